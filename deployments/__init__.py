@@ -1,0 +1,1 @@
+"""Deployments, schedules and work pools, as code."""

@@ -1,0 +1,39 @@
+"""Find the best way to show a graph to a multimodal model, and route each question to it.
+
+The names in `__all__` and the flows in `dynamictrf.flows` are the public API.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dynamictrf.asking.api import Answer, ask, ask_async, routed_messages
+    from dynamictrf.errors import StoppedError, UserError
+    from dynamictrf.settings import Experiment, load_experiment
+
+_HOMES = {
+    "Answer": "asking.api",
+    "Experiment": "settings",
+    "StoppedError": "errors",
+    "UserError": "errors",
+    "ask": "asking.api",
+    "ask_async": "asking.api",
+    "load_experiment": "settings",
+    "routed_messages": "asking.api",
+}
+__all__ = [
+    "Answer",
+    "Experiment",
+    "StoppedError",
+    "UserError",
+    "ask",
+    "ask_async",
+    "load_experiment",
+    "routed_messages",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dynamictrf' has no attribute {name!r}")
+    return getattr(import_module(f"dynamictrf.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""The command line. Each command imports its heavy dependencies only when it runs."""

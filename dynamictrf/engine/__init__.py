@@ -1,0 +1,1 @@
+"""The call loop: cache, limits, retries and budget."""

@@ -1,0 +1,1 @@
+"""GRE, statistics, baselines and the report."""

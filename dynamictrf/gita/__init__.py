@@ -1,0 +1,1 @@
+"""The GITQA dataset and GITA fine-tuning."""

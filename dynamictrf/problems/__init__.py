@@ -1,0 +1,1 @@
+"""The graph problems: generate, solve, check."""

@@ -1,0 +1,1 @@
+"""Routers choose a TRF for each question."""

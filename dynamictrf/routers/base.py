@@ -1,0 +1,27 @@
+"""What every router does."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+import pandas as pd
+
+from dynamictrf.question import Question
+
+
+class Router(Protocol):
+    @property
+    def kind(self) -> str: ...
+
+    def scores(self, questions: Sequence[Question], alpha: float | None = None) -> pd.DataFrame:
+        """A row per question, in order, and a column per TRF. The highest score is the choice.
+
+        Without `alpha`, the one that the router was trained with applies.
+        """
+        ...
+
+    def save(self, folder: Path) -> None: ...
+
+
+def choose(router: Router, questions: Sequence[Question], alpha: float | None = None) -> list[str]:
+    return [str(trf) for trf in router.scores(questions, alpha).idxmax(axis=1)]

@@ -1,0 +1,57 @@
+"""The whole experiment."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from dynamictrf.errors import UserError
+from dynamictrf.settings.evaluation import Evaluation
+from dynamictrf.settings.model import Model
+from dynamictrf.settings.operations import Cluster, Pools, Schedule
+from dynamictrf.settings.questions import QuestionSet
+from dynamictrf.settings.router import RouterSettings
+from dynamictrf.settings.section import Location, Section
+from dynamictrf.trfs.names import PAPER_TRFS, parse_trf
+
+
+def _known_trfs(names: list[str]) -> list[str]:
+    for name in names:
+        try:
+            parse_trf(name)
+        except UserError as error:
+            raise ValueError(str(error)) from None
+        if names.count(name) > 1:
+            raise ValueError(f"{name!r} is listed twice.")
+    return names
+
+
+class Probe(Section):
+    questions: QuestionSet = QuestionSet()
+    trfs: Annotated[list[str], AfterValidator(_known_trfs)] = Field(list(PAPER_TRFS), min_length=1)
+    k: int = Field(3, gt=0, description="Samples of each question in each TRF.")
+    shard_size: int = Field(800, gt=0, description="Calls a shard, rounded to whole questions.")
+    draw_timeout_s: float = Field(30, gt=0)
+
+
+class Experiment(Section):
+    name: str = Field("experiment", pattern=r"^\w[\w. -]*$", max_length=100)
+    store: Location = Field("store", validate_default=True, description="A folder or s3:// URL.")
+    prompts: Location | None = Field(None, description="A file that replaces the prompt wording.")
+    model: Model
+    probe: Probe = Probe()
+    router: RouterSettings = RouterSettings()
+    evaluation: Evaluation = Evaluation()
+    schedule: Schedule | None = None
+    pools: Pools = Pools()
+    cluster: Cluster | None = None
+
+    @model_validator(mode="after")
+    def _prices_where_needed(self) -> Self:
+        if self.router.tokens == "cost" and not (self.model.priced and self.model.price_out):
+            raise ValueError('router.tokens = "cost" needs model.price_in and model.price_out.')
+        run_budget = self.schedule and self.schedule.budget_usd is not None
+        if run_budget and not (self.model.priced and self.model.max_tokens):
+            raise ValueError(
+                "schedule.budget_usd needs model.price_in, model.price_out and model.max_tokens."
+            )
+        return self

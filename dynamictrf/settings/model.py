@@ -1,0 +1,91 @@
+"""`[model]`: who is asked, how, and for how much."""
+
+import re
+from typing import Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from dynamictrf.settings.section import Location, Section, folder_or_hub_name
+
+
+class Model(Section):
+    provider: Literal["openai", "gemini", "local"]
+    name: str = Field(min_length=1)
+    revision: str | None = Field(None, description="Change it to ask the model afresh.")
+
+    base_url: str | None = None
+    api_key_env: str | None = Field(None, description="The variable's name, never the key.")
+    api_key_block: str | None = Field(None, description="The name of a Prefect Secret block.")
+
+    temperature: float | None = Field(None, ge=0)
+    top_p: float | None = Field(None, gt=0, le=1)
+    max_tokens: int | None = Field(None, gt=0)
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
+    reasoning_effort: str | None = None
+    image_detail: Literal["low", "high"] = "high"
+    extra: dict[str, Any] = Field({}, description="More request fields, sent as they are.")
+
+    adapter: Location | None = None
+    device: str = "auto"
+    image_splitting: bool = False
+
+    concurrency: int = Field(16, gt=0, description="Calls in flight, over all shards and workers.")
+    timeout_s: float = Field(120, gt=0)
+    max_attempts: int = Field(6, gt=0)
+    requests_per_minute: float | None = Field(None, gt=0)
+    tokens_per_minute: float | None = Field(None, gt=0)
+    batch: bool = Field(False, description="Use the provider's half-price batch service.")
+
+    price_in: float | None = Field(None, ge=0, description="Dollars per million input tokens.")
+    price_out: float | None = Field(None, ge=0, description="Dollars per million output tokens.")
+    budget_usd: float | None = Field(None, ge=0, description="Over all of the experiment's runs.")
+    max_calls: int | None = Field(None, ge=0, description="Over all of the experiment's runs.")
+    max_image_tokens: int = Field(2500, gt=0, description="What a picture costs at worst.")
+
+    @property
+    def priced(self) -> bool:
+        return self.price_in is not None and self.price_out is not None
+
+    def cost(self, input_tokens: Any, output_tokens: Any) -> Any:
+        """Dollars at list price, for numbers or columns; None where a price is unknown."""
+        if self.price_in is None or self.price_out is None:
+            return None
+        return (input_tokens * self.price_in + output_tokens * self.price_out) / 1e6
+
+    @field_validator("name")
+    @classmethod
+    def _find_local_folder(cls, name: str, info: ValidationInfo) -> str:
+        return folder_or_hub_name(name, info) if info.data.get("provider") == "local" else name
+
+    @field_validator("base_url")
+    @classmethod
+    def _plain_address(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError("It must look like http://127.0.0.1:8000/v1.")
+        if parts.username or parts.password or parts.query:
+            raise ValueError("It is stored in clear, so it cannot hold a login or a query.")
+        return url.rstrip("/")
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _a_name_and_not_a_key(cls, name: str | None) -> str | None:
+        if name is not None and (name.startswith("AIza") or not re.fullmatch(r"\w+", name)):
+            raise ValueError("It is the name of an environment variable, not the key itself.")
+        return name
+
+    @model_validator(mode="after")
+    def _settings_fit_together(self) -> Self:
+        if self.budget_usd is not None and not (self.priced and self.max_tokens):
+            raise ValueError(
+                "budget_usd needs price_in, price_out and max_tokens, which bound what one call "
+                "can cost. For a model with no price, set max_calls instead."
+            )
+        if self.provider == "local" and self.batch:
+            raise ValueError("batch = true needs the provider openai or gemini.")
+        if self.provider != "local" and self.adapter:
+            raise ValueError('adapter needs provider = "local".')
+        return self

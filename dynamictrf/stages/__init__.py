@@ -1,0 +1,1 @@
+"""The stages of an experiment as plain functions, with no Prefect."""

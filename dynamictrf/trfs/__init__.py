@@ -1,0 +1,1 @@
+"""Topology representation forms: pictures, texts and prompts."""

@@ -1,0 +1,1 @@
+"""The store: replies, pictures, ledgers and published versions. No Prefect."""
