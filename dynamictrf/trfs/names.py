@@ -1,0 +1,99 @@
+"""What a TRF's name means: a picture style, a text form, or one of each."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+from dynamictrf.errors import UserError, unknown
+
+LAYOUTS = ("dot", "neato", "circo", "fdp", "sfdp", "twopi")
+SHAPES = ("ellipse", "circle", "box")
+NODE_STYLES = ("filled", "dashed", "dotted", "bold")
+WIDTHS = (1, 2, 4, 8)
+TEXTS = ("set", "list", "matrix")
+PAPER_TRFS = ("dot", "neato", "circo", "fdp", "sfdp", *TEXTS)
+
+# GITQA's augmentation subsets, each named for the one attribute of `Style` that it varies.
+AUGMENTATIONS: dict[str, tuple[str, ...] | tuple[int, ...]] = {
+    "layout": LAYOUTS,
+    "shape": SHAPES,
+    "node_style": NODE_STYLES,
+    "width": WIDTHS,
+}
+
+_WIDTH_NAMES = {spelling: width for width in WIDTHS for spelling in (f"{width}", f"{width}.0")}
+_FORMS = "A TRF is a layout (dot), a text (set), a style (neato:box:dashed:2) or a pair (dot+set)."
+
+
+@dataclass(frozen=True)
+class Style:
+    """How a picture looks. The defaults are what a layout's bare name stands for."""
+
+    layout: str
+    shape: str = "circle"
+    node_style: str = "filled"
+    width: int = 1
+
+    @property
+    def name(self) -> str:
+        return f"{self.layout}:{self.shape}:{self.node_style}:{self.width}"
+
+
+@dataclass(frozen=True)
+class Trf:
+    style: Style | None
+    text: str | None
+
+
+@cache
+def parse_trf(name: str) -> Trf:
+    """Read `dot`, `set`, `neato:box:dashed:2` or `dot+set`."""
+    if name in TEXTS:
+        return Trf(None, name)
+    if name.count("+") > 1 or name.partition("+")[0] in TEXTS:
+        raise UserError(f"Cannot read the TRF {name!r}: a pair is one picture, then one text.")
+    picture, plus, text = name.partition("+")
+    if plus and text not in TEXTS:
+        raise UserError(f"In the TRF {name!r}: {unknown('text', text, TEXTS)}")
+    return Trf(_parse_style(picture, name), text or None)
+
+
+def gitqa_base(task: str) -> Style:
+    return Style("neato" if task == "matching" else "dot", shape="ellipse")
+
+
+def gitqa_styles(task: str, subset: str | None = None) -> tuple[Style, ...]:
+    """The base style, then each that differs from it in one attribute: 14, or one subset's."""
+    if subset is not None and subset not in AUGMENTATIONS:
+        raise UserError(unknown("augmentation subset", subset, AUGMENTATIONS))
+    base = gitqa_base(task)
+    changes = [
+        {attribute: value}
+        for attribute, values in AUGMENTATIONS.items()
+        for value in values
+        if subset in (None, attribute)
+    ]
+    return tuple(dict.fromkeys([base, *(replace(base, **change) for change in changes)]))  # type: ignore[arg-type]
+
+
+def _parse_style(picture: str, name: str) -> Style:
+    if picture in LAYOUTS:
+        return Style(picture)
+    parts = picture.split(":")
+    if len(parts) == 1:
+        raise UserError(f"{unknown('TRF', name, (*LAYOUTS, *TEXTS))}\n{_FORMS}")
+    if len(parts) != 4:
+        raise UserError(
+            f"Cannot read the TRF {name!r}: a style has four parts, "
+            "layout:shape:node style:edge width, as in neato:box:dashed:2."
+        )
+    layout, shape, node_style, width = parts
+    for kind, value, known in (
+        ("layout", layout, LAYOUTS),
+        ("shape", shape, SHAPES),
+        ("node style", node_style, NODE_STYLES),
+    ):
+        if value not in known:
+            raise UserError(f"In the TRF {name!r}: {unknown(kind, value, known)}")
+    if width not in _WIDTH_NAMES:
+        raise UserError(f"In the TRF {name!r}: {unknown('edge width', width, map(str, WIDTHS))}")
+    return Style(layout, shape, node_style, _WIDTH_NAMES[width])
