@@ -1,0 +1,193 @@
+"""A picture as DOT source. The source is its identity, so a change here needs a new version."""
+
+import math
+import textwrap
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from dynamictrf.console import printable
+from dynamictrf.digest import digest
+from dynamictrf.question import Edge, Question
+from dynamictrf.trfs.graph import Graph
+from dynamictrf.trfs.names import Style
+
+PICTURES_VERSION = 1
+
+# Past these, labels and lines no longer fit the page.
+MAX_PICTURE_NODES = 60
+MAX_PICTURE_EDGES = 300
+MAX_PICTURE_WEIGHTS = 120
+
+_PAGE_INCHES = 8
+_FONT = "DejaVu Sans"
+_LONGEST_CAPTION = 10
+_NAME_COLUMNS, _NAME_LINES = 14, 4
+
+_HOST = 'shape=box color="#0033cc" fillcolor="#99ccff"'
+_TARGET = 'color="#ff0000" penwidth=4'
+_CLASS_FILLS = (
+    "#99ccff", "#ffcc99", "#99ff99", "#ffff99", "#cc99ff", "#99ffff", "#ffccff", "#cccc66",
+)  # fmt: skip
+
+_AROUND_NODES = {"overlap": "vpsc", "sep": "+14", "esep": "+8", "ratio": "expand"}
+_LAYOUT_ATTRIBUTES = {
+    "dot": {"nodesep": "0.12", "ranksep": "0.3"},
+    "neato": _AROUND_NODES,
+    "circo": _AROUND_NODES | {"mindist": "0.3"},
+    "fdp": _AROUND_NODES,
+    "sfdp": _AROUND_NODES,
+    "twopi": _AROUND_NODES,
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    source: str
+    engine: str
+
+    @cached_property
+    def identity(self) -> str:
+        """Not a digest of the PNG, which fdp and sfdp do not repeat."""
+        return digest({"source": self.source, "engine": self.engine})
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """What the pictures of one graph share, whatever their style."""
+
+    graph: Graph
+    statements: str
+    node_inches: float | None  # None: as large as each label needs
+
+    def picture(self, style: Style) -> Picture:
+        graph = self.graph
+        crowded = len(graph.edges) > graph.nodes
+        frame = _frame(style, graph.directed, self.node_inches, self._page_inches, crowded)
+        return Picture(f"{frame}{self.statements}}}\n", style.layout)
+
+    @cached_property
+    def _page_inches(self) -> int:
+        """A small graph gets a small page, which costs a model fewer tokens to read."""
+        graph = self.graph
+        for_nodes = math.sqrt(graph.nodes) * (self.node_inches or 1) * 2.5
+        for_edges = math.sqrt(len(graph.edges)) * (1.4 if graph.weighted else 0.9)
+        return min(_PAGE_INCHES, math.ceil(max(for_nodes, for_edges, 1)))
+
+
+def fits_a_picture(nodes: int, edges: int, *, weighted: bool = False) -> bool:
+    """Whether a person could still read a picture of a graph of this size."""
+    most_edges = MAX_PICTURE_WEIGHTS if weighted else MAX_PICTURE_EDGES
+    return nodes <= MAX_PICTURE_NODES and edges <= most_edges
+
+
+def sketch(question: Question, graph: Graph) -> Sketch:
+    """Numbered nodes of one size, with what the task knows about them."""
+    attributes: list[list[str]] = [[] for _ in range(graph.nodes)]
+    captions = _captions(question)
+    for node, caption in captions.items():
+        attributes[node].append(f'label=<<b>{node}</b><br/><font point-size="13">{caption}</font>>')
+    for node, label in known_classes(question).items():
+        attributes[node].append(f'fillcolor="{_CLASS_FILLS[label % len(_CLASS_FILLS)]}"')
+    for node in range(graph.hosts or 0):
+        attributes[node].append(_HOST)
+    for node in _targets(question):
+        attributes[node].append(_TARGET)
+    if captions:
+        attributes = [
+            each if node in captions else [f"label=<<b>{node}</b>>", *each]
+            for node, each in enumerate(attributes)
+        ]
+    inches = 0.9 if captions else 0.45 if graph.nodes <= 100 else 0.6
+    return Sketch(graph, _statements(graph, map(" ".join, attributes)), inches)
+
+
+def named_picture(
+    names: Sequence[str], edges: Iterable[Edge], style: Style, *, directed: bool
+) -> Picture:
+    """Draw any graph, with `names[i]` as the label of node i, and weights if it has some."""
+    question = Question("", len(names), tuple(edges))
+    weighted = any(len(edge) == 3 for edge in question.edges)
+    graph = Graph.of(question, directed=directed, weighted=weighted)
+    statements = _statements(graph, (f"label={_quoted(name)}" for name in names))
+    short = all(len(name) <= 2 and name.isdigit() for name in names)
+    return Sketch(graph, statements, 0.45 if short else None).picture(style)
+
+
+def known_classes(question: Question) -> dict[int, int]:
+    """Never the target's, even where a question file gives it."""
+    if question.task != "node_classification":
+        return {}
+    return {
+        node: label
+        for node, label in enumerate(question.labels or ())
+        if label is not None and node != question.target
+    }
+
+
+def _captions(question: Question) -> dict[int, str]:
+    if question.task == "node_classification" and question.target is not None:
+        known = {node: f"Class {label}" for node, label in known_classes(question).items()}
+        return known | {question.target: "Class ?"}
+    if question.task == "gnn" and question.features:
+        vectors = [f"[{','.join(map(str, vector))}]" for vector in question.features]
+        if max(map(len, vectors)) <= _LONGEST_CAPTION:  # The prompt lists them in any case.
+            return dict(enumerate(vectors))
+    return {}
+
+
+def _targets(question: Question) -> list[int]:
+    ends = {
+        "link_prediction": (question.source, question.target),
+        "node_classification": (question.target,),
+    }
+    return [node for node in ends.get(question.task, ()) if node is not None]
+
+
+def _statements(graph: Graph, attributes: Iterable[str]) -> str:
+    """Numbers need no quoting, and the graphviz package takes 50 times as long to find that."""
+    link = "->" if graph.directed else "--"
+    lines = [f"{node} [{each}]\n" if each else f"{node}\n" for node, each in enumerate(attributes)]
+    if graph.weighted:
+        lines += [f'{u} {link} {v} [xlabel="{w}"]\n' for u, v, w in graph.edges]
+    else:
+        lines += [f"{u} {link} {v}\n" for u, v, _ in graph.edges]
+    return "".join(lines)
+
+
+def _quoted(name: str) -> str:
+    """A DOT string that shows `name` and means nothing else: no escape, entity or markup."""
+    from graphviz import nohtml, quoting
+
+    text = printable(" ".join(name.split())).encode(errors="replace").decode()
+    lines = textwrap.wrap(text, _NAME_COLUMNS)
+    if len(lines) > _NAME_LINES:  # Long names often differ only at the end.
+        lines = [*lines[: _NAME_LINES - 1], f"…{text[-_NAME_COLUMNS:]}"]
+    plain = [line.replace("\\", "\\\\").replace("&", "&amp;") for line in lines]
+    return str(quoting.quote(nohtml("\\n".join(plain))))
+
+
+@cache
+def _frame(
+    style: Style, directed: bool, node_inches: float | None, page_inches: int, crowded: bool
+) -> str:
+    """The source up to its first node."""
+    import graphviz
+
+    page = {"bgcolor": "white", "dpi": "128", "splines": "true", "outputorder": "edgesfirst"}
+    page |= _LAYOUT_ATTRIBUTES[style.layout] | {"size": f"{page_inches},{page_inches}"}
+    if style.layout == "dot":
+        # Ranks make long thin pictures. Squaring a crowded one gives its edges room.
+        page |= {"size": f"{_PAGE_INCHES},{_PAGE_INCHES}"} | ({"ratio": "1"} if crowded else {})
+    node = {"shape": style.shape, "style": style.node_style, "fillcolor": "#cccccc"}
+    node |= {"fontname": _FONT, "fontsize": "18"}
+    if node_inches is None:
+        node |= {"margin": "0.04", "width": "0.45", "height": "0.45", "fontsize": "14"}
+    else:
+        width = node_inches * (1.4 if style.shape == "ellipse" else 1)
+        node |= {"fixedsize": "true", "width": f"{width:.2f}", "height": f"{node_inches:.2f}"}
+    edge = {"penwidth": str(style.width), "fontname": _FONT, "fontsize": "14"}
+    kind = graphviz.Digraph if directed else graphviz.Graph
+    *lines, _closing = kind(graph_attr=page, node_attr=node, edge_attr=edge)
+    # The package's own indentation is no part of a picture's identity.
+    return "".join(f"{' '.join(line.split())}\n" for line in lines)
