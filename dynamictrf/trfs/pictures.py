@@ -30,7 +30,7 @@ _CLASS_FILLS = (
     "#99ccff", "#ffcc99", "#99ff99", "#ffff99", "#cc99ff", "#99ffff", "#ffccff", "#cccc66",
 )  # fmt: skip
 
-_AROUND_NODES = {"overlap": "vpsc", "sep": "+14", "esep": "+8", "ratio": "expand"}
+_AROUND_NODES = {"overlap": "vpsc", "sep": "+14", "esep": "+8"}
 _LAYOUT_ATTRIBUTES = {
     "dot": {"nodesep": "0.12", "ranksep": "0.3"},
     "neato": _AROUND_NODES,

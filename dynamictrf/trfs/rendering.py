@@ -3,24 +3,108 @@
 import io
 
 from PIL import Image
-from pygraphviz import AGraph
+from pygraphviz import AGraph, Edge
 
+from dynamictrf.trfs.curves import Curve, format_point, parse_point
 from dynamictrf.trfs.fonts import our_fonts
+from dynamictrf.trfs.weight_labels import Box, place_labels
 
-with our_fonts():
-    AGraph(string='graph { 0 [fontname="DejaVu Sans"] }').draw(format="png", prog="dot")
+POINTS_PER_INCH = 72
+_DIGIT_WIDTH = 0.64  # of the font size, in DejaVu Sans
+_ARC_GAP = 8.0
+_MOST_STRETCH = 1.5  # of one axis beyond the other
 
 
 def lay_out(source: str, engine: str, *, straight: bool = False) -> AGraph:
+    """Give every node, edge and weight its final position."""
     graph = AGraph(string=source)
-    if straight:
-        graph.graph_attr["splines"] = "line"
-    graph.layout(engine)
+    weights = {edge: edge.attr["xlabel"] for edge in graph.edges() if edge.attr["xlabel"]}
+    for edge in weights:
+        # We place these ourselves. Left on, they also crash Graphviz's second pass.
+        edge.attr["xlabel"] = ""
+    splines = "line" if straight else "true"
+    if engine == "dot":
+        graph.graph_attr["splines"] = splines
+        graph.layout(engine)
+    else:
+        graph.graph_attr["splines"] = "none"
+        graph.layout(engine)
+        _fill_the_page(graph)
+        graph.graph_attr.update(splines=splines, overlap="true")
+        graph.layout("nop")
+    if graph.is_directed():
+        _part_opposite_arcs(graph)
+    if weights:
+        _write_weights(graph, weights)
     return graph
 
 
 def to_png(graph: AGraph) -> bytes:
+    """A palette of 216 colours holds all of ours, and makes the file a quarter of the size."""
     image = Image.open(io.BytesIO(graph.draw(format="png", prog="nop2"))).convert("RGB")
     file = io.BytesIO()
     image.convert("P", dither=Image.Dither.NONE).save(file, "PNG")
     return file.getvalue()
+
+
+def node_box(graph: AGraph, node: str) -> Box:
+    attributes = graph.get_node(node).attr
+    inches = complex(float(attributes["width"]), float(attributes["height"]))
+    return Box(parse_point(attributes["pos"]), inches * POINTS_PER_INCH)
+
+
+def _fill_the_page(graph: AGraph) -> None:
+    """Spread the nodes before edges are routed. Graphviz does so only for connected graphs."""
+    boxes = {node: node_box(graph, node) for node in graph.nodes()}
+    page = parse_point(graph.graph_attr["size"]).real * POINTS_PER_INCH
+    room = page - max((box.size.real for box in boxes.values()), default=0) - 8
+    xs = [box.centre.real for box in boxes.values()] or [0]
+    ys = [box.centre.imag for box in boxes.values()] or [0]
+    fits = [room / max(max(axis) - min(axis), 1) for axis in (xs, ys)]
+    across, down = (max(1, min(fit, min(fits) * _MOST_STRETCH)) for fit in fits)
+    for (node, _), x, y in zip(boxes.items(), xs, ys, strict=True):
+        node.attr["pos"] = format_point(complex(x * across, y * down))
+    graph.graph_attr.update(bb="")
+
+
+def _part_opposite_arcs(graph: AGraph) -> None:
+    """Graphviz parts two straight arcs, but lays two that bend round a node on one line."""
+    for edge in graph.edges():
+        tail, head = edge
+        if tail < head and graph.has_edge(head, tail):
+            back = graph.get_edge(head, tail)
+            curves = [Curve.parse(arc.attr["pos"]) for arc in (edge, back)]
+            there, home = (curve.points(2) for curve in curves)
+            middle = there[len(there) // 2]
+            if min(abs(point - middle) for point in home) < _ARC_GAP / 2:
+                for arc, curve in zip((edge, back), curves, strict=True):
+                    arc.attr["pos"] = curve.shifted(_ARC_GAP / 2).format()
+
+
+def _write_weights(graph: AGraph, weights: dict[Edge, str]) -> None:
+    """Each weight is a white node with no outline, which Graphviz draws over the edges."""
+    height = float(graph.edge_attr["fontsize"])
+    labels = place_labels(
+        [Curve.parse(edge.attr["pos"]) for edge in weights],
+        [complex(_DIGIT_WIDTH * height * len(text) + 1, height) for text in weights.values()],
+        [node_box(graph, node) for node in graph.nodes()],
+    )
+    for index, (edge, (box, colour)) in enumerate(zip(weights, labels, strict=True)):
+        edge.attr["color"] = colour
+        graph.add_node(
+            f"weight{index}",
+            label=weights[edge],
+            pos=format_point(box.centre),
+            width=box.size.real / POINTS_PER_INCH,
+            height=box.size.imag / POINTS_PER_INCH,
+            shape="none",
+            fixedsize="true",
+            style="filled",
+            fillcolor="white",
+            fontcolor=colour,
+            fontsize=height,
+        )
+
+
+with our_fonts():
+    AGraph(string='graph { 0 [fontname="DejaVu Sans"] }').draw(format="png", prog="dot")

@@ -1,0 +1,98 @@
+"""Where to write each edge's weight, and in which colour.
+
+Graphviz puts a label beside the middle of its edge, which in a dense graph is beside ten others
+too. Here it goes on the edge, at the clearest stretch, in a colour that nearby edges do not have.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from dynamictrf.trfs.curves import Curve
+
+# Dark enough to read as text, and in the palette that PNGs are saved with.
+COLOURS = ("#000000", "#0033ff", "#cc0000", "#009900", "#cc00cc", "#cc6600", "#009999", "#663399")
+
+_CELL = 3.0
+_ARROW_ROOM = 6 + 6j
+_COVERING_A_LABEL = 20.0  # a cell, where covering another edge costs 1 a cell
+_AT_THE_END = 6.0
+
+_Cell = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Box:
+    centre: complex
+    size: complex
+
+    def cells(self) -> Iterator[_Cell]:
+        left, bottom = _cell(self.centre - self.size / 2)
+        right, top = _cell(self.centre + self.size / 2)
+        return ((x, y) for x in range(left, right + 1) for y in range(bottom, top + 1))
+
+
+def place_labels(
+    curves: Sequence[Curve], sizes: Sequence[complex], nodes: Sequence[Box]
+) -> list[tuple[Box, str]]:
+    """A box and a colour for each curve, given the size of its label."""
+    paths = [curve.points(_CELL) for curve in curves]
+    edges_at: defaultdict[_Cell, list[int]] = defaultdict(list)
+    for edge, path in enumerate(paths):
+        for cell in {_cell(point) for point in path}:
+            edges_at[cell].append(edge)
+
+    cost: defaultdict[_Cell, float] = defaultdict(float)
+    cost.update({cell: len(edges) for cell, edges in edges_at.items()})
+    arrowheads = [
+        Box((curve.arrow_tip + curve.controls[-1]) / 2, _ARROW_ROOM)
+        for curve in curves
+        if curve.arrow_tip is not None
+    ]
+    for box in [*nodes, *arrowheads]:
+        for cell in box.cells():
+            cost[cell] += _COVERING_A_LABEL
+
+    boxes = {}
+    # A short edge has the fewest places to choose from, so it chooses first.
+    for edge in sorted(range(len(paths)), key=lambda edge: len(paths[edge])):
+        boxes[edge] = _clearest(paths[edge], sizes[edge], cost)
+        for cell in boxes[edge].cells():
+            cost[cell] += _COVERING_A_LABEL
+    placed = [boxes[edge] for edge in range(len(paths))]
+    return list(zip(placed, _colours(placed, edges_at), strict=True))
+
+
+def _clearest(path: Sequence[complex], size: complex, cost: dict[_Cell, float]) -> Box:
+    def cost_at(index: int) -> float:
+        covered = sum(cost.get(cell, 0) for cell in Box(path[index], size).cells())
+        return covered + _AT_THE_END * abs(2 * index / len(path) - 1)
+
+    return Box(path[min(range(0, len(path), 1 + len(path) // 40), key=cost_at)], size)
+
+
+def _colours(labels: Sequence[Box], edges_at: dict[_Cell, list[int]]) -> list[str]:
+    """Greedily part the edges that run together, or that pass by each other's labels."""
+    closeness: list[Counter[int]] = [Counter() for _ in labels]
+    for edges in edges_at.values():
+        for edge in edges:
+            closeness[edge].update(edges)
+    for edge, label in enumerate(labels):
+        for cell in Box(label.centre, label.size * 1.5).cells():
+            for other in edges_at.get(cell, ()):
+                closeness[edge][other] += 5
+                closeness[other][edge] += 5
+
+    colours: list[str] = []
+    for edge, others in enumerate(closeness):
+        clashes = dict.fromkeys(COLOURS, 0)
+        for other, weight in others.items():
+            if other < edge:
+                clashes[colours[other]] += weight
+        turn = edge % len(COLOURS)
+        colours.append(min(COLOURS[turn:] + COLOURS[:turn], key=clashes.__getitem__))
+    return colours
+
+
+def _cell(point: complex) -> _Cell:
+    return int(point.real // _CELL), int(point.imag // _CELL)
