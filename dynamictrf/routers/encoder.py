@@ -1,0 +1,91 @@
+"""The `encoder` router, the paper's: a text classifier with one output a TRF."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+
+from dynamictrf.errors import UserError
+from dynamictrf.question import Question
+from dynamictrf.routers.floor import floored
+from dynamictrf.routers.lookup import LookupRouter
+from dynamictrf.routers.manifest import write_manifest
+from dynamictrf.routers.pretrained import load_trained, quiet
+
+_BATCH = 32
+_NETWORK_FOLDER = "encoder"
+
+
+def encoder_text(question: Question, max_edges: int) -> str:
+    """The task, what is asked and the size come first, so that truncation cuts only edges.
+
+    Saved routers depend on this wording, which is why it does not follow the prompts'.
+    """
+    named = {name: getattr(question, name) for name in ("source", "target", "hosts", "layers")}
+    asked = ", ".join(f"{name} {value}" for name, value in named.items() if value is not None)
+    edges = " ".join(
+        f"{edge[0]}-{edge[1]}" + "".join(f":{weight}" for weight in edge[2:])
+        for edge in question.edges[:max_edges]
+    )
+    size = f"{question.nodes} nodes, {len(question.edges)} edges"
+    return ". ".join(filter(None, [question.task.replace("_", " "), asked, size, edges]))
+
+
+@dataclass(frozen=True, eq=False)
+class EncoderRouter:
+    """`table` has the TRFs, the alpha of the labels, and the task accuracies for the floor."""
+
+    network: Any
+    tokenizer: Any
+    max_length: int
+    table: LookupRouter
+
+    kind = "encoder"
+
+    def scores(self, questions: Sequence[Question], alpha: float | None = None) -> pd.DataFrame:
+        """The probability that each TRF is among the question's preferred ones."""
+        if alpha is not None and alpha != self.table.alpha:
+            raise UserError(
+                f"This encoder was trained for alpha = {self.table.alpha:g}, not {alpha:g}.\n"
+                "Train it again for that alpha, or use an outcome router, which takes any."
+            )
+        accuracy = self.table.accuracy[self.table.rows(questions)]
+        chances = self.logits(questions).double().sigmoid().numpy()
+        scores = floored(np.asarray(chances), accuracy, self.table.min_accuracy)
+        return pd.DataFrame(scores, columns=self.table.trfs)
+
+    def logits(self, questions: Sequence[Question]) -> torch.Tensor:
+        self.network.eval()
+        batches = [torch.empty(0, len(self.table.trfs))]
+        with torch.no_grad():
+            for start in range(0, len(questions), _BATCH):
+                batches.append(self.forward(questions[start : start + _BATCH]).cpu())
+        return torch.cat(batches)
+
+    def forward(self, questions: Sequence[Question]) -> torch.Tensor:
+        inputs = self.tokenizer(
+            [encoder_text(question, self.max_length) for question in questions],
+            truncation=True,
+            max_length=self.max_length,
+            padding=True,
+            return_tensors="pt",
+        )
+        logits: torch.Tensor = self.network(**inputs.to(self.network.device)).logits
+        return logits.float()
+
+    def save(self, folder: Path) -> None:
+        with quiet():
+            self.network.save_pretrained(folder / _NETWORK_FOLDER)
+            self.tokenizer.save_pretrained(folder / _NETWORK_FOLDER)
+        write_manifest(folder, self.kind, self.table.to_json() | {"max_length": self.max_length})
+
+    @classmethod
+    def load(cls, folder: Path, fields: Mapping[str, Any]) -> Self:
+        network, tokenizer = load_trained(folder / _NETWORK_FOLDER)
+        if torch.cuda.is_available():
+            network.to("cuda")
+        return cls(network, tokenizer, int(fields["max_length"]), LookupRouter.from_json(fields))

@@ -1,0 +1,54 @@
+"""Winner labels: what the paper's router learns from."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import pandas as pd
+
+from dynamictrf.console import counted
+from dynamictrf.gre import Outcomes
+from dynamictrf.routers.floor import eligible
+from dynamictrf.routers.lookup import LookupRouter
+from dynamictrf.routers.split import split
+
+if TYPE_CHECKING:
+    from dynamictrf.settings.router import RouterSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """The label frames have a row per labelled question, and are true for its preferred TRFs."""
+
+    table: LookupRouter
+    training: Outcomes
+    labels: pd.DataFrame
+    held_out: Outcomes
+    held_labels: pd.DataFrame
+
+    @classmethod
+    def of(cls, outcomes: Outcomes, settings: "RouterSettings", k: int = 1) -> Self:
+        training, held_out = split(outcomes, settings.validation)
+        table = LookupRouter.fit(training, settings)
+        labels, held_labels = (_winners(side, table, k) for side in (training, held_out))
+        return cls(table, training, labels, held_out, held_labels)
+
+    @property
+    def enough(self) -> bool:
+        return not (self.labels.empty or self.held_labels.empty)
+
+    @property
+    def summary(self) -> str:
+        training, validation = counted(len(self.labels), "label"), len(self.held_labels)
+        return f"{training} to train on and {validation:,} to validate on"
+
+
+def _winners(outcomes: Outcomes, table: LookupRouter, k: int) -> pd.DataFrame:
+    """Only TRFs that reach the floor on the task can win.
+
+    A question has no row if it lacks `k` samples of some TRF, or if no such TRF got it right.
+    """
+    complete = outcomes.complete(k)
+    rows = table.rows(list(complete.questions.values()))
+    allowed = eligible(table.accuracy, table.min_accuracy)[rows]
+    labels = replace(complete, accuracy=complete.accuracy * allowed).preferred(table.alpha)
+    return labels[labels.any(axis=1)]

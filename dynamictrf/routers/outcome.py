@@ -1,0 +1,204 @@
+"""The `outcome` router: predict each TRF's accuracy and tokens, then weigh them when routing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from dynamictrf.errors import UserError
+from dynamictrf.gre import Outcomes
+from dynamictrf.question import Question
+from dynamictrf.routers.features import FEATURES, GROUPS, Basis, measure
+from dynamictrf.routers.floor import Array, eligible, floored
+from dynamictrf.routers.frontier import best_price, trace_frontier
+from dynamictrf.routers.manifest import write_manifest
+from dynamictrf.routers.regression import COUNT, SHARE, TaskData, regress
+from dynamictrf.routers.split import asked
+
+if TYPE_CHECKING:
+    from dynamictrf.settings.router import RouterSettings
+
+_FAR = 1.5  # A size this many times beyond the training range is flagged.
+_WATCHED = ("nodes", "edges", "mean degree")
+
+
+@dataclass(frozen=True, eq=False)
+class TaskModel:
+    bounds: Array  # (least or most, feature) in training
+    weights: Array  # (accuracy or tokens, TRF, input)
+    frontier: Array
+
+    def predict(self, features: Array, basis: Basis) -> tuple[Array, Array]:
+        """A graph beyond the training range is treated as one at its edge."""
+        inputs = basis.expand(np.clip(features, *self.bounds))
+        # Unlike a matrix product, einsum rounds a row the same way in a batch of any size.
+        accuracy, tokens = np.einsum("qd,ofd->oqf", inputs, self.weights)
+        return SHARE.mean(accuracy), np.maximum(COUNT.mean(tokens), 1)
+
+
+@dataclass(frozen=True, eq=False)
+class OutcomeRouter:
+    trfs: list[str]
+    basis: Basis
+    tasks: Mapping[str, TaskModel]
+    any_task: TaskModel
+    alpha: float
+    min_accuracy: float | None
+
+    kind = "outcome"
+
+    @classmethod
+    def fit(cls, outcomes: Outcomes, settings: "RouterSettings") -> Self:
+        outcomes = asked(outcomes)
+        trfs = [trf for trf in outcomes.trfs if outcomes.samples[trf].any()]
+        features = measure(list(outcomes.questions.values()))
+        basis = Basis.fit(features)
+        inputs = basis.expand(features)
+        labels = outcomes.tasks.to_numpy()
+        rows = {task: labels == task for task in sorted(set(labels))}
+        own, general = _weights(outcomes, trfs, inputs, list(rows.values()))
+
+        def model(weights: Array, seen: Array) -> TaskModel:
+            # The regression saw centred inputs, so that its level is the task's mean.
+            weights = weights.copy()
+            weights[..., 0] -= weights[..., 1:] @ basis.expand(seen).mean(axis=0)[1:]
+            bounds = np.array([seen.min(axis=0), seen.max(axis=0)])
+            draft = TaskModel(bounds, weights.round(5), np.empty((0, 3)))
+            frontier = trace_frontier(*draft.predict(seen, basis), settings.min_accuracy)
+            return replace(draft, frontier=_six_digits(frontier))
+
+        tasks = {task: model(own[i], features[rows[task]]) for i, task in enumerate(rows)}
+        any_task = model(general, features)
+        return cls(trfs, basis, tasks, any_task, settings.alpha, settings.min_accuracy)
+
+    @property
+    def counts_tokens(self) -> bool:
+        return bool(self.any_task.weights[1].any())
+
+    def scores(self, questions: Sequence[Question], alpha: float | None = None) -> pd.DataFrame:
+        """Predicted accuracy, less the task's price of a token times predicted tokens."""
+        accuracy, tokens = self._predict(questions)
+        alpha = (self.alpha if alpha is None else alpha) if self.counts_tokens else 0.0
+        tasks = {question.task for question in questions}
+        price_of = {task: best_price(self._model(task).frontier, alpha) for task in tasks}
+        prices = np.array([price_of[question.task] for question in questions])
+        scores = floored(accuracy - prices[:, None] * tokens, accuracy, self.min_accuracy)
+        return pd.DataFrame(scores, columns=self.trfs)
+
+    def scores_within(self, questions: Sequence[Question], token_budget: float) -> pd.DataFrame:
+        """Predicted accuracy where the predicted tokens fit the budget, else minus the overshoot.
+
+        So the choice is the most accurate TRF that fits or, where none does, the cheapest.
+        """
+        if not self.counts_tokens:
+            raise UserError(
+                "This router was trained without token counts, so it cannot keep a token budget.\n"
+                "Add `tokens` to the outcome file and fit it again."
+            )
+        accuracy, tokens = self._predict(questions)
+        scores = np.where(tokens <= token_budget, accuracy, token_budget - tokens)
+        allowed = eligible(accuracy, self.min_accuracy)
+        return pd.DataFrame(np.where(allowed, scores, -np.inf), columns=self.trfs)
+
+    def explain(self, questions: Sequence[Question]) -> pd.DataFrame:
+        """A row for each question (by position) and TRF, with predicted accuracy and tokens."""
+        accuracy, tokens = self._predict(questions)
+        return pd.DataFrame(
+            {
+                "question": np.repeat(np.arange(len(questions)), len(self.trfs)),
+                "trf": self.trfs * len(questions),
+                "accuracy": accuracy.ravel(),
+                "tokens": tokens.ravel(),
+            }
+        )
+
+    def unfamiliar(self, question: Question) -> str | None:
+        """Say why the predictions for this question deserve less trust, if they do."""
+        reasons = []
+        if question.task not in self.tasks:
+            reasons.append(
+                f"The router never saw the task {question.task!r}, and goes by all tasks together."
+            )
+        features, bounds = measure([question])[0], self._model(question.task).bounds
+        for name in _WATCHED:
+            column = FEATURES.index(name)
+            value, least, most = np.expm1([features[column], *bounds[:, column]]).round(1)
+            if not least / _FAR - 2 <= value <= most * _FAR + 2:
+                reasons.append(
+                    f"This graph is far outside the router's training: {name} {value:,.10g}, "
+                    f"against {least:,.10g} to {most:,.10g}."
+                )
+                break
+        return " ".join(reasons) or None
+
+    def save(self, folder: Path) -> None:
+        parts = {
+            "basis": _lists(self.basis),
+            "tasks": {task: _lists(model) for task, model in self.tasks.items()},
+            "any_task": _lists(self.any_task),
+        }
+        write_manifest(folder, self.kind, vars(self) | parts)
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Self:
+        def model(saved: Mapping[str, Any]) -> TaskModel:
+            return TaskModel(
+                np.array(saved["bounds"], float).reshape(2, len(FEATURES)),
+                np.array(saved["weights"], float).reshape(2, len(fields["trfs"]), len(GROUPS)),
+                np.array(saved["frontier"], float).reshape(-1, 3),
+            )
+
+        return cls(
+            fields["trfs"],
+            Basis(**{name: np.array(values, float) for name, values in fields["basis"].items()}),
+            {task: model(saved) for task, saved in fields["tasks"].items()},
+            model(fields["any_task"]),
+            float(fields["alpha"]),
+            fields["min_accuracy"],
+        )
+
+    def _model(self, task: str) -> TaskModel:
+        return self.tasks.get(task, self.any_task)
+
+    def _predict(self, questions: Sequence[Question]) -> tuple[Array, Array]:
+        features = measure(questions)
+        positions: dict[str, list[int]] = {}
+        for position, question in enumerate(questions):
+            positions.setdefault(question.task, []).append(position)
+        accuracy, tokens = np.empty((2, len(questions), len(self.trfs)))
+        for task, rows in positions.items():
+            accuracy[rows], tokens[rows] = self._model(task).predict(features[rows], self.basis)
+        return accuracy, tokens
+
+
+def _weights(
+    outcomes: Outcomes, trfs: list[str], inputs: Array, tasks: list[Any]
+) -> tuple[Array, Array]:
+    """Regress both outcomes. `tasks` holds a mask of each task's rows."""
+    samples = outcomes.samples[trfs].to_numpy(float)
+    varying = np.arange(inputs.shape[1]) > 0
+
+    def by_task(values: Array) -> list[TaskData]:
+        return [
+            TaskData(inputs[rows] - varying * inputs[rows].mean(0), values[rows], samples[rows])
+            for rows in tasks
+        ]
+
+    accuracy = regress(by_task(outcomes.accuracy[trfs].to_numpy()), SHARE)
+    counts = np.maximum(outcomes.tokens[trfs].to_numpy(), 1)
+    if np.nanmax(counts) > 1:
+        tokens = regress(by_task(counts), COUNT)
+    else:
+        tokens = np.zeros_like(accuracy[0]), np.zeros_like(accuracy[1])
+    return np.stack([accuracy[0], tokens[0]], axis=1), np.stack([accuracy[1], tokens[1]])
+
+
+def _six_digits(values: Array) -> Array:
+    return np.array([float(f"{value:.6g}") for value in values.ravel()]).reshape(values.shape)
+
+
+def _lists(arrays: Basis | TaskModel) -> dict[str, Any]:
+    return {name: array.tolist() for name, array in vars(arrays).items()}

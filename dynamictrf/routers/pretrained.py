@@ -1,0 +1,80 @@
+"""Fetching, loading and saving the encoder's network, without the libraries' chatter."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers.utils import logging as transformers_logging
+
+from dynamictrf.errors import UserError
+
+
+class EncoderUnavailableError(UserError):
+    """The encoder is neither on this machine nor to be had from the hub."""
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    loggers = [logging.getLogger(n) for n in ("transformers", "huggingface_hub", "accelerate")]
+    levels = [logger.level for logger in loggers]
+    had_bars = transformers_logging.is_progress_bar_enabled()
+    transformers_logging.disable_progress_bar()
+    for logger in loggers:
+        logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+        if had_bars:
+            transformers_logging.enable_progress_bar()
+
+
+def load_encoder(name: str, trfs: list[str]) -> tuple[Any, Any]:
+    """A pretrained network with a fresh head of one output a TRF, and its tokenizer."""
+    head = {
+        "id2label": dict(enumerate(trfs)),
+        "label2id": {trf: index for index, trf in enumerate(trfs)},
+        "problem_type": "multi_label_classification",
+        "ignore_mismatched_sizes": True,
+    }
+    # The libraries raise errors of many types for a missing, partial or unsuitable model.
+    with suppress(Exception):
+        return _load(name, local_files_only=True, **head)
+    try:
+        return _load(name, local_files_only=Path(name).is_dir(), **head)
+    except Exception as error:
+        raise EncoderUnavailableError(
+            f"Cannot load the encoder {name!r}: {_first_line(error)}\n"
+            'Set router.encoder to another model or a folder, or use kind = "outcome".'
+        ) from None
+
+
+def load_trained(folder: Path) -> tuple[Any, Any]:
+    try:
+        return _load(str(folder.resolve()), local_files_only=True, use_safetensors=True)
+    except Exception as error:
+        raise ValueError(_first_line(error)) from None
+
+
+def _load(name: str, *, local_files_only: bool, **options: Any) -> tuple[Any, Any]:
+    with quiet():
+        # DeBERTaV3's checkpoint is float16, which gives NaN under AdamW.
+        model = AutoModelForSequenceClassification.from_pretrained(
+            name, dtype=torch.float32, local_files_only=local_files_only, **options
+        )
+        tokenizer = AutoTokenizer.from_pretrained(name, local_files_only=local_files_only)
+    # Without its vocabulary file, a tokenizer still loads, and reads every word as unknown.
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise ValueError("its tokenizer has no vocabulary.")
+    if tokenizer.pad_token is None:
+        raise ValueError("its tokenizer has no padding token, so it is not an encoder.")
+    return model, tokenizer
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:200] or type(error).__name__

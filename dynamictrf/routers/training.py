@@ -1,0 +1,101 @@
+"""Training the routers of an experiment, and choosing among them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from dynamictrf.console import counted
+from dynamictrf.extras import has_extra, require_extra
+from dynamictrf.gre import Outcomes
+from dynamictrf.routers.base import Router
+from dynamictrf.routers.kinds import LIGHT_KINDS, fit_router, require_replies
+from dynamictrf.routers.labels import Examples
+from dynamictrf.routers.split import split
+from dynamictrf.routers.validation import held_out_score, validation_score
+from dynamictrf.settings.router import RouterSettings
+
+__all__ = ["Trained", "check_router", "train_routers", "validation_score"]
+
+_FEW_LABELS = 100
+_TIE = 1e-9
+
+
+@dataclass(frozen=True)
+class Trained:
+    """`routers` is ordered from the simplest. `validation` is empty if it can show nothing."""
+
+    routers: dict[str, Router]
+    chosen: str
+    validation: dict[str, float]
+    notes: list[str]
+
+
+def check_router(settings: RouterSettings) -> None:
+    """Fail now if training would. `auto` never does: it goes on without the encoder."""
+    if settings.kind == "encoder":
+        require_extra("torch", 'router.kind = "encoder"')
+        from dynamictrf.routers.pretrained import load_encoder
+
+        load_encoder(settings.encoder, ["any", "other"])
+
+
+def train_routers(
+    outcomes: Outcomes, settings: RouterSettings, *, checkpoints: Path | None = None, k: int = 1
+) -> Trained:
+    """No router learns from the validation graphs, so any two versions can be compared on them."""
+    outcomes = require_replies(outcomes)
+    training, held_out = split(outcomes, settings.validation)
+    if not training.questions:
+        training, held_out = held_out, training
+    routers = {kind: fit_router(kind, training, settings) for kind in LIGHT_KINDS}
+    notes: list[str] = []
+    if settings.kind in ("auto", "encoder") and (
+        encoder := _encoder(outcomes, settings, checkpoints, k, notes)
+    ):
+        routers["encoder"] = encoder
+    validation = {
+        kind: score
+        for kind, router in routers.items()
+        if (score := held_out_score(router, held_out, settings.alpha)) is not None
+    }
+
+    chosen: str = settings.kind
+    if not (training.accuracy > 0).any(axis=None):
+        chosen = "lookup"
+        notes.append("No training reply is right, so there is nothing to learn. Using the lookup.")
+    elif chosen == "auto" and validation:
+        best = max(validation.values())
+        chosen = next(kind for kind, score in validation.items() if score >= best * (1 - _TIE))
+    elif chosen not in routers:
+        chosen = "lookup"
+        notes.append("There are too few labels to train and validate on. Using the lookup.")
+    return Trained(routers, chosen, validation, notes)
+
+
+def _encoder(
+    outcomes: Outcomes, settings: RouterSettings, checkpoints: Path | None, k: int, notes: list[str]
+) -> Router | None:
+    """Train the encoder if that is possible, adding to `notes` what a user should know."""
+    if settings.kind == "auto" and not has_extra("torch"):
+        notes.append("The encoder was not trained: the 'torch' extra is not installed.")
+        return None
+    require_extra("torch", 'router.kind = "encoder"')
+    if incomplete := len(outcomes.questions) - len(outcomes.complete(k).questions):
+        notes.append(f"The encoder left out {counted(incomplete, 'question')} lacking samples.")
+    examples = Examples.of(outcomes, settings, k)
+    if not examples.enough:
+        notes.append(f"The encoder was not trained: it has {examples.summary}.")
+        return None
+
+    from dynamictrf.routers.encoder_training import train_encoder
+    from dynamictrf.routers.pretrained import EncoderUnavailableError
+
+    try:
+        router = train_encoder(examples, settings, checkpoints)
+    except EncoderUnavailableError as error:
+        if settings.kind == "encoder":
+            raise
+        notes.append(f"The encoder was not trained. {str(error).splitlines()[0]}")
+        return None
+    if len(examples.labels) < _FEW_LABELS:
+        notes.append(f"The encoder had only {examples.summary}: too few to trust its choices.")
+    return router
