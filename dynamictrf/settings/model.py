@@ -1,12 +1,51 @@
 """`[model]`: who is asked, how, and for how much."""
 
+import json
 import re
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, JsonValue, ValidationInfo, field_validator, model_validator
 
 from dynamictrf.settings.section import Location, Section, folder_or_hub_name
+
+_ONE_REPLY = "Each sample is a call of its own: set probe.k."
+_THE_CAP = "The budget counts on the cap: set model.max_tokens."
+_THE_PROMPT = "The prompt is written for each question."
+
+# Request fields that `extra` may not set, as `plain_name` spells them.
+_RESERVED = {
+    "model": "Set model.name.",
+    "messages": _THE_PROMPT,
+    "contents": _THE_PROMPT,
+    "n": _ONE_REPLY,
+    "bestof": _ONE_REPLY,
+    "candidatecount": _ONE_REPLY,
+    "stream": "Replies are read whole.",
+    "maxtokens": _THE_CAP,
+    "maxcompletiontokens": _THE_CAP,
+    "maxoutputtokens": _THE_CAP,
+    "npredict": _THE_CAP,
+    "temperature": "Set model.temperature.",
+    "topp": "Set model.top_p.",
+    "reasoningeffort": "Set model.reasoning_effort.",
+    "seed": "One seed would push a prompt's k samples toward one reply.",
+    "apikey": "It would be stored in clear: name a variable in model.api_key_env.",
+}
+
+# Settings that only some providers can obey.
+_ONLY_FOR = {
+    "adapter": ("local",),
+    "batch": ("openai", "gemini"),
+    "base_url": ("openai", "gemini"),
+    "image_detail": ("openai",),
+    "max_tokens_field": ("openai",),
+}
+
+
+def plain_name(name: str) -> str:
+    """One spelling for `max_output_tokens` and `maxOutputTokens`."""
+    return name.replace("_", "").lower()
 
 
 class Model(Section):
@@ -24,7 +63,7 @@ class Model(Section):
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     reasoning_effort: str | None = None
     image_detail: Literal["low", "high"] = "high"
-    extra: dict[str, Any] = Field({}, description="More request fields, sent as they are.")
+    extra: dict[str, JsonValue] = Field({}, description="More request fields, sent as they are.")
 
     adapter: Location | None = None
     device: str = "auto"
@@ -64,8 +103,13 @@ class Model(Section):
         if url is None:
             return None
         parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
+        # Reading the port is what checks it.
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("It must look like http://127.0.0.1:8000/v1.")
+        if re.search(r"[\s#]", url) or not url.isprintable():
+            raise ValueError("It cannot hold a space, a control character or a '#'.")
+        if parts.path.rstrip("/").endswith("/chat/completions"):
+            raise ValueError("Leave /chat/completions off its end.")
         if parts.username or parts.password or parts.query:
             raise ValueError("It is stored in clear, so it cannot hold a login or a query.")
         return url.rstrip("/")
@@ -77,6 +121,24 @@ class Model(Section):
             raise ValueError("It is the name of an environment variable, not the key itself.")
         return name
 
+    @field_validator("extra")
+    @classmethod
+    def _nothing_reserved(cls, extra: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        try:
+            json.dumps(extra, allow_nan=False)
+        except ValueError:
+            raise ValueError("It is sent as JSON, which has no nan or inf.") from None
+        if info.data.get("provider") == "local":
+            return extra
+        names = list(extra)
+        for name, value in extra.items():
+            if plain_name(name) == "generationconfig" and isinstance(value, dict):
+                names += value
+        for name in names:
+            if reason := _RESERVED.get(plain_name(name)):
+                raise ValueError(f"It cannot hold {name!r}. {reason}")
+        return extra
+
     @model_validator(mode="after")
     def _settings_fit_together(self) -> Self:
         if self.budget_usd is not None and not (self.priced and self.max_tokens):
@@ -84,8 +146,8 @@ class Model(Section):
                 "budget_usd needs price_in, price_out and max_tokens, which bound what one call "
                 "can cost. For a model with no price, set max_calls instead."
             )
-        if self.provider == "local" and self.batch:
-            raise ValueError("batch = true needs the provider openai or gemini.")
-        if self.provider != "local" and self.adapter:
-            raise ValueError('adapter needs provider = "local".')
+        for setting, providers in _ONLY_FOR.items():
+            changed = getattr(self, setting) != type(self).model_fields[setting].default
+            if changed and self.provider not in providers:
+                raise ValueError(f"{setting} needs the provider {' or '.join(providers)}.")
         return self

@@ -1,0 +1,100 @@
+"""Where an API model's requests go, and which key goes with them."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from dynamictrf.errors import UserError
+from dynamictrf.settings.model import Model
+
+# Both SDKs insist on a key, and a server that wants none ignores it.
+NO_KEY = "no-key"
+
+# Providers also echo keys half masked, as in sk-proj-****abcd.
+_KEY_SHAPES = re.compile(r"\b(?:sk-|AIza)[\w*-]{4,}")
+_SHORTEST_SECRET = 12  # "EMPTY" or "ollama" is a placeholder, and may be a word of a reply.
+
+
+@dataclass(frozen=True)
+class Service:
+    url: str
+    key_variables: tuple[str, ...]
+    url_variable: str  # what would redirect the SDK
+
+
+SERVICES = {
+    "openai": Service("https://api.openai.com/v1", ("OPENAI_API_KEY",), "OPENAI_BASE_URL"),
+    "gemini": Service(
+        "https://generativelanguage.googleapis.com",
+        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        "GOOGLE_GEMINI_BASE_URL",
+    ),
+}
+
+
+def address(model: Model) -> str:
+    return model.base_url or SERVICES[model.provider].url
+
+
+def is_official(model: Model) -> bool:
+    """Whether the requests go to the provider itself, and not to a compatible server."""
+    return urlsplit(address(model))[:2] == urlsplit(SERVICES[model.provider].url)[:2]
+
+
+@dataclass(frozen=True)
+class Key:
+    value: str = field(repr=False)
+    source: str | None  # in words; None where no key is sent
+
+    def hidden_in_error(self, text: str) -> str:
+        return _KEY_SHAPES.sub("[key]", text.replace(self.value, "[key]"))
+
+    def hidden_in_reply(self, text: str) -> str:
+        return text.replace(self.value, "[key]") if len(self.value) >= _SHORTEST_SECRET else text
+
+
+def find_key(model: Model, given: str | None = None) -> Key:
+    """The provider's own variable goes only to the provider, unless `api_key_env` names it."""
+    _refuse_a_hidden_redirect(model)
+    if given is not None:
+        block = model.api_key_block
+        return _checked(given, f"the Prefect block {block!r}" if block else "the api_key argument")
+    if model.api_key_env:
+        variables: tuple[str, ...] = (model.api_key_env,)
+    elif model.api_key_block:
+        raise UserError(
+            f"The key is in the Prefect block {model.api_key_block!r}, which only a flow reads.\n"
+            "For this command, put it in an environment variable and name that in api_key_env."
+        )
+    elif is_official(model):
+        variables = SERVICES[model.provider].key_variables
+    else:
+        return Key(NO_KEY, None)
+    for variable in variables:
+        if os.environ.get(variable, "").strip():
+            return _checked(os.environ[variable], f"the environment variable {variable}")
+    raise UserError(
+        f"{model.name} needs a key, and the environment variable {variables[0]} is not set.\n"
+        f"Set it with: export {variables[0]}=...  or name another in model.api_key_env."
+    )
+
+
+def _checked(value: str, source: str) -> Key:
+    if not re.fullmatch(r"[!-~]+", value.strip()):
+        raise UserError(
+            f"The key in {source} is empty, or holds a space, a line break or a non-ASCII "
+            "character.\nCopy it in again."
+        )
+    return Key(value.strip(), source)
+
+
+def _refuse_a_hidden_redirect(model: Model) -> None:
+    """Obeying the variable would hide who answered; ignoring it would leak a gateway's key."""
+    service = SERVICES[model.provider]
+    elsewhere = os.environ.get(service.url_variable, "").strip().rstrip("/")
+    if model.base_url is None and elsewhere not in ("", service.url):
+        raise UserError(
+            f"{service.url_variable} is set, but only the experiment file says where calls go.\n"
+            f'Put that address in model.base_url, or for the provider itself, "{service.url}".'
+        )

@@ -1,0 +1,207 @@
+"""Turn whatever went wrong on the wire into a `CallError` with its cause and the way out."""
+
+import math
+import re
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+
+import aiohttp
+
+from dynamictrf.reasoners.access import SERVICES, Key, address
+from dynamictrf.reasoners.base import CallError, Fault
+from dynamictrf.settings.model import Model, plain_name
+
+_QUOTED_CHARACTERS = 300
+_GATEWAY_FAILURES = (502, 504, 520, 524)  # The model behind the gateway may have answered.
+
+_NO_QUOTA = re.compile(
+    r"insufficient_quota|billing_not_active|billing_hard_limit|perday|per day|\b[rt]pd\b"
+    r"|limit: 0\b"
+)
+_NO_PICTURES = re.compile(
+    r"image_url is only supported|not a multimodal|at most 0 image|unknown variant .image_url"
+    r"|(?:image|vision|multimodal)\w*(?: \w+){0,2} (?:is|are) not (?:supported|enabled)"
+    r"|(?:not|n't|that) support (?:image|vision|multimodal)|required for image input"
+)
+_BAD_KEY = re.compile(r"api_key_invalid|invalid_api_key|api key (?:not valid|expired)")
+_BAD_PROMPT = re.compile(
+    r"context[ _](?:length|size|window)|maximum model length|input token count|request too large"
+    r"|prompt is too long|content_(?:policy|filter)|invalid_prompt|moderation"
+)
+_BAD_MODEL = re.compile(r"model_not_found|(?:invalid|unknown|unexpected) model|not a chat model")
+
+# What a server calls a setting, as `plain_name` spells it, and what the experiment file does.
+_SETTINGS = {
+    "temperature": "temperature",
+    "topp": "top_p",
+    "reasoningeffort": "reasoning_effort",
+    "thinkinglevel": "reasoning_effort",
+}
+_CAP = re.compile(r"max(?:completion|output)?tokens")
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """A server's error, in terms that both providers share."""
+
+    status: int
+    message: str
+    labels: str = ""  # its machine-readable parts: type, code, parameter, quota ids
+    retry_after_s: float | None = None
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """Seconds to wait, from `retry-after-ms`, or `Retry-After` as seconds or as a date."""
+    if (milliseconds := seconds(headers.get("retry-after-ms"))) is not None:
+        return milliseconds / 1000
+    value = headers.get("retry-after", "")
+    if date := parsedate_tz(value):
+        return max(0.0, mktime_tz(date) - time.time())
+    return seconds(value)
+
+
+def seconds(text: object) -> float | None:
+    """Read `2`, `0.5` or `39s`."""
+    try:
+        number = float(str(text).removesuffix("s"))
+    except ValueError:
+        return None
+    return max(0.0, number) if math.isfinite(number) else None
+
+
+@dataclass(frozen=True)
+class Failures:
+    """Classifies the failures of one model, and keeps its key out of the messages."""
+
+    model: Model
+    key: Key
+
+    def rejected(self, rejection: Rejection) -> CallError:
+        fault, advice = self._diagnose(rejection)
+        said = f"HTTP {rejection.status}: {self.quoted(rejection.message) or 'no reason given'}"
+        return CallError(
+            fault,
+            f"{said}\n{advice}" if advice else said,
+            maybe_billed=fault is Fault.TRANSIENT and rejection.status in _GATEWAY_FAILURES,
+            retry_after_s=rejection.retry_after_s,
+        )
+
+    def unreachable(self, error: BaseException) -> CallError:
+        """No HTTP answer came. Only a request that never left is known to be free."""
+        causes = list(_causes(error))
+        root = causes[-1]
+        reason = self.quoted(str(root)) or type(root).__name__
+        where = address(self.model)
+        if any(isinstance(cause, aiohttp.ClientSSLError) for cause in causes):
+            advice = "Check model.base_url. For a private certificate, set SSL_CERT_FILE."
+            return CallError(Fault.SETUP, f"TLS with {where} failed: {reason}\n{advice}")
+        # The OpenAI SDK calls a dropped connection a connect timeout, so ask aiohttp instead.
+        unsent = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+        if any(isinstance(cause, unsent) for cause in causes):
+            advice = "Check that the server is running, and model.base_url."
+            return CallError(Fault.TRANSIENT, f"Cannot connect to {where}: {reason}\n{advice}")
+        return CallError(
+            Fault.TRANSIENT, f"The connection to {where} broke: {reason}", maybe_billed=True
+        )
+
+    def garbled(self, what: str) -> CallError:
+        return CallError(
+            Fault.TRANSIENT,
+            f"The server's answer is not a model's reply: {self.quoted(what)}\n"
+            "If every call fails so, check model.base_url.",
+            maybe_billed=True,
+        )
+
+    def uncounted(self) -> CallError:
+        """Not retried: the reply was paid for, and another would lack its counts too."""
+        return CallError(
+            Fault.PROMPT,
+            "The reply came with no token usage. GRE and the budget need the real counts, "
+            "so use a server that reports them.",
+            maybe_billed=True,
+        )
+
+    def quoted(self, text: str) -> str:
+        """One short line of a server's words. The key goes first, so that no half of it stays."""
+        text = self.key.hidden_in_error(text)
+        if text.lstrip().startswith("<"):
+            text = "an HTML page: " + re.sub(r"<[^<>]*>", " ", text[:5000])
+        line = " ".join(text.split())
+        return line if len(line) <= _QUOTED_CHARACTERS else line[:_QUOTED_CHARACTERS] + "..."
+
+    def _diagnose(self, rejection: Rejection) -> tuple[Fault, str]:
+        status, name = rejection.status, self.model.name
+        # Some servers go on to echo the whole request, which names every setting.
+        text = f"{rejection.labels} {rejection.message[: 2 * _QUOTED_CHARACTERS]}".lower()
+        if _NO_PICTURES.search(text):  # llama.cpp and Ollama say so with HTTP 500
+            return Fault.SETUP, (
+                f"{name} takes no pictures. Set model.name to a multimodal model, "
+                'or keep to text with probe.trfs = ["set", "list", "matrix"].'
+            )
+        if status == 402 or (status < 500 and _NO_QUOTA.search(text)):
+            return Fault.QUOTA, (
+                "The account's quota or daily limit is used up. "
+                "Add credit or wait for it to reset, then run again."
+            )
+        if _BAD_PROMPT.search(text):
+            return Fault.PROMPT, ""
+        if status == 429:
+            return Fault.RATE_LIMIT, ""
+        if status >= 500 or status in (408, 409, 425):
+            return Fault.TRANSIENT, ""
+        if status == 404 or _BAD_MODEL.search(text):
+            return Fault.SETUP, (
+                f"{address(self.model)} does not serve a model {name!r} to this account. "
+                "Check model.name and model.base_url."
+            )
+        if status in (401, 403) or _BAD_KEY.search(text):
+            return Fault.SETUP, self._key_advice()
+        if status < 400 or status in (405, 407, 410):
+            return Fault.SETUP, "Check model.base_url. Redirects are not followed."
+        if "failed_precondition" in text:
+            return Fault.SETUP, "The account cannot use this model: check its billing and region."
+        advice = self._setting_advice(text)
+        return (Fault.SETUP, advice) if advice else (Fault.PROMPT, "")
+
+    def _key_advice(self) -> str:
+        if self.key.source:
+            return (
+                f"The server refused the key in {self.key.source}. "
+                "Correct it, or name another variable in model.api_key_env."
+            )
+        usual = SERVICES[self.model.provider].key_variables[0]
+        return (
+            "The server wants a key. Name the variable that holds it in model.api_key_env: "
+            f"{usual} goes to a custom base_url only when it is named there."
+        )
+
+    def _setting_advice(self, text: str) -> str | None:
+        words = plain_name(text.replace("thinking level", "thinkinglevel"))
+        for word, setting in _SETTINGS.items():
+            if word in words and getattr(self.model, setting) is not None:
+                return f"The model refuses this {setting}. Change or remove model.{setting}."
+        if self.model.max_tokens and (named := _CAP.search(words)):
+            if not re.search(r"unsupported|not supported|unrecognized|unknown|not permitted", text):
+                return "The model refuses this cap. Change model.max_tokens."
+            other = "max_completion_tokens" if named[0] == "maxtokens" else "max_tokens"
+            return f'The server wants the cap by another name: model.max_tokens_field = "{other}".'
+        for name in _names(self.model.extra):
+            if re.search(rf"\b{re.escape(plain_name(name))}\b", words):
+                return f"The model refuses {name!r}. Change or remove it in model.extra."
+        return None
+
+
+def _names(fields: Mapping[str, object]) -> Iterator[str]:
+    """Every key, the innermost first."""
+    for name, value in fields.items():
+        if isinstance(value, Mapping):
+            yield from _names(value)
+        yield name
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__

@@ -1,0 +1,158 @@
+"""A loopback server that speaks OpenAI and Gemini, and counts what it is asked and bills.
+
+    with Provider() as provider:
+        model = provider.settings("gemini", max_tokens=64)      # the [model] table
+        provider.responder = lambda call: "<answer>yes</answer>"  # or an Answer
+        provider.fault = lambda call: 503 if call.number < 3 else None
+        ...
+        assert len(provider.calls) == 5 and len(provider.billed) == 2
+
+A fault is None, an `Http`, or one of these:
+    not billed: 429, 500, 502, 503, "html", "bad_key", "unknown_model", "quota", "daily_limit",
+        "text_only", "temperature", "max_tokens", "context_length"
+    billed: "hang", "drop", "no_choices", "no_usage", "thinking" (which uses up the cap)
+
+As a process, for benchmarks: python -m tests.support.provider [--port P] [--latency S].
+It prints its address. GET /arrivals gives the time of each call since the last such request.
+"""
+
+import argparse
+import asyncio
+import contextlib
+import threading
+import time
+from dataclasses import dataclass
+
+import orjson
+from aiohttp import web
+
+from tests.support.provider_errors import Http, named_error, rate_limit
+from tests.support.provider_wire import REPLIES, Answer, Call, counted, default_answer
+
+__all__ = ["Answer", "Bill", "Call", "Http", "Provider", "rate_limit"]
+
+_BILLED_FAULTS = (None, "hang", "drop", "no_choices", "no_usage", "thinking")
+_LEFT_OUT = {"no_choices": ("choices", "candidates"), "no_usage": ("usage", "usageMetadata")}
+
+
+@dataclass(frozen=True)
+class Bill:
+    call: Call
+    answer: Answer
+
+    def usd(self, price_in, price_out):
+        output = self.answer.output_tokens + self.answer.reasoning_tokens
+        listed = (self.answer.input_tokens * price_in + output * price_out) / 1e6
+        return listed / 2 if self.call.batch else listed
+
+
+class Provider:
+    """Every attribute may be changed while it serves. The hooks run on the server's thread."""
+
+    def __init__(self, responder=default_answer, fault=None, latency_s=0.0, port=0, record=True):
+        self.responder = responder
+        self.fault = fault
+        self.latency_s = latency_s  # seconds, or a function of the call
+        self.served_model = None  # the name asked for, unless set
+        self.cap_fields = ("max_completion_tokens", "max_tokens", "maxOutputTokens")
+        self.calls = []
+        self.billed = []
+        self.arrivals = []
+        self.in_flight = self.peak_in_flight = 0
+        self._port, self._record = port, record
+
+    def settings(self, provider="openai", **more):
+        """The `[model]` table that points at this server. It needs no key."""
+        base_url = f"{self.url}/v1" if provider == "openai" else self.url
+        return {"provider": provider, "name": "loopback-vlm", "base_url": base_url, **more}
+
+    def spent(self, price_in, price_out):
+        return sum(bill.usd(price_in, price_out) for bill in list(self.billed))
+
+    def reset(self):
+        """Forget what was asked and billed."""
+        self.calls, self.billed, self.arrivals, self.peak_in_flight = [], [], [], 0
+
+    def __enter__(self):
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+        return self
+
+    def __exit__(self, *_):
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _start(self):
+        app = web.Application(client_max_size=2**28)
+        app.router.add_post("/v1/chat/completions", self._serve)
+        app.router.add_post("/{version}/models/{model}:generateContent", self._serve)
+        app.router.add_get("/arrivals", self._report_arrivals)
+        self._runner = web.AppRunner(
+            app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01
+        )
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", self._port, backlog=1024).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+
+    def receive(self, provider, model, body, headers, batch=None):
+        """Take one call, live or from a batch, and return it with its fault and its answer."""
+        headers = {name.lower(): value for name, value in headers.items()}
+        call = Call(len(self.arrivals), provider, model, body, headers, batch, time.monotonic())
+        self.arrivals.append(call.at)
+        if self._record:
+            self.calls.append(call)
+        fault = self.fault(call) if self.fault else None
+        if fault not in _BILLED_FAULTS:
+            return call, fault, fault if isinstance(fault, Http) else named_error(fault, call)
+        cap = call.cap(self.cap_fields)
+        answer = self.responder(call)
+        if fault == "thinking":
+            answer = Answer("", reasoning_tokens=cap or 1000, finish="length")
+        answer = Answer(answer) if isinstance(answer, str) else answer
+        answer = counted(answer, call, cap, self.served_model or model)
+        if self._record:
+            self.billed.append(Bill(call, answer))
+        reply = REPLIES[provider](answer)
+        for name in _LEFT_OUT.get(fault, ()):
+            reply.pop(name, None)
+        return call, fault, Http(200, reply)
+
+    async def _serve(self, request):
+        body = orjson.loads(await request.read())
+        gemini_model = request.match_info.get("model")
+        provider = "gemini" if gemini_model else "openai"
+        self.in_flight += 1
+        self.peak_in_flight = max(self.peak_in_flight, self.in_flight)
+        try:
+            model = gemini_model or body["model"]
+            call, fault, answer = self.receive(provider, model, body, request.headers)
+            latency = self.latency_s(call) if callable(self.latency_s) else self.latency_s
+            await asyncio.sleep(3600 if fault == "hang" else latency)
+        finally:
+            self.in_flight -= 1
+        if fault == "drop":
+            request.transport.abort()
+        return answer.response()
+
+    async def _report_arrivals(self, _):
+        arrivals, self.arrivals = self.arrivals, []
+        return Http(200, arrivals).response()
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Serve until interrupted.")
+    parser.add_argument("--port", type=int, default=0)
+    parser.add_argument("--latency", type=float, default=0.0, help="seconds a call")
+    options = parser.parse_args()
+    with Provider(latency_s=options.latency, port=options.port, record=False) as provider:
+        print(provider.url, flush=True)
+        with contextlib.suppress(KeyboardInterrupt):
+            threading.Event().wait()
+
+
+if __name__ == "__main__":
+    main()
