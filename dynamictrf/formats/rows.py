@@ -1,0 +1,115 @@
+"""The rows of a question or outcome file: JSON Lines, a JSON array, CSV or Parquet."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from dynamictrf.errors import UserError
+from dynamictrf.formats.text import read_text
+
+Row = dict[str, Any]
+_BLANKS = re.compile(r"[\s\ufeff]*+")  # Joined files have a BOM in the middle.
+_DECODER = json.JSONDecoder()
+_FREE_TEXT = frozenset({"id", "task", "trf", "reply", "answer", "difficulty"})
+
+
+def read_rows(path: Path) -> Iterator[tuple[str, Row]]:
+    """Yield each row with its place, such as `q.jsonl, line 3`, for error messages."""
+    for place, row in _parquet_rows(path) if _is_parquet(path) else _text_rows(path):
+        if not isinstance(row, dict):
+            raise UserError(f"{place}: expected a JSON object in braces, not {shown(row)}.")
+        yield place, row
+
+
+def shown(value: object) -> str:
+    """A bad value as the file has it, cut to fit a message."""
+    text = json.dumps(value, default=str, ensure_ascii=False)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def _is_parquet(path: Path) -> bool:
+    if not path.is_file():  # Looking into a pipe would consume it.
+        return False
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
+def _parquet_rows(path: Path) -> Iterator[tuple[str, Any]]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(path) as file:
+            rows = (row for batch in file.iter_batches(1024) for row in batch.to_pylist())
+            for number, row in enumerate(rows, 1):
+                yield f"{path}, row {number}", row
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise UserError(f"{path} is a damaged Parquet file. Write it again. ({error})") from None
+
+
+def _text_rows(path: Path) -> Iterator[tuple[str, Any]]:
+    text = read_text(path)
+    start = _skip_blanks(text, 0)
+    header = text[start : start + 10_000].partition("\n")[0]
+    if not header.startswith(("{", "[")) and re.search(r"\btask\b", header, re.IGNORECASE):
+        return _csv_rows(path, text, max(",;\t", key=header.count))
+    return _json_rows(path, text, start)
+
+
+def _json_rows(path: Path, text: str, start: int) -> Iterator[tuple[str, Any]]:
+    """Objects that follow each other, or stand in one array. An object may span lines."""
+    in_array = re.match(r"\[\s*+[{\]]", text[start : start + 1000]) is not None
+    end = len(text.rstrip())
+    if in_array and not text.endswith("]", 0, end):
+        raise UserError(f"{path}: the JSON array has no closing bracket. Is the file cut short?")
+    position, end = _skip_blanks(text, start + in_array), end - in_array
+    line, counted_to, name = 1, 0, str(path)
+    while position < end:
+        line, counted_to = line + text.count("\n", counted_to, position), position
+        try:
+            row, position = _DECODER.raw_decode(text, position)
+        except (ValueError, RecursionError) as error:
+            cause = error.msg if isinstance(error, json.JSONDecodeError) else "too large a value"
+            found = shown(text[position : position + 80].partition("\n")[0])
+            raise UserError(
+                f"{name}, line {line}: this is not valid JSON ({cause}): {found}\n"
+                "Each line must hold one object, in braces and with double quotes."
+            ) from None
+        yield f"{name}, line {line}", row
+        position = _skip_blanks(text, position)
+        if text.startswith(",", position):
+            position = _skip_blanks(text, position + 1)
+
+
+def _skip_blanks(text: str, position: int) -> int:
+    blanks = _BLANKS.match(text, position)
+    return blanks.end() if blanks else position
+
+
+def _csv_rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[str, Any]]:
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    filled = (cells for cells in reader if any(map(str.strip, cells)))
+    names = [name.strip().lower() for name in next(filled)]
+    for cells in filled:
+        place = f"{path}, line {reader.line_num}"
+        if any(cells[len(names) :]):
+            raise UserError(
+                f"{place}: {len(cells)} cells under {len(names)} headers. "
+                "Put double quotes round a cell that holds a list."
+            )
+        yield place, {name: _value(name, cell) for name, cell in zip(names, cells, strict=False)}
+
+
+def _value(name: str, cell: str) -> Any:
+    cell = cell.strip()
+    if not cell or name in _FREE_TEXT:
+        return cell or None
+    try:
+        return json.loads(cell.lower().replace("none", "null").replace("nan", "null"))
+    except (ValueError, RecursionError):
+        return cell

@@ -1,0 +1,59 @@
+"""Message passing: in each layer, a node's vector becomes the sum of its neighbours' vectors."""
+
+from fractions import Fraction
+
+from dynamictrf.errors import UserError
+from dynamictrf.problems.base import Problem
+from dynamictrf.problems.dice import Dice
+from dynamictrf.problems.forms import Namer, NodeVectors, Vectors, same_number, spell_vector
+from dynamictrf.problems.graphs import all_pairs, coverage_fault, neighbours
+from dynamictrf.question import Question
+
+MAX_LAYERS = 10
+
+
+class MessagePassing(Problem[Vectors]):
+    form = NodeVectors()
+    required = ("features", "layers")
+
+    def validate(self, question: Question, name: Namer = str) -> None:
+        super().validate(question, name)
+        features = question.features or ()
+        if len(features) != question.nodes:
+            raise UserError(
+                f"`features` has {len(features)} vectors. Give one for each of the "
+                f"{question.nodes} nodes."
+            )
+        if not features[0] or any(len(row) != len(features[0]) for row in features):
+            raise UserError(
+                "The vectors in `features` must all have the same length, of 1 or more."
+            )
+        if question.layers not in range(1, MAX_LAYERS + 1):
+            raise UserError(f"`layers` is {question.layers}. Give a number from 1 to {MAX_LAYERS}.")
+
+    def solution(self, question: Question, name: Namer = str) -> Vectors:
+        around = neighbours(question.nodes, question.edges)
+        rows = [
+            [value if isinstance(value, int) else Fraction(str(value)) for value in row]
+            for row in question.features or ()
+        ]
+        width = range(len(rows[0]))
+        for _ in range(question.layers or 0):
+            rows = [[sum(rows[other][i] for other in near) for i in width] for near in around]
+        return {node: [float(value) for value in row] for node, row in enumerate(rows)}
+
+    def fault(self, question: Question, given: Vectors, name: Namer = str) -> str | None:
+        if fault := coverage_fault(question, list(given), name):
+            return fault
+        for node, right in self.reference(question).items():
+            if len(given[node]) != len(right) or not all(map(same_number, given[node], right)):
+                return f"node {name(node)} has {spell_vector(right)}"
+        return None
+
+    def chance(self, question: Question) -> float:
+        return 0.0
+
+    def generate(self, dice: Dice, nodes: int, turn: int) -> tuple[Question, ...]:
+        edges = tuple(dice.edges(all_pairs(nodes)))
+        features = tuple((dice.between(0, 1), dice.between(0, 1)) for _ in range(nodes))
+        return (Question("gnn", nodes, edges, features=features, layers=1),) if edges else ()

@@ -1,0 +1,99 @@
+"""A path that visits every node exactly once."""
+
+import time
+from itertools import pairwise
+
+from dynamictrf.errors import UserError
+from dynamictrf.problems.base import NoAnswerError, Problem
+from dynamictrf.problems.dice import Dice
+from dynamictrf.problems.forms import Namer, Path
+from dynamictrf.problems.graphs import all_pairs, coverage_fault, neighbours
+from dynamictrf.question import Question
+
+
+class SearchTimeoutError(UserError):
+    """The search ran out of time, so whether there is a Hamilton path is unknown."""
+
+
+class HamiltonPath(Problem[list[int]]):
+    form = Path()
+    optional = ("source",)
+
+    def __init__(self, time_limit_s: float = 10.0) -> None:
+        self.time_limit_s = time_limit_s
+
+    def solution(self, question: Question, name: Namer = str) -> list[int]:
+        if path := _search(question, self.time_limit_s):
+            return path
+        start = "" if question.source is None else f" from {name(question.source)}"
+        raise NoAnswerError(
+            f"The graph has no Hamilton path{start}: no route visits every node exactly once."
+        )
+
+    def fault(self, question: Question, given: list[int], name: Namer = str) -> str | None:
+        if fault := coverage_fault(question, given, name):
+            return fault
+        if question.source is not None and given[0] != question.source:
+            return f"the path must start at node {name(question.source)}"
+        edges = {edge[:2] for edge in question.edges}
+        for u, v in pairwise(given):
+            if (u, v) not in edges and (v, u) not in edges:
+                return f"{name(u)}-{name(v)} is not an edge"
+        return None
+
+    def chance(self, question: Question) -> float:
+        """Roughly the share of orders that are paths: each step is an edge as often as any pair."""
+        steps = question.nodes - 1
+        density = len(question.edges) / max(1, question.nodes * steps / 2)
+        return min(1.0, density) ** steps
+
+    def generate(self, dice: Dice, nodes: int, turn: int) -> tuple[Question, ...]:
+        """The path is planted, so nothing is searched. It starts at 0, as in the papers."""
+        path = [0, *dice.shuffled(range(1, nodes))]
+        planted = {(min(step), max(step)) for step in pairwise(path)}
+        edges = dice.shuffled(sorted(planted.union(dice.edges(all_pairs(nodes)))))
+        return (Question("hamilton_path", nodes, tuple(edges), 0, answer=self.form.spell(path)),)
+
+
+def _search(question: Question, time_limit_s: float) -> list[int] | None:
+    """Backtrack, trying the node with the fewest ways on first. networkx has no such solver."""
+    deadline = time.monotonic() + time_limit_s
+    around = neighbours(question.nodes, (edge for edge in question.edges if edge[0] != edge[1]))
+    path: list[int] = []
+    free = set(range(question.nodes))
+
+    def best_last(nodes: set[int]) -> list[int]:
+        return sorted(nodes, key=lambda node: (len(around[node] & free), node), reverse=True)
+
+    choices = [best_last(free) if question.source is None else [question.source]]
+    while choices:
+        if not choices[-1]:
+            choices.pop()
+            if path:
+                free.add(path.pop())
+            continue
+        node = choices[-1].pop()
+        path.append(node)
+        free.remove(node)
+        if not free:
+            return path
+        if time.monotonic() > deadline:
+            raise SearchTimeoutError(
+                f"The search for a Hamilton path through {question.nodes:,} nodes stopped after "
+                f"{time_limit_s:g} s, so it is unknown whether there is one."
+            )
+        choices.append(best_last(around[node] & free) if _may_finish(node, free, around) else [])
+    return None
+
+
+def _may_finish(head: int, free: set[int], around: list[set[int]]) -> bool:
+    """The free nodes must hang together, and only the last of them can be a dead end."""
+    reached = {next(iter(free))}
+    frontier = list(reached)
+    dead_ends = 0
+    for node in frontier:
+        onward = around[node] & free
+        dead_ends += len(onward) + (head in around[node]) < 2
+        frontier.extend(onward - reached)
+        reached |= onward
+    return dead_ends <= 1 and len(reached) == len(free)

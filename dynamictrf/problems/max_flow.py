@@ -1,0 +1,44 @@
+"""The most that can flow from one node to another along directed edges."""
+
+from dataclasses import replace
+from fractions import Fraction
+from itertools import permutations
+
+from dynamictrf.problems.base import Problem
+from dynamictrf.problems.dice import Dice
+from dynamictrf.problems.forms import Namer, Number, same_number, spell_number
+from dynamictrf.problems.graphs import ends, weighted_edges
+from dynamictrf.question import Question
+
+
+class MaxFlow(Problem[float]):
+    form = Number()
+    weighted = True
+    required = ("source", "target")
+
+    def solution(self, question: Question, name: Namer = str) -> float:
+        """Capacities are taken as the decimals that the prompt shows, so 0.1 + 0.2 is 0.3."""
+        import networkx as nx
+
+        graph: nx.DiGraph[int] = nx.DiGraph()
+        graph.add_nodes_from(ends(question))
+        for u, v, capacity in weighted_edges(question):
+            exact = capacity if isinstance(capacity, int) else Fraction(str(capacity))
+            graph.add_edge(u, v, capacity=exact)
+        return float(nx.maximum_flow_value(graph, *ends(question)))
+
+    def fault(self, question: Question, given: float, name: Namer = str) -> str | None:
+        flow = self.reference(question)
+        return None if same_number(given, flow) else f"the maximum flow is {spell_number(flow)}"
+
+    def chance(self, question: Question) -> float:
+        """The blind guess is a whole number, up to what can leave the source."""
+        leaving = sum(w for u, _, w in weighted_edges(question) if u == question.source)
+        return 1 / (int(leaving) + 1) if self.reference(question) % 1 == 0 else 0.0
+
+    def generate(self, dice: Dice, nodes: int, turn: int) -> tuple[Question, ...]:
+        edges = dice.weighted(dice.edges(permutations(range(nodes), 2)))
+        source, target, *_ = dice.shuffled(range(nodes))
+        question = Question("max_flow", nodes, edges, source, target)
+        flow = self.solution(question)
+        return (replace(question, answer=spell_number(flow)),) if flow else ()

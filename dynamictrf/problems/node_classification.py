@@ -1,0 +1,56 @@
+"""Which class does a node have? Only the question knows."""
+
+from statistics import multimode
+from typing import cast
+
+from dynamictrf.errors import UserError
+from dynamictrf.problems.base import NoAnswerError, Problem
+from dynamictrf.problems.forms import Class, Namer
+from dynamictrf.problems.graphs import neighbours
+from dynamictrf.question import Question
+
+
+class NodeClassification(Problem[int]):
+    form = Class()
+    required = ("target", "labels")
+
+    def validate(self, question: Question, name: Namer = str) -> None:
+        super().validate(question, name)
+        labels, target = question.labels or (), cast("int", question.target)
+        if len(labels) != question.nodes:
+            raise UserError(
+                f"`labels` has {len(labels)} entries. Give one for each of the {question.nodes} "
+                "nodes, with null where the class is hidden."
+            )
+        if min(_shown(question), default=0) < 0:
+            raise UserError(
+                f"`labels` has {min(_shown(question))}. Number the classes from 0, "
+                "with null where the class is hidden."
+            )
+        if labels[target] is not None:
+            raise UserError(
+                f"`labels` shows the class of the target, node {name(target)}. Make that entry null."
+            )
+
+    def solution(self, question: Question, name: Namer = str) -> int:
+        if question.answer is None:
+            raise NoAnswerError("A node_classification question needs `answer`, such as Class 2.")
+        return self.reference(question)
+
+    def chance(self, question: Question) -> float:
+        """The blind guess is a class from 0 to the highest shown, and to 1 at least."""
+        classes = max([1, *_shown(question)]) + 1
+        return 1 / classes if self.reference(question) < classes else 0.0
+
+    def rules(self, question: Question) -> dict[str, float]:
+        """With no labelled neighbour, every label shown votes. A tie earns its share."""
+        labels = question.labels or ()
+        near = neighbours(question.nodes, question.edges)[cast("int", question.target)]
+        votes = [labels[node] for node in near if labels[node] is not None]
+        winners = multimode(votes or _shown(question))
+        score = (self.reference(question) in winners) / len(winners) if winners else None
+        return {"neighbours' majority": self.chance(question) if score is None else score}
+
+
+def _shown(question: Question) -> list[int]:
+    return [label for label in question.labels or () if label is not None]

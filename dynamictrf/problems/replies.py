@@ -1,0 +1,79 @@
+"""Finding the part of a reply that is its answer."""
+
+import re
+import unicodedata
+
+from dynamictrf.problems.forms import Form, Value
+
+# Markdown and JSON escape the brackets and the slash.
+_TAG = re.compile(r"<\s?(\\?/)?\s?answer\s?\\?>", re.IGNORECASE)
+_MENTION_OF_TAGS = frozenset({"", "and", "...", "…"})
+_ALREADY_PLAIN = re.compile(r"[a-z\d.]*+(?:->\d++)*+")
+_ARROW = re.compile(
+    r"\\x(?:right)arrow\{[^{}]{0,40}\}|\\(?:long)?(?:left)?rightarrow|\\(?:to|mapsto|implies)\b"
+    r"|-{1,2} ?[(\[][\d.]{1,12}[)\]] ?-{0,2}>|--[\d.]{1,12}--?>|<?[-=–—−]{1,4} ?\\?>|-&gt;|>>"
+    r"|[→⇒⟶⟹➔➜➝➞➡↦↔⇨⭢]\ufe0f?"
+)
+_DASH = re.compile(r"[–—−]|--")
+_MARKUP = re.compile(
+    r"\\(?:text\w{0,2}|math\w{2,3}|boxed|left|right|quad|displaystyle|(?:begin|end)\{\w{1,12}\})"
+    r"|\\[,;:! ()\[\]]|</?[a-z]{1,10}>|[*_`$#{}\\&~\u200b]"
+)
+_SPACES = re.compile(r"[^\S\n]++")
+_BREAKS = re.compile(r" ?\n\s*+")
+_BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*+\})*+)\}")
+_MARKED = re.compile(r"\b(final )?answer(?: is:?| ?:)\s?(.+?)(?:\. |\n|$)")
+_SENTENCE_END = re.compile(r"(?<=[.!])\s|\n")
+# A line that ends in a colon, or gives a node's vector, runs on into the next.
+_RUN_ON = re.compile(r"(?<=:)\n|(?<=[\]);,])\n(?=(?:- )?(?:node )?\d++ ?[:=] ?[\[(])")
+_EDGE_CHARACTERS = 4000
+
+
+def answers_in(reply: str, form: Form[Value]) -> tuple[list[Value], bool]:
+    """Every answer that the reply settles on, and whether it used the tags."""
+    if contents := _tagged(reply):
+        return [value for text in contents for value in form.read(plain(text))], True
+    return _untagged(reply, form), False
+
+
+def plain(text: str) -> str:
+    """Lower case, with no markdown or LaTeX, single spaces, and `->` for every arrow."""
+    text = text.strip().lower()
+    if text.isascii() and _ALREADY_PLAIN.fullmatch(text):
+        return text
+    text = _ARROW.sub("->", unicodedata.normalize("NFKC", text).replace("’", "'"))
+    text = _MARKUP.sub("", _DASH.sub("-", text))
+    return _BREAKS.sub("\n", _SPACES.sub(" ", text)).strip()
+
+
+def _tagged(reply: str) -> list[str]:
+    """The last pair's content; and the one before it, if the reply offers one "or" the other."""
+    contents: list[str] = []
+    opening, closed_at = None, 0
+    for tag in _TAG.finditer(reply):
+        if not tag[1]:
+            opening = tag
+        elif opening:
+            content = reply[opening.end() : tag.start()]
+            if content.strip(" \n`\\") not in _MENTION_OF_TAGS:
+                offered = contents and plain(reply[closed_at : opening.start()][:20]) in ("or", "/")
+                contents = [contents[-1], content] if offered else [content]
+                closed_at = tag.end()
+            opening = None
+    return contents
+
+
+def _untagged(reply: str, form: Form[Value]) -> list[Value]:
+    """Trust what the reply marks as its answer, and otherwise how it opens and closes."""
+    reply = reply.rpartition("</think>")[2]
+    if len(reply) > 2 * _EDGE_CHARACTERS:
+        reply = f"{reply[:_EDGE_CHARACTERS]}\n...\n{reply[-_EDGE_CHARACTERS:]}"
+    if boxed := [value for box in _BOXED.findall(reply) for value in form.read(plain(box))]:
+        return boxed
+    text = _RUN_ON.sub(" ", plain(_TAG.sub("\n", reply)))
+    marked = _MARKED.findall(text) if "answer" in text else []
+    if final := [value for last, claim in marked if last for value in form.read(claim)]:
+        return final
+    sentences = _SENTENCE_END.split(text)
+    stated = [value for _, claim in marked for value in form.read(claim)]
+    return stated + form.find(sentences[:1] + sentences[1:][-2:])
