@@ -30,14 +30,15 @@ _CLASS_FILLS = (
     "#99ccff", "#ffcc99", "#99ff99", "#ffff99", "#cc99ff", "#99ffff", "#ffccff", "#cccc66",
 )  # fmt: skip
 
-_AROUND_NODES = {"overlap": "vpsc", "sep": "+14", "esep": "+8"}
-_LAYOUT_ATTRIBUTES = {
-    "dot": {"nodesep": "0.12", "ranksep": "0.3"},
-    "neato": _AROUND_NODES,
-    "circo": _AROUND_NODES | {"mindist": "0.3"},
-    "fdp": _AROUND_NODES,
-    "sfdp": _AROUND_NODES,
-    "twopi": _AROUND_NODES,
+# Left to itself, Graphviz lets nodes overlap and runs edges through them.
+_PAGE = {
+    "bgcolor": "white",
+    "dpi": "128",
+    "outputorder": "edgesfirst",
+    "overlap": "vpsc",
+    "sep": "+12",
+    "splines": "true",
+    "esep": "+8",
 }
 
 
@@ -62,15 +63,17 @@ class Sketch:
 
     def picture(self, style: Style) -> Picture:
         graph = self.graph
-        crowded = len(graph.edges) > graph.nodes
-        frame = _frame(style, graph.directed, self.node_inches, self._page_inches, crowded)
+        crowded = len(graph.edges) > graph.nodes or graph.hosts is not None
+        frame = _frame(
+            style, graph.directed, graph.weighted, self.node_inches, self._page_inches, crowded
+        )
         return Picture(f"{frame}{self.statements}}}\n", style.layout)
 
     @cached_property
     def _page_inches(self) -> int:
         """A small graph gets a small page, which costs a model fewer tokens to read."""
         graph = self.graph
-        for_nodes = math.sqrt(graph.nodes) * (self.node_inches or 1) * 2.5
+        for_nodes = math.sqrt(graph.nodes) * (self.node_inches or 0.8) * 3.3
         for_edges = math.sqrt(len(graph.edges)) * (1.4 if graph.weighted else 0.9)
         return min(_PAGE_INCHES, math.ceil(max(for_nodes, for_edges, 1)))
 
@@ -98,7 +101,7 @@ def sketch(question: Question, graph: Graph) -> Sketch:
             each if node in captions else [f"label=<<b>{node}</b>>", *each]
             for node, each in enumerate(attributes)
         ]
-    inches = 0.9 if captions else 0.45 if graph.nodes <= 100 else 0.6
+    inches = 0.85 if captions else 0.4 if graph.nodes <= 100 else 0.6
     return Sketch(graph, _statements(graph, map(" ".join, attributes)), inches)
 
 
@@ -111,7 +114,7 @@ def named_picture(
     graph = Graph.of(question, directed=directed, weighted=weighted)
     statements = _statements(graph, (f"label={_quoted(name)}" for name in names))
     short = all(len(name) <= 2 and name.isdigit() for name in names)
-    return Sketch(graph, statements, 0.45 if short else None).picture(style)
+    return Sketch(graph, statements, 0.4 if short else None).picture(style)
 
 
 def known_classes(question: Question) -> dict[int, int]:
@@ -169,24 +172,32 @@ def _quoted(name: str) -> str:
 
 @cache
 def _frame(
-    style: Style, directed: bool, node_inches: float | None, page_inches: int, crowded: bool
+    style: Style,
+    directed: bool,
+    weighted: bool,
+    node_inches: float | None,
+    page_inches: int,
+    crowded: bool,
 ) -> str:
     """The source up to its first node."""
     import graphviz
 
-    page = {"bgcolor": "white", "dpi": "128", "splines": "true", "outputorder": "edgesfirst"}
-    page |= _LAYOUT_ATTRIBUTES[style.layout] | {"size": f"{page_inches},{page_inches}"}
+    page = _PAGE | {"size": f"{page_inches},{page_inches}"}
+    if weighted:  # The shortest edge must hold a weight and an arrowhead.
+        page |= {"sep": "+18", "esep": "+10", "nodesep": "0.35"}
     if style.layout == "dot":
-        # Ranks make long thin pictures. Squaring a crowded one gives its edges room.
-        page |= {"size": f"{_PAGE_INCHES},{_PAGE_INCHES}"} | ({"ratio": "1"} if crowded else {})
+        page |= {"size": f"{_PAGE_INCHES},{_PAGE_INCHES}", "ranksep": "0.55" if weighted else "0.4"}
+        if crowded:  # Ranks make long thin pictures. A square one gives the edges room.
+            page["ratio"] = "1"
     node = {"shape": style.shape, "style": style.node_style, "fillcolor": "#cccccc"}
-    node |= {"fontname": _FONT, "fontsize": "18"}
+    node |= {"fontname": _FONT, "fontsize": "16"}
     if node_inches is None:
-        node |= {"margin": "0.04", "width": "0.45", "height": "0.45", "fontsize": "14"}
+        node |= {"margin": "0.04", "width": "0.4", "height": "0.4", "fontsize": "14"}
     else:
         width = node_inches * (1.4 if style.shape == "ellipse" else 1)
         node |= {"fixedsize": "true", "width": f"{width:.2f}", "height": f"{node_inches:.2f}"}
-    edge = {"penwidth": str(style.width), "fontname": _FONT, "fontsize": "14"}
+    edge = {"penwidth": str(style.width), "fontname": _FONT, "fontsize": "13"}
+    edge |= {"arrowsize": "0.8"}
     kind = graphviz.Digraph if directed else graphviz.Graph
     *lines, _closing = kind(graph_attr=page, node_attr=node, edge_attr=edge)
     # The package's own indentation is no part of a picture's identity.

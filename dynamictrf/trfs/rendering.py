@@ -1,6 +1,7 @@
 """From DOT source to a PNG, in this process. Everything else goes through `drawing`."""
 
 import io
+import math
 
 from PIL import Image
 from pygraphviz import AGraph, Edge
@@ -11,7 +12,11 @@ from dynamictrf.trfs.weight_labels import Box, place_labels
 
 POINTS_PER_INCH = 72
 _DIGIT_WIDTH = 0.64  # of the font size, in DejaVu Sans
-_ARC_GAP = 8.0
+_ARC_GAP = 7.0
+_MARGINS = 8.0
+_LEAST_SCALE = 0.62
+_ROOM_AN_EDGE = 55.0  # points
+_ROOM_A_NODE = 3.0  # node widths
 _MOST_STRETCH = 1.5  # of one axis beyond the other
 
 
@@ -23,15 +28,17 @@ def lay_out(source: str, engine: str, *, straight: bool = False) -> AGraph:
         # We place these ourselves. Left on, they also crash Graphviz's second pass.
         edge.attr["xlabel"] = ""
     splines = "line" if straight else "true"
-    if engine == "dot":
-        graph.graph_attr["splines"] = splines
-        graph.layout(engine)
-    else:
-        graph.graph_attr["splines"] = "none"
-        graph.layout(engine)
-        _fill_the_page(graph)
-        graph.graph_attr.update(splines=splines, overlap="true")
+    overlap, squared = graph.graph_attr["overlap"], graph.graph_attr.get("ratio")
+    # Overlaps are removed last: on a cramped layout that would pack the nodes into rows.
+    graph.graph_attr.update(splines=splines if engine == "dot" else "none", overlap="true")
+    graph.layout(engine)
+    graph.graph_attr["ratio"] = ""  # It is applied now, and must not be again.
+    # dot gives each long edge a lane of its own, which would shrink a dense graph to specks.
+    if engine != "dot" or (squared and scale(graph) < _LEAST_SCALE):
+        _fill_the_page(graph, len(weights), math.inf if engine == "dot" else _MOST_STRETCH)
+        graph.graph_attr.update(splines=splines, overlap=overlap)
         graph.layout("nop")
+        graph.graph_attr["overlap"] = "true"
     if graph.is_directed():
         _part_opposite_arcs(graph)
     if weights:
@@ -53,15 +60,30 @@ def node_box(graph: AGraph, node: str) -> Box:
     return Box(parse_point(attributes["pos"]), inches * POINTS_PER_INCH)
 
 
-def _fill_the_page(graph: AGraph) -> None:
+def scale(graph: AGraph) -> float:
+    """How much a graph that has been laid out must shrink to fit its page; at most 1."""
+    left, bottom, right, top = map(float, graph.graph_attr["bb"].split(","))
+    return min(1, _page(graph) / (max(right - left, top - bottom) + _MARGINS))
+
+
+def _page(graph: AGraph) -> float:
+    return parse_point(graph.graph_attr["size"]).real * POINTS_PER_INCH
+
+
+def _fill_the_page(graph: AGraph, weights: int, most_stretch: float) -> None:
     """Spread the nodes before edges are routed. Graphviz does so only for connected graphs."""
     boxes = {node: node_box(graph, node) for node in graph.nodes()}
-    page = parse_point(graph.graph_attr["size"]).real * POINTS_PER_INCH
-    room = page - max((box.size.real for box in boxes.values()), default=0) - 8
+    widest = max((box.size.real for box in boxes.values()), default=0)
+    # A busy graph spreads past the page and is shrunk to fit, which gives finer nodes and lines.
+    wanted = max(
+        _ROOM_AN_EDGE * math.sqrt(graph.number_of_edges() + 2 * weights),
+        _ROOM_A_NODE * widest * math.sqrt(len(boxes)),
+    )
+    room = min(max(wanted, _page(graph)), _page(graph) / _LEAST_SCALE) - widest - _MARGINS
     xs = [box.centre.real for box in boxes.values()] or [0]
     ys = [box.centre.imag for box in boxes.values()] or [0]
     fits = [room / max(max(axis) - min(axis), 1) for axis in (xs, ys)]
-    across, down = (max(1, min(fit, min(fits) * _MOST_STRETCH)) for fit in fits)
+    across, down = (min(fit, min(fits) * most_stretch) for fit in fits)
     for (node, _), x, y in zip(boxes.items(), xs, ys, strict=True):
         node.attr["pos"] = format_point(complex(x * across, y * down))
     graph.graph_attr.update(bb="")
@@ -69,6 +91,7 @@ def _fill_the_page(graph: AGraph) -> None:
 
 def _part_opposite_arcs(graph: AGraph) -> None:
     """Graphviz parts two straight arcs, but lays two that bend round a node on one line."""
+    gap = _ARC_GAP + float(graph.edge_attr["penwidth"])
     for edge in graph.edges():
         tail, head = edge
         if tail < head and graph.has_edge(head, tail):
@@ -76,9 +99,9 @@ def _part_opposite_arcs(graph: AGraph) -> None:
             curves = [Curve.parse(arc.attr["pos"]) for arc in (edge, back)]
             there, home = (curve.points(2) for curve in curves)
             middle = there[len(there) // 2]
-            if min(abs(point - middle) for point in home) < _ARC_GAP / 2:
+            if min(abs(point - middle) for point in home) < gap / 2:
                 for arc, curve in zip((edge, back), curves, strict=True):
-                    arc.attr["pos"] = curve.shifted(_ARC_GAP / 2).format()
+                    arc.attr["pos"] = curve.shifted(gap / 2).format()
 
 
 def _write_weights(graph: AGraph, weights: dict[Edge, str]) -> None:
@@ -98,7 +121,7 @@ def _write_weights(graph: AGraph, weights: dict[Edge, str]) -> None:
             width=box.size.real / POINTS_PER_INCH,
             height=box.size.imag / POINTS_PER_INCH,
             shape="none",
-            fixedsize="true",
+            fixedsize="shape",
             style="filled",
             fillcolor="white",
             fontcolor=colour,
