@@ -1,0 +1,172 @@
+"""DOT. Graphviz's own parser has no limits, writes to stderr and keeps state after an error."""
+
+import html
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise, product
+
+from dynamictrf.errors import UserError
+from dynamictrf.formats.graphs.listing import (
+    MAX_DEPTH,
+    Collector,
+    Listing,
+    check_count,
+    quoted,
+    too_deep,
+)
+
+_TOKEN = re.compile(
+    r"(?P<skip>\s+|//[^\n]*|#[^\n]*|/\*.*?(?:\*/|\Z))"
+    r'|"(?P<text>(?:[^"\\]|\\.)*+)"|(?P<sign>--|->)'
+    r"|(?P<word>-?(?:\.\d+|\d+(?:\.\d*)?)(?!\w)|[\w\x80-\U0010ffff]+)|.",
+    re.DOTALL,
+)
+_KEYWORDS = frozenset({"strict", "graph", "digraph", "subgraph", "node", "edge"})
+_STYLE = frozenset({"penwidth", "fontsize", "arrowsize", "minlen", "color", "labeldistance"})
+_ID, _END = "a name", "the end of the file"
+
+
+def _tokens(text: str) -> Iterator[tuple[str, str, int]]:
+    """Kind, value and offset. A keyword or a sign is its own kind."""
+    at = 0
+    while found := _TOKEN.match(text, at):
+        start, at = at, found.end()
+        if found["text"] is not None:
+            yield _ID, found["text"].replace("\\\n", "").replace('\\"', '"'), start
+        elif found["word"] and found[0].lower() not in _KEYWORDS:
+            yield _ID, found[0], start
+        elif found[0] == "<":
+            depth = 1
+            for bracket in re.compile("[<>]").finditer(text, at):
+                depth, at = depth + (1 if bracket[0] == "<" else -1), bracket.end()
+                if depth == 0:
+                    break
+            plain = html.unescape(re.sub("<[^<>]*>", " ", text[start + 1 : at - 1]))
+            yield "<" if depth else _ID, " ".join(plain.split()), start
+        elif not found["skip"]:
+            yield found[0].lower(), found[0], start
+    while True:
+        yield _END, "", len(text)
+
+
+@dataclass
+class _Scope:
+    defaults: dict[str, dict[str, str]]
+    nodes: dict[str, None] = field(default_factory=dict)
+
+
+class _Parser:
+    def __init__(self, text: str, origin: str) -> None:
+        self.text, self.origin = text, origin
+        self.tokens = _tokens(text)
+        self.kind, self.value, self.at = next(self.tokens)
+        self.collector = Collector(origin)
+        self.seen: set[str] = set()
+        self.directed = False
+
+    def graph(self) -> Listing:
+        self.accept("strict")
+        self.directed = self.accept("digraph")
+        if not self.directed:
+            self.expect("graph")
+        self.accept(_ID)
+        self.block(_Scope({"node": {}, "edge": {}, "graph": {}}), 1)
+        self.expect(_END)
+        return self.collector.listing(self.directed)
+
+    def block(self, outer: _Scope, depth: int) -> list[str]:
+        if depth > MAX_DEPTH:
+            raise too_deep(self.origin)
+        scope = _Scope({kind: dict(values) for kind, values in outer.defaults.items()})
+        self.expect("{")
+        while not self.accept("}"):
+            if (kind := self.kind) in scope.defaults:
+                self.expect(kind)
+                scope.defaults[kind] |= self.attributes()
+            elif not self.accept(";"):
+                self.statement(scope, depth)
+        outer.nodes |= scope.nodes
+        return list(scope.nodes)
+
+    def statement(self, scope: _Scope, depth: int) -> None:
+        groups = [self.nodes(scope, depth)]
+        while self.kind in ("--", "->"):
+            self.expect("->" if self.directed else "--")
+            groups.append(self.nodes(scope, depth))
+        given = self.attributes()
+        if len(groups) == 1:
+            for node in groups[0]:
+                self.collector.node(node, _shown(given, node))
+        values = {k: v for k, v in (scope.defaults["edge"] | given).items() if k not in _STYLE}
+        one_way = self.directed and values.get("dir") not in ("both", "none")
+        for tails, heads in pairwise(groups):
+            check_count(len(tails) * len(heads), "edges", self.origin)
+            for u, v in product(tails, heads):
+                self.collector.edge(u, v, values, one_way)
+
+    def nodes(self, scope: _Scope, depth: int) -> list[str]:
+        if self.accept("subgraph"):
+            self.accept(_ID)
+        if self.kind == "{":
+            return self.block(scope, depth + 1)
+        names = [self.name()]
+        if self.accept("="):  # an attribute of the graph
+            self.name()
+            return []
+        while self.kind in (":", ","):
+            if self.accept(":"):  # a port
+                self.name()
+            else:
+                self.expect(",")
+                names.append(self.name())
+        for name in names:
+            scope.nodes[name] = None
+            if name not in self.seen:
+                self.seen.add(name)
+                self.collector.node(name, _shown(scope.defaults["node"], name))
+        return names
+
+    def attributes(self) -> dict[str, str]:
+        values = {}
+        while self.accept("["):
+            while not self.accept("]"):
+                key = self.name()
+                self.expect("=")
+                values[key] = self.name().strip()
+                if self.kind in (",", ";"):
+                    self.expect(self.kind)
+        return values
+
+    def name(self) -> str:
+        parts = [self.expect(_ID)]
+        while self.accept("+"):
+            parts.append(self.expect(_ID))
+        return "".join(parts)
+
+    def accept(self, kind: str) -> bool:
+        if self.kind != kind:
+            return False
+        self.kind, self.value, self.at = next(self.tokens)
+        return True
+
+    def expect(self, kind: str) -> str:
+        value = self.value
+        if not self.accept(kind):
+            line = self.text.count("\n", 0, self.at) + 1
+            wanted = kind if kind in (_ID, _END) else repr(kind)
+            found = _END if self.kind == _END else quoted(value)
+            raise UserError(f"{self.origin}, line {line}: DOT needs {wanted} here, not {found}.")
+        return value
+
+
+def _shown(attributes: dict[str, str], node: str) -> dict[str, str]:
+    """Spell a label as Graphviz shows it, on one line."""
+    if "label" not in attributes:
+        return attributes
+    label = re.sub(r"\\[nlr]", " ", attributes["label"]).replace("\\N", node)
+    return attributes | {"label": label}
+
+
+def read_dot(text: str, origin: str) -> Listing:
+    return _Parser(text, origin).graph()

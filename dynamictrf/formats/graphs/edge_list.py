@@ -1,0 +1,123 @@
+"""A table with an edge a row."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from dynamictrf.console import counted
+from dynamictrf.errors import UserError
+from dynamictrf.formats.graphs.delimited import Table
+from dynamictrf.formats.graphs.header import Layout, find_layout
+from dynamictrf.formats.graphs.headings import words
+from dynamictrf.formats.graphs.listing import Listing, check_cells, clean, quoted, some
+from dynamictrf.formats.graphs.options import ReadOptions
+
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
+_YES_NO = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(
+    ("no", "n", "false", "0", ""), False
+)
+# Columns that say of each row whether it is one-way.
+_ONE_WAY = {
+    "type": {"directed": True, "undirected": False, "mutual": False},
+    "oneway": _YES_NO,
+    "directed": _YES_NO,
+    "twoway": {word: not meaning for word, meaning in _YES_NO.items()},
+    "bidirectional": {word: not meaning for word, meaning in _YES_NO.items()},
+}
+
+
+class _Numbering(dict[str, int]):
+    """Cell -> node. Each distinct cell is cleaned once, however many rows hold it."""
+
+    def __init__(self) -> None:
+        self.names: dict[str, int] = {}
+
+    def __missing__(self, cell: str) -> int:
+        self[cell] = number = self.names.setdefault(clean(cell) or cell, len(self.names))
+        return number
+
+
+def read_edge_list(table: Table, options: ReadOptions) -> Listing:
+    layout = find_layout(table, options)
+    (u, v), width = layout.ends, len(layout.header)
+    check_cells(width * len(table.rows), table.origin)
+    heading = table.rows[layout.start - 1] if layout.start > layout.titles else None
+    number, ends, kept, lone = _Numbering(), [], [], []
+    skipped = list(range(layout.titles))
+    for position in range(layout.start, len(table.rows)):
+        row = table.rows[position]
+        if row == heading:  # Files that were joined repeat it.
+            continue
+        if len(row) != width:
+            _fit(table, position, width)
+        if row[u] and row[v]:
+            ends.append((number[row[u]], number[row[v]]))
+            kept.append(position)
+        elif name := _lone_node(table, position, layout):
+            lone.append(number[name])
+        else:
+            skipped.append(position)
+
+    names = list(number.names)
+    values = {
+        name: [table.rows[position][n] for position in kept]
+        for n, name in enumerate(layout.header)
+        if n not in layout.ends
+    }
+    one_way = _one_way(values)
+    notes = list(layout.notes)
+    if skipped:
+        texts = (" ".join(filter(None, table.rows[position])) for position in skipped)
+        notes.append(f"Skipped {counted(len(skipped), 'line')} with no edge: {some(texts, 3)}.")
+    if lone:
+        notes.append(f"A name alone on its line is a node: {some((names[n] for n in lone), 3)}.")
+    if hashed := [name for name in names if name[0] in "#%"]:
+        notes.append(f"Read as names: {some(hashed, 3)}. A comment has a space after its sign.")
+    return Listing(
+        origin=table.origin,
+        names=names,
+        ends=ends,
+        values=values,
+        directed=any(one_way) if one_way else None,
+        two_way=frozenset(row for row, one in enumerate(one_way) if not one),
+        lines=[table.lines[position] for position in kept],
+        header=layout.header,
+        semicolons=table.separator == ";",
+        notes=notes,
+    )
+
+
+def _fit(table: Table, position: int, width: int) -> None:
+    """Pad a short row. A long one has a separator inside a cell, and no reading of it is safe."""
+    row = table.rows[position]
+    if any(row[width:]):
+        raise UserError(
+            f"{table.place(position)} has {len(row)} cells where the table has {width}: "
+            f"{some(row)}.\nPut quotes around a name or number that holds the separator."
+        )
+    row.extend([""] * (width - len(row)))
+
+
+def _lone_node(table: Table, position: int, layout: Layout) -> str | None:
+    """The node of a row with one end; None for a total or a remark under the table."""
+    row = table.rows[position]
+    filled = [cell for cell in row if cell]
+    name = row[layout.ends[0]] or row[layout.ends[1]]
+    last_rows = position >= len(table.rows) - 5
+    remark = len(filled) == 1 and (len(filled[0].split()) > 3 or re.search(r": |^\(", filled[0]))
+    if _TOTAL.fullmatch(filled[0]) or (last_rows and (remark or not name)):
+        return None
+    indexed = min(layout.ends) > 0 and bool(row[0])
+    if name and len(filled) == 1 + indexed and not re.search(r"[,;\t|]\S", name):
+        return name
+    raise UserError(
+        f"{table.place(position)}: {quoted(' '.join(filled))} lacks one of an edge's two ends. "
+        "Add it, or remove the line."
+    )
+
+
+def _one_way(values: Mapping[str, Sequence[str]]) -> list[bool]:
+    for name, cells in values.items():
+        meanings = _ONE_WAY.get("".join(words(name)))
+        if meanings and any(cells) and all(cell.casefold() in meanings for cell in set(cells)):
+            return [meanings[cell.casefold()] for cell in cells]
+    return []

@@ -1,0 +1,173 @@
+"""Where an edge list starts, and which of its columns are the two ends."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dynamictrf.errors import UserError
+from dynamictrf.formats.graphs.delimited import Table
+from dynamictrf.formats.graphs.headings import (
+    find_column,
+    is_index,
+    is_weight,
+    named_ends,
+    twin_ends,
+    words,
+)
+from dynamictrf.formats.graphs.listing import some
+from dynamictrf.formats.graphs.numbers import is_blank, is_number
+from dynamictrf.formats.graphs.options import ReadOptions
+
+MAX_TITLE_ROWS = 20
+_SAMPLE = 2000
+Rows = Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    start: int  # the first row that is an edge
+    titles: int  # rows above the header, or above the first edge
+    header: list[str]  # all different; made up where the table has none
+    ends: tuple[int, int]
+    notes: list[str]
+
+
+def find_layout(table: Table, options: ReadOptions) -> Layout:
+    rows = table.rows[:_SAMPLE]
+    named = None if options.header is False else named_header(rows)
+    top = _first_full_row(rows, table.separator) if named is None else named
+    headed = True if named is not None else options.header
+    if headed is None and options.columns:
+        headed = not options.columns.replace(",", "").replace(" ", "").isdigit() or None
+    if headed is None:
+        headed = _is_header(rows[top], rows[top + 1 :])
+    notes = []
+    if headed is None:
+        notes.append(f"{table.place(top)} is read as an edge. If it is a header, pass --header.")
+    elif headed and named is None and options.header is None:
+        notes.append(f"{table.place(top)} is read as a header. If it is not, pass --no-header.")
+    start = top + bool(headed)
+    body = rows[start:]
+    if headed:
+        # R's write.table gives the column of row names no heading at all.
+        unheaded = all(len(row) == len(rows[top]) + 1 for row in body) and _is_serial(body)
+        header = _distinct([""] * unheaded + rows[top])
+    else:
+        header = [f"column {n + 1}" for n in range(_usual_width(body))]
+    ends = _chosen_ends(table, header, options.columns) if options.columns else None
+    return Layout(start, top, header, ends or _evident_ends(table, header, body), notes)
+
+
+def named_header(rows: Rows) -> int | None:
+    """The first row with words such as From and To, unless those are nodes in other rows."""
+    for top, row in enumerate(rows[:MAX_TITLE_ROWS]):
+        ends = named_ends(row)
+        if not ends or any(map(is_number, row)):
+            continue
+        others = (other for other in rows[:_SAMPLE] if other != row)
+        if not {row[n] for n in ends} & {c for other in others for c in other} or (
+            top == 0 and len(row) > 2
+        ):
+            return top
+    return None
+
+
+def _usual_width(rows: Rows) -> int:
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return widths.most_common(1)[0][0] if widths else 2
+
+
+def _first_full_row(rows: Rows, separator: str | None) -> int:
+    """Skip titles: rows with one cell, or of words where the table has another width."""
+    width = _usual_width(rows)
+    below = {cell for row in rows[MAX_TITLE_ROWS:] for cell in row}
+    for top, row in enumerate(rows[:MAX_TITLE_ROWS]):
+        filled = [cell for cell in row if cell]
+        later = below.union(*rows[top + 1 : MAX_TITLE_ROWS])
+        odd = len(row) != width or filled[0].endswith(":")
+        prose = odd and not later & set(filled[:2]) and not is_number(filled[0])
+        lone = len(filled) < 2 and (separator != " " or len(row[0]) > 20 or top == 0)
+        if not (prose and len(filled) > 1) and not lone:
+            return top
+    return 0
+
+
+def _is_header(first: Sequence[str], body: Rows) -> bool | None:
+    """None where nothing speaks for either reading."""
+    if not body:
+        return False
+    numeric = [_is_numeric(body, n) for n in range(len(first))]
+    counting = [cell for cell in first if cell] == [
+        str(n) for n in range(len(first) - (not first[0]))
+    ]
+    if counting and (not first[0] or not any(numeric[:2])):  # pandas' default column names
+        return True
+    known = {cell for row in body for cell in row}
+    if set(first[:2]) & known - {""}:
+        return any(numeric[n] and is_weight(cell) for n, cell in enumerate(first))
+    if any(numeric[n] and not is_number(c) and not is_blank(c) for n, c in enumerate(first)):
+        return True
+    if any(map(is_number, first)):
+        return False
+    twins = twin_ends(first)
+    if twins and not any(words(c)[:1] == words(first[twins[0]])[:1] for c in known):
+        return True
+    return None
+
+
+def _is_numeric(body: Rows, column: int) -> bool:
+    cells = [row[column] for row in body[:200] if len(row) > column and not is_blank(row[column])]
+    return bool(cells) and 10 * sum(map(is_number, cells)) >= 8 * len(cells)
+
+
+def _is_serial(body: Rows) -> bool:
+    first = [row[0] for row in body]
+    return any(first == [str(n + base) for n in range(len(body))] for base in (0, 1))
+
+
+def _distinct(header: Sequence[str]) -> list[str]:
+    seen: dict[str, None] = {}
+    for n, heading in enumerate(header):
+        name = heading or f"Unnamed: {n}"
+        while name in seen:
+            name += f" ({n + 1})"
+        seen[name] = None
+    return list(seen)
+
+
+def _chosen_ends(table: Table, header: Sequence[str], columns: str) -> tuple[int, int]:
+    found = [find_column(header, name, table.origin, "--columns") for name in columns.split(",")]
+    if len(set(found)) != 2 or len(found) != 2:
+        raise UserError(f"--columns {columns} must name two different columns, as in From,To.")
+    return found[0], found[1]
+
+
+def _evident_ends(table: Table, header: Sequence[str], body: Rows) -> tuple[int, int]:
+    if ends := named_ends(header):
+        return ends
+    if header[0] != "column 1" and (ends := twin_ends(header)):
+        return ends
+    cells = [{row[n] for row in body if len(row) > n} - {""} for n in range(min(len(header), 100))]
+    used = [n for n, values in enumerate(cells) if values or not body]
+    if len(used) > 2:
+        used = [n for n in used if not is_index(header[n])]
+    texts = [n for n in used if not _is_numeric(body, n)]
+    if len(used) < 2:
+        raise UserError(
+            f"{table.origin} has no two columns of nodes.\n"
+            "An edge list has an edge a line, such as: Depot,Mill,4"
+        )
+    u, v = used[:2]
+    indexed = u == 0 and len(used) > 2 and len(body) > 1 and _is_serial(body)
+    if len(texts) == 2 and (indexed or header[0] != "column 1" or texts == [u, v]):
+        return texts[0], texts[1]
+    alike = (u in texts) == (v in texts)
+    shared = bool(cells[u] & cells[v]) and not (indexed and len(used) > 3)
+    if len(used) == 2 or shared or (len(used) == 3 and used[2] not in texts):
+        return u, v
+    if alike and len(texts) in (0, 1) and not indexed:
+        return u, v
+    raise UserError(
+        f"{table.origin}: it is not clear which two of {some(header)} are an edge's ends.\n"
+        f"Choose them by name or position, as in --columns {u + 1},{v + 1}."
+    )

@@ -1,0 +1,143 @@
+"""A graph as its file lists it: before a direction and a weight are chosen, and rows merged."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from dynamictrf.console import counted
+from dynamictrf.errors import UserError
+
+MAX_GRAPH_BYTES = 200_000_000
+MAX_ROWS = 3_000_000
+MAX_DEPTH = 100
+_MAX_CELLS = 30_000_000
+_PLACEHOLDER = re.compile(r"[A-Za-z_]{0,4}\d+|[a-z]")
+
+
+@dataclass(frozen=True)
+class Listing:
+    origin: str
+    names: Sequence[str]
+    ends: Sequence[tuple[int, int]]
+    values: Mapping[str, Sequence[str]]  # per column or edge attribute, a cell per row
+    directed: bool | None = None  # None where the file does not say
+    two_way: frozenset[int] = frozenset()  # the undirected rows of a directed graph
+    attributes: Mapping[str, tuple[str | None, ...]] = field(default_factory=dict)
+    lines: Sequence[int] = ()
+    header: Sequence[str] = ()  # a table's columns in order, for choosing one by position
+    semicolons: bool = False  # then "1.234" may well mean a thousand and more
+    notes: Sequence[str] = ()
+
+    def place(self, row: int) -> str:
+        if self.lines:
+            return f"{self.origin}, line {self.lines[row]}"
+        u, v = self.ends[row]
+        return f"{self.origin}, edge {quoted(self.names[u])} - {quoted(self.names[v])}"
+
+
+def clean(name: str) -> str:
+    """Drop the differences that nobody can see: outer spaces, and how accents are stored."""
+    if not name.isascii():
+        name = unicodedata.normalize("NFC", name.encode(errors="replace").decode())
+        name = name.replace("\u200b", "").replace("\u00a0", " ")
+    return name.strip()
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def some(texts: Iterable[str], most: int = 8) -> str:
+    items = list(texts)
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(quoted, items[:most])) + more
+
+
+def check_count(count: int, noun: str, origin: str) -> None:
+    if count > MAX_ROWS:
+        raise UserError(f"{origin} has more than the limit of {MAX_ROWS:,} {noun}. Pass a part.")
+
+
+def check_cells(count: int, origin: str) -> None:
+    if count > _MAX_CELLS:
+        raise UserError(
+            f"{origin} has more than the limit of {_MAX_CELLS:,} cells. "
+            "Keep only the columns for the two ends and the weight."
+        )
+
+
+def too_deep(origin: str) -> UserError:
+    return UserError(f"{origin} nests deeper than the limit of {MAX_DEPTH} levels. Flatten it.")
+
+
+class Collector:
+    """Builds the listing of a format that declares nodes and edges with their attributes."""
+
+    def __init__(self, origin: str) -> None:
+        self.origin = origin
+        self._nodes: dict[str, dict[str, str]] = {}
+        self._edges: list[tuple[str, str, Mapping[str, str], bool | None]] = []
+
+    def node(self, key: str | None, attributes: Mapping[str, str]) -> None:
+        if key is None:
+            raise UserError(f"{self.origin}: node {len(self._nodes) + 1} has no id. Give it one.")
+        self._nodes.setdefault(key, {}).update(attributes)
+        check_count(len(self._nodes), "nodes", self.origin)
+
+    def edge(
+        self, u: str | None, v: str | None, values: Mapping[str, str], directed: bool | None
+    ) -> None:
+        if u is None or v is None:
+            raise UserError(
+                f"{self.origin}: edge {len(self._edges) + 1} lacks a source or a target. Add it."
+            )
+        self._edges.append((u, v, values, directed))
+        check_count(len(self._edges), "edges", self.origin)
+
+    def listing(self, directed: bool | None, *, labelled: bool = True) -> Listing:
+        """`directed` stands for a graph with no edges; otherwise the edges say."""
+        declared = len(self._nodes)
+        for u, v, _, _ in self._edges:
+            self._nodes.setdefault(u, {})
+            self._nodes.setdefault(v, {})
+        notes = []
+        if declared and (strays := list(self._nodes)[declared:]):
+            notes.append(f"Edges name {counted(len(strays), 'undeclared node')}: {some(strays)}.")
+        if self._edges and self._edges[0][3] is not None:
+            directed = any(edge[3] for edge in self._edges)
+        two_way = (row for row, edge in enumerate(self._edges) if directed and not edge[3])
+        number = {key: position for position, key in enumerate(self._nodes)}
+        columns = self._keys([edge[2] for edge in self._edges])
+        attributes = {
+            key: tuple(node.get(key) for node in self._nodes.values())
+            for key in self._keys(list(self._nodes.values()))
+        }
+        return Listing(
+            origin=self.origin,
+            names=self._names(attributes if labelled else {}),
+            ends=[(number[u], number[v]) for u, v, _, _ in self._edges],
+            values={key: [edge[2].get(key, "") for edge in self._edges] for key in columns},
+            directed=directed,
+            two_way=frozenset(two_way),
+            attributes=attributes | {"id": tuple(self._nodes)},
+            notes=notes,
+        )
+
+    def _keys(self, items: Sequence[Mapping[str, str]]) -> list[str]:
+        keys = list(dict.fromkeys(key for item in items for key in item))
+        check_cells(len(keys) * len(items), self.origin)
+        return keys
+
+    def _names(self, attributes: Mapping[str, Sequence[str | None]]) -> list[str]:
+        """Labels, where they tell the nodes apart and the ids are such as `n0`; else the ids."""
+        ids = list(self._nodes)
+        choices: list[Sequence[str | None]] = [ids]
+        if all(map(_PLACEHOLDER.fullmatch, ids)):
+            keys = ("name", "Name", "label", "Label")
+            choices = [attributes[key] for key in keys if key in attributes] + choices
+        for labels in choices:
+            names = [clean(label or key) for label, key in zip(labels, ids, strict=True)]
+            if len(set(names)) == len(names) and all(names):
+                return names
+        return ids

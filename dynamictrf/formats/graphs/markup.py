@@ -1,0 +1,125 @@
+"""GraphML and GEXF. networkx refuses mixed and repeated edges, and expands XML entities."""
+
+from contextlib import suppress
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+from dynamictrf.errors import UserError
+from dynamictrf.formats.graphs.listing import MAX_DEPTH, Collector, Listing, too_deep
+
+
+def read_xml(text: str, origin: str) -> Listing:
+    builder, body = TreeBuilder(), text.lstrip()
+    try:
+        _parse(body, origin, builder)
+    except expat.ExpatError as error:
+        line = error.lineno + text[: len(text) - len(body)].count("\n")
+        raise UserError(
+            f"{origin}, line {line}: not valid XML ({expat.ErrorString(error.code)}). "
+            "Correct it, or export the graph again."
+        ) from None
+    root = builder.close()
+    graphs = root.findall("graph")
+    if root.tag not in ("graphml", "gexf") or len(graphs) != 1:
+        raise UserError(
+            f"{origin} has {len(graphs)} <graph> elements under <{root.tag}>. "
+            "Export one graph, as GraphML or GEXF."
+        )
+    collector = Collector(origin)
+    if root.tag == "graphml":
+        return _graphml(root, graphs[0], collector)
+    return _gexf(graphs[0], collector)
+
+
+def check_xml(data: bytes, origin: str) -> None:
+    """Refuse entities and deep nesting in what another library will parse, if it is XML at all."""
+    with suppress(expat.ExpatError):
+        _parse(data, origin, None)
+
+
+def _parse(content: str | bytes, origin: str, builder: TreeBuilder | None) -> None:
+    depth = 0
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal depth
+        if (depth := depth + 1) > MAX_DEPTH:
+            raise too_deep(origin)
+        if builder:
+            builder.start(tag.rpartition(":")[2], attributes)
+
+    def end(tag: str) -> None:
+        nonlocal depth
+        depth -= 1
+        if builder:
+            builder.end(tag.rpartition(":")[2])
+
+    def entity(*_: object) -> None:
+        raise UserError(f"{origin} declares XML entities, which are not read. Remove its DOCTYPE.")
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.EntityDeclHandler = entity
+    if builder:
+        parser.CharacterDataHandler = builder.data
+    parser.Parse(content, True)
+
+
+def _graphml(root: Element, graph: Element, collector: Collector) -> Listing:
+    if graph.find(".//hyperedge") is not None:
+        raise UserError(f"{collector.origin} has hyperedges. Export it with plain edges.")
+    keys = root.findall("key")
+    titles = {key.get("id"): key.get("attr.name") or key.get("id", "") for key in keys}
+    defaults = {
+        kind: {
+            titles[key.get("id")]: default.strip()
+            for key in keys
+            if key.get("for", "all") in (kind, "all") and (default := key.findtext("default"))
+        }
+        for kind in ("node", "edge")
+    }
+
+    def values(item: Element) -> dict[str, str]:
+        found = dict(defaults[item.tag])
+        for data in item.findall("data"):
+            if len(data) == 0:
+                found[titles.get(data.get("key"), data.get("key", ""))] = (data.text or "").strip()
+            elif label := data.findtext(f".//{item.tag.title()}Label", "").strip():  # yEd
+                found["label"] = label
+        return found
+
+    directed = {"directed": True, "undirected": False}.get(graph.get("edgedefault", ""))
+    for node in graph.iter("node"):
+        collector.node(node.get("id"), values(node))
+    for edge in graph.iter("edge"):
+        own = edge.get("directed")
+        one_way = directed if own is None else own in ("true", "1")
+        collector.edge(edge.get("source"), edge.get("target"), values(edge), one_way)
+    return collector.listing(directed)
+
+
+def _gexf(graph: Element, collector: Collector) -> Listing:
+    titles: dict[tuple[str | None, str | None], str] = {}
+    defaults: dict[str | None, dict[str, str]] = {}
+    for group in graph.findall("attributes"):
+        for key in group.findall("attribute"):
+            titles[group.get("class"), key.get("id")] = title = key.get("title", "")
+            if default := key.findtext("default"):
+                defaults.setdefault(group.get("class"), {})[title] = default.strip()
+
+    def values(item: Element) -> dict[str, str]:
+        found = {key: item.attrib[key].strip() for key in ("label", "weight") if key in item.attrib}
+        for value in item.findall("attvalues/attvalue"):
+            key = value.get("for", value.get("id", ""))
+            found[titles.get((item.tag, key), key)] = value.get("value", "").strip()
+        return defaults.get(item.tag, {}) | found
+
+    usual = graph.get("defaultedgetype", "undirected")
+    # The format's default weight is 1, and Gephi leaves it out.
+    if any("weight" in edge.attrib for edge in graph.iter("edge")):
+        defaults.setdefault("edge", {}).setdefault("weight", "1")
+    for node in graph.iter("node"):
+        collector.node(node.get("id"), values(node))
+    for edge in graph.iter("edge"):
+        one_way = edge.get("type", usual) == "directed"
+        collector.edge(edge.get("source"), edge.get("target"), values(edge), one_way)
+    return collector.listing(usual == "directed")

@@ -1,0 +1,142 @@
+"""A table that is an adjacency matrix."""
+
+import re
+from dataclasses import dataclass
+
+from dynamictrf.errors import UserError
+from dynamictrf.formats.graphs.delimited import Table
+from dynamictrf.formats.graphs.header import MAX_TITLE_ROWS, named_header
+from dynamictrf.formats.graphs.listing import Listing, check_count, clean, some
+from dynamictrf.formats.graphs.numbers import is_blank, is_number
+from dynamictrf.formats.graphs.options import ReadOptions
+
+_ZERO = re.compile(r"[-+]?(0+[.,]?0*|[.,]0+)([eE][-+]?\d+)?")
+_ONE = re.compile(r"1([.,]0*)?([eE]\+?0+)?")
+_SPELLED = {"true": "1", "x": "1", "false": "0", "inf": "", "infinity": "", "∞": ""}
+
+
+@dataclass(frozen=True)
+class Square:
+    names: list[str]
+    cells: list[list[str]]  # rows and columns both in the order of `names`
+    lines: list[int]
+
+
+def find_square(table: Table, options: ReadOptions) -> Square | None:
+    """The matrix that the table holds, or None if it is an edge list."""
+    forced = options.format == "matrix"
+    if not forced and (options.format or options.columns):
+        return None
+    if not forced and named_header(table.rows) is not None and table.rows[0][0]:
+        return None
+    for top in range(min(MAX_TITLE_ROWS, len(table.rows) - 1)):
+        if square := _labelled(table, top, forced) or _unlabelled(table, top, forced):
+            return square
+    if forced:
+        raise UserError(
+            f"{table.origin} is not a square matrix. Give it the same names, in its first row "
+            "and in its first column."
+        )
+    return None
+
+
+def _labelled(table: Table, top: int, forced: bool) -> Square | None:
+    head = table.rows[top]
+    if len(table.rows) - top > 2 * len(head) + 5:
+        return None
+    body = table.rows[top + 1 :]
+    rows = [clean(row[0]) for row in body]
+    cornerless = len(head) == len(body) and max(map(len, body)) > len(head)
+    columns = [clean(cell) for cell in head[not cornerless :]]
+    while columns and not columns[-1]:
+        columns.pop()
+    numeric = all(_is_entry(cell) for row in body for cell in row[1:20])
+    if len(columns) < 2 or (is_number(head[0]) and not cornerless and not forced):
+        return None
+    if sorted(rows) != sorted(columns) or len(set(rows)) < len(rows):
+        if numeric and (odd := set(rows) ^ set(columns)) != set(rows) | set(columns):
+            raise UserError(
+                f"{table.place(top)} starts a matrix whose rows and columns differ, or repeat a "
+                f"name: {some(sorted(odd) or rows)}.\nMake them agree, or pass --format edges."
+            )
+        return None
+    if not (numeric or forced or not head[0]):
+        return None
+    size, order = len(rows), {name: n for n, name in enumerate(rows)}
+    for n, row in enumerate(body):
+        if any(row[size + 1 :]) or (table.separator == " " and len(row) <= size):
+            raise UserError(
+                f"{table.place(top + 1 + n)} has {len(row) - 1} entries for {size} nodes. "
+                "Give it one for each."
+            )
+    cells = [(body[order[name]] + [""] * size)[1 : size + 1] for name in columns]
+    return Square(columns, cells, [table.lines[top + 1 + order[name]] for name in columns])
+
+
+def _unlabelled(table: Table, top: int, forced: bool) -> Square | None:
+    """A square of numbers, under a row of names or none."""
+    size = len(table.rows) - top
+    under_edges = top > 0 and is_number(table.rows[top - 1][0]) and (top > 1 or size < 5)
+    if size != len(table.rows[top]) or under_edges:
+        return None
+    body = table.rows[top:]
+    if not all(len(row) == size and all(map(_is_entry, row[:20])) for row in body):
+        return None
+    hollow = all(is_blank(row[n]) or _ZERO.fullmatch(row[n]) for n, row in enumerate(body))
+    if not (forced or size > 4 or (hollow and size > 2)):
+        return None
+    if size == 3 and not forced:
+        raise UserError(
+            f"{table.origin} can be three weighted edges or a 3 x 3 matrix. "
+            "Pass --format edges or --format matrix."
+        )
+    names = [clean(cell) for cell in table.rows[top - 1]] if top else []
+    if len(set(names) - {""}) != size:
+        names = [str(n) for n in range(size)]
+    return Square(names, body, table.lines[top:])
+
+
+def _is_entry(cell: str) -> bool:
+    return is_number(cell) or is_blank(cell) or cell.casefold() in _SPELLED
+
+
+def read_square(square: Square, origin: str, options: ReadOptions, semicolons: bool) -> Listing:
+    """Where blanks mark the missing edges, a zero is an edge that weighs nothing."""
+    spelling = {
+        cell: "" if is_blank(cell) else _SPELLED.get(cell.casefold(), cell)
+        for cell in set().union(*square.cells)
+    }
+    cells = [[spelling[cell] for cell in row] for row in square.cells]
+    zeros = {cell for cell in spelling.values() if _ZERO.fullmatch(cell)}
+    binary = all(_ONE.fullmatch(cell) for cell in set(spelling.values()) - zeros - {""})
+    above = {cell for u, row in enumerate(cells) for cell in row[u + 1 :]}
+    below = {cell for u, row in enumerate(cells) for cell in row[:u]}
+    written = set().union(*(half for half in (above, below) if half != {""}))
+    zero_is_edge = options.zero == "edge" if options.zero else "" in written and not binary
+    absent = {""} if zero_is_edge else zeros | {""}
+    symmetric = all(
+        list(column) == row for column, row in zip(zip(*cells, strict=True), cells, strict=True)
+    )
+    ends = [
+        (u, v)
+        for u, row in enumerate(cells)
+        for v, cell in enumerate(row)
+        if cell not in absent and not (u == v and cell in zeros) and not (symmetric and v < u)
+    ]
+    check_count(len(ends), "edges", origin)
+    notes = []
+    if written & zeros and not binary and not options.zero:
+        reading, other = ("an edge of weight 0", "none") if zero_is_edge else ("no edge", "edge")
+        notes.append(f"A 0 in the matrix is read as {reading}. If it is not, pass --zero {other}.")
+    triangular = above <= absent or below <= absent
+    return Listing(
+        origin=origin,
+        names=square.names,
+        ends=ends,
+        values={} if binary and not zero_is_edge else {"weight": [cells[u][v] for u, v in ends]},
+        directed=False if symmetric else None if triangular else True,
+        two_way=frozenset(range(len(ends)) if symmetric else ()),
+        lines=[square.lines[u] for u, _ in ends],
+        semicolons=semicolons,
+        notes=notes,
+    )

@@ -1,0 +1,93 @@
+"""Numbers as spreadsheets write them: decimal commas, grouped digits, units."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+
+from dynamictrf.errors import UserError
+from dynamictrf.formats.graphs.listing import quoted
+
+_NUMBER = re.compile(
+    r"(?P<sign>[-+−–]?)\s?(?P<before>[$€£¥₹]|(?:USD|EUR|GBP|CHF)\b|)\s?(?P<late>[-−]?)"
+    r"(?P<digits>(?:\d|[.,]\d)(?:[\d.,]|[\s'’]\d{3})*)(?P<power>[eE][-+]?\d+)?"
+    r"(?:\s?(?P<after>[%$€£¥₹])|\s(?P<unit>[^\W\d][\w/.]{0,9})|(?P<short>km|mi|m|min|h|s|kg))?"
+)
+_EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_SPELLINGS = {
+    "point": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?"),
+    "comma": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?"),
+}
+_BLANKS = frozenset({"", "-", "–", "—", ".", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
+
+
+def tidy(number: float) -> float:
+    return int(number) if number.is_integer() and abs(number) < 1e15 else number
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def is_blank(cell: str) -> bool:
+    return cell.casefold() in _BLANKS
+
+
+def parse_numbers(
+    cells: Sequence[str], place: Callable[[int], str], decimal: str | None, semicolons: bool
+) -> list[float]:
+    """Read a column as a whole: one cell such as `2,5` settles what `1,250` means in another."""
+    distinct = dict.fromkeys(cells)
+
+    def refuse(cell: str, why: str) -> UserError:
+        return UserError(f"{place(cells.index(cell))}: {why}")
+
+    parts = {}
+    for cell in distinct:
+        if found := _NUMBER.fullmatch(cell):
+            parts[cell] = found
+            continue
+        fault = f"the weight {quoted(cell)} is not a number" if cell else "the weight is missing"
+        raise refuse(cell, f"{fault}. Correct it, or pass --weight none to ignore weights.")
+
+    units = {_unit(found): cell for cell, found in parts.items() if _unit(found)}
+    if len(units) > 1:
+        one, other, *_ = units.values()
+        raise refuse(other, f"{quoted(other)} and {quoted(one)} have different units. Use one.")
+
+    digits = {cell: re.sub(r"[\s'’]", "", found["digits"]) for cell, found in parts.items()}
+    decimal = decimal or _evident_mark(list(digits.values()))
+    for cell, text in digits.items() if decimal is None else ():
+        if _EITHER.fullmatch(text) and ("," in text or semicolons):
+            raise refuse(
+                cell,
+                f"{quoted(cell)} can be a fraction or over a thousand. "
+                "Name the decimal mark with --decimal point or --decimal comma.",
+            )
+
+    decimal = decimal or "point"
+    group, mark = ".," if decimal == "comma" else ",."
+    numbers = {}
+    for cell, text in digits.items():
+        if not _SPELLINGS[decimal].fullmatch(text):
+            raise refuse(
+                cell, f"{quoted(cell)} is not a number with a decimal {decimal}. Correct it."
+            )
+        found = parts[cell]
+        number = float(text.replace(group, "").replace(mark, ".") + (found["power"] or ""))
+        if not math.isfinite(number) or number > 1e100:
+            raise refuse(cell, f"the weight {quoted(cell)} is over the limit of 1e100.")
+        negative = found["sign"] not in ("", "+") or found["late"]
+        numbers[cell] = tidy(-number if negative else number)
+    return [numbers[cell] for cell in cells]
+
+
+def _unit(found: re.Match[str]) -> str:
+    return "".join(filter(None, found.group("before", "after", "unit", "short"))).casefold()
+
+
+def _evident_mark(texts: Sequence[str]) -> str | None:
+    for text in texts:
+        fitting = [mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(text)]
+        if len(fitting) == 1:
+            return fitting[0]
+    return None

@@ -1,0 +1,121 @@
+"""From a path to a graph: which format the file has, and which reader takes it."""
+
+import gc
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from dynamictrf.errors import UserError
+from dynamictrf.formats.graphs.delimited import Table, split_text
+from dynamictrf.formats.graphs.dot import read_dot
+from dynamictrf.formats.graphs.edge_list import read_edge_list
+from dynamictrf.formats.graphs.gml import read_gml
+from dynamictrf.formats.graphs.graph import Graph, merge
+from dynamictrf.formats.graphs.listing import MAX_GRAPH_BYTES, Listing
+from dynamictrf.formats.graphs.markup import read_xml
+from dynamictrf.formats.graphs.matrix import find_square, read_square
+from dynamictrf.formats.graphs.matrix_market import read_matrix_market
+from dynamictrf.formats.graphs.objects import read_json
+from dynamictrf.formats.graphs.options import ReadOptions
+from dynamictrf.formats.graphs.spreadsheets import read_parquet, read_workbook
+from dynamictrf.formats.text import decode, read_bytes
+
+_READERS: dict[str, Callable[[str, str], Listing]] = {
+    "graphml": read_xml,
+    "gexf": read_xml,
+    "gml": read_gml,
+    "dot": read_dot,
+    "gv": read_dot,
+    "json": read_json,
+}
+_COMMENTS = r"(?:\s|#[^\n]*+|//[^\n]*+|/\*.*?\*/)*+"
+# The content outranks the extension, which is often .txt or wrong.
+_OPENINGS = {
+    "mtx": r"\s*%+MatrixMarket",
+    "graphml": r"\s*<(?:\?xml|!--|!DOCTYPE|graphml|gexf)",
+    "json": r'\s*(?:\{\s*"|\[\s*[\[{])',
+    "dot": _COMMENTS + r'(?:strict\s+)?(?:di)?graph(?:\s+\w+|\s*"[^"]*")?\s*\{',
+    "gml": _COMMENTS + r"(?:(?:Creator|Version)\s[^\n]*+\s*)*graph\s*\[",
+}
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
+    b"BZh91AY": "a bzip2 archive",
+    b"\xfd7zXZ": "an xz archive",
+    b"%PDF": "a PDF document",
+    b"\x89PNG": "a picture",
+    b"*Vertices": "a Pajek file",
+    b"*vertices": "a Pajek file",
+}
+
+
+def read_graph(path: Path, options: ReadOptions | None = None, *, weighted: bool = True) -> Graph:
+    """Read any supported file. The caller shows the graph's `notes`."""
+    options = options or ReadOptions()
+    with _no_collection():
+        return merge(read_listing(path, options), options, weighted=weighted)
+
+
+def read_listing(path: Path, options: ReadOptions) -> Listing:
+    with _no_collection():
+        listing = _read(read_bytes(path, MAX_GRAPH_BYTES), path, options)
+    if not listing.names:
+        raise UserError(f"{path} has no nodes. An edge list has lines such as: Depot,Mill,4")
+    return listing
+
+
+def _read(data: bytes, path: Path, options: ReadOptions) -> Listing:
+    if data.startswith(b"PK\x03\x04"):
+        return _read_table(read_workbook(data, path, options.sheet), options)
+    if data.startswith(b"PAR1") and b"\x00" in data:
+        return _read_table(read_parquet(data, path), replace(options, header=True))
+    for opening, kind in _OTHER_FORMATS.items():
+        if data.startswith(opening):
+            raise UserError(f"{path} is {kind}. Save the graph as CSV, xlsx or GraphML.")
+    text = decode(_as_declared(data), path)
+    kind = options.format or _format(text, path)
+    if kind == "mtx":
+        return read_matrix_market(text, str(path), options)
+    if kind in _READERS:
+        return _READERS[kind](text, str(path))
+    return _read_table(split_text(text, str(path)), options)
+
+
+def _as_declared(data: bytes) -> bytes:
+    """Follow XML's own statement of its encoding, unless an editor has since saved it as UTF-8."""
+    declared = re.match(rb"<\?xml[^>]{0,50}encoding=[\"']([\w-]+)", data)
+    if declared and not re.match(rb"(?i)utf|iso-8859-1$", declared[1]):
+        try:
+            data.decode()
+        except UnicodeDecodeError:
+            with suppress(LookupError, ValueError):
+                return data.decode(declared[1].decode()).encode()
+    return data
+
+
+def _format(text: str, path: Path) -> str:
+    for kind, opening in _OPENINGS.items():
+        if re.match(opening, text[:20_000], re.IGNORECASE | re.DOTALL):
+            return kind
+    return path.name.lower().removesuffix(".gz").rpartition(".")[2]
+
+
+def _read_table(table: Table, options: ReadOptions) -> Listing:
+    if not table.rows:
+        return Listing(table.origin, [], [], {})
+    if square := find_square(table, options):
+        return read_square(square, table.origin, options, table.separator == ";")
+    return read_edge_list(table, options)
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """The cycle collector would walk millions of new rows again and again, and free none."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
