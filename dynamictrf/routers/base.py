@@ -1,6 +1,6 @@
 """What every router does."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -20,7 +20,17 @@ class Router(Protocol):
         """
         ...
 
+    def unfamiliar(self, question: Question) -> str | None:
+        """Say why the choice for this question deserves less trust, if it does."""
+        ...
+
     def save(self, folder: Path) -> None: ...
+
+
+def unseen_task(question: Question, tasks: Collection[str]) -> str | None:
+    if question.task in tasks:
+        return None
+    return f"The router never saw the task {question.task!r}, and goes by all tasks together."
 
 
 def choose(router: Router, questions: Sequence[Question], alpha: float | None = None) -> list[str]:

@@ -13,11 +13,10 @@ from dynamictrf.errors import UserError
 from dynamictrf.question import Question
 from dynamictrf.routers.floor import floored
 from dynamictrf.routers.lookup import LookupRouter
-from dynamictrf.routers.manifest import write_manifest
+from dynamictrf.routers.manifest import NETWORK_FOLDER, write_manifest
 from dynamictrf.routers.pretrained import load_trained, quiet
 
 _BATCH = 32
-_NETWORK_FOLDER = "encoder"
 
 
 def encoder_text(question: Question, max_edges: int) -> str:
@@ -58,6 +57,9 @@ class EncoderRouter:
         scores = floored(np.asarray(chances), accuracy, self.table.min_accuracy)
         return pd.DataFrame(scores, columns=self.table.trfs)
 
+    def unfamiliar(self, question: Question) -> str | None:
+        return self.table.unfamiliar(question)
+
     def logits(self, questions: Sequence[Question]) -> torch.Tensor:
         self.network.eval()
         batches = [torch.empty(0, len(self.table.trfs))]
@@ -79,13 +81,13 @@ class EncoderRouter:
 
     def save(self, folder: Path) -> None:
         with quiet():
-            self.network.save_pretrained(folder / _NETWORK_FOLDER)
-            self.tokenizer.save_pretrained(folder / _NETWORK_FOLDER)
+            self.network.save_pretrained(folder / NETWORK_FOLDER)
+            self.tokenizer.save_pretrained(folder / NETWORK_FOLDER)
         write_manifest(folder, self.kind, self.table.to_json() | {"max_length": self.max_length})
 
     @classmethod
     def load(cls, folder: Path, fields: Mapping[str, Any]) -> Self:
-        network, tokenizer = load_trained(folder / _NETWORK_FOLDER)
+        network, tokenizer = load_trained(folder / NETWORK_FOLDER)
         if torch.cuda.is_available():
             network.to("cuda")
         return cls(network, tokenizer, int(fields["max_length"]), LookupRouter.from_json(fields))

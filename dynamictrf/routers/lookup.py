@@ -10,6 +10,7 @@ import pandas as pd
 
 from dynamictrf.gre import Outcomes, gre
 from dynamictrf.question import Question
+from dynamictrf.routers.base import unseen_task
 from dynamictrf.routers.floor import Array, floored
 from dynamictrf.routers.manifest import write_manifest
 
@@ -53,6 +54,9 @@ class LookupRouter:
         table = gre(self.accuracy, self.tokens, self.alpha if alpha is None else alpha)
         table = floored(table + _TIE_BREAK * table[-1], self.accuracy, self.min_accuracy)
         return pd.DataFrame(table[self.rows(questions)], columns=self.trfs)
+
+    def unfamiliar(self, question: Question) -> str | None:
+        return unseen_task(question, self.tasks)
 
     def rows(self, questions: Sequence[Question]) -> list[int]:
         row_of = {task: row for row, task in enumerate(self.tasks)}

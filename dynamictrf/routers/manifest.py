@@ -8,6 +8,7 @@ from dynamictrf.errors import UserError
 
 FORMAT_VERSION = 1
 FILE_NAME = "router.json"
+NETWORK_FOLDER = "router-network"  # Only an encoder has one.
 
 
 def write_manifest(folder: Path, kind: str, fields: dict[str, Any]) -> None:

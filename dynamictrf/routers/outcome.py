@@ -11,6 +11,7 @@ import pandas as pd
 from dynamictrf.errors import UserError
 from dynamictrf.gre import Outcomes
 from dynamictrf.question import Question
+from dynamictrf.routers.base import unseen_task
 from dynamictrf.routers.features import FEATURES, GROUPS, Basis, measure
 from dynamictrf.routers.floor import Array, eligible, floored
 from dynamictrf.routers.frontier import best_price, trace_frontier
@@ -116,12 +117,7 @@ class OutcomeRouter:
         )
 
     def unfamiliar(self, question: Question) -> str | None:
-        """Say why the predictions for this question deserve less trust, if they do."""
-        reasons = []
-        if question.task not in self.tasks:
-            reasons.append(
-                f"The router never saw the task {question.task!r}, and goes by all tasks together."
-            )
+        reasons = [unseen_task(question, self.tasks)]
         features, bounds = measure([question])[0], self._model(question.task).bounds
         for name in _WATCHED:
             column = FEATURES.index(name)
@@ -132,7 +128,7 @@ class OutcomeRouter:
                     f"against {least:,.10g} to {most:,.10g}."
                 )
                 break
-        return " ".join(reasons) or None
+        return " ".join(filter(None, reasons)) or None
 
     def save(self, folder: Path) -> None:
         parts = {

@@ -50,7 +50,8 @@ def load_encoder(name: str, trfs: list[str]) -> tuple[Any, Any]:
     except Exception as error:
         raise EncoderUnavailableError(
             f"Cannot load the encoder {name!r}: {_first_line(error)}\n"
-            'Set router.encoder to another model or a folder, or use kind = "outcome".'
+            "Name another model or a folder (router.encoder, or --encoder), or use the kind "
+            '"outcome", which needs none.'
         ) from None
 
 

@@ -1,0 +1,115 @@
+"""`fit` and `route`: routers on their own, outside an experiment."""
+
+import json
+import math
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from dynamictrf.settings.router import RouterSettings
+
+
+def fit(
+    outcomes: Annotated[Path, typer.Argument(help="A row for each reply: see docs/routers.md.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help="The folder to save the router in.")],
+    kind: Annotated[str, typer.Option(help="auto, outcome, lookup or encoder.")] = "auto",
+    alpha: Annotated[float, typer.Option(help="How much GRE punishes long replies.")] = 0.5,
+    min_accuracy: Annotated[float | None, typer.Option(help="A floor, from 0 to 1.")] = None,
+    encoder: Annotated[str | None, typer.Option(help="The encoder's hub name or folder.")] = None,
+    epochs: Annotated[int | None, typer.Option(help="The encoder's passes over the data.")] = None,
+    max_length: Annotated[int | None, typer.Option(help="Tokens that the encoder reads.")] = None,
+) -> None:
+    """Train a router on any outcome file."""
+    from dynamictrf.console import counted, notice
+    from dynamictrf.errors import UserError
+    from dynamictrf.formats.outcome_files import read_outcomes
+    from dynamictrf.gre import Outcomes
+    from dynamictrf.routers.kinds import LIGHT_KINDS, fit_router
+    from dynamictrf.routers.manifest import NETWORK_FOLDER
+    from dynamictrf.routers.training import train_routers
+
+    settings = _settings(
+        kind=kind,
+        alpha=alpha,
+        min_accuracy=min_accuracy,
+        encoder=encoder,
+        epochs=epochs,
+        max_length=max_length,
+    )
+    if out.exists() and not out.is_dir():
+        raise UserError(f"--out {out} is a file. A router is saved as a folder: name another.")
+    samples = read_outcomes(outcomes)
+    table = Outcomes.from_samples(*samples)
+    if (samples.rows["tokens"] == 1).all():
+        notice(f"{outcomes} has no token counts, so GRE is just accuracy, and alpha does nothing.")
+
+    checkpoints = out / ".router-checkpoints"
+    trained = train_routers(table, settings, checkpoints=checkpoints)
+    for note in trained.notes:
+        notice(note)
+    if trained.validation:
+        scores = ", ".join(f"{name} {score:.2f}" for name, score in trained.validation.items())
+        notice(f"Mean GRE on the validation graphs: {scores}.")
+    router = trained.routers[trained.chosen]
+    if trained.chosen in LIGHT_KINDS:  # Once the choice is made, nothing needs to be held out.
+        router = fit_router(trained.chosen, table, settings)
+    shutil.rmtree(out / NETWORK_FOLDER, ignore_errors=True)
+    router.save(out)
+    shutil.rmtree(checkpoints, ignore_errors=True)
+    notice(
+        f"Saved the {router.kind} router in {out}: {counted(len(table.questions), 'question')}, "
+        f"{counted(table.tasks.nunique(), 'task')}, {counted(len(table.trfs), 'TRF')}."
+    )
+
+
+def route(
+    router: Annotated[Path, typer.Argument(help="The folder of a saved router.")],
+    questions: Annotated[Path, typer.Argument(help="A question file, with any task names.")],
+    alpha: Annotated[float | None, typer.Option(help="Default: the router's own.")] = None,
+    token_budget: Annotated[
+        float | None, typer.Option(help="Take the most accurate TRF whose reply should fit this.")
+    ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add each TRF's predicted accuracy and tokens.")
+    ] = False,
+) -> None:
+    """Choose a TRF for each question, and print one JSON line each."""
+    from dynamictrf.console import counted, notice
+    from dynamictrf.errors import UserError
+    from dynamictrf.formats.outcome_files import routed_question
+    from dynamictrf.formats.question_files import read_rows
+    from dynamictrf.routers.routing import routes
+    from dynamictrf.routers.saving import load_router
+
+    if alpha is not None and token_budget is not None:
+        raise UserError("--alpha and --token-budget each say what a token is worth. Give one.")
+    if token_budget is not None and not 0 < token_budget < math.inf:
+        raise UserError(f"--token-budget is {token_budget:g}. Give a number of tokens above 0.")
+    if alpha is not None:
+        _settings(alpha=alpha)
+    asked = [routed_question(row, place) for place, row in read_rows(questions)]
+    if not asked:
+        raise UserError(f"{questions} holds no questions. Write some with `dynamictrf questions`.")
+    lines = routes(load_router(router), asked, alpha, token_budget, explain)
+    for line in lines:
+        print(json.dumps(line))
+    if warnings := [line["warning"] for line in lines if "warning" in line]:
+        notice(f"{counted(len(warnings), 'question')} got a warning. The first: {warnings[0]}")
+
+
+def _settings(**options: Any) -> "RouterSettings":
+    from pydantic import ValidationError
+
+    from dynamictrf.errors import UserError
+    from dynamictrf.settings.router import RouterSettings
+
+    try:
+        return RouterSettings(**{k: value for k, value in options.items() if value is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name = str(fault["loc"][0])
+        flag = f"--{name.replace('_', '-')}"
+        raise UserError(f"{flag} is {options[name]!r}. {fault['msg']}.") from None

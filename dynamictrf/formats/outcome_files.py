@@ -1,0 +1,110 @@
+"""Outcome files: a row per sample, with a question's fields, `trf`, `correct` and maybe `tokens`.
+
+Task and TRF names are free labels, so that results from other harnesses fit.
+"""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from dynamictrf.errors import UserError
+from dynamictrf.formats.question_files import parse_question, read_rows
+from dynamictrf.formats.rows import shown
+from dynamictrf.question import Question
+
+_ASKED = [field.name for field in fields(Question) if field.name not in ("answer", "difficulty")]
+_VERDICTS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_MOST_TOKENS = 1e9
+
+
+class Samples(NamedTuple):
+    """The arguments of `Outcomes.from_samples`."""
+
+    questions: dict[str, Question]
+    rows: pd.DataFrame
+    trfs: list[str]
+
+
+def read_outcomes(path: Path) -> Samples:
+    """With no token counts at all, each reply counts as one token, so that GRE is accuracy."""
+    questions: dict[str, Question] = {}
+    ids: dict[str, str] = {}  # Checking a question costs far more than recognising it again.
+    records = []
+    for place, row in read_rows(path):
+        spelling = repr([row.get(name) for name in _ASKED])
+        if spelling not in ids:
+            question = routed_question(row, place)
+            ids[spelling] = question.id
+            questions.setdefault(question.id, question)
+        records.append((ids[spelling], _trf(row, place), _correct(row, place), _tokens(row, place)))
+    if not records:
+        raise UserError(f"{path} holds no outcomes. Give a row for each reply.")
+    rows = pd.DataFrame(records, columns=["question_id", "trf", "correct", "tokens"])
+    rows["tokens"] = _filled_tokens(rows, questions, path)
+    return Samples(questions, rows, list(rows["trf"].unique()))
+
+
+def routed_question(row: Mapping[str, Any], place: str) -> Question:
+    """A question as a router sees it: of any task, and without its answer."""
+    return parse_question({name: row.get(name) for name in _ASKED}, place, any_task=True)
+
+
+def _trf(row: Mapping[str, Any], place: str) -> str:
+    value = row.get("trf")
+    if type(value) not in (str, int) or not str(value).strip():
+        raise _bad(place, "trf", value, 'a name, such as "neato"')
+    return str(value).strip()
+
+
+def _correct(row: Mapping[str, Any], place: str) -> float:
+    value = row.get("correct")
+    share = value
+    if isinstance(value, str):
+        share = _VERDICTS.get(value.strip().lower(), _number(value.replace(",", ".")))
+    if not isinstance(share, int | float) or not 0 <= share <= 1:
+        wanted = "true, false or a share from 0 to 1, and leave out the rows of failed calls"
+        raise _bad(place, "correct", value, wanted)
+    return float(share)
+
+
+def _tokens(row: Mapping[str, Any], place: str) -> float | None:
+    value = row.get("tokens")
+    if value is None or value != value or value == "":  # pandas writes NaN for null.
+        return None
+    count = _number(value) if isinstance(value, str) else value
+    if type(count) not in (int, float) or not 0 <= (count or 0) < _MOST_TOKENS:
+        raise _bad(place, "tokens", value, "the reply's length as a plain number, or leave it out")
+    return count
+
+
+def _filled_tokens(
+    rows: pd.DataFrame, questions: Mapping[str, Question], path: Path
+) -> "pd.Series[float]":
+    """A missing count takes the mean of its task and TRF."""
+    tokens = rows["tokens"].astype(float)
+    if tokens.isna().all():
+        return tokens.fillna(1)
+    tasks = rows["question_id"].map({id_: question.task for id_, question in questions.items()})
+    tokens = tokens.fillna(tokens.groupby([tasks, rows["trf"]]).transform("mean"))
+    if tokens.isna().any():
+        first = tokens.isna().argmax()
+        raise UserError(
+            f"{path} has `tokens` for some rows, but none for the TRF {rows['trf'].iloc[first]!r} "
+            f"on the task {tasks.iloc[first]!r}.\nAdd those counts, or remove them all."
+        )
+    return tokens
+
+
+def _number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def _bad(place: str, name: str, value: object, wanted: str) -> UserError:
+    found = "missing" if value is None else shown(value)
+    return UserError(f"{place}: `{name}` is {found}. Give {wanted}.")
