@@ -1,1 +1,1 @@
-"""The GITQA dataset and GITA fine-tuning."""
+"""The GITQA dataset, and GITA: a model fine-tuned on it."""

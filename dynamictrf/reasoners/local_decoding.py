@@ -113,7 +113,7 @@ class Decoder:
         """For any other architecture: the prompt's length and samples, by transformers' loop."""
         network, sampling = self.network, self.sampling
         chat = network.chat(message.text, message.png is not None)
-        pictures = {"images": [open_picture(message.png)]} if message.png else {}
+        pictures = {"images": [open_picture(message.png, network.processor)]} if message.png else {}
         inputs = network.processor(
             text=[chat],
             add_special_tokens=network.needs_special_tokens(chat),

@@ -15,6 +15,8 @@ from dynamictrf.extras import require_extra
 from dynamictrf.settings.model import Model
 
 DEFAULT_MAX_TOKENS = 512
+# The architectures whose encoder and projector we can run apart, with the projector's name.
+PROJECTORS = {"idefics3": "connector", "smolvlm": "connector", "llava": "multi_modal_projector"}
 ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")
 _SETTINGS_FILES = ("*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken")
 _WEIGHT_FILES = ("model*.safetensors",)
@@ -57,6 +59,10 @@ def template_variables(model: Model) -> dict[str, Any]:
 
 def sees_pictures(name: str) -> bool:
     return "vision_config" in _read_json(_config_folder(name) / "config.json")
+
+
+def architecture(name: str) -> str | None:
+    return _read_json(_config_folder(name) / "config.json").get("model_type")
 
 
 def weights_identity(name: str) -> str:

@@ -15,13 +15,14 @@ from transformers.cache_utils import DynamicCache, DynamicLayer
 
 from dynamictrf.errors import ExpectedError, UserError
 from dynamictrf.reasoners.local_files import (
+    PROJECTORS,
     first_line,
     model_folder,
     sees_pictures,
     template_variables,
     weights_identity,
 )
-from dynamictrf.reasoners.local_vision import PROJECTORS, Seen, Vision
+from dynamictrf.reasoners.local_vision import Seen, Vision
 from dynamictrf.settings.model import Model
 
 

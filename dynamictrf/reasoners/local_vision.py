@@ -9,14 +9,13 @@ from typing import Any
 from uuid import uuid4
 
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from dynamictrf.digest import digest_bytes
+from dynamictrf.reasoners.local_files import PROJECTORS
 
-# The architectures whose encoder and projector we can run apart, with the projector's name.
-PROJECTORS = {"idefics3": "connector", "smolvlm": "connector", "llava": "multi_modal_projector"}
 _KEPT_IN_MEMORY = 16
 
 
@@ -32,8 +31,12 @@ def feature_folder(default: Path | None = None) -> Path | None:
     return Path(named).expanduser() if named else default
 
 
-def open_picture(png: bytes) -> Image.Image:
-    return Image.open(io.BytesIO(png)).convert("RGB")
+def open_picture(png: bytes, processor: Any) -> Image.Image:
+    """LLaVA keeps only a picture's central square, which would cut nodes off. Pad it first."""
+    picture = Image.open(io.BytesIO(png)).convert("RGB")
+    if getattr(processor.image_processor, "do_center_crop", False):
+        return ImageOps.pad(picture, (max(picture.size), max(picture.size)), color="white")
+    return picture
 
 
 class Vision:
@@ -68,7 +71,7 @@ class Vision:
     def _encode(self, name: str, png: bytes) -> Seen:
         inputs = self._processor(
             text=self._processor.image_token,
-            images=[open_picture(png)],
+            images=[open_picture(png, self._processor)],
             add_special_tokens=False,
             return_tensors="pt",
         ).to(self._module.device, self._module.dtype)

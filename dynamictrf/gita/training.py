@@ -1,0 +1,200 @@
+"""Fine-tuning LoRA and the projector, in one process or in each that `accelerate launch` starts."""
+
+import math
+import random
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from peft import LoraConfig, get_peft_model
+from transformers.pytorch_utils import Conv1D
+
+from dynamictrf.console import counted, notice, progress
+from dynamictrf.errors import UserError
+from dynamictrf.gita.checkpoints import load_checkpoint, save_adapter, save_checkpoint
+from dynamictrf.gita.packing import AnswerLoss, Taught, packed
+from dynamictrf.gita.plan import CHECKPOINT, Example, Plan, Step
+from dynamictrf.gita.settings import Finetune
+from dynamictrf.reasoners.local_network import Network
+from dynamictrf.reasoners.local_vision import feature_folder
+from dynamictrf.settings.model import Model
+
+
+def train(plan: Plan) -> None:
+    """Take the plan's remaining steps, and write the adapter."""
+    trainer = Trainer(plan.settings)
+    accelerator, out = trainer.accelerator, Path(plan.settings.out)
+    log = load_checkpoint(out, trainer.parameters, trainer.optimizer)
+    batches = list(islice(_batches(plan.examples, plan.settings), len(log), plan.steps))
+    if log and accelerator.is_main_process:
+        notice(f"Resuming after step {len(log):,} of {plan.steps:,}.")
+    trainer.encode_pictures([example for batch in batches for example in batch])
+    with trainer.progress("Fine-tuning", len(batches)) as advance:
+        for batch in batches:
+            log.append(trainer.step(batch, len(log), plan.steps))
+            if len(log) % plan.settings.checkpoint_every == 0 and accelerator.is_main_process:
+                plan.record(log)
+                save_checkpoint(out, trainer.parameters, trainer.optimizer, log)
+            advance(1)
+    if accelerator.is_main_process:
+        plan.record(log)
+        save_adapter(out, trainer.tuned)
+        (out / CHECKPOINT).unlink(missing_ok=True)
+    accelerator.wait_for_everyone()
+    accelerator.end_training()
+
+
+class Trainer:
+    def __init__(self, settings: Finetune) -> None:
+        self.settings, self.accelerator = settings, Accelerator()
+        if settings.batch_size < self.accelerator.num_processes:
+            raise UserError(
+                f"batch_size = {settings.batch_size} leaves some of the "
+                f"{self.accelerator.num_processes} processes without a sample. Raise it."
+            )
+        model = Model(
+            provider="local",
+            name=settings.model,
+            device=str(self.accelerator.device),
+            image_splitting=settings.image_splitting,
+        )
+        self.network = Network(model, features=feature_folder(Path(settings.data, "features")))
+        torch.manual_seed(settings.seed)
+        self.tuned = _with_lora(self.network, settings)
+        self.parameters = {n: p for n, p in self.tuned.named_parameters() if p.requires_grad}
+        lora = [p for name, p in self.parameters.items() if "lora_" in name]
+        projector = [p for name, p in self.parameters.items() if "lora_" not in name]
+        self.optimizer = torch.optim.AdamW(
+            [{"params": lora}, {"params": projector}], weight_decay=0.0, fused=True
+        )
+        self._loss = self.accelerator.prepare(AnswerLoss(self.network))
+        self._half = self.network.module.get_input_embeddings().weight.dtype
+        self._scaler = torch.GradScaler(enabled=self._half == torch.float16)
+
+    def progress(self, title: str, total: int) -> Any:
+        main = self.accelerator.is_main_process
+        return progress(title, total) if main else nullcontext(lambda _: None)
+
+    def encode_pictures(self, examples: Sequence[Example]) -> None:
+        """Fill the feature folder first, so that no two processes encode one picture."""
+        pictures = self._my_share(sorted({e.picture for e in examples if e.picture}))
+        if pictures and self.network.vision:
+            with self.progress("Encoding pictures", len(pictures)) as advance, self._autocast():
+                for picture in pictures:
+                    self.network.vision.see(picture.read_bytes())
+                    advance(1)
+        self.accelerator.wait_for_everyone()
+
+    def step(self, batch: Sequence[Example], number: int, steps: int) -> Step:
+        """The gradient is the mean over the batch's answer tokens, however the batch is divided."""
+        started, accelerator, settings = time.process_time(), self.accelerator, self.settings
+        torch.manual_seed(hash((settings.seed, number, accelerator.process_index)))
+        answer_tokens = sum(len(self._answer(example)) for example in batch)
+        samples = [self.taught(example) for example in self._my_share(batch)]
+        packs = packed(samples, settings.pass_tokens if self.network.plain else 0)
+        total = torch.zeros((), device=accelerator.device)
+        for pack in packs:
+            with nullcontext() if pack is packs[-1] else accelerator.no_sync(self._loss):
+                with self._autocast():
+                    loss = self._loss(pack) / answer_tokens
+                # Processes' gradients are averaged, and we want their sum.
+                self._scaler.scale(loss * accelerator.num_processes).backward()
+            total += loss.detach()
+        mean = float(accelerator.reduce(total, "sum"))
+        if not math.isfinite(mean):
+            raise UserError(f"The loss is {mean} at step {number + 1}. Lower learning_rate.")
+        self._update(_schedule(number, steps, settings.warmup))
+        return Step(loss=mean, cpu_s=round(time.process_time() - started, 3))
+
+    def taught(self, example: Example) -> Taught:
+        png = example.picture.read_bytes() if example.picture else None
+        sample = Taught(self.network.tokenize(example.prompt, png), self._answer(example))
+        if (length := len(sample.inputs.ids)) > self.network.context:
+            raise UserError(
+                f"Sample {example.id} has {counted(length, 'token')}, and {self.settings.model} "
+                f"reads at most {self.network.context:,}.\nBuild the dataset from smaller graphs."
+            )
+        return sample
+
+    def _answer(self, example: Example) -> tuple[int, ...]:
+        tokenizer = self.network.tokenizer
+        space = "" if self.network.chat("", with_picture=False)[-1].isspace() else " "
+        ids = tokenizer.encode(space + example.answer, add_special_tokens=False)
+        return (*ids, tokenizer.eos_token_id)
+
+    def _update(self, scale: float) -> None:
+        rates = (self.settings.learning_rate, self.settings.projector_learning_rate)
+        for group, rate in zip(self.optimizer.param_groups, rates, strict=True):
+            group["lr"] = rate * scale
+        self._scaler.unscale_(self.optimizer)
+        torch.nn.utils.clip_grad_norm_(self.parameters.values(), 1.0)
+        self._scaler.step(self.optimizer)
+        self._scaler.update()
+        self.optimizer.zero_grad()
+
+    def _autocast(self) -> Any:
+        """On a GPU, frozen weights are half precision and trained ones are float32."""
+        half = self._half != torch.float32
+        return torch.autocast(self.network.device.type, self._half) if half else nullcontext()
+
+    def _my_share(self, items: Sequence[Any]) -> Sequence[Any]:
+        rank, ranks = self.accelerator.process_index, self.accelerator.num_processes
+        return items[len(items) * rank // ranks : len(items) * (rank + 1) // ranks]
+
+
+def _with_lora(network: Network, settings: Finetune) -> Any:
+    """Put LoRA on each projection of the language model, in place."""
+    module, decoder = network.module, network.module.get_decoder()
+    prefix = next(name for name, part in module.named_modules() if part is decoder)
+    projections = {
+        name.rpartition(".")[2]
+        for name, part in decoder.named_modules()
+        if isinstance(part, torch.nn.Linear | Conv1D) and part is not module.get_output_embeddings()
+    }
+    vision = None if settings.modality == "text" else network.vision
+    config = LoraConfig(
+        r=settings.lora_rank,
+        lora_alpha=settings.lora_alpha,
+        lora_dropout=settings.lora_dropout,
+        target_modules=rf"{prefix}.*\.({'|'.join(sorted(projections))})",
+        modules_to_save=[vision.projector_name] if vision else None,
+    )
+    if settings.gradient_checkpointing:
+        module.gradient_checkpointing_enable({"use_reentrant": False})
+    tuned = get_peft_model(module, config)
+    config.base_model_name_or_path = settings.model
+    for parameter in tuned.parameters():
+        if parameter.requires_grad:
+            parameter.data = parameter.data.float()
+    decoder.train()
+    return tuned
+
+
+def _batches(examples: Sequence[Example], settings: Finetune) -> Iterator[list[Example]]:
+    """Full batches without end. A graph's samples stay together, so that they can share work."""
+    by_graph = defaultdict(list)
+    for example in examples:
+        by_graph[example.graph, example.picture].append(example)
+    groups = list(by_graph.values())
+    stream = (
+        example
+        for epoch in count()
+        for group in random.Random(f"{settings.seed}/{epoch}").sample(groups, len(groups))
+        for example in group
+    )
+    while True:
+        yield list(islice(stream, settings.batch_size))
+
+
+def _schedule(step: int, steps: int, warmup: float) -> float:
+    """A linear warm-up, then a cosine toward zero."""
+    warm = math.ceil(warmup * steps)
+    if step < warm:
+        return (step + 1) / warm
+    return (1 + math.cos(math.pi * (step - warm) / (steps - warm))) / 2

@@ -1,0 +1,164 @@
+import asyncio
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from dynamictrf.errors import UserError
+from dynamictrf.gita.packing import AnswerLoss, packed
+from dynamictrf.gita.plan import plan_finetune
+from dynamictrf.gita.settings import Finetune
+from dynamictrf.gita.training import Trainer, train
+from dynamictrf.reasoners.base import Message
+from dynamictrf.reasoners.local import LocalReasoner
+from dynamictrf.reasoners.local_vision import open_picture
+from dynamictrf.settings.model import Model
+
+
+@pytest.fixture
+def plan(dataset, tiny, tmp_path):
+    def make(kind="smolvlm", out="adapter", **changes):
+        settings = {"steps": 4, "batch_size": 4, "lora_rank": 4, "learning_rate": 0.01} | changes
+        places = {"data": str(dataset.folder), "out": str(tmp_path / out), "model": tiny(kind)}
+        return plan_finetune(Finetune(**places, **settings))
+
+    return make
+
+
+def weights(plan):
+    return load_file(Path(plan.settings.out, "adapter_model.safetensors"))
+
+
+def stock_loss(network, example):
+    """transformers' own loss, from pixels, with every prompt token's label masked."""
+    processor, chat = network.processor, network.chat(example.prompt, bool(example.picture))
+    images = example.picture and {"images": [open_picture(example.picture.read_bytes(), processor)]}
+    inputs = processor(text=f"{chat} {example.answer}</s>", return_tensors="pt", **(images or {}))
+    answer_tokens = len(example.answer) + 2
+    labels = inputs["input_ids"].clone()
+    labels[:, :-answer_tokens] = -100
+    return network.module(**inputs, labels=labels).loss * answer_tokens
+
+
+@pytest.mark.parametrize(
+    ("kind", "modality"), [("smolvlm", "both"), ("llava", "vision"), ("llama", "text")]
+)
+def test_the_loss_of_packed_samples_covers_only_their_answers(plan, kind, modality):
+    planned = plan(kind, modality=modality)
+    trainer, first = Trainer(planned.settings), planned.examples[0]
+    same_graph = replace(first, prompt=first.prompt + " Sure?", answer="<answer>12</answer>")
+    examples = [*planned.examples[:3], same_graph, first]
+    samples = [trainer.taught(example) for example in examples]
+
+    (pack,) = packed(samples, limit=10_000)
+
+    expected = sum(stock_loss(trainer.network, example) for example in examples)
+    torch.testing.assert_close(AnswerLoss(trainer.network)(pack), expected)
+    assert pack.length < sum(len(sample.inputs.ids) for sample in samples[:4])
+
+
+@pytest.mark.parametrize(
+    ("kind", "modality", "projector"),
+    [
+        ("smolvlm", "both", "connector"),
+        ("llava", "vision", "multi_modal_projector"),
+        ("smolvlm", "text", None),
+        ("mistral", "text", None),
+    ],
+)
+def test_only_the_adapter_and_the_projector_change(plan, kind, modality, projector):
+    planned = plan(kind, modality=modality)
+    trainer = Trainer(planned.settings)
+    before = {name: value.clone() for name, value in trainer.tuned.state_dict().items()}
+
+    for number in range(2):
+        trainer.step(planned.examples[:4], number, steps=4)
+
+    after = trainer.tuned.state_dict()
+    changed = {name for name in before if not torch.equal(before[name], after[name])}
+    lora = {name for name in before if "lora_" in name}
+    copy = {name for name in before if f"{projector}.modules_to_save" in name}
+    assert changed == lora | copy
+    assert len(lora) == 2 * 7 * 2  # layers, projections, factors
+    assert not any("vision" in name for name in lora)
+    assert bool(copy) == bool(projector)
+
+
+def test_a_resumed_run_equals_an_unbroken_one(plan, monkeypatch):
+    unbroken, broken = (plan(out=out, steps=6, checkpoint_every=2) for out in "ab")
+    train(unbroken)
+    step, taken = Trainer.step, []
+
+    def interrupted_once(self, batch, number, steps):
+        taken.append(number)
+        if taken == [0, 1, 2, 3]:
+            raise KeyboardInterrupt
+        return step(self, batch, number, steps)
+
+    monkeypatch.setattr(Trainer, "step", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        train(broken)
+    assert not broken.done
+    with pytest.raises(UserError, match=r"learning_rate = 0\.01, not 0\.5"):
+        plan(out="b", steps=6, learning_rate=0.5)
+    train(broken)
+
+    assert taken == [0, 1, 2, 3, 2, 3, 4, 5]
+    torch.testing.assert_close(weights(broken), weights(unbroken), rtol=0, atol=0)
+
+
+def test_accumulating_over_short_passes_gives_the_same_adapter(plan):
+    whole = plan(out="a", lora_dropout=0, steps=2, pass_tokens=10_000)
+    parts = plan(out="b", lora_dropout=0, steps=2, pass_tokens=1, gradient_checkpointing=True)
+    train(whole)
+    train(parts)
+    torch.testing.assert_close(weights(parts), weights(whole), rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize(("kind", "modality"), [("llava", "both"), ("llama", "text")])
+def test_the_reasoner_gives_the_answer_that_the_adapter_was_taught(plan, kind, modality):
+    planned = plan(kind, modality=modality, steps=40, batch_size=1, lora_rank=16, lora_dropout=0)
+    example = planned.examples[0]
+    train(replace(planned, examples=[example]))
+    message = Message(example.prompt, example.picture and example.picture.read_bytes())
+
+    async def reply(adapter):
+        model = {"name": planned.settings.model, "temperature": 0, "max_tokens": 30}
+        reasoner = LocalReasoner(Model(provider="local", adapter=adapter, **model))
+        (answer,) = await reasoner.ask(message, 1)
+        await reasoner.close()
+        return answer.text, answer.finish
+
+    assert asyncio.run(reply(planned.settings.out)) == (example.answer, "stop")
+    assert asyncio.run(reply(None))[0] != example.answer
+    log = json.loads(Path(planned.settings.out, "finetune.json").read_text())["log"]
+    assert len(log) == 40
+
+
+def test_each_picture_is_encoded_once_over_epochs_and_runs(plan, tmp_path, monkeypatch):
+    monkeypatch.setenv("DYNAMICTRF_FEATURES", str(tmp_path / "features"))
+    encoded = []
+
+    def count(module, _):
+        if type(module).__name__ == "Idefics3VisionEmbeddings":
+            encoded.append(1)
+
+    first, second = plan(out="a", steps=None, epochs=2), plan(out="b", modality="vision")
+    with torch.nn.modules.module.register_module_forward_pre_hook(count):
+        train(first)
+        train(second)
+    assert len(encoded) == len({example.picture.read_bytes() for example in first.examples})
+
+
+def test_training_never_sees_a_test_graph(plan, dataset):
+    held_out = {sample.question.graph_id for sample in dataset.samples(split="test")}
+    assert held_out
+    assert held_out.isdisjoint(example.graph for example in plan().examples)
+
+
+def test_a_text_model_is_refused_pictures(plan):
+    with pytest.raises(UserError, match="--modality text"):
+        plan("llama", modality="both")
