@@ -1,1 +1,1 @@
-"""GRE, statistics, baselines and the report."""
+"""From graded replies and routers' choices to statistics, a verdict and the report."""

@@ -1,0 +1,100 @@
+"""The report's charts, as SVG."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import matplotlib as mpl
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from dynamictrf.evaluation.evidence import Evidence
+from dynamictrf.evaluation.scopes import within
+from dynamictrf.evaluation.scorer import Scope
+
+# Okabe and Ito's colours, which readers with colour blindness can tell apart.
+_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"]
+_MARKERS = {"trf": "o", "baseline": "s", "router": "D", "transfer": "^"}
+_STYLE = {
+    "text.parse_math": False,  # Users name the experiments, and `$` would start a formula.
+    "text.usetex": False,
+    "svg.hashsalt": "dynamictrf",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e8e8e8",
+    "legend.frameon": False,
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    note: str
+    svg: bytes
+
+
+def trade_off(evidence: Evidence, results: pd.DataFrame) -> Chart | None:
+    rows = within(results, Scope(min(results["domain"]))).set_index("method")
+    points = rows[rows["kind"].isin(list(_MARKERS))]
+    if points.empty:
+        return None
+    alphas = {r.method.name: r.alpha for r in evidence.routes if r.method.kind == "alpha"}
+    path = rows[rows.index.isin(list(alphas))]
+    svg = io.BytesIO()
+    with _axes(svg, "mean tokens", "accuracy (%)") as axes:
+        for kind, marker in _MARKERS.items():
+            for place, (name, row) in enumerate(points[points["kind"] == kind].iterrows()):
+                colour = _COLOURS[place % len(_COLOURS)]
+                axes.plot(row["tokens"], 100 * row["accuracy"], marker, color=colour, label=name)
+        if not path.empty:
+            line = {"color": "#444444", "linewidth": 1, "zorder": 1}
+            axes.plot(path["tokens"], 100 * path["accuracy"], ".-", label="as alpha varies", **line)
+            _label_alphas(axes, path.assign(alpha=path.index.map(alphas)))
+        axes.axhline(100 * rows["accuracy"]["chance"], color="#999999", ls=":", label="chance")
+        axes.margins(0.08)
+    note = "Means over tasks; up and to the left is better."
+    if not path.empty:
+        note += " The line follows the router as a higher alpha trades accuracy for brevity."
+    return Chart("Accuracy against tokens", note, svg.getvalue())
+
+
+def learning(curve: pd.DataFrame) -> Chart:
+    svg = io.BytesIO()
+    with _axes(svg, "probe calls trained on", "GRE on held-out probe graphs") as axes:
+        for colour, (kind, rows) in zip(_COLOURS, curve.groupby("kind", sort=False), strict=False):
+            axes.plot(rows["calls"], rows["gre"], "o-", color=colour, label=f"{kind} router")
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    note = (
+        "Routers trained on growing parts of the probe replies in hand. Where a line has gone "
+        "flat, buying more replies is unlikely to help."
+    )
+    return Chart("Learning curve", note, svg.getvalue())
+
+
+def _label_alphas(axes: Axes, path: pd.DataFrame) -> None:
+    """Label the two ends: the points between them often coincide."""
+    first, last = path.iloc[0], path.iloc[-1]
+    for row, offset in ((first, (6, 7)), (last, (6, -13))):
+        place = (row["tokens"], 100 * row["accuracy"])
+        axes.annotate(f"alpha {row['alpha']:g}", place, offset, textcoords="offset points")
+
+
+@contextmanager
+def _axes(svg: io.BytesIO, x: str, y: str) -> Iterator[Axes]:
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # A name in another script.
+        figure = Figure(figsize=(9, 4.2), layout="constrained")
+        axes = figure.add_subplot(xlabel=x, ylabel=y)
+        yield axes
+        figure.legend(loc="outside right upper")
+        figure.savefig(svg, format="svg", metadata={"Date": None})

@@ -1,0 +1,131 @@
+"""Which TRFs the probe prefers: the paper's Tables 2 and A11, and its Appendix C."""
+
+from collections.abc import Mapping
+from math import nan
+
+import pandas as pd
+
+from dynamictrf.evaluation.scopes import task_title
+from dynamictrf.evaluation.table import Cell, Table, number, percent, shaded
+from dynamictrf.trfs.names import parse_trf
+
+TASK_KINDS = {
+    "perceptual": ("connectivity", "cycle", "matching"),
+    "edge-weighted": ("shortest_path", "max_flow"),
+    "ordered": ("topological_sort", "hamilton_path"),
+}
+
+
+def preference_tables(preferences: Mapping[str, pd.DataFrame]) -> list[Table]:
+    """From each experiment's preference dataset. The others are compared with the first."""
+    (name, ours), *rest = ((name, _shares(labelled)) for name, labelled in preferences.items())
+    if ours.empty:
+        return []
+    others = {other: shares for other, shares in rest if not shares.empty}
+    tables = [_heat_map(ours), _rankings({name: ours} | others)]
+    return [*tables, _agreement(ours, others)] if others else tables
+
+
+def _shares(labelled: pd.DataFrame) -> pd.DataFrame:
+    """A row per task and TRF: the share of the task's questions that prefer the TRF."""
+    trfs = [name.removeprefix("gre_") for name in labelled.columns if name.startswith("gre_")]
+    kinds = {task: kind for kind, members in TASK_KINDS.items() for task in members}
+    by_task = dict(list(labelled.groupby("task")["preferred"]))
+    rows = [
+        (
+            kinds.get(task, "other"),
+            task,
+            trf,
+            sum(trf in c for c in chosen) / len(chosen),
+            len(chosen),
+        )
+        for task in dict.fromkeys([*kinds, *map(str, by_task)])
+        if (chosen := by_task.get(task)) is not None
+        for trf in trfs
+    ]
+    return pd.DataFrame(rows, columns=["kind", "task", "trf", "share", "questions"])
+
+
+def _heat_map(shares: pd.DataFrame) -> Table:
+    def row(kind: str, task: str, rows: pd.DataFrame) -> list[Cell]:
+        means = rows.groupby("trf", sort=False)["share"].mean()
+        count = rows.drop_duplicates("task")["questions"].sum()
+        return [Cell(kind), Cell(task), *map(shaded, means), Cell(f"{count:,}")]
+
+    blocks = [
+        [
+            row(str(kind), "all", of_kind),
+            *(row("", task_title(str(t)), rows) for t, rows in of_kind.groupby("task", sort=False)),
+        ]
+        for kind, of_kind in shares.groupby("kind", sort=False)
+    ]
+    note = (
+        "The percentage of probe questions on which each TRF has the highest GRE. Ties count for "
+        "each TRF, and a question that no TRF got right counts for none."
+    )
+    head = ["kind", "task", *shares["trf"].unique(), "questions"]
+    return Table("preferences", "Preferred TRFs", note, head, blocks, shares, words=2)
+
+
+def _rankings(models: Mapping[str, pd.DataFrame]) -> Table:
+    data = pd.concat([shares.assign(model=name) for name, shares in models.items()])
+    data["rank"] = data.groupby(["model", "task"])["share"].rank("min", ascending=False)
+    places = max(shares["trf"].nunique() for shares in models.values())
+
+    def row(rows: pd.DataFrame) -> list[Cell]:
+        ranked = rows[rows["share"] > 0].sort_values("share", ascending=False, kind="stable")
+        cells = [
+            Cell(f"{trf} {percent(share)}", best=parse_trf(trf).style is not None)
+            for trf, share in zip(ranked["trf"], ranked["share"], strict=True)
+        ] or [Cell("none")]
+        named = [Cell(task_title(rows["task"].iloc[0])), Cell(rows["model"].iloc[0])]
+        return [*named, *cells, *[Cell("")] * (places - len(cells))]
+
+    blocks = [
+        [
+            row(rows)
+            for _, of_task in of_kind.groupby("task", sort=False)
+            for _, rows in of_task.groupby("model", sort=False)
+        ]
+        for _, of_kind in data.groupby("kind", sort=False)
+    ]
+    note = (
+        "TRFs in order of how often they are preferred, in percent; those with a picture are bold. "
+        f"The blocks are the kinds of task: {', '.join(data['kind'].unique())}."
+    )
+    head = ["task", "experiment", *map(str, range(1, places + 1))]
+    title = "Rankings (Tables 2 and A11)"
+    return Table(
+        "rankings", title, note, head, blocks, data.reset_index(drop=True), words=len(head)
+    )
+
+
+def _agreement(ours: pd.DataFrame, others: Mapping[str, pd.DataFrame]) -> Table:
+    data = pd.DataFrame(
+        [
+            (name, kind, task, len(rows), _rank_correlation(rows["share_x"], rows["share_y"]))
+            for name, theirs in others.items()
+            for (kind, task), rows in ours.merge(theirs, on=["kind", "task", "trf"]).groupby(
+                ["kind", "task"], sort=False
+            )
+        ],
+        columns=["model", "kind", "task", "shared_trfs", "correlation"],
+    )
+    blocks = [
+        [
+            [*map(Cell, (name, kind, task_title(task), str(shared), number(correlation, "+.2f")))]
+            for name, kind, task, shared, correlation in rows.itertuples(index=False)
+        ]
+        for _, rows in data.groupby("model", sort=False)
+    ]
+    note = (
+        "Spearman's correlation between this model's ranking and the other's, over the TRFs that "
+        "both probed. There is none where either model ranks them all alike."
+    )
+    head = ["against", "kind", "task", "shared TRFs", "correlation"]
+    title = "Do the models agree? (Appendix C)"
+    return Table("agreement", title, note, head, blocks, data, words=3)
+
+
+def _rank_correlation(ours: "pd.Series[float]", theirs: "pd.Series[float]") -> float:
+    return nan if min(ours.nunique(), theirs.nunique()) < 2 else ours.rank().corr(theirs.rank())

@@ -1,0 +1,144 @@
+"""The report: its verdict, its sections, and the files that hold it."""
+
+import io
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+
+import pandas as pd
+
+from dynamictrf.evaluation import accounts, breakdowns, charts, gain_tables
+from dynamictrf.evaluation.board import build_board
+from dynamictrf.evaluation.charts import Chart
+from dynamictrf.evaluation.evidence import Evidence
+from dynamictrf.evaluation.markup import to_latex, to_markdown
+from dynamictrf.evaluation.methods import router_name
+from dynamictrf.evaluation.rankings import preference_tables
+from dynamictrf.evaluation.samples import Exchange, Sample, pick_questions
+from dynamictrf.evaluation.scopes import within
+from dynamictrf.evaluation.score_tables import score_tables
+from dynamictrf.evaluation.scorer import Scope, Scorer
+from dynamictrf.evaluation.table import Cell, Table, gre_form, number
+from dynamictrf.evaluation.verdict import LOOKUP, Verdict, default_method, judge
+
+Part = Table | Chart | str
+
+
+@dataclass(frozen=True)
+class Report:
+    evidence: Evidence
+    verdict: Verdict
+    results: pd.DataFrame
+    sections: Mapping[str, Sequence[Part]]
+    picks: Sequence[tuple[str, str]]
+
+    @property
+    def tables(self) -> list[Table]:
+        return [
+            part for parts in self.sections.values() for part in parts if isinstance(part, Table)
+        ]
+
+    def samples(self, exchanges: Mapping[str, Sequence[Exchange]]) -> Iterator[Sample]:
+        questions = {q.id: q for group in self.evidence.sets.values() for q in group}
+        router = router_name(self.evidence.chosen)
+        route = next(route for route in self.evidence.routes if route.method.name == router)
+        for heading, id_ in self.picks:
+            yield Sample(heading, questions[id_], route.choices[id_], exchanges[id_])
+
+
+def build_report(evidence: Evidence) -> Report:
+    experiment, router = evidence.experiment, router_name(evidence.chosen)
+    board = build_board(evidence)
+    scorer = Scorer(board, experiment.router.alpha, experiment.evaluation.k)
+    results = scorer.results()
+    rivals = [name for name in (default_method(scorer), LOOKUP) if name]
+    sections: dict[str, list[Part | None]] = {
+        "Results": [*score_tables(results), _yardsticks(evidence)],
+        "Gains": [
+            gain_tables.router_gains(scorer, router, rivals),
+            gain_tables.transfer_gains(scorer, router, _best_baseline(results)),
+        ],
+        "Preferences": [*preference_tables(evidence.preferences)],
+        "Accuracy and tokens": [
+            charts.trade_off(evidence, results),
+            gain_tables.alpha_gains(scorer, evidence.routes, _alpha_note(evidence))
+            or _alpha_note(evidence),
+        ],
+        "Size and answer": [breakdowns.by_size(board), breakdowns.by_answer(board)],
+        "Replies and cost": [accounts.reply_faults(evidence), accounts.costs(board)],
+        "More probing?": _learning(evidence.curve),
+    }
+    present = {title: [part for part in parts if part] for title, parts in sections.items()}
+    return Report(
+        evidence,
+        judge(evidence, scorer, results),
+        results,
+        {title: parts for title, parts in present.items() if parts},
+        list(pick_questions(board, router)),
+    )
+
+
+def table_files(report: Report) -> dict[str, bytes]:
+    """Each table in each format, by path within the report's folder."""
+    files = {
+        "results.parquet": _parquet(report.results),
+        "verdict.json": json.dumps(asdict(report.verdict), indent=2).encode(),
+    }
+    for table in report.tables:
+        files[f"tables/{table.name}.parquet"] = _parquet(table.data)
+        files[f"tables/{table.name}.md"] = to_markdown(table).encode()
+        files[f"tables/{table.name}.tex"] = to_latex(table).encode()
+    return files
+
+
+def _parquet(frame: pd.DataFrame) -> bytes:
+    out = io.BytesIO()
+    frame.to_parquet(out, index=False)
+    return out.getvalue()
+
+
+def _best_baseline(results: pd.DataFrame) -> str | None:
+    rows = within(results, Scope(min(results["domain"])))
+    scores = rows[rows["kind"] == "baseline"].set_index("method")["gre"].dropna()
+    return None if scores.empty else str(scores.idxmax())
+
+
+def _yardsticks(evidence: Evidence) -> str:
+    chance = (
+        "Chance is a blind guess in 8 tokens, and the rows below it are rules that use no model. "
+        "The small figures are 95% intervals, from resampling graphs."
+    )
+    if evidence.experiment.evaluation.mode == "routed":
+        return f"Only the routers' choices were asked, so single TRFs have no row. {chance}"
+    return (
+        "Ideal routing picks each question's best TRF on the very samples that it is scored on, "
+        "luck included. The honest ideal scores each sample on the TRF that the other samples "
+        f"pick. Neither bounds a task's GRE, which is a ratio of means. {chance}"
+    )
+
+
+def _alpha_note(evidence: Evidence) -> str:
+    varied = [route.method.name for route in evidence.routes if route.method.kind == "alpha"]
+    if not varied:
+        return 'To compare values of alpha, every TRF must be asked: set evaluation.mode = "all".'
+    if varied[0].startswith(router_name(evidence.chosen)):
+        return "This is the chosen router, given each alpha on the same probe replies."
+    return (
+        "The outcome router stands in for the encoder here, since it takes any alpha without "
+        "training. To train the encoder for each, set evaluation.retrain_encoder = true."
+    )
+
+
+def _learning(curve: pd.DataFrame) -> list[Part | None]:
+    if curve.empty or curve["calls"].nunique() < 2:
+        return ["The probe is too small to draw a learning curve from."]
+    wide = curve.pivot_table("gre", "calls", "kind")
+    form = gre_form(curve["gre"].max() / 10)
+    rows = [
+        [Cell(f"{calls:,.0f}"), *(Cell(number(score, form)) for score in scores)]
+        for calls, scores in wide.iterrows()
+    ]
+    note = "The geometric mean of task GRE, on probe graphs that were held out of training."
+    head = ["calls", *map(router_name, wide.columns)]
+    table = Table("learning_curve", "GRE by probe calls", note, head, [rows], curve)
+    return [charts.learning(curve), table]

@@ -1,0 +1,41 @@
+"""The columns of the tables: their order and their headings."""
+
+from collections import Counter
+
+import pandas as pd
+
+from dynamictrf.evaluation.scorer import OVERALL, Scope
+from dynamictrf.question import PROBE_TASKS
+
+_KEYS = ["domain", "set", "task"]
+
+
+def task_title(task: str) -> str:
+    return {"gnn": "GNN", "hamilton_path": "Hamilton path"}.get(task, task.replace("_", " "))
+
+
+def task_order(task: str) -> int:
+    """The paper's order, then any other task."""
+    return PROBE_TASKS.index(task) if task in PROBE_TASKS else len(PROBE_TASKS)
+
+
+def headings(frame: pd.DataFrame) -> dict[Scope, str]:
+    """A heading for each scope in the frame, naming the set where the task alone would not do."""
+    scopes = [Scope(*key) for key in frame[_KEYS].drop_duplicates().itertuples(index=False)]
+    sets = [scope.set for scope in scopes if scope.task != OVERALL]
+    repeats = Counter(scope.task for scope in scopes)
+
+    def place(scope: Scope) -> tuple[str, int, int]:
+        whole = scope.task == OVERALL
+        return scope.domain, len(sets) if whole else sets.index(scope.set), task_order(scope.task)
+
+    def heading(scope: Scope) -> str:
+        if scope.task == OVERALL:
+            return {"in": "in domain", "out": "out of domain"}[scope.domain]
+        return task_title(scope.task) + (f" ({scope.set})" if repeats[scope.task] > 1 else "")
+
+    return {scope: heading(scope) for scope in sorted(scopes, key=place)}
+
+
+def within(frame: pd.DataFrame, scope: Scope) -> pd.DataFrame:
+    return frame[(frame[_KEYS] == [scope.domain, scope.set, scope.task]).all(axis=1)]

@@ -1,0 +1,182 @@
+"""Accuracy, tokens and GRE for each task and across tasks, alone and as paired differences."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import nan
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynamictrf.evaluation.board import Board
+from dynamictrf.evaluation.bootstrap import Array, Estimate, Resampler, estimate, unseen_share
+from dynamictrf.gre import gre
+
+OVERALL = "overall"
+FLOOR = 0.01
+FLOOR_NOTE = "† A task with no right answer counts as at most 1% right, or the mean would be 0."
+
+
+@dataclass(frozen=True)
+class Scope:
+    """One task of one question set, or all the tasks of a domain."""
+
+    domain: str  # "in" for the tasks that were probed, else "out"
+    set: str = "all"
+    task: str = OVERALL
+
+
+@dataclass(frozen=True)
+class _Score:
+    accuracy: Array
+    tokens: Array
+    gre: Array
+    questions: int
+    graphs: list[int] = field(default_factory=list)
+    floored: bool = False
+
+
+class Scorer:
+    def __init__(self, board: Board, alpha: float, k: int, seed: int = 0) -> None:
+        self.board, self._alpha, self._k = board, alpha, k
+        rng = np.random.default_rng(seed)
+        groups = board.questions.groupby(["domain", "set", "task"], sort=False)
+        self._rows = {Scope(*map(str, key)): rows.index for key, rows in groups}
+        self._resamplers = {
+            scope: Resampler(board.questions["graph"][rows], rng)
+            for scope, rows in self._rows.items()
+        }
+        right = board.measures["correct"][board.named("trf", "baseline", "router", "transfer")]
+        # Where nothing is ever right, GRE could only rank wrong answers by their length.
+        self.unsolved = [s for s, rows in self._rows.items() if not right.loc[rows].sum().any()]
+
+    def results(self) -> pd.DataFrame:
+        """A row per method and scope. `questions` were answered, out of `asked`."""
+        rows = [
+            {**vars(scope), "method": name, "kind": self.board.kinds[name]}
+            | {"asked": self._asked(scope), "questions": score.questions}
+            | {"graphs": sum(score.graphs), "floored": score.floored}
+            | _columns(self._estimates(name, score))
+            for scope, scores in self._scores(list(self.board.kinds), paired=False)
+            for name, score in scores.items()
+        ]
+        return pd.DataFrame(rows).assign(alpha=self._alpha)
+
+    def compare(self, method: str, against: str) -> pd.DataFrame:
+        """A row per scope: `method` less `against`, on the questions that both answered."""
+        rows = []
+        for scope, scores in self._scores([method, against], paired=True):
+            if scores:
+                ours, theirs = scores[method], scores[against]
+                gains = {
+                    "accuracy_gain": ours.accuracy - theirs.accuracy,
+                    "tokens_gain": ours.tokens - theirs.tokens,
+                    "gre_gain": ours.gre - theirs.gre,
+                    "gre_ratio": ours.gre / (theirs.gre if scope.task == OVERALL else nan),
+                }
+                rows.append(
+                    {**vars(scope), "method": method, "against": against}
+                    | {"questions": ours.questions, "floored": ours.floored or theirs.floored}
+                    | _columns({name: estimate(gain, ours.graphs) for name, gain in gains.items()})
+                )
+        return pd.DataFrame(rows)
+
+    def _scores(
+        self, methods: Sequence[str], *, paired: bool
+    ) -> Iterator[tuple[Scope, dict[str, _Score]]]:
+        """Each task, then its domain as a whole, with the methods that answered there."""
+        for domain in sorted({scope.domain for scope in self._rows}):
+            tasks = {
+                scope: self._task_scores(scope, methods, paired=paired)
+                for scope in self._rows
+                if scope.domain == domain
+            }
+            yield from tasks.items()
+            whole = {
+                name: self._pool({scope: scores[name] for scope, scores in tasks.items()})
+                for name in methods
+                if self.board.kinds[name] != "rule" and all(name in s for s in tasks.values())
+            }
+            yield Scope(domain), whole
+
+    def _task_scores(
+        self, scope: Scope, methods: Sequence[str], *, paired: bool
+    ) -> dict[str, _Score]:
+        correct, tokens = (
+            self.board.measures[measure].loc[self._rows[scope], list(methods)].to_numpy(copy=True)
+            for measure in ("correct", "tokens")
+        )
+        if paired:
+            gaps = np.isnan(correct).any(axis=1)
+            correct[gaps] = tokens[gaps] = nan
+        resampler = self._resamplers[scope]
+        accuracies, lengths = np.split(resampler.means(np.hstack([correct, tokens])), 2)
+        columns = zip(methods, accuracies, lengths, ~np.isnan(correct).T, strict=True)
+        return {
+            name: _Score(
+                accuracy,
+                length,
+                gre(accuracy, length, self._alpha),
+                int(answered.sum()),
+                [resampler.graphs(answered)],
+            )
+            for name, accuracy, length, answered in columns
+            if answered.any()
+        }
+
+    def _pool(self, scores: Mapping[Scope, _Score]) -> _Score:
+        """Plain means of accuracy and tokens, and the geometric mean of GRE.
+
+        One task with no right answer would make that mean zero whatever the others say. Such a task
+        counts as half a right answer, or 1% if that is less, and the result is marked.
+        """
+        solved = [score for scope, score in scores.items() if scope not in self.unsolved]
+        logs = [
+            np.log(gre(np.maximum(s.accuracy, self._floor(s)), s.tokens, self._alpha))
+            for s in solved
+        ]
+        accuracy = np.mean([score.accuracy for score in scores.values()], axis=0)
+        return _Score(
+            accuracy,
+            np.mean([score.tokens for score in scores.values()], axis=0),
+            np.exp(np.mean(logs, axis=0)) if logs else np.full_like(accuracy, nan),
+            sum(score.questions for score in scores.values()),
+            [count for score in scores.values() for count in score.graphs],
+            floored=any(score.accuracy[0] < self._floor(score) for score in solved),
+        )
+
+    def _floor(self, score: _Score) -> float:
+        return min(FLOOR, 0.5 / (score.questions * self._k))
+
+    def _estimates(self, method: str, score: _Score) -> dict[str, Estimate]:
+        accuracy = estimate(score.accuracy, score.graphs)
+        tokens, efficiency = estimate(score.tokens, score.graphs), estimate(score.gre, score.graphs)
+        if accuracy.has_interval and accuracy.value in (0, 1) and method != "chance":
+            # Every resample agrees, which shows only that the other outcome is rare.
+            doubt = unseen_share(sum(score.graphs))
+            low, high = max(accuracy.value - doubt, 0), min(accuracy.value + doubt, 1)
+            accuracy = Estimate(accuracy.value, low, high)
+            if len(score.graphs) == 1:
+                ends = gre(low, tokens.high, self._alpha), gre(high, tokens.low, self._alpha)
+                efficiency = Estimate(efficiency.value, *ends)
+        return {"accuracy": accuracy, "tokens": tokens, "gre": efficiency}
+
+    def _asked(self, scope: Scope) -> int:
+        whole = scope.task == OVERALL
+        return sum(
+            len(rows)
+            for task, rows in self._rows.items()
+            if task == scope or (whole and task.domain == scope.domain)
+        )
+
+
+def read_estimate(row: "pd.Series[Any]", name: str) -> Estimate:
+    return Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"])
+
+
+def _columns(estimates: Mapping[str, Estimate]) -> dict[str, float]:
+    return {
+        f"{name}{suffix}": number
+        for name, found in estimates.items()
+        for suffix, number in zip(("", "_low", "_high"), found, strict=True)
+    }

@@ -1,0 +1,41 @@
+"""The verdict and the main tables, for a terminal and for Prefect's UI."""
+
+import textwrap
+
+import pandas as pd
+
+from dynamictrf.console import printable
+from dynamictrf.evaluation.markup import markdown_text, to_markdown, to_terminal
+from dynamictrf.evaluation.score_tables import score_tables
+from dynamictrf.evaluation.verdict import Verdict
+
+
+def terminal_summary(verdict: Verdict, results: pd.DataFrame, width: int) -> str:
+    """The verdict comes last, where a long output leaves it in view."""
+
+    def wrapped(text: str, lead: str = "") -> str:
+        indents = {"initial_indent": lead, "subsequent_indent": " " * len(lead)}
+        return textwrap.fill(printable(text), width, break_on_hyphens=False, **indents)
+
+    tables = score_tables(results)
+    notes = dict.fromkeys(line for table in tables for line in table.note.split("\n"))
+    remarks = [
+        *(wrapped(warning, "! ") for warning in verdict.warnings),
+        *(wrapped(note, "- ") for note in verdict.notes),
+    ]
+    paragraphs = [
+        *(f"{table.title}\n\n{to_terminal(table, width)}" for table in tables),
+        "\n".join(map(wrapped, notes)),
+        wrapped(verdict.sentence),
+        "\n".join(remarks),
+    ]
+    return "\n\n".join(paragraphs)
+
+
+def markdown_summary(verdict: Verdict, results: pd.DataFrame) -> str:
+    remarks = [
+        *(f"- **Warning.** {markdown_text(warning)}" for warning in verdict.warnings),
+        *(f"- {markdown_text(note)}" for note in verdict.notes),
+    ]
+    tables = map(to_markdown, score_tables(results))
+    return "\n\n".join([f"**{markdown_text(verdict.sentence)}**", "\n".join(remarks), *tables])

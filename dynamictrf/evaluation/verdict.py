@@ -1,0 +1,195 @@
+"""What to use for this model, what that gains, and how far to trust it.
+
+The recommendation is the router that training chose before the evaluation. Taking the best row of
+the evaluation's own tables would flatter it, so that row is only ever a note.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from math import isnan
+from typing import Any
+
+import pandas as pd
+
+from dynamictrf.console import counted
+from dynamictrf.evaluation.bootstrap import MIN_GRAPHS, Estimate
+from dynamictrf.evaluation.evidence import Evidence
+from dynamictrf.evaluation.methods import CHANCE, DEFAULT_TRF, router_name
+from dynamictrf.evaluation.scopes import headings, task_title, within
+from dynamictrf.evaluation.scorer import OVERALL, Scope, Scorer, read_estimate
+from dynamictrf.evaluation.table import interval, number, percent
+
+LOOKUP = router_name("lookup")
+STEADY_GRAPHS = 30
+
+
+@dataclass(frozen=True)
+class Verdict:
+    sentence: str
+    warnings: list[str]
+    notes: list[str]
+
+
+def default_method(scorer: Scorer) -> str | None:
+    """The row that shows every graph as an edge set, if it was asked."""
+    return next((name for name in (DEFAULT_TRF, "plain") if name in scorer.board.kinds), None)
+
+
+def judge(evidence: Evidence, scorer: Scorer, results: pd.DataFrame) -> Verdict:
+    case = _Case(evidence, scorer, results)
+    return Verdict(
+        case.sentence(),
+        [*case.gaps(), *case.chance(), *case.lookup(), *case.size(), *evidence.warnings],
+        [*case.choices(), *case.trade(), *case.elsewhere(), *case.rivals(), *case.rules()],
+    )
+
+
+class _Case:
+    def __init__(self, evidence: Evidence, scorer: Scorer, results: pd.DataFrame) -> None:
+        self.evidence, self.scorer, self.results = evidence, scorer, results
+        self.router, self.default = router_name(evidence.chosen), default_method(scorer)
+        self.whole = Scope(min(results["domain"]))
+        self.tasks = {s: title for s, title in headings(results).items() if s.task != OVERALL}
+        self.gains = {
+            rival: scorer.compare(self.router, rival)
+            for rival in (self.default, LOOKUP, CHANCE.name)
+            if rival and rival != self.router
+        }
+        self.luck = {s: self._gain(CHANCE.name, s, "accuracy_gain") for s in self.tasks}
+
+    def sentence(self) -> str:
+        model = self.evidence.experiment.model.name
+        gains = self._gains_in(self.whole)
+        claim = f"the {self.router}: its GRE is {gains}" if gains else f"the {self.router}"
+        judged = [luck for scope, luck in self.luck.items() if scope.domain == self.whole.domain]
+        if not any(luck.low > 0 for luck in judged):
+            return (
+                f"Nothing can be recommended for {model} yet, as its routed answers are not shown "
+                f"to beat chance on any task. Training chose {claim}."
+            )
+        if self._gain(LOOKUP, self.whole).high < 1:
+            return f"For {model}, use the {LOOKUP}, which beats what training chose, {claim}."
+        if self._gain(self.default, self.whole).high < 1:
+            return f"For {model}, keep the edge set, which beats what training chose, {claim}."
+        doubtful = sum(not luck.low > 0 for luck in judged)
+        doubt = f", but on {counted(doubtful, 'task')} it is not shown to beat chance"
+        return f"For {model}, use {claim}{doubt if doubtful else ''}."
+
+    def gaps(self) -> Iterator[str]:
+        asked = sum(self.evidence.asked.values())
+        if missing := asked - len(self.evidence.answers):
+            yield (
+                f"{missing:,} of {asked:,} answers are missing. They are left out, not scored as "
+                "wrong, and each comparison uses the questions that both sides answered."
+            )
+
+    def chance(self) -> Iterator[str]:
+        below = [scope for scope, luck in self.luck.items() if luck.value <= 0]
+        unsure = [scope for scope, luck in self.luck.items() if luck.value > 0 and not luck.low > 0]
+        if below:
+            yield (
+                f"The {self.router} is no better than chance on {self._names(below)}. GRE rewards "
+                "a short guess, so do not read it there as skill."
+            )
+        if unsure:
+            yield f"Its lead over chance could be luck on {self._names(unsure)}."
+        if self.scorer.unsolved:
+            yield (
+                f"No method was ever right on {self._names(self.scorer.unsolved)}, which the "
+                "overall GRE therefore leaves out."
+            )
+
+    def lookup(self) -> Iterator[str]:
+        if self.router == LOOKUP:
+            return
+        if not self._gain(LOOKUP, self.whole).low > 1:
+            yield f"The {self.router} is not shown to beat the lookup, which is simpler."
+        if worse := [s for s in self.tasks if self._gain(LOOKUP, s, "gre_gain").high < 0]:
+            yield f"The lookup has the higher GRE on {self._names(worse)}."
+
+    def size(self) -> Iterator[str]:
+        ours = self.results[self.results["method"] == self.router]
+        fewest = ours["graphs"].min()
+        if fewest < STEADY_GRAPHS:
+            effect = (
+                f"Intervals need {MIN_GRAPHS}" if fewest < MIN_GRAPHS else "Intervals are rough"
+            )
+            yield (
+                f"The sample is small: as few as {counted(fewest, 'graph')} a task. {effect}, and "
+                f"a steady result needs {STEADY_GRAPHS} or more. Raise per_task in [evaluation]."
+            )
+
+    def choices(self) -> Iterator[str]:
+        questions = self.scorer.board.questions
+        route = next(route for route in self.evidence.routes if route.method.name == LOOKUP)
+        picks = questions["question_id"].map(route.choices).groupby(questions["task"], sort=False)
+        pairs = [f"{task_title(str(task))}: {trfs.mode()[0]}" for task, trfs in picks]
+        yield f"The lookup uses one TRF a task. {'; '.join(pairs)}."
+
+    def trade(self) -> Iterator[str]:
+        rows = within(self.results, self.whole).set_index("method")
+        sides = [
+            f"{title} is {percent(rows['accuracy'][name])}% right with "
+            f"{number(rows['tokens'][name], ',.0f')} tokens"
+            for name, title in ((self.router, f"the {self.router}"), (self.default, "the edge set"))
+            if name in rows.index
+        ]
+        if sides:
+            yield f"Averaged over tasks, {', and '.join(sides)}."
+        if self.default is None:
+            yield 'To measure the gain over the edge set, add "plain" to evaluation.baselines.'
+
+    def elsewhere(self) -> Iterator[str]:
+        if self.whole.domain == "in" and (gains := self._gains_in(Scope("out"))):
+            yield f"On tasks that were not probed, its GRE is {gains}."
+
+    def rivals(self) -> Iterator[str]:
+        rows = within(self.results, self.whole).dropna(subset="gre")
+        usable = rows[rows["kind"].isin(["trf", "baseline", "router", "transfer"])]
+        ours = usable["gre"][usable["method"] == self.router]
+        if not ours.empty and usable["gre"].max() > ours.iloc[0] * (1 + 1e-9):
+            best = usable["method"][usable["gre"].idxmax()]
+            lead = _read(self.scorer.compare(best, self.router), self.whole, "gre_ratio")
+            yield (
+                f"The highest GRE here belongs to {best}: {_times(lead, f'the {self.router}')}. "
+                f"It is the best of {len(usable)} picked on these same questions, which flatters "
+                "it, so confirm it on fresh ones before you switch."
+            )
+
+    def rules(self) -> Iterator[str]:
+        for scope, title in self.tasks.items():
+            rows = within(self.results, scope)
+            ours = rows["accuracy"][rows["method"] == self.router].max()
+            better = rows[(rows["kind"] == "rule") & (rows["accuracy"] > ours)]
+            for name, accuracy in zip(better["method"], better["accuracy"], strict=True):
+                yield (
+                    f'On {title}, the rule "{name}" needs no model and is {percent(accuracy)}% '
+                    f"right, against {percent(ours)}%."
+                )
+
+    def _gain(self, rival: str | None, scope: Scope, measure: str = "gre_ratio") -> Estimate:
+        return _read(self.gains.get(rival or "", pd.DataFrame()), scope, measure)
+
+    def _gains_in(self, scope: Scope) -> str:
+        parts = []
+        for rival, title in ((self.default, "the edge set"), (LOOKUP, "the lookup")):
+            if not isnan((ratio := self._gain(rival, scope)).value):
+                floored = within(self.gains[rival or ""], scope)["floored"].any()
+                parts.append(_times(ratio, title, floored=bool(floored)))
+        return " and ".join(parts)
+
+    def _names(self, scopes: Iterable[Scope]) -> str:
+        *others, last = (self.tasks[scope] for scope in scopes)
+        return f"{', '.join(others)} and {last}" if others else last
+
+
+def _read(gains: pd.DataFrame, scope: Scope, measure: str) -> Estimate:
+    rows = gains if gains.empty else within(gains, scope)
+    row: pd.Series[Any] | None = None if rows.empty else rows.iloc[0]
+    return Estimate(float("nan")) if row is None else read_estimate(row, measure)
+
+
+def _times(ratio: Estimate, rival: str, *, floored: bool = False) -> str:
+    doubt = f"95% interval {interval(ratio, '.2f')}" if ratio.has_interval else "no interval"
+    rough = "; rough, as one side got a task all wrong" if floored else ""
+    return f"{number(ratio.value, '.2f')} times that of {rival} ({doubt}{rough})"

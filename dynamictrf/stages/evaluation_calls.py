@@ -1,0 +1,84 @@
+"""The evaluation's calls. Most can be named at once; a chain's last step quotes earlier replies."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+import pandas as pd
+
+from dynamictrf.engine.requests import Request
+from dynamictrf.engine.workspace import Workspace
+from dynamictrf.evaluation.baselines import STEPS, Step
+from dynamictrf.evaluation.methods import DEFAULT_TRF, Route
+from dynamictrf.question import Question
+from dynamictrf.stages.evaluation_routes import require_routers, routes
+from dynamictrf.stages.questions import evaluation_sets
+from dynamictrf.stages.versions import Published
+
+
+class Calls:
+    def __init__(self, ws: Workspace) -> None:
+        self.ws, self._settings = ws, ws.experiment.evaluation
+        self.sets = evaluation_sets(ws)
+        self.questions = list({q.id: q for group in self.sets.values() for q in group}.values())
+        steps = [step for baseline in self._settings.baselines for step in STEPS[baseline]]
+        self._openings = [step for step in steps if not step.quotes]
+        self.endings = [step for step in steps if step.quotes]
+
+    @cached_property
+    def published(self) -> Published:
+        return require_routers(self.ws)
+
+    @cached_property
+    def routes(self) -> list[Route]:
+        return routes(self.ws, self.published, self.questions)
+
+    def rounds(self) -> Iterator[list[Request]]:
+        """Buy each round before taking the next."""
+        first = self.first_round()
+        yield first
+        if self.endings:
+            yield self.second_round(first)
+
+    def first_round(self, *, routed: bool = True) -> list[Request]:
+        """Without `routed`, leave out what only a router can name."""
+        every = self.ws.experiment.probe.trfs if self._settings.mode == "all" else []
+        choosers = self.routes if routed and not every else []
+        requests = []
+        for question in self.questions:
+            trfs = every or [route.choices[question.id] for route in choosers]
+            steps = {step.label: step for step in [*map(Step, trfs), *self._openings]}
+            samples = range(self._settings.k)
+            requests += [self._request(question, step, samples) for step in steps.values()]
+        return requests
+
+    def second_round(self, first: Sequence[Request]) -> list[Request]:
+        """A call for each sample whose earlier steps have their replies."""
+        questions = {question.id: question for question in self.questions}
+        requests = []
+        for step in self.endings:
+            quoted = list(step.quotes.values())
+            if not (earlier := [request for request in first if request.trf in quoted]):
+                continue
+            texts = _side_by_side(self.ws.replies(earlier), quoted)
+            requests += [
+                self._request(
+                    questions[id_], step, [sample], **dict(zip(step.quotes, replies, strict=True))
+                )
+                for id_, sample, *replies in texts.itertuples(index=False)
+            ]
+        return requests
+
+    def _request(
+        self, question: Question, step: Step, samples: Iterable[int], **earlier: str
+    ) -> Request:
+        presenter = self.ws.presenter
+        if step.wording:
+            prompt = presenter.baseline(step.wording, question, DEFAULT_TRF, **earlier)
+        else:
+            prompt = presenter.prompt(question, step.label)
+        return self.ws.request(question, step.label, prompt, samples)
+
+
+def _side_by_side(replies: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
+    wide = replies.pivot(index=["question_id", "sample"], columns="trf", values="text")
+    return wide.reindex(columns=labels).dropna().reset_index()

@@ -1,0 +1,155 @@
+"""The routers under evaluation, and the TRF that each chooses for each question."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from dynamictrf.console import counted, notice
+from dynamictrf.engine.workspace import Workspace
+from dynamictrf.errors import UserError
+from dynamictrf.evaluation.methods import Method, Route, router_name
+from dynamictrf.question import Question
+from dynamictrf.routers.base import Router
+from dynamictrf.routers.kinds import fit_router
+from dynamictrf.settings import load_experiment
+from dynamictrf.stages import versions
+from dynamictrf.stages.probing import training_outcomes
+from dynamictrf.stages.questions import evaluation_sets, probe_questions
+from dynamictrf.stages.versions import Manifest, Published
+
+_ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0)
+_PAPER_ALPHAS = (0.0, 0.5, 1.0)
+
+
+@dataclass(frozen=True)
+class Donor:
+    """Another experiment, whose current router is tried on this one's model."""
+
+    name: str
+    ws: Workspace
+    manifest: Manifest
+
+
+def donors(ws: Workspace) -> list[Donor]:
+    found: list[Donor] = []
+    for file in ws.experiment.evaluation.transfer_from:
+        try:
+            other = Workspace(load_experiment(file))
+        except UserError as error:
+            raise UserError(f"evaluation.transfer_from: {error}") from None
+        if (number := versions.current_number(other)) is None:
+            raise UserError(
+                f"evaluation.transfer_from: {file} has no router yet.\n"
+                f"Run first: dynamictrf probe {file} && dynamictrf train {file}"
+            )
+        manifest = versions.read_manifest(other, number)
+        if not set(_trfs(manifest)) & set(ws.experiment.probe.trfs):
+            raise UserError(
+                f"evaluation.transfer_from: the router of {file} chooses among "
+                f"{', '.join(_trfs(manifest))}. Add one of those to probe.trfs, or leave it out."
+            )
+        name = other.experiment.name
+        if name in [ws.experiment.name, *(donor.name for donor in found)]:
+            name = f"{name} ({len(found) + 2})"
+        found.append(Donor(name, other, manifest))
+    return found
+
+
+def usable_routers(ws: Workspace) -> Published | None:
+    """The current routers, unless they choose TRFs that the experiment no longer has."""
+    published = versions.current_routers(ws)
+    fits = published and set(_trfs(published.manifest)) <= set(ws.experiment.probe.trfs)
+    return published if fits else None
+
+
+def require_routers(ws: Workspace) -> Published:
+    if (published := usable_routers(ws)) is None:
+        raise UserError(
+            f"{ws.experiment.name} has no router for its TRFs to evaluate.\n"
+            "Train one first with `dynamictrf train`, or do every stage with `dynamictrf run`."
+        )
+    return published
+
+
+def routes(ws: Workspace, published: Published, questions: Sequence[Question]) -> list[Route]:
+    own = {Method(router_name(kind), "router"): r for kind, r in published.routers.items()}
+    borrowed = {
+        Method(f"router of {d.name}", "transfer"): versions.open_router(
+            d.ws, d.manifest, d.manifest["chosen"]
+        )
+        for d in donors(ws)
+    }
+    return [_route(ws, method, router, questions) for method, router in (own | borrowed).items()]
+
+
+def alpha_routes(ws: Workspace, published: Published, questions: Sequence[Question]) -> list[Route]:
+    """The chosen router at other alphas. The encoder would need training, so it has a stand-in."""
+    settings, router = ws.experiment.router, published.routers[published.chosen]
+    if ws.experiment.evaluation.mode == "routed":
+        return []
+    if published.chosen != "encoder":
+        varied = dict.fromkeys(_ALPHAS, router)
+    elif not ws.experiment.evaluation.retrain_encoder:
+        varied = dict.fromkeys(_ALPHAS, published.routers["outcome"])
+    else:
+        outcomes = training_outcomes(ws).complete(ws.experiment.probe.k)
+        varied = dict.fromkeys(_PAPER_ALPHAS, router)
+        for alpha in _PAPER_ALPHAS:
+            if alpha != published.manifest["settings"]["router"]["alpha"]:
+                notice(f"Training the encoder for alpha = {alpha:g}.")
+                at_alpha = settings.model_copy(update={"alpha": alpha})
+                varied[alpha] = fit_router("encoder", outcomes, at_alpha)
+    return [
+        _route(ws, Method(f"{router_name(r.kind)} at alpha {a:g}", "alpha"), r, questions, a)
+        for a, r in varied.items()
+    ]
+
+
+def caveats(ws: Workspace, manifest: Manifest, questions: Sequence[Question]) -> Iterator[str]:
+    """Ways in which the routers are not what the experiment file would lead a reader to assume."""
+    now, then = ws.experiment.model_dump(mode="json"), manifest["settings"]
+    graphs = {question.graph_id for question in questions}
+    shared = sum(question.graph_id in graphs for question in probe_questions(ws))
+    same_sets = then["evaluation"]["questions"] == now["evaluation"]["questions"]
+    if shared > (manifest["counts"]["in_evaluation"] if same_sets else 0):
+        yield (
+            f"The questions changed after training, and {counted(shared, 'probe question')} now "
+            "shared with the evaluation may have been trained on. Run `dynamictrf train` again."
+        )
+    for name in ("alpha", "tokens"):
+        if then["router"][name] != now["router"][name]:
+            yield (
+                f"The routers were trained with {name} = {then['router'][name]}, and are scored "
+                f"with {now['router'][name]}. Run `dynamictrf train` again."
+            )
+    for donor in donors(ws):
+        yield from _donor_caveats(ws, donor, graphs)
+
+
+def _donor_caveats(ws: Workspace, donor: Donor, graphs: set[str]) -> Iterator[str]:
+    if lacking := [trf for trf in _trfs(donor.manifest) if trf not in ws.experiment.probe.trfs]:
+        yield f"The router of {donor.name} was not allowed {', '.join(lacking)}: not probed here."
+    try:
+        if seen := graphs & {question.graph_id for question in probe_questions(donor.ws)}:
+            seen -= {q.graph_id for group in evaluation_sets(donor.ws).values() for q in group}
+    except UserError as error:
+        yield f"The router of {donor.name} may have seen these graphs; it is not known. {error}"
+        return
+    if seen:
+        yield f"The router of {donor.name} has seen {len(seen):,} of the evaluation's graphs."
+
+
+def _trfs(manifest: Manifest) -> list[str]:
+    """Those that the version's probe has replies in."""
+    return list(dict.fromkeys(trf for task in manifest["accuracy"].values() for trf in task))
+
+
+def _route(
+    ws: Workspace,
+    method: Method,
+    router: Router,
+    questions: Sequence[Question],
+    alpha: float | None = None,
+) -> Route:
+    scores = router.scores(questions, alpha)
+    picks = map(str, scores.loc[:, scores.columns.isin(ws.experiment.probe.trfs)].idxmax(axis=1))
+    return Route(method, dict(zip((q.id for q in questions), picks, strict=True)), alpha)

@@ -1,0 +1,128 @@
+"""Scoring the evaluation's replies in hand, and writing the report into the store."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+import pandas as pd
+
+from dynamictrf.console import counted
+from dynamictrf.engine.pricing import dollars
+from dynamictrf.engine.requests import Request
+from dynamictrf.engine.workspace import Workspace
+from dynamictrf.errors import StoppedError
+from dynamictrf.evaluation.baselines import CHAINS, fold_chains
+from dynamictrf.evaluation.board import MEASURES
+from dynamictrf.evaluation.evidence import Evidence
+from dynamictrf.evaluation.page import render_page
+from dynamictrf.evaluation.report import Report, build_report, table_files
+from dynamictrf.evaluation.samples import Call, Exchange
+from dynamictrf.routers.curve import learning_curve
+from dynamictrf.stages.evaluating import PAGE, report_folder
+from dynamictrf.stages.evaluation_calls import Calls
+from dynamictrf.stages.evaluation_routes import alpha_routes, caveats, donors
+from dynamictrf.stages.grading import graded
+from dynamictrf.stages.probing import training_outcomes
+from dynamictrf.stages.versions import read_preferences
+
+_CALL = ["request", "question_id", "trf", "sample", "served_model"]
+_COLUMNS = [*_CALL, "parsed", "tagged", "finish", *MEASURES]
+
+
+def write_report(ws: Workspace) -> Report:
+    """This makes no call: a reply that has not been bought is counted as missing."""
+    calls = Calls(ws)
+    requests = [request for round_ in calls.rounds() for request in round_]
+    report = build_report(_evidence(calls, requests))
+    exchanges = _exchanges(calls, requests, {id_ for _, id_ in report.picks})
+    files = {PAGE: render_page(report, exchanges), **table_files(report)}
+    folder = report_folder(ws)
+    for name, data in files.items():
+        folder.write(name, data)
+    for stale in (folder / "tables").files():
+        if f"tables/{stale}" not in files:
+            folder.delete(f"tables/{stale}")
+    return report
+
+
+def _evidence(calls: Calls, requests: Sequence[Request]) -> Evidence:
+    ws, published = calls.ws, calls.published
+    replies = graded(ws, calls.questions, requests, _COLUMNS)
+    answers = fold_chains(replies)
+    if answers.empty:
+        raise StoppedError(f"{ws.experiment.name} has no evaluation replies to score yet.")
+    versions = {ws.experiment.name: (ws, published.number)}
+    versions |= {donor.name: (donor.ws, donor.manifest["version"]) for donor in donors(ws)}
+    return Evidence(
+        experiment=ws.experiment,
+        sets=calls.sets,
+        answers=answers,
+        asked=_asked(calls, requests),
+        routes=[*calls.routes, *alpha_routes(ws, published, calls.questions)],
+        chosen=published.chosen,
+        probed_tasks=published.manifest["accuracy"].keys(),
+        preferences={name: read_preferences(*source) for name, source in versions.items()},
+        curve=learning_curve(training_outcomes(ws), ws.experiment.router),
+        facts=_facts(calls, replies),
+        warnings=list(caveats(ws, published.manifest, calls.questions)),
+    )
+
+
+def _asked(calls: Calls, requests: Sequence[Request]) -> dict[str, int]:
+    k = calls.ws.experiment.evaluation.k
+    in_chains = {step.label for steps in CHAINS.values() for step in steps}
+    questions = Counter(request.trf for request in requests if request.trf not in in_chains)
+    questions.update({step.label: len(calls.questions) for step in calls.endings})
+    return {label: count * k for label, count in questions.items()}
+
+
+def _facts(calls: Calls, replies: pd.DataFrame) -> dict[str, str]:
+    experiment, manifest, spent = calls.ws.experiment, calls.published.manifest, calls.ws.spent()
+    model, bought = experiment.model, replies.drop_duplicates(["request", "sample"])
+    sampling = model.model_dump(include={"temperature", "top_p", "max_tokens"}, exclude_none=True)
+    scores = ", ".join(f"{kind} {gre:.2f}" for kind, gre in manifest["validation"].items())
+    sizes = (f"{name}: {counted(len(group), 'question')}" for name, group in calls.sets.items())
+
+    def cost(usd: float) -> str:
+        return f", {dollars(usd)}" if model.priced else ""
+
+    return {
+        "Model": f"{model.name} ({model.provider})",
+        "Served as": ", ".join(sorted(filter(None, bought["served_model"].unique()))) or "not said",
+        "Sampling": ", ".join(f"{name} {value}" for name, value in sampling.items()) or "default",
+        "Questions": f"{'; '.join(sizes)}. Samples of each: {experiment.evaluation.k}.",
+        "GRE": f"alpha {experiment.router.alpha:g}, tokens: {experiment.router.tokens}",
+        "Routers": f"Version {manifest['version']}, from {manifest['counts']['replies']:,} probe "
+        f"replies. Validation GRE: {scores or 'none'}. {' '.join(manifest['notes'])}",
+        "This evaluation": counted(len(bought), "call") + cost(bought["cost_usd"].sum()),
+        "Bought by this experiment": counted(spent.calls, "call") + cost(spent.usd),
+        "Made": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, by dynamictrf {version('dynamictrf')}",
+    }
+
+
+def _exchanges(
+    calls: Calls, requests: Sequence[Request], ids: Collection[str]
+) -> dict[str, list[Exchange]]:
+    """The first sample of each label, for each of these questions."""
+    firsts = [r.only([0]) for r in requests if r.question_id in ids and 0 in r.samples]
+    exchanges: dict[str, list[Exchange]] = {id_: [] for id_ in ids}
+    if not firsts:
+        return exchanges
+    replies = graded(calls.ws, calls.questions, firsts)
+    texts = replies.set_index(["question_id", "trf"])["text"].to_dict()
+    prompts = {(request.question_id, request.trf): request.prompt for request in firsts}
+
+    def call(id_: str, label: str) -> Call:
+        prompt = prompts[id_, label]
+        png = calls.ws.store.pictures.get(prompt.picture.identity) if prompt.picture else None
+        return Call(prompt.text, texts[id_, label], png)
+
+    for _, row in fold_chains(replies).iterrows():
+        id_, label = row["question_id"], row["trf"]
+        labels = [step.label for step in CHAINS[label]] if label in CHAINS else [label]
+        made = [call(id_, step) for step in labels]
+        exchanges[id_].append(
+            Exchange(label, made, *row[["correct", "reason", "tokens", "finish"]])
+        )
+    return exchanges
