@@ -2,8 +2,9 @@
 
 import gzip
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,14 @@ from dynamictrf.problems.base import validate_nodes
 from dynamictrf.problems.replies import plain
 from dynamictrf.question import PREDICTION_TASKS, Edge, Question
 
-__all__ = ["parse_question", "read_questions", "read_rows", "with_answer", "write_questions"]
+__all__ = [
+    "parse_question",
+    "read_questions",
+    "read_replies",
+    "read_rows",
+    "with_answer",
+    "write_questions",
+]
 
 MAX_NODES = 100_000
 _LARGEST_NUMBER = 1e100
@@ -27,6 +35,21 @@ def read_questions(path: Path) -> list[Question]:
     if not questions:
         raise UserError(f"{path} holds no questions. Write some with `dynamictrf questions`.")
     return questions
+
+
+def read_replies(path: Path) -> Iterator[tuple[Question, str]]:
+    """The rows of a file for `grade`. A question with many replies is solved once."""
+    solved: dict[bytes, Question] = {}
+    for place, row in read_rows(path):
+        key = blake2b(repr([row.get(name) for name in _FIELDS]).encode(), digest_size=16).digest()
+        if key not in solved:
+            solved[key] = with_answer(parse_question(row, place), place)
+        if "reply" not in row or not isinstance(row["reply"], str | int | float | None):
+            found = shown(row["reply"]) if "reply" in row else "missing"
+            raise UserError(f"{place}: `reply` is {found}. Give the model's text.")
+        yield solved[key], "" if row["reply"] is None else str(row["reply"])
+    if not solved:
+        raise UserError(f"{path} holds no rows. Each needs a question's fields and `reply`.")
 
 
 def write_questions(questions: Iterable[Question], path: Path) -> None:

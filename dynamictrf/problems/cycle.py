@@ -24,7 +24,7 @@ class Cycle(Problem[str]):
         return {"edges >= nodes": float(guess == self.reference(question))}
 
     def generate(self, dice: Dice, nodes: int, turn: int) -> tuple[Question, ...]:
-        """Three "yes" in four have the counts of their "no". The fourth is Erdős–Rényi."""
+        """Three "yes" in four have the counts of their "no". The fourth is Erdős-Rényi."""
         size = dice.between(min(max(3, 2 * nodes // 3), nodes - 1), nodes - 1)
         if turn % 4 == 3 or nodes == 3:
             cyclic = dice.edges(all_pairs(nodes))

@@ -27,7 +27,7 @@ class Dice:
         return sorted(items, key=lambda _: self.random())
 
     def edges(self, pairs: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-        """An Erdős–Rényi graph on the allowed pairs, in random order."""
+        """An Erdős-Rényi graph on the allowed pairs, in random order."""
         least, most = EDGE_PROBABILITY
         probability = least + self.random() * (most - least)
         return self.shuffled([pair for pair in pairs if self.random() < probability])

@@ -29,7 +29,7 @@ class NodeClassification(Problem[int]):
             )
         if labels[target] is not None:
             raise UserError(
-                f"`labels` shows the class of the target, node {name(target)}. Make that entry null."
+                f"`labels` shows the class of the target, node {name(target)}. Make it null."
             )
 
     def solution(self, question: Question, name: Namer = str) -> int:

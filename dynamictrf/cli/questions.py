@@ -1,0 +1,151 @@
+"""`dynamictrf questions`: write a question file."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from enum import StrEnum
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dynamictrf.cli.graph_flags import reads_graph
+from dynamictrf.console import counted, notice
+from dynamictrf.errors import UserError
+
+if TYPE_CHECKING:
+    from dynamictrf.formats.graphs import Graph, ReadOptions
+    from dynamictrf.question import Question
+
+app = typer.Typer(help="Write a question file.", no_args_is_help=True)
+
+Out = Annotated[
+    Path, typer.Option("--out", "-o", metavar="FILE", help="A .jsonl or .parquet file to write.")
+]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same questions.")]
+GraphFile = Annotated[Path, typer.Argument(metavar="GRAPH", help="A graph file.")]
+Count = Annotated[
+    int | None, typer.Option(min=1, help="How many questions. Default: all that are held out.")
+]
+MaxNodes = Annotated[int, typer.Option(min=2, help="The most nodes that a question shows.")]
+
+
+class GraphSet(StrEnum):
+    FULL = "full"
+    STANDARD = "standard"
+
+
+@app.command()
+def random(
+    out: Out,
+    per_task: Annotated[int, typer.Option(min=1, help="How many questions a task.")] = 20,
+    seed: Seed = 0,
+    task: Annotated[
+        list[str] | None, typer.Option(help="Repeat for several. Default: the probe's seven.")
+    ] = None,
+    nodes: Annotated[
+        tuple[int, int], typer.Option(metavar="LEAST MOST", help="The range of graph sizes.")
+    ] = (3, 30),
+) -> None:
+    """Generate questions on random graphs."""
+    from dynamictrf.problems.generation import generate
+    from dynamictrf.question import PROBE_TASKS
+
+    _write(generate(task or PROBE_TASKS, per_task, nodes, seed), out)
+
+
+@app.command()
+def nlgraph(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A checkout of NLGraph.")],
+    out: Out,
+    graph_set: Annotated[GraphSet, typer.Option("--set", help="Which graphs.")] = GraphSet.FULL,
+    task: Annotated[
+        list[str] | None, typer.Option(help="Repeat for several. Default: all eight.")
+    ] = None,
+) -> None:
+    """Import the NLGraph benchmark, whose full set is GVLQA-BASE."""
+    from dynamictrf.formats.nlgraph import read_nlgraph
+
+    _write(read_nlgraph(folder, task, graph_set.value), out)
+
+
+@app.command()
+@reads_graph
+def links(
+    graph: GraphFile,
+    out: Out,
+    options: "ReadOptions",
+    count: Count = None,
+    seed: Seed = 0,
+    max_nodes: MaxNodes = 30,
+) -> None:
+    """Make link prediction questions from a real graph."""
+    from dynamictrf.formats.held_out import link_questions
+
+    _refuse_overwriting(out, graph)
+    _write(_first(link_questions(_read(graph, options), seed, max_nodes), count), out)
+
+
+@app.command()
+@reads_graph
+def classes(
+    graph: GraphFile,
+    labels: Annotated[
+        str,
+        typer.Option(metavar="FILE|ATTRIBUTE", help="A table of node and class, or an attribute."),
+    ],
+    out: Out,
+    options: "ReadOptions",
+    count: Count = None,
+    seed: Seed = 0,
+    max_nodes: MaxNodes = 30,
+) -> None:
+    """Make node classification questions from a real graph."""
+    from dynamictrf.formats.held_out import class_questions
+    from dynamictrf.formats.labels import read_labels
+
+    _refuse_overwriting(out, graph, Path(labels))
+    whole = _read(graph, options)
+    known = read_labels(labels, whole)
+    for note in known.notes:
+        notice(note)
+    if isolated := len(whole.names) - len({node for edge in whole.edges for node in edge}):
+        notice(f"Dropped {counted(isolated, 'node')} with no link.")
+    _write(_first(class_questions(whole, known.classes, seed, max_nodes), count), out)
+
+
+def _refuse_overwriting(out: Path, *inputs: Path) -> None:
+    if any(out.resolve() == path.resolve() for path in inputs):
+        raise UserError(f"{out} is also an input, and would be lost. Give -o another name.")
+
+
+def _read(path: Path, options: "ReadOptions") -> "Graph":
+    from dynamictrf.formats.graphs import read_graph
+
+    if options.directed:
+        raise UserError("Link and class questions are undirected. Leave out --directed.")
+    graph = read_graph(path, replace(options, directed=False), weighted=False)
+    size = f"{counted(len(graph.names), 'node')} and {counted(len(graph.edges), 'link')}"
+    notice(f"{path}: {size}, from {counted(graph.rows, 'row')}.")
+    for note in graph.notes:
+        notice(note)
+    if graph.loops:
+        notice(f"Dropped {counted(len(graph.loops), 'loop')}.")
+    return graph
+
+
+def _first(questions: Iterator["Question"], count: int | None) -> list["Question"]:
+    taken = list(islice(questions, count))
+    if count and len(taken) < count:
+        notice(f"The held-out tenth gives only {counted(len(taken), 'question')}, not {count:,}.")
+    return taken
+
+
+def _write(questions: list["Question"], out: Path) -> None:
+    from dynamictrf.formats.question_files import write_questions
+
+    write_questions(questions, out)
+    tasks = Counter(question.task for question in questions)
+    detail = ", ".join(f"{task} {number:,}" for task, number in tasks.items())
+    notice(f"Wrote {counted(len(questions), 'question')} to {out} ({detail}).")
