@@ -1,0 +1,60 @@
+"""A buyer on its own thread, for shards that run on threads of their own."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import wait
+from typing import Any, Self, TypeVar
+
+from dynamictrf.engine.buyer import Buyer
+from dynamictrf.engine.order import Order
+from dynamictrf.engine.shard import buy_shard
+from dynamictrf.settings import Experiment
+
+T = TypeVar("T")
+
+
+class BackgroundBuyer:
+    """One loop for all shards, so that they share one client and the whole of `concurrency`."""
+
+    def __init__(self, experiment: Experiment, api_key: str | None, parts: int = 1) -> None:
+        self._arguments = experiment, api_key, parts
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="buyer", daemon=True)
+
+    def __enter__(self) -> Self:
+        async def open_() -> Buyer:
+            return Buyer(*self._arguments)
+
+        self._thread.start()
+        try:
+            self._buyer = self._run(open_())
+        except BaseException:
+            self._end_loop()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self._run(self._buyer.close())
+        finally:
+            self._end_loop()
+
+    def buy(self, order: Order, should_stop: Callable[[], bool] = lambda: False) -> None:
+        """Block until the shard ends, looking at `should_stop` twice a second."""
+        shard = asyncio.run_coroutine_threadsafe(buy_shard(self._buyer, order), self._loop)
+        while not wait([shard], timeout=0.5).done:
+            if should_stop():
+                self.abort()
+        shard.result()
+
+    def abort(self) -> None:
+        self._loop.call_soon_threadsafe(self._buyer.abort)
+
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def _end_loop(self) -> None:
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()

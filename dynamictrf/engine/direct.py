@@ -1,0 +1,52 @@
+"""Buying a few calls on the caller's event loop, with no Prefect."""
+
+import asyncio
+import random
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+
+from dynamictrf.engine.buyer import Buyer
+from dynamictrf.engine.order import ShardFailedError
+from dynamictrf.engine.pricing import is_capped
+from dynamictrf.engine.purchase import Purchase, require_a_cap
+from dynamictrf.engine.requests import Request
+from dynamictrf.engine.shard import buy_shard
+from dynamictrf.engine.workspace import Workspace
+from dynamictrf.reasoners.providers import check_model
+from dynamictrf.storage.lock import LockedError
+
+_PURPOSE = "a question"
+
+
+async def buy_directly(ws: Workspace, requests: Sequence[Request], stage: str = "ask") -> None:
+    """Without a cap, callers run side by side. With one they take turns, so that it holds."""
+    model = ws.experiment.model
+    with ExitStack() as stack:
+        if is_capped(model) and ws.missing(requests):
+            await _take_turn(ws, stack)
+        purchase = Purchase(ws, requests, stage)
+        if not purchase.calls:
+            return
+        require_a_cap(model, purchase.calls)
+        check_model(model)
+        ws.begin_buying()
+        buyer = Buyer(ws.experiment)
+        try:
+            while order := purchase.next_order(1):
+                with suppress(ShardFailedError):
+                    await buy_shard(buyer, order)
+                purchase.finished(order)
+        finally:
+            await buyer.close()
+        purchase.conclude()
+
+
+async def _take_turn(ws: Workspace, stack: ExitStack) -> None:
+    while True:
+        try:
+            stack.enter_context(ws.lock("buying", _PURPOSE))
+            return
+        except LockedError as error:
+            if error.purpose != _PURPOSE:
+                raise
+        await asyncio.sleep(random.uniform(0.05, 0.2))

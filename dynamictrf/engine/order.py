@@ -1,0 +1,38 @@
+"""One shard's work, and the ways in which it can fall short."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dynamictrf.console import counted
+from dynamictrf.engine.pricing import Amount
+from dynamictrf.engine.requests import Request
+from dynamictrf.errors import StoppedError
+from dynamictrf.storage.journal import JournalName
+from dynamictrf.storage.ledger import Failure
+
+
+@dataclass(frozen=True)
+class Order:
+    """The allowance is the shard's alone, so shards on any machine need not talk to each other."""
+
+    shard: str
+    requests: Sequence[Request]
+    allowance: Amount
+    journal: JournalName
+
+
+class ShardFailedError(StoppedError):
+    """Some of a shard's calls were given up. Other shards can go on."""
+
+
+def commonest_reasons(failures: Sequence[Failure], most: int = 3) -> str:
+    reasons = Counter(failure.reason for failure in failures).most_common(most)
+    return "\n".join(f"  {counted(number, 'call')}: {reason}" for reason, number in reasons)
+
+
+def unwritable(store: object, error: OSError) -> StoppedError:
+    return StoppedError(
+        f"Spending has stopped, because the store {store} cannot be written: "
+        f"{error.strerror or error}.\nPut that right, then run the same command again."
+    )

@@ -1,0 +1,232 @@
+"""The call loop for one shard: reserve, ask, retry, write."""
+
+import asyncio
+import itertools
+import random
+import time
+from collections import deque
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from dynamictrf.console import counted
+from dynamictrf.digest import digest_bytes
+from dynamictrf.engine import entries
+from dynamictrf.engine.buyer import Buyer
+from dynamictrf.engine.order import Order, ShardFailedError, commonest_reasons, unwritable
+from dynamictrf.engine.pricing import Amount, worst_input_tokens, worst_usd
+from dynamictrf.engine.requests import Request, count_calls
+from dynamictrf.engine.wallet import GroupCommit, Wallet
+from dynamictrf.errors import StoppedError, UserError
+from dynamictrf.reasoners.base import CallError, Fault, Message
+from dynamictrf.storage.ledger import Account
+from dynamictrf.trfs.drawing import DrawError
+
+_DRAW_AHEAD = 24
+_FIRST_WAIT_S, _LONGEST_WAIT_S = 0.5, 30.0
+_LONGEST_RETRY_AFTER_S = 600.0
+# After this many failed attempts with no success between them, a shard is given up.
+_PATIENCE = 200
+
+
+@dataclass(frozen=True)
+class _Ready:
+    request: Request
+    message: Message
+    png_digest: str | None
+    worst_usd: float | None
+    worst_tokens: int
+
+
+async def buy_shard(buyer: Buyer, order: Order) -> None:
+    """Buy as much of the order as its allowance covers, and seal the journal whatever happens.
+
+    Raises `ShardFailedError` if calls were given up, or the cause if the buyer was stopped.
+    """
+    # A cluster reruns a dead worker's order. Its allowance is part spent: leave it to a new one.
+    if not await asyncio.to_thread(buyer.ledger.has, order.journal):
+        await _Shard(buyer, order).run()
+
+
+class _Shard:
+    def __init__(self, buyer: Buyer, order: Order) -> None:
+        self._buyer, self._order = buyer, order
+        self._journal = buyer.store.journals.writer(order.journal)
+        self._commits = GroupCommit(self._journal)
+        self._wallet = Wallet(order.allowance)
+        self._entries = itertools.count()
+        self._out_of_money = False
+        self._failed_in_a_row = 0
+
+    async def run(self) -> None:
+        buyer = self._buyer
+        try:
+            async with asyncio.TaskGroup() as group:
+                dispatch = group.create_task(self._dispatch(group))
+                stopping = asyncio.create_task(buyer.stopped.wait())
+                stopping.add_done_callback(lambda _: dispatch.cancel())
+                dispatch.add_done_callback(lambda _: stopping.cancel())
+        finally:
+            await self._commits.drain()
+            try:
+                await asyncio.to_thread(buyer.ledger.seal, self._journal.name, self._journal.events)
+            except OSError as error:
+                buyer.stop(unwritable(buyer.store.root, error))
+        account, wanted = Account.of(self._journal.events), count_calls(self._order.requests)
+        if buyer.cause and account.spend.replies < wanted:
+            raise buyer.cause
+        if account.failures:
+            raise ShardFailedError(
+                f"{len(account.failures):,} of {counted(wanted, 'call')} failed.\n"
+                + commonest_reasons(account.failures)
+            )
+
+    @property
+    def _halted(self) -> bool:
+        return self._buyer.stopped.is_set() or self._out_of_money
+
+    async def _dispatch(self, group: asyncio.TaskGroup) -> None:
+        buyer = self._buyer
+        step = buyer.reasoner.samples_per_call
+        async with aclosing(self._prepared()) as prepared:
+            async for ready in prepared:
+                for start in range(0, len(ready.request.samples), step):
+                    await buyer.slots.take()
+                    if self._halted or self._failed_in_a_row >= _PATIENCE:
+                        buyer.slots.give_back()
+                        return
+                    samples = ready.request.samples[start : start + step]
+                    call = group.create_task(self._call(ready, samples))
+                    buyer.calls.add(call)
+                    call.add_done_callback(self._call_ended)
+
+    def _call_ended(self, call: asyncio.Task[None]) -> None:
+        self._buyer.calls.discard(call)
+        self._buyer.slots.give_back()
+
+    async def _prepared(self) -> AsyncGenerator[_Ready]:
+        """The requests in order, so that questions end whole, with pictures drawn ahead."""
+        upcoming = iter(self._order.requests)
+        ahead: deque[asyncio.Task[_Ready | None]] = deque()
+        try:
+            while True:
+                for request in itertools.islice(upcoming, _DRAW_AHEAD - len(ahead)):
+                    ahead.append(asyncio.create_task(self._prepare(request)))
+                if not ahead:
+                    return
+                if ready := await ahead.popleft():
+                    yield ready
+        finally:
+            for task in ahead:
+                task.cancel()
+
+    async def _prepare(self, request: Request) -> _Ready | None:
+        buyer, prompt = self._buyer, request.prompt
+        try:
+            png = await buyer.gallery.png(prompt.picture) if prompt.picture else None
+        except DrawError as error:
+            await self._give_up(request, request.samples, str(error))
+            return None
+        except OSError as error:
+            buyer.stop(unwritable(buyer.store.root, error))
+            return None
+        return _Ready(
+            request,
+            Message(prompt.text, png),
+            digest_bytes(png) if png else None,
+            worst_usd(buyer.model, prompt),
+            worst_input_tokens(buyer.model, prompt) + (buyer.model.max_tokens or 0),
+        )
+
+    async def _call(self, ready: _Ready, samples: Sequence[int]) -> None:
+        """The one retry layer. A call keeps its slot until its reply is durable."""
+        buyer = self._buyer
+        for attempt in range(1, buyer.model.max_attempts + 1):
+            try:
+                await self._attempt(ready, samples)
+                return
+            except OSError as error:
+                buyer.stop(unwritable(buyer.store.root, error))
+                return
+            except CallError as error:
+                last = attempt == buyer.model.max_attempts
+                self._failed_in_a_row += last or error.fault is not Fault.RATE_LIMIT
+                if last or error.fault is Fault.PROMPT or _stops_the_run(error):
+                    await self._give_up(ready.request, samples, str(error))
+                    return
+                wait = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** min(attempt - 1, 10))
+                await buyer.pause((error.retry_after_s or 0) + random.uniform(wait / 2, wait))
+
+    async def _attempt(self, ready: _Ready, samples: Sequence[int]) -> None:
+        """Send the call once, unless the run has stopped or the allowance cannot cover it."""
+        buyer, calls = self._buyer, len(samples)
+        await buyer.request_pace.spend(1, buyer.stopped)
+        await buyer.token_pace.spend(ready.worst_tokens * calls, buyer.stopped)
+        usd = None if ready.worst_usd is None else ready.worst_usd * calls * buyer.overshoot
+        worst = Amount(calls, usd or 0.0)
+        if self._halted:
+            return
+        if not await self._wallet.reserve(worst):
+            self._out_of_money = True
+            return
+        cost, entry = worst, next(self._entries)
+        try:
+            await self._commits.write(entries.reservation(entry, calls, usd))
+            if buyer.stopped.is_set():
+                cost = Amount()
+                await self._commits.write(entries.release(entry))
+                return
+            cost = await self._ask(entry, ready, samples)
+        except CallError as error:
+            if cause := _stops_the_run(error):
+                buyer.stop(cause)
+            if not error.maybe_billed:
+                cost = Amount()
+                buyer.token_pace.refund(ready.worst_tokens * calls)
+                await self._commits.write(entries.release(entry))
+            raise
+        finally:
+            self._wallet.settle(worst, cost)
+
+    async def _ask(self, entry: int, ready: _Ready, samples: Sequence[int]) -> Amount:
+        buyer, model, sent_at = self._buyer, self._buyer.model, time.monotonic()
+        try:
+            # A local model's calls queue for the device, so their wait says nothing.
+            async with asyncio.timeout(None if model.provider == "local" else model.timeout_s):
+                replies = await buyer.reasoner.ask(ready.message, len(samples))
+        except TimeoutError:
+            reason = f"No reply within timeout_s = {model.timeout_s:g}."
+            raise CallError(Fault.TRANSIENT, reason, maybe_billed=True) from None
+        except CallError as error:
+            if error.fault is Fault.RATE_LIMIT:
+                buyer.slots.rate_limited(sent_at)
+            raise
+        self._failed_in_a_row = 0
+        buyer.slots.succeeded()
+        used = sum(r.input_tokens + r.output_tokens + r.reasoning_tokens for r in replies)
+        buyer.token_pace.refund(ready.worst_tokens * len(samples) - used)
+        numbered, seconds = list(zip(samples, replies, strict=True)), time.monotonic() - sent_at
+        event = buyer.till.settlement(entry, ready.request, numbered, ready.png_digest, seconds)
+        if ready.worst_usd and model.max_tokens:
+            buyer.overshoot = max(buyer.overshoot, event["usd"] / len(samples) / ready.worst_usd)
+        await self._commits.write(event)
+        return Amount(len(samples), event["usd"] or 0.0)
+
+    async def _give_up(self, request: Request, samples: Sequence[int], reason: str) -> None:
+        try:
+            for sample in samples:
+                event = entries.failure(request, sample, self._order.shard, reason)
+                await self._commits.write(event)
+        except OSError as error:
+            self._buyer.stop(unwritable(self._buyer.store.root, error))
+
+
+def _stops_the_run(error: CallError) -> UserError | StoppedError | None:
+    if error.fault is Fault.SETUP:
+        return UserError(str(error))
+    again = "Everything bought so far is saved. Run the same command again to go on."
+    if error.fault is Fault.QUOTA:
+        return StoppedError(f"{error}\n{again}")
+    if (error.retry_after_s or 0) > _LONGEST_RETRY_AFTER_S:
+        return StoppedError(f"{error}\nIt asks for a wait of {error.retry_after_s:,.0f} s. {again}")
+    return None

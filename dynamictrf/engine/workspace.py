@@ -1,0 +1,131 @@
+"""An experiment, opened on its store."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from dynamictrf.digest import digest
+from dynamictrf.engine.requests import Request
+from dynamictrf.engine.scheduled import as_scheduled
+from dynamictrf.problems.generation import GENERATOR_VERSION
+from dynamictrf.question import Question
+from dynamictrf.reasoners.providers import model_identity
+from dynamictrf.settings import Experiment
+from dynamictrf.storage.ledger import Spend
+from dynamictrf.storage.lock import Lock
+from dynamictrf.storage.replies import Replies
+from dynamictrf.storage.store import Store, shelf_name
+from dynamictrf.trfs.pictures import PICTURES_VERSION
+from dynamictrf.trfs.prompts import PROMPTS_VERSION, Presenter, Prompt
+
+_LATEST = {"prompts": PROMPTS_VERSION, "pictures": PICTURES_VERSION, "generator": GENERATOR_VERSION}
+_CHUNK_ROWS = 25_000
+
+
+class Workspace:
+    def __init__(self, experiment: Experiment) -> None:
+        self.store = Store(experiment.store)
+        self.records = self.store.records(experiment.name)
+        self.experiment = as_scheduled(experiment, self.records)
+        self.ledger = self.store.ledger(experiment.name)
+        self.pins: dict[str, int] = self.records.read_json("pins.json") or _LATEST
+
+    def begin(self) -> None:
+        """Before the first write: mark the store, and pin the versions for good."""
+        self.store.create()
+        self.records.write_json("pins.json", self.pins, replace=False)
+
+    def begin_buying(self) -> None:
+        self.begin()
+        self.cache.folder.write_json("_model.json", self.identity, replace=False)
+
+    def lock(self, name: str, purpose: str) -> Lock:
+        self.begin()
+        return Lock(self.records / "locks" / name, purpose)
+
+    @cached_property
+    def presenter(self) -> Presenter:
+        wording = Path(self.experiment.prompts) if self.experiment.prompts else None
+        return Presenter(self.pins["prompts"], self.pins["pictures"], wording)
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        return model_identity(self.experiment.model)
+
+    @cached_property
+    def cache(self) -> Replies:
+        return self.store.replies(shelf_name(self.identity))
+
+    @cached_property
+    def _model_digest(self) -> str:
+        return digest(self.identity)
+
+    def request(
+        self, question: Question, label: str, prompt: Prompt, samples: Iterable[int]
+    ) -> Request:
+        picture = prompt.picture.identity if prompt.picture else None
+        key = digest({"model": self._model_digest, "text": prompt.text, "picture": picture})
+        return Request(key, question.id, question.task, label, prompt, tuple(samples))
+
+    def requests(self, questions: Iterable[Question], trfs: Sequence[str], k: int) -> list[Request]:
+        samples = tuple(range(k))
+        return [
+            self.request(question, trf, self.presenter.prompt(question, trf), samples)
+            for question in questions
+            for trf in trfs
+        ]
+
+    def missing(self, requests: Iterable[Request]) -> list[Request]:
+        """The samples that are not cached. Where two questions share a prompt, it comes once."""
+        held = dict(self.cache.index().samples)
+        missing = []
+        for request in requests:
+            bits = held.get(request.key, 0)
+            if samples := [sample for sample in request.samples if not bits >> sample & 1]:
+                missing.append(request.only(samples))
+                held[request.key] = bits | sum(1 << sample for sample in samples)
+        return missing
+
+    def replies(self, requests: Sequence[Request]) -> pd.DataFrame:
+        """One row for each of the requested samples that is cached."""
+        return earliest(self.reply_chunks(requests))
+
+    def reply_chunks(self, requests: Sequence[Request]) -> Iterator[pd.DataFrame]:
+        """The same in pieces of bounded size, to be joined with `earliest`."""
+        wanted = pd.DataFrame(
+            [(r.key, r.question_id, r.task, r.trf) for r in requests],
+            columns=["request", "question_id", "task", "trf"],
+            dtype=str,
+        ).assign(position=range(len(requests)))
+        for table in _chunks(self.cache.tables()):
+            rows = table.drop_columns(["question_id", "task", "trf"]).to_pandas()
+            found = wanted.merge(rows, on="request")
+            pairs = zip(found["position"].tolist(), found["sample"].tolist(), strict=True)
+            yield found.loc[[sample in requests[at].samples for at, sample in pairs]]
+
+    def spent(self) -> Spend:
+        return self.ledger.spent()
+
+
+def earliest(chunks: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Join chunks in the order of the requests, keeping the first reply to each call."""
+    rows = pd.concat(chunks, ignore_index=True)
+    rows = rows.sort_values(["position", "sample", "created_at"])
+    rows = rows.drop_duplicates(["question_id", "trf", "sample"])
+    return rows.drop(columns="position").reset_index(drop=True)
+
+
+def _chunks(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    pending: list[pa.Table] = []
+    rows = 0
+    for table in tables:
+        if rows >= _CHUNK_ROWS:
+            yield pa.concat_tables(pending)
+            pending, rows = [], 0
+        pending.append(table)
+        rows += table.num_rows
+    yield pa.concat_tables(pending)

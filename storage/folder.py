@@ -1,0 +1,149 @@
+"""A folder on disk or on S3, in which a file appears whole or not at all."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import urlsplit
+
+from pyarrow import fs
+
+from dynamictrf.errors import UserError
+
+
+@dataclass(frozen=True)
+class Folder:
+    system: Any
+    path: str
+
+    @classmethod
+    def at(cls, location: str) -> "Folder":
+        if "://" not in location:
+            return cls(fs.LocalFileSystem(), Path(location).resolve().as_posix())
+        url = urlsplit(location)
+        if url.scheme != "s3" or not url.netloc or "@" in url.netloc or url.query:
+            raise UserError(
+                "store must be a folder or s3://bucket/prefix. S3 keys and the endpoint come from "
+                "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL."
+            )
+        system = fs.S3FileSystem(
+            endpoint_override=os.getenv("AWS_ENDPOINT_URL_S3") or os.getenv("AWS_ENDPOINT_URL"),
+            region=os.getenv("AWS_REGION") or os.getenv("AWS_DEFAULT_REGION"),
+            allow_delayed_open=True,
+        )
+        return cls(system, f"{url.netloc}{url.path}".rstrip("/"))
+
+    def __truediv__(self, name: str) -> "Folder":
+        return Folder(self.system, f"{self.path}/{name}")
+
+    def __str__(self) -> str:
+        return self.path if self.local else f"s3://{self.path}"
+
+    @property
+    def local(self) -> Path | None:
+        return Path(self.path) if self.system.type_name == "local" else None
+
+    def files(self, *, recursive: bool = False) -> dict[str, int]:
+        """Each file's size by its relative name, in order of name. Hidden files are left out."""
+        selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
+        found = {
+            info.path[len(self.path) + 1 :]: info.size
+            for info in self.system.get_file_info(selector)
+            if info.is_file and not info.base_name.startswith(".")
+        }
+        return dict(sorted(found.items()))
+
+    def exists(self, name: str) -> bool:
+        return bool(self.system.get_file_info(f"{self.path}/{name}").is_file)
+
+    def open(self, name: str) -> Any:
+        return self.system.open_input_file(f"{self.path}/{name}")
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            with self.open(name) as file:
+                return bytes(file.read())
+        except OSError:
+            # On S3, a file that is deleted while it is being read raises no FileNotFoundError.
+            if self.exists(name):
+                raise
+            return None
+
+    def read_json(self, name: str) -> Any:
+        data = self.read(name)
+        try:
+            return None if data is None else json.loads(data)
+        except ValueError:
+            raise UserError(f"{self}/{name} is damaged. Restore it from a backup.") from None
+
+    def write(self, name: str, data: bytes, *, replace: bool = True) -> None:
+        if not replace and self.exists(name):
+            return
+        if self.local:
+            _write_atomically(self.local / name, data, replace)
+        else:
+            with self.system.open_output_stream(f"{self.path}/{name}", compression=None) as file:
+                file.write(data)
+
+    def write_json(self, name: str, value: object, *, replace: bool = True) -> None:
+        self.write(name, json.dumps(value, indent=1).encode() + b"\n", replace=replace)
+
+    def delete(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self.system.delete_file(f"{self.path}/{name}")
+
+    def remove(self) -> None:
+        """Delete the folder with all that it holds."""
+        with suppress(FileNotFoundError):
+            self.system.delete_dir(self.path)
+
+    def copy_to(self, other: "Folder") -> None:
+        for name in self.files(recursive=True):
+            if (data := self.read(name)) is not None:
+                other.write(name, data)
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """The folder itself, or a temporary copy of it where it is remote."""
+        if self.local:
+            yield self.local
+            return
+        with TemporaryDirectory() as copy:
+            self.copy_to(Folder.at(copy))
+            yield Path(copy)
+
+
+def sync_names(folder: Path) -> None:
+    """Make a folder's new file names survive a power cut, where the file system allows it."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _write_atomically(path: Path, data: bytes, replace: bool) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        try:
+            (os.replace if replace else os.link)(draft, path)
+        except FileExistsError:
+            pass
+        except OSError:
+            if replace:
+                raise
+            draft.replace(path)  # Some shared file systems have no hard links.
+        sync_names(path.parent)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,117 @@
+"""Journals: what a buyer appends to, until its work is sealed into Parquet and the ledger.
+
+A journal has one writer. Its events are JSON lines:
+
+- `reserve`: `id`, `calls` and `usd`, the worst case of a call that is about to be sent;
+- `settle`: `id`, what that call really cost, and its `replies`;
+- `failure`: a call that was given up.
+
+On disk a journal is one file. On S3, which cannot append, each write is a small object.
+"""
+
+import os
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from dynamictrf.digest import digest_bytes
+from dynamictrf.storage.folder import Folder, sync_names
+
+Event = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class JournalName:
+    owner: str
+    shelf: str
+    id: str
+
+    @classmethod
+    def new(cls, experiment: str, shelf: str) -> "JournalName":
+        return cls(owner_of(experiment), shelf, uuid.uuid4().hex[:16])
+
+    @classmethod
+    def of_file(cls, file: str) -> "JournalName | None":
+        parts = file.split(".")
+        return cls(*parts[:3]) if len(parts) == 5 and file.endswith(".jsonl") else None
+
+    def file(self, segment: int) -> str:
+        return f"{self.owner}.{self.shelf}.{self.id}.{segment:06}.jsonl"
+
+
+def owner_of(experiment: str) -> str:
+    return digest_bytes(experiment.encode())[:12]
+
+
+class JournalWriter:
+    def __init__(self, folder: Folder, name: JournalName) -> None:
+        self.name = name
+        self.events: list[Event] = []
+        self._folder = folder
+        self._segments = 0
+        self._torn = False
+
+    def append(self, events: Sequence[Event]) -> None:
+        """Return once the events are durable. If that fails, `events` still has them to seal."""
+        self.events += events
+        lines = b"".join(orjson.dumps(e, option=orjson.OPT_APPEND_NEWLINE) for e in events)
+        disk = self._folder.local
+        if disk is None:
+            self._folder.write(self.name.file(self._segments), lines)
+        else:
+            if not self._segments:
+                disk.mkdir(parents=True, exist_ok=True)
+            # A write that failed may have left half a line, which must not swallow the next.
+            lines, self._torn = b"\n" * self._torn + lines, True
+            with (disk / self.name.file(0)).open("ab") as file:
+                file.write(lines)
+                file.flush()
+                os.fsync(file.fileno())
+            self._torn = False
+            if not self._segments:
+                sync_names(disk)
+        self._segments += 1
+
+
+class Journals:
+    """The journals that are not sealed yet: their writers are at work, or dead."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._parsed: dict[tuple[str, int], list[Event]] = {}
+
+    def writer(self, name: JournalName) -> JournalWriter:
+        return JournalWriter(self._folder, name)
+
+    def read(self, wanted: Callable[[JournalName], bool]) -> dict[JournalName, list[Event]]:
+        """Read these before the sealed files: a journal goes only after those have appeared."""
+        known, parsed = self._parsed, {}
+        journals: dict[JournalName, list[Event]] = {}
+        for entry in self._folder.files().items():
+            name = JournalName.of_file(entry[0])
+            if name and wanted(name):
+                parsed[entry] = known.get(entry) or _parse(self._folder.read(entry[0]) or b"")
+                journals.setdefault(name, []).extend(parsed[entry])
+        self._parsed = parsed
+        return journals
+
+    def delete(self, name: JournalName) -> None:
+        for file in self._folder.files():
+            if JournalName.of_file(file) == name:
+                self._folder.delete(file)
+
+
+def replies_in(events: Sequence[Event]) -> list[dict[str, Any]]:
+    return [reply for event in events for reply in event.get("replies", ())]
+
+
+def _parse(data: bytes) -> list[Event]:
+    events = []
+    for line in data.split(b"\n"):
+        with suppress(orjson.JSONDecodeError):  # A kill can cut a line short.
+            events.append(orjson.loads(line))
+    return events

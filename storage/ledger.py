@@ -1,0 +1,121 @@
+"""An experiment's ledger: one account for each journal, at the prices of its day."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, astuple, dataclass
+from typing import Any
+
+from dynamictrf.storage.folder import Folder
+from dynamictrf.storage.journal import Event, JournalName, Journals, owner_of, replies_in
+from dynamictrf.storage.replies import Replies
+
+
+@dataclass(frozen=True)
+class Spend:
+    """`calls` and `usd` include the unsettled calls, each at its worst case."""
+
+    calls: int = 0
+    usd: float = 0.0
+    replies: int = 0
+    unsettled_calls: int = 0
+    unsettled_usd: float = 0.0
+    unpriced_calls: int = 0
+
+    @classmethod
+    def total(cls, spends: Iterable["Spend"]) -> "Spend":
+        return cls(*map(sum, zip(*map(astuple, spends), strict=True)))
+
+
+@dataclass(frozen=True)
+class Failure:
+    request: str
+    sample: int
+    shard: str
+    question_id: str
+    trf: str
+    reason: str
+    at: float
+
+
+@dataclass(frozen=True)
+class Account:
+    events: int
+    spend: Spend
+    failures: tuple[Failure, ...]
+    served_models: dict[str, int]
+    overruns: int
+
+    @classmethod
+    def of(cls, events: Sequence[Event]) -> "Account":
+        entries = {event["id"]: event for event in events if "id" in event}.values()
+        unsettled = [entry for entry in entries if entry["event"] == "reserve"]
+        replies = replies_in(events)
+        spend = Spend(
+            calls=sum(entry["calls"] for entry in entries),
+            usd=sum(entry["usd"] or 0.0 for entry in entries),
+            replies=len(replies),
+            unsettled_calls=sum(entry["calls"] for entry in unsettled),
+            unsettled_usd=sum(entry["usd"] or 0.0 for entry in unsettled),
+            unpriced_calls=sum(entry["calls"] for entry in entries if entry["usd"] is None),
+        )
+        failures = tuple(Failure(**e["failure"]) for e in events if e["event"] == "failure")
+        served = dict(Counter(reply["served_model"] for reply in replies))
+        return cls(len(events), spend, failures, served, sum(e.get("overruns", 0) for e in events))
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Account":
+        failures = tuple(Failure(**failure) for failure in data["failures"])
+        spend = Spend(**data["spend"])
+        return cls(data["events"], spend, failures, data["served_models"], data["overruns"])
+
+
+class Ledger:
+    def __init__(
+        self,
+        experiment: str,
+        folder: Folder,
+        journals: Journals,
+        replies: Callable[[str], Replies],
+    ) -> None:
+        self._owner = owner_of(experiment)
+        self._folder = folder
+        self._journals = journals
+        self._replies = replies
+        self._sealed: dict[str, Account] = {}
+
+    def accounts(self) -> dict[str, Account]:
+        """By journal id. Where a journal was read at two moments, the later state counts."""
+        accounts = {name.id: Account.of(events) for name, events in self._open().items()}
+        for file in self._folder.files():
+            if file not in self._sealed:
+                self._sealed[file] = Account.from_json(self._folder.read_json(file))
+            journal, account = file.partition("-")[0], self._sealed[file]
+            if journal not in accounts or account.events > accounts[journal].events:
+                accounts[journal] = account
+        return accounts
+
+    def spent(self) -> Spend:
+        return Spend.total(account.spend for account in self.accounts().values())
+
+    def has(self, name: JournalName) -> bool:
+        """Whether anyone has written to this journal."""
+        return bool(self._journals.read(name.__eq__)) or any(
+            file.startswith(name.id) for file in self._folder.files()
+        )
+
+    def seal(self, name: JournalName, events: Sequence[Event]) -> None:
+        """Turn a journal into a Parquet part and an account. Safe to repeat after a kill."""
+        stem = f"{name.id}-{len(events)}"
+        if rows := replies_in(events):
+            self._replies(name.shelf).write_part(stem, rows)
+        if events:
+            self._folder.write_json(f"{stem}.json", asdict(Account.of(events)), replace=False)
+        self._journals.delete(name)
+
+    def seal_all(self) -> None:
+        """Seal what dead writers left. The caller holds the experiment's lock."""
+        for name, events in self._open().items():
+            self.seal(name, events)
+
+    def _open(self) -> dict[JournalName, list[Event]]:
+        return self._journals.read(lambda name: name.owner == self._owner)

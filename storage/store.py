@@ -1,0 +1,52 @@
+"""The store's layout and format version. docs/store.md describes the files."""
+
+import re
+from collections.abc import Mapping
+
+from dynamictrf.digest import digest
+from dynamictrf.errors import UserError
+from dynamictrf.storage.folder import Folder
+from dynamictrf.storage.journal import Journals
+from dynamictrf.storage.ledger import Ledger
+from dynamictrf.storage.pictures import Pictures
+from dynamictrf.storage.replies import Replies
+
+FORMAT = 1
+
+
+class Store:
+    """Opening a store writes nothing."""
+
+    def __init__(self, location: str) -> None:
+        self.root = Folder.at(location)
+        if self.root.local and self.root.local.is_file():
+            raise UserError(f"The store {location} is a file. Set store to a folder.")
+        try:
+            found = (self.root.read_json("store.json") or {}).get("format", FORMAT)
+        except OSError as error:
+            raise UserError(f"Cannot open the store {location}: {error}") from None
+        if found > FORMAT:
+            raise UserError(
+                f"The store {location} has format {found}, and this release reads up to {FORMAT}. "
+                "Upgrade dynamictrf."
+            )
+        self.pictures = Pictures(self.root / "pictures")
+        self.journals = Journals(self.root / "journals")
+
+    def create(self) -> None:
+        self.root.write_json("store.json", {"format": FORMAT}, replace=False)
+
+    def records(self, experiment: str) -> Folder:
+        return self.root / "experiments" / experiment
+
+    def replies(self, shelf: str) -> Replies:
+        return Replies(self.root, shelf, self.journals)
+
+    def ledger(self, experiment: str) -> Ledger:
+        return Ledger(experiment, self.records(experiment) / "ledger", self.journals, self.replies)
+
+
+def shelf_name(identity: Mapping[str, object]) -> str:
+    """The folder for the replies of one model with one set of sampling settings."""
+    name = re.sub(r"[^a-z0-9]+", "-", str(identity.get("name", "")).lower().rpartition("/")[2])
+    return f"{name[:40].strip('-') or 'model'}-{digest(identity)[:12]}"
