@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from dynamictrf.errors import ExpectedError
+from dynamictrf.trfs.fonts import ALL_FONTS, needs_other_fonts
 from dynamictrf.trfs.pictures import Picture
 
 _START_LIMIT_S = 120
@@ -22,6 +23,10 @@ _START_LIMIT_S = 120
 
 class DrawError(ExpectedError):
     """A picture could not be drawn, even with straight edges."""
+
+
+class _CrashError(DrawError):
+    pass
 
 
 def draw(picture: Picture, timeout_s: float = 30) -> bytes:
@@ -79,18 +84,23 @@ class _Worker:
         self._abandoned = False
 
     def draw(self, picture: Picture) -> bytes:
-        if self._process and not self._process.alive:
+        if self._process and self._process.all_fonts != needs_other_fonts(picture.source):
             self.close()
-        for straight in (False, True):
+        straight = False
+        while True:
+            reused = self._process is not None
             try:
                 return self._attempt(picture, straight)
             except DrawError as error:
                 self.close()
-                reason = error
-        raise DrawError(
-            f"Graphviz could not draw this graph with {picture.engine}, even with straight edges: "
-            f"{reason}.\nUse another layout, or a text TRF (set, list or matrix)."
-        )
+                if straight:
+                    raise DrawError(
+                        f"Graphviz could not draw this graph with {picture.engine}, even with "
+                        f"straight edges: {error}.\n"
+                        "Use another layout, or a text TRF (set, list or matrix)."
+                    ) from None
+                # A process that was there before may have died of something else.
+                straight = not (reused and isinstance(error, _CrashError))
 
     def abandon(self) -> None:
         self._abandoned = True
@@ -105,7 +115,7 @@ class _Worker:
     def _attempt(self, picture: Picture, straight: bool) -> bytes:
         fresh = self._process is None
         if fresh and not self._abandoned:
-            self._process = _Process()
+            self._process = _Process(needs_other_fonts(picture.source))
         if self._abandoned or self._process is None:
             raise DrawError("drawing was stopped")
         if fresh:
@@ -117,7 +127,12 @@ class _Worker:
 class _Process:
     """A running `draw_worker`, which answers a line of JSON with a line of JSON."""
 
-    def __init__(self) -> None:
+    def __init__(self, all_fonts: bool) -> None:
+        self.all_fonts = all_fonts
+        variables = {
+            "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
+            ALL_FONTS: "1" if all_fonts else "",
+        }
         # Nothing is ever written to this pipe. The worker ends when our end closes.
         lifeline, ours = os.pipe()
         self._lifeline = open(ours, "wb")  # noqa: SIM115, PTH123
@@ -127,16 +142,12 @@ class _Process:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                env=os.environ | variables,
                 pass_fds=(lifeline,) if os.name == "posix" else (),
                 start_new_session=True,  # Ctrl-C is the parent's to handle.
             )
         finally:
             os.close(lifeline)
-
-    @property
-    def alive(self) -> bool:
-        return self._popen.poll() is None
 
     def exchange(self, request: dict[str, object] | None, limit_s: float) -> str:
         """Send a request, or with None just wait for the worker to say that it is ready."""
@@ -160,7 +171,9 @@ class _Process:
         finally:
             timer.cancel()
         if not line.endswith(b"\n"):
-            raise DrawError(f"it took over {limit_s:g} s" if late.is_set() else "it crashed")
+            if late.is_set():
+                raise DrawError(f"it took over {limit_s:g} s")
+            raise _CrashError("it crashed")
         reply = json.loads(line)
         if "error" in reply:
             raise DrawError(reply["error"])
@@ -171,9 +184,10 @@ class _Process:
 
     def close(self) -> None:
         self.kill()
-        with suppress(OSError), self._lifeline, self._popen:
-            pass
         self._popen.wait()
+        for pipe in filter(None, (self._lifeline, self._popen.stdin, self._popen.stdout)):
+            with suppress(OSError):  # Closing flushes what a dead worker never read.
+                pipe.close()
 
 
 def _usable_cores() -> int:

@@ -3,7 +3,7 @@
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from dynamictrf.console import printable
@@ -20,6 +20,7 @@ MAX_PICTURE_EDGES = 300
 MAX_PICTURE_WEIGHTS = 120
 
 _PAGE_INCHES = 8
+_NODE_INCHES = 0.4
 _FONT = "DejaVu Sans"
 _LONGEST_CAPTION = 10
 _NAME_COLUMNS, _NAME_LINES = 14, 4
@@ -101,7 +102,7 @@ def sketch(question: Question, graph: Graph) -> Sketch:
             each if node in captions else [f"label=<<b>{node}</b>>", *each]
             for node, each in enumerate(attributes)
         ]
-    inches = 0.85 if captions else 0.4 if graph.nodes <= 100 else 0.6
+    inches = 0.85 if captions else _NODE_INCHES if graph.nodes <= 100 else 0.6
     return Sketch(graph, _statements(graph, map(" ".join, attributes)), inches)
 
 
@@ -113,8 +114,11 @@ def named_picture(
     weighted = any(len(edge) == 3 for edge in question.edges)
     graph = Graph.of(question, directed=directed, weighted=weighted)
     statements = _statements(graph, (f"label={_quoted(name)}" for name in names))
-    short = all(len(name) <= 2 and name.isdigit() for name in names)
-    return Sketch(graph, statements, 0.4 if short else None).picture(style)
+    if all(len(name) <= 2 and name.isdigit() for name in names):
+        return Sketch(graph, statements, _NODE_INCHES).picture(style)
+    if style.shape == "circle":  # A circle round a word is mostly empty.
+        style = replace(style, shape="ellipse")
+    return Sketch(graph, statements, None).picture(style)
 
 
 def known_classes(question: Question) -> dict[int, int]:
@@ -165,7 +169,7 @@ def _quoted(name: str) -> str:
     text = printable(" ".join(name.split())).encode(errors="replace").decode()
     lines = textwrap.wrap(text, _NAME_COLUMNS)
     if len(lines) > _NAME_LINES:  # Long names often differ only at the end.
-        lines = [*lines[: _NAME_LINES - 1], f"…{text[-_NAME_COLUMNS:]}"]
+        lines = [*lines[: _NAME_LINES - 1], f"...{text[-_NAME_COLUMNS:]}"]
     plain = [line.replace("\\", "\\\\").replace("&", "&amp;") for line in lines]
     return str(quoting.quote(nohtml("\\n".join(plain))))
 

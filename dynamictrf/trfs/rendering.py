@@ -62,7 +62,7 @@ def node_box(graph: AGraph, node: str) -> Box:
 
 def scale(graph: AGraph) -> float:
     """How much a graph that has been laid out must shrink to fit its page; at most 1."""
-    left, bottom, right, top = map(float, graph.graph_attr["bb"].split(","))
+    left, bottom, right, top = map(float, graph.graph_attr["bb"].replace(",", " ").split())
     return min(1, _page(graph) / (max(right - left, top - bottom) + _MARGINS))
 
 

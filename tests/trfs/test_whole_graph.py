@@ -1,0 +1,91 @@
+"""Every TRF carries the whole graph: each one is read back here, as a model would have to."""
+
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pygraphviz import AGraph
+
+from dynamictrf.question import Question
+from dynamictrf.trfs.prompts import Presenter
+
+# task, directed, weighted
+KINDS = [
+    ("cycle", False, False),
+    ("topological_sort", True, False),
+    ("shortest_path", False, True),
+    ("max_flow", True, True),
+    ("matching", True, False),
+    ("free", True, False),
+    ("free", True, True),
+]
+NUMBER = r"-?\d[\d.e+-]*"
+WEIGHTS = st.integers(0, 12) | st.floats(0, 1e20)
+
+
+@st.composite
+def questions(draw, task, directed, weighted):
+    nodes = draw(st.integers(2, 13))
+    hosts = draw(st.integers(1, nodes - 1)) if task == "matching" else None
+    ends = st.tuples(st.integers(0, (hosts or nodes) - 1), st.integers(hosts or 0, nodes - 1))
+    pairs = draw(st.lists(ends, unique_by=tuple if directed else frozenset, max_size=30))
+    edges = tuple((*pair, draw(WEIGHTS)) if weighted else pair for pair in pairs)
+    return Question(task, nodes, edges, source=0, target=1, hosts=hosts)
+
+
+def numbers(text):
+    return [float(number) for number in re.findall(NUMBER, text)]
+
+
+def read_set(prompt):
+    listed = prompt.text.split(":", 1)[1]
+    return [numbers(edge) for edge in re.split(r"\n|\), ", listed) if numbers(edge)]
+
+
+def read_list(prompt):
+    edges = []
+    for row in prompt.text.splitlines()[1:]:
+        node, entries = re.split(r" (?:<->|->|before|wants) ", row)
+        edges += [numbers(node) + numbers(each) for each in entries.split(", ") if each != "none"]
+    return edges
+
+
+def read_matrix(prompt):
+    legend, header, *rows = prompt.text.splitlines()
+    absent = "-" if "- is no edge" in legend else "0"
+    return [
+        [*numbers(node), column, float(cell)]
+        for node, *cells in map(str.split, rows)
+        for column, cell in zip(numbers(header), cells, strict=True)
+        if cell != absent
+    ]
+
+
+def read_picture(prompt):
+    graph = AGraph(string=prompt.picture.source)
+    assert sorted(map(int, graph.nodes())) == list(range(node_count(prompt)))
+    return [numbers(f"{edge[0]} {edge[1]} {edge.attr['xlabel'] or ''}") for edge in graph.edges()]
+
+
+def node_count(prompt):
+    return int(re.search(r"to (\d+)\.", prompt.text)[1]) + 1
+
+
+def arcs(edges, directed):
+    found = {(u, v, *(weight or [1])) for u, v, *weight in edges}
+    return found if directed else found | {(v, u, w) for u, v, w in found}
+
+
+@pytest.mark.parametrize(("task", "directed", "weighted"), KINDS)
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(data=st.data())
+def test_each_trf_reads_back_as_its_graph(task, directed, weighted, data):
+    question = data.draw(questions(task, directed, weighted))
+    expected = arcs(question.edges, directed)
+    readers = {"set": read_set, "list": read_list, "matrix": read_matrix, "dot": read_picture}
+    for trf, read in readers.items():
+        prompt = Presenter().describe(question, trf, directed=directed)
+        # A list and a matrix must give an undirected edge from both of its ends.
+        assert arcs(read(prompt), directed or trf in ("list", "matrix")) == expected, trf
+        assert node_count(prompt) == question.nodes
