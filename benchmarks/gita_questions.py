@@ -12,7 +12,7 @@ def small_questions(graphs, nodes=(4, 7), seed=0):
     """More `graphs` extends fewer.
 
     The graphs are the balanced cycle generator's. One that is in several parts is also asked
-    about a joined pair and a separated pair, as in NLGraph, so that three questions share a picture.
+    about a joined pair and a separated pair, as in NLGraph, so three questions share a picture.
     """
     questions = []
     for cycle in generate(["cycle"], graphs, nodes, seed):

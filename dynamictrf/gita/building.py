@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from dynamictrf.console import counted, progress
-from dynamictrf.errors import StoppedError, UserError
-from dynamictrf.formats.question_files import write_questions
+from dynamictrf.errors import StoppedError, UserError, unknown
+from dynamictrf.formats.question_files import read_questions, write_questions
 from dynamictrf.formats.tables import replacing
 from dynamictrf.gita.dataset import (
     MANIFEST,
@@ -22,11 +22,24 @@ from dynamictrf.gita.dataset import (
     split_of,
 )
 from dynamictrf.gita.exports import export
+from dynamictrf.gita.settings import Build
 from dynamictrf.question import Question
 from dynamictrf.trfs.drawing import Drawer, DrawError
 from dynamictrf.trfs.prompts import Presenter
 
 _PICTURES_IN_HAND = 256
+
+
+def chosen_questions(settings: Build) -> list[Question]:
+    questions = read_questions(Path(settings.questions))
+    levels = dict.fromkeys(question.difficulty for question in questions if question.difficulty)
+    for level in settings.difficulties:
+        if not levels:
+            raise UserError(f"{settings.questions} gives no difficulties. Leave out --difficulty.")
+        if level not in levels:
+            raise UserError(unknown("difficulty", level, levels))
+    wanted = settings.difficulties
+    return [question for question in questions if not wanted or question.difficulty in wanted]
 
 
 def start(

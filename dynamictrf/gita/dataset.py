@@ -118,9 +118,12 @@ class Dataset:
         return picture
 
     def picture_file(self, sample: Sample) -> Path:
+        return self.file_of(self.picture(sample))
+
+    @staticmethod
+    def file_of(picture: Picture) -> Path:
         """Relative to the folder. Questions about one graph share a file."""
-        identity = self.picture(sample).identity
-        return Path("images", identity[:2], f"{identity}.png")
+        return Path("images", picture.identity[:2], f"{picture.identity}.png")
 
 
 def split_of(question: Question) -> str:

@@ -1,13 +1,37 @@
-"""A fine-tune's settings: one model for the TOML file, the flow's parameter and Prefect's form."""
+"""The `gitqa` commands' settings: one model each for flags, a flow's parameter and its form."""
 
-from typing import Annotated, Literal
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationError
 
+from dynamictrf.errors import UserError
+from dynamictrf.formats.text import read_text
+from dynamictrf.settings.loading import explain
 from dynamictrf.settings.section import Location, Section, folder_or_hub_name
 
 Modality = Literal["text", "vision", "both"]
 Subset = Literal["base", "layout", "shape", "node_style", "width", "aug"]
+MODALITIES: tuple[Modality, ...] = get_args(Modality)
+Settings = TypeVar("Settings", bound=Section)
+
+
+class Build(Section):
+    questions: Location
+    out: Location
+    subset: Subset = "base"
+    difficulties: list[str] = Field([], description="Default: every question in the file.")
+    prompts: Location | None = Field(None, description="A file that replaces the prompt wording.")
+    draw_timeout_s: float = Field(30, gt=0)
+
+
+class Scope(Section):
+    """What part of the test split an evaluation asks."""
+
+    modalities: list[Modality] = Field([], description="Default: an adapter's own, or else all.")
+    subset: Subset | None = Field(None, description="Default: every style in the dataset.")
+    per_task: int | None = Field(None, gt=0)
 
 
 class Finetune(Section):
@@ -38,3 +62,21 @@ class Finetune(Section):
 
 # These change only where and how fast the work is done, so a run may resume with other values.
 RESUMABLE = {"data", "out", "model", "pass_tokens", "gradient_checkpointing", "checkpoint_every"}
+
+
+def settings_from(kind: type[Settings], file: Path | None = None, **flags: Any) -> Settings:
+    """Flags that were given win over the file. Paths in the file are relative to it."""
+    try:
+        written = tomllib.loads(read_text(file)) if file else {}
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UserError(f"{file} is not valid TOML: {error}.") from None
+    given = {
+        name: str(value.resolve()) if isinstance(value, Path) else value
+        for name, value in flags.items()
+        if value is not None
+    }
+    folder = file.resolve().parent if file else Path.cwd()
+    try:
+        return kind.model_validate(written | given, context={"folder": folder})
+    except ValidationError as error:
+        raise UserError(f"{file}: {explain(error)}" if file else explain(error)) from None

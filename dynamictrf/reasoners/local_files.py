@@ -39,7 +39,7 @@ def check_local(model: Model, needs_pictures: bool) -> None:
     require_extra("torch", "A local model")
     if model.adapter:
         adapter_identity(model.adapter)
-    if needs_pictures and not sees_pictures(model.name):
+    if not sees_pictures(model.name) and needs_pictures:
         raise UserError(text_only_message(model.name))
     model_folder(model.name)
 

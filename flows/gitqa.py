@@ -1,0 +1,51 @@
+"""GITQA and GITA: build the dataset, fine-tune on it, and evaluate any model on it."""
+
+from pathlib import Path
+
+import pandas as pd
+from prefect import flow
+from prefect.utilities.annotations import quote
+
+from dynamictrf.errors import StoppedError
+from dynamictrf.flows.buying import buy
+from dynamictrf.gita import building
+from dynamictrf.gita.dataset import Dataset
+from dynamictrf.gita.evaluation import set_exams
+from dynamictrf.gita.settings import Build, Finetune, Scope
+from dynamictrf.settings import Experiment
+from dynamictrf.tasks.gitqa import draw, score, train_adapter, write_samples
+
+
+@flow(name="gitqa-build")
+def build(settings: Build) -> pd.DataFrame:
+    """Returns the counts of samples. One task's failed pictures do not hold up the others'."""
+    wording = Path(settings.prompts) if settings.prompts else None
+    questions = building.chosen_questions(settings)
+    dataset = building.start(questions, Path(settings.out), settings.subset, wording)
+    failures = []
+    for problem in dataset.tasks:
+        try:
+            draw(dataset, problem, settings.draw_timeout_s)
+        except StoppedError as error:
+            failures.append(str(error))
+    if failures:
+        raise StoppedError("\n".join(failures))
+    return write_samples(dataset)
+
+
+@flow(name="gitqa-finetune")
+def finetune(settings: Finetune) -> str:
+    """Returns the adapter's folder."""
+    train_adapter(settings)
+    return settings.out
+
+
+@flow(name="gitqa-evaluate")
+def evaluate(data: Path, experiments: list[Experiment], scope: Scope) -> pd.DataFrame:
+    """Returns a row for each model, modality and test sample."""
+    exams = set_exams(Dataset.open(data), experiments, scope)
+    for exam in exams:
+        exam.lend_pictures()
+        buy(exam.workspace, exam.requests, "gitqa")
+    # Unquoted, Prefect would search every request for futures.
+    return score(quote(exams))  # type: ignore[call-overload,no-any-return]

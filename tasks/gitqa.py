@@ -1,0 +1,40 @@
+"""The steps of building GITQA and of fine-tuning on it."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from prefect import task
+from prefect.artifacts import create_markdown_artifact
+from prefect.cache_policies import NO_CACHE
+
+from dynamictrf.gita import building
+from dynamictrf.gita.dataset import Dataset
+from dynamictrf.gita.evaluation import Exam
+from dynamictrf.gita.plan import plan_finetune
+from dynamictrf.gita.settings import Finetune
+from dynamictrf.gita.tables import as_text, paper_tables
+
+
+@task(name="draw", task_run_name="draw-{problem}", cache_policy=NO_CACHE)
+def draw(dataset: Dataset, problem: str, timeout_s: float) -> int:
+    return building.draw_missing(dataset, problem, timeout_s)
+
+
+@task(name="write-samples", cache_policy=NO_CACHE)
+def write_samples(dataset: Dataset) -> pd.DataFrame:
+    return building.finish(dataset)
+
+
+@task(name="train-adapter", tags=["gpu"], cache_policy=NO_CACHE)
+def train_adapter(settings: Finetune) -> None:
+    plan = plan_finetune(settings)
+    from dynamictrf.gita.training import train
+
+    train(plan)
+
+
+@task(name="score-gitqa", cache_policy=NO_CACHE)
+def score(exams: Sequence[Exam]) -> pd.DataFrame:
+    scores = pd.concat([exam.scores() for exam in exams], ignore_index=True)
+    create_markdown_artifact(f"```\n{as_text(paper_tables(scores))}\n```")
+    return scores
