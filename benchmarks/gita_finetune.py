@@ -48,9 +48,7 @@ def main():
             lora_dropout=0,
             checkpoint_every=20,
         )
-        plan = plan_finetune(settings)
-        if not plan.done:
-            train(plan)
+        train(plan_finetune(settings))
 
 
 if __name__ == "__main__":

@@ -65,7 +65,9 @@ def finetune(
 
     Run it again to resume. For several GPUs, start it with `accelerate launch -m dynamictrf`.
     """
+    from dynamictrf.cli.prefect_server import prefect_server, require_server
     from dynamictrf.console import notice
+    from dynamictrf.gita.dataset import Manifest
     from dynamictrf.gita.plan import plan_finetune
     from dynamictrf.gita.settings import Finetune, settings_from
 
@@ -82,12 +84,12 @@ def finetune(
     if deploy:
         from dynamictrf.deployments.deploy import deploy_flow
         from dynamictrf.flows import gitqa
-        from dynamictrf.gita.dataset import Dataset
 
-        Dataset.open(data)
-        name = out.resolve().name
-        deploy_flow(gitqa.finetune, name, pool, {"settings": chosen.model_dump(mode="json")})
-        notice(f"Start it with: prefect deployment run 'gitqa-finetune/{name}'")
+        Manifest.read(data)
+        require_server()
+        parameters = {"settings": chosen.model_dump(mode="json")}
+        name = deploy_flow(gitqa.finetune, out.resolve().name, pool, parameters)
+        notice(f"Deployed to the pool {pool}. Start it with: prefect deployment run '{name}'")
         return
 
     plan = plan_finetune(chosen)
@@ -96,8 +98,6 @@ def finetune(
 
         train(plan)
     elif not plan.done:
-        from dynamictrf.cli.prefect_server import prefect_server
-
         with prefect_server():
             from dynamictrf.flows import gitqa
 

@@ -42,16 +42,21 @@ def chosen_questions(settings: Build) -> list[Question]:
     return [question for question in questions if not wanted or question.difficulty in wanted]
 
 
+def check_folder(folder: Path) -> Manifest | None:
+    """The manifest of an earlier build. A folder with anything else in it is refused."""
+    if (folder / MANIFEST).exists():
+        return Manifest.read(folder)
+    if folder.is_file() or any(folder.glob("[!.]*")):
+        raise UserError(f"{folder} holds something other than a GITQA dataset. Name a new folder.")
+    return None
+
+
 def start(
     questions: Sequence[Question], folder: Path, subset: str, wording: Path | None = None
 ) -> Dataset:
     """Claim the folder. Pictures of an earlier build stay, and are not drawn again."""
     Presenter(wording_file=wording)
-    manifest = Manifest(subset)
-    if (folder / MANIFEST).exists():
-        manifest = replace(Manifest.read(folder), subset=subset, complete=False)
-    elif folder.exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
-        raise UserError(f"{folder} holds something other than a GITQA dataset. Name a new folder.")
+    manifest = replace(check_folder(folder) or Manifest(subset), subset=subset, complete=False)
     manifest.write(folder)
     if wording:
         with replacing(folder / WORDING) as copy:

@@ -6,26 +6,30 @@ import numpy as np
 import pandas as pd
 
 from dynamictrf.evaluation.bootstrap import Estimate, Resampler, estimate
-from dynamictrf.evaluation.table import Cell, Table, interval, percent
+from dynamictrf.evaluation.table import interval, percent
 from dynamictrf.trfs.names import AUGMENTATIONS, gitqa_base
 
 _WHO = ["model", "modality"]
 _LEVELS = ("easy", "medium", "hard")
 
 
-def paper_tables(scores: pd.DataFrame) -> list[Table]:
-    """Those that the scores have something for: difficulties, or more than one style."""
+def paper_tables(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """By title, each table that the scores have something for."""
     base = scores[_in_subset(scores, "base")]
-    tables = [_by_modality(base)]
+    tables = {"Accuracy (%) by modality": _by_modality(base)}
     if base["difficulty"].notna().any():
-        tables.append(_by_difficulty(base))
+        tables["Accuracy (%) by difficulty"] = _by_difficulty(base.dropna(subset="difficulty"))
     pictures = scores[scores["modality"] != "text"]
     subsets = [name for name in AUGMENTATIONS if _varied(pictures, name)]
-    if subsets or not pictures["tuned_on"].isin(["-", "base"]).all():
-        tables.append(_by_subset(pictures, subsets))
+    if subsets or pictures["tuned_on"].isin(["aug", *AUGMENTATIONS]).any():
+        tables["Accuracy (%) by augmentation subset"] = _by_subset(pictures, subsets)
     if subsets:
-        tables.append(_by_style(pictures, subsets))
+        tables["Mean accuracy (%) by style"] = _by_style(pictures, subsets)
     return tables
+
+
+def as_text(tables: dict[str, pd.DataFrame]) -> str:
+    return "\n\n".join(f"{title}\n{rows.to_string(index=False)}" for title, rows in tables.items())
 
 
 def mean_accuracy(rows: pd.DataFrame) -> Estimate:
@@ -37,7 +41,7 @@ def mean_accuracy(rows: pd.DataFrame) -> Estimate:
     return estimate(statistic, rows.groupby("task")["graph_id"].nunique().tolist())
 
 
-def _by_modality(base: pd.DataFrame) -> Table:
+def _by_modality(base: pd.DataFrame) -> pd.DataFrame:
     tasks = list(base["task"].unique())
     rows = [[*who, *_task_cells(own, tasks)] for who, own in _groups(base, _WHO)]
     samples = base.drop_duplicates("id")
@@ -47,25 +51,26 @@ def _by_modality(base: pd.DataFrame) -> Table:
         ["chance", "", *map(percent, chances), percent(chances.mean()), ""],
         ["questions", "", *map("{:,}".format, sizes), "", ""],
     ]
-    head = [*_WHO, *tasks, "mean", "95% interval"]
-    return _table("modality", "Accuracy (%) by modality", head, [rows, reference], words=2)
+    return pd.DataFrame(rows + reference, columns=[*_WHO, *tasks, "mean", "95% interval"])
 
 
-def _by_difficulty(base: pd.DataFrame) -> Table:
-    known = base[base["difficulty"].notna()]
-    levels = dict.fromkeys([*_LEVELS, *known["difficulty"]])
-    present = set(zip(known["task"], known["difficulty"], strict=True))
-    columns = [(t, level) for t in known["task"].unique() for level in levels]
-    columns = [column for column in columns if column in present]
+def _by_difficulty(base: pd.DataFrame) -> pd.DataFrame:
+    levels = dict.fromkeys([*_LEVELS, *base["difficulty"]])
+    means = {
+        "/".join(who): own.groupby(["task", "difficulty"])["correct"].mean()
+        for who, own in _groups(base, _WHO)
+    }
+    present = set(zip(base["task"], base["difficulty"], strict=True))
     rows = [
-        [*who, *map(percent, own.groupby(["task", "difficulty"])["correct"].mean()[columns])]
-        for who, own in _groups(known, _WHO)
+        [task, level, *(percent(mean[task, level]) for mean in means.values())]
+        for task in base["task"].unique()
+        for level in levels
+        if (task, level) in present
     ]
-    head = [*_WHO, *(f"{task} {level}" for task, level in columns)]
-    return _table("difficulty", "Accuracy (%) by difficulty", head, [rows], words=2)
+    return pd.DataFrame(rows, columns=["task", "difficulty", *means])
 
 
-def _by_subset(pictures: pd.DataFrame, subsets: Sequence[str]) -> Table:
+def _by_subset(pictures: pd.DataFrame, subsets: Sequence[str]) -> pd.DataFrame:
     tasks = list(pictures["task"].unique())
     rows = [
         [*who, subset, *_task_cells(own[_in_subset(own, subset)], tasks)]
@@ -73,24 +78,18 @@ def _by_subset(pictures: pd.DataFrame, subsets: Sequence[str]) -> Table:
         for who, own in _groups(pictures, [*_WHO, "tuned_on"])
     ]
     head = [*_WHO, "tuned on", "tested on", *tasks, "mean", "95% interval"]
-    return _table("subset", "Accuracy (%) by augmentation subset", head, [rows], words=4)
+    return pd.DataFrame(rows, columns=head)
 
 
-def _by_style(pictures: pd.DataFrame, subsets: Sequence[str]) -> Table:
-    groups, blocks = list(_groups(pictures, _WHO)), []
+def _by_style(pictures: pd.DataFrame, subsets: Sequence[str]) -> pd.DataFrame:
+    groups = {"/".join(who): own for who, own in _groups(pictures, _WHO)}
+    rows = []
     for subset in subsets:
-        means = [
-            own[_in_subset(own, subset)].groupby([subset, "task"])["correct"].mean()
-            for _, own in groups
-        ]
-        blocks.append(
-            [
-                [subset, str(value), *(percent(mean.xs(value).mean()) for mean in means)]
-                for value in AUGMENTATIONS[subset]
-            ]
-        )
-    head = ["attribute", "value", *(" ".join(who) for who, _ in groups)]
-    return _table("style", "Mean accuracy (%) by style", head, blocks, words=2)
+        varied = [own[_in_subset(own, subset)] for own in groups.values()]
+        for value in AUGMENTATIONS[subset]:
+            means = (own[own[subset] == value].groupby("task")["correct"].mean() for own in varied)
+            rows.append([subset, str(value), *(percent(mean.mean()) for mean in means)])
+    return pd.DataFrame(rows, columns=["attribute", "value", *groups])
 
 
 def _in_subset(rows: pd.DataFrame, subset: str) -> "pd.Series[bool]":
@@ -116,11 +115,3 @@ def _groups(rows: pd.DataFrame, keys: list[str]) -> Iterator[tuple[list[str], pd
 def _task_cells(rows: pd.DataFrame, tasks: list[str]) -> list[str]:
     accuracies, mean = rows.groupby("task")["correct"].mean()[tasks], mean_accuracy(rows)
     return [*map(percent, accuracies), percent(mean.value), interval(mean, scale=100)]
-
-
-def _table(
-    name: str, title: str, head: list[str], blocks: list[list[list[str]]], words: int
-) -> Table:
-    data = pd.DataFrame([row for block in blocks for row in block], columns=head)
-    cells = [[[Cell(text) for text in row] for row in block] for block in blocks]
-    return Table(name, title, "", head, cells, data, words=words)

@@ -27,7 +27,9 @@ from dynamictrf.settings.model import Model
 
 
 def train(plan: Plan) -> None:
-    """Take the plan's remaining steps, and write the adapter."""
+    """Take the plan's remaining steps, and write the adapter. A finished one is left alone."""
+    if plan.done:
+        return
     trainer = Trainer(plan.settings)
     accelerator, out = trainer.accelerator, Path(plan.settings.out)
     log = load_checkpoint(out, trainer.parameters, trainer.optimizer)
