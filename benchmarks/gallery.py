@@ -26,10 +26,10 @@ def gallery():
     """The page, and the picture for each file that it shows."""
     presenter, pictures = Presenter(), {}
 
-    def image(name, question, trf):
+    def image(name, question, trf, width=260):
         file = f"gallery/{name.replace(':', '-')}.png"
         pictures[file] = presenter.prompt(question, trf).picture
-        return f'<img src="{file}" alt="{question.task} in {trf}" width="260">'
+        return f'<img src="{file}" alt="{question.task} in {trf}" width="{width}">'
 
     def quoted(question, trf):
         return f"```text\n{presenter.prompt(question, trf).text}\n```"
@@ -49,7 +49,7 @@ def gallery():
         *(f"### `{trf}`\n\n{quoted(first, trf)}" for trf in TEXTS),
         "## Each task, in `neato`",
         *(
-            f"### `{task}`\n\n{image(task, question, 'neato')}\n\n{quoted(question, 'neato')}"
+            f"### `{task}`\n\n{image(task, question, 'neato', 420)}\n\n{quoted(question, 'neato')}"
             for task, question in by_task.items()
         ),
         "## GITQA's 14 styles",

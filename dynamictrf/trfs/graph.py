@@ -1,6 +1,8 @@
 """The graph of a question, as every TRF shows it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 from dynamictrf.question import Question
@@ -38,3 +40,15 @@ class Graph:
     def columns(self) -> range:
         """The nodes that an edge can end at."""
         return range(self.hosts or 0, self.nodes)
+
+
+@lru_cache(maxsize=32)
+def edge_writer(template: str) -> Callable[[Arc], str]:
+    """Fill `{u}`, `{v}` and `{w}`. A probe writes the same few thousand edges millions of times."""
+
+    @lru_cache(maxsize=16_384)
+    def write(edge: Arc) -> str:
+        u, v, weight = edge
+        return template.format(u=u, v=v, w=int(weight) if weight % 1 == 0 else weight)
+
+    return write

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from dynamictrf.console import printable
 from dynamictrf.digest import digest
 from dynamictrf.question import Edge, Question
-from dynamictrf.trfs.graph import Graph
+from dynamictrf.trfs.graph import Graph, edge_writer
 from dynamictrf.trfs.names import Style
 
 PICTURES_VERSION = 1
@@ -152,13 +152,11 @@ def _targets(question: Question) -> list[int]:
 
 
 def _statements(graph: Graph, attributes: Iterable[str]) -> str:
-    """Numbers need no quoting, and the graphviz package takes 50 times as long to find that."""
+    """Numbers need no quoting, and the graphviz package is slow to find that out."""
     link = "->" if graph.directed else "--"
     lines = [f"{node} [{each}]\n" if each else f"{node}\n" for node, each in enumerate(attributes)]
-    if graph.weighted:
-        lines += [f'{u} {link} {v} [xlabel="{w}"]\n' for u, v, w in graph.edges]
-    else:
-        lines += [f"{u} {link} {v}\n" for u, v, _ in graph.edges]
+    weight = ' [xlabel="{w}"]' if graph.weighted else ""
+    lines += map(edge_writer(f"{{u}} {link} {{v}}{weight}\n"), graph.edges)
     return "".join(lines)
 
 

@@ -2,25 +2,25 @@
 
 from collections.abc import Callable
 
-from dynamictrf.trfs.graph import Graph
+from dynamictrf.trfs.graph import Graph, edge_writer
 from dynamictrf.trfs.wording import Templates
 
 
 def edge_set(graph: Graph, words: Templates, none: str) -> str:
-    edge = words["set_edge"].format
-    edges = [edge(u=u, v=v, w=w) for u, v, w in graph.edges]
+    edges = map(edge_writer(words["set_edge"]), graph.edges)
     return words["set"].format(edges=words["set_separator"].format().join(edges) or none)
 
 
 def adjacency_list(graph: Graph, words: Templates, none: str) -> str:
-    neighbours: list[list[tuple[int, float]]] = [[] for _ in graph.rows]
-    for u, v, w in graph.edges:
-        neighbours[u].append((v, w))
-        if not graph.directed and u != v:
-            neighbours[v].append((u, w))
-    row, entry = words["list_row"].format, words["list_entry"].format
+    row, entry = words["list_row"].format, edge_writer(words["list_entry"])
+    neighbours: list[dict[int, str]] = [{} for _ in graph.rows]
+    for edge in graph.edges:
+        u, v, w = edge
+        neighbours[u][v] = entry(edge)
+        if not graph.directed:
+            neighbours[v][u] = entry((v, u, w))
     rows = [
-        row(u=u, entries=", ".join([entry(v=v, w=w) for v, w in sorted(ends)]) or none)
+        row(u=u, entries=", ".join(map(ends.__getitem__, sorted(ends))) or none)
         for u, ends in enumerate(neighbours)
     ]
     return words["list"].format(rows="\n".join(rows))
@@ -28,10 +28,11 @@ def adjacency_list(graph: Graph, words: Templates, none: str) -> str:
 
 def adjacency_matrix(graph: Graph, words: Templates, none: str) -> str:
     """With weights, a missing edge is `-`, since 0 is a weight like any other."""
-    columns = graph.columns
+    columns, weight = graph.columns, edge_writer("{w}")
     cells = [["-" if graph.weighted else "0"] * len(columns) for _ in graph.rows]
-    for u, v, w in graph.edges:
-        cells[u][v - columns.start] = cell = str(w)
+    for edge in graph.edges:
+        u, v, _ = edge
+        cells[u][v - columns.start] = cell = weight(edge) if graph.weighted else "1"
         if not graph.directed:
             cells[v][u] = cell
     header = "   " + " ".join(map(str, columns))

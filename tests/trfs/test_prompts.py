@@ -14,8 +14,13 @@ from tests.support.shown_questions import QUESTIONS
 presenter = Presenter()
 REPLIES = {"description": "It has {braces}.", "program": "print({0: 1})"}
 BASELINES = (
-    "cot", "build_a_graph", "algorithmic", "graphdpr_describe", "graphdpr_program", "graphdpr_reason",
-)  # fmt: skip
+    "cot",
+    "build_a_graph",
+    "algorithmic",
+    "graphdpr_describe",
+    "graphdpr_program",
+    "graphdpr_reason",
+)
 
 
 def test_a_prompt_gives_the_graph_then_the_question_then_the_answer_format():
