@@ -109,7 +109,7 @@ class Failures:
     def garbled(self, what: str) -> CallError:
         return CallError(
             Fault.TRANSIENT,
-            f"The server's answer is not a model's reply: {self.quoted(what)}\n"
+            f"The server's answer makes no sense: {self.quoted(what)}\n"
             "If every call fails so, check model.base_url.",
             maybe_billed=True,
         )
@@ -122,6 +122,18 @@ class Failures:
             "so use a server that reports them.",
             maybe_billed=True,
         )
+
+    def no_batches(self) -> CallError:
+        return CallError(
+            Fault.SETUP, f"{address(self.model)} has no batch service. Set model.batch = false."
+        )
+
+    def identifier(self, answer: object, field: str) -> str:
+        """A field of an SDK's answer, which is whatever the server sent if that was not JSON."""
+        value = getattr(answer, field, None)
+        if not isinstance(value, str) or not value:
+            raise self.garbled(str(answer))
+        return value
 
     def quoted(self, text: str) -> str:
         """One short line of a server's words. The key goes first, so that no half of it stays."""

@@ -3,6 +3,7 @@
 from dynamictrf.extras import require_extra
 from dynamictrf.reasoners.access import address, find_key
 from dynamictrf.reasoners.base import Reasoner
+from dynamictrf.reasoners.batch import BatchService
 from dynamictrf.settings.model import Model
 
 
@@ -19,6 +20,17 @@ def open_reasoner(model: Model, api_key: str | None = None) -> Reasoner:
     from dynamictrf.reasoners.local import LocalReasoner
 
     return LocalReasoner(model)
+
+
+def open_batch_service(model: Model, api_key: str | None = None) -> BatchService:
+    """Call this on the event loop that will use the service."""
+    if model.provider == "openai":
+        from dynamictrf.reasoners.openai_batch import OpenAIBatches
+
+        return OpenAIBatches(model, find_key(model, api_key))
+    from dynamictrf.reasoners.gemini_batch import GeminiBatches
+
+    return GeminiBatches(model, find_key(model, api_key))
 
 
 def check_model(model: Model, api_key: str | None = None) -> None:

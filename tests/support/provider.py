@@ -26,6 +26,7 @@ from dataclasses import dataclass
 import orjson
 from aiohttp import web
 
+from tests.support.provider_batches import Batches
 from tests.support.provider_errors import Http, named_error, rate_limit
 from tests.support.provider_wire import REPLIES, Answer, Call, counted, default_answer
 
@@ -55,6 +56,7 @@ class Provider:
         self.latency_s = latency_s  # seconds, or a function of the call
         self.served_model = None  # the name asked for, unless set
         self.cap_fields = ("max_completion_tokens", "max_tokens", "maxOutputTokens")
+        self.batches = Batches(self)
         self.calls = []
         self.billed = []
         self.arrivals = []
@@ -90,6 +92,7 @@ class Provider:
         app = web.Application(client_max_size=2**28)
         app.router.add_post("/v1/chat/completions", self._serve)
         app.router.add_post("/{version}/models/{model}:generateContent", self._serve)
+        self.batches.add_routes(app.router)
         app.router.add_get("/arrivals", self._report_arrivals)
         self._runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01

@@ -1,0 +1,249 @@
+"""Buying through a provider's batch service: half the price, and up to a day's wait."""
+
+import asyncio
+import math
+import random
+import time
+from collections import Counter
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from dynamictrf.console import counted, notice
+from dynamictrf.engine.batch_desk import Desk, Ended
+from dynamictrf.engine.batch_packing import Packer
+from dynamictrf.engine.gallery import Gallery
+from dynamictrf.engine.order import unwritable
+from dynamictrf.engine.pricing import Amount, dollars, remaining
+from dynamictrf.engine.requests import Request, count_calls
+from dynamictrf.engine.sharding import place_questions
+from dynamictrf.engine.watch import Watch
+from dynamictrf.engine.workspace import Workspace
+from dynamictrf.errors import ExpectedError, StoppedError, UserError
+from dynamictrf.reasoners.base import CallError, Fault
+from dynamictrf.reasoners.providers import endpoint, open_batch_service
+from dynamictrf.storage.batches import Batch, OpenBatches
+
+Advance = Callable[[int], None]
+
+_SHORTEST_WAIT_S, _LONGEST_WAIT_S = 0.05, 60.0
+_AGAIN = "Everything bought so far is saved. Run the same command again to go on."
+
+
+def buy_in_batches(
+    ws: Workspace,
+    requests: Sequence[Request],
+    api_key: str | None = None,
+    advance: Advance = lambda calls: None,
+    stage: str = "probe",
+) -> None:
+    """Block until every request is cached, or raise. The caller holds the run lock."""
+    _on_a_thread(_Run(ws, requests, advance, stage).run(api_key, buying=True))
+
+
+def collect_batches(ws: Workspace, requests: Sequence[Request], api_key: str | None = None) -> None:
+    """Before live calls: collect the batches that have ended, and raise `StoppedError` if one
+    that is still open holds some of these calls. The caller holds the run lock."""
+    if OpenBatches(ws.records).read():
+        _on_a_thread(_Run(ws, requests, lambda calls: None, "probe").run(api_key, buying=False))
+
+
+class _Run:
+    def __init__(
+        self, ws: Workspace, requests: Sequence[Request], advance: Advance, stage: str
+    ) -> None:
+        self._ws, self._model, self._advance = ws, ws.experiment.model, advance
+        self._places = place_questions(requests, ws.experiment.probe.shard_size, stage)
+        self._missing = ws.missing(requests)
+        self._watch = Watch(ws)
+        self._attempts: Counter[str] = Counter()  # by request
+        self._given_up: dict[tuple[str, int], str] = {}  # reasons, by request and sample
+        self._cause: ExpectedError | None = None  # once set, nothing more is sent
+        self._queue_room = math.inf  # the calls that the provider lets wait at once
+        self._queue_error = ""
+        self._bought = 0
+
+    async def run(self, api_key: str | None, *, buying: bool) -> None:
+        ws = self._ws
+        gallery = Gallery(ws.store.pictures, ws.experiment.probe.draw_timeout_s)
+        service = open_batch_service(self._model, api_key)
+        self._desk = Desk(ws, service, _batches_within_reach(ws))
+        self._packer = Packer(self._model, service, gallery, self._places)
+        try:
+            ws.begin_buying()
+            await self._work(buying)
+        except OSError as error:
+            raise unwritable(ws.store.root, error) from None
+        finally:
+            await gallery.close()
+            await service.close()
+        if buying:
+            self._conclude()
+        elif held := count_calls(self._missing) - count_calls(self._unsent()):
+            raise _still_open(held, list(self._desk.open.values()))
+
+    async def _work(self, buying: bool) -> None:
+        """The one retry layer: a round that fails is made again."""
+        failed_rounds, changed_at, may_send = 0, time.monotonic(), buying
+        while True:
+            try:
+                for batch in list(self._desk.open.values()):
+                    if ended := await self._desk.check(batch):
+                        self._learn(ended)
+                        may_send = buying
+                if may_send and (may_send := await self._send()):
+                    failed_rounds, changed_at = 0, time.monotonic()
+                    continue
+                if not (buying and self._desk.open and self._missing):
+                    return
+                failed_rounds, wait = 0, (time.monotonic() - changed_at) / 10
+            except CallError as error:
+                failed_rounds += 1
+                if cause := _stops_the_run(error):
+                    raise cause from None
+                if failed_rounds >= self._model.max_attempts:
+                    raise StoppedError(f"{error}\nOpen batches carry on. {_AGAIN}") from None
+                backoff = random.uniform(0.25, 0.5) * 2 ** min(failed_rounds - 1, 10)
+                wait = max(backoff, (time.monotonic() - changed_at) / 10)
+                await asyncio.sleep(min(error.retry_after_s or 0, 10 * _LONGEST_WAIT_S))
+            await asyncio.sleep(min(max(wait, _SHORTEST_WAIT_S), _LONGEST_WAIT_S))
+
+    async def _send(self) -> bool:
+        """Send one more batch. False if there is nothing that may be sent now."""
+        left = remaining(self._model, self._ws.spent())
+        queued = sum(batch.calls for batch in self._desk.open.values())
+        room = Amount(min(left.calls, self._queue_room - queued), left.usd)
+        if self._cause or not (chosen := self._packer.affordable(self._unsent(), room)):
+            return False
+        with TemporaryDirectory(prefix="dynamictrf-") as folder:
+            path = Path(folder) / "calls.jsonl"
+            packed = await self._packer.pack(chosen, path)
+            self._desk.record_failures(packed.undrawn)
+            for item, reason in packed.undrawn:
+                self._given_up.update({(item.key, sample): reason for sample in item.samples})
+            if not packed.items:
+                return True
+            if refused := await self._desk.submit(path, packed.items):
+                self._learn(refused)
+                return True
+        batch = list(self._desk.open.values())[-1]
+        notice(
+            f"Sent batch {batch.job}: {counted(batch.calls, 'call')}. It can take a day. "
+            "You may stop this command, and run it again to collect."
+        )
+        return True
+
+    def _unsent(self) -> list[Request]:
+        taken = set(self._given_up)
+        for batch in self._desk.open.values():
+            taken.update((item.key, sample) for item in batch.items for sample in item.samples)
+        unsent = (r.only(s for s in r.samples if (r.key, s) not in taken) for r in self._missing)
+        return [request for request in unsent if request.samples]
+
+    def _learn(self, ended: Ended) -> None:
+        before, self._missing = count_calls(self._missing), self._ws.missing(self._missing)
+        self._advance(before - count_calls(self._missing))
+        batch, job = ended.batch, ended.job
+        replies = ended.account.spend.replies if ended.account else 0
+        self._bought += replies
+        if ended.account and batch.shelf == self._ws.cache.shelf:
+            self._watch.tell(ended.account)
+        if batch.model != self._model:  # Its failures say nothing about today's settings.
+            return
+        if job and job.problem and job.problem.fault is Fault.RATE_LIMIT:
+            queued = sum(other.calls for other in self._desk.open.values())
+            self._queue_room = min(self._queue_room, max(queued, batch.calls // 2))
+            self._queue_error = str(job.problem)
+            return
+        self._attempts.update(item.key for item in batch.items)
+        if job is None:
+            if self._attempts[batch.items[0].key] >= self._model.max_attempts:
+                self._cause = StoppedError(f"The provider did not create the batch.\n{_AGAIN}")
+            return
+        if job.state == "expired":
+            notice(f"Batch {batch.job} expired with {replies:,} of {batch.calls:,} replies.")
+        # Someone cancelled it, or it ran and gave nothing: sending it again would not help.
+        hopeless = job.state == "cancelled" or (not replies and job.state != "expired")
+        for item, sample, error in ended.errors:
+            self._cause = self._cause or _stops_the_run(error)
+            spent = self._attempts[item.key] >= self._model.max_attempts
+            if hopeless or spent or error.fault is Fault.PROMPT:
+                self._given_up[item.key, sample] = str(error)
+        if job.state == "cancelled" or (hopeless and not self._bought):
+            self._cause = self._cause or StoppedError(
+                f"Batch {batch.job or batch.id} ended as {job.state}, with "
+                f"{counted(replies, 'reply', 'replies')} to {counted(batch.calls, 'call')}:\n"
+                f"{self._reasons()}\n{_AGAIN}"
+            )
+
+    def _conclude(self) -> None:
+        if not (left := count_calls(self._missing)):
+            return
+        if self._cause:
+            raise self._cause
+        if not (unsent := self._unsent()):
+            raise StoppedError(f"{counted(left, 'call')} failed:\n{self._reasons()}\n{_AGAIN}")
+        spent = self._ws.spent()
+        caps = remaining(self._model, spent)
+        if self._packer.affordable(unsent, caps):
+            raise StoppedError(f"The batch queue is full. {self._queue_error}\n{_AGAIN}")
+        if self._packer.affordable(unsent, Amount(math.inf, caps.usd)):
+            cap, used = "max_calls", f"{spent.calls:,} of {self._model.max_calls:,} calls made"
+        else:
+            budget = dollars(self._model.budget_usd or 0.0)
+            cap, used = "budget_usd", f"{dollars(spent.usd)} of {budget} spent"
+        raise StoppedError(
+            f"Stopped at {cap}: {used}, and the rest does not cover a batch of one whole "
+            f"question. {counted(left, 'call')} still to buy. Everything is saved.\n"
+            f"To go on, raise {cap} and run the same command again."
+        )
+
+    def _reasons(self) -> str:
+        reasons = Counter(self._given_up.values()).most_common(3)
+        return "\n".join(f"  {counted(number, 'call')}: {reason}" for reason, number in reasons)
+
+
+def _batches_within_reach(ws: Workspace) -> list[Batch]:
+    """This run's key is for this run's endpoint, and goes nowhere else."""
+    records, model, batches = OpenBatches(ws.records), ws.experiment.model, []
+    for batch in records.read():
+        if (batch.model.provider, endpoint(batch.model)) == (model.provider, endpoint(model)):
+            batches.append(batch)
+        else:
+            notice(
+                f"A batch of {counted(batch.calls, 'call')} is open at {endpoint(batch.model)}, "
+                "and stays counted. Run with those settings to collect it, or give it up by "
+                f"deleting {records.location(batch)}"
+            )
+    return batches
+
+
+def _stops_the_run(error: CallError) -> ExpectedError | None:
+    if error.fault is Fault.SETUP:
+        return UserError(str(error))
+    return StoppedError(f"{error}\n{_AGAIN}") if error.fault is Fault.QUOTA else None
+
+
+def _still_open(calls: int, batches: Sequence[Batch]) -> StoppedError:
+    jobs = ", ".join(batch.job or batch.id for batch in batches[:5]) + ", ..." * (len(batches) > 5)
+    return StoppedError(
+        f"Open batches ({jobs}) hold {counted(calls, 'call')} that live calls would buy twice.\n"
+        "Set model.batch = true to wait for them, or cancel them at the provider and run again."
+    )
+
+
+def _on_a_thread(work: Coroutine[Any, Any, None]) -> None:
+    """The caller's thread may have a running loop, as in a notebook. Ctrl-C cancels the work."""
+    with ThreadPoolExecutor(1, thread_name_prefix="batches") as pool:
+        loop = asyncio.new_event_loop()
+        task = loop.create_task(work)
+        done = pool.submit(loop.run_until_complete, task)
+        pool.submit(loop.close)
+        try:
+            done.result()
+        except BaseException:
+            if not done.done():
+                loop.call_soon_threadsafe(task.cancel)
+            raise

@@ -1,0 +1,181 @@
+"""The life of one batch, in steps that a kill can come between.
+
+    upload -> record the intent -> reserve -> create -> record the job -> settle -> forget
+
+A record with no job is looked up at the provider by its tag. A batch has one account in the
+ledger, where a later state replaces an earlier one, so every step is safe to repeat.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from dynamictrf.engine import entries
+from dynamictrf.engine.entries import Till
+from dynamictrf.engine.requests import Request
+from dynamictrf.engine.workspace import Workspace
+from dynamictrf.errors import UserError
+from dynamictrf.reasoners.base import CallError, Fault, Reply
+from dynamictrf.reasoners.batch import DISCOUNT, BatchService, Job, Result, output_lines
+from dynamictrf.reasoners.providers import endpoint
+from dynamictrf.storage.batches import Batch, Item, OpenBatches
+from dynamictrf.storage.journal import Event, JournalName, owner_of
+from dynamictrf.storage.ledger import Account
+from dynamictrf.trfs.prompts import Prompt
+
+T = TypeVar("T")
+
+_WHOLE = "batch"  # the ledger entry that holds the worst case of all the calls
+_TRANSFER_TIMEOUTS = 30  # A file may take this many times `timeout_s` to go up or down.
+
+
+@dataclass(frozen=True)
+class Ended:
+    """`job` is None where there is nothing to learn: never created, or settled before a kill."""
+
+    batch: Batch
+    job: Job | None = None
+    errors: Sequence[tuple[Item, int, CallError]] = ()
+    account: Account | None = None
+
+
+class Desk:
+    """Keeps the open batches at this experiment's endpoint. The caller holds the run lock."""
+
+    def __init__(self, ws: Workspace, service: BatchService, batches: Sequence[Batch]) -> None:
+        self.open = {batch.id: batch for batch in batches}
+        self._ws, self._service = ws, service
+        self._records = OpenBatches(ws.records)
+        self._timeout_s = ws.experiment.model.timeout_s
+
+    async def submit(self, path: Path, items: Sequence[Item]) -> Ended | None:
+        """Return a batch that the provider refused. After a `CallError`, one may be open."""
+        ws = self._ws
+        file = await self._timed(self._service.upload(path), _TRANSFER_TIMEOUTS)
+        name = JournalName.new(ws.experiment.name, ws.cache.shelf)
+        batch = Batch(name.id, name.shelf, ws.experiment.model, file, time.time(), tuple(items))
+        self._record(batch)
+        self._seal(batch, [])
+        try:
+            job = await self._timed(self._service.create(file, _tag(batch)))
+        except CallError as error:
+            if error.fault is Fault.TRANSIENT:  # Even after an HTTP 500, the job may exist.
+                raise
+            return await self._settle(batch, Job("failed", (), error, rest_is_free=True), {})
+        self._record(replace(batch, job=job))
+        return None
+
+    async def check(self, batch: Batch) -> Ended | None:
+        """Collect the batch if it has ended."""
+        account = self._ws.ledger.accounts().get(batch.id)
+        if account and account.events > 1:
+            await self._forget(batch)
+            return Ended(batch)
+        if batch.job is None:
+            return await self._reattach(batch)
+        job = await self._timed(self._service.poll(batch.job))
+        if job is None:
+            raise UserError(
+                f"The provider knows no batch {batch.job}. If the key is now another account's, "
+                "use the old one to collect it.\nOr give it up, and buy its calls again, by "
+                f"deleting {self._records.location(batch)}"
+            )
+        if job.state == "running":
+            return None
+        results: dict[str, Result] = {}
+        for file in job.files:
+            content = await self._timed(self._service.download(file), _TRANSFER_TIMEOUTS)
+            if content is None:
+                job = replace(job, rest_is_free=False)
+            results.update(map(self._service.result, output_lines(content or b"")))
+        return await self._settle(batch, job, results)
+
+    async def _reattach(self, batch: Batch) -> Ended | None:
+        # A request to create the job may still be on its way, for as long as any request may take.
+        overdue = time.time() > batch.created_at + self._timeout_s
+        if job := await self._timed(self._service.find(_tag(batch), batch.created_at)):
+            self._record(replace(batch, job=job))
+            return await self.check(self.open[batch.id])
+        if not overdue:
+            return None
+        self._seal(batch, [entries.release(_WHOLE)])
+        await self._forget(batch)
+        return Ended(batch)
+
+    async def _settle(self, batch: Batch, job: Job, results: Mapping[str, Result]) -> Ended:
+        till = Till(self._ws.experiment.name, batch.model, endpoint(batch.model), DISCOUNT)
+        events, errors, unanswered = [entries.release(_WHOLE)], [], _unanswered(job)
+        for item in batch.items:
+            request = _request(item)
+            for sample in item.samples:
+                entry = item.call_id(sample)
+                result = results.get(entry, unanswered)
+                if isinstance(result, Reply):
+                    event = till.settlement(entry, request, [(sample, result)], item.png_digest)
+                    event["replies"][0]["picture"] = item.picture
+                    events.append(event)
+                    continue
+                errors.append((item, sample, result))
+                if result.maybe_billed:
+                    events.append(entries.reservation(entry, 1, item.worst_usd))
+                if result.fault is not Fault.RATE_LIMIT:
+                    events.append(entries.failure(request, sample, item.shard, str(result)))
+        account = self._seal(batch, events)
+        await self._forget(batch)
+        return Ended(batch, job, errors, account)
+
+    def record_failures(self, failed: Sequence[tuple[Item, str]]) -> None:
+        """For calls that could not be put in a batch."""
+        events = [
+            entries.failure(_request(item), sample, item.shard, reason)
+            for item, reason in failed
+            for sample in item.samples
+        ]
+        ws = self._ws
+        ws.ledger.seal(JournalName.new(ws.experiment.name, ws.cache.shelf), events)
+
+    def _record(self, batch: Batch) -> None:
+        self._records.write(batch)
+        self.open[batch.id] = batch
+
+    def _seal(self, batch: Batch, later: Sequence[Event]) -> Account:
+        worst = sum((item.worst_usd or 0.0) * len(item.samples) for item in batch.items)
+        usd = worst if batch.model.priced else None
+        events = [entries.reservation(_WHOLE, batch.calls, usd), *later]
+        name = JournalName(owner_of(self._ws.experiment.name), batch.shelf, batch.id)
+        self._ws.ledger.seal(name, events)
+        return Account.of(events)
+
+    async def _forget(self, batch: Batch) -> None:
+        """A full probe's input files would fill the account's storage. Its output files stay."""
+        with suppress(CallError):
+            await self._timed(self._service.delete(batch.file))
+        self._records.delete(batch)
+        del self.open[batch.id]
+
+    async def _timed(self, work: Awaitable[T], timeouts: int = 1) -> T:
+        try:
+            return await asyncio.wait_for(work, self._timeout_s * timeouts)
+        except TimeoutError:
+            reason = f"The batch service gave no answer in {self._timeout_s * timeouts:g} s."
+            raise CallError(Fault.TRANSIENT, reason) from None
+
+
+def _tag(batch: Batch) -> str:
+    return f"dynamictrf-{batch.id}"
+
+
+def _request(item: Item) -> Request:
+    """The prompt is not kept: the settings that made it may have changed since."""
+    return Request(item.key, item.question_id, item.task, item.trf, Prompt("", None), item.samples)
+
+
+def _unanswered(job: Job) -> CallError:
+    problem = job.problem or CallError(
+        Fault.TRANSIENT, f"The batch ended as {job.state}, with no answer to this call."
+    )
+    return CallError(problem.fault, str(problem), maybe_billed=not job.rest_is_free)

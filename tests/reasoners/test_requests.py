@@ -1,0 +1,70 @@
+import json
+
+import pytest
+
+from dynamictrf.reasoners import gemini_wire, openai_wire
+from dynamictrf.reasoners.base import Message
+from dynamictrf.settings.model import Model
+
+PNG = bytes(range(256))
+
+
+def test_the_text_and_the_picture_arrive_unchanged(api):
+    api.ask('Knoten "0" → 1?\n', PNG)
+    (call,) = api.server.calls
+    assert (call.text, call.png, call.model) == ('Knoten "0" → 1?\n', PNG, "loopback-vlm")
+
+
+def test_settings_that_are_left_out_are_not_sent(openai, gemini, server):
+    openai.ask()
+    gemini.ask()
+    assert set(server.calls[0].body) == {"model", "messages"}
+    assert not server.calls[1].body.get("generationConfig")
+
+
+def test_openai_gets_the_sampling_settings_and_a_pinned_detail(openai, server):
+    extra = {"chat_template_kwargs": {"enable_thinking": False}}
+    openai.ask(png=PNG, temperature=0, top_p=0.9, reasoning_effort="low", extra=extra)
+    body = server.calls[0].body
+    assert body.pop("messages")[0]["content"][0]["image_url"]["detail"] == "high"
+    settings = {"temperature": 0, "top_p": 0.9, "reasoning_effort": "low"}
+    assert body == {"model": "loopback-vlm", **settings, **extra}
+
+
+def test_gemini_gets_the_same_settings_live_and_in_a_batch(gemini, server):
+    extra = {"generation_config": {"topK": 5, "thinkingConfig": {"includeThoughts": True}}}
+    settings = {"temperature": 0, "max_tokens": 64, "reasoning_effort": "low", "extra": extra}
+    gemini.ask("Hello", **settings)
+    assert server.calls[0].body["generationConfig"] == {
+        "temperature": 0,
+        "maxOutputTokens": 64,
+        "topK": 5,
+        "thinkingConfig": {"thinkingLevel": "LOW", "includeThoughts": True},
+    }
+    model = Model(**server.settings("gemini", **settings))
+    assert json.loads(gemini_wire.request_body(model, Message("Hello"))) == server.calls[0].body
+
+
+def test_the_cap_holds_on_a_server_that_honours_only_max_tokens(openai, server):
+    server.cap_fields = ("max_tokens",)
+    server.responder = lambda call: "word " * 100
+    reply = openai.ask(max_tokens=8)
+    assert (reply.output_tokens, reply.finish) == (8, "length")
+
+
+@pytest.mark.parametrize(
+    ("settings", "field"),
+    [
+        ({}, "max_completion_tokens"),
+        ({"max_tokens_field": "max_tokens"}, "max_tokens"),
+        ({"base_url": "http://127.0.0.1:8000/v1"}, "max_tokens"),
+    ],
+)
+def test_the_cap_goes_by_the_one_name_that_the_server_knows(settings, field):
+    model = Model(provider="openai", name="m", max_tokens=8, **settings)
+    body = json.loads(openai_wire.request_body(model, Message("Hello")))
+    assert {name: body[name] for name in body if name.startswith("max")} == {field: 8}
+
+
+def test_a_gemini_address_may_choose_the_api_version(gemini, server):
+    assert gemini.ask(base_url=f"{server.url}/v1beta").finish == "stop"
