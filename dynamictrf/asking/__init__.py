@@ -1,1 +1,1 @@
-"""Answering a question about a user's own graph."""
+"""Answering a question about a graph of the user's own."""

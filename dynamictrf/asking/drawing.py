@@ -1,0 +1,138 @@
+"""A user's graph in any TRF, with its own names, and a sheet of the paper's eight."""
+
+import asyncio
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+from dynamictrf.asking.routing import picture_obstacle
+from dynamictrf.asking.view import view_of
+from dynamictrf.console import printable
+from dynamictrf.errors import UserError
+from dynamictrf.formats.graphs import Graph
+from dynamictrf.question import Question
+from dynamictrf.trfs.drawing import Drawer
+from dynamictrf.trfs.names import PAPER_TRFS, Style, parse_trf
+from dynamictrf.trfs.pictures import named_picture
+from dynamictrf.trfs.prompts import Presenter
+
+ALL = "all"
+MAX_MATRIX_NODES = 3000
+# A person can zoom in, so a drawing may be fuller than a picture that a model is sent.
+MAX_DRAWN_NODES, MAX_DRAWN_EDGES = 300, 1000
+_PANEL_INCHES, _COLUMNS = 6, 3
+_PANEL_LINES, _PANEL_COLUMNS = 70, 130
+
+
+class _Drawing:
+    def __init__(self, graph: Graph) -> None:
+        self._directed = graph.directed
+        self._view = view_of(graph, weighted=graph.weights is not None, loops=True)
+        self._question = Question("", len(self._view.names), self._view.edges)
+
+    def crowded(self) -> bool:
+        """Whether `ask` would rule the pictures out."""
+        return picture_obstacle(self._question) is not None
+
+    def text(self, form: str) -> str:
+        """As the model reads it, followed by what the numbers stand for."""
+        if form == "matrix" and self._question.nodes > MAX_MATRIX_NODES:
+            raise UserError(
+                f"A matrix holds up to {MAX_MATRIX_NODES:,} nodes, and this graph has "
+                f"{self._question.nodes:,}. Use --trf list."
+            )
+        text = Presenter().describe(self._question, form, directed=self._directed).text
+        return f"{text}\n\n{legend}\n" if (legend := self.legend()) else f"{text}\n"
+
+    def legend(self) -> str:
+        names = self._view.names
+        if all(name == str(n) for n, name in enumerate(names)):
+            return ""
+        rows = (f"{n} = {printable(' '.join(name.split()))}" for n, name in enumerate(names))
+        return "\n".join(["The nodes:", *rows])
+
+    def pictures(self, styles: Sequence[Style]) -> list[bytes]:
+        nodes, edges = self._question.nodes, len(self._question.edges)
+        if nodes > MAX_DRAWN_NODES or edges > MAX_DRAWN_EDGES:
+            raise UserError(
+                f"A drawing holds up to {MAX_DRAWN_NODES:,} nodes and {MAX_DRAWN_EDGES:,} edges, "
+                f"and this graph has {nodes:,} and {edges:,}. Use --trf list or --trf set."
+            )
+        return asyncio.run(self._draw(styles))
+
+    async def _draw(self, styles: Sequence[Style]) -> list[bytes]:
+        view, drawer = self._view, Drawer(workers=1)
+        try:
+            return [
+                await drawer.draw(named_picture(view.names, view.edges, s, directed=self._directed))
+                for s in styles
+            ]
+        finally:
+            await drawer.close()
+
+    def sheet(self, trfs: Sequence[str]) -> bytes:
+        forms = [parse_trf(trf) for trf in trfs]
+        styles = [form.style for form in forms if form.style]
+        panels: dict[str, bytes | str] = dict(
+            zip([style.layout for style in styles], self.pictures(styles), strict=True)
+        )
+        legend = self.legend()
+        for text in filter(None, (form.text for form in forms)):
+            panels[text] = self.text(text).removesuffix(f"{legend}\n")
+        return _lay_out(panels | {"names": legend} if legend else panels)
+
+
+def write_trf(graph: Graph, trf: str, output: Path) -> list[str]:
+    """Returns what the user should know about the file."""
+    from dynamictrf.formats.tables import replacing
+
+    form, drawing = None if trf == ALL else parse_trf(trf), _Drawing(graph)
+    pictured = form is None or form.style is not None
+    if pictured != (output.suffix.lower() == ".png") and output.suffix:
+        kind, suffix = ("a picture", ".png") if pictured else ("text", ".txt")
+        raise UserError(f"--trf {trf} is {kind}. Write it with -o {output.with_suffix(suffix)}")
+    if form is None or (form.style and form.text):
+        content = drawing.sheet(PAPER_TRFS if form is None else [trf])
+    elif form.style:
+        content = drawing.pictures([form.style])[0]
+    else:
+        content = drawing.text(trf).encode()
+    with replacing(output) as draft:
+        draft.write_bytes(content)
+    crowded = "This graph is crowded for a picture, so `ask` would show it as text."
+    return [crowded] if pictured and drawing.crowded() else []
+
+
+def _lay_out(panels: dict[str, bytes | str]) -> bytes:
+    import textwrap
+    import warnings
+
+    from matplotlib.figure import Figure
+    from PIL import Image
+
+    rows = -(-len(panels) // _COLUMNS)
+    columns = min(_COLUMNS, len(panels))
+    figure = Figure(figsize=(columns * _PANEL_INCHES, rows * _PANEL_INCHES), dpi=128)
+    figure.subplots_adjust(0.02, 0.02, 0.98, 1 - 0.08 / rows, 0.06, 0.12)
+    for position, (title, content) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(rows, columns, position)
+        axes.set_axis_off()
+        box = axes.get_position()
+        figure.text(box.x0, box.y1 + 0.012 / rows, title, size=18, weight="bold", va="bottom")
+        if isinstance(content, bytes):
+            axes.imshow(Image.open(io.BytesIO(content)).convert("RGB"), interpolation="lanczos")
+            continue
+        lines = content.strip().split("\n")
+        width = min(_PANEL_COLUMNS, max([52, *map(len, lines[2:])]))
+        lines = [part for line in lines for part in textwrap.wrap(line, width)]
+        if len(lines) > _PANEL_LINES:
+            lines[_PANEL_LINES - 1 :] = [f"... and {len(lines) - _PANEL_LINES + 1:,} more lines"]
+        size = min(12, 650 / width, 310 / len(lines))
+        axes.text(
+            0, 0.98, "\n".join(lines), family="monospace", size=size, va="top", parse_math=False
+        )
+    png = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(png, format="png")
+    return png.getvalue()

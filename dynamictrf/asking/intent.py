@@ -1,0 +1,225 @@
+"""What a question asks: its task, and its nodes."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+from dynamictrf.asking.mentions import Directory, Mention, find_gaps, find_mentions, spaced
+from dynamictrf.asking.phrasings import (
+    ASIDES,
+    ASKS_YES_OR_NO,
+    COMMON,
+    FREE,
+    MEASURES,
+    NEIGHBOURHOOD,
+    PHRASINGS,
+    TELLING,
+    Phrasing,
+)
+from dynamictrf.errors import UserError, unknown
+
+MAX_QUESTION_CHARACTERS = 2000
+# The nodes that each task is about. Only a Hamilton path can do without its own.
+ROLES = {
+    "connectivity": ("source", "target"),
+    "cycle": (),
+    "topological_sort": (),
+    "shortest_path": ("source", "target"),
+    "max_flow": ("source", "target"),
+    "matching": (),
+    "hamilton_path": ("source",),
+    "link_prediction": ("source", "target"),
+    "node_classification": ("target",),
+    FREE: (),
+}
+_FILLER = r"(?: (?:the|node|vertex|city|town|station))* $"
+_MARKS = {
+    "source": (
+        re.compile(rf" (?:from|source|origin|(?:start|begin)\w*(?: at| in)?|[am]+ at){_FILLER}"),
+        re.compile(r" (?:as|is) (?:the )?(?:source|start|origin)\b"),
+    ),
+    "target": (
+        re.compile(
+            rf" (?:to|reach|sink|target|destination|(?:end|finish)\w*(?: at| in)?){_FILLER}"
+        ),
+        re.compile(r" (?:as|is) (?:the )?(?:sink|target|end|destination)\b"),
+    ),
+}
+_RADII = {"one": 1, "two": 2, "three": 3}
+
+
+@dataclass(frozen=True)
+class Intent:
+    task: str
+    text: str
+    mentions: tuple[Mention, ...]
+    source: int | None = None
+    target: int | None = None
+    ordered: bool = True  # False for "A and B", which does not say which way
+    hops: bool = False  # count edges, whatever they weigh
+    directed: bool = False
+    radius: int | None = None  # of a free question that is about a neighbourhood only
+    resembles: str | None = None
+    weight_hints: tuple[str, ...] = ()
+
+
+def understand(
+    question: str,
+    directory: Directory,
+    columns: Collection[str] = (),
+    *,
+    task: str | None = None,
+    source: str | None = None,
+    target: str | None = None,
+) -> Intent:
+    """`columns` are the words of the numeric columns' names, which "by ..." may refer to."""
+    text = spaced(question)
+    _check(text, task)
+    given = {role: name for role, name in (("source", source), ("target", target)) if name}
+    mentions, phrasing = _read(text, directory, columns, task, len(given))
+    masked = _masked(text, mentions)
+    hints = (masked, *(words for cue, words in MEASURES.items() if re.search(cue, masked)))
+    intent = Intent(task or FREE, text, tuple(mentions), weight_hints=hints)
+    if phrasing and phrasing.task == NEIGHBOURHOOD:
+        radius = re.search(r"\b([1-3]|one|two|three) (?:hop|step)", masked)
+        intent = replace(intent, radius=int(_RADII.get(radius[1], radius[1])) if radius else 1)
+    elif phrasing:
+        intent = replace(intent, task=phrasing.task, hops=phrasing.hops, directed=phrasing.directed)
+    elif not task:
+        alike = (p.task for p in PHRASINGS if re.search(p.cue, masked) and p.task in ROLES)
+        intent = replace(intent, resembles=next(alike, None))
+    return _with_nodes(intent, masked, given, directory)
+
+
+def _check(text: str, task: str | None) -> None:
+    if task is not None and task not in ROLES:
+        raise UserError(unknown("--task", task, ROLES))
+    if not text and task in (None, FREE):
+        raise UserError('The question is empty. Ask one, such as "Is there a cycle?".')
+    if len(text) > MAX_QUESTION_CHARACTERS:
+        raise UserError(
+            f"The question has {len(text):,} characters, and the limit is "
+            f"{MAX_QUESTION_CHARACTERS:,}. Shorten it."
+        )
+
+
+def _read(
+    text: str, directory: Directory, columns: Collection[str], task: str | None, given: int
+) -> tuple[list[Mention], Phrasing | None]:
+    found = find_mentions(text, directory)
+    wanted = (task, NEIGHBOURHOOD) if task == FREE else (task,)
+    phrasings = [p for p in PHRASINGS if task is None or p.task in wanted]
+    gaps = sorted(set(find_gaps(text, found)))
+    for mentions in _readings(found, gaps):
+        masked = _masked(text, mentions)
+        for phrasing in phrasings:
+            enough = any(n - given <= len(mentions) <= n for n in phrasing.nodes)
+            if enough and _fits(phrasing, masked, columns):
+                return mentions, phrasing
+    for phrasing in phrasings if not found else ():  # "What is the shortest path?" names no node.
+        needs_ends = phrasing.task in ("shortest_path", "max_flow")
+        if needs_ends and _fits(phrasing, _masked(text, found), columns):
+            return found, phrasing
+    typos = [gap for gap in gaps[:6] if directory.nearest(gap.text, 0.8)]
+    if task == FREE:  # The user's way to have a word taken as it stands.
+        return [mention for mention in found if mention.node is not None], None
+    return sorted([*found, *typos]), None
+
+
+def _readings(found: list[Mention], gaps: list[Mention]) -> Iterator[list[Mention]]:
+    """The likeliest first: as found; less names that may be plain words; plus unknown names."""
+    doubtful = [m for m in found if m.doubtful and (m.text.islower() or m.text == "I")][:6]
+    yield found
+    for count in (1, 2):
+        for dropped in combinations(doubtful, count):
+            yield [mention for mention in found if mention not in dropped]
+    for count in (1, 2):
+        for added in combinations(gaps[:6], count):
+            yield sorted([*found, *added])
+
+
+def _masked(text: str, mentions: Sequence[Mention]) -> str:
+    text = text.replace("@", "#")
+    for mention in reversed(mentions):
+        text = f"{text[: mention.start]} @ {text[mention.end :]}"
+    text = re.sub(r"->|→", " to ", text.casefold()).replace("what's", "what is")
+    words = " ".join(re.findall(r"\w+|[^\w\s?.,!;:'\"()“”-]", text))
+    return " ".join(ASIDES.sub("", words).split())
+
+
+def _fits(phrasing: Phrasing, masked: str, columns: Collection[str]) -> bool:
+    cue = re.search(phrasing.cue, masked)
+    if not cue or (phrasing.yes_or_no and not ASKS_YES_OR_NO.search(masked)):
+        return False
+    rest = f"{masked[: cue.start()]} {cue.groupdict().get('keep') or ''} {masked[cue.end() :]}"
+    if phrasing.task in ("shortest_path", "max_flow") and not phrasing.hops:
+        measure = "|".join(map(re.escape, [*columns, "weights?"]))
+        rest = re.sub(
+            rf"\b(?:by|in|using|in terms of)(?: the| total| edge)* (?:{measure})\b", "", rest
+        )
+    strange = set(rest.split()) - COMMON - phrasing.words
+    if phrasing.any_plural:
+        strange -= set(re.findall(r"\b[a-z]+s\b(?! of )", rest)) - TELLING
+    if phrasing.task == "hamilton_path" and "@" in masked:
+        return not strange and _roles(masked) == ["source"]
+    two_ended = ROLES.get(phrasing.task) == ("source", "target") and masked.count("@") == 2
+    return not strange and (not two_ended or _order(masked) is not None)
+
+
+def _roles(masked: str) -> list[str | None]:
+    """What the words around each node make of it."""
+    return [
+        next(
+            (
+                role
+                for role, (before, after) in _MARKS.items()
+                if before.search(f" {masked[:at]}") or after.match(masked[at + 1 :])
+            ),
+            None,
+        )
+        for at, character in enumerate(masked)
+        if character == "@"
+    ]
+
+
+def _order(masked: str) -> tuple[str, str] | None:
+    """The roles of two nodes; None for "to A and B", which names two trips."""
+    first, second = _roles(masked)
+    if first and (first == second or (not second and re.search("@ and (the |node )?@", masked))):
+        return None
+    return ("target", "source") if first == "target" or second == "source" else ("source", "target")
+
+
+def _with_nodes(intent: Intent, masked: str, given: dict[str, str], directory: Directory) -> Intent:
+    roles = ROLES[intent.task]
+    for role in given.keys() - set(roles):
+        kind = "a free question" if intent.task == FREE else f"the task {intent.task}"
+        raise UserError(f"--{role} does not apply to {kind}. Drop it, or choose with --task.")
+    if intent.task == FREE:
+        for mention in intent.mentions:
+            try:
+                directory.node(mention.text)
+            except UserError as error:
+                raise UserError(f"{error}\nIf it is not meant as one, pass --task free.") from None
+        return intent
+
+    nodes = {role: directory.node(name) for role, name in given.items()}
+    open_roles = [role for role in roles if role not in given]
+    mentions = intent.mentions
+    if len(mentions) == len(roles) == 2:
+        named = dict(zip(_order(masked) or roles, mentions, strict=True))
+    elif len(mentions) == len(open_roles):
+        named = dict(zip(open_roles, mentions, strict=True))
+    else:
+        named = {}
+    nodes |= {role: directory.node(named[role].text) for role in open_roles if role in named}
+    missing = [role for role in roles if role not in nodes]
+    if missing and (intent.task != "hamilton_path" or mentions):
+        flags = " and ".join(f"--{role} NAME" for role in missing)
+        raise UserError(
+            f"The task {intent.task} needs a {' and a '.join(missing)}, and the question does not "
+            f"settle which.\nPass {flags}."
+        )
+    ordered = bool(given) or any(_roles(masked))
+    return replace(intent, source=nodes.get("source"), target=nodes.get("target"), ordered=ordered)

@@ -1,0 +1,158 @@
+"""Choosing the TRF for one question, among those that can hold its graph."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from dynamictrf.asking.posed import Posed
+from dynamictrf.console import counted
+from dynamictrf.errors import UserError
+from dynamictrf.question import Question
+from dynamictrf.trfs import pictures
+from dynamictrf.trfs.names import TEXTS, parse_trf
+from dynamictrf.trfs.prompts import Presenter, Prompt
+
+if TYPE_CHECKING:
+    from dynamictrf.stages.versions import Published
+
+MAX_PROMPT_CHARACTERS = 100_000
+# Table 2 of the DynamicTRF paper: the three TRFs that each model preferred most often.
+PAPER_PREFERENCES = {
+    "GPT-4o": {
+        "connectivity": ("fdp", "neato", "sfdp"),
+        "cycle": ("sfdp", "fdp", "dot"),
+        "topological_sort": ("set", "list", "dot"),
+        "shortest_path": ("set", "neato", "list"),
+        "max_flow": ("list", "set", "matrix"),
+        "matching": ("dot", "circo", "neato"),
+        "hamilton_path": ("list", "set", "circo"),
+    },
+    "Gemini 2.5 Pro": {
+        "connectivity": ("neato", "fdp", "sfdp"),
+        "cycle": ("neato", "sfdp", "dot"),
+        "topological_sort": ("set", "list", "matrix"),
+        "shortest_path": ("list", "matrix", "set"),
+        "max_flow": ("matrix", "list", "set"),
+        "matching": ("fdp", "sfdp", "neato"),
+        "hamilton_path": ("list", "set", "matrix"),
+    },
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    trf: str
+    prompt: Prompt
+    why: str
+    accuracy: float | None = None  # as the outcome router predicts them
+    tokens: float | None = None
+    warnings: tuple[str, ...] = ()
+
+
+def by_paper(posed: Posed, presenter: Presenter, trfs: Sequence[str], model: str) -> Choice:
+    task = posed.question.task
+    preferred = PAPER_PREFERENCES[model].get(task, ())
+    order = [*preferred, "list", "set", "matrix"]
+
+    def rank(trf: str) -> int:
+        plain = trf.partition("+")[0].partition(":")[0]
+        return order.index(plain) if plain in order else len(order)
+
+    choice = first_that_fits(posed, presenter, sorted(trfs, key=rank))
+    if rank(choice.trf) < len(preferred):
+        place = ("first", "second", "third")[rank(choice.trf)]
+        why = f"the paper's {place} preference for {task} with {model}"
+    elif preferred:
+        why = f"a fallback, as the paper's preferences for {task} are not available"
+    else:
+        why = "a default, as the paper reports no preference for such a question"
+    return replace(choice, why=f"There is no trained router, so this is {why}.{choice.why}")
+
+
+def by_router(
+    posed: Posed, presenter: Presenter, trfs: Sequence[str], published: "Published", alpha: float
+) -> Choice:
+    from dynamictrf.routers.outcome import OutcomeRouter
+
+    question, router = posed.question, published.routers[published.chosen]
+    # An encoder's labels were made with one alpha, and it takes no other.
+    scores = router.scores([question], None if router.kind == "encoder" else alpha).iloc[0]
+    ranked = sorted(trfs, key=lambda trf: (trf not in scores, -scores.get(trf, 0.0)))
+    choice = first_that_fits(posed, presenter, ranked)
+    why = f"The {router.kind} router (version {published.number}) scores it highest."
+    if choice.trf not in scores:
+        why = "The router knows none of the TRFs that can be used here. Run the experiment again."
+    warnings = [
+        router.unfamiliar(question),
+        _no_better_than_chance(question, choice.trf, published),
+    ]
+    if posed.directed and question.task in published.manifest["accuracy"]:
+        warnings.append(f"The router learned {question.task} on undirected graphs only.")
+    choice = replace(choice, why=why + choice.why, warnings=tuple(filter(None, warnings)))
+    if isinstance(router, OutcomeRouter) and choice.trf in scores:
+        predicted = router.explain([question]).set_index("trf").to_dict("index")[choice.trf]
+        tokens = predicted["tokens"] if router.counts_tokens else None
+        return replace(choice, accuracy=predicted["accuracy"], tokens=tokens)
+    return choice
+
+
+def _no_better_than_chance(question: Question, trf: str, published: "Published") -> str | None:
+    accuracy = published.manifest["accuracy"].get(question.task, {}).get(trf)
+    chance = published.manifest["chance"].get(question.task)
+    if accuracy is None or chance is None or accuracy > chance:
+        return None
+    return (
+        f"In the probe, {trf} was no better than chance on {question.task}: {accuracy:.0%} right, "
+        f"where a blind guess gets {chance:.0%}."
+    )
+
+
+def first_that_fits(posed: Posed, presenter: Presenter, ranked: Sequence[str]) -> Choice:
+    """Its `why` says what was ruled out. A graph is never cut down to fit."""
+    ruled_out: dict[str, None] = {}
+    for trf in ranked:
+        obstacle = picture_obstacle(posed.question) if parse_trf(trf).style else None
+        if (
+            not obstacle
+            and (size := _least_characters(posed.question, trf)) > MAX_PROMPT_CHARACTERS
+        ):
+            obstacle = f"As {trf}, the prompt has at least {size:,} characters."
+        if not obstacle:
+            prompt = posed.prompt(presenter, trf)
+            if len(prompt.text) <= MAX_PROMPT_CHARACTERS:
+                return Choice(trf, prompt, "".join(f" {reason}" for reason in ruled_out))
+            obstacle = f"As {trf}, the prompt has {len(prompt.text):,} characters."
+        ruled_out[obstacle] = None
+    question = posed.question
+    any_text = any(trf in TEXTS for trf in ranked)
+    raise UserError(
+        f"With {counted(question.nodes, 'node')} and {counted(len(question.edges), 'edge')}, the "
+        "graph is too large for this question, which needs all of it.\n"
+        + "\n".join(ruled_out)
+        + f"\nA prompt's limit is {MAX_PROMPT_CHARACTERS:,} characters. "
+        + (
+            "Ask about a node's neighbours, or pass a smaller graph."
+            if any_text
+            else "Try --trf list."
+        )
+    )
+
+
+def picture_obstacle(question: Question) -> str | None:
+    weighted = any(len(edge) == 3 for edge in question.edges[:1])
+    if pictures.fits_a_picture(question.nodes, len(question.edges), weighted=weighted):
+        return None
+    most = pictures.MAX_PICTURE_WEIGHTS if weighted else pictures.MAX_PICTURE_EDGES
+    return (
+        f"Pictures are ruled out: one shows up to {pictures.MAX_PICTURE_NODES} nodes and {most} "
+        f"edges, and this graph has {question.nodes:,} and {len(question.edges):,}."
+    )
+
+
+def _least_characters(question: Question, trf: str) -> int:
+    """A bound that spares writing out a huge prompt only to measure it."""
+    text = parse_trf(trf).text
+    if text == "matrix":
+        rows = question.hosts or question.nodes
+        return 2 * rows * (question.nodes - (question.hosts or 0))
+    return 2 * len(question.edges) + question.nodes * (text == "list") if text else 0
