@@ -34,8 +34,13 @@ def train(plan: Plan) -> None:
     accelerator, out = trainer.accelerator, Path(plan.settings.out)
     log = load_checkpoint(out, trainer.parameters, trainer.optimizer)
     batches = list(islice(_batches(plan.examples, plan.settings), len(log), plan.steps))
-    if log and accelerator.is_main_process:
-        notice(f"Resuming after step {len(log):,} of {plan.steps:,}.")
+    if accelerator.is_main_process:
+        notice(
+            f"{counted(plan.steps, 'step')} of {plan.settings.batch_size} from "
+            f"{counted(len(plan.examples), 'sample')}, on "
+            f"{counted(accelerator.num_processes, 'process', 'processes')} "
+            f"({accelerator.device.type})." + f" Resuming after step {len(log):,}." * bool(log)
+        )
     trainer.encode_pictures([example for batch in batches for example in batch])
     with trainer.progress("Fine-tuning", len(batches)) as advance:
         for batch in batches:
