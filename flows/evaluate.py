@@ -6,28 +6,33 @@ from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import StoppedError
 from dynamictrf.flows.buying import buy
 from dynamictrf.settings import Experiment
-from dynamictrf.stages.evaluating import check_evaluation
+from dynamictrf.stages.checks import check_reasoner
 from dynamictrf.stages.evaluation_calls import Calls
-from dynamictrf.stages.evaluation_routes import require_routers
+from dynamictrf.tasks.keys import block_key
 from dynamictrf.tasks.scoring import Evaluated, score
+
+_ROUNDS = ("evaluate", "follow-up")
 
 
 @flow(name="evaluate")
 def evaluate(experiment: Experiment) -> Evaluated:
     """If calls are left unbought, report on the others and then fail."""
-    ws = Workspace(experiment)
-    require_routers(ws)
-    check_evaluation(ws)
-    stop = None
-    for stage, requests in zip(("evaluate", "conclude"), Calls(ws).rounds(), strict=False):
+    calls = Calls(Workspace(experiment))
+    stop = _buy_rounds(calls)
+    if stop is None:
+        return score(calls)
+    if not calls.any_answered():
+        raise stop
+    raise StoppedError(f"{stop}\nA report on the replies so far: {score(calls).report}")
+
+
+def _buy_rounds(calls: Calls) -> StoppedError | None:
+    """One prompt that always fails must not keep every other from its follow-up."""
+    ws, stop = calls.ws, None
+    for stage, requests in zip(_ROUNDS, calls.rounds(), strict=False):
+        check_reasoner(ws, ws.missing(requests), block_key(ws.experiment.model))
         try:
             buy(ws, requests, stage)
         except StoppedError as error:
             stop = stop or error
-    if stop is None:
-        return score(experiment)
-    try:
-        report = score(experiment).report
-    except StoppedError:
-        raise stop from None
-    raise StoppedError(f"{stop}\nA report on the replies so far: {report}")
+    return stop

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 from prefect import task
-from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 
-from dynamictrf.engine.workspace import Workspace
-from dynamictrf.settings import Experiment
 from dynamictrf.stages.evaluating import report_location
+from dynamictrf.stages.evaluation_calls import Calls
+from dynamictrf.tasks.artifacts import show_markdown, show_table
+
+_SHOWN = ["set", "task", "method", "questions", "accuracy", "tokens", "gre", "gre_low", "gre_high"]
 
 
 @dataclass(frozen=True)
@@ -18,12 +19,14 @@ class Evaluated:
     report: str  # A path, or an s3:// URL.
 
 
-@task(name="score", cache_policy=NO_CACHE)
-def score(experiment: Experiment) -> Evaluated:
+@task(name="score", task_run_name="score", cache_policy=NO_CACHE)
+def score(calls: Calls) -> Evaluated:
     from dynamictrf.evaluation.summary import markdown_summary
     from dynamictrf.stages.reporting import write_report
 
-    ws = Workspace(experiment)
-    report = write_report(ws)
-    create_markdown_artifact(markdown_summary(report.verdict, report.results))
-    return Evaluated(report.verdict.sentence, report.verdict.warnings, report_location(ws))
+    report, location = write_report(calls), report_location(calls.ws)
+    name, results = calls.ws.experiment.name, report.results
+    show_markdown(name, "verdict", markdown_summary(report.verdict, results, location))
+    rows = results.loc[results["kind"] != "alpha", _SHOWN].round(3)
+    show_table(name, "results", rows, "Accuracy, tokens and GRE with its 95% interval.")
+    return Evaluated(report.verdict.sentence, report.verdict.warnings, location)

@@ -59,7 +59,7 @@ def costs(board: Board) -> Table:
     data = means.loc[[method for group in groups for method in group]]
     note = (
         "Mean tokens for one answer, over all the evaluation questions. Dollars are at the prices "
-        "paid, and are blank for a model with no price."
+        "paid; a model with no price has none."
     )
     head = ["", "input", "visible output", "reasoning", "$ for 1,000 answers"]
     return Table("cost", "Cost", note, head, blocks, data.rename_axis("method").reset_index())

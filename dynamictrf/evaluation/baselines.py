@@ -37,6 +37,7 @@ STEPS: dict[str, tuple[Step, ...]] = {
     "gita": (Step(f"dot+{DEFAULT_TRF}"),),
 }
 CHAINS = {steps[-1].label: steps for steps in STEPS.values() if len(steps) > 1}
+CHAINED = frozenset(step.label for steps in CHAINS.values() for step in steps)
 
 
 def label_of(baseline: str) -> str:

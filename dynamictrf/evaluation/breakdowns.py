@@ -3,11 +3,10 @@
 import pandas as pd
 
 from dynamictrf.evaluation.board import Board
-from dynamictrf.evaluation.scopes import headings, within
+from dynamictrf.evaluation.scopes import KEYS, headings, within
 from dynamictrf.evaluation.table import Cell, Table, shaded
 
 _BINS = 4
-_KEYS = ["domain", "set", "task"]
 _FEW_ANSWERS = ("connectivity", "cycle", "link_prediction", "node_classification")
 _MOST_ANSWERS = 10
 
@@ -20,7 +19,7 @@ def by_size(board: Board) -> Table:
         return least.where(least == most, least + "-" + most)
 
     questions = board.questions.sort_values("nodes", kind="stable")
-    groups = questions.groupby(_KEYS)["nodes"].transform(ranges)
+    groups = questions.groupby(KEYS)["nodes"].transform(ranges)
     note = "Accuracy in percent, for each range of node counts."
     return _table("by_size", "Accuracy by graph size", note, board, groups, "nodes")
 
@@ -33,7 +32,7 @@ def by_answer(board: Board) -> Table | None:
     def commonest(answers: "pd.Series[str]") -> "pd.Series[str]":
         return answers.where(answers.isin(answers.value_counts().index[:_MOST_ANSWERS]), "other")
 
-    groups = questions.groupby(_KEYS)["answer"].transform(commonest)
+    groups = questions.groupby(KEYS)["answer"].transform(commonest)
     note = (
         "Accuracy in percent. A method that is right on one answer and wrong on the others is "
         "giving that answer whatever the graph."
@@ -44,8 +43,8 @@ def by_answer(board: Board) -> Table | None:
 def _table(
     name: str, title: str, note: str, board: Board, groups: "pd.Series[str]", label: str
 ) -> Table:
-    methods = board.named("trf", "baseline", "router")
-    questions = board.questions.loc[groups.index, _KEYS].assign(**{label: groups})
+    methods = board.named("router", "trf", "baseline")
+    questions = board.questions.loc[groups.index, KEYS].assign(**{label: groups})
     by = [questions[column] for column in questions]
     grouped = board.measures["correct"].loc[groups.index, methods].groupby(by, sort=False)
     means = grouped.mean().set_index(grouped.size().rename("questions"), append=True)
@@ -59,5 +58,6 @@ def _table(
         cells[0][0] = Cell(heading)
         return cells
 
-    blocks = [block(heading, within(data, scope)) for scope, heading in headings(data).items()]
+    titles = headings(questions.sort_index())
+    blocks = [block(heading, within(data, scope)) for scope, heading in titles.items()]
     return Table(name, title, note, ["task", label, "questions", *methods], blocks, data, words=2)

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from dynamictrf.evaluation.evidence import Evidence
+from dynamictrf.evaluation.methods import DEFAULT_TRF
 from dynamictrf.evaluation.scopes import within
 from dynamictrf.evaluation.scorer import Scope
 
@@ -43,6 +44,8 @@ class Chart:
 def trade_off(evidence: Evidence, results: pd.DataFrame) -> Chart | None:
     rows = within(results, Scope(min(results["domain"]))).set_index("method")
     points = rows[rows["kind"].isin(list(_MARKERS))]
+    if DEFAULT_TRF in points.index:  # "plain" is the same replies, and would hide it.
+        points = points.drop("plain", errors="ignore")
     if points.empty:
         return None
     alphas = {r.method.name: r.alpha for r in evidence.routes if r.method.kind == "alpha"}
@@ -58,6 +61,8 @@ def trade_off(evidence: Evidence, results: pd.DataFrame) -> Chart | None:
             axes.plot(path["tokens"], 100 * path["accuracy"], ".-", label="as alpha varies", **line)
             _label_alphas(axes, path.assign(alpha=path.index.map(alphas)))
         axes.axhline(100 * rows["accuracy"]["chance"], color="#999999", ls=":", label="chance")
+        if points["tokens"].max() > 8 * points["tokens"].min() > 0:
+            _logarithmic(axes)
         axes.margins(0.08)
     note = "Means over tasks; up and to the left is better."
     if not path.empty:
@@ -70,15 +75,19 @@ def learning(curve: pd.DataFrame) -> Chart:
     with _axes(svg, "probe calls trained on", "GRE on held-out probe graphs") as axes:
         for colour, (kind, rows) in zip(_COLOURS, curve.groupby("kind", sort=False), strict=False):
             axes.plot(rows["calls"], rows["gre"], "o-", color=colour, label=f"{kind} router")
-        axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-        axes.xaxis.set_minor_formatter(NullFormatter())
+        _logarithmic(axes)
     note = (
         "Routers trained on growing parts of the probe replies in hand. Where a line has gone "
         "flat, buying more replies is unlikely to help."
     )
     return Chart("Learning curve", note, svg.getvalue())
+
+
+def _logarithmic(axes: Axes) -> None:
+    axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
 
 
 def _label_alphas(axes: Axes, path: pd.DataFrame) -> None:
@@ -96,5 +105,5 @@ def _axes(svg: io.BytesIO, x: str, y: str) -> Iterator[Axes]:
         figure = Figure(figsize=(9, 4.2), layout="constrained")
         axes = figure.add_subplot(xlabel=x, ylabel=y)
         yield axes
-        figure.legend(loc="outside right upper")
+        figure.legend(loc="outside right upper", ncols=1 + (len(axes.lines) - 1) // 21)
         figure.savefig(svg, format="svg", metadata={"Date": None})

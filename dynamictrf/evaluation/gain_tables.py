@@ -85,6 +85,8 @@ def _cell(row: "pd.Series[Any]", measure: str) -> Cell:
     _, form, scale, unchanged = _MEASURES[measure]
     found = read_estimate(row, measure)
     text = number(scale * found.value, form)
-    floored = row["floored"] and measure.startswith("gre") and text != MISSING
+    if text == MISSING:
+        return Cell(text if row["task"] == OVERALL else "")
+    floored = row["floored"] and measure.startswith("gre")
     clear = found.low > unchanged + 1e-9 or found.high < unchanged - 1e-9
     return Cell(text + ("†" if floored else ""), interval(found, form, scale), best=clear)

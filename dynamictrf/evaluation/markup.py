@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from rich.cells import cell_len
 
 from dynamictrf.console import printable
-from dynamictrf.evaluation.table import Cell, Table
+from dynamictrf.evaluation.table import MISSING, Cell, Table
 
+_GAP = "   "
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$#!@:]|(?<=www)\.", re.IGNORECASE)
 _LATEX_SPECIAL = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -80,13 +81,17 @@ def to_latex(table: Table) -> str:
 def to_terminal(table: Table, width: int) -> str:
     """A table with `groups`, cut into as many stacked parts as the width needs."""
     rows = [list(table.head), *([cell.text for cell in row] for row in table.rows)]
-    names = _padded(["", *(_one_line(row[0]) for row in rows)])
+    names = _padded(["", "", *(_one_line(row[0]) for row in rows)])
     strips = [
         _strip(_one_line(group), [row[1 + 2 * place : 3 + 2 * place] for row in rows])
         for place, group in enumerate(table.groups)
     ]
     parts = [
-        "\n".join("   ".join(cells).rstrip() for cells in zip(names, *part, strict=True))
+        "\n".join(
+            _GAP.join([name, *cells]).rstrip()
+            for name, *cells in zip(names, *part, strict=True)
+            if "".join(cells).strip(f" {MISSING}")
+        )
         for part in _fitted(strips, width - cell_len(names[0]))
     ]
     return "\n\n".join(parts)
@@ -103,7 +108,12 @@ def _cells(table: Table, row: Sequence[Cell], escape: Callable[[str], str], bold
 
 def _strip(group: str, pairs: Sequence[Sequence[str]]) -> list[str]:
     left, right = (max(len(pair[side]) for pair in pairs) for side in (0, 1))
-    lines = [group, *(f"{first:>{left}} {second:>{right}}" for first, second in pairs)]
+    task, bracket, set_ = group.partition(" (")
+    lines = [
+        task,
+        bracket.strip() + set_,
+        *(f"{first:>{left}} {second:>{right}}" for first, second in pairs),
+    ]
     width = max(map(cell_len, lines))
     return [" " * (width - cell_len(line)) + line for line in lines]
 
@@ -116,7 +126,7 @@ def _padded(lines: Sequence[str]) -> list[str]:
 def _fitted(strips: Sequence[list[str]], room: int) -> Iterator[list[list[str]]]:
     part: list[list[str]] = []
     for strip in strips:
-        if part and sum(cell_len(each[0]) + 3 for each in [*part, strip]) > room:
+        if part and sum(cell_len(_GAP + each[0]) for each in [*part, strip]) > room:
             yield part
             part = []
         part.append(strip)

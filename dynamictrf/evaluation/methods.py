@@ -7,6 +7,8 @@ from typing import Literal
 Kind = Literal["trf", "baseline", "router", "transfer", "alpha", "ideal", "chance", "rule"]
 
 DEFAULT_TRF = "set"
+# What a user could adopt. Hindsight, chance and rules are only yardsticks.
+USABLE: tuple[Kind, ...] = ("trf", "baseline", "router", "transfer")
 
 
 @dataclass(frozen=True)

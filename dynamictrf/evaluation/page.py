@@ -7,7 +7,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from dynamictrf.console import printable
+from dynamictrf.console import counted, printable
 from dynamictrf.evaluation.charts import Chart
 from dynamictrf.evaluation.report import Report
 from dynamictrf.evaluation.samples import Exchange, Sample, clipped, shrunk
@@ -52,6 +52,7 @@ def _templates() -> Environment:
     )
     templates.filters |= {
         "text": lambda text: printable(clipped(text.replace("\r\n", "\n"))),
+        "counted": counted,
         "png": lambda png: _data_url("image/png", shrunk(png)),
         "svg": lambda svg: _data_url("image/svg+xml", svg),
     }

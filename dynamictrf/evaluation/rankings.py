@@ -68,9 +68,10 @@ def _heat_map(shares: pd.DataFrame) -> Table:
 
 
 def _rankings(models: Mapping[str, pd.DataFrame]) -> Table:
-    data = pd.concat([shares.assign(model=name) for name, shares in models.items()])
+    frames = [shares.assign(model=name) for name, shares in models.items()]
+    data = pd.concat(frames, ignore_index=True)
     data["rank"] = data.groupby(["model", "task"])["share"].rank("min", ascending=False)
-    places = max(shares["trf"].nunique() for shares in models.values())
+    places = max(1, int((data["share"] > 0).groupby([data["model"], data["task"]]).sum().max()))
 
     def row(rows: pd.DataFrame) -> list[Cell]:
         ranked = rows[rows["share"] > 0].sort_values("share", ascending=False, kind="stable")
@@ -78,7 +79,8 @@ def _rankings(models: Mapping[str, pd.DataFrame]) -> Table:
             Cell(f"{trf} {percent(share)}", best=parse_trf(trf).style is not None)
             for trf, share in zip(ranked["trf"], ranked["share"], strict=True)
         ] or [Cell("none")]
-        named = [Cell(task_title(rows["task"].iloc[0])), Cell(rows["model"].iloc[0])]
+        kind, task, model = rows[["kind", "task", "model"]].iloc[0]
+        named = [Cell(kind), Cell(task_title(task)), Cell(model)]
         return [*named, *cells, *[Cell("")] * (places - len(cells))]
 
     blocks = [
@@ -90,14 +92,12 @@ def _rankings(models: Mapping[str, pd.DataFrame]) -> Table:
         for _, of_kind in data.groupby("kind", sort=False)
     ]
     note = (
-        "TRFs in order of how often they are preferred, in percent; those with a picture are bold. "
-        f"The blocks are the kinds of task: {', '.join(data['kind'].unique())}."
+        "TRFs in order of how often they are preferred, in percent, at each experiment's own "
+        "alpha. Those with a picture are bold, and those never preferred are left out."
     )
-    head = ["task", "experiment", *map(str, range(1, places + 1))]
+    head = ["kind", "task", "experiment", *map(str, range(1, places + 1))]
     title = "Rankings (Tables 2 and A11)"
-    return Table(
-        "rankings", title, note, head, blocks, data.reset_index(drop=True), words=len(head)
-    )
+    return Table("rankings", title, note, head, blocks, data, words=len(head))
 
 
 def _agreement(ours: pd.DataFrame, others: Mapping[str, pd.DataFrame]) -> Table:

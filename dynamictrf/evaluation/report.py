@@ -18,7 +18,7 @@ from dynamictrf.evaluation.samples import Exchange, Sample, pick_questions
 from dynamictrf.evaluation.scopes import within
 from dynamictrf.evaluation.score_tables import score_tables
 from dynamictrf.evaluation.scorer import Scope, Scorer
-from dynamictrf.evaluation.table import Cell, Table, gre_form, number
+from dynamictrf.evaluation.table import Cell, Table, number
 from dynamictrf.evaluation.verdict import LOOKUP, Verdict, default_method, judge
 
 Part = Table | Chart | str
@@ -53,7 +53,7 @@ def build_report(evidence: Evidence) -> Report:
     results = scorer.results()
     rivals = [name for name in (default_method(scorer), LOOKUP) if name]
     sections: dict[str, list[Part | None]] = {
-        "Results": [*score_tables(results), _yardsticks(evidence)],
+        "Results": [_yardsticks(evidence), *score_tables(results)],
         "Gains": [
             gain_tables.router_gains(scorer, router, rivals),
             gain_tables.transfer_gains(scorer, router, _best_baseline(results)),
@@ -121,8 +121,8 @@ def _alpha_note(evidence: Evidence) -> str:
     varied = [route.method.name for route in evidence.routes if route.method.kind == "alpha"]
     if not varied:
         return 'To compare values of alpha, every TRF must be asked: set evaluation.mode = "all".'
-    if varied[0].startswith(router_name(evidence.chosen)):
-        return "This is the chosen router, given each alpha on the same probe replies."
+    if varied[0].startswith(evidence.chosen):
+        return f"This is the {router_name(evidence.chosen)} at each alpha, with no new probe calls."
     return (
         "The outcome router stands in for the encoder here, since it takes any alpha without "
         "training. To train the encoder for each, set evaluation.retrain_encoder = true."
@@ -133,7 +133,7 @@ def _learning(curve: pd.DataFrame) -> list[Part | None]:
     if curve.empty or curve["calls"].nunique() < 2:
         return ["The probe is too small to draw a learning curve from."]
     wide = curve.pivot_table("gre", "calls", "kind")
-    form = gre_form(curve["gre"].max() / 10)
+    form = ".3g" if curve["gre"].max() < 1 else ".2f"
     rows = [
         [Cell(f"{calls:,.0f}"), *(Cell(number(score, form)) for score in scores)]
         for calls, scores in wide.iterrows()

@@ -7,7 +7,7 @@ import pandas as pd
 from dynamictrf.evaluation.scorer import OVERALL, Scope
 from dynamictrf.question import PROBE_TASKS
 
-_KEYS = ["domain", "set", "task"]
+KEYS = ["domain", "set", "task"]
 
 
 def task_title(task: str) -> str:
@@ -21,21 +21,22 @@ def task_order(task: str) -> int:
 
 def headings(frame: pd.DataFrame) -> dict[Scope, str]:
     """A heading for each scope in the frame, naming the set where the task alone would not do."""
-    scopes = [Scope(*key) for key in frame[_KEYS].drop_duplicates().itertuples(index=False)]
+    scopes = [Scope(*key) for key in frame[KEYS].drop_duplicates().itertuples(index=False)]
     sets = [scope.set for scope in scopes if scope.task != OVERALL]
     repeats = Counter(scope.task for scope in scopes)
 
     def place(scope: Scope) -> tuple[str, int, int]:
         whole = scope.task == OVERALL
-        return scope.domain, len(sets) if whole else sets.index(scope.set), task_order(scope.task)
+        return scope.domain, -1 if whole else sets.index(scope.set), task_order(scope.task)
 
     def heading(scope: Scope) -> str:
         if scope.task == OVERALL:
-            return {"in": "in domain", "out": "out of domain"}[scope.domain]
+            return {"in": "all probed tasks", "out": "all other tasks"}[scope.domain]
         return task_title(scope.task) + (f" ({scope.set})" if repeats[scope.task] > 1 else "")
 
     return {scope: heading(scope) for scope in sorted(scopes, key=place)}
 
 
 def within(frame: pd.DataFrame, scope: Scope) -> pd.DataFrame:
-    return frame[(frame[_KEYS] == [scope.domain, scope.set, scope.task]).all(axis=1)]
+    domain, set_, task = (frame[key].to_numpy() for key in KEYS)
+    return frame[(domain == scope.domain) & (set_ == scope.set) & (task == scope.task)]

@@ -10,6 +10,7 @@ import pandas as pd
 
 from dynamictrf.evaluation.board import Board
 from dynamictrf.evaluation.bootstrap import Array, Estimate, Resampler, estimate, unseen_share
+from dynamictrf.evaluation.methods import CHANCE, USABLE
 from dynamictrf.gre import gre
 
 OVERALL = "overall"
@@ -46,7 +47,7 @@ class Scorer:
             scope: Resampler(board.questions["graph"][rows], rng)
             for scope, rows in self._rows.items()
         }
-        right = board.measures["correct"][board.named("trf", "baseline", "router", "transfer")]
+        right = board.measures["correct"][board.named(*USABLE)]
         # Where nothing is ever right, GRE could only rank wrong answers by their length.
         self.unsolved = [s for s, rows in self._rows.items() if not right.loc[rows].sum().any()]
 
@@ -151,7 +152,7 @@ class Scorer:
     def _estimates(self, method: str, score: _Score) -> dict[str, Estimate]:
         accuracy = estimate(score.accuracy, score.graphs)
         tokens, efficiency = estimate(score.tokens, score.graphs), estimate(score.gre, score.graphs)
-        if accuracy.has_interval and accuracy.value in (0, 1) and method != "chance":
+        if accuracy.has_interval and accuracy.value in (0, 1) and method != CHANCE.name:
             # Every resample agrees, which shows only that the other outcome is rare.
             doubt = unseen_share(sum(score.graphs))
             low, high = max(accuracy.value - doubt, 0), min(accuracy.value + doubt, 1)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from dynamictrf.console import printable
 from dynamictrf.evaluation.markup import markdown_text, to_markdown, to_terminal
-from dynamictrf.evaluation.score_tables import score_tables
+from dynamictrf.evaluation.score_tables import domain_tables
 from dynamictrf.evaluation.verdict import Verdict
 
 
@@ -17,7 +17,7 @@ def terminal_summary(verdict: Verdict, results: pd.DataFrame, width: int) -> str
         indents = {"initial_indent": lead, "subsequent_indent": " " * len(lead)}
         return textwrap.fill(printable(text), width, break_on_hyphens=False, **indents)
 
-    tables = score_tables(results)
+    tables = domain_tables(results)
     notes = dict.fromkeys(line for table in tables for line in table.note.split("\n"))
     remarks = [
         *(wrapped(warning, "! ") for warning in verdict.warnings),
@@ -32,10 +32,11 @@ def terminal_summary(verdict: Verdict, results: pd.DataFrame, width: int) -> str
     return "\n\n".join(paragraphs)
 
 
-def markdown_summary(verdict: Verdict, results: pd.DataFrame) -> str:
+def markdown_summary(verdict: Verdict, results: pd.DataFrame, location: str) -> str:
     remarks = [
         *(f"- **Warning.** {markdown_text(warning)}" for warning in verdict.warnings),
         *(f"- {markdown_text(note)}" for note in verdict.notes),
+        f"- The full report: {markdown_text(location)}",
     ]
-    tables = map(to_markdown, score_tables(results))
+    tables = map(to_markdown, domain_tables(results))
     return "\n\n".join([f"**{markdown_text(verdict.sentence)}**", "\n".join(remarks), *tables])

@@ -53,10 +53,10 @@ def gre_form(largest: float) -> str:
     return ".1f" if not 0 < largest < 1 else ".2f" if largest >= 0.1 else ".2g"
 
 
-def interval(found: Estimate, form: str = ".1f", scale: float = 1) -> str:
+def interval(found: Estimate, form: str = ".1f", scale: float = 1, to: str = " to ") -> str:
     if not found.has_interval:
         return ""
-    return f"{number(scale * found.low, form)} to {number(scale * found.high, form)}"
+    return f"{number(scale * found.low, form)}{to}{number(scale * found.high, form)}"
 
 
 def shaded(share: float) -> Cell:

@@ -6,15 +6,14 @@ the evaluation's own tables would flatter it, so that row is only ever a note.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from math import isnan
-from typing import Any
+from math import isnan, nan
 
 import pandas as pd
 
 from dynamictrf.console import counted
 from dynamictrf.evaluation.bootstrap import MIN_GRAPHS, Estimate
 from dynamictrf.evaluation.evidence import Evidence
-from dynamictrf.evaluation.methods import CHANCE, DEFAULT_TRF, router_name
+from dynamictrf.evaluation.methods import CHANCE, DEFAULT_TRF, USABLE, router_name
 from dynamictrf.evaluation.scopes import headings, task_title, within
 from dynamictrf.evaluation.scorer import OVERALL, Scope, Scorer, read_estimate
 from dynamictrf.evaluation.table import interval, number, percent
@@ -50,10 +49,12 @@ class _Case:
         self.router, self.default = router_name(evidence.chosen), default_method(scorer)
         self.whole = Scope(min(results["domain"]))
         self.tasks = {s: title for s, title in headings(results).items() if s.task != OVERALL}
+        titles = {self.default: "the edge set", LOOKUP: "the lookup"}
+        self.titles = {
+            name: title for name, title in titles.items() if name and name != self.router
+        }
         self.gains = {
-            rival: scorer.compare(self.router, rival)
-            for rival in (self.default, LOOKUP, CHANCE.name)
-            if rival and rival != self.router
+            name: scorer.compare(self.router, name) for name in [*self.titles, CHANCE.name]
         }
         self.luck = {s: self._gain(CHANCE.name, s, "accuracy_gain") for s in self.tasks}
 
@@ -61,17 +62,22 @@ class _Case:
         model = self.evidence.experiment.model.name
         gains = self._gains_in(self.whole)
         claim = f"the {self.router}: its GRE is {gains}" if gains else f"the {self.router}"
-        judged = [luck for scope, luck in self.luck.items() if scope.domain == self.whole.domain]
-        if not any(luck.low > 0 for luck in judged):
+        if not self._gain(CHANCE.name, self.whole, "accuracy_gain").low > 0:
             return (
-                f"Nothing can be recommended for {model} yet, as its routed answers are not shown "
-                f"to beat chance on any task. Training chose {claim}."
+                f"Nothing can be recommended for {model} yet, as its answers are not shown to "
+                f"beat chance. Training chose {claim}."
             )
-        if self._gain(LOOKUP, self.whole).high < 1:
-            return f"For {model}, use the {LOOKUP}, which beats what training chose, {claim}."
-        if self._gain(self.default, self.whole).high < 1:
-            return f"For {model}, keep the edge set, which beats what training chose, {claim}."
-        doubtful = sum(not luck.low > 0 for luck in judged)
+        ratios = {title: self._gain(rival, self.whole) for rival, title in self.titles.items()}
+        if better := {title: ratio.value for title, ratio in ratios.items() if ratio.high < 1}:
+            return (
+                f"For {model}, use {min(better, key=better.__getitem__)}: on these questions it "
+                f"beats what training chose, the {self.router}, whose GRE is {gains}."
+            )
+        doubtful = sum(
+            not luck.low > 0
+            for scope, luck in self.luck.items()
+            if scope.domain == self.whole.domain
+        )
         doubt = f", but on {counted(doubtful, 'task')} it is not shown to beat chance"
         return f"For {model}, use {claim}{doubt if doubtful else ''}."
 
@@ -123,8 +129,8 @@ class _Case:
         questions = self.scorer.board.questions
         route = next(route for route in self.evidence.routes if route.method.name == LOOKUP)
         picks = questions["question_id"].map(route.choices).groupby(questions["task"], sort=False)
-        pairs = [f"{task_title(str(task))}: {trfs.mode()[0]}" for task, trfs in picks]
-        yield f"The lookup uses one TRF a task. {'; '.join(pairs)}."
+        pairs = [f"{trfs.mode()[0]} for {task_title(str(task))}" for task, trfs in picks]
+        yield f"The lookup chooses {', '.join(pairs)}."
 
     def trade(self) -> Iterator[str]:
         rows = within(self.results, self.whole).set_index("method")
@@ -141,11 +147,11 @@ class _Case:
 
     def elsewhere(self) -> Iterator[str]:
         if self.whole.domain == "in" and (gains := self._gains_in(Scope("out"))):
-            yield f"On tasks that were not probed, its GRE is {gains}."
+            yield f"On tasks that were not probed, the router's GRE is {gains}."
 
     def rivals(self) -> Iterator[str]:
         rows = within(self.results, self.whole).dropna(subset="gre")
-        usable = rows[rows["kind"].isin(["trf", "baseline", "router", "transfer"])]
+        usable = rows[rows["kind"].isin(USABLE)]
         ours = usable["gre"][usable["method"] == self.router]
         if not ours.empty and usable["gre"].max() > ours.iloc[0] * (1 + 1e-9):
             best = usable["method"][usable["gre"].idxmax()]
@@ -167,14 +173,14 @@ class _Case:
                     f"right, against {percent(ours)}%."
                 )
 
-    def _gain(self, rival: str | None, scope: Scope, measure: str = "gre_ratio") -> Estimate:
-        return _read(self.gains.get(rival or "", pd.DataFrame()), scope, measure)
+    def _gain(self, rival: str, scope: Scope, measure: str = "gre_ratio") -> Estimate:
+        return _read(self.gains[rival], scope, measure)
 
     def _gains_in(self, scope: Scope) -> str:
         parts = []
-        for rival, title in ((self.default, "the edge set"), (LOOKUP, "the lookup")):
+        for rival, title in self.titles.items():
             if not isnan((ratio := self._gain(rival, scope)).value):
-                floored = within(self.gains[rival or ""], scope)["floored"].any()
+                floored = within(self.gains[rival], scope)["floored"].any()
                 parts.append(_times(ratio, title, floored=bool(floored)))
         return " and ".join(parts)
 
@@ -185,8 +191,7 @@ class _Case:
 
 def _read(gains: pd.DataFrame, scope: Scope, measure: str) -> Estimate:
     rows = gains if gains.empty else within(gains, scope)
-    row: pd.Series[Any] | None = None if rows.empty else rows.iloc[0]
-    return Estimate(float("nan")) if row is None else read_estimate(row, measure)
+    return Estimate(nan) if rows.empty else read_estimate(rows.iloc[0], measure)
 
 
 def _times(ratio: Estimate, rival: str, *, floored: bool = False) -> str:

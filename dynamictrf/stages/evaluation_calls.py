@@ -7,7 +7,7 @@ import pandas as pd
 
 from dynamictrf.engine.requests import Request
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.evaluation.baselines import STEPS, Step
+from dynamictrf.evaluation.baselines import CHAINED, STEPS, Step
 from dynamictrf.evaluation.methods import DEFAULT_TRF, Route
 from dynamictrf.question import Question
 from dynamictrf.stages.evaluation_routes import require_routers, routes
@@ -32,12 +32,21 @@ class Calls:
     def routes(self) -> list[Route]:
         return routes(self.ws, self.published, self.questions)
 
+    @cached_property
+    def _first(self) -> list[Request]:
+        return self.first_round()
+
     def rounds(self) -> Iterator[list[Request]]:
-        """Buy each round before taking the next."""
-        first = self.first_round()
-        yield first
+        """Buy each round before taking the next. Routing comes first: it is free, and can fail."""
+        _ = self.routes
+        yield self._first
         if self.endings:
-            yield self.second_round(first)
+            yield self.second_round(self._first)
+
+    def any_answered(self) -> bool:
+        answering = [request for request in self._first if request.trf not in CHAINED]
+        held = self.ws.cache.index().samples
+        return any(held.get(r.key, 0) >> sample & 1 for r in answering for sample in r.samples)
 
     def first_round(self, *, routed: bool = True) -> list[Request]:
         """Without `routed`, leave out what only a router can name."""

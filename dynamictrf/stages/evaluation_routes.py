@@ -99,7 +99,7 @@ def alpha_routes(ws: Workspace, published: Published, questions: Sequence[Questi
                 at_alpha = settings.model_copy(update={"alpha": alpha})
                 varied[alpha] = fit_router("encoder", outcomes, at_alpha)
     return [
-        _route(ws, Method(f"{router_name(r.kind)} at alpha {a:g}", "alpha"), r, questions, a)
+        _route(ws, Method(f"{r.kind} at alpha {a:g}", "alpha"), r, questions, a)
         for a, r in varied.items()
     ]
 

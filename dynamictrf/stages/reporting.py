@@ -10,9 +10,7 @@ import pandas as pd
 from dynamictrf.console import counted
 from dynamictrf.engine.pricing import dollars
 from dynamictrf.engine.requests import Request
-from dynamictrf.engine.workspace import Workspace
-from dynamictrf.errors import StoppedError
-from dynamictrf.evaluation.baselines import CHAINS, fold_chains
+from dynamictrf.evaluation.baselines import CHAINED, CHAINS, fold_chains
 from dynamictrf.evaluation.board import MEASURES
 from dynamictrf.evaluation.evidence import Evidence
 from dynamictrf.evaluation.page import render_page
@@ -30,14 +28,13 @@ _CALL = ["request", "question_id", "trf", "sample", "served_model"]
 _COLUMNS = [*_CALL, "parsed", "tagged", "finish", *MEASURES]
 
 
-def write_report(ws: Workspace) -> Report:
+def write_report(calls: Calls) -> Report:
     """This makes no call: a reply that has not been bought is counted as missing."""
-    calls = Calls(ws)
     requests = [request for round_ in calls.rounds() for request in round_]
     report = build_report(_evidence(calls, requests))
     exchanges = _exchanges(calls, requests, {id_ for _, id_ in report.picks})
     files = {PAGE: render_page(report, exchanges), **table_files(report)}
-    folder = report_folder(ws)
+    folder = report_folder(calls.ws)
     for name, data in files.items():
         folder.write(name, data)
     for stale in (folder / "tables").files():
@@ -49,15 +46,12 @@ def write_report(ws: Workspace) -> Report:
 def _evidence(calls: Calls, requests: Sequence[Request]) -> Evidence:
     ws, published = calls.ws, calls.published
     replies = graded(ws, calls.questions, requests, _COLUMNS)
-    answers = fold_chains(replies)
-    if answers.empty:
-        raise StoppedError(f"{ws.experiment.name} has no evaluation replies to score yet.")
     versions = {ws.experiment.name: (ws, published.number)}
     versions |= {donor.name: (donor.ws, donor.manifest["version"]) for donor in donors(ws)}
     return Evidence(
         experiment=ws.experiment,
         sets=calls.sets,
-        answers=answers,
+        answers=fold_chains(replies),
         asked=_asked(calls, requests),
         routes=[*calls.routes, *alpha_routes(ws, published, calls.questions)],
         chosen=published.chosen,
@@ -71,8 +65,7 @@ def _evidence(calls: Calls, requests: Sequence[Request]) -> Evidence:
 
 def _asked(calls: Calls, requests: Sequence[Request]) -> dict[str, int]:
     k = calls.ws.experiment.evaluation.k
-    in_chains = {step.label for steps in CHAINS.values() for step in steps}
-    questions = Counter(request.trf for request in requests if request.trf not in in_chains)
+    questions = Counter(request.trf for request in requests if request.trf not in CHAINED)
     questions.update({step.label: len(calls.questions) for step in calls.endings})
     return {label: count * k for label, count in questions.items()}
 

@@ -13,7 +13,7 @@ from dynamictrf.stages.publishing import publish
 from dynamictrf.stages.questions import evaluation_sets, probe_questions
 from dynamictrf.stages.reporting import write_report
 from dynamictrf.stages.training import train
-from tests.support.provider import Answer, Provider
+from tests.support.provider import Answer
 
 TASKS = ["connectivity", "cycle"]
 
@@ -85,7 +85,7 @@ class Lab:
 
     def evaluate(self, ws):
         assert not self.buy(ws)
-        return write_report(ws)
+        return write_report(Calls(ws))
 
 
 def _toml(value):
@@ -97,6 +97,5 @@ def _toml(value):
 
 
 @pytest.fixture
-def lab(tmp_path):
-    with Provider() as provider:
-        yield Lab(provider, tmp_path)
+def lab(provider, tmp_path):
+    return Lab(provider, tmp_path)
