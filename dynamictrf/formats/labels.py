@@ -53,7 +53,8 @@ def read_labels(source: str, graph: Graph) -> Labels:
             "shown without a class, and never asked about."
         )
     listed = [f"{number} = {label}" for number, label in enumerate(order[:_CLASSES_LISTED])]
-    notes.append(f"Classes: {', '.join(listed)}{', ...' * (len(order) > len(listed))}.")
+    if order != [str(number) for number in range(len(order))]:
+        notes.append(f"Classes: {', '.join(listed)}{', ...' * (len(order) > len(listed))}.")
     number = {label: index for index, label in enumerate(order)}
     return Labels({name: number[label] for name, label in named.items()}, tuple(notes))
 

@@ -17,7 +17,7 @@ Value = TypeVar("Value")
 _NUMBER = r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3}(?!\d)){1,6}|\d++|(?=\.\d))(?:\.\d++)?(?:e[-+]?\d++)?"
 _NUMBERS = re.compile(_NUMBER)
 _NODE = r"(?<!\d)\d{1,15}+(?!\d|\.\d)"
-_ASIDE = re.compile(r"\([^()]*+\)")
+_ASIDE = re.compile(r"\((?! ?or\b)[^()]*+\)")
 _DOUBT = re.compile(
     r"\b(?:not|cannot|if|whether|unless|but|maybe|at least|than|or more|or less)\b|n't|\?"
 )
@@ -104,8 +104,10 @@ _NAMED_NODE = re.compile(
 )
 _BARE_NUMBER = re.compile(rf"{_NUMBER}(?: units?)?")
 _STATED_NUMBER = re.compile(
-    rf"\b(?:max|largest|at most)(?:(?!path|edge|capacit).){{0,160}}?"
-    rf"(?:\bis:?|=|(?:flow|matching|size|value):) ?(?P<rest>{_NUMBER}.*)"
+    rf"(?:\b(?:max|largest)|^(?:the (?:total )?flow|the size|it|i think)\b)"
+    rf"(?:(?!path|edge|capacit|so far).){{0,160}}?"
+    rf"(?:\b(?:is:?|be)|=|(?:flow|matching|size|value):) ?(?P<rest>{_NUMBER}.*)"
+    rf"|\b(?:at most|a maximum of) (?P<bound>{_NUMBER}) (?:hosts?|tasks?|units?|pairs?)"
 )
 
 
@@ -125,7 +127,7 @@ class Number:
         bare = [sentences[0].rstrip(".")] if len(sentences) == 1 else sentences
         claims = [sentence for sentence in bare if _BARE_NUMBER.fullmatch(sentence)]
         stated = map(_STATED_NUMBER.search, _certain(sentences))
-        claims += [match["rest"].split(", ")[0] for match in stated if match]
+        claims += [match["bound"] or match["rest"].split(", ")[0] for match in stated if match]
         return [number for claim in claims for number in self.read(claim)]
 
     def spell(self, value: float, name: Namer = str) -> str:
@@ -139,12 +141,16 @@ class Number:
 
 
 _NODE_WORD = re.compile(r"\b(?:nodes?|vertex) ?(?=\d)")
+_AS_ASKED = re.compile(r"\d{1,15}+(?:->\d{1,15}+)*+")
 _DIGITS = re.compile(r"\d+")
 # From the least to the most likely to join numbers that are not a path.
 _CHAINS = [
-    re.compile(rf"{_NODE}(?:(?:{link}){_NODE})++")
+    re.compile(rf"{_NODE}(?:(?:{link}){_NODE})++(?: ?->)?")
     for link in (r"\s?->\s?", r" ?[-<>] ?|(?:,\s?(?:and |then )?| and | then )", " to ", r";?\s")
 ]
+_ABOUT_A_PATH = re.compile(r"path|order|sort|route|sequence")
+_CONCLUDES = re.compile(r"^\W*+(?:so|thus|hence|therefore)\b|shortest|final")
+_BARE_PATH = re.compile(r"[\d ,.\[\]()>-]++")
 
 
 class Path:
@@ -153,23 +159,35 @@ class Path:
     noun = "sequence of nodes"
 
     def read(self, text: str) -> list[list[int]]:
-        if "node" in text or "vertex" in text:
-            text = _NODE_WORD.sub("", text)
-        if "(" in text and (outside := self._chains(_ASIDE.sub("", text), _CHAINS[:2])):
-            return outside
-        lone = [[int(text)]] if text.isdecimal() and len(text) < 16 else []
-        return lone or self._chains(text, _CHAINS)
+        if _AS_ASKED.fullmatch(text):
+            return [list(map(int, text.split("->")))]
+        text = _NODE_WORD.sub("", text)
+        return self._chains(_ASIDE.sub("", text), _CHAINS[:2]) or self._chains(text, _CHAINS)
 
     def find(self, sentences: Sequence[str]) -> list[list[int]]:
-        text = _NODE_WORD.sub("", " | ".join(_certain(sentences)))
-        return self._chains(_ASIDE.sub("", text), _CHAINS[:2])
+        closing = sentences[-2:]
+        conclusion = [sentence for sentence in closing if _CONCLUDES.search(sentence)]
+        for group in (conclusion, closing, sentences[:1]):
+            if paths := [path for sentence in _certain(group) for path in self._stated(sentence)]:
+                return paths
+        return []
 
     def spell(self, value: list[int], name: Namer = str) -> str:
         return "->".join(map(name, value))
 
+    def _stated(self, sentence: str) -> list[list[int]]:
+        """In prose, only arrows are sure to make a path. A bare list may use any separator."""
+        if _BARE_PATH.fullmatch(sentence):
+            return self._chains(sentence, _CHAINS)
+        patterns = _CHAINS[:2] if _ABOUT_A_PATH.search(sentence) else _CHAINS[:1]
+        return self._chains(_ASIDE.sub("", _NODE_WORD.sub("", sentence)), patterns)
+
     def _chains(self, text: str, patterns: Sequence[re.Pattern[str]]) -> list[list[int]]:
         for pattern in patterns:
-            chains = [list(map(int, _DIGITS.findall(chain))) for chain in pattern.findall(text)]
+            found = pattern.findall(text)
+            if any(chain.endswith("->") for chain in found):  # Unfinished.
+                return []
+            chains = [list(map(int, _DIGITS.findall(chain))) for chain in found]
             if len(chains) > 1 and all(len(a) == 2 and a[1] == b[0] for a, b in pairwise(chains)):
                 return [[chain[0] for chain in chains[:-1]] + chains[-1]]  # Edge by edge.
             if chains:
@@ -228,7 +246,8 @@ class NodeVectors:
         return [first, last] if last else []
 
     def find(self, sentences: Sequence[str]) -> list[Vectors]:
-        return [value for s in sentences[-1:] if _ENTRY.search(s) for value in self.read(s)]
+        listings = [sentence for sentence in sentences if _ENTRY.search(sentence)]
+        return self.read(listings[-1]) if listings else []
 
     def spell(self, value: Vectors, name: Namer = str) -> str:
         return "; ".join(f"{name(node)}: {spell_vector(row)}" for node, row in value.items())

@@ -9,23 +9,29 @@ from dynamictrf.problems.forms import Form, Value
 _TAG = re.compile(r"<\s?(\\?/)?\s?answer\s?\\?>", re.IGNORECASE)
 _MENTION_OF_TAGS = frozenset({"", "and", "...", "…"})
 _ALREADY_PLAIN = re.compile(r"[a-z\d.]*+(?:->\d++)*+")
-_ARROW = re.compile(
-    r"\\x(?:right)arrow\{[^{}]{0,40}\}|\\(?:long)?(?:left)?rightarrow|\\(?:to|mapsto|implies)\b"
-    r"|-{1,2} ?[(\[][\d.]{1,12}[)\]] ?-{0,2}>|--[\d.]{1,12}--?>|<?[-=–—−]{1,4} ?\\?>|-&gt;|>>"
-    r"|[→⇒⟶⟹➔➜➝➞➡↦↔⇨⭢]\ufe0f?"
-)
-_DASH = re.compile(r"[–—−]|--")
-_MARKUP = re.compile(
-    r"\\(?:text\w{0,2}|math\w{2,3}|boxed|left|right|quad|displaystyle|(?:begin|end)\{\w{1,12}\})"
-    r"|\\[,;:! ()\[\]]|</?[a-z]{1,10}>|[*_`$#{}\\&~\u200b]"
-)
-_SPACES = re.compile(r"[^\S\n]++")
-_BREAKS = re.compile(r" ?\n\s*+")
+# Applied in order. Each starts with a fixed character or two, which `re` finds fastest.
+_CLEANUP = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r"\\(?:xrightarrow\{[^{}]{0,40}\}|(?:long)?(?:left)?rightarrow)", "->"),
+        (r"\\(?:to|mapsto|implies)(?![a-z])", "->"),
+        (r"\\(?:text\w{0,2}|math\w{2,3}|boxed|left|right|quad|displaystyle|[,;:! ()\[\]])", ""),
+        (r"\\(?:begin|end)\{\w{1,12}\}", ""),
+        (r"</?[a-z]{1,10}>", ""),
+        (r"&gt;", ">"),
+        (r"[*_`$#{}\\&~\u200b\ufe0f]", ""),
+        (r"[→⇒⟶⟹➔➜➝➞➡↦↔⇨⭢]", "->"),
+        (r"[–—−]", "-"),
+        (r"--[\d.]{1,12}--?>", "->"),
+        (r"---*+", "-"),
+        (r"-(?: ?[(\[][\d.]{1,12}[)\]] ?-?| )>|<[-=]>|==?>|>>", "->"),
+        (r"’", "'"),
+    ]
+]
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*+\})*+)\}")
-_MARKED = re.compile(r"\b(final )?answer(?: is:?| ?:)\s?(.+?)(?:\. |\n|$)")
-_SENTENCE_END = re.compile(r"(?<=[.!])\s|\n")
+_MARKED = re.compile(r"(final answer|answer)(?: is:?| ?:)\s?(.+?)(?:\. |\n|$)")
 # A line that ends in a colon, or gives a node's vector, runs on into the next.
-_RUN_ON = re.compile(r"(?<=:)\n|(?<=[\]);,])\n(?=(?:- )?(?:node )?\d++ ?[:=] ?[\[(])")
+_RUN_ON = re.compile(r"\n(?:(?<=:\n)|(?<=[\]);,]\n)(?=(?:- )?(?:node )?\d++ ?[:=] ?[\[(]))")
 _EDGE_CHARACTERS = 4000
 
 
@@ -41,9 +47,10 @@ def plain(text: str) -> str:
     text = text.strip().lower()
     if text.isascii() and _ALREADY_PLAIN.fullmatch(text):
         return text
-    text = _ARROW.sub("->", unicodedata.normalize("NFKC", text).replace("’", "'"))
-    text = _MARKUP.sub("", _DASH.sub("-", text))
-    return _BREAKS.sub("\n", _SPACES.sub(" ", text)).strip()
+    text = unicodedata.normalize("NFKC", text)
+    for pattern, replacement in _CLEANUP:
+        text = pattern.sub(replacement, text)
+    return "\n".join(" ".join(words) for words in map(str.split, text.split("\n")) if words)
 
 
 def _tagged(reply: str) -> list[str]:
@@ -65,15 +72,15 @@ def _tagged(reply: str) -> list[str]:
 
 def _untagged(reply: str, form: Form[Value]) -> list[Value]:
     """Trust what the reply marks as its answer, and otherwise how it opens and closes."""
-    reply = reply.rpartition("</think>")[2]
+    reply = reply.rpartition("</think>")[2].partition("<think>")[0]
     if len(reply) > 2 * _EDGE_CHARACTERS:
         reply = f"{reply[:_EDGE_CHARACTERS]}\n...\n{reply[-_EDGE_CHARACTERS:]}"
     if boxed := [value for box in _BOXED.findall(reply) for value in form.read(plain(box))]:
         return boxed
     text = _RUN_ON.sub(" ", plain(_TAG.sub("\n", reply)))
     marked = _MARKED.findall(text) if "answer" in text else []
-    if final := [value for last, claim in marked if last for value in form.read(claim)]:
+    if final := [value for cue, claim in marked if "final" in cue for value in form.read(claim)]:
         return final
-    sentences = _SENTENCE_END.split(text)
+    sentences = text.replace(". ", ".\n").replace("! ", "!\n").split("\n")
     stated = [value for _, claim in marked for value in form.read(claim)]
     return stated + form.find(sentences[:1] + sentences[1:][-2:])
