@@ -20,10 +20,11 @@ MAX_PICTURE_EDGES = 300
 MAX_PICTURE_WEIGHTS = 120
 
 _PAGE_INCHES = 8
+_NAMED_PAGE_INCHES = 20  # Names take more room than numbers, and are for people to read.
 _NODE_INCHES = 0.4
 _FONT = "DejaVu Sans"
 _LONGEST_CAPTION = 10
-_NAME_COLUMNS, _NAME_LINES = 14, 4
+_NAME_COLUMNS, _NAME_LINES = 18, 4
 
 _HOST = 'shape=box color="#0033cc" fillcolor="#99ccff"'
 _TARGET = 'color="#ff0000" penwidth=4'
@@ -76,7 +77,8 @@ class Sketch:
         graph = self.graph
         for_nodes = math.sqrt(graph.nodes) * (self.node_inches or 0.8) * 3.3
         for_edges = math.sqrt(len(graph.edges)) * (1.4 if graph.weighted else 0.9)
-        return min(_PAGE_INCHES, math.ceil(max(for_nodes, for_edges, 1)))
+        largest = _PAGE_INCHES if self.node_inches else _NAMED_PAGE_INCHES
+        return min(largest, math.ceil(max(for_nodes, for_edges, 1)))
 
 
 def fits_a_picture(nodes: int, edges: int, *, weighted: bool = False) -> bool:
@@ -188,7 +190,8 @@ def _frame(
     if weighted:  # The shortest edge must hold a weight and an arrowhead.
         page |= {"sep": "+18", "esep": "+10", "nodesep": "0.35"}
     if style.layout == "dot":
-        page |= {"size": f"{_PAGE_INCHES},{_PAGE_INCHES}", "ranksep": "0.55" if weighted else "0.4"}
+        side = max(page_inches, _PAGE_INCHES)  # dot takes only the room that it needs.
+        page |= {"size": f"{side},{side}", "ranksep": "0.55" if weighted else "0.4"}
         if crowded:  # Ranks make long thin pictures. A square one gives the edges room.
             page["ratio"] = "1"
     node = {"shape": style.shape, "style": style.node_style, "fillcolor": "#cccccc"}

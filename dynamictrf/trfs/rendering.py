@@ -14,6 +14,7 @@ POINTS_PER_INCH = 72
 _DIGIT_WIDTH = 0.64  # of the font size, in DejaVu Sans
 _ARC_GAP = 7.0
 _MARGINS = 8.0
+_THINNEST = 4  # to 1
 _LEAST_SCALE = 0.62
 _ROOM_AN_EDGE = 55.0  # points
 _ROOM_A_NODE = 3.0  # node widths
@@ -47,10 +48,14 @@ def lay_out(source: str, engine: str, *, straight: bool = False) -> AGraph:
 
 
 def to_png(graph: AGraph) -> bytes:
-    """A palette of 216 colours holds all of ours, and makes the file a quarter of the size."""
+    """A palette of 216 colours holds all of ours, and keeps the file small."""
     image = Image.open(io.BytesIO(graph.draw(format="png", prog="nop2"))).convert("RGB")
+    # A chain of nodes makes a sliver, which a model's resizing would smear.
+    width, height = (max(side, max(image.size) // _THINNEST) for side in image.size)
+    page = Image.new("RGB", (width, height), "white")
+    page.paste(image, ((width - image.width) // 2, (height - image.height) // 2))
     file = io.BytesIO()
-    image.convert("P", dither=Image.Dither.NONE).save(file, "PNG")
+    page.convert("P", dither=Image.Dither.NONE).save(file, "PNG")
     return file.getvalue()
 
 

@@ -4,9 +4,11 @@ Graphviz puts a label beside the middle of its edge, which in a dense graph is b
 too. Here it goes on the edge, at the clearest stretch, in a colour that nearby edges do not have.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 from dynamictrf.trfs.curves import Curve
 
@@ -17,6 +19,7 @@ _CELL = 3.0
 _ARROW_ROOM = 6 + 6j
 _COVERING_A_LABEL = 20.0  # a cell, where covering another edge costs 1 a cell
 _AT_THE_END = 6.0
+_MOST_SLIDE = 9.0
 
 _Cell = tuple[int, int]
 
@@ -60,6 +63,9 @@ def place_labels(
         for cell in boxes[edge].cells():
             cost[cell] += _COVERING_A_LABEL
     placed = [boxes[edge] for edge in range(len(paths))]
+    # Opposite arcs between close nodes have no room for two labels in a row.
+    for first, second in combinations(range(len(placed)), 2):
+        placed[first], placed[second] = _part(placed[first], placed[second])
     return list(zip(placed, _colours(placed, edges_at), strict=True))
 
 
@@ -69,6 +75,19 @@ def _clearest(path: Sequence[complex], size: complex, cost: dict[_Cell, float]) 
         return covered + _AT_THE_END * abs(2 * index / len(path) - 1)
 
     return Box(path[min(range(0, len(path), 1 + len(path) // 40), key=cost_at)], size)
+
+
+def _part(first: Box, second: Box) -> tuple[Box, Box]:
+    """Slide two labels off each other, by so little that each stays on its own line."""
+    offset, reach = second.centre - first.centre, (first.size + second.size) / 2
+    across, down = reach.real - abs(offset.real), reach.imag - abs(offset.imag)
+    if across < 0 or down < 0:
+        return first, second
+    if across < down:
+        step = complex(math.copysign(min(across + 1, _MOST_SLIDE) / 2, offset.real), 0)
+    else:
+        step = complex(0, math.copysign(min(down + 1, _MOST_SLIDE) / 2, offset.imag))
+    return Box(first.centre - step, first.size), Box(second.centre + step, second.size)
 
 
 def _colours(labels: Sequence[Box], edges_at: dict[_Cell, list[int]]) -> list[str]:

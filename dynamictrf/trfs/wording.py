@@ -27,6 +27,8 @@ def load_wording(version: int, replacements: Path | None = None) -> Wording:
             f"{replacements} is not valid TOML: {error}.\nUse {_path(version)} as a model."
         ) from None
     try:
+        if not tables:
+            raise ValueError("there is no wording in this file.")
         for table, templates in tables.items():
             _replace(wording, table, templates)
     except ValueError as error:

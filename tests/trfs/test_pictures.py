@@ -60,8 +60,14 @@ def test_opposite_arcs_are_apart_and_each_carries_its_capacity_in_its_colour(lay
     for u, v, capacity in edges:
         label, line = labels[str(capacity)], lines[u, v]
         assert label["fontcolor"] == graph.get_edge(u, v).attr["color"]
-        assert min(abs(point - parse_point(label["pos"])) for point in line) < 1
+        assert min(abs(point - parse_point(label["pos"])) for point in line) < 5  # in its box
         assert min(abs(point - line[len(line) // 2]) for point in lines[v, u]) > 3
+    assert faults(graph).touching_weights == 0
+
+
+def test_a_chain_is_not_drawn_as_a_sliver():
+    chain = Question("cycle", 30, tuple((node, node + 1) for node in range(29)))
+    assert Image.open(io.BytesIO(to_png(laid_out(chain, "dot")))).size == (256, 1024)
 
 
 def test_each_of_gitqas_styles_looks_different():

@@ -50,6 +50,7 @@ def test_a_copy_of_our_file_is_accepted_and_changes_nothing():
         ('[flow]\nintro = "{hosts}"', "takes {last}, {nodes}"),
         ('[flow]\nintro = "{}"', "has {}"),
         ("[question]\ncycle = ?", "line 2"),
+        ("", "no wording"),
     ],
 )
 def test_a_bad_file_is_refused_before_any_prompt_is_built(tmp_path, text, hint):
