@@ -1,5 +1,6 @@
 """Notices and progress, both on stderr. Data goes to stdout and does not pass through here."""
 
+import logging
 import re
 import sys
 import time
@@ -8,6 +9,10 @@ from contextlib import contextmanager
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LOG_EVERY_S = 15.0
+
+# Gets a copy of each notice, for a flow run's log.
+NOTICES = logging.Logger("dynamictrf")
+NOTICES.addHandler(logging.NullHandler())
 
 
 def printable(text: str) -> str:
@@ -22,6 +27,7 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
 
 def notice(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
+    NOTICES.info(printable(text))
 
 
 @contextmanager

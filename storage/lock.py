@@ -14,7 +14,7 @@ import uuid
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import psutil
 
@@ -24,6 +24,8 @@ from dynamictrf.storage.folder import Folder
 
 BEAT_S = 2.0
 SILENCE_S = 20.0
+
+Signal = Literal["stop", "abort"]
 
 
 class LockedError(UserError):
@@ -49,7 +51,7 @@ class Lock:
             "born": _birth(os.getpid()),
             "since": datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S UTC"),
             "beat": 0,
-            "stopping": False,
+            "signal": None,
         }
 
     def __enter__(self) -> Self:
@@ -67,9 +69,9 @@ class Lock:
         self._heart.join()
         self._folder.delete(self.claim)
 
-    def stop_followers(self) -> None:
-        """Tell the shards on other machines to stop."""
-        self._record["stopping"] = True
+    def signal(self, signal: Signal) -> None:
+        """Tell the shards on other machines."""
+        self._record["signal"] = signal
         with suppress(OSError):
             self._write()
 
@@ -119,14 +121,16 @@ class Follower:
         self._folder, self._claim = folder, claim
         self._beat, self._heard = 0, time.monotonic()
 
-    def should_stop(self) -> bool:
+    def signal(self) -> Signal | None:
+        """A run that is gone, or silent, counts as aborted."""
+        signal: Signal | None = None
         with suppress(OSError):
-            record = self._folder.read_json(self._claim)
-            if record is None or record["stopping"]:
-                return True
+            if (record := self._folder.read_json(self._claim)) is None:
+                return "abort"
+            signal = record["signal"]
             if record["beat"] != self._beat:
                 self._beat, self._heard = record["beat"], time.monotonic()
-        return time.monotonic() - self._heard > SILENCE_S * 0.75
+        return "abort" if time.monotonic() - self._heard > SILENCE_S * 0.75 else signal
 
 
 def _machine() -> str:

@@ -1,17 +1,22 @@
 import io
 import os
 import sys
+import tempfile
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 
 import pytest
 
+_HOME = tempfile.TemporaryDirectory(prefix="prefect-home-", ignore_cleanup_errors=True)
 os.environ.update(
     DO_NOT_TRACK="1",
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
     HF_HUB_DISABLE_TELEMETRY="1",
     AWS_EC2_METADATA_DISABLED="true",
+    PREFECT_HOME=_HOME.name,
+    PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="CRITICAL",
 )
+os.environ.pop("PREFECT_API_URL", None)
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 for variable in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "GEMINI_API_KEY", "GOOGLE_API_KEY"):
     os.environ.pop(variable, None)
@@ -22,6 +27,37 @@ class Ran:
     status: int
     out: str
     err: str
+
+
+@pytest.fixture(scope="session")
+def prefect():
+    """One real server for all the tests that run flows."""
+    from dynamictrf.cli.prefect_server import using, wait_for_records
+    from dynamictrf.deployments.server import local_server
+
+    with (
+        local_server(ui=True) as server,
+        using(server.api_url),
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setenv("PREFECT_API_URL", server.api_url)
+        yield server
+        wait_for_records(patience_s=2)
+
+
+@pytest.fixture
+def study(provider, tmp_path):
+    from tests.support.study import Study
+
+    return Study(provider, tmp_path)
+
+
+@pytest.fixture
+def provider():
+    from tests.support.provider import Provider
+
+    with Provider() as server:
+        yield server
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from dynamictrf.engine.buyer import Buyer
 from dynamictrf.engine.order import Order
 from dynamictrf.engine.shard import buy_shard
 from dynamictrf.settings import Experiment
+from dynamictrf.storage.lock import Signal
 
 T = TypeVar("T")
 
@@ -40,13 +41,16 @@ class BackgroundBuyer:
         finally:
             self._end_loop()
 
-    def buy(self, order: Order, should_stop: Callable[[], bool] = lambda: False) -> None:
-        """Block until the shard ends, looking at `should_stop` twice a second."""
+    def buy(self, order: Order, signal: Callable[[], Signal | None] = lambda: None) -> None:
+        """Block until the shard ends, looking at `signal` twice a second."""
         shard = asyncio.run_coroutine_threadsafe(buy_shard(self._buyer, order), self._loop)
         while not wait([shard], timeout=0.5).done:
-            if should_stop():
-                self.abort()
+            if told := signal():
+                self.abort() if told == "abort" else self.stop()
         shard.result()
+
+    def stop(self) -> None:
+        self._loop.call_soon_threadsafe(self._buyer.stop)
 
     def abort(self) -> None:
         self._loop.call_soon_threadsafe(self._buyer.abort)

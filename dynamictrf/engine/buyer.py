@@ -33,14 +33,14 @@ class Buyer:
         self.cause: ExpectedError | None = None
         self.calls: set[asyncio.Task[None]] = set()
 
-    def stop(self, cause: ExpectedError) -> None:
+    def stop(self, cause: ExpectedError | None = None) -> None:
         """Send nothing more. Calls in flight are paid for, so they finish and are saved."""
-        self.cause = self.cause or cause
+        self.cause = self.cause or cause or StoppedError("The run was stopped.")
         self.stopped.set()
 
     def abort(self) -> None:
         """Stop, and drop the calls that do not end within the grace period."""
-        self.stop(StoppedError("The run was stopped. Everything bought so far is saved."))
+        self.stop()
         asyncio.get_running_loop().call_later(GRACE_S, self._drop_calls)
 
     async def pause(self, seconds: float) -> None:

@@ -7,9 +7,13 @@ from dataclasses import dataclass
 from dynamictrf.console import counted
 from dynamictrf.engine.pricing import Amount
 from dynamictrf.engine.requests import Request
-from dynamictrf.errors import StoppedError
+from dynamictrf.errors import ExpectedError, StoppedError, UserError
+from dynamictrf.reasoners.base import CallError, Fault
 from dynamictrf.storage.journal import JournalName
 from dynamictrf.storage.ledger import Failure
+
+AGAIN = "Everything bought so far is saved. Run the same command again to go on."
+_LONGEST_RETRY_AFTER_S = 600.0
 
 
 @dataclass(frozen=True)
@@ -36,3 +40,13 @@ def unwritable(store: object, error: OSError) -> StoppedError:
         f"Spending has stopped, because the store {store} cannot be written: "
         f"{error.strerror or error}.\nPut that right, then run the same command again."
     )
+
+
+def stops_the_run(error: CallError) -> ExpectedError | None:
+    if error.fault is Fault.SETUP:
+        return UserError(str(error))
+    if error.fault is Fault.QUOTA:
+        return StoppedError(f"{error}\n{AGAIN}")
+    if (error.retry_after_s or 0) > _LONGEST_RETRY_AFTER_S:
+        return StoppedError(f"{error}\nIt asks for a wait of {error.retry_after_s:,.0f} s. {AGAIN}")
+    return None

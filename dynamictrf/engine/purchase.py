@@ -14,12 +14,13 @@ from dynamictrf.engine.order import Order, commonest_reasons
 from dynamictrf.engine.pricing import Amount, dollars, is_capped, remaining, worst_usd
 from dynamictrf.engine.requests import Request, count_calls
 from dynamictrf.engine.sharding import by_shard, in_turn, place_questions
+from dynamictrf.engine.watch import Watch
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import StoppedError, UserError, unknown
 from dynamictrf.reasoners.providers import endpoint
 from dynamictrf.settings.model import Model
 from dynamictrf.storage.journal import JournalName
-from dynamictrf.storage.ledger import Account, Failure, Spend
+from dynamictrf.storage.ledger import Failure, Spend
 
 UNCAPPED_CALLS = 5000
 _MARGIN = 1.25
@@ -46,8 +47,8 @@ class Purchase:
         for name in only:
             if name not in names:
                 raise UserError(unknown("shard", name, list(names)[:5000]))
-        self._wanted = [r for r in requests if not only or self._shard(r) in only]
-        self.missing = ws.missing(self._wanted)
+        self.wanted = [r for r in requests if not only or self._shard(r) in only]
+        self.missing = ws.missing(self.wanted)
         self.calls = count_calls(self.missing)
         self.failures: list[Failure] = []
         self._wave: deque[_Planned] = deque()
@@ -57,9 +58,8 @@ class Purchase:
         self._fruitless = 0
         self._idle_waves = 0
         self._cost_share = 1.0  # What calls cost, as a share of their worst case.
-        self._served = set(ws.cache.index().served_models)
-        self._told_of_overrun = False
-        if self.calls < count_calls(self._wanted):
+        self._watch = Watch(ws)
+        if self.calls < count_calls(self.wanted):
             _warn_of_other_endpoints(ws)
 
     def next_order(self, free: int) -> Order | None:
@@ -86,7 +86,7 @@ class Purchase:
                 self._failed_shards.add(order.shard)
             hopeless = account.failures and not account.spend.replies
             self._fruitless = self._fruitless + 1 if hopeless else 0
-            self._tell(account)
+            self._watch.tell(account)
 
     def spent(self) -> Spend:
         """By this purchase so far."""
@@ -95,7 +95,7 @@ class Purchase:
 
     def conclude(self) -> None:
         """Raise `StoppedError` if work is left."""
-        left = count_calls(self._ws.missing(self._wanted))
+        left = count_calls(self._ws.missing(self.wanted))
         if not left:
             return
         if self.failures:
@@ -118,7 +118,7 @@ class Purchase:
 
     def _plan_wave(self) -> None:
         if self._journals:
-            before, self.missing = self.missing, self._ws.missing(self._wanted)
+            before, self.missing = self.missing, self._ws.missing(self.wanted)
             self._learn_from(before)
         if self._idle_waves >= 2:
             return
@@ -169,23 +169,6 @@ class Purchase:
             _share(left.calls, lent.calls, need.calls, wave.calls, free, whole=True),
             _share(left.usd, lent.usd, need.usd, wave.usd, free, whole=False),
         )
-
-    def _tell(self, account: Account) -> None:
-        for served in account.served_models:
-            if self._served and served not in self._served:
-                notice(
-                    f"The served model changed: {served} now answers for {self._model.name}, after "
-                    f"{', '.join(sorted(self._served))}. Replies record which one served them. "
-                    "To ask everything afresh, set a new model.revision."
-                )
-            self._served.add(served)
-        if account.overruns and not self._told_of_overrun:
-            self._told_of_overrun = True
-            notice(
-                f"Overrun: {counted(account.overruns, 'reply', 'replies')} had more than "
-                f"max_tokens = {self._model.max_tokens} tokens, so the server ignores the cap. "
-                "They are counted at their real cost. Try the other model.max_tokens_field."
-            )
 
 
 def _share(left: float, lent: float, need: float, wave: float, free: int, *, whole: bool) -> float:

@@ -13,18 +13,22 @@ from dynamictrf.console import counted
 from dynamictrf.digest import digest_bytes
 from dynamictrf.engine import entries
 from dynamictrf.engine.buyer import Buyer
-from dynamictrf.engine.order import Order, ShardFailedError, commonest_reasons, unwritable
+from dynamictrf.engine.order import (
+    Order,
+    ShardFailedError,
+    commonest_reasons,
+    stops_the_run,
+    unwritable,
+)
 from dynamictrf.engine.pricing import Amount, worst_input_tokens, worst_usd
 from dynamictrf.engine.requests import Request, count_calls
 from dynamictrf.engine.wallet import GroupCommit, Wallet
-from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.reasoners.base import CallError, Fault, Message
 from dynamictrf.storage.ledger import Account
 from dynamictrf.trfs.drawing import DrawError
 
 _DRAW_AHEAD = 24
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.5, 30.0
-_LONGEST_RETRY_AFTER_S = 600.0
 # After this many failed attempts with no success between them, a shard is given up.
 _PATIENCE = 200
 
@@ -151,7 +155,7 @@ class _Shard:
             except CallError as error:
                 last = attempt == buyer.model.max_attempts
                 self._failed_in_a_row += last or error.fault is not Fault.RATE_LIMIT
-                if last or error.fault is Fault.PROMPT or _stops_the_run(error):
+                if last or error.fault is Fault.PROMPT or stops_the_run(error):
                     await self._give_up(ready.request, samples, str(error))
                     return
                 wait = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** min(attempt - 1, 10))
@@ -178,7 +182,7 @@ class _Shard:
                 return
             cost = await self._ask(entry, ready, samples)
         except CallError as error:
-            if cause := _stops_the_run(error):
+            if cause := stops_the_run(error):
                 buyer.stop(cause)
             if not error.maybe_billed:
                 cost = Amount()
@@ -219,14 +223,3 @@ class _Shard:
                 await self._commits.write(event)
         except OSError as error:
             self._buyer.stop(unwritable(self._buyer.store.root, error))
-
-
-def _stops_the_run(error: CallError) -> UserError | StoppedError | None:
-    if error.fault is Fault.SETUP:
-        return UserError(str(error))
-    again = "Everything bought so far is saved. Run the same command again to go on."
-    if error.fault is Fault.QUOTA:
-        return StoppedError(f"{error}\n{again}")
-    if (error.retry_after_s or 0) > _LONGEST_RETRY_AFTER_S:
-        return StoppedError(f"{error}\nIt asks for a wait of {error.retry_after_s:,.0f} s. {again}")
-    return None

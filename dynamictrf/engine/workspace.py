@@ -90,9 +90,11 @@ class Workspace:
                 held[request.key] = bits | sum(1 << sample for sample in samples)
         return missing
 
-    def replies(self, requests: Sequence[Request]) -> pd.DataFrame:
+    def replies(
+        self, requests: Sequence[Request], columns: Sequence[str] | None = None
+    ) -> pd.DataFrame:
         """One row for each of the requested samples that is cached."""
-        return earliest(self.reply_chunks(requests))
+        return earliest(self.reply_chunks(requests), columns)
 
     def reply_chunks(self, requests: Sequence[Request]) -> Iterator[pd.DataFrame]:
         """The same in pieces of bounded size, to be joined with `earliest`."""
@@ -111,8 +113,14 @@ class Workspace:
         return self.ledger.spent()
 
 
-def earliest(chunks: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """Join chunks in the order of the requests, keeping the first reply to each call."""
+def earliest(chunks: Iterable[pd.DataFrame], columns: Sequence[str] | None = None) -> pd.DataFrame:
+    """Join chunks in the order of the requests, keeping the first reply to each call.
+
+    Naming `columns` keeps the others, the texts above all, out of memory.
+    """
+    if columns is not None:
+        kept = list({"position", "created_at", "question_id", "trf", "sample", *columns})
+        return earliest(chunk[kept] for chunk in chunks)[list(columns)]
     rows = pd.concat(chunks, ignore_index=True)
     rows = rows.sort_values(["position", "sample", "created_at"])
     rows = rows.drop_duplicates(["question_id", "trf", "sample"])

@@ -1,6 +1,6 @@
 """The whole experiment."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -44,6 +44,25 @@ class Experiment(Section):
     schedule: Schedule | None = None
     pools: Pools = Pools()
     cluster: Cluster | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_in_their_tables(cls, data: Any) -> Any:
+        """A key under the wrong heading is easy to write in TOML, and has no near name there."""
+        tables = {
+            "model": Model,
+            "probe": Probe,
+            "router": RouterSettings,
+            "evaluation": Evaluation,
+        }
+        homes = {f"under [{name}]": table.model_fields for name, table in tables.items()}
+        homes["above the first [table]"] = cls.model_fields
+        for name, table in tables.items() if isinstance(data, dict) else ():
+            for key in data[name] if isinstance(data.get(name), dict) else ():
+                places = [place for place, fields in homes.items() if key in fields]
+                if places and key not in table.model_fields:
+                    raise ValueError(f"{key!r} belongs {' or '.join(places)}, not under [{name}].")
+        return data
 
     @model_validator(mode="after")
     def _prices_where_needed(self) -> Self:

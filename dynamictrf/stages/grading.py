@@ -20,10 +20,7 @@ def graded(
     """The cached replies with their verdicts. Naming `columns` keeps the texts out of memory."""
     by_id = {question.id: question for question in questions}
     chunks = (_grade(chunk, by_id, ws.experiment) for chunk in ws.reply_chunks(requests))
-    if columns is not None:
-        kept = list({"position", "created_at", "question_id", "trf", "sample", *columns})
-        return earliest(chunk[kept] for chunk in chunks)[list(columns)]
-    return earliest(chunks)
+    return earliest(chunks, columns)
 
 
 def _grade(

@@ -57,11 +57,14 @@ def describe(manifest: Manifest) -> list[str]:
     lines = [
         f"Published version {manifest['version']}, with the {manifest['chosen']} router. "
         + manifest["decision"],
-        f"Labelled {counts['labelled']:,} of {counted(counts['questions'], 'question')} (the rest "
-        f"lack samples). No TRF got {counts['no_preference']:,} of them right. "
-        f"Left out of training, as their graphs are evaluated on: {counts['in_evaluation']:,}.",
+        f"Labelled {counts['labelled']:,} of {counted(counts['questions'], 'question')}, and no "
+        f"TRF was ever right on {counts['no_preference']:,}.",
         *manifest["notes"],
     ]
+    if unlabelled := counts["questions"] - counts["labelled"]:
+        lines.append(f"Not labelled, for lack of samples: {counted(unlabelled, 'question')}.")
+    if shared := counts["in_evaluation"]:
+        lines.append(f"Left out of training: {counted(shared, 'question')} on evaluation graphs.")
     if moved:
         lines.append(
             f"Since version {moved['since']}, the preference moved on {moved['changed']:,} of "

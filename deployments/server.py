@@ -1,0 +1,101 @@
+"""A Prefect server and workers on this machine, with telemetry off."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+
+from filelock import FileLock
+
+from dynamictrf.deployments.tether import tethered
+from dynamictrf.errors import UserError
+
+_PREFECT = (sys.executable, "-m", "prefect")
+_QUIET = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
+# A server that lives for one command only records that command's runs.
+_RECORD_ONLY = {
+    f"PREFECT_SERVER_SERVICES_{service}_ENABLED": "false"
+    for service in ("SCHEDULER", "LATE_RUNS", "FOREMAN", "PAUSE_EXPIRATIONS", "TRIGGERS")
+}
+_START_S = 180
+
+
+@dataclass(frozen=True)
+class Server:
+    port: int
+    process: subprocess.Popen[bytes]
+    log: Path
+
+    @property
+    def address(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def api_url(self) -> str:
+        return f"{self.address}/api"
+
+    def wait_until_ready(self) -> None:
+        deadline = time.monotonic() + _START_S
+        while not self._healthy():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                raise UserError(f"The Prefect server did not start. Its log is {self.log}.")
+            time.sleep(0.1)
+
+    def _healthy(self) -> bool:
+        connection = HTTPConnection("127.0.0.1", self.port, timeout=2)
+        try:
+            connection.request("GET", "/api/health")
+            return connection.getresponse().status == 200
+        except (OSError, HTTPException):
+            return False
+        finally:
+            connection.close()
+
+
+def prefect_home() -> Path:
+    return Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
+
+
+@contextmanager
+def local_server(port: int = 0, *, ui: bool, home: Path | None = None) -> Iterator[Server]:
+    """Yield a server that answers. Port 0 takes any free one."""
+    home = home or prefect_home()
+    home.mkdir(parents=True, exist_ok=True)
+    port = free_port(port)
+    command = [*_PREFECT, "server", "start", "--host", "127.0.0.1", "--port", str(port)]
+    env = _QUIET | {"PREFECT_HOME": str(home), "PREFECT_API_URL": f"http://127.0.0.1:{port}/api"}
+    log = home / "dynamictrf" / ("server.log" if ui else "command-server.log")
+    if not ui:
+        command, env = [*command, "--no-ui"], env | _RECORD_ONLY
+    # Two servers that create one database at the same moment would trip over each other.
+    starting = FileLock(home / "dynamictrf-start.lock")
+    with starting, tethered(command, log, env) as process:
+        server = Server(port, process, log)
+        server.wait_until_ready()
+        starting.release()
+        yield server
+
+
+def local_worker(
+    pool: str, server: Server, env: dict[str, str] | None = None
+) -> AbstractContextManager[subprocess.Popen[bytes]]:
+    command = [*_PREFECT, "worker", "start", "--pool", pool, "--type", "process"]
+    command += ["--install-policy", "never"]
+    env = _QUIET | {"PREFECT_API_URL": server.api_url} | (env or {})
+    return tethered(command, server.log.with_name(f"{pool}.log"), env)
+
+
+def free_port(port: int = 0) -> int:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", port))
+        except (OSError, OverflowError):
+            raise UserError(f"Port {port} is not free. Choose another with --port.") from None
+        return int(probe.getsockname()[1])

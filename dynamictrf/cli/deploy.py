@@ -1,0 +1,69 @@
+"""`deploy` and `serve`."""
+
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dynamictrf.cli.arguments import ExperimentFile
+from dynamictrf.cli.prefect_server import require_server, using
+from dynamictrf.errors import UserError
+
+if TYPE_CHECKING:
+    from dynamictrf.settings import Experiment
+
+
+def deploy(file: ExperimentFile) -> None:
+    """Create or update the work pools and deployments on the Prefect server."""
+    from dynamictrf.settings import load_experiment
+
+    experiment = load_experiment(file)
+    require_server()
+    _deploy(experiment)
+
+
+def serve(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[EXP.toml]", help="Deploy this experiment too.")
+    ] = None,
+    port: int = 4200,
+) -> None:
+    """Run a Prefect server and a worker for each pool, until Ctrl-C."""
+    from dynamictrf.deployments.deploy import ensure_pool
+    from dynamictrf.deployments.server import local_server, local_worker
+    from dynamictrf.settings import load_experiment
+    from dynamictrf.settings.operations import Pools
+
+    experiment = load_experiment(file) if file else None
+    pools = experiment.pools if experiment else Pools()
+    with local_server(port, ui=True) as server, using(server.api_url), ExitStack() as workers:
+        processes = [server.process]
+        for pool in dict.fromkeys([pools.cpu, pools.gpu]):
+            ensure_pool(pool, "process")
+            processes.append(workers.enter_context(local_worker(pool, server)))
+        if experiment:
+            _deploy(experiment)
+        print(
+            f"The Prefect UI is at {server.address}/v2/runs\n"
+            f"In other terminals: export PREFECT_API_URL={server.api_url}\n"
+            f"Logs are in {server.log.parent}. Stop with Ctrl-C.",
+            flush=True,
+        )
+        while all(process.poll() is None for process in processes):
+            time.sleep(1)
+        raise UserError(f"The server or a worker has ended. See the logs in {server.log.parent}.")
+
+
+def _deploy(experiment: "Experiment") -> None:
+    from dynamictrf.deployments.deploy import deploy_experiment
+    from dynamictrf.engine.workspace import Workspace
+    from dynamictrf.stages.checks import check_files
+
+    check_files(Workspace(experiment))
+    for name, pool in deploy_experiment(experiment).items():
+        print(f"{name} runs on {pool}")
+    if schedule := experiment.schedule:
+        print(f"It rebuilds at {schedule.cron!r}, {schedule.timezone} time, to {schedule.mode}.")
+    print(f"Start a run now with: prefect deployment run 'rebuild/{experiment.name}'")

@@ -1,0 +1,40 @@
+"""`init`."""
+
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Annotated, Literal
+
+import typer
+
+from dynamictrf.console import notice
+from dynamictrf.errors import UserError
+
+
+def init(
+    file: Annotated[Path, typer.Argument()] = Path("experiment.toml"),
+    plan: Annotated[
+        Literal["small", "thrifty", "paper"], typer.Option(help="The size of the probe.")
+    ] = "small",
+) -> None:
+    """Write a commented experiment file."""
+    from dynamictrf.settings.plans import PLANS, SMALL
+
+    if file.exists():
+        raise UserError(f"{file} exists already. Name another file, or remove it first.")
+    chosen = PLANS.get(plan, SMALL)
+    template = Template((files("dynamictrf.cli") / "init.toml").read_text(encoding="utf-8"))
+    offered = "\n".join(
+        f"#   {name + ':':9}per_task = {p.per_task}, k = {p.k} ({p.calls:,} calls). {p.note}"
+        for name, p in ({"small": SMALL} | PLANS).items()
+    )
+    text = template.substitute(
+        plans=offered,
+        per_task=chosen.per_task,
+        k=chosen.k,
+        evaluated=chosen.evaluated,
+        kind="encoder" if plan == "paper" else "auto",
+    )
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text, encoding="utf-8")
+    notice(f"Wrote {file}. Name your model in it, then run: dynamictrf estimate {file}")

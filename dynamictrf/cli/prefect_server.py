@@ -1,0 +1,85 @@
+"""The Prefect server that a command talks to: the user's, or one started for the command.
+
+Prefect's own temporary server drops task records at exit, and dies with the flow on Ctrl-C.
+"""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+
+from dynamictrf.errors import UserError
+
+
+@contextmanager
+def prefect_server() -> Iterator[None]:
+    # Our notices and errors say it all in the terminal. The UI still gets Prefect's logs.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    if configured_server():
+        yield
+        return
+    from dynamictrf.deployments.server import local_server
+
+    with local_server(ui=False) as server, using(server.api_url):
+        since, patience_s = datetime.now(UTC), 10.0
+        try:
+            yield
+        except KeyboardInterrupt:
+            patience_s = 0.5
+            raise
+        finally:
+            with suppress(Exception):
+                wait_for_records(patience_s, since)
+
+
+def require_server() -> None:
+    if not configured_server():
+        raise UserError(
+            "Deployments live on a Prefect server, and PREFECT_API_URL is not set.\n"
+            "Set it to your server's, or start one with: dynamictrf serve"
+        )
+
+
+def configured_server() -> str | None:
+    """The API address in the user's environment or Prefect profile, once it has answered."""
+    from prefect.client.orchestration import get_client
+    from prefect.settings import get_current_settings
+
+    if (url := get_current_settings().api.url) is None:
+        return None
+    with get_client(sync_client=True) as client:
+        if client.api_healthcheck() is not None:
+            raise UserError(
+                f"No Prefect server answers at PREFECT_API_URL = {url}.\n"
+                "Start one with `dynamictrf serve`, or unset the variable to run without."
+            )
+    return url
+
+
+@contextmanager
+def using(api_url: str) -> Iterator[None]:
+    from prefect.settings import temporary_settings
+
+    with temporary_settings({"api.url": api_url}):
+        yield
+
+
+def wait_for_records(patience_s: float, since: datetime | None = None) -> None:
+    """Task runs and logs reach the server in the background, and are written a little later."""
+    from prefect.client.orchestration import get_client
+    from prefect.client.schemas.filters import TaskRunFilter
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    deadline = time.monotonic() + patience_s
+    for worker in (APILogWorker, EventsWorker):
+        worker.drain_all(timeout=max(0.1, deadline - time.monotonic()))
+    unfinished = TaskRunFilter.model_validate(
+        {"start_time": {"after_": since}, "state": {"type": {"any_": ["PENDING", "RUNNING"]}}}
+    )
+    with get_client(sync_client=True) as client:
+        while time.monotonic() < deadline:
+            time.sleep(0.3)
+            if not client.read_task_runs(task_run_filter=unfinished, limit=1):
+                return

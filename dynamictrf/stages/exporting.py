@@ -1,0 +1,23 @@
+"""An experiment's tables, for `export`."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from dynamictrf.engine.workspace import Workspace
+from dynamictrf.stages.evaluating import results_table
+from dynamictrf.stages.grading import graded
+from dynamictrf.stages.probing import preferences, probe_outcomes, probe_requests
+from dynamictrf.stages.questions import probe_questions
+
+
+def _replies(ws: Workspace) -> pd.DataFrame:
+    questions = probe_questions(ws)
+    return graded(ws, questions, probe_requests(ws, questions))
+
+
+TABLES: dict[str, Callable[[Workspace], pd.DataFrame]] = {
+    "replies": _replies,
+    "preferences": lambda ws: preferences(ws, probe_outcomes(ws)),
+    "results": results_table,
+}

@@ -1,0 +1,111 @@
+"""How far an experiment has come: coverage, failures and spend."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+
+from dynamictrf.console import counted
+from dynamictrf.engine.pricing import dollars
+from dynamictrf.engine.requests import Request, count_calls
+from dynamictrf.engine.workspace import Workspace
+from dynamictrf.stages.evaluating import planned_requests
+from dynamictrf.stages.probing import probe_requests
+from dynamictrf.stages.versions import current_number
+from dynamictrf.storage.ledger import Failure
+
+
+def status(ws: Workspace) -> dict[str, Any]:
+    probe, (evaluation, later_calls) = probe_requests(ws), planned_requests(ws)
+    model, accounts = ws.experiment.model, ws.ledger.accounts().values()
+    missing = {(r.key, sample) for r in ws.missing([*probe, *evaluation]) for sample in r.samples}
+    failures = sorted((f for account in accounts for f in account.failures), key=lambda f: f.at)
+    open_ = {(f.request, f.sample): f for f in failures if (f.request, f.sample) in missing}
+    spent = asdict(ws.spent())
+    if spent["calls"] and spent["unpriced_calls"] == spent["calls"]:
+        spent |= {"usd": None, "unsettled_usd": None}
+    return {
+        "name": ws.experiment.name,
+        "probe": _coverage(ws, probe),
+        "evaluation": _coverage(ws, evaluation) | {"later_calls": later_calls},
+        "failed_shards": failure_table(list(open_.values())).to_dict("records"),
+        "overruns": sum(account.overruns for account in accounts),
+        "served_models": sorted(ws.cache.index().served_models),
+        "spent": spent | {"budget_usd": model.budget_usd, "max_calls": model.max_calls},
+        "version": current_number(ws),
+    }
+
+
+def describe_status(ws: Workspace, found: dict[str, Any]) -> str:
+    lines = []
+    for stage in ("probe", "evaluation"):
+        part = found[stage]
+        lines.append(
+            f"{stage.capitalize()}: {part['replies']:,} of {counted(part['calls'], 'call')} "
+            f"answered; {part['cut_off']:,} cut off, {part['refused']:,} refused."
+        )
+        if part["coverage"]:
+            rows = pd.DataFrame(part["coverage"])
+            cells = rows["replies"].astype(str) + "/" + rows["calls"].astype(str)
+            table = rows.assign(cell=cells).pivot(index="task", columns="trf", values="cell")
+            table = table.loc[rows["task"].unique(), rows["trf"].unique()].fillna("")
+            lines += [table.rename_axis(index=None, columns=None).to_string(), ""]
+    if later := found["evaluation"]["later_calls"]:
+        lines.append(f"Up to {counted(later, 'more call')} wait for a router or an earlier reply.")
+    for row in found["failed_shards"]:
+        lines.append(f"Failed in {row['shard']}, {counted(row['calls'], 'call')}: {row['reason']}")
+    if found["overruns"]:
+        lines.append(f"Replies that overran max_tokens: {found['overruns']:,}.")
+    if found["served_models"]:
+        lines.append(f"Served by: {', '.join(found['served_models'])}.")
+    lines.append(describe_spend(ws))
+    version = found["version"]
+    lines.append(f"Current version: {version}." if version else "No router is trained yet.")
+    return "\n".join(lines)
+
+
+def describe_spend(ws: Workspace) -> str:
+    spent, model = ws.spent(), ws.experiment.model
+    text = f"Spent: {counted(spent.calls, 'call')}"
+    if model.max_calls is not None:
+        text += f" of {model.max_calls:,}"
+    if spent.calls and spent.unpriced_calls == spent.calls:
+        text += "" if model.provider == "local" else ", at an unknown price"
+    elif spent.calls or model.priced:
+        text += f", {dollars(spent.usd)}"
+        text += "" if model.budget_usd is None else f" of {dollars(model.budget_usd)}"
+        if spent.unpriced_calls:
+            text += f", not counting {spent.unpriced_calls:,} at an unknown price"
+    if spent.unsettled_calls:
+        text += f". That counts {spent.unsettled_calls:,} with no outcome yet, at their worst case"
+    return text + "."
+
+
+def failure_table(failures: Sequence[Failure]) -> pd.DataFrame:
+    """A row for each shard and reason, with one question to look at."""
+    columns = ["shard", "reason", "question_id", "trf"]
+    rows = pd.DataFrame([[getattr(f, name) for name in columns] for f in failures], columns=columns)
+    table = rows.groupby(["shard", "reason"], as_index=False).agg(
+        calls=("trf", "size"), question_id=("question_id", "first"), trf=("trf", "first")
+    )
+    return table[["shard", "calls", "reason", "question_id", "trf"]]
+
+
+def _coverage(ws: Workspace, requests: Sequence[Request]) -> dict[str, Any]:
+    replies = ws.replies(requests, ["task", "trf", "finish"])
+    held = replies.groupby(["task", "trf"]).size().to_dict()
+    wanted: dict[tuple[str, str], int] = {}
+    for request in requests:
+        cell = request.task, request.trf
+        wanted[cell] = wanted.get(cell, 0) + len(request.samples)
+    return {
+        "calls": count_calls(requests),
+        "replies": len(replies),
+        "cut_off": int((replies["finish"] == "length").sum()),
+        "refused": int((replies["finish"] == "refused").sum()),
+        "coverage": [
+            {"task": task, "trf": trf, "calls": calls, "replies": held.get((task, trf), 0)}
+            for (task, trf), calls in wanted.items()
+        ],
+    }

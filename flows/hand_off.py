@@ -1,0 +1,86 @@
+"""Running a stage on its own work pool. A tag never places a task, but a deployment does."""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+from prefect import Flow
+from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.schemas.objects import FlowRun, WorkerStatus
+from prefect.deployments import run_deployment
+from prefect.exceptions import ObjectNotFound
+from prefect.runtime import deployment, flow_run
+from prefect.states import Cancelled, Cancelling
+
+from dynamictrf.console import notice
+from dynamictrf.errors import StoppedError, UserError
+from dynamictrf.settings import Experiment
+from dynamictrf.tasks.artifacts import show_markdown
+
+_POLL_S = 2.0
+
+
+def is_deployed() -> bool:
+    """Whether this very flow run came from a deployment, and not a user's flow around it."""
+    return deployment.id is not None and flow_run.parent_flow_run_id is None
+
+
+def hand_off(stage: Flow[..., Any], experiment: Experiment) -> None:
+    """Return once the stage has completed. Raise if it ends in any other way."""
+    name = f"{stage.name}/{deployment.name}"
+    parameters = {"experiment": experiment.model_dump(mode="json")}
+    try:
+        child = run_deployment(name, parameters=parameters, timeout=0)
+    except ObjectNotFound:
+        raise UserError(f"The deployment {name} is gone. Run again: dynamictrf deploy") from None
+    with get_client(sync_client=True) as client:
+        try:
+            child = _wait(client, child, stage.name, experiment)
+        except BaseException:
+            with suppress(Exception):
+                _cancel(client, client.read_flow_run(child.id))
+            raise
+    if child.state and not child.state.is_completed():
+        raise StoppedError(
+            f"The {stage.name} run {child.name} ended {child.state.name}. "
+            f"{child.state.message or ''}"
+        )
+
+
+def _wait(client: SyncPrefectClient, child: FlowRun, stage: str, experiment: Experiment) -> FlowRun:
+    deadline, told = time.monotonic() + experiment.pools.wait_s, False
+    while not (child.state and child.state.is_final()):
+        pool = child.work_pool_name or ""
+        queued = child.state is None or child.state.is_scheduled()
+        if not queued and _has_worker(client, pool):
+            deadline = time.monotonic() + experiment.pools.wait_s
+        elif not told and not _has_worker(client, pool):
+            told = True
+            message = (
+                f"The {stage} run {child.name} is waiting for a worker in the pool {pool}, which "
+                f"has none up. Start one with: prefect worker start --pool {pool}"
+            )
+            notice(message)
+            show_markdown(experiment.name, "waiting", message)
+        if time.monotonic() > deadline:
+            raise StoppedError(
+                f"The {stage} run {child.name} had no worker in the pool {pool} for "
+                f"pools.wait_s = {experiment.pools.wait_s:g}. Start one, then Retry."
+            )
+        time.sleep(_POLL_S)
+        child = client.read_flow_run(child.id)
+    return child
+
+
+def _has_worker(client: SyncPrefectClient, pool: str) -> bool:
+    """Push and managed pools need none."""
+    found = client.read_work_pool(pool)
+    if found.is_push_pool or found.is_managed_pool:
+        return True
+    return any(w.status == WorkerStatus.ONLINE for w in client.read_workers_for_work_pool(pool))
+
+
+def _cancel(client: SyncPrefectClient, child: FlowRun) -> None:
+    if child.state and not child.state.is_final():
+        state = Cancelled() if child.state.is_scheduled() else Cancelling()
+        client.set_flow_run_state(child.id, state)

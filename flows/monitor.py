@@ -1,0 +1,65 @@
+"""A purchase's progress, spend and failures, for the terminal and the Prefect UI."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Self
+
+from dynamictrf.engine.purchase import Purchase
+from dynamictrf.engine.workspace import Workspace
+from dynamictrf.stages.status import describe_spend, failure_table
+from dynamictrf.tasks.artifacts import LiveProgress, show_markdown, show_picture, show_table
+
+_BAR_EVERY_S, _UI_EVERY_S = 1.0, 5.0
+
+
+class Monitor:
+    def __init__(
+        self, ws: Workspace, purchase: Purchase, stage: str, advance: Callable[[int], None]
+    ) -> None:
+        self._ws, self._purchase, self._stage, self._advance = ws, purchase, stage, advance
+        self._live = LiveProgress(ws.experiment.name, f"{stage}-progress")
+        self._sample = next((r for r in purchase.missing if r.prompt.picture), None)
+        self._done = 0
+        self._bar_at = self._ui_at = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(Exception):  # Whatever ended the purchase is the error to report.
+            self._conclude()
+
+    def tick(self) -> None:
+        now = time.monotonic()
+        if now - self._bar_at >= _BAR_EVERY_S:
+            self._bar_at = now
+            self._update_bar()
+        if now - self._ui_at >= _UI_EVERY_S:
+            self._ui_at = now
+            self._update_ui()
+
+    def _update_bar(self) -> None:
+        done = self._purchase.spent().replies
+        self._advance(done - self._done)
+        self._done = done
+
+    def _update_ui(self) -> str:
+        calls, spend = self._purchase.calls, describe_spend(self._ws)
+        text = f"{self._stage}: {self._done:,} of {calls:,} calls. {spend}"
+        self._live.update(self._done / calls, text)
+        picture = self._sample and self._sample.prompt.picture
+        if self._sample and picture and (png := self._ws.store.pictures.get(picture.identity)):
+            caption = f"A {self._sample.task} question as `{self._sample.trf}`."
+            self._sample = None
+            with suppress(Exception):
+                show_picture(self._ws.experiment.name, f"{self._stage}-picture", png, caption)
+        return text
+
+    def _conclude(self) -> None:
+        name = self._ws.experiment.name
+        self._update_bar()
+        show_markdown(name, f"{self._stage}-spend", self._update_ui())
+        if self._purchase.failures:
+            table = failure_table(self._purchase.failures)
+            show_table(name, f"{self._stage}-failures", table, "Calls that were given up.")

@@ -1,0 +1,51 @@
+import json
+import zlib
+
+import pytest
+
+from tests.support.provider import Answer
+from tests.support.study import PRICES
+
+
+def estimate(cli, study, *flags):
+    ran = cli("estimate", study.file, "--json", *flags)
+    assert ran.status == 0, ran.err
+    return json.loads(ran.out)
+
+
+def test_an_estimate_buys_nothing_and_an_unknown_price_is_not_zero(study, cli):
+    found = estimate(cli, study)
+    assert (found["probe_calls"], found["evaluation_calls"], found["usd"]) == (24, 4, None)
+    assert found["plans"]["paper"]["calls"] == 2 * 2 * 1000 * 10
+    text = cli("estimate", study.file).out
+    assert "unknown" in text and "$" not in text
+    assert not study.provider.calls
+
+
+def test_pictures_count_as_input_and_batches_cost_half(study, cli):
+    texts = estimate(cli, study.set(model=PRICES))
+    both = estimate(cli, study.set(probe={"trfs": ["dot+set", "dot+list"]}))
+    assert both["input_tokens"] > texts["input_tokens"] + 28 * 700
+    batched = estimate(cli, study.set(model={"batch": True}))
+    assert batched["usd"] == pytest.approx([usd / 2 for usd in both["usd"]])
+
+
+def test_a_pilot_is_kept_and_predicts_the_bill(study, provider, cli):
+    provider.responder = lambda call: Answer("yes", 20 + zlib.crc32(call.text.encode()) % 60)
+    study.questions(per_task=15).set(model=PRICES, probe={"trfs": ["dot", "set"]})
+    found = estimate(cli, study, "--pilot", 24)
+    assert (len(provider.calls), found["probe_calls"]) == (24, 180 - 24)
+    assert set(study.replies().groupby(["task", "trf"]).size()) == {6}
+
+    provider.reset()
+    assert study.buy() == 156
+    share = 156 / found["calls"]
+    assert found["usd"][0] * share < provider.spent(2.0, 10.0) < found["usd"][1] * share
+    read = sum(bill.answer.input_tokens for bill in provider.billed)
+    assert found["input_tokens"] * share == pytest.approx(read, rel=0.05)
+    assert estimate(cli, study)["probe_calls"] == 0
+
+
+def test_a_rate_limit_bounds_the_time(study, cli):
+    found = estimate(cli, study.set(model={"requests_per_minute": 1, "max_tokens": 10}))
+    assert found["seconds"] == [28 * 60, 28 * 60]

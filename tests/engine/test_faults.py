@@ -1,0 +1,169 @@
+"""The provider's faults, through both real SDKs."""
+
+import errno
+import os
+import random
+from collections import Counter
+from itertools import pairwise
+
+import pytest
+
+from dynamictrf.engine import shard
+from dynamictrf.errors import StoppedError, UserError
+from dynamictrf.stages.status import status
+from tests.support.provider import Answer, rate_limit
+from tests.support.study import PRICES
+
+
+@pytest.fixture(autouse=True, params=["openai", "gemini"])
+def dialect(request, study, monkeypatch):
+    monkeypatch.setattr(shard, "_FIRST_WAIT_S", 0.01)
+    study.speak(request.param)
+    return request.param
+
+
+def test_a_fifth_of_calls_failing_buys_nothing_twice(study, provider):
+    dice = random.Random(0)
+    provider.fault = lambda call: dice.choice([429, 500, 503]) if dice.random() < 0.2 else None
+    sent = study.questions(per_task=10).set(model={"max_attempts": 9}).buy()
+    assert sent > 130
+    assert len(provider.billed) == len(study.replies()) == study.ws.spent().calls == 120
+
+
+@pytest.mark.parametrize(
+    ("fault", "error", "advice"),
+    [
+        ("bad_key", UserError, "api_key_env"),
+        ("unknown_model", UserError, "name"),
+        ("temperature", UserError, "temperature"),
+        ("quota", StoppedError, "quota"),
+        ("daily_limit", StoppedError, "daily"),
+    ],
+)
+def test_a_fault_that_no_retry_can_clear_stops_the_run(study, provider, fault, error, advice):
+    provider.fault = lambda call: fault
+    with pytest.raises(error, match=advice):
+        study.set(model={"temperature": 0.7}).buy()
+    assert 1 <= len(provider.calls) <= 4
+    assert study.ws.spent().calls == 0
+
+
+def test_a_text_only_model_sent_a_picture_stops_the_run(study, provider):
+    provider.fault = lambda call: "text_only" if call.has_picture else None
+    with pytest.raises(UserError, match="trfs"):
+        study.set(probe={"trfs": ["dot", "neato", "set"]}).buy()
+    assert len(provider.calls) <= 4
+
+
+@pytest.mark.parametrize("fault", ["hang", "drop", "html", "no_choices", "no_usage"])
+def test_a_broken_reply_is_a_recorded_failure_and_fails_alone(study, provider, fault):
+    provider.fault = lambda call: fault if call.text == provider.calls[0].text else None
+    study.set(model={"timeout_s": 1.5 if fault == "hang" else 60, "max_attempts": 2})
+    with pytest.raises(StoppedError, match="3 of 24 calls failed in 1 shard"):
+        study.buy()
+    assert len(provider.calls) <= 21 + 3 * 2
+    assert len(study.replies()) == 21
+    assert study.ws.spent().calls >= len(provider.billed)
+    (failed,) = status(study.ws)["failed_shards"]
+    assert (failed["shard"], failed["calls"]) == ("connectivity-000", 3)
+
+    provider.fault = None
+    assert study.buy() == 3
+    assert status(study.ws)["failed_shards"] == []
+
+
+def test_a_poisoned_prompt_is_not_retried(study, provider):
+    provider.fault = lambda call: "context_length" if call.text == provider.calls[0].text else None
+    with pytest.raises(StoppedError, match="3 of 24 calls failed"):
+        study.buy()
+    assert len(provider.calls) == 24
+
+
+def test_a_server_that_is_down_is_given_up_early(study, provider):
+    provider.fault = lambda call: 503
+    study.questions(per_task=20).set(probe={"shard_size": 1}, model={"max_attempts": 1})
+    with pytest.raises(StoppedError, match="192 more were not sent"):
+        study.buy()
+
+
+def test_thinking_that_uses_up_the_cap_is_a_cut_off_reply(study, provider):
+    provider.fault = lambda call: "thinking"
+    assert study.set(model={"max_tokens": 50}).buy() == 24
+    rows = study.replies()[["text", "finish", "output_tokens", "reasoning_tokens"]]
+    assert rows.to_numpy().tolist() == [["", "length", 0, 50]] * 24
+    assert status(study.ws)["probe"]["cut_off"] == 24
+
+
+def test_the_cap_holds_on_a_server_that_knows_only_the_old_field(study, provider):
+    provider.cap_fields = ("max_tokens", "maxOutputTokens")
+    provider.responder = lambda call: "word " * 500
+    study.set(model={"max_tokens": 20}).buy()
+    assert set(study.replies()["output_tokens"]) == {20}
+
+
+def test_a_server_that_ignores_the_cap_is_flagged_and_counted(study, provider, capsys):
+    provider.cap_fields = ()
+    provider.responder = lambda call: "word " * 500
+    study.set(model=PRICES).buy()
+    assert "Overrun" in capsys.readouterr().err
+    assert status(study.ws)["overruns"] == 24
+    assert study.ws.spent().usd == pytest.approx(provider.spent(2.0, 10.0))
+
+
+def test_the_user_is_told_when_the_served_model_changes(study, provider, capsys):
+    provider.fault = lambda call: setattr(provider, "served_model", f"v{call.number // 12}")
+    study.buy()
+    assert "served model changed: v1" in capsys.readouterr().err
+    assert Counter(study.replies()["served_model"]) == {"v0": 12, "v1": 12}
+
+
+def test_the_wait_that_the_provider_asks_for_is_kept(study, provider):
+    provider.fault = lambda call: None if call.number else rate_limit(call, 1)
+    study.set(model={"concurrency": 1}).buy()
+    assert provider.calls[1].at - provider.calls[0].at >= 1
+
+
+def test_a_wait_of_hours_stops_the_run(study, provider):
+    provider.fault = lambda call: rate_limit(call, 7200)
+    with pytest.raises(StoppedError, match="7,200 s"):
+        study.buy()
+
+
+def test_concurrency_backs_off_on_rate_limits_and_recovers(study, provider):
+    crowd = []
+
+    def refuse_a_crowd_at_first(call):
+        crowd.append(provider.in_flight)
+        return 429 if call.number < 40 else None
+
+    provider.fault, provider.latency_s = refuse_a_crowd_at_first, 0.05
+    study.questions(per_task=1).set(probe={"k": 40}, model={"concurrency": 8, "max_attempts": 50})
+    study.buy()
+    assert max(crowd[50:60]) <= 4
+    assert max(crowd[-50:]) > 4
+    assert provider.peak_in_flight <= 8
+
+
+@pytest.mark.parametrize("limit", [{"requests_per_minute": 600}, {"tokens_per_minute": 120_000}])
+def test_limits_a_minute_space_the_calls(study, provider, limit):
+    provider.responder = lambda call: Answer("yes", output_tokens=100, input_tokens=100)
+    study.set(probe={"k": 1}, model={"max_tokens": 100, **limit}).buy()
+    gaps = [b.at - a.at for a, b in pairwise(provider.calls[1:])]
+    assert sum(gaps) >= 0.1 * (len(gaps) - 2)
+
+
+def test_a_full_disk_stops_the_spending(study, provider, monkeypatch):
+    fsync = os.fsync
+
+    def fill_up(descriptor):
+        if len(provider.calls) >= 8:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        fsync(descriptor)
+
+    with monkeypatch.context() as patch, pytest.raises(StoppedError, match="No space left"):
+        patch.setattr(os, "fsync", fill_up)
+        study.buy()
+    assert len(provider.calls) < 8 + 4
+    study.buy()
+    assert len(study.replies()) == 24
+    assert len(provider.billed) <= 24 + 4

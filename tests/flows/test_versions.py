@@ -1,0 +1,92 @@
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from dynamictrf.engine.scheduled import start_scheduled_run
+from dynamictrf.routers.split import is_validation
+from dynamictrf.stages import publishing, training
+from dynamictrf.stages.probing import probe_outcomes, probe_requests, training_outcomes
+from dynamictrf.stages.questions import probe_questions
+from dynamictrf.stages.versions import current_number
+from tests.support.provider import Answer
+from tests.support.study import PRICES
+
+
+def publish(study):
+    study.buy()
+    ws = study.ws
+    usable = training_outcomes(ws)
+    return publishing.publish(ws, probe_outcomes(ws), usable, training.train(ws, usable))
+
+
+def be_brief(study, when):
+    """Say yes, in fewer tokens where `when(request)` holds."""
+    brief = {r.prompt.text for r in probe_requests(study.ws) if when(r)}
+    study.provider.responder = lambda call: Answer("yes", 4 if call.text in brief else 100)
+
+
+@pytest.fixture
+def study(study):
+    study.questions(per_task=30, tasks=["cycle"]).set(probe={"k": 1}, model=PRICES)
+    be_brief(study, lambda request: request.trf == "set")
+    return study
+
+
+def test_a_version_has_a_manifest_and_reports_what_moved(study, cli):
+    first = publish(study)
+    assert first["served_models"] == ["loopback-vlm"]
+    assert (first["counts"]["replies"], first["best_trf"]) == (60, {"cycle": "set"})
+    assert first["spent"]["usd"] == pytest.approx(study.provider.spent(2.0, 10.0))
+
+    be_brief(study, lambda request: request.trf == "list")
+    second = publish(study.set(model={"revision": "later"}))
+    assert second["moved"]["changed"] == 15
+    assert "The best TRF for cycle moved from set to list." in publishing.describe(second)
+    listed = json.loads(cli("versions", study.file, "--json").out)
+    assert listed == [first | {"current": False}, second | {"current": True}]
+
+
+def test_a_router_that_is_worse_on_validation_does_not_become_current(study):
+    publish(study)
+    held_out = {q.id for q in probe_questions(study.ws) if is_validation(q, 0.2)}
+    be_brief(study, lambda r: r.trf == ("set" if r.question_id in held_out else "list"))
+    second = publish(study.set(model={"revision": "later"}))
+    assert (second["promoted"], current_number(study.ws)) == (False, 1)
+
+
+def test_going_back_survives_a_rebuild_that_finds_nothing_new(study, cli):
+    publish(study)
+    publish(study.questions(per_task=31))
+    assert current_number(study.ws) == 2
+    assert cli("versions", study.file, "--use", 1).status == 0
+    assert (publish(study)["version"], current_number(study.ws)) == (3, 1)
+    assert "Its versions: 1, 2, 3" in cli("versions", study.file, "--use", 9).err
+
+
+def start(study, run, day, hour=12):
+    ws, due = study.ws, datetime(2027, 1, day, hour, tzinfo=UTC)
+    return start_scheduled_run(study.experiment, ws.records, ws.spent(), run, due)
+
+
+def test_a_growing_schedule_adds_questions_once_a_run(study):
+    study.set(schedule={"cron": "0 3 * * *", "mode": "grow", "grow_by": 2}).buy()
+    for run, calls in [("monday", 4), ("monday", 0), ("tuesday", 4)]:
+        start(study, run, 4)
+        assert study.buy() == calls
+
+
+def test_a_refreshing_schedule_asks_afresh_once_a_local_date(study):
+    study.set(schedule={"cron": "0 3 * * *", "mode": "refresh", "timezone": "Asia/Tokyo"})
+    for run, day, calls in [("monday", 3, 60), ("tuesday", 4, 60), ("monday", 3, 0)]:
+        start(study, run, day, hour=18)
+        assert study.buy() == calls
+    assert study.ws.experiment.model.revision == "2027-01-04"
+
+
+def test_a_runs_cap_starts_from_what_was_spent_and_a_retry_does_not_renew_it(study):
+    study.set(schedule={"cron": "0 3 * * *", "max_calls": 70}, model={"max_calls": 100})
+    assert start(study, "monday", 4).model.max_calls == 70
+    study.buy()
+    assert start(study, "monday", 4).model.max_calls == 70
+    assert start(study, "tuesday", 5).model.max_calls == 100

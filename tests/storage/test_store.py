@@ -1,0 +1,94 @@
+import asyncio
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+import pytest
+
+from dynamictrf.engine.direct import buy_directly
+from dynamictrf.engine.workspace import Workspace
+from dynamictrf.errors import UserError
+from dynamictrf.routers.base import choose
+from dynamictrf.settings import load_experiment
+from dynamictrf.stages.probing import probe_requests
+from dynamictrf.stages.questions import probe_questions
+from dynamictrf.stages.versions import current_routers
+from dynamictrf.storage.journal import JournalName
+from tests.support.study import Study
+
+
+def test_pandas_and_duckdb_read_the_replies_directly(study, tmp_path):
+    study.buy()
+    folder = tmp_path / "store" / "replies"
+    assert len(pd.read_parquet(folder)) == 24
+    assert duckdb.sql(f"select count(*) from '{folder}/*/*.parquet'").fetchone() == (24,)
+
+
+@pytest.mark.parametrize("keep", [0, 0.5])
+def test_a_truncated_part_is_named_and_set_aside(study, tmp_path, capsys, keep):
+    study.buy()
+    part = next(tmp_path.glob("store/replies/*/*.parquet"))
+    part.write_bytes(part.read_bytes()[: int(keep * part.stat().st_size)])
+    assert len(study.replies()) == 12
+    assert part.name in capsys.readouterr().err
+    assert [file.name for file in tmp_path.glob("store/damaged/*/*")] == [part.name]
+    assert study.buy() == 12
+
+
+def test_two_experiments_writing_at_once_corrupt_nothing(study, provider, tmp_path):
+    provider.latency_s, provider.responder = 0.02, lambda call: f"#{call.number}"
+    studies = [study, Study(provider, tmp_path, "other")]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda s: s.set(probe={"trfs": ["dot", "set"]}).buy(), studies))
+    first, second = (s.replies() for s in studies)
+    pd.testing.assert_frame_equal(first, second)
+    stored = pd.read_parquet(tmp_path / "store" / "replies").sort_values("created_at")
+    assert len(stored) == len(provider.billed) == sum(s.ws.spent().calls for s in studies)
+    assert set(first["text"]) == set(stored.drop_duplicates(["request", "sample"])["text"])
+
+
+def test_a_torn_journal_keeps_its_whole_lines_and_sealing_twice_counts_once(study, tmp_path):
+    ws = study.ws
+    name = JournalName.new("acme", ws.cache.shelf)
+    events = [{"event": "reserve", "id": n, "calls": 1, "usd": 0.5} for n in range(2)]
+    ws.store.journals.writer(name).append(events)
+    (file,) = tmp_path.glob("store/journals/*")
+    torn = file.read_bytes() + b'{"event": "settle", "id": 0, "ca'
+    for _ in range(2):
+        file.write_bytes(torn)
+        assert study.ws.spent().usd == 1.0
+        study.ws.ledger.seal_all()
+        assert study.ws.spent().usd == 1.0
+        assert not file.exists()
+
+
+def test_a_newer_store_is_refused(study, tmp_path):
+    study.buy()
+    (tmp_path / "store" / "store.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(UserError, match=r"format 2.*Upgrade"):
+        study.buy()
+
+
+def test_an_experiment_keeps_the_versions_that_it_started_with(study, monkeypatch):
+    study.buy()
+    later = {"prompts": 2, "pictures": 2, "generator": 2}
+    monkeypatch.setattr("dynamictrf.engine.workspace._LATEST", later)
+    assert study.questions(per_task=3).buy() == 12
+
+
+def test_a_store_of_format_1_opens_whole_and_its_replies_still_hit(tmp_path):
+    shutil.copytree(Path(__file__).parent / "format-1", tmp_path, dirs_exist_ok=True)
+    ws = Workspace(load_experiment(tmp_path / "kept.toml"))
+    requests = probe_requests(ws)
+    assert ws.missing(requests) == []
+    asyncio.run(buy_directly(ws, requests))
+    replies = ws.replies(requests)
+    assert len(replies) == 7 * 8
+    assert all(ws.store.pictures.get(picture) for picture in replies["picture"].dropna())
+    assert ws.spent().calls == 7 * 8
+    routers = current_routers(ws).routers
+    assert set(routers) == {"lookup", "outcome"}
+    assert all(len(choose(router, probe_questions(ws))) == 7 for router in routers.values())
