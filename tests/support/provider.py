@@ -19,6 +19,7 @@ It prints its address. GET /arrivals gives the time of each call since the last 
 import argparse
 import asyncio
 import contextlib
+import random
 import threading
 import time
 from dataclasses import dataclass
@@ -27,7 +28,7 @@ import orjson
 from aiohttp import web
 
 from tests.support.provider_batches import Batches
-from tests.support.provider_errors import Http, named_error, rate_limit
+from tests.support.provider_errors import Http, named_error, openai_error, rate_limit
 from tests.support.provider_wire import REPLIES, Answer, Call, counted, default_answer
 
 __all__ = ["Answer", "Bill", "Call", "Http", "Provider", "rate_limit"]
@@ -126,6 +127,8 @@ class Provider:
 
     async def _serve(self, request):
         body = orjson.loads(await request.read())
+        if body.get("messages") == []:  # Some clients send this to read the rate-limit headers.
+            return openai_error(400, "Invalid 'messages': empty array.").response()
         gemini_model = request.match_info.get("model")
         provider = "gemini" if gemini_model else "openai"
         self.in_flight += 1
@@ -146,12 +149,26 @@ class Provider:
         return Http(200, arrivals).response()
 
 
+def _long_answers(characters):
+    """Each reply differs, as a real model's would, so that none is graded or stored for free."""
+    words = ["node", "edge", "path", "from", "to", "so", "visit", "next", *map(str, range(30))]
+    musing = " ".join(random.Random(0).choices(words, k=100_000))
+
+    def answer(call):
+        start = call.number * 7919 % (len(musing) - characters)
+        return f"{musing[start : start + characters]}\n{default_answer(call)}"
+
+    return answer if characters else default_answer
+
+
 def main():
     parser = argparse.ArgumentParser(description="Serve until interrupted.")
     parser.add_argument("--port", type=int, default=0)
     parser.add_argument("--latency", type=float, default=0.0, help="seconds a call")
+    parser.add_argument("--reply-characters", type=int, default=0, help="before the answer")
     options = parser.parse_args()
-    with Provider(latency_s=options.latency, port=options.port, record=False) as provider:
+    responder = _long_answers(options.reply_characters)
+    with Provider(responder, None, options.latency, options.port, record=False) as provider:
         print(provider.url, flush=True)
         with contextlib.suppress(KeyboardInterrupt):
             threading.Event().wait()

@@ -1,0 +1,1 @@
+"""Speed and memory against the loopback server. docs/performance.md gives the method."""
