@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
@@ -23,6 +24,7 @@ _CLASSES_LISTED = 20
 @dataclass(frozen=True)
 class Labels:
     classes: Mapping[str, int]  # node name -> class number
+    names: tuple[str, ...]  # class number -> the class's name
     notes: tuple[str, ...]  # the numbering, and what was left out, for the user to read
 
 
@@ -56,12 +58,13 @@ def read_labels(source: str, graph: Graph) -> Labels:
     if order != [str(number) for number in range(len(order))]:
         notes.append(f"Classes: {', '.join(listed)}{', ...' * (len(order) > len(listed))}.")
     number = {label: index for index, label in enumerate(order)}
-    return Labels({name: number[label] for name, label in named.items()}, tuple(notes))
+    classes = {name: number[label] for name, label in named.items()}
+    return Labels(classes, tuple(order), tuple(notes))
 
 
 def _class_name(cell: str) -> str:
     """Empty where there is no class. pandas writes class 1 as 1.0 once a column has a gap."""
-    cell = cell.strip()
+    cell = " ".join(cell.split())
     if cell.lower() in _MISSING:
         return ""
     return cell.removesuffix(".0") if _NUMBER.fullmatch(cell) else cell
@@ -110,7 +113,7 @@ def _from_file(path: Path, graph: Graph, notes: list[str]) -> dict[str, str]:
 def _without_features(text: str) -> str:
     """Keep the two ends of each line of a .content file, which has millions of cells between."""
     lines = text.split("\n")
-    if len(max(lines[:20], key=len).split()) <= _FEATURE_COLUMNS:
+    if median(len(line.split()) for line in lines[:20]) <= _FEATURE_COLUMNS:
         return text
     separator = "\t" if "\t" in text else None
     ends = (
@@ -123,7 +126,11 @@ def _without_features(text: str) -> str:
 def _node_column(rows: Sequence[list[str]], graph: Graph) -> tuple[int, dict[str, str]]:
     """The column that names the most nodes, by name or by id, and what each of its cells names."""
     ids = zip(graph.attributes.get("id", ()), graph.names, strict=False)
-    namings = [{name: name for name in graph.names}, {key: name for key, name in ids if key}]
+    namings = [
+        {name: name for name in graph.names},
+        {key: name for key, name in ids if key},
+        {f"{name}.0": name for name in graph.names if name.isdecimal()},
+    ]
     # A blank heading marks pandas' index, which can pass for node numbers.
     indexed = len(rows[0]) > 2 and not rows[0][0] and bool(rows[0][1])
     choices = [(column, names) for column in range(indexed, len(rows[0])) for names in namings]

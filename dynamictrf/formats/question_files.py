@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from hashlib import blake2b
@@ -27,6 +29,7 @@ __all__ = [
 
 MAX_NODES = 100_000
 _LARGEST_NUMBER = 1e100
+_QUOTED_NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?")
 
 
 def read_questions(path: Path) -> list[Question]:
@@ -104,7 +107,7 @@ def _question(row: Mapping[str, Any]) -> Question:
     values = {}
     for name, (convert, wanted) in _FIELDS.items():
         value = row.get(name)
-        if value is None or value != value or value == "":  # pandas writes NaN for null.
+        if _is_gap(value):
             continue
         try:
             values[name] = convert(value)
@@ -135,7 +138,13 @@ class _BadValueError(Exception):
     """Carries the innermost value that is of the wrong kind."""
 
 
+def _is_gap(value: Any) -> bool:
+    return value is None or value == "" or (isinstance(value, float) and math.isnan(value))
+
+
 def _number(value: Any) -> float:
+    if isinstance(value, str) and _QUOTED_NUMBER.fullmatch(value):
+        value = float(value)
     if type(value) not in (int, float) or not abs(value) < _LARGEST_NUMBER:
         raise _BadValueError(value)
     return int(value) if value % 1 == 0 and abs(value) < 1e15 else float(value)
@@ -181,7 +190,7 @@ def _answer(value: Any) -> str:
 
 
 def _label(value: Any) -> int | None:
-    return None if value is None or value != value else _whole(value)
+    return None if _is_gap(value) else _whole(value)
 
 
 def _each(convert: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, ...]]:

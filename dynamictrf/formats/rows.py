@@ -12,7 +12,8 @@ from dynamictrf.errors import UserError
 from dynamictrf.formats.text import read_text
 
 Row = dict[str, Any]
-_BLANKS = re.compile(r"[\s\ufeff]*+")  # Joined files have a BOM in the middle.
+_BLANKS = re.compile(r"\s*+")
+_HEADER = re.compile(r"^(?=.*\btask\b)(?=.*\bnodes\b)[^{\n]+$", re.IGNORECASE | re.MULTILINE)
 _DECODER = json.JSONDecoder()
 _FREE_TEXT = frozenset({"id", "task", "trf", "reply", "answer", "difficulty"})
 
@@ -54,9 +55,10 @@ def _parquet_rows(path: Path) -> Iterator[tuple[str, Any]]:
 def _text_rows(path: Path) -> Iterator[tuple[str, Any]]:
     text = read_text(path)
     start = _skip_blanks(text, 0)
-    header = text[start : start + 10_000].partition("\n")[0]
-    if not header.startswith(("{", "[")) and re.search(r"\btask\b", header, re.IGNORECASE):
-        return _csv_rows(path, text, max(",;\t", key=header.count))
+    if not text.startswith(("{", "["), start) and (header := _HEADER.search(text, 0, 10_000)):
+        # Blank out any title above the header, keeping the line numbers.
+        table = "\n" * text.count("\n", 0, header.start()) + text[header.start() :]
+        return _csv_rows(path, table, max(",;\t|", key=header[0].count))
     return _json_rows(path, text, start)
 
 

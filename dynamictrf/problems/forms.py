@@ -24,7 +24,9 @@ _DOUBT = re.compile(
 
 
 class Form(Protocol[Value]):
-    noun: str
+    @property
+    def noun(self) -> str:
+        """What a message calls an answer of this form."""
 
     def read(self, text: str) -> list[Value]:
         """The answers in text that the reply marks as its answer."""

@@ -1,6 +1,6 @@
 import gzip
-import io
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -21,6 +21,7 @@ QUESTIONS = [
 ]
 ROWS = [question.to_row() for question in QUESTIONS]
 LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
+FRAME = pd.DataFrame(map(json.loads, LINES.splitlines()))
 GOOD = {"task": "shortest_path", "nodes": 3, "edges": [[0, 1, 3], [1, 2, 2], [0, 2, 9]]}
 GOOD |= {"source": 0, "target": 2}
 
@@ -47,11 +48,10 @@ SAVINGS = {
     "gzip": gzip.compress(LINES.encode()),
     "array": json.dumps(ROWS, indent=2).encode(),
     "jq": "\n".join(json.dumps(row, indent=2) for row in ROWS).encode(),
-    "pandas nan": "\n".join(map(json.dumps, pd.DataFrame(ROWS).to_dict("records"))).encode(),
-    "pandas parquet": pd.DataFrame(ROWS).to_parquet(),
-    "pandas csv": pd.read_json(io.StringIO(LINES), lines=True, precise_float=True)
-    .to_csv(sep=";")
-    .encode(),
+    "quoted numbers": re.sub(r'"nodes": (\d+)', r'"nodes": "\1"', LINES).encode(),
+    "pandas nan": "\n".join(map(json.dumps, FRAME.to_dict("records"))).encode(),
+    "pandas parquet": FRAME.to_parquet(),
+    "csv with a title": f"sep=;\nMy questions\n\n{FRAME.to_csv(sep=';')}".encode(),
 }
 
 

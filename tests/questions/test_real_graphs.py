@@ -176,6 +176,7 @@ def labels_in(tmp_path):
         "1 red\n2 blue\n3 red\n",
         "# by colour\n1\tdark red\n2\tdark blue\n3\tdark red\n0\tNA\n",
         "Colours\n\nnode;colour\n1;red\n2;blue\n3;red\n3;red\n0;\n",
+        "1.0,dark red\n2.0,dark blue\n3.0,dark\u00a0red\n",
         "class,node\nred,1\nblue,2\nred,3\n",
         ",node,label\n0,3,10.0\n1,1,10\n2,2,9.0\n3,0,\n",
         "Id,Label,class,degree\n1,Ann,red,1\n2,Bo,blue,2\n3,Cy,red,2\n",
