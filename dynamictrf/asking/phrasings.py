@@ -190,12 +190,12 @@ PHRASINGS = (
         r"\b(?:neighbou?r(?:s|hood)?|adjacent|(?:in |out )?degree|friends|co ?authors|next to"
         r"|collaborators|successors|predecessors|direct(?:ly)?(?: connected| linked)?)\b"
         r"|^is there an? (?:edge|link|road)\b|^how many (?:edges|links|roads|connections)\b"
-        r"|(?:within |^(?=which|who|what|list|how many)(?P<keep>.*?))(?P<radius>[1-3]|one|two|three) "
-        r"(?:hop|step)s?",
+        r"|within (?:[1-3]|one|two|three) (?:hop|step)s?"
+        r"|\b(?:[1-3]|one|two|three) (?:hop|step)s? (?:away|from|neighbou?r(?:s|hood))",
         (1, 2),
         _words(
             """what which who how many list name all have has common shared share mutual both and
-            between from edge link road connection away with number count within"""
+            between from edge link road connection away with number count"""
         ),
         any_plural=True,
     ),

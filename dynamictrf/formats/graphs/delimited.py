@@ -34,6 +34,8 @@ class Table:
 
 def split_text(text: str, origin: str) -> Table:
     check_count(text.count("\n"), "lines", origin)
+    if text.startswith("```"):  # pasted from a chat or a README
+        text = re.sub(r"(?m)^```\w*$", "", text)
     declared = re.match(r'"?sep=([\t;|, ])"?[\t;|,]*\n', text)
     if declared:
         text = text[declared.end() - 1 :]

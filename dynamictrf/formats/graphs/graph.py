@@ -1,5 +1,6 @@
 """A user's graph, with each edge once."""
 
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -115,7 +116,8 @@ def _merge_rows(
 def _look_alikes(names: Sequence[str]) -> list[str]:
     seen: dict[str, str] = {}
     for name in names:
-        first = seen.setdefault(" ".join(name.casefold().split()).removesuffix(".0"), name)
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+        first = seen.setdefault(plain.removesuffix(".0").rstrip("."), name)
         if first != name:
             return [f"Names that look alike are different nodes, such as {some([first, name])}."]
     return []

@@ -55,7 +55,10 @@ def find_layout(table: Table, options: ReadOptions) -> Layout:
     else:
         header = [f"column {n + 1}" for n in range(_usual_width(body))]
     ends = _chosen_ends(table, header, options.columns) if options.columns else None
-    return Layout(start, top, header, ends or _evident_ends(table, header, body), notes)
+    ends = ends or _evident_ends(table, header, body)
+    if not headed and min(ends) > 0 and _is_serial(body):
+        header[0] = "index"
+    return Layout(start, top, header, ends, notes)
 
 
 def named_header(rows: Rows) -> int | None:
@@ -104,7 +107,7 @@ def _is_header(first: Sequence[str], body: Rows) -> bool | None:
         return True
     known = {cell for row in body for cell in row}
     if set(first[:2]) & known - {""}:
-        return any(numeric[n] and is_weight(cell) for n, cell in enumerate(first))
+        return any(numeric[n] and is_weight(c) and not is_number(c) for n, c in enumerate(first))
     if any(numeric[n] and not is_number(c) and not is_blank(c) for n, c in enumerate(first)):
         return True
     if any(map(is_number, first)):
@@ -152,7 +155,7 @@ def _evident_ends(table: Table, header: Sequence[str], body: Rows) -> tuple[int,
     if len(used) > 2:
         used = [n for n in used if not is_index(header[n])]
     texts = [n for n in used if not _is_numeric(body, n)]
-    if len(used) < 2:
+    if len(used) < 2 or (len(used) == 2 and used[1] not in texts and is_weight(header[used[1]])):
         raise UserError(
             f"{table.origin} has no two columns of nodes.\n"
             "An edge list has an edge a line, such as: Depot,Mill,4"

@@ -74,13 +74,14 @@ def too_deep(origin: str) -> UserError:
 class Collector:
     """Builds the listing of a format that declares nodes and edges with their attributes."""
 
-    def __init__(self, origin: str) -> None:
-        self.origin = origin
+    def __init__(self, origin: str, *, verbatim: bool = False) -> None:
+        """With `verbatim`, ids are the names just as they are given."""
+        self.origin, self._verbatim = origin, verbatim
         self._nodes: dict[str, dict[str, str]] = {}
         self._edges: list[tuple[str, str, Mapping[str, str], bool | None]] = []
 
     def node(self, key: str | None, attributes: Mapping[str, str]) -> None:
-        if key is None:
+        if (key := self._key(key)) is None:
             raise UserError(f"{self.origin}: node {len(self._nodes) + 1} has no id. Give it one.")
         self._nodes.setdefault(key, {}).update(attributes)
         check_count(len(self._nodes), "nodes", self.origin)
@@ -88,6 +89,7 @@ class Collector:
     def edge(
         self, u: str | None, v: str | None, values: Mapping[str, str], directed: bool | None
     ) -> None:
+        u, v = self._key(u), self._key(v)
         if u is None or v is None:
             raise UserError(
                 f"{self.origin}: edge {len(self._edges) + 1} lacks a source or a target. Add it."
@@ -95,7 +97,7 @@ class Collector:
         self._edges.append((u, v, values, directed))
         check_count(len(self._edges), "edges", self.origin)
 
-    def listing(self, directed: bool | None, *, labelled: bool = True) -> Listing:
+    def listing(self, directed: bool | None) -> Listing:
         """`directed` stands for a graph with no edges; otherwise the edges say."""
         declared = len(self._nodes)
         for u, v, _, _ in self._edges:
@@ -115,7 +117,7 @@ class Collector:
         }
         return Listing(
             origin=self.origin,
-            names=self._names(attributes if labelled else {}),
+            names=self._names({} if self._verbatim else attributes),
             ends=[(number[u], number[v]) for u, v, _, _ in self._edges],
             values={key: [edge[2].get(key, "") for edge in self._edges] for key in columns},
             directed=directed,
@@ -123,6 +125,9 @@ class Collector:
             attributes=attributes | {"id": tuple(self._nodes)},
             notes=notes,
         )
+
+    def _key(self, key: str | None) -> str | None:
+        return key if key is None or self._verbatim else clean(key) or None
 
     def _keys(self, items: Sequence[Mapping[str, str]]) -> list[str]:
         keys = list(dict.fromkeys(key for item in items for key in item))

@@ -1,6 +1,7 @@
 """A table that is an adjacency matrix."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dynamictrf.errors import UserError
@@ -32,6 +33,11 @@ def find_square(table: Table, options: ReadOptions) -> Square | None:
     for top in range(min(MAX_TITLE_ROWS, len(table.rows) - 1)):
         if square := _labelled(table, top, forced) or _unlabelled(table, top, forced):
             return square
+        row = table.rows[top]
+        if len(row) == len(table.rows[-1]) and sum(map(bool, row)) > 1:  # not a title
+            if square := _unlabelled(table, top + 1, forced, names=row):
+                return square
+            break
     if forced:
         raise UserError(
             f"{table.origin} is not a square matrix. Give it the same names, in its first row "
@@ -51,10 +57,13 @@ def _labelled(table: Table, top: int, forced: bool) -> Square | None:
     while columns and not columns[-1]:
         columns.pop()
     numeric = all(_is_entry(cell) for row in body for cell in row[1:20])
-    if len(columns) < 2 or (is_number(head[0]) and not cornerless and not forced):
+    if len(columns) < 2 or (is_number(head[0]) and not cornerless):
         return None
     if sorted(rows) != sorted(columns) or len(set(rows)) < len(rows):
-        if numeric and (odd := set(rows) ^ set(columns)) != set(rows) | set(columns):
+        folded = {name.casefold() for name in rows} & {name.casefold() for name in columns}
+        indexed = columns == ["0", "1", "2"][: len(columns)]  # an edge list from pandas
+        if not indexed and (numeric or not head[0]) and len(folded) > max(1, len(columns) // 2):
+            odd = set(rows) ^ set(columns)
             raise UserError(
                 f"{table.place(top)} starts a matrix whose rows and columns differ, or repeat a "
                 f"name: {some(sorted(odd) or rows)}.\nMake them agree, or pass --format edges."
@@ -73,37 +82,40 @@ def _labelled(table: Table, top: int, forced: bool) -> Square | None:
     return Square(columns, cells, [table.lines[top + 1 + order[name]] for name in columns])
 
 
-def _unlabelled(table: Table, top: int, forced: bool) -> Square | None:
+def _unlabelled(table: Table, top: int, forced: bool, names: Sequence[str] = ()) -> Square | None:
     """A square of numbers, under a row of names or none."""
     size = len(table.rows) - top
-    under_edges = top > 0 and is_number(table.rows[top - 1][0]) and (top > 1 or size < 5)
-    if size != len(table.rows[top]) or under_edges:
+    if size != len(table.rows[top]) or (names and len(set(names) - {""}) != size):
         return None
     body = table.rows[top:]
     if not all(len(row) == size and all(map(_is_entry, row[:20])) for row in body):
         return None
     hollow = all(is_blank(row[n]) or _ZERO.fullmatch(row[n]) for n, row in enumerate(body))
-    if not (forced or size > 4 or (hollow and size > 2)):
+    if not (forced or (hollow and size > 2) or (size > 4 and not names)):
         return None
     if size == 3 and not forced:
         raise UserError(
             f"{table.origin} can be three weighted edges or a 3 x 3 matrix. "
             "Pass --format edges or --format matrix."
         )
-    names = [clean(cell) for cell in table.rows[top - 1]] if top else []
-    if len(set(names) - {""}) != size:
-        names = [str(n) for n in range(size)]
-    return Square(names, body, table.lines[top:])
+    return Square([*map(clean, names)] or [*map(str, range(size))], body, table.lines[top:])
 
 
 def _is_entry(cell: str) -> bool:
     return is_number(cell) or is_blank(cell) or cell.casefold() in _SPELLED
 
 
+def _same_number(one: str, other: str) -> bool:
+    try:
+        return float(one.replace(",", ".")) == float(other.replace(",", "."))
+    except ValueError:
+        return False
+
+
 def read_square(square: Square, origin: str, options: ReadOptions, semicolons: bool) -> Listing:
     """Where blanks mark the missing edges, a zero is an edge that weighs nothing."""
     spelling = {
-        cell: "" if is_blank(cell) else _SPELLED.get(cell.casefold(), cell)
+        cell: _SPELLED.get(cell.casefold(), "" if is_blank(cell) else cell)
         for cell in set().union(*square.cells)
     }
     cells = [[spelling[cell] for cell in row] for row in square.cells]
@@ -115,7 +127,9 @@ def read_square(square: Square, origin: str, options: ReadOptions, semicolons: b
     zero_is_edge = options.zero == "edge" if options.zero else "" in written and not binary
     absent = {""} if zero_is_edge else zeros | {""}
     symmetric = all(
-        list(column) == row for column, row in zip(zip(*cells, strict=True), cells, strict=True)
+        cell == (mirror := cells[v][u]) or {cell, mirror} <= absent or _same_number(cell, mirror)
+        for u, row in enumerate(cells)
+        for v, cell in enumerate(row[:u])
     )
     ends = [
         (u, v)
@@ -129,6 +143,8 @@ def read_square(square: Square, origin: str, options: ReadOptions, semicolons: b
         reading, other = ("an edge of weight 0", "none") if zero_is_edge else ("no edge", "edge")
         notes.append(f"A 0 in the matrix is read as {reading}. If it is not, pass --zero {other}.")
     triangular = above <= absent or below <= absent
+    if not (symmetric or triangular) and options.directed is None:
+        notes.append("The matrix is not symmetric, so each edge runs from its row to its column.")
     return Listing(
         origin=origin,
         names=square.names,

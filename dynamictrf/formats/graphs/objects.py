@@ -95,9 +95,9 @@ def from_networkx(graph: Any) -> Listing:
     name, count = (Counter(map(str, graph)).most_common(1) or [("", 1)])[0]
     if count > 1:
         raise UserError(f"Several nodes are written {quoted(name)}. Relabel them so they differ.")
-    collector = Collector("the graph")
+    collector = Collector("the graph", verbatim=True)
     for node, attributes in graph.nodes(data=True):
         collector.node(str(node), _fields(attributes))
     for u, v, values in graph.edges(data=True):
         collector.edge(str(u), str(v), _fields(values), graph.is_directed())
-    return collector.listing(graph.is_directed(), labelled=False)
+    return collector.listing(graph.is_directed())

@@ -1,0 +1,76 @@
+"""Time and memory to load a long edge list, beside networkx's own reader.
+
+python -m benchmarks.reading [--edges N]
+"""
+
+import argparse
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+TARGET_S, TARGET_MB = 15, 2000
+
+
+def write_edges(path, count):
+    """Named nodes of mean degree 10, and weights with two decimals."""
+    dice, nodes, pairs = random.Random(0), count // 5, {}
+    while len(pairs) < count:
+        u, v = dice.randrange(nodes), dice.randrange(nodes)
+        if u != v and (v, u) not in pairs:
+            pairs[u, v] = dice.randrange(100_000) / 100
+    with path.open("w") as file:
+        file.write("# From,To,Distance\n")
+        file.writelines(f"Stop {u},Stop {v},{weight}\n" for (u, v), weight in pairs.items())
+
+
+def read_with_dynamictrf(path):
+    from dynamictrf.formats.graphs import read_graph
+
+    return len(read_graph(path).edges)
+
+
+def read_with_networkx(path):
+    import networkx as nx
+
+    return nx.read_weighted_edgelist(path, delimiter=",").number_of_edges()
+
+
+READERS = {"dynamictrf": read_with_dynamictrf, "networkx": read_with_networkx}
+
+
+def measure(reader, path):
+    """Runs in a process of its own, so that the peak memory is this reader's."""
+    start = time.perf_counter()
+    edges = READERS[reader](path)
+    wall = time.perf_counter() - start
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    print(
+        f"{reader:11}{edges:,} edges  {wall:5.1f} s  {time.process_time():5.1f} s of CPU  "
+        f"{peak_mb:5.0f} MB"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--edges", type=int, default=1_000_000)
+    parser.add_argument("--step", choices=["write", *READERS], help=argparse.SUPPRESS)
+    parser.add_argument("--file", type=Path, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.step == "write":
+        write_edges(options.file, options.edges)
+    elif options.step:
+        measure(options.step, options.file)
+    else:
+        print(f"Target for a million edges: {TARGET_S} s and {TARGET_MB} MB", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            command = [sys.executable, "-m", "benchmarks.reading", f"--edges={options.edges}"]
+            for step in ("write", *READERS):
+                subprocess.run([*command, "--step", step, "--file", f"{folder}/e.csv"], check=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,140 @@
+import gzip
+import io
+import random
+import zipfile
+
+import pandas as pd
+import pytest
+
+from dynamictrf.errors import UserError
+from dynamictrf.formats.graphs import read_graph
+from dynamictrf.formats.graphs.listing import MAX_GRAPH_BYTES, MAX_ROWS
+from dynamictrf.formats.text import read_text
+from tests.support.graph_files import FORMATS, matrix_market
+
+SAMPLES = FORMATS | {"mtx": matrix_market}
+SPLINTERS = [
+    *(bytes([byte]) for byte in b"\"'\n\r\t,;|#%<>[]{}=&\\-. 0\x00\xff"),
+    *(b"1e999", b"nan", b"-1", b"null", b"true", b"[]", b"{}", b"->", b"9" * 5000, b"\\ud800"),
+    *(text.encode() for text in ("²", "٣", "\u200b", "\u2028", "&#0;", "1,2.3,4")),
+]
+
+
+def mutated(content, dice):
+    data = bytearray(content)
+    for _ in range(dice.randint(1, 4)):
+        at, size = dice.randrange(len(data) + 1), dice.choice([0, 1, 1, 2, 8, 40])
+        other = dice.randrange(len(data) + 1)
+        data[at : at + size] = dice.choice(
+            [b"", dice.choice(SPLINTERS), dice.choice(SPLINTERS), data[other : other + 30]]
+        )
+    return bytes(data[: dice.randrange(len(data) + 1)] if dice.random() < 0.1 else data)
+
+
+def repacked(workbook, change, member="xl/worksheets/sheet1.xml"):
+    packed = io.BytesIO()
+    with (
+        zipfile.ZipFile(io.BytesIO(workbook)) as old,
+        zipfile.ZipFile(packed, "w", 8, True, 1) as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name)) if name == member else old.read(name))
+    return packed.getvalue()
+
+
+def mutants(suffix, count):
+    content = SAMPLES[suffix]()
+    for seed in range(count):
+        dice = random.Random(f"{suffix} {seed}")
+        if suffix.endswith("xlsx") and seed % 4:
+            yield repacked(content, lambda sheet, dice=dice: mutated(sheet, dice))
+        else:
+            yield mutated(gzip.compress(content, mtime=0) if seed % 20 == 0 else content, dice)
+
+
+@pytest.mark.parametrize("suffix", SAMPLES)
+def test_a_mutated_file_gives_a_graph_or_a_clear_error(read, suffix, capfd):
+    refused, count = 0, 40 if suffix.endswith("xlsx") else 250
+    for content in mutants(suffix, count):
+        try:
+            graph = read(content, f"graph.{suffix}")
+        except UserError as error:
+            assert "graph." in str(error) and len(str(error)) < 1500
+            refused += 1
+            continue
+        assert len(set(graph.names)) == len(graph.names) > 0
+        assert all(0 <= node < len(graph.names) for edge in graph.edges for node in edge)
+        assert all(abs(weight) < float("inf") for weight in graph.weights or ())
+        "".join(graph.names).encode()
+    assert refused > 0
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_huge_file_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(MAX_GRAPH_BYTES + 1)
+    with pytest.raises(UserError, match="larger than the limit of 200 MB"):
+        read_graph(tmp_path / "huge.csv")
+
+
+def test_unpacking_stops_at_the_limit(read):
+    with pytest.raises(UserError, match="unpacks to more than the limit of 200 MB"):
+        read(gzip.compress(b"a" * 10_000_000) * 2000, "bomb.csv.gz")
+    with pytest.raises(UserError, match="unpacks to more than the limit of 200 MB"):
+        read(repacked(FORMATS["xlsx"](), lambda _: bytes(MAX_GRAPH_BYTES)), "bomb.xlsx")
+
+
+def test_too_many_rows_are_refused(read):
+    column = pd.Series(0, range(MAX_ROWS + 1), "int8")
+    many = " ".join(map(str, range(2000)))
+    for content in (
+        "a,b\n" * (MAX_ROWS + 1),
+        pd.DataFrame({"from": column, "to": column}).to_parquet(),
+        f"graph {{ {{{many}}} -- {{{many}}} }}",
+        "%%MatrixMarket matrix coordinate real general\n9000000000 9000000000 0\n",
+    ):
+        with pytest.raises(UserError, match="more than the limit of 3,000,000"):
+            read(content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "<graphml>" + "<a>" * 100_000,
+        "graph [ " + "a [ " * 100_000,
+        "graph " + "{" * 100_000,
+        "[" * 100_000,
+        "[" * 200 + "]" * 200,
+    ],
+    ids=["xml", "gml", "dot", "json", "json that parses"],
+)
+def test_deep_nesting_is_refused(read, content):
+    with pytest.raises(UserError, match="deeper than the limit of 100"):
+        read(content)
+
+
+def test_xml_entities_are_never_expanded(read, tmp_path):
+    (tmp_path / "private.txt").write_text("private")
+    for entity in ('"many laughs"', f'SYSTEM "{tmp_path / "private.txt"}"'):
+        doctype = f"<!DOCTYPE graphml [<!ENTITY e {entity}>]>"
+        with pytest.raises(UserError, match="declares XML entities"):
+            read(f'{doctype}<graphml><graph><node id="a">&e;</node></graph></graphml>')
+        with pytest.raises(UserError, match="declares XML entities"):
+            read(repacked(FORMATS["xlsx"](), lambda sheet, d=doctype: d.encode() + sheet))
+
+
+def test_text_keeps_lines_that_were_added_in_another_encoding(tmp_path):
+    (tmp_path / "t").write_bytes("Zürich\r\n".encode("utf-8-sig") + "Genève".encode("cp1252"))
+    assert read_text(tmp_path / "t") == "Zürich\nGenève"
+
+
+def test_what_is_no_graph_file_is_named(read, tmp_path):
+    for content, message in [
+        (b"\xd0\xcf\x11\xe0 old", "an old .xls workbook"),
+        (b"\x01\x00\x00\x02\x00", "not a text file"),
+        (gzip.compress(b"a,b\n")[:-6], "unfinished gzip"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            read(content)
+    with pytest.raises(UserError, match="No such file"):
+        read_graph(tmp_path / "missing.csv")
