@@ -1,0 +1,55 @@
+"""Print the tables of docs/routers.md, and draw its plot."""
+
+import argparse
+from pathlib import Path
+
+from benchmarks.routers import real, tables
+from benchmarks.routers.cost import outcome_costs
+from benchmarks.routers.plot import plot_worlds
+from benchmarks.routers.population import Population
+from benchmarks.routers.simulated import run_world
+from benchmarks.routers.worlds import WORLDS
+from dynamictrf.console import notice
+
+PARTS = ("real", "simulated", "cost")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.routers", description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with outcomes-MODEL.jsonl.gz files")
+    parser.add_argument("--only", choices=PARTS)
+    parser.add_argument("--light", action="store_true", help="use only cached encoder runs")
+    parser.add_argument("--cache", type=Path, default=Path("build/bench-router"))
+    parser.add_argument("--plot", type=Path, default=Path("docs/images/router-calls.png"))
+    options = parser.parse_args()
+    parts = [options.only] if options.only else PARTS
+    options.cache.mkdir(parents=True, exist_ok=True)
+
+    if "real" in parts:
+        if not (models := real.load_models(options.data)):
+            parser.error(f"{options.data} has no outcomes-*.jsonl.gz. Try --only simulated.")
+        trfs = {model: outcomes.trfs for model, outcomes in models.items()}
+        scored = {model: real.cross_validate(outcomes) for model, outcomes in models.items()}
+        show("Real models: accuracy (%), cross-validated", tables.real_table(scored, trfs, True))
+        fold = {m: real.one_fold(o, options.cache, not options.light) for m, o in models.items()}
+        if all(table is not None for table in fold.values()):
+            show("Real models: one fold, with the encoder", tables.real_table(fold, trfs, False))
+    if "simulated" in parts:
+        population, worlds = Population.load(options.cache), {}
+        for world in WORLDS:
+            notice(f"Simulating the world {world.name!r}")
+            worlds[world.name] = run_world(world, population, options.cache, not options.light)
+        show("SIMULATED: GRE (%) over the paper's recipe", tables.task_table(worlds))
+        show("SIMULATED: mean GRE, by router and calls", tables.world_table(worlds))
+        show("SIMULATED: mean GRE (%) over the paper's recipe", tables.plan_table(worlds))
+        plot_worlds(worlds, options.plot)
+    if "cost" in parts:
+        show("The outcome router", outcome_costs(Population.load(options.cache), options.cache))
+
+
+def show(title: str, body: str) -> None:
+    print(f"## {title}\n\n{body}\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
