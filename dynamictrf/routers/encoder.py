@@ -1,6 +1,6 @@
 """The `encoder` router, the paper's: a text classifier with one output a TRF."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from dynamictrf.console import progress
 from dynamictrf.errors import UserError
 from dynamictrf.question import Question
 from dynamictrf.routers.floor import floored
@@ -17,6 +18,7 @@ from dynamictrf.routers.manifest import NETWORK_FOLDER, write_manifest
 from dynamictrf.routers.pretrained import load_trained, quiet
 
 _BATCH = 32
+_MANY_QUESTIONS = 500
 
 
 def encoder_text(question: Question, max_edges: int) -> str:
@@ -53,19 +55,27 @@ class EncoderRouter:
                 "Train it again for that alpha, or use an outcome router, which takes any."
             )
         accuracy = self.table.accuracy[self.table.rows(questions)]
-        chances = self.logits(questions).double().sigmoid().numpy()
+        if len(questions) > _MANY_QUESTIONS:
+            with progress("Routing", len(questions)) as advance:
+                logits = self.logits(questions, advance)
+        else:
+            logits = self.logits(questions)
+        chances = logits.double().sigmoid().numpy()
         scores = floored(np.asarray(chances), accuracy, self.table.min_accuracy)
         return pd.DataFrame(scores, columns=self.table.trfs)
 
     def unfamiliar(self, question: Question) -> str | None:
         return self.table.unfamiliar(question)
 
-    def logits(self, questions: Sequence[Question]) -> torch.Tensor:
+    def logits(
+        self, questions: Sequence[Question], advance: Callable[[int], None] = lambda _: None
+    ) -> torch.Tensor:
         self.network.eval()
         batches = [torch.empty(0, len(self.table.trfs))]
         with torch.no_grad():
             for start in range(0, len(questions), _BATCH):
                 batches.append(self.forward(questions[start : start + _BATCH]).cpu())
+                advance(len(batches[-1]))
         return torch.cat(batches)
 
     def forward(self, questions: Sequence[Question]) -> torch.Tensor:

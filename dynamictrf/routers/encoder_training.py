@@ -35,6 +35,7 @@ from dynamictrf.settings.router import RouterSettings
 
 _WARM_UP = 0.06
 _SAVE_EVERY_S = 300.0
+_MANY_STEPS = 300
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,7 @@ def train_encoder(
         standing = checkpoint.read()
         done = sum(lengths[: standing.trial]) + standing.step
         if done < sum(lengths):
-            start = f"Resuming at step {done:,}" if done else "Starting"
-            notice(
-                f"Training {settings.encoder} on {counted(len(examples.labels), 'question')} "
-                f"({_accelerator().device.type}). {start}; {counted(sum(lengths), 'step')} in all."
-            )
+            notice(_announcement(settings.encoder, len(examples.labels), done, sum(lengths)))
         with progress("Training the encoder", sum(lengths)) as advance:
             advance(done)
             for trial in trials[standing.trial :]:
@@ -173,6 +170,15 @@ class _Run:
             standing.weights = snapshot(self.router.network.state_dict())
             standing.moments = moments_of(self.optimizer)
         self.checkpoint.write(standing)
+
+
+def _announcement(encoder: str, questions: int, done: int, steps: int) -> str:
+    device = _accelerator().device.type
+    text = f"Training {encoder} on {counted(questions, 'question')} ({device}): "
+    text += f"resuming at step {done:,} of {steps:,}." if done else f"{counted(steps, 'step')}."
+    if device == "cpu" and steps - done > _MANY_STEPS:
+        text += '\nWithout a GPU this can take hours. The kind "outcome" trains in seconds.'
+    return text
 
 
 def _accelerator() -> Any:

@@ -8,7 +8,8 @@ Array = NDArray[np.float64]
 
 def eligible(accuracy: Array, min_accuracy: float | None) -> NDArray[np.bool_]:
     """The TRFs (last axis) that reach the floor or, where none does, the most accurate."""
-    return accuracy >= np.minimum(min_accuracy or 0.0, accuracy.max(axis=-1, keepdims=True))
+    floor: Array = np.minimum(min_accuracy or 0.0, accuracy.max(axis=-1, keepdims=True))
+    return accuracy >= floor
 
 
 def floored(scores: Array, accuracy: Array, min_accuracy: float | None) -> Array:

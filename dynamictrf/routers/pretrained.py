@@ -1,6 +1,7 @@
 """Fetching, loading and saving the encoder's network, without the libraries' chatter."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
+from dynamictrf.console import notice
 from dynamictrf.errors import UserError
 
 
@@ -42,11 +44,16 @@ def load_encoder(name: str, trfs: list[str]) -> tuple[Any, Any]:
         "problem_type": "multi_label_classification",
         "ignore_mismatched_sizes": True,
     }
+    # Else transformers asks the hub to convert an old checkpoint, and fetches a second copy.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     # The libraries raise errors of many types for a missing, partial or unsuitable model.
     with suppress(Exception):
         return _load(name, local_files_only=True, **head)
+    is_folder = Path(name).is_dir()
+    if not is_folder:
+        notice(f"Fetching the encoder {name}.")
     try:
-        return _load(name, local_files_only=Path(name).is_dir(), **head)
+        return _load(name, local_files_only=is_folder, **head)
     except Exception as error:
         raise EncoderUnavailableError(
             f"Cannot load the encoder {name!r}: {_first_line(error)}\n"

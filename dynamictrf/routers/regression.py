@@ -75,7 +75,7 @@ class _Evidence:
     def through(self, prior: Array) -> "_Evidence":
         """What this says of the prior's mean, once the weights are integrated out."""
         system = np.eye(len(prior)) + self.precision @ prior
-        solved = np.linalg.solve(system, np.column_stack([self.precision, self.pull]))
+        solved = np.linalg.solve(system, np.column_stack([self.precision, self.pull])).astype(float)
         return _Evidence(solved[:, :-1], solved[:, -1])
 
 
@@ -175,7 +175,8 @@ def _support(left: _Evidence, trfs: int) -> Array:
     blocks = left.precision.reshape(*pull.shape, *pull.shape)
     observed = [pull.sum(axis=0) ** 2, (pull**2).sum(axis=0)]
     expected = [np.einsum("fdgd->d", blocks), np.einsum("fdfd->d", blocks)]
-    return np.maximum(np.array([observed, expected]) @ _MEMBERS, 0)
+    terms: Array = np.maximum(np.array([observed, expected]) @ _MEMBERS, 0)
+    return terms
 
 
 def _updated(variance: Array, support: Array) -> Array:

@@ -75,7 +75,8 @@ def test_deberta_trains_from_float16_and_is_saved_without_pickle(tmp_path, capfd
     router = trained.routers["encoder"]
     router.save(tmp_path / "router")
     loaded = load_router(tmp_path / "router")
-    assert [line.split()[0] for line in capfd.readouterr().err.splitlines()][:1] == ["Training"]
+    assert {line.split()[0] for line in capfd.readouterr().err.splitlines()} == {"Training"}
+    assert "[UNK]" not in loaded.tokenizer.tokenize("cycle. 12 nodes")
     assert type(loaded.network).__name__ == "DebertaV2ForSequenceClassification"
     assert loaded.network.dtype == torch.float32
     assert np.isfinite(router.scores(NEW)).all(axis=None)

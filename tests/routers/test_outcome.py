@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dynamictrf.gre import Outcomes
 from dynamictrf.question import Question
 from dynamictrf.routers.base import choose
 from dynamictrf.routers.features import measure
@@ -127,7 +126,7 @@ def test_degenerate_data_gives_finite_scores(count, law):
 
 def test_a_task_borrows_from_the_others_for_a_trf_that_it_lacks():
     cycles = {question.id for question in ASKED if question.task == "cycle"}
-    outcomes: Outcomes = planted.outcomes(
+    outcomes = planted.outcomes(
         ASKED,
         planted.trade_off,
         keep=lambda rows: rows[~(rows["question_id"].isin(cycles) & (rows["trf"] == "careful"))],

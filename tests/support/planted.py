@@ -1,6 +1,7 @@
 """Outcomes with a planted preference, and tiny random encoders that need no download."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -85,11 +86,11 @@ def tiny_encoder(folder, architecture="bert"):
         tokenizer = hf.BertTokenizer(vocab=vocabulary)
         config = hf.BertConfig(vocab_size=len(tokenizer), initializer_range=0.08, **sizes)
         network = hf.BertModel(config)
-    else:  # As DeBERTaV3 is published: relative positions, a unigram tokenizer, float16.
-        pieces = [*words, *(f"▁{word}" for word in known), *"▁.,-:0123456789"]
-        tokenizer = hf.DebertaV2Tokenizer(vocab=[(piece, -1.0) for piece in pieces])
+        tokenizer.save_pretrained(folder)
+    else:  # As DeBERTaV3 is published: relative positions, a SentencePiece file, float16.
+        pieces = _write_sentencepiece(Path(folder), [f"{word} 1-2:3, 4." for word in known])
         config = hf.DebertaV2Config(
-            vocab_size=len(tokenizer),
+            vocab_size=pieces + 8,
             pooler_hidden_size=32,
             relative_attention=True,
             position_buckets=8,
@@ -101,5 +102,17 @@ def tiny_encoder(folder, architecture="bert"):
         )
         network = hf.DebertaV2Model(config).half()
     network.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
     return str(folder)
+
+
+def _write_sentencepiece(folder, lines, size=40):
+    from sentencepiece import SentencePieceTrainer
+
+    folder.mkdir(exist_ok=True)
+    (folder / "tokenizer_config.json").write_text('{"do_lower_case": false, "vocab_type": "spm"}')
+    ids = {"pad_id": 0, "bos_id": 1, "eos_id": 2, "unk_id": 3}
+    names = {"pad_piece": "[PAD]", "bos_piece": "[CLS]", "eos_piece": "[SEP]", "unk_piece": "[UNK]"}
+    with (folder / "spm.model").open("wb") as file:
+        options = {"vocab_size": size, "minloglevel": 2, "num_threads": 1} | ids | names
+        SentencePieceTrainer.train(sentence_iterator=iter(lines), model_writer=file, **options)
+    return size
