@@ -58,7 +58,7 @@ def _describe(evidence: Evidence) -> pd.DataFrame:
     )
 
 
-def _asked(evidence: Evidence, ids: Sequence[str]) -> dict[Method, pd.DataFrame]:
+def _asked(evidence: Evidence, ids: list[str]) -> dict[Method, pd.DataFrame]:
     """Single TRFs, baselines and routers: each reads one label's replies to each question."""
     settings = evidence.experiment.evaluation
     # Where only the chosen TRFs were asked, a TRF's own mean would cover just its best questions.
@@ -76,7 +76,7 @@ def _asked(evidence: Evidence, ids: Sequence[str]) -> dict[Method, pd.DataFrame]
     }
 
 
-def _ideals(evidence: Evidence, ids: Sequence[str]) -> dict[Method, pd.DataFrame]:
+def _ideals(evidence: Evidence, ids: list[str]) -> dict[Method, pd.DataFrame]:
     experiment = evidence.experiment
     trfs, k = experiment.probe.trfs, experiment.evaluation.k
     if experiment.evaluation.mode != "all":

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib as mpl
 import pandas as pd
@@ -20,7 +21,7 @@ from dynamictrf.evaluation.scorer import Scope
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"]
 _MARKERS = {"trf": "o", "baseline": "s", "router": "D", "transfer": "^"}
-_STYLE = {
+_STYLE: dict[Any, object] = {
     "text.parse_math": False,  # Users name the experiments, and `$` would start a formula.
     "text.usetex": False,
     "svg.hashsalt": "dynamictrf",
@@ -57,8 +58,8 @@ def trade_off(evidence: Evidence, results: pd.DataFrame) -> Chart | None:
                 colour = _COLOURS[place % len(_COLOURS)]
                 axes.plot(row["tokens"], 100 * row["accuracy"], marker, color=colour, label=name)
         if not path.empty:
-            line = {"color": "#444444", "linewidth": 1, "zorder": 1}
-            axes.plot(path["tokens"], 100 * path["accuracy"], ".-", label="as alpha varies", **line)
+            x, y = path["tokens"], 100 * path["accuracy"]
+            axes.plot(x, y, ".-", color="#444444", linewidth=1, zorder=1, label="as alpha varies")
             _label_alphas(axes, path.assign(alpha=path.index.map(alphas)))
         axes.axhline(100 * rows["accuracy"]["chance"], color="#999999", ls=":", label="chance")
         if points["tokens"].max() > 8 * points["tokens"].min() > 0:

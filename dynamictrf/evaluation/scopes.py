@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import numpy as np
 import pandas as pd
 
 from dynamictrf.evaluation.scorer import OVERALL, Scope
@@ -39,4 +40,6 @@ def headings(frame: pd.DataFrame) -> dict[Scope, str]:
 
 def within(frame: pd.DataFrame, scope: Scope) -> pd.DataFrame:
     domain, set_, task = (frame[key].to_numpy() for key in KEYS)
-    return frame[(domain == scope.domain) & (set_ == scope.set) & (task == scope.task)]
+    return frame.iloc[
+        np.flatnonzero((domain == scope.domain) & (set_ == scope.set) & (task == scope.task))
+    ]

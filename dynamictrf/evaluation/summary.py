@@ -14,8 +14,10 @@ def terminal_summary(verdict: Verdict, results: pd.DataFrame, width: int) -> str
     """The verdict comes last, where a long output leaves it in view."""
 
     def wrapped(text: str, lead: str = "") -> str:
-        indents = {"initial_indent": lead, "subsequent_indent": " " * len(lead)}
-        return textwrap.fill(printable(text), width, break_on_hyphens=False, **indents)
+        indent = " " * len(lead)
+        return textwrap.fill(
+            lead + printable(text), width, subsequent_indent=indent, break_on_hyphens=False
+        )
 
     tables = domain_tables(results)
     notes = dict.fromkeys(line for table in tables for line in table.note.split("\n"))

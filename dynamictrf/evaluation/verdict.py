@@ -138,7 +138,7 @@ class _Case:
             f"{title} is {percent(rows['accuracy'][name])}% right with "
             f"{number(rows['tokens'][name], ',.0f')} tokens"
             for name, title in ((self.router, f"the {self.router}"), (self.default, "the edge set"))
-            if name in rows.index
+            if name and name in rows.index
         ]
         if sides:
             yield f"Averaged over tasks, {', and '.join(sides)}."
@@ -154,7 +154,7 @@ class _Case:
         usable = rows[rows["kind"].isin(USABLE)]
         ours = usable["gre"][usable["method"] == self.router]
         if not ours.empty and usable["gre"].max() > ours.iloc[0] * (1 + 1e-9):
-            best = usable["method"][usable["gre"].idxmax()]
+            best = str(usable.set_index("method")["gre"].idxmax())
             lead = _read(self.scorer.compare(best, self.router), self.whole, "gre_ratio")
             yield (
                 f"The highest GRE here belongs to {best}: {_times(lead, f'the {self.router}')}. "

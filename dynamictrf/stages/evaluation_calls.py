@@ -88,6 +88,6 @@ class Calls:
         return self.ws.request(question, step.label, prompt, samples)
 
 
-def _side_by_side(replies: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
+def _side_by_side(replies: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
     wide = replies.pivot(index=["question_id", "sample"], columns="trf", values="text")
     return wide.reindex(columns=labels).dropna().reset_index()

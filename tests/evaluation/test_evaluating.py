@@ -11,9 +11,10 @@ from dynamictrf.settings import load_experiment
 from dynamictrf.settings.evaluation import BASELINES
 from dynamictrf.stages import evaluating
 from dynamictrf.stages.evaluation_calls import Calls
-from dynamictrf.stages.evaluation_routes import caveats
+from dynamictrf.stages.evaluation_routes import alpha_routes, caveats
 from dynamictrf.stages.questions import probe_questions
 from dynamictrf.stages.reporting import write_report
+from tests.support.planted import tiny_encoder
 from tests.support.provider import Answer
 
 QUESTIONS, K = 6, 2
@@ -153,6 +154,21 @@ def test_alpha_trades_accuracy_for_tokens_with_no_new_probe_call(lab):
     assert len(lab.provider.calls) == 8 * 3 * K
     assert alpha.data[["accuracy_gain", "tokens_gain"]].to_numpy().tolist() == [[0.5, 96], [0, 0]]
     assert "lookup router" in alpha.note
+
+
+def test_the_encoder_is_trained_again_for_other_alphas_only_when_asked(lab, tmp_path, capsys):
+    pytest.importorskip("torch")
+    encoder = {"kind": "encoder", "encoder": str(tiny_encoder(tmp_path / "tiny")), "epochs": 1}
+    lab.trained(router=encoder)
+
+    def varied(**evaluation):
+        calls = Calls(lab.open(router=encoder, **evaluation))
+        return [r.method.name for r in alpha_routes(calls.ws, calls.published, calls.questions)]
+
+    assert all(name.startswith("outcome at") for name in varied())
+    assert "for alpha" not in capsys.readouterr().err
+    assert varied(retrain_encoder=True) == [f"encoder at alpha {a}" for a in ("0", "0.5", "1")]
+    assert capsys.readouterr().err.count("Training the encoder for alpha") == 2
 
 
 def test_questions_added_after_training_are_flagged_if_the_router_saw_their_graphs(lab, tmp_path):
