@@ -7,7 +7,7 @@ from functools import cached_property
 
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
-from dynamictrf.formats.graphs.listing import Listing, quoted, some
+from dynamictrf.formats.graphs.listing import Listing, no_collection, quoted, some
 from dynamictrf.formats.graphs.numbers import tidy
 from dynamictrf.formats.graphs.options import ReadOptions
 from dynamictrf.formats.graphs.weights import choose_weights
@@ -40,6 +40,7 @@ class Graph:
         return {name: number for number, name in enumerate(self.names)}
 
 
+@no_collection()
 def merge(
     listing: Listing,
     options: ReadOptions,

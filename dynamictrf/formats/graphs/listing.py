@@ -1,8 +1,10 @@
 """A graph as its file lists it: before a direction and a weight are chosen, and rows merged."""
 
+import gc
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from dynamictrf.console import counted
@@ -69,6 +71,18 @@ def check_cells(count: int, origin: str) -> None:
 
 def too_deep(origin: str) -> UserError:
     return UserError(f"{origin} nests deeper than the limit of {MAX_DEPTH} levels. Flatten it.")
+
+
+@contextmanager
+def no_collection() -> Iterator[None]:
+    """The cycle collector would walk millions of new rows again and again, and free none."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 class Collector:

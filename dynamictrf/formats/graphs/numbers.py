@@ -1,6 +1,5 @@
 """Numbers as spreadsheets write them: decimal commas, grouped digits, units."""
 
-import math
 import re
 from collections.abc import Callable, Sequence
 
@@ -12,6 +11,7 @@ _NUMBER = re.compile(
     r"(?P<digits>(?:\d|[.,]\d)(?:[\d.,]|[\s'’]\d{3})*)(?P<power>[eE][-+]?\d+)?"
     r"(?:\s?(?P<after>[%$€£¥₹])|\s(?P<unit>[^\W\d][\w/.]{0,9})|(?P<short>km|mi|m|min|h|s|kg))?"
 )
+_LARGEST = 1e100
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _SPELLINGS = {
     "point": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?"),
@@ -36,13 +36,14 @@ def parse_numbers(
     cells: Sequence[str], place: Callable[[int], str], decimal: str | None, semicolons: bool
 ) -> list[float]:
     """Read a column as a whole: one cell such as `2,5` settles what `1,250` means in another."""
-    distinct = dict.fromkeys(cells)
+    if decimal != "comma" and not semicolons and (plain := _plain_numbers(cells)):
+        return plain
 
     def refuse(cell: str, why: str) -> UserError:
         return UserError(f"{place(cells.index(cell))}: {why}")
 
     parts = {}
-    for cell in distinct:
+    for cell in dict.fromkeys(cells):
         if found := _NUMBER.fullmatch(cell):
             parts[cell] = found
             continue
@@ -74,11 +75,22 @@ def parse_numbers(
             )
         found = parts[cell]
         number = float(text.replace(group, "").replace(mark, ".") + (found["power"] or ""))
-        if not math.isfinite(number) or number > 1e100:
-            raise refuse(cell, f"the weight {quoted(cell)} is over the limit of 1e100.")
+        if number > _LARGEST:
+            raise refuse(cell, f"the weight {quoted(cell)} is over the limit of {_LARGEST:g}.")
         negative = found["sign"] not in ("", "+") or found["late"]
         numbers[cell] = tidy(-number if negative else number)
     return [numbers[cell] for cell in cells]
+
+
+def _plain_numbers(cells: Sequence[str]) -> list[float] | None:
+    """A fast way through the usual column, which `float` reads as it is."""
+    if not re.fullmatch(r"[-+.0-9eE]*", "".join(cells)):
+        return None
+    try:
+        numbers = list(map(float, cells))
+    except ValueError:
+        return None
+    return list(map(tidy, numbers)) if max(map(abs, numbers), default=0) <= _LARGEST else None
 
 
 def _unit(found: re.Match[str]) -> str:

@@ -1,9 +1,8 @@
 """From a path to a graph: which format the file has, and which reader takes it."""
 
-import gc
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from dynamictrf.formats.graphs.dot import read_dot
 from dynamictrf.formats.graphs.edge_list import read_edge_list
 from dynamictrf.formats.graphs.gml import read_gml
 from dynamictrf.formats.graphs.graph import Graph, merge
-from dynamictrf.formats.graphs.listing import MAX_GRAPH_BYTES, Listing
+from dynamictrf.formats.graphs.listing import MAX_GRAPH_BYTES, Listing, no_collection
 from dynamictrf.formats.graphs.markup import read_xml
 from dynamictrf.formats.graphs.matrix import find_square, read_square
 from dynamictrf.formats.graphs.matrix_market import read_matrix_market
@@ -53,12 +52,11 @@ _OTHER_FORMATS = {
 def read_graph(path: Path, options: ReadOptions | None = None, *, weighted: bool = True) -> Graph:
     """Read any supported file. The caller shows the graph's `notes`."""
     options = options or ReadOptions()
-    with _no_collection():
-        return merge(read_listing(path, options), options, weighted=weighted)
+    return merge(read_listing(path, options), options, weighted=weighted)
 
 
 def read_listing(path: Path, options: ReadOptions) -> Listing:
-    with _no_collection():
+    with no_collection():
         listing = _read(read_bytes(path, MAX_GRAPH_BYTES), path, options)
     if not listing.names:
         raise UserError(f"{path} has no nodes. An edge list has lines such as: Depot,Mill,4")
@@ -107,15 +105,3 @@ def _read_table(table: Table, options: ReadOptions) -> Listing:
     if square := find_square(table, options):
         return read_square(square, table.origin, options, table.separator == ";")
     return read_edge_list(table, options)
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """The cycle collector would walk millions of new rows again and again, and free none."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()

@@ -1,0 +1,29 @@
+import json
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def roads():
+    """Numbered 0 Depot, 1 Mill, 2 Harbour, 3 Old Town, 4 Store 7, 5 Market, 6 Store 12."""
+    return Path(__file__).parents[2] / "examples" / "roads.csv"
+
+
+@pytest.fixture
+def graph_file(tmp_path):
+    def save(text, name="graph.csv"):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
+def dry_run(cli):
+    def run(*arguments):
+        ran = cli("ask", *arguments, "--dry-run", "--json")
+        assert ran.status == 0, ran.err
+        return json.loads(ran.out)
+
+    return run

@@ -1,0 +1,94 @@
+import subprocess
+import sys
+
+import networkx as nx
+import pytest
+
+from dynamictrf import UserError, ask
+from dynamictrf.stages.probing import probe_outcomes
+from dynamictrf.stages.publishing import publish
+from dynamictrf.stages.training import train
+
+CONNECTED = "Is Depot connected to Store 7?"
+
+
+def trained(study, kind):
+    """A router for a model that always says yes, and is briefer about a list than a set."""
+    study.provider.responder = lambda call: (
+        "Hm. " * 20 * ("pair" in call.text) + "<answer>yes</answer>"
+    )
+    study.set(router={"kind": kind}, probe={"k": 1}).questions(per_task=20, tasks=["connectivity"])
+    study.buy()
+    ws = study.ws
+    outcomes = probe_outcomes(ws)
+    publish(ws, outcomes, outcomes, train(ws, outcomes))
+    return study
+
+
+def test_with_no_router_the_papers_preference_is_used_and_named(dry_run, roads):
+    route = dry_run(roads, CONNECTED)
+    assert (route["task"], route["trf"], route["answer"]) == ("connectivity", "fdp", None)
+    assert "no trained router" in route["why"] and "paper" in route["why"]
+
+
+def test_a_dry_run_keeps_to_the_experiments_trfs_and_leaves_no_trace(dry_run, study, roads):
+    study.set(probe={"trfs": ["matrix", "sfdp:box:bold:2"]}, model={"api_key_env": "UNSET_KEY"})
+    assert dry_run(roads, CONNECTED, "--experiment", study.file)["trf"] == "sfdp:box:bold:2"
+    assert study.provider.calls == [] and not (study.file.parent / "store").exists()
+
+
+def test_a_trained_router_chooses_predicts_and_warns(cli, study, roads):
+    trained(study, "outcome")
+    ran = cli("ask", roads, CONNECTED, "--experiment", study.file, "--dry-run")
+    assert "TRF:      list. The outcome router (version 1)" in ran.out
+    assert "% right, in 5 tokens" in ran.out
+    assert "no better than chance on connectivity: 50% right" in ran.err
+
+    far = ask(nx.path_graph(200), "Is 0 connected to 9?", study.file, dry_run=True)
+    assert "far outside the router's training" in " ".join(far.notes)
+    assert ask(roads, "Is it planar?", study.file, dry_run=True).trf == "list"
+    assert ask(roads, CONNECTED, study.set(probe={"trfs": ["set"]}).file, dry_run=True).trf == "set"
+
+
+def test_a_graph_too_large_for_a_picture_is_sent_as_text():
+    route = ask(nx.cycle_graph(100), "Is there a cycle?", dry_run=True)
+    assert route.trf == "list" and len(route.nodes) == 100
+    assert "Pictures are ruled out" in route.why and "100" in route.why
+
+
+@pytest.mark.parametrize("question", ["Is there a cycle?", "Which node has the most neighbours?"])
+def test_a_global_question_past_the_prompt_limit_is_refused_with_the_numbers(question):
+    with pytest.raises(UserError, match=r"(?s)9,000 nodes and 9,000 edges.*100,000 characters"):
+        ask(nx.cycle_graph(9000), question, dry_run=True)
+
+
+@pytest.mark.parametrize(
+    ("question", "nodes"),
+    [
+        ("Who are the neighbours of 500?", range(499, 502)),
+        ("Which nodes are within 2 hops of 500?", range(498, 503)),
+        ("Is a link between 500 and 502 likely?", range(499, 504)),
+    ],
+)
+def test_a_local_question_gets_a_subgraph_and_says_so(question, nodes):
+    route = ask(nx.cycle_graph(9000), question, dry_run=True)
+    assert route.nodes == tuple(map(str, nodes))
+    assert f"subgraph of {len(nodes)} of the 9,000 nodes" in route.notes[0]
+
+
+def test_a_hubs_neighbourhood_is_bounded():
+    route = ask(nx.star_graph(2000), "What is the degree of node 0?", dry_run=True)
+    assert len(route.nodes) == 500 and "There are 2,001" in route.notes[0]
+
+
+def test_asking_imports_neither_prefect_nor_torch(study, roads):
+    script = f"""
+import sys
+from dynamictrf import ask
+ask({str(roads)!r}, {CONNECTED!r}, dry_run=True)
+assert "pandas" not in sys.modules
+assert ask({str(roads)!r}, {CONNECTED!r}, {str(trained(study, "lookup").file)!r}).verified
+print(*{{"prefect", "torch", "transformers", "sklearn", "matplotlib"}} & sys.modules.keys())
+"""
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (ran.returncode, ran.stdout.strip()) == (0, ""), ran.stderr
