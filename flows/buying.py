@@ -22,7 +22,7 @@ def buy(ws: Workspace, requests: Sequence[Request], stage: str, only: Collection
         with ws.lock("buying", f"a run's {stage} stage") as lock:
             ws.ledger.seal_all()
             model = ws.experiment.model
-            if not model.batch:
+            if not (model.batch and ws.missing(requests)):
                 collect_batches(ws, requests, block_key(model))
             purchase = Purchase(ws, requests, stage, only)
             wanted = counted(count_calls(purchase.wanted), "call")

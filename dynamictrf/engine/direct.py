@@ -18,11 +18,14 @@ from dynamictrf.storage.lock import LockedError
 _PURPOSE = "a question"
 
 
-async def buy_directly(ws: Workspace, requests: Sequence[Request], stage: str = "ask") -> None:
-    """Without a cap, callers run side by side. With one they take turns, so that it holds."""
+async def buy_directly(
+    ws: Workspace, requests: Sequence[Request], stage: str = "ask", *, alone: bool = False
+) -> None:
+    """Callers run side by side, unless they must take turns: under a cap, so that it holds, or
+    `alone`, for calls that a run may be buying too."""
     model = ws.experiment.model
     with ExitStack() as stack:
-        if is_capped(model) and ws.missing(requests):
+        if (alone or is_capped(model)) and ws.missing(requests):
             await _take_turn(ws, stack)
         purchase = Purchase(ws, requests, stage)
         if not purchase.calls:

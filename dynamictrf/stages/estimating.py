@@ -8,13 +8,14 @@ from dynamictrf.console import counted
 from dynamictrf.engine.pricing import dollars, remaining
 from dynamictrf.engine.requests import Request, count_calls
 from dynamictrf.engine.workspace import Workspace
+from dynamictrf.errors import UserError
+from dynamictrf.reasoners.batch import DISCOUNT
 from dynamictrf.settings.model import Model
 from dynamictrf.settings.plans import PLANS
 from dynamictrf.stages.evaluating import planned_requests
 from dynamictrf.stages.forecast import Forecast, Usage
 from dynamictrf.stages.probing import probe_requests
-
-_BATCH_DISCOUNT = 0.5
+from dynamictrf.storage.batches import OpenBatches
 
 
 def estimate(ws: Workspace) -> dict[str, Any]:
@@ -44,6 +45,10 @@ def estimate(ws: Workspace) -> dict[str, Any]:
 
 def pilot_requests(ws: Workspace, calls: int) -> list[Request]:
     """Missing probe calls, spread over the tasks and TRFs, and over prompts before samples."""
+    if OpenBatches(ws.records).read():
+        raise UserError(
+            "A pilot could buy again what an open batch holds. Collect it first: dynamictrf probe"
+        )
     missing = ws.missing(probe_requests(ws))
     random.Random(0).shuffle(missing)
     turns: dict[tuple[str, str], int] = {}
@@ -86,7 +91,7 @@ def describe_estimate(model: Model, found: dict[str, Any]) -> str:
 
 
 def _priced(model: Model, usage: Usage) -> dict[str, Any]:
-    discount = _BATCH_DISCOUNT if model.batch else 1.0
+    discount = DISCOUNT if model.batch else 1.0
     usd, seconds = [], []
     for written, busy in zip(usage.output_tokens, usage.call_seconds, strict=True):
         usd.append((model.cost(usage.input_tokens, written) or 0.0) * discount)

@@ -13,6 +13,7 @@ from dynamictrf.engine.workspace import Workspace
 from dynamictrf.stages.evaluating import planned_requests
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.stages.versions import current_number
+from dynamictrf.storage.batches import OpenBatches
 from dynamictrf.storage.ledger import Failure
 
 
@@ -30,6 +31,7 @@ def status(ws: Workspace) -> dict[str, Any]:
         "probe": _coverage(ws, probe),
         "evaluation": _coverage(ws, evaluation) | {"later_calls": later_calls},
         "failed_shards": failure_table(list(open_.values())).to_dict("records"),
+        "open_batches": [{"job": b.job, "calls": b.calls} for b in OpenBatches(ws.records).read()],
         "overruns": sum(account.overruns for account in accounts),
         "served_models": sorted(ws.cache.index().served_models),
         "spent": spent | {"budget_usd": model.budget_usd, "max_calls": model.max_calls},
@@ -55,6 +57,8 @@ def describe_status(ws: Workspace, found: dict[str, Any]) -> str:
         lines.append(f"Up to {counted(later, 'more call')} wait for a router or an earlier reply.")
     for row in found["failed_shards"]:
         lines.append(f"Failed in {row['shard']}, {counted(row['calls'], 'call')}: {row['reason']}")
+    for batch in found["open_batches"]:
+        lines.append(f"Open batch {batch['job'] or '(being sent)'}: {batch['calls']:,} calls.")
     if found["overruns"]:
         lines.append(f"Replies that overran max_tokens: {found['overruns']:,}.")
     if found["served_models"]:

@@ -40,7 +40,7 @@ def test_a_setting_that_can_change_a_reply_buys_anew(study, dialect, change):
 @both
 def test_changed_wording_buys_only_the_prompts_that_changed(study, dialect, tmp_path):
     study.speak(dialect).buy()
-    (tmp_path / "words.toml").write_text('[tasks.cycle]\nquestion = "Gibt es einen Kreis?"\n')
+    (tmp_path / "words.toml").write_text('[question]\ncycle = "Gibt es einen Kreis?"\n')
     assert study.set(prompts="words.toml").buy() == 12
     assert all("Kreis" in call.text for call in study.provider.calls[24:])
 
@@ -90,9 +90,17 @@ def test_reusing_another_endpoints_replies_warns(study, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("model", "picture", "key"),
     [
-        ({"provider": "openai"}, None, "K1"),
-        ({"provider": "openai", "temperature": 0.7}, Picture("graph{0--1}", "dot"), "K2"),
-        ({"provider": "gemini", "max_tokens": 64, "revision": "b"}, None, "K3"),
+        ({"provider": "openai"}, None, "b74ef9ca7b615a151a07462dab19164f"),
+        (
+            {"provider": "openai", "temperature": 0.7},
+            Picture("graph{0--1}", "dot"),
+            "b8c9a9b592d4cc0551bfbe574db3c769",
+        ),
+        (
+            {"provider": "gemini", "max_tokens": 64, "revision": "b"},
+            None,
+            "5aa1f0bb302a17fcc115e49e38076fa7",
+        ),
     ],
 )
 def test_keys_never_change(model, picture, key, tmp_path):

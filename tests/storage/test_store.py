@@ -24,7 +24,7 @@ def test_pandas_and_duckdb_read_the_replies_directly(study, tmp_path):
     study.buy()
     folder = tmp_path / "store" / "replies"
     assert len(pd.read_parquet(folder)) == 24
-    assert duckdb.sql(f"select count(*) from '{folder}/*/*.parquet'").fetchone() == (24,)
+    assert duckdb.sql(f"select count(*) from '{folder}/*/*.parquet'").fetchall() == [(24,)]
 
 
 @pytest.mark.parametrize("keep", [0, 0.5])

@@ -30,6 +30,7 @@ class Study:
         for name, value in tables.items():
             merge = isinstance(value, dict)
             self.settings[name] = self.settings.get(name, {}) | value if merge else value
+        self.settings = {name: value for name, value in self.settings.items() if value is not None}
         lines = (f"{name} = {_toml(value)}\n" for name, value in self.settings.items())
         self.file.write_text("".join(lines))
         return self

@@ -1,0 +1,57 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+export DO_NOT_TRACK := 1
+export PREFECT_SERVER_ANALYTICS_ENABLED := false
+
+.PHONY: install demo test test-slow lint format serve gallery bench bench-scale bench-router bench-pictures
+
+install: $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -c constraints.txt torch
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[torch,dask,dev]"
+	touch $@
+
+demo: $(READY)
+	$(BIN)/dynamictrf demo
+
+test: $(READY)
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not slow"
+
+# Real workers, a cluster, a browser and the built wheel. Needs Chromium on the PATH.
+test-slow: $(READY)
+	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+# make serve EXP=acme.toml also deploys that experiment.
+serve: $(READY)
+	$(BIN)/dynamictrf serve $(EXP)
+
+gallery: $(READY)
+	$(BIN)/python -m benchmarks.gallery
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.speed
+
+bench-scale: $(READY)
+	$(BIN)/python -m benchmarks.speed.scale
+
+bench-pictures: $(READY)
+	$(BIN)/python -m benchmarks.pictures
+
+# DATA is a folder of outcome files: see docs/routers.md.
+DATA ?= ../shared/data
+bench-router: $(READY)
+	$(BIN)/python -m benchmarks.routers $(DATA)

@@ -1,0 +1,141 @@
+"""Deployments on a real server, with real workers."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import urllib.request
+from contextlib import contextmanager
+
+import pytest
+from prefect.client.orchestration import get_client
+from prefect.deployments import run_deployment
+from prefect.states import Cancelled
+
+from dynamictrf.deployments.server import free_port, local_worker
+from dynamictrf.stages.versions import version_numbers
+from tests.support.browser import open_page
+from tests.support.prefect_records import artifacts, ended, latest_run, task_states
+from tests.support.study import PRICES, eventually
+
+pytestmark = pytest.mark.slow
+LONG = {"seconds": 400, "every": 1}
+
+
+@contextmanager
+def worker(pool, server):
+    with local_worker(pool, server, {"PREFECT_WORKER_QUERY_SECONDS": "2"}):
+        yield
+
+
+@pytest.fixture(scope="module")
+def cpu_worker(prefect):
+    with worker("dynamictrf-cpu", prefect):
+        yield
+
+
+def deploy(cli, study, **tables):
+    ran = cli("deploy", study.set(**tables).file)
+    assert ran.status == 0, ran.err
+    with get_client(sync_client=True) as client:
+        return client.read_deployment_by_name(f"rebuild/{study.experiment.name}")
+
+
+def test_a_schedule_starts_a_rebuild_that_trains_on_the_gpu_pool(study, cli, prefect, cpu_worker):
+    schedule = {"cron": "* * * * *", "mode": "grow", "grow_by": 1}
+    first = deploy(cli, study, name="weekly", schedule=schedule)
+    eventually(lambda: study.provider.calls, **LONG)
+    rebuild = latest_run("rebuild", "weekly")
+    assert rebuild.auto_scheduled
+    second = deploy(cli, study, schedule=None)
+    assert (second.id, len(first.schedules), second.schedules) == (first.id, 1, [])
+
+    waiting = eventually(lambda: artifacts(rebuild).get("weekly-waiting"), **LONG)
+    assert "waiting for a worker in the pool dynamictrf-gpu" in waiting
+    with worker("dynamictrf-gpu", prefect):
+        assert eventually(lambda: ended(rebuild), **LONG).state.is_completed()
+    train, evaluate = latest_run("train", "weekly"), latest_run("evaluate", "weekly")
+    assert (train.work_pool_name, evaluate.work_pool_name) == ("dynamictrf-gpu", "dynamictrf-cpu")
+    assert task_states(train, tag="gpu") == {"train-router": "Completed"}
+    assert len(study.provider.calls) == 36 + 4
+    assert version_numbers(study.ws) == [1]
+
+
+def test_a_cancelled_training_fails_the_rebuild(study, cli, cpu_worker):
+    deploy(cli, study, name="cancelled", pools={"gpu": "idle"})
+    rebuild = run_deployment("rebuild/cancelled", timeout=0)
+    train = eventually(lambda: latest_run("train", "cancelled"), **LONG)
+    with get_client(sync_client=True) as client:
+        client.set_flow_run_state(train.id, Cancelled())
+    state = eventually(lambda: ended(rebuild), **LONG).state
+    assert (state.name, "ended Cancelled" in state.message) == ("Failed", True)
+
+
+def test_a_probe_placed_on_a_pool_with_no_worker_is_withdrawn(study, cli, cpu_worker):
+    deploy(cli, study, name="placed", pools={"gpu": "idle", "probe_on_gpu": True, "wait_s": 1})
+    rebuild = run_deployment("rebuild/placed", timeout=0)
+    assert "no worker in the pool idle" in eventually(lambda: ended(rebuild), **LONG).state.message
+    probe = latest_run("probe", "placed")
+    assert (probe.work_pool_name, probe.state.name) == ("idle", "Cancelled")
+
+
+def test_the_ui_shows_failed_shards_and_retry_buys_only_those(
+    study, provider, cli, prefect, cpu_worker, tmp_path
+):
+    study.questions(tasks=["connectivity", "cycle", "max_flow"])
+    probe = {"shard_size": 1, "trfs": ["neato", "set"]}
+    deploy(cli, study, probe=probe, model={**PRICES, "max_attempts": 1})
+    provider.fault = lambda call: 503 if "cycle" in call.text else None
+    rebuild = run_deployment("rebuild/acme", timeout=0)
+    assert eventually(lambda: ended(rebuild), **LONG).state.is_failed()
+    eventually(lambda: len(task_states(rebuild)) == 6, **LONG)
+    address = f"{prefect.address}/v2/runs/flow-run/{rebuild.id}"
+
+    with open_page() as page, worker("dynamictrf-gpu", prefect):
+        page.goto(f"{address}?tab=Task+Runs")
+        for shard in ("cycle-000", "cycle-001", "max_flow-001"):
+            page.get_by_text(shard).first.wait_for()
+        page.screenshot(path=tmp_path / "shards.png")
+        page.get_by_role("tab", name="Artifacts").click()
+        for name in ("progress", "spend", "picture", "failures"):
+            page.get_by_text(f"acme-probe-{name}").first.wait_for()
+        page.screenshot(path=tmp_path / "artifacts.png")
+        page.get_by_text("acme-probe-failures").first.click()
+        page.get_by_text("503").first.wait_for()
+        page.screenshot(path=tmp_path / "failures.png")
+
+        provider.fault = None
+        provider.reset()
+        page.goto(address)
+        page.get_by_role("button", name="Retry").first.click()
+        page.get_by_role("alertdialog").or_(page.get_by_role("dialog")).get_by_role(
+            "button", name="Retry"
+        ).click()
+        eventually(lambda: provider.calls, **LONG)
+        assert eventually(lambda: ended(rebuild), **LONG).state.is_completed()
+        page.goto(f"{address}?tab=Artifacts")
+        page.get_by_text("acme-preferences").first.wait_for()
+        page.screenshot(path=tmp_path / "retried.png")
+
+    evaluation_calls = 3 * 2
+    assert len(provider.calls) == 12 + evaluation_calls
+    assert all("cycle" in call.text for call in provider.calls[:12])
+    assert "acme-results" in artifacts(latest_run("evaluate", "acme"))
+
+
+def test_serve_starts_a_server_with_both_workers(study, tmp_path):
+    env = os.environ | {"PREFECT_HOME": str(tmp_path / "home")}
+    env.pop("PREFECT_API_URL", None)
+    command = [sys.executable, "-m", "dynamictrf", "serve", study.file, "--port", str(free_port())]
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as serve:
+        try:
+            line = next(line for line in serve.stdout if "UI is at" in line)
+            address = re.search(r"http://[\d.:]+", line)[0]
+            assert b"Prefect" in urllib.request.urlopen(line.split()[-1]).read()
+            for pool in ("dynamictrf-cpu", "dynamictrf-gpu"):
+                url = f"{address}/api/work_pools/{pool}"
+                eventually(lambda url=url: b'"READY"' in urllib.request.urlopen(url).read(), **LONG)
+        finally:
+            serve.send_signal(signal.SIGINT)
+    assert serve.returncode == 130
