@@ -28,19 +28,11 @@ from benchmarks.speed.peers import REQUIREMENTS, peer_environment, peer_python
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.formats.question_files import write_questions
 from dynamictrf.problems.generation import generate
+from dynamictrf.question import PROBE_TASKS
 from dynamictrf.settings.loading import load_experiment
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.trfs.names import PAPER_TRFS
 
-TASKS = (
-    "connectivity",
-    "cycle",
-    "topological_sort",
-    "shortest_path",
-    "max_flow",
-    "matching",
-    "hamilton_path",
-)
 # Each client's title, its script, and the multiple of its speed that dynamictrf aims for.
 CLIENTS = {
     "aiohttp": ("bare aiohttp", "bare_aiohttp.py", None),
@@ -58,8 +50,8 @@ class Race:
         self._folder, self._server = folder, server
         self._numbers = itertools.count()
         self.calls = questions * len(PAPER_TRFS) * K
-        per_task = -(-questions // len(TASKS))
-        by_task = [generate([task], per_task) for task in TASKS]
+        per_task = -(-questions // len(PROBE_TASKS))
+        by_task = [generate([task], per_task) for task in PROBE_TASKS]
         in_turn = [question for turn in zip(*by_task, strict=True) for question in turn]
         write_questions(in_turn[:questions], folder / "questions.jsonl")
         self._drawn = Workspace(load_experiment(cold := self._experiment()))

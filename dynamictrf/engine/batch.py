@@ -15,13 +15,13 @@ from dynamictrf.console import counted, notice
 from dynamictrf.engine.batch_desk import Desk, Ended
 from dynamictrf.engine.batch_packing import Packer
 from dynamictrf.engine.gallery import Gallery
-from dynamictrf.engine.order import unwritable
+from dynamictrf.engine.order import AGAIN, stops_the_run, unwritable
 from dynamictrf.engine.pricing import Amount, dollars, remaining
 from dynamictrf.engine.requests import Request, count_calls
 from dynamictrf.engine.sharding import place_questions
 from dynamictrf.engine.watch import Watch
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.errors import ExpectedError, StoppedError, UserError
+from dynamictrf.errors import ExpectedError, StoppedError
 from dynamictrf.reasoners.base import CallError, Fault
 from dynamictrf.reasoners.providers import endpoint, open_batch_service
 from dynamictrf.storage.batches import Batch, OpenBatches
@@ -29,7 +29,6 @@ from dynamictrf.storage.batches import Batch, OpenBatches
 Advance = Callable[[int], None]
 
 _SHORTEST_WAIT_S, _LONGEST_WAIT_S = 0.05, 60.0
-_AGAIN = "Everything bought so far is saved. Run the same command again to go on."
 
 
 def buy_in_batches(
@@ -38,23 +37,33 @@ def buy_in_batches(
     api_key: str | None = None,
     advance: Advance = lambda calls: None,
     stage: str = "probe",
+    lock_lost: Callable[[], bool] = lambda: False,
 ) -> None:
     """Block until every request is cached, or raise. The caller holds the run lock."""
-    _on_a_thread(_Run(ws, requests, advance, stage).run(api_key, buying=True))
+    run = _Run(ws, requests, stage, advance, lock_lost)
+    _on_a_thread(run.run(_batches_within_reach(ws), api_key, buying=True))
 
 
 def collect_batches(ws: Workspace, requests: Sequence[Request], api_key: str | None = None) -> None:
     """Before live calls: collect the batches that have ended, and raise `StoppedError` if one
     that is still open holds some of these calls. The caller holds the run lock."""
-    if OpenBatches(ws.records).read():
-        _on_a_thread(_Run(ws, requests, lambda calls: None, "probe").run(api_key, buying=False))
+    if batches := _batches_within_reach(ws):
+        run = _Run(ws, requests, "probe", lambda calls: None, lambda: False)
+        _on_a_thread(run.run(batches, api_key, buying=False))
 
 
 class _Run:
     def __init__(
-        self, ws: Workspace, requests: Sequence[Request], advance: Advance, stage: str
+        self,
+        ws: Workspace,
+        requests: Sequence[Request],
+        stage: str,
+        advance: Advance,
+        lock_lost: Callable[[], bool],
     ) -> None:
-        self._ws, self._model, self._advance = ws, ws.experiment.model, advance
+        self._ws, self._model = ws, ws.experiment.model
+        self._advance, self._lock_lost = advance, lock_lost
+        self._started = time.time()
         self._places = place_questions(requests, ws.experiment.probe.shard_size, stage)
         self._missing = ws.missing(requests)
         self._watch = Watch(ws)
@@ -65,11 +74,11 @@ class _Run:
         self._queue_error = ""
         self._bought = 0
 
-    async def run(self, api_key: str | None, *, buying: bool) -> None:
+    async def run(self, batches: Sequence[Batch], api_key: str | None, *, buying: bool) -> None:
         ws = self._ws
         gallery = Gallery(ws.store.pictures, ws.experiment.probe.draw_timeout_s)
         service = open_batch_service(self._model, api_key)
-        self._desk = Desk(ws, service, _batches_within_reach(ws))
+        self._desk = Desk(ws, service, batches)
         self._packer = Packer(self._model, service, gallery, self._places)
         try:
             ws.begin_buying()
@@ -87,7 +96,7 @@ class _Run:
     async def _work(self, buying: bool) -> None:
         """The one retry layer: a round that fails is made again."""
         failed_rounds, changed_at, may_send = 0, time.monotonic(), buying
-        while True:
+        while not self._lock_lost():
             try:
                 for batch in list(self._desk.open.values()):
                     if ended := await self._desk.check(batch):
@@ -101,14 +110,15 @@ class _Run:
                 failed_rounds, wait = 0, (time.monotonic() - changed_at) / 10
             except CallError as error:
                 failed_rounds += 1
-                if cause := _stops_the_run(error):
+                if cause := stops_the_run(error):
                     raise cause from None
                 if failed_rounds >= self._model.max_attempts:
-                    raise StoppedError(f"{error}\nOpen batches carry on. {_AGAIN}") from None
+                    raise StoppedError(f"{error}\nOpen batches carry on. {AGAIN}") from None
                 backoff = random.uniform(0.25, 0.5) * 2 ** min(failed_rounds - 1, 10)
                 wait = max(backoff, (time.monotonic() - changed_at) / 10)
-                await asyncio.sleep(min(error.retry_after_s or 0, 10 * _LONGEST_WAIT_S))
+                await asyncio.sleep(error.retry_after_s or 0)
             await asyncio.sleep(min(max(wait, _SHORTEST_WAIT_S), _LONGEST_WAIT_S))
+        raise StoppedError("Another run has taken this experiment over, so this one stops.")
 
     async def _send(self) -> bool:
         """Send one more batch. False if there is nothing that may be sent now."""
@@ -159,15 +169,16 @@ class _Run:
             return
         self._attempts.update(item.key for item in batch.items)
         if job is None:
-            if self._attempts[batch.items[0].key] >= self._model.max_attempts:
-                self._cause = StoppedError(f"The provider did not create the batch.\n{_AGAIN}")
+            spent = self._attempts[batch.items[0].key] >= self._model.max_attempts
+            if spent and batch.created_at >= self._started:
+                self._cause = StoppedError(f"The provider did not create the batch.\n{AGAIN}")
             return
         if job.state == "expired":
             notice(f"Batch {batch.job} expired with {replies:,} of {batch.calls:,} replies.")
         # Someone cancelled it, or it ran and gave nothing: sending it again would not help.
         hopeless = job.state == "cancelled" or (not replies and job.state != "expired")
         for item, sample, error in ended.errors:
-            self._cause = self._cause or _stops_the_run(error)
+            self._cause = self._cause or stops_the_run(error)
             spent = self._attempts[item.key] >= self._model.max_attempts
             if hopeless or spent or error.fault is Fault.PROMPT:
                 self._given_up[item.key, sample] = str(error)
@@ -175,7 +186,7 @@ class _Run:
             self._cause = self._cause or StoppedError(
                 f"Batch {batch.job or batch.id} ended as {job.state}, with "
                 f"{counted(replies, 'reply', 'replies')} to {counted(batch.calls, 'call')}:\n"
-                f"{self._reasons()}\n{_AGAIN}"
+                f"{self._reasons()}\n{AGAIN}"
             )
 
     def _conclude(self) -> None:
@@ -184,11 +195,11 @@ class _Run:
         if self._cause:
             raise self._cause
         if not (unsent := self._unsent()):
-            raise StoppedError(f"{counted(left, 'call')} failed:\n{self._reasons()}\n{_AGAIN}")
+            raise StoppedError(f"{counted(left, 'call')} failed:\n{self._reasons()}\n{AGAIN}")
         spent = self._ws.spent()
         caps = remaining(self._model, spent)
         if self._packer.affordable(unsent, caps):
-            raise StoppedError(f"The batch queue is full. {self._queue_error}\n{_AGAIN}")
+            raise StoppedError(f"The batch queue is full. {self._queue_error}\n{AGAIN}")
         if self._packer.affordable(unsent, Amount(math.inf, caps.usd)):
             cap, used = "max_calls", f"{spent.calls:,} of {self._model.max_calls:,} calls made"
         else:
@@ -218,12 +229,6 @@ def _batches_within_reach(ws: Workspace) -> list[Batch]:
                 f"deleting {records.location(batch)}"
             )
     return batches
-
-
-def _stops_the_run(error: CallError) -> ExpectedError | None:
-    if error.fault is Fault.SETUP:
-        return UserError(str(error))
-    return StoppedError(f"{error}\n{_AGAIN}") if error.fault is Fault.QUOTA else None
 
 
 def _still_open(calls: int, batches: Sequence[Batch]) -> StoppedError:

@@ -65,6 +65,9 @@ class Desk:
         except CallError as error:
             if error.fault is Fault.TRANSIENT:  # Even after an HTTP 500, the job may exist.
                 raise
+            if error.retry_after_s is not None:  # too soon, and not too large
+                await self._release(batch)
+                raise
             return await self._settle(batch, Job("failed", (), error, rest_is_free=True), {})
         self._record(replace(batch, job=job))
         return None
@@ -100,8 +103,9 @@ class Desk:
         if job := await self._timed(self._service.find(_tag(batch), batch.created_at)):
             self._record(replace(batch, job=job))
             return await self.check(self.open[batch.id])
-        if not overdue:
-            return None
+        return await self._release(batch) if overdue else None
+
+    async def _release(self, batch: Batch) -> Ended:
         self._seal(batch, [entries.release(_WHOLE)])
         await self._forget(batch)
         return Ended(batch)

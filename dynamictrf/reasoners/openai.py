@@ -18,6 +18,11 @@ from dynamictrf.reasoners.openai_wire import read_reply, rejection, request_body
 from dynamictrf.settings.model import Model
 
 _CONNECT_TIMEOUT_S = 10
+# The SDK describes this machine in headers that no server needs, and each costs time on every call.
+_PLATFORM_HEADERS = [
+    f"X-Stainless-{name}"
+    for name in ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async")
+]
 
 
 class OpenAIReasoner:
@@ -27,6 +32,7 @@ class OpenAIReasoner:
         self._model = model
         self._failures = Failures(model, key)
         self._client = open_client(model, key)
+        self._url = f"{address(model)}/chat/completions"  # A relative one is parsed twice a call.
         self._bodies: WeakKeyDictionary[Message, bytes] = WeakKeyDictionary()
 
     async def ask(self, message: Message, samples: int) -> list[Reply]:
@@ -35,9 +41,7 @@ class OpenAIReasoner:
             body = self._bodies[message] = request_body(self._model, message)
         # `chat.completions.create` would check, copy and encode the picture for every sample.
         with classified(self._failures):
-            response = await self._client.post(
-                "/chat/completions", content=body, cast_to=httpx2.Response
-            )
+            response = await self._client.post(self._url, content=body, cast_to=httpx2.Response)
         return [read_reply(parse(response.content), self._failures)]
 
     async def close(self) -> None:
@@ -52,19 +56,22 @@ def open_client(model: Model, key: Key) -> openai.AsyncOpenAI:
         base_url=address(model),
         max_retries=0,
         timeout=httpx2.Timeout(None, connect=min(_CONNECT_TIMEOUT_S, model.timeout_s / 2)),
-        default_headers=None if is_official(model) else _without_ambient_headers(key),
+        default_headers=_headers(model, key),
         http_client=openai.DefaultAioHttpClient(
             follow_redirects=False, limits=httpx2.Limits(max_connections=connections)
         ),
     )
 
 
-def _without_ambient_headers(key: Key) -> dict[str, Any]:
-    """The SDK takes these from the environment, where they are meant for OpenAI alone."""
-    lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
-    names = ["OpenAI-Organization", "OpenAI-Project", *(x.split(":")[0].strip() for x in lines)]
-    omitted = {name: openai.omit for name in names if name.lower() != "authorization"}
-    return {**omitted, "Authorization": f"Bearer {key.value}"}
+def _headers(model: Model, key: Key) -> dict[str, Any]:
+    omitted = [*_PLATFORM_HEADERS]
+    if not is_official(model):
+        # The SDK takes these from the environment, where they are meant for OpenAI alone.
+        lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+        omitted += ["OpenAI-Organization", "OpenAI-Project"]
+        omitted += [line.partition(":")[0].strip() for line in lines]
+    headers = {name: openai.omit for name in omitted if name.lower() != "authorization"}
+    return {**headers, "Authorization": f"Bearer {key.value}"}
 
 
 @contextmanager

@@ -48,6 +48,5 @@ class Shop:
 
 
 @pytest.fixture(params=["openai", "gemini"])
-def shop(request, tmp_path):
-    with Provider() as server:
-        yield Shop(server, request.param, tmp_path / "store")
+def shop(request, provider, tmp_path):
+    return Shop(provider, request.param, tmp_path / "store")

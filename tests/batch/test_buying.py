@@ -153,3 +153,12 @@ def test_a_change_of_served_model_is_told(shop, capsys):
     shop.server.responder = lambda call: Answer("yes", model=f"snapshot-{call.number // 12}")
     shop.buy()
     assert "served model changed" in capsys.readouterr().err
+
+
+def test_the_probe_command_buys_in_batches(cli, prefect, study, provider):
+    study.set(model={"batch": True})
+    ran = cli("probe", study.file)
+    assert ran.status == 0, ran.err
+    assert "Sent batch job0: 24 calls" in ran.err
+    assert len(study.replies()) == 24
+    assert {call.batch for call in provider.calls} == {"job0"}

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from dynamictrf.engine.batch import collect_batches
+from dynamictrf.engine.batch import buy_in_batches, collect_batches
 from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.storage.folder import Folder
 from tests.support.provider import Http
@@ -54,8 +54,7 @@ def test_a_crash_before_any_write_to_the_store_buys_nothing_twice(shop, monkeypa
             except CrashError:
                 pass
         assert shop.spent().usd >= shop.server.spent(2.0, 10.0) - 1e-12
-        shop.server.batches.polls = 0
-        shop.buy(timeout_s=0.7)
+        shop.buy(timeout_s=1)
         collect_batches(*shop.open())
         shop.assert_bought_once()
     assert at >= 9
@@ -141,3 +140,27 @@ def test_a_job_that_the_provider_does_not_know_is_not_silently_bought_again(shop
     with pytest.raises(UserError, match=r"knows no batch(?s:.*)batches/\w+\.json"):
         shop.buy()
     assert len(shop.server.calls) == 24
+
+
+def test_a_rate_limit_on_creation_is_waited_out_at_full_size(shop):
+    refusals = [Http(429, {"error": {"message": "Slow down."}}, {"Retry-After": "0"})]
+    shop.server.batches.fault = lambda step: (
+        refusals.pop() if step == "create" and refusals else None
+    )
+    shop.buy()
+    assert [job.calls for job in shop.server.batches.jobs] == [24]
+    shop.assert_bought_once()
+
+
+def test_a_run_that_has_lost_its_lock_stops_and_leaves_its_batch_to_the_next(shop):
+    with pytest.raises(StoppedError, match="taken this experiment over"):
+        buy_in_batches(*shop.open(), lock_lost=lambda: bool(shop.server.batches.jobs))
+    shop.buy()
+    shop.assert_bought_once()
+
+
+def test_a_batch_at_another_endpoint_is_named_and_left_alone(shop, capsys):
+    leave_open(shop)
+    collect_batches(*shop.open(batch=False, base_url=f"{shop.server.url}/other"))
+    assert "A batch of 24 calls is open at" in capsys.readouterr().err
+    assert shop.spent().unsettled_calls == 24

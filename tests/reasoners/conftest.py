@@ -5,7 +5,6 @@ import pytest
 from dynamictrf.reasoners.base import Message
 from dynamictrf.reasoners.providers import open_reasoner
 from dynamictrf.settings.model import Model
-from tests.support.provider import Provider
 
 
 class Api:
@@ -31,9 +30,8 @@ class Api:
 
 
 @pytest.fixture
-def server():
-    with Provider() as server:
-        yield server
+def server(provider):
+    return provider
 
 
 @pytest.fixture(params=["openai", "gemini"])
