@@ -58,7 +58,7 @@ class Intent:
     target: int | None = None
     ordered: bool = True  # False for "A and B", which does not say which way
     hops: bool = False  # count edges, whatever they weigh
-    directed: bool = False
+    directed: bool | None = None  # where the wording says
     radius: int | None = None  # of a free question that is about a neighbourhood only
     resembles: str | None = None
     weight_hints: tuple[str, ...] = ()
@@ -80,12 +80,15 @@ def understand(
     mentions, phrasing = _read(text, directory, columns, task, len(given))
     masked = _masked(text, mentions)
     hints = (masked, *(words for cue, words in MEASURES.items() if re.search(cue, masked)))
-    intent = Intent(task or FREE, text, tuple(mentions), weight_hints=hints)
+    stated = re.search(r"\b(un)?directed (?:\w+ )?(?:graph|network)", text, re.IGNORECASE)
+    directed = not stated[1] if stated else None
+    intent = Intent(task or FREE, text, tuple(mentions), directed=directed, weight_hints=hints)
     if phrasing and phrasing.task == NEIGHBOURHOOD:
         radius = re.search(r"\b([1-3]|one|two|three) (?:hop|step)", masked)
         intent = replace(intent, radius=int(_RADII.get(radius[1], radius[1])) if radius else 1)
     elif phrasing:
-        intent = replace(intent, task=phrasing.task, hops=phrasing.hops, directed=phrasing.directed)
+        directed = phrasing.directed or intent.directed
+        intent = replace(intent, task=phrasing.task, hops=phrasing.hops, directed=directed)
     elif not task:
         alike = (p.task for p in PHRASINGS if re.search(p.cue, masked) and p.task in ROLES)
         intent = replace(intent, resembles=next(alike, None))
@@ -150,7 +153,7 @@ def _masked(text: str, mentions: Sequence[Mention]) -> str:
 
 def _fits(phrasing: Phrasing, masked: str, columns: Collection[str]) -> bool:
     cue = re.search(phrasing.cue, masked)
-    if not cue or (phrasing.yes_or_no and not ASKS_YES_OR_NO.search(masked)):
+    if not cue or phrasing.yes_or_no not in (None, bool(ASKS_YES_OR_NO.search(masked))):
         return False
     rest = f"{masked[: cue.start()]} {cue.groupdict().get('keep') or ''} {masked[cue.end() :]}"
     if phrasing.task in ("shortest_path", "max_flow") and not phrasing.hops:
@@ -184,7 +187,9 @@ def _roles(masked: str) -> list[str | None]:
 
 
 def _order(masked: str) -> tuple[str, str] | None:
-    """The roles of two nodes; None for "to A and B", which names two trips."""
+    """The roles of two nodes; None for "to A and B" and "A on the way to B", which are no ends."""
+    if re.search(r"@ (?:is |lies? )?on (?!\w+ (?:graph|map|network))", masked):
+        return None
     first, second = _roles(masked)
     if first and (first == second or (not second and re.search("@ and (the |node )?@", masked))):
         return None

@@ -37,6 +37,7 @@ _AMOUNT_AFTER = re.compile(
 )
 _PROPER = re.compile(r"(?<![\w'’])(?:[A-ZÀ-Þ\d][\w-]*|[a-z]+\d\w*)(?: [A-ZÀ-Þ\d][\w-]*)*")
 _SLOT = re.compile(r"\b(?:from|to|between|and|reach|node|vertex|at|of|is|are|can|does)\b", re.I)
+_COUNTS = re.compile(r"\b(?:which|what|many|each|every|any|all|an?) $", re.IGNORECASE)
 _WORD = re.compile(r" ([^\s?,!;]+?)(?=\.?(?:[\s?,!;]|$))")
 
 
@@ -163,7 +164,8 @@ def _with_misspellings(text: str, known: list[Mention], directory: Directory) ->
             for at in range(max(start, mention.start), min(end, mention.end)):
                 rest[at - start] = " "
         ordinary = VOCABULARY.issuperset(re.findall(r"\w+", "".join(rest).casefold()))
-        if ordinary or phrase.isdigit() or not directory.nearest(phrase, 0.75):
+        kind = not within and _COUNTS.search(text[:start])  # "Which Store is nearest?"
+        if ordinary or kind or phrase.isdigit() or not directory.nearest(phrase, 0.75):
             continue
         start = min([start, *(m.start for m in within)])
         end = max([end, *(m.end for m in within)])

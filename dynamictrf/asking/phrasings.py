@@ -24,7 +24,7 @@ class Phrasing:
     cue: str
     nodes: tuple[int, ...]  # how many nodes the question may name
     words: frozenset[str]
-    yes_or_no: bool = False
+    yes_or_no: bool | None = False  # None: either, as in "Is there a Hamilton path?"
     any_plural: bool = False  # "courses" or "nurses" may stand for the nodes
     hops: bool = False
     directed: bool = False  # the wording implies that edges are one-way
@@ -103,20 +103,21 @@ PHRASINGS = (
     ),
     Phrasing(
         "shortest_path",
-        rf"(?:shortest|cheapest|quickest|fastest|lightest|best|optimal|least expensive"
+        rf"(?:shortest|cheapest|quickest|fastest|lightest|best|optimal|least (?:expensive|costly)"
         rf"|most efficient|{_LEAST}(?: total)? {_COST})(?: possible| weighted)? {_WAY}"
         rf"|(?:shortest|{_LEAST})(?: total| travel)? {_COST}|how far(?: apart| away)?"
         r"|(?<=what is the )distance|^distance|how (?:do|can|should) (?:i|we|you|one) get"
         r"|(?:cheapest|quickest|fastest|shortest|most cheaply)$"
-        r"|as (?:cheaply|quickly|fast) as possible",
+        r"|as (?:cheaply|quickly|fast) as possible|how much (?:does|will|would) it cost",
         (2,),
-        _TRAVEL | _words("cheapest quickest fastest shortest"),
+        _TRAVEL | _words("cheapest quickest fastest shortest cheaply quickly roads"),
     ),
     Phrasing(
         "max_flow",
         r"max(?:imum|imal)? ?(?:possible |total )?(?:flow|throughput)|(?:largest|greatest) flow"
-        r"|(?:how (?:much|many)|(?:maximum amount of|the most))(?: \w+)?(?: that)? (?:can|could)"
-        r"(?: i| we)? (?:flow|send|pump|push|ship|be (?:sent|pumped|pushed|shipped|transported))",
+        r"|(?:how (?:much|many)|maximum amount(?: of)?|the most)(?: \w+)?(?: that)? (?:can|could)"
+        r"(?: i| we)? (?:flow|send|pump|push|ship|be (?:sent|pumped|pushed|shipped|transported))"
+        r"|how much \w+ can (?:go|get|pass|travel)",
         (2,),
         _FLOW | _words("most"),
     ),
@@ -125,10 +126,11 @@ PHRASINGS = (
         r"\b(?:likely|predict|probable|hidden|missing)\b|^(?:will|should)\b",
         (2,),
         _LINKING,
+        yes_or_no=None,
     ),
     Phrasing(
         "connectivity",
-        r"\b(?:connected|reachable|reached|reach|path|route|way|get|go|travel|drive|walk)\b"
+        r"\b(?:connect(?:ed|ion)?|reach(?:able|ed)?|path|route|way|get|go|travel|drive|walk)\b"
         r"(?:(?: to| with| from)? (?:each other|one another))?"
         r"|in the same (?:connected )?component",
         (2,),
@@ -146,7 +148,7 @@ PHRASINGS = (
     ),
     Phrasing(
         "cycle",
-        r"(?:there(?: exist)?|contains?|has|have|any)(?: an?| any| at least one)? "
+        r"(?:there(?: exist)?|contains?|has|have|any|check for|detect)(?: an?| any| at least one)? "
         r"(?:cycle|loop|circuit|circular route|round trip)s?\b|\bcyclic\b|a cycle exists?",
         (0,),
         _ANY | _words("road roads"),
@@ -159,6 +161,7 @@ PHRASINGS = (
         r"|line|path|route|other|leaf|leaves|neighbo)[a-z]+ (?:exactly |just |only )?once",
         (0, 1),
         _TOUR,
+        yes_or_no=None,
     ),
     Phrasing(
         "topological_sort",
@@ -197,15 +200,18 @@ PHRASINGS = (
             """what which who how many list name all have has common shared share mutual both and
             between from edge link road connection away with number count"""
         ),
+        yes_or_no=None,
         any_plural=True,
     ),
 )
 
-ASKS_YES_OR_NO = re.compile(r"^(?:is|are|can|could|does|do|any)\b|\b(?:whether|if)\b")
+ASKS_YES_OR_NO = re.compile(r"^(?:is|are|can|could|does|do|any|check|detect)\b|\b(?:whether|if)\b")
 # Said around a question without changing it.
 ASIDES = re.compile(
     r"^(?:please |(?:can|could|would) you )+|(?:(?:please )?(?:answer|say|reply) (?:with )?)?"
     r"yes or no|\bat all\b|(?<=\bcan )one\b"
+    r"|\b(?:(?:weighted|directed|undirected|bipartite|flow|road|following) )+(?=graph|network)"
+    r"|(?:and |please )?explain(?: briefly| why| your answer| your reasoning)?$"
 )
 # Words that hint at a weight column, for a file that has several.
 MEASURES = {
@@ -224,6 +230,6 @@ VOCABULARY = COMMON.union(
         """shortest longest best optimal least minimum maximum min max largest flow cycle loop
         connected reachable reached adjacent neighbour neighbor degree direct hop hops step steps
         stops price matching sort topological hamilton hamiltonian visit visits visiting exactly
-        class category label unique acyclic cyclic tree"""
+        class category label weighted directed undirected explain unique acyclic cyclic tree"""
     ),
 )

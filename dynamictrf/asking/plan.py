@@ -101,13 +101,13 @@ def _listing(query: Query) -> Listing:
 
 
 def _graph(listing: Listing, intent: Intent, options: ReadOptions) -> Graph:
-    if intent.task in PREDICTION_TASKS:
+    if intent.task in PREDICTION_TASKS or (intent.directed is False and options.directed is None):
         options = replace(options, directed=False)
     return merge(
         listing,
         options,
         weighted=intent.task == FREE or (PROBLEMS[intent.task].weighted and not intent.hops),
-        directed_by_default=intent.directed or intent.task in DIRECTED_TASKS,
+        directed_by_default=bool(intent.directed) or intent.task in DIRECTED_TASKS,
         weight_hints=intent.weight_hints,
     )
 

@@ -38,8 +38,9 @@ def ask(
     from dynamictrf.asking.printing import report
     from dynamictrf.console import notice
 
-    flags = {"task": task, "source": source, "target": target, "trf": trf, "labels": labels}
-    answer = api.ask(graph, question, experiment, dry_run=dry_run, **(asdict(options) | flags))
+    flags = asdict(options)
+    flags.update(task=task, source=source, target=target, trf=trf, labels=labels)
+    answer = api.ask(graph, question, experiment, dry_run=dry_run, **flags)
     for note in answer.notes:
         notice(note)
     print(json.dumps(asdict(answer) | {"verified": answer.verified}) if as_json else report(answer))

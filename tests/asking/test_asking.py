@@ -64,19 +64,41 @@ def test_a_wrong_model_is_corrected(cli, study, provider, roads, reply, said):
         (ONE_WAY, "Can I get from C to A?", {"directed": True}, "no", "no", "yes"),
         (ONE_WAY, "Can I get from C to A?", {}, "yes", "yes", "no"),
         ("A,B\nB,C\nA,C\n", "Is there a cycle?", {"directed": True}, "no", "no", "yes"),
+        ("A,B\nB,C\nA,C\n", "Is this directed graph cyclic?", {}, "no", "no", "yes"),
         ("A,B\nB,A\n", "Is there a circular dependency?", {}, "yes", "yes", "no"),
         ("A,B\nB,B\n", "Is there a cycle?", {}, "yes", "yes", "no"),
-        (ONE_WAY, "Shortest path from C to B?", {"directed": True}, "2->1", "C -> B (total 9)", "2->0->1"),
+        (
+            ONE_WAY,
+            "Shortest path from C to B?",
+            {"directed": True},
+            "2->1",
+            "C -> B (total 9)",
+            "2->0->1",
+        ),
         (ONE_WAY, "Fewest hops from A to C?", {}, "0->2", "A -> C (total 1)", "0->1->2"),
-        ("A,B,0\nB,C,0\nA,C,.1\n", "Shortest path from A to C?", {}, "0->1->2", "A -> B -> C (total 0)", "0->2"),
+        (
+            "A,B,0\nB,C,0\nA,C,.1\n",
+            "Shortest path from A to C?",
+            {},
+            "0->1->2",
+            "A -> B -> C (total 0)",
+            "0->2",
+        ),
         ("S,A,.1\nA,T,3\nS,T,.2\n", "Max flow from S to T?", {}, "0.3", "0.3", "3"),
         ("S,A,2\nT,A,3\n", "Max flow from S to T?", {}, "0", "0", "2"),
         ("S,A,2\nT,A,3\n", "Max flow from S to T?", {"directed": False}, "2", "2", "0"),
-        ("task,needs\nbake,mix\neat,bake\n", "In what order?", {}, "0->1->2", "mix -> bake -> eat", "2->1->0"),
+        (
+            "task,needs\nbake,mix\neat,bake\n",
+            "In what order?",
+            {},
+            "0->1->2",
+            "mix -> bake -> eat",
+            "2->1->0",
+        ),
         ("Ann,Till\nTill,Bo\nBo,Van\nCy,Till\n", "Maximum matching?", {}, "2", "2", "3"),
         ("A,B\nB,C\n", "Find a Hamilton path from C.", {}, "2->1->0", "C -> B -> A", "0->1->2"),
     ],
-)  # fmt: skip
+)
 def test_each_problem_is_checked_on_the_graph_as_it_is(
     answered, graph_file, text, question, flags, right, shown, wrong
 ):
@@ -88,12 +110,17 @@ def test_each_problem_is_checked_on_the_graph_as_it_is(
 @pytest.mark.parametrize(
     ("question", "reply", "sent", "shown"),
     [
-        ("What is the longest path from Depot to Mill?", "0->3->1", "from node 0 to node 1", "Depot -> Old Town -> Mill"),
+        (
+            "What is the longest path from Depot to Mill?",
+            "0->3->1",
+            "from node 0 to node 1",
+            "Depot -> Old Town -> Mill",
+        ),
         ("Which towns are next to Store 12?", "2, 4", "next to node 6", "Harbour, Store 7"),
         ("How many neighbours does Mill have?", "3", "does node 1 have", "3"),
         ("Where should a hub go?", "At node 5, with 3 roads", "hub go?", "At Market, with 3 roads"),
     ],
-)  # fmt: skip
+)
 def test_any_other_question_is_translated_and_unverified(
     answered, roads, question, reply, sent, shown
 ):

@@ -34,6 +34,9 @@ TWO_ENDED = {
         "What is the cost of the cheapest route from Depot to Store 7?",
         "How much does the cheapest way from Depot to Store 7 cost?",
         "Give the shortest path from Depot to Store 7 and its total weight.",
+        "How can I get from Depot to Store 7 as cheaply as possible?",
+        "How much does it cost to get from Depot to Store 7?",
+        "Find the shortest path from Depot to Store 7 in this weighted graph. Explain briefly.",
     ],
     "connectivity": [
         "Is there a path from Depot to Store 7?",
@@ -52,6 +55,8 @@ TWO_ENDED = {
     "max_flow": [
         "What is the maximum flow from Depot to Store 7?",
         "max flow Depot to Store 7",
+        "What is the maximum amount that can be sent from Depot to Store 7?",
+        "How much traffic can go from Depot to Store 7?",
         "How much water can flow from Depot to Store 7?",
         "How much can I send to Store 7 from Depot?",
         "What is the max-flow with Store 7 as the sink and Depot as the source?",
@@ -76,6 +81,7 @@ WHOLE = {
         "Does this graph contain any cycles?",
         "Does the road network have a loop?",
         "Is the graph cyclic?",
+        "Check for cycles",
         "Are there circular dependencies in these packages?",
     ],
     "topological_sort": [
@@ -152,6 +158,10 @@ def test_a_question_about_the_whole_graph_gives_its_task(task, text):
         "Give a reverse topological order.",
         "In what order should I visit the stores?",
         "Which town has the most roads?",
+        "Is Mill on the shortest path from Depot?",
+        "Is Depot on a path to Mill?",
+        "Is the shortest path from Depot to Mill the cheapest?",
+        "How many Stores are there?",
     ],
 )
 def test_a_question_that_only_resembles_a_known_problem_is_free(text):

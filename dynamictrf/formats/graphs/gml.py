@@ -50,7 +50,8 @@ def _parse(text: str, origin: str) -> Block:
                 "Check the quotes and brackets before it."
             )
         elif token == "[":
-            stack[-1].append((key, inner := []))
+            inner: Block = []
+            stack[-1].append((key, inner))
             stack.append(inner)
             key = None
             if len(stack) > MAX_DEPTH:

@@ -91,6 +91,7 @@ class Collector:
     def __init__(self, origin: str, *, verbatim: bool = False) -> None:
         """With `verbatim`, ids are the names just as they are given."""
         self.origin, self._verbatim = origin, verbatim
+        self._cells = 0
         self._nodes: dict[str, dict[str, str]] = {}
         self._edges: list[tuple[str, str, Mapping[str, str], bool | None]] = []
 
@@ -98,7 +99,7 @@ class Collector:
         if (key := self._key(key)) is None:
             raise UserError(f"{self.origin}: node {len(self._nodes) + 1} has no id. Give it one.")
         self._nodes.setdefault(key, {}).update(attributes)
-        check_count(len(self._nodes), "nodes", self.origin)
+        self._count(len(self._nodes), "nodes", attributes)
 
     def edge(
         self, u: str | None, v: str | None, values: Mapping[str, str], directed: bool | None
@@ -109,7 +110,7 @@ class Collector:
                 f"{self.origin}: edge {len(self._edges) + 1} lacks a source or a target. Add it."
             )
         self._edges.append((u, v, values, directed))
-        check_count(len(self._edges), "edges", self.origin)
+        self._count(len(self._edges), "edges", values)
 
     def listing(self, directed: bool | None) -> Listing:
         """`directed` stands for a graph with no edges; otherwise the edges say."""
@@ -139,6 +140,12 @@ class Collector:
             attributes=attributes | {"id": tuple(self._nodes)},
             notes=notes,
         )
+
+    def _count(self, items: int, noun: str, values: Mapping[str, str]) -> None:
+        """Defaults are copied to every item, so a short file can hold very many values."""
+        self._cells += len(values)
+        check_count(items, noun, self.origin)
+        check_cells(self._cells, self.origin)
 
     def _key(self, key: str | None) -> str | None:
         return key if key is None or self._verbatim else clean(key) or None

@@ -107,7 +107,7 @@ def _gexf(graph: Element, collector: Collector) -> Listing:
                 defaults.setdefault(group.get("class"), {})[title] = default.strip()
 
     def values(item: Element) -> dict[str, str]:
-        found = {key: item.attrib[key].strip() for key in ("label", "weight") if key in item.attrib}
+        found = {key: text.strip() for key, text in item.items() if key in ("label", "weight")}
         for value in item.findall("attvalues/attvalue"):
             key = value.get("for", value.get("id", ""))
             found[titles.get((item.tag, key), key)] = value.get("value", "").strip()
