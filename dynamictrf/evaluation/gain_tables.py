@@ -11,8 +11,8 @@ from dynamictrf.evaluation.scorer import FLOOR_NOTE, OVERALL, Scorer, read_estim
 from dynamictrf.evaluation.table import MISSING, Cell, Table, interval, number
 
 _PAIRED = (
-    "Differences are paired on the same questions. ΔAcc is in points. Bold marks a 95% interval "
-    "that excludes no change."
+    "Differences are paired on the same questions. ΔAcc is in points. Bold marks a change that "
+    "holds across its whole 95% interval."
 )
 # column: label, format, scale, the value that means no change
 _MEASURES = {

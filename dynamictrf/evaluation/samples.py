@@ -13,7 +13,7 @@ from dynamictrf.question import Question
 
 QUESTIONS_A_TASK = 2
 _LONGEST_TEXT = 6000
-_WIDEST_PICTURE = 900
+_WIDEST_PICTURE = 768
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,4 @@
 import io
-import shutil
 
 import numpy as np
 import pytest
@@ -9,6 +8,7 @@ from dynamictrf.evaluation.page import render_page
 from dynamictrf.evaluation.report import build_report
 from dynamictrf.evaluation.samples import Call, Exchange
 from dynamictrf.stages.evaluating import report_folder
+from tests.support.browser import open_page
 from tests.support.evidence import answers, evidence, questions, route
 
 MARKUP = (
@@ -32,25 +32,19 @@ def test_the_page_stays_under_10_mb_however_large_the_replies_and_pictures():
 
     assert len(page) < 10_000_000
     assert 0 < page.count(b'class="sample"') < len(report.picks)
+    assert b"To keep this file small" in page
     assert b"characters left out" in page and b"the end</pre>" in page
 
 
 @pytest.mark.slow
 def test_in_a_browser_the_page_works_offline_and_shows_markup_as_text(lab):
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on the PATH")
     lab.provider.responder = lambda call: MARKUP
     sets = [{"name": f"<i>set</i> ${n}$", "per_task": 1, "seed": n} for n in (1, 2)]
     ws = lab.trained(model={"name": "<u>acme</u>"}, questions=sets, baselines=["gita", "graphdpr"])
     report = lab.evaluate(ws)
     address = (report_folder(ws).local / "report.html").as_uri()
 
-    with sync_playwright() as playwright:
-        flags = ["--disable-background-networking"]
-        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
-        page = browser.new_context(offline=True, viewport={"width": 420, "height": 800}).new_page()
+    with open_page(420, 800, offline=True) as page:
         requested, complaints = [], []
         page.on("request", lambda request: requested.append(request.url))
         page.on("console", lambda message: complaints.append(message.text))
@@ -76,4 +70,3 @@ def test_in_a_browser_the_page_works_offline_and_shows_markup_as_text(lab):
         assert page.evaluate("document.documentElement.scrollWidth") <= 420
         assert [url for url in requested if not url.startswith("data:")] == [address]
         assert complaints == []
-        browser.close()
