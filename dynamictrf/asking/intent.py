@@ -202,12 +202,11 @@ def _with_nodes(intent: Intent, masked: str, given: dict[str, str], directory: D
         kind = "a free question" if intent.task == FREE else f"the task {intent.task}"
         raise UserError(f"--{role} does not apply to {kind}. Drop it, or choose with --task.")
     if intent.task == FREE:
-        for mention in intent.mentions:
-            try:
-                directory.node(mention.text)
-            except UserError as error:
-                raise UserError(f"{error}\nIf it is not meant as one, pass --task free.") from None
-        return intent
+        try:
+            found = tuple(replace(m, node=directory.node(m.text)) for m in intent.mentions)
+        except UserError as error:
+            raise UserError(f"{error}\nIf it is not meant as one, pass --task free.") from None
+        return replace(intent, mentions=found)
 
     nodes = {role: directory.node(name) for role, name in given.items()}
     open_roles = [role for role in roles if role not in given]

@@ -187,6 +187,12 @@ def test_the_question_picks_among_weight_columns(dry_run, graph_file):
     assert dry_run(path, "Is A connected to B?")["task"] == "connectivity"
 
 
+def test_a_labelled_node_can_be_asked_about_by_its_id(dry_run, graph_file):
+    path = graph_file('graph { 7 [label="Mill"]; 8 [label="Depot"]; 7 -- 8 }')
+    assert "from Depot to Mill" in dry_run(path, "Shortest path from 8 to 7?")["read_as"]
+    assert "neighbours of node 1?" in dry_run(path, "Who are the neighbours of 8?")["prompt"]
+
+
 def test_the_cap_on_calls_holds(cli, study, provider, roads):
     ran = cli("ask", roads, CHEAPEST, "--experiment", study.set(model={"max_calls": 0}).file)
     assert ran.status == 3 and "max_calls" in ran.err and provider.calls == []

@@ -128,6 +128,7 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(read, text, message, f
         ("from,to,km\nA,B,3\nB,C,three\n", "line 3: the weight 'three' is not a number"),
         ("To,Distance\nA,3\nB,4\n", "no two columns of nodes"),
         (",A,B,C\nA,0,1,2\nB,1,0,3\nX,2,3,0\n", "rows and columns differ.*'C', 'X'"),
+        ("A,,3\nB,,4\n", "not clear which two"),
         ("From,To\n", "has no nodes"),
     ],
 )
