@@ -3,13 +3,15 @@
 Task and TRF names are free labels, so that results from other harnesses fit.
 """
 
-from collections.abc import Mapping
-from dataclasses import fields
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import pandas as pd
 
+from dynamictrf.console import notice
 from dynamictrf.errors import UserError
 from dynamictrf.formats.question_files import parse_question, read_rows
 from dynamictrf.formats.rows import shown
@@ -44,19 +46,31 @@ def read_outcomes(path: Path) -> Samples:
         raise UserError(f"{path} holds no outcomes. Give a row for each reply.")
     rows = pd.DataFrame(records, columns=["question_id", "trf", "correct", "tokens"])
     rows["tokens"] = _filled_tokens(rows, questions, path)
-    return Samples(questions, rows, list(rows["trf"].unique()))
+    trfs = list(rows["trf"].unique())
+    _warn_of_look_alikes(path, "tasks", (question.task for question in questions.values()))
+    _warn_of_look_alikes(path, "TRFs", trfs)
+    return Samples(questions, rows, trfs)
 
 
 def routed_question(row: Mapping[str, Any], place: str) -> Question:
     """A question as a router sees it: of any task, and without its answer."""
-    return parse_question({name: row.get(name) for name in _ASKED}, place, any_task=True)
+    question = parse_question({name: row.get(name) for name in _ASKED}, place, any_task=True)
+    return replace(question, task=normalize("NFC", question.task))
+
+
+def _warn_of_look_alikes(path: Path, noun: str, labels: Iterable[str]) -> None:
+    first: dict[str, str] = {}
+    for label in dict.fromkeys(labels):
+        plain = normalize("NFKC", label).casefold().strip(".").replace(" ", "_").replace("-", "_")
+        if first.setdefault(plain, label) != label:
+            notice(f"{path}: {first[plain]!r} and {label!r} count as two {noun}. Is one a slip?")
 
 
 def _trf(row: Mapping[str, Any], place: str) -> str:
     value = row.get("trf")
     if type(value) not in (str, int) or not str(value).strip():
         raise _bad(place, "trf", value, 'a name, such as "neato"')
-    return str(value).strip()
+    return normalize("NFC", str(value).strip())
 
 
 def _correct(row: Mapping[str, Any], place: str) -> float:

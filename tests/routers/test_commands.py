@@ -133,6 +133,12 @@ def test_every_format_gives_the_same_samples(tmp_path, name):
     assert samples[["correct", "tokens"]].to_numpy().tolist() == [[0.5, 10], [1, 10]]
 
 
+def test_labels_that_look_alike_are_merged_or_pointed_out(tmp_path, capsys):
+    rows = [ROW | {"trf": trf} for trf in ("caf\u00e9", "cafe\u0301", "Caf\u00e9")]
+    assert read_outcomes(planted.write_rows(tmp_path / "o.jsonl", rows)).trfs == ["café", "Café"]
+    assert "'café' and 'Café' count as two TRFs" in capsys.readouterr().err
+
+
 def test_a_real_models_outcomes_are_fitted_and_routed(cli, tmp_path):
     file = public_data("outcomes-qwen2.5-vl-7b.jsonl.gz")
     assert "no token counts" in cli("fit", file, "--kind", "outcome", "--out", tmp_path).err
