@@ -5,7 +5,7 @@ READY := .venv/.installed
 export DO_NOT_TRACK := 1
 export PREFECT_SERVER_ANALYTICS_ENABLED := false
 
-.PHONY: install demo test test-slow lint format serve gallery bench bench-scale bench-router bench-pictures
+.PHONY: install demo test test-slow lint format serve gallery bench bench-scale bench-router
 
 install: $(READY)
 
@@ -48,8 +48,9 @@ bench: $(READY)
 bench-scale: $(READY)
 	$(BIN)/python -m benchmarks.speed.scale
 
-bench-pictures: $(READY)
-	$(BIN)/python -m benchmarks.pictures
+# bench-pictures, bench-questions, bench-reading and bench-report
+bench-%: $(READY)
+	$(BIN)/python -m benchmarks.$*
 
 # DATA is a folder of outcome files: see docs/routers.md.
 DATA ?= ../shared/data

@@ -1,12 +1,28 @@
 """The `dynamictrf` command: its table of commands, and how errors become exit statuses."""
 
+import io
 import os
 import sys
-from importlib import import_module
-from importlib.util import find_spec
+from collections.abc import Callable
 
 import typer
 
+from dynamictrf.cli import (
+    ask,
+    demo,
+    deploy,
+    draw,
+    estimate,
+    export,
+    gitqa,
+    grade,
+    init,
+    questions,
+    routers,
+    stages,
+    status,
+    versions,
+)
 from dynamictrf.console import notice
 from dynamictrf.errors import ExpectedError
 
@@ -17,29 +33,37 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-COMMANDS = {
-    "demo": "demo", "init": "init", "estimate": "estimate", "run": "stages", "probe": "stages",
-    "train": "stages", "evaluate": "stages", "status": "status", "export": "export",
-    "versions": "versions", "deploy": "deploy", "serve": "deploy", "ask": "ask", "draw": "draw",
-    "grade": "grade", "fit": "routers", "route": "routers",
-}  # fmt: skip
-for name, module in COMMANDS.items():
-    if find_spec(f"dynamictrf.cli.{module}"):
-        app.command(name)(getattr(import_module(f"dynamictrf.cli.{module}"), name))
-for name in ("questions", "gitqa"):
-    if find_spec(f"dynamictrf.cli.{name}"):
-        app.add_typer(import_module(f"dynamictrf.cli.{name}").app, name=name)
-
-
-@app.callback()
-def _group() -> None:
-    pass
+COMMANDS: tuple[Callable[..., None], ...] = (
+    demo.demo,
+    init.init,
+    estimate.estimate,
+    stages.run,
+    stages.probe,
+    stages.train,
+    stages.evaluate,
+    status.status,
+    export.export,
+    versions.versions,
+    deploy.deploy,
+    deploy.serve,
+    ask.ask,
+    draw.draw,
+    grade.grade,
+    routers.fit,
+    routers.route,
+)
+for command in COMMANDS:
+    app.command()(command)
+app.add_typer(questions.app, name="questions")
+app.add_typer(gitqa.app, name="gitqa")
 
 
 def main() -> None:
     os.environ["DO_NOT_TRACK"] = "1"
     os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that a terminal cannot spell
     try:
         app(prog_name="dynamictrf")
     except ExpectedError as error:

@@ -199,8 +199,7 @@ def at_the_cap(model: Model, spent: Spend, left: int) -> StoppedError:
         )
     return StoppedError(
         f"Stopped at {cap}: {used}. {counted(left, 'call')} still to buy. Everything is saved.\n"
-        f"To go on, raise {cap} and run the same command again. "
-        "To use what there is, run: dynamictrf train"
+        f"To go on, raise {cap} and run the same command again."
     )
 
 

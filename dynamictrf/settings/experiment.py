@@ -1,5 +1,7 @@
 """The whole experiment."""
 
+import re
+import unicodedata
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -25,16 +27,27 @@ def _known_trfs(names: list[str]) -> list[str]:
     return names
 
 
+def _folder_name(name: str) -> str:
+    """One spelling of each accent, or a name typed another way would get a second ledger."""
+    name = unicodedata.normalize("NFC", name)
+    if not re.fullmatch(r"\w[\w. -]{0,99}", name):
+        raise ValueError(
+            f"{name!r} cannot name a folder and a deployment. Use up to 100 letters, digits, "
+            "spaces, dots and dashes, starting with a letter or digit."
+        )
+    return name
+
+
 class Probe(Section):
     questions: QuestionSet = QuestionSet()
     trfs: Annotated[list[str], AfterValidator(_known_trfs)] = Field(list(PAPER_TRFS), min_length=1)
     k: int = Field(3, gt=0, description="Samples of each question in each TRF.")
     shard_size: int = Field(800, gt=0, description="Calls a shard, rounded to whole questions.")
-    draw_timeout_s: float = Field(30, gt=0)
+    draw_timeout_s: float = Field(60, gt=0)
 
 
 class Experiment(Section):
-    name: str = Field("experiment", pattern=r"^\w[\w. -]*$", max_length=100)
+    name: Annotated[str, AfterValidator(_folder_name)] = "experiment"
     store: Location = Field("store", validate_default=True, description="A folder or s3:// URL.")
     prompts: Location | None = Field(None, description="A file that replaces the prompt wording.")
     model: Model

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -21,7 +22,7 @@ def load_experiment(path: str | Path) -> Experiment:
         data = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UserError(f"{path} is not valid TOML: {error}.{_toml_hint(text, error)}") from None
-    data.setdefault("name", re.sub(r"[^\w. -]|^\W", "_", path.stem))
+    data.setdefault("name", re.sub(r"[^\w. -]|^\W", "_", unicodedata.normalize("NFC", path.stem)))
     try:
         return Experiment.model_validate(data, context={"folder": path.resolve().parent})
     except ValidationError as error:
