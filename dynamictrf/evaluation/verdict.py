@@ -62,12 +62,17 @@ class _Case:
         model = self.evidence.experiment.model.name
         gains = self._gains_in(self.whole)
         claim = f"the {self.router}: its GRE is {gains}" if gains else f"the {self.router}"
-        if not self._gain(CHANCE.name, self.whole, "accuracy_gain").low > 0:
-            return (
-                f"Nothing can be recommended for {model} yet, as its answers are not shown to "
-                f"beat chance. Training chose {claim}."
+        skilled = {name: title for name, title in self.titles.items() if self._beats_chance(name)}
+        if not self._beats_chance(self.router):
+            advice = (
+                f"For {model}, use {next(iter(skilled.values()))}"
+                if skilled
+                else f"No router can be recommended for {model} yet"
             )
-        ratios = {title: self._gain(rival, self.whole) for rival, title in self.titles.items()}
+            return (
+                f"{advice}, as routed answers are not shown to beat chance. Training chose {claim}."
+            )
+        ratios = {title: self._gain(name, self.whole) for name, title in skilled.items()}
         if better := {title: ratio.value for title, ratio in ratios.items() if ratio.high < 1}:
             return (
                 f"For {model}, use {min(better, key=better.__getitem__)}: on these questions it "
@@ -95,7 +100,7 @@ class _Case:
         if below:
             yield (
                 f"The {self.router} is no better than chance on {self._names(below)}. GRE rewards "
-                "a short guess, so do not read it there as skill."
+                "a short guess, which router.min_accuracy can rule out."
             )
         if unsure:
             yield f"Its lead over chance could be luck on {self._names(unsure)}."
@@ -172,6 +177,10 @@ class _Case:
                     f'On {title}, the rule "{name}" needs no model and is {percent(accuracy)}% '
                     f"right, against {percent(ours)}%."
                 )
+
+    def _beats_chance(self, method: str) -> bool:
+        lead = self.scorer.compare(method, CHANCE.name)
+        return _read(lead, self.whole, "accuracy_gain").low > 0
 
     def _gain(self, rival: str, scope: Scope, measure: str = "gre_ratio") -> Estimate:
         return _read(self.gains[rival], scope, measure)

@@ -124,7 +124,7 @@ def test_a_run_stopped_after_its_first_question_still_has_a_report(lab):
     assert lab.buy(ws)
 
     assert Calls(ws).any_answered()
-    assert write_report(Calls(ws)).verdict.sentence.startswith("Nothing can be recommended")
+    assert write_report(Calls(ws)).verdict.sentence.startswith("No router can be recommended")
 
 
 def test_a_model_that_is_never_right_gets_a_report_that_says_so(lab):

@@ -27,8 +27,14 @@ def test_a_clear_winner_is_recommended_with_both_gains_and_their_intervals():
 def test_a_brief_coin_flip_is_not_recommended_though_its_gre_is_the_highest():
     verdict = verdict_on({"set": (1, 273), "list": (0.5, 8), "matrix": (1, 273)})
 
-    assert verdict.sentence.startswith("Nothing can be recommended")
+    assert verdict.sentence.startswith("For made-up, use the edge set, as routed answers are not")
     assert "chance on connectivity" in verdict.warnings[0]
+
+
+def test_a_lookup_that_wins_by_guessing_is_not_recommended():
+    verdict = verdict_on({"set": (1, 400), "list": (1, 273), "matrix": (0.5, 8)})
+
+    assert verdict.sentence.startswith("For made-up, use the outcome router")
 
 
 def test_a_task_at_chance_is_named_beside_a_recommendation():
@@ -66,7 +72,7 @@ def test_the_best_row_of_the_evaluation_is_a_note_and_not_the_recommendation():
 def test_a_tiny_sample_recommends_nothing_and_says_why():
     verdict = verdict_on({"set": (1, 100), "list": (1, 4), "matrix": (1, 16)}, graphs=1)
 
-    assert verdict.sentence.startswith("Nothing can be recommended")
+    assert verdict.sentence.startswith("No router can be recommended")
     assert "(no interval)" in verdict.sentence
     assert "as few as 1 graph a task" in verdict.warnings[-1]
 
