@@ -34,7 +34,14 @@ def buy(ws: Workspace, requests: Sequence[Request], stage: str, only: Collection
             ws.begin_buying()
             with progress(stage, purchase.calls) as advance:
                 if model.batch:
-                    buy_in_batches(ws, purchase.wanted, block_key(model), advance, stage)
+                    buy_in_batches(
+                        ws,
+                        purchase.wanted,
+                        block_key(model),
+                        advance,
+                        stage,
+                        lock_lost=lambda: lock.lost,
+                    )
                     return
                 with Monitor(ws, purchase, stage, advance) as monitor, crew_for(ws, lock) as crew:
                     fan_out(purchase, crew, lock, monitor.tick)

@@ -1,6 +1,7 @@
 """A buyer on its own thread, for shards that run on threads of their own."""
 
 import asyncio
+import gc
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import wait
@@ -33,9 +34,11 @@ class BackgroundBuyer:
         except BaseException:
             self._end_loop()
             raise
+        gc.freeze()  # Walking the imported modules and the prompts took an eighth of each call.
         return self
 
     def __exit__(self, *_: object) -> None:
+        gc.unfreeze()
         try:
             self._run(self._buyer.close())
         finally:
