@@ -10,7 +10,9 @@ import os
 from pathlib import Path
 
 from benchmarks.gita_questions import small_questions
+from dynamictrf.formats.question_files import write_questions
 from dynamictrf.gita import building
+from dynamictrf.gita.dataset import split_of
 from dynamictrf.gita.plan import plan_finetune
 from dynamictrf.gita.settings import Finetune
 from dynamictrf.gita.training import train
@@ -18,8 +20,8 @@ from dynamictrf.gita.training import train
 WORDING = Path(__file__).parents[1] / "examples" / "gita-brief-prompts.toml"
 # A picture costs as much to encode as ten samples do to train on, so text gets more graphs.
 # The split is a hash of the graph: both datasets hold out the test graphs of the smaller.
-GRAPHS = {"text": 2000, "vision": 340, "both": 340}
-STEPS = {"text": 400, "vision": 200, "both": 200}
+GRAPHS = {"text": 2000, "vision": 308, "both": 308}
+STEPS = {"text": 400, "vision": 120, "both": 120}
 
 
 def dataset_folder(work, graphs):
@@ -31,12 +33,21 @@ def dataset_folder(work, graphs):
     return folder
 
 
+def write_held_out(work):
+    """The test graphs in two halves, for examples/gita-tuned.toml."""
+    held_out = [q for q in small_questions(min(GRAPHS.values())) if split_of(q) == "test"]
+    graphs = sorted({question.graph_id for question in held_out})
+    for name, half in (("probe", graphs[::2]), ("evaluation", graphs[1::2])):
+        write_questions([q for q in held_out if q.graph_id in half], work / f"{name}.jsonl")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("modalities", nargs="*", default=list(STEPS))
     arguments = parser.parse_args()
     os.environ.setdefault("DYNAMICTRF_FEATURES", str(arguments.work / "features"))
+    write_held_out(arguments.work)
     for modality in arguments.modalities:
         settings = Finetune(
             data=str(dataset_folder(arguments.work, GRAPHS[modality])),
