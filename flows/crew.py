@@ -10,17 +10,20 @@ from typing import Any
 
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
+from dynamictrf.console import notice
 from dynamictrf.engine.background import BackgroundBuyer
 from dynamictrf.engine.buyer import GRACE_S
-from dynamictrf.engine.order import Order
+from dynamictrf.engine.order import AGAIN, Order
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.errors import UserError
+from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.extras import require_extra
 from dynamictrf.settings import Experiment
 from dynamictrf.settings.operations import Cluster
 from dynamictrf.storage.lock import Lock
 from dynamictrf.tasks.keys import block_key
 from dynamictrf.tasks.shards import buy_on_worker
+
+_WORKER_WAIT_S = 300
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Crew:
     buy: Callable[[Order], None]
     stop: Callable[[], None]  # Calls in flight finish.
     abort: Callable[[], None]  # They get only a moment.
+    check: Callable[[], None] = lambda: None  # Raises if nobody is left to do the work.
 
 
 def crew_for(ws: Workspace, lock: Lock) -> AbstractContextManager[Crew]:
@@ -58,10 +62,21 @@ def _on_cluster(experiment: Experiment, cluster: Cluster, lock: Lock) -> Iterato
     size = min(cluster.shards, experiment.model.concurrency)
     with DaskTaskRunner(address=cluster.address, client_kwargs={"timeout": 15}) as runner:
         try:
-            runner.client.wait_for_workers(1, timeout=120)
-        except OSError as error:
+            check = partial(_wait_for_a_worker, runner.client, cluster.address)
+        except OSError:
             raise UserError(
-                f"No Dask worker answers at cluster.address = {cluster.address!r}: {error}"
+                f"No Dask scheduler answers at cluster.address = {cluster.address!r}."
             ) from None
+        check()
         buy = partial(buy_on_worker, experiment, lock.claim, size)
-        yield Crew(runner, size, buy, partial(lock.signal, "stop"), partial(lock.signal, "abort"))
+        stop, abort = partial(lock.signal, "stop"), partial(lock.signal, "abort")
+        yield Crew(runner, size, buy, stop, abort, check)
+
+
+def _wait_for_a_worker(client: Any, address: str) -> None:
+    try:
+        if not client.nthreads():
+            notice(f"Waiting for a Dask worker. Start one with: dask worker {address}")
+            client.wait_for_workers(1, timeout=_WORKER_WAIT_S)
+    except OSError:
+        raise StoppedError(f"The cluster at {address} has no worker. {AGAIN}") from None

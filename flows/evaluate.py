@@ -17,13 +17,15 @@ _ROUNDS = ("evaluate", "follow-up")
 @flow(name="evaluate")
 def evaluate(experiment: Experiment) -> Evaluated:
     """If calls are left unbought, report on the others and then fail."""
-    calls = Calls(Workspace(experiment))
-    stop = _buy_rounds(calls)
-    if stop is None:
-        return score(calls)
-    if not calls.any_answered():
-        raise stop
-    raise StoppedError(f"{stop}\nA report on the replies so far: {score(calls).report}")
+    ws = Workspace(experiment)
+    with ws.lock("evaluate", "a run's evaluate stage"):
+        calls = Calls(ws)
+        stop = _buy_rounds(calls)
+        if stop is None:
+            return score(calls)
+        if not calls.any_answered():
+            raise stop
+        raise StoppedError(f"{stop}\nA report on the replies so far: {score(calls).report}")
 
 
 def _buy_rounds(calls: Calls) -> StoppedError | None:

@@ -8,16 +8,15 @@ from typing import Any
 
 from prefect.futures import PrefectFuture
 
+from dynamictrf.console import notice
 from dynamictrf.engine.buyer import GRACE_S
 from dynamictrf.engine.order import Order, ShardFailedError
 from dynamictrf.engine.purchase import Purchase
-from dynamictrf.errors import StoppedError
 from dynamictrf.flows.crew import Crew
-from dynamictrf.storage.lock import Lock
 from dynamictrf.tasks.shards import Job, run_shard
 
 
-def fan_out(purchase: Purchase, crew: Crew, lock: Lock, tick: Callable[[], None]) -> None:
+def fan_out(purchase: Purchase, crew: Crew, tick: Callable[[], None]) -> None:
     """A failed shard leaves the others running. Any other error lets no new shard start."""
     running: dict[str, tuple[Order, PrefectFuture[Any]]] = {}
     ended: SimpleQueue[str] = SimpleQueue()
@@ -38,13 +37,12 @@ def fan_out(purchase: Purchase, crew: Crew, lock: Lock, tick: Callable[[], None]
                 break
             with suppress(Empty):
                 order, future = running.pop(ended.get(timeout=0.5))
-                error = future.result(raise_on_failure=False)
+                error = _error_of(future, order)
                 purchase.finished(order)
                 if isinstance(error, BaseException) and not isinstance(error, ShardFailedError):
                     fatal = fatal or error
                     crew.stop()
-            if lock.lost:
-                raise StoppedError("Another run has taken this experiment over, so this one stops.")
+            crew.check()
             tick()
     except BaseException:
         # Ctrl-C and Prefect's cancellation arrive here. Left alone, the shards would spend on.
@@ -55,3 +53,11 @@ def fan_out(purchase: Purchase, crew: Crew, lock: Lock, tick: Callable[[], None]
         raise
     if fatal:
         raise fatal
+
+
+def _error_of(future: PrefectFuture[Any], order: Order) -> object:
+    try:
+        return future.result(raise_on_failure=False)
+    except Exception as error:  # The cluster lost the task. The next wave has its calls again.
+        notice(f"The shard {order.shard} was lost with its worker ({type(error).__name__}).")
+        return None

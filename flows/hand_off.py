@@ -10,14 +10,16 @@ from prefect.client.schemas.objects import FlowRun, WorkerStatus
 from prefect.deployments import run_deployment
 from prefect.exceptions import ObjectNotFound
 from prefect.runtime import deployment, flow_run
-from prefect.states import Cancelled, Cancelling
+from prefect.states import Cancelled, Cancelling, Crashed
 
 from dynamictrf.console import notice
 from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.settings import Experiment
+from dynamictrf.storage.lock import heartbeats
+from dynamictrf.storage.store import Store
 from dynamictrf.tasks.artifacts import show_markdown
 
-_POLL_S = 2.0
+_POLL_S, _SILENCE_S = 2.0, 120.0
 
 
 def is_deployed() -> bool:
@@ -48,13 +50,28 @@ def hand_off(stage: Flow[..., Any], experiment: Experiment) -> None:
 
 
 def _wait(client: SyncPrefectClient, child: FlowRun, stage: str, experiment: Experiment) -> FlowRun:
-    deadline, told = time.monotonic() + experiment.pools.wait_s, False
+    child = _wait_for_start(client, child, stage, experiment)
+    # Prefect leaves a killed worker's run Running for ever, so listen to the stage's own lock.
+    lock = Store(experiment.store).records(experiment.name) / "locks" / stage
+    beats, heard = heartbeats(lock), time.monotonic()
     while not (child.state and child.state.is_final()):
+        if (latest := heartbeats(lock)) != beats:
+            beats, heard = latest, time.monotonic()
+        elif time.monotonic() - heard > _SILENCE_S:
+            crash = Crashed(message="It fell silent, so its worker is gone. Retry to resume.")
+            client.set_flow_run_state(child.id, crash, force=True)
+        time.sleep(_POLL_S)
+        child = client.read_flow_run(child.id)
+    return child
+
+
+def _wait_for_start(
+    client: SyncPrefectClient, child: FlowRun, stage: str, experiment: Experiment
+) -> FlowRun:
+    deadline, told = time.monotonic() + experiment.pools.wait_s, False
+    while child.state is None or child.state.is_scheduled() or child.state.is_pending():
         pool = child.work_pool_name or ""
-        queued = child.state is None or child.state.is_scheduled()
-        if not queued and _has_worker(client, pool):
-            deadline = time.monotonic() + experiment.pools.wait_s
-        elif not told and not _has_worker(client, pool):
+        if not told and not _has_worker(client, pool):
             told = True
             message = (
                 f"The {stage} run {child.name} is waiting for a worker in the pool {pool}, which "

@@ -20,6 +20,7 @@ class Monitor:
         self._ws, self._purchase, self._stage, self._advance = ws, purchase, stage, advance
         self._live = LiveProgress(ws.experiment.name, f"{stage}-progress")
         self._sample = next((r for r in purchase.missing if r.prompt.picture), None)
+        self._began, self._held = time.time(), ws.spent().replies
         self._done = 0
         self._bar_at = self._ui_at = time.monotonic()
 
@@ -32,7 +33,7 @@ class Monitor:
 
     def tick(self) -> None:
         now = time.monotonic()
-        if now - self._bar_at >= _BAR_EVERY_S:
+        if now - self._bar_at >= (_BAR_EVERY_S if self._ws.store.root.local else _UI_EVERY_S):
             self._bar_at = now
             self._update_bar()
         if now - self._ui_at >= _UI_EVERY_S:
@@ -40,7 +41,7 @@ class Monitor:
             self._update_ui()
 
     def _update_bar(self) -> None:
-        done = self._purchase.spent().replies
+        done = min(self._purchase.calls, self._ws.spent().replies - self._held)
         self._advance(done - self._done)
         self._done = done
 
@@ -60,6 +61,7 @@ class Monitor:
         name = self._ws.experiment.name
         self._update_bar()
         show_markdown(name, f"{self._stage}-spend", self._update_ui())
-        if self._purchase.failures:
-            table = failure_table(self._purchase.failures)
+        accounts = self._ws.ledger.accounts().values()
+        if failures := [f for a in accounts for f in a.failures if f.at >= self._began]:
+            table = failure_table(failures)
             show_table(name, f"{self._stage}-failures", table, "Calls that were given up.")

@@ -15,7 +15,8 @@ from dynamictrf.tasks.preferences import label_preferences
 def probe(experiment: Experiment, shards: list[str] | None = None) -> None:
     """Ask the calls that are missing, in all shards or in those named."""
     ws = Workspace(experiment)
-    requests = probe_requests(ws)
-    check_reasoner(ws, ws.missing(requests), block_key(experiment.model))
-    buy(ws, requests, "probe", shards or ())
-    label_preferences(ws)
+    with ws.lock("probe", "a run's probe stage"):
+        requests = probe_requests(ws)
+        check_reasoner(ws, ws.missing(requests), block_key(experiment.model))
+        buy(ws, requests, "probe", shards or ())
+        label_preferences(ws)

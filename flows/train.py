@@ -11,5 +11,5 @@ from dynamictrf.tasks.training import publish_version, train_router
 def train(experiment: Experiment) -> int:
     """Train on the replies in hand, and return the new version's number."""
     ws = Workspace(experiment)
-    with ws.lock("training", "a run's train stage"):
+    with ws.lock("train", "a run's train stage"):
         return publish_version(ws, train_router(ws))

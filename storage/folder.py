@@ -3,17 +3,21 @@
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from pyarrow import fs
 
 from dynamictrf.errors import UserError
+
+T = TypeVar("T")
+_ROUND_TRIPS = 32
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,13 @@ class Folder:
             if self.exists(name):
                 raise
             return None
+
+    def each(self, action: Callable[[str], T], names: Sequence[str]) -> list[T]:
+        """Apply to many files. On S3 each is a round trip, so they go side by side."""
+        if self.local or len(names) < 2:
+            return [action(name) for name in names]
+        with ThreadPoolExecutor(_ROUND_TRIPS) as pool:
+            return list(pool.map(action, names))
 
     def read_json(self, name: str) -> Any:
         data = self.read(name)

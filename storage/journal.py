@@ -89,20 +89,21 @@ class Journals:
 
     def read(self, wanted: Callable[[JournalName], bool]) -> dict[JournalName, list[Event]]:
         """Read these before the sealed files: a journal goes only after those have appeared."""
-        known, parsed = self._parsed, {}
-        journals: dict[JournalName, list[Event]] = {}
-        for entry in self._folder.files().items():
-            name = JournalName.of_file(entry[0])
-            if name and wanted(name):
-                parsed[entry] = known.get(entry) or _parse(self._folder.read(entry[0]) or b"")
-                journals.setdefault(name, []).extend(parsed[entry])
+        known, files = self._parsed, self._folder.files()
+        names = {f: name for f in files if (name := JournalName.of_file(f)) and wanted(name)}
+        new = [file for file in names if (file, files[file]) not in known]
+        fresh = dict(zip(new, self._folder.each(self._folder.read, new), strict=True))
+        parsed = {entry: known[entry] for entry in files.items() if entry in known}
+        parsed |= {(file, files[file]): _parse(data or b"") for file, data in fresh.items()}
         self._parsed = parsed
+        journals: dict[JournalName, list[Event]] = {}
+        for file, name in names.items():
+            journals.setdefault(name, []).extend(parsed[file, files[file]])
         return journals
 
     def delete(self, name: JournalName) -> None:
-        for file in self._folder.files():
-            if JournalName.of_file(file) == name:
-                self._folder.delete(file)
+        files = [file for file in self._folder.files() if JournalName.of_file(file) == name]
+        self._folder.each(self._folder.delete, files)
 
 
 def replies_in(events: Sequence[Event]) -> list[dict[str, Any]]:

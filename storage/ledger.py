@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from dynamictrf.storage.folder import Folder
@@ -23,7 +23,7 @@ class Spend:
 
     @classmethod
     def total(cls, spends: Iterable["Spend"]) -> "Spend":
-        return cls(*map(sum, zip(*map(astuple, spends), strict=True)))
+        return cls(*map(sum, zip(*(vars(spend).values() for spend in spends), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -86,9 +86,11 @@ class Ledger:
     def accounts(self) -> dict[str, Account]:
         """By journal id. Where a journal was read at two moments, the later state counts."""
         accounts = {name.id: Account.of(events) for name, events in self._open().items()}
-        for file in self._folder.files():
-            if file not in self._sealed:
-                self._sealed[file] = Account.from_json(self._folder.read_json(file))
+        files = self._folder.files()
+        new = [file for file in files if file not in self._sealed]
+        for file, data in zip(new, self._folder.each(self._folder.read_json, new), strict=True):
+            self._sealed[file] = Account.from_json(data)
+        for file in files:
             journal, account = file.partition("-")[0], self._sealed[file]
             if journal not in accounts or account.events > accounts[journal].events:
                 accounts[journal] = account

@@ -151,3 +151,8 @@ def _birth(pid: int) -> float | None:
         return process.create_time() - (psutil.boot_time() if psutil.LINUX else 0)
     except psutil.NoSuchProcess:
         return None
+
+
+def heartbeats(folder: Folder) -> list[bytes | None]:
+    """A value that keeps changing while the lock has a live holder."""
+    return [folder.read(claim) for claim in folder.files()]

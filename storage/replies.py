@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from dynamictrf.console import notice
@@ -34,7 +35,8 @@ SCHEMA = pa.schema(
         "created_at": pa.timestamp("us", "UTC"),
     }
 )
-_INDEXED = ["request", "sample", "served_model", "endpoint"]
+_INDEXED = ["request", "sample", "served_model", "endpoint", "picture"]
+_INDEXED += ["input_tokens", "output_tokens", "reasoning_tokens"]
 
 
 @dataclass
@@ -44,6 +46,8 @@ class Index:
     samples: dict[str, int] = field(default_factory=dict)
     served_models: set[str] = field(default_factory=set)
     endpoints: set[str] = field(default_factory=set)
+    most_written: int = 0
+    most_read_with_picture: int = 0
 
     def add(self, table: pa.Table) -> None:
         held = self.samples
@@ -53,6 +57,10 @@ class Index:
             held[key] = held.get(key, 0) | 1 << sample
         self.served_models.update(table["served_model"].unique().to_pylist())
         self.endpoints.update(table["endpoint"].unique().to_pylist())
+        written = pc.add(table["output_tokens"], table["reasoning_tokens"])
+        read = table["input_tokens"].filter(table["picture"].is_valid())
+        self.most_written = max(self.most_written, pc.max(written).as_py() or 0)
+        self.most_read_with_picture = max(self.most_read_with_picture, pc.max(read).as_py() or 0)
 
 
 class Replies:

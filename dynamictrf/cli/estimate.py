@@ -23,7 +23,7 @@ def estimate(
 
     ws = open_workspace(file)
     if pilot:
-        asyncio.run(buy_directly(ws, estimating.pilot_requests(ws, pilot), "probe", alone=True))
+        asyncio.run(buy_directly(ws, estimating.pilot_requests(ws, pilot), "pilot", alone=True))
     found = estimating.estimate(ws)
     print(
         json.dumps(found) if as_json else estimating.describe_estimate(ws.experiment.model, found)

@@ -5,8 +5,9 @@ import math
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Coroutine, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from concurrent import futures
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,17 +17,15 @@ from dynamictrf.engine.batch_desk import Desk, Ended
 from dynamictrf.engine.batch_packing import Packer
 from dynamictrf.engine.gallery import Gallery
 from dynamictrf.engine.order import AGAIN, stops_the_run, unwritable
-from dynamictrf.engine.pricing import Amount, dollars, remaining
-from dynamictrf.engine.requests import Request, count_calls
-from dynamictrf.engine.sharding import place_questions
+from dynamictrf.engine.pricing import Amount, Ceiling, dollars, remaining
+from dynamictrf.engine.requests import Request, count_calls, without
+from dynamictrf.engine.sharding import Place, place_questions
 from dynamictrf.engine.watch import Watch
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import ExpectedError, StoppedError
 from dynamictrf.reasoners.base import CallError, Fault
 from dynamictrf.reasoners.providers import endpoint, open_batch_service
 from dynamictrf.storage.batches import Batch, OpenBatches
-
-Advance = Callable[[int], None]
 
 _SHORTEST_WAIT_S, _LONGEST_WAIT_S = 0.05, 60.0
 
@@ -35,21 +34,22 @@ def buy_in_batches(
     ws: Workspace,
     requests: Sequence[Request],
     api_key: str | None = None,
-    advance: Advance = lambda calls: None,
-    stage: str = "probe",
-    lock_lost: Callable[[], bool] = lambda: False,
+    places: Mapping[str, Place] | None = None,
+    tick: Callable[[], None] = lambda: None,
 ) -> None:
-    """Block until every request is cached, or raise. The caller holds the run lock."""
-    run = _Run(ws, requests, stage, advance, lock_lost)
-    _on_a_thread(run.run(_batches_within_reach(ws), api_key, buying=True))
+    """Block until every request is cached, or raise. The caller holds the run lock.
+
+    `tick` is called on this thread all along, and stops the work by raising.
+    """
+    run = _Run(ws, requests, places)
+    _on_a_thread(run.run(_batches_within_reach(ws), api_key, buying=True), tick)
 
 
 def collect_batches(ws: Workspace, requests: Sequence[Request], api_key: str | None = None) -> None:
     """Before live calls: collect the batches that have ended, and raise `StoppedError` if one
     that is still open holds some of these calls. The caller holds the run lock."""
     if batches := _batches_within_reach(ws):
-        run = _Run(ws, requests, "probe", lambda calls: None, lambda: False)
-        _on_a_thread(run.run(batches, api_key, buying=False))
+        _on_a_thread(_Run(ws, requests, None).run(batches, api_key, buying=False), lambda: None)
 
 
 class _Run:
@@ -57,14 +57,11 @@ class _Run:
         self,
         ws: Workspace,
         requests: Sequence[Request],
-        stage: str,
-        advance: Advance,
-        lock_lost: Callable[[], bool],
+        places: Mapping[str, Place] | None,
     ) -> None:
         self._ws, self._model = ws, ws.experiment.model
-        self._advance, self._lock_lost = advance, lock_lost
         self._started = time.time()
-        self._places = place_questions(requests, ws.experiment.probe.shard_size, stage)
+        self._places = places or place_questions(requests, ws.experiment.probe.shard_size, "probe")
         self._missing = ws.missing(requests)
         self._watch = Watch(ws)
         self._attempts: Counter[str] = Counter()  # by request
@@ -79,7 +76,8 @@ class _Run:
         gallery = Gallery(ws.store.pictures, ws.experiment.probe.draw_timeout_s)
         service = open_batch_service(self._model, api_key)
         self._desk = Desk(ws, service, batches)
-        self._packer = Packer(self._model, service, gallery, self._places)
+        ceiling = Ceiling.of(self._model, ws.cache.index())
+        self._packer = Packer(ceiling, service, gallery, self._places)
         try:
             ws.begin_buying()
             await self._work(buying)
@@ -96,7 +94,7 @@ class _Run:
     async def _work(self, buying: bool) -> None:
         """The one retry layer: a round that fails is made again."""
         failed_rounds, changed_at, may_send = 0, time.monotonic(), buying
-        while not self._lock_lost():
+        while True:
             try:
                 for batch in list(self._desk.open.values()):
                     if ended := await self._desk.check(batch):
@@ -118,14 +116,17 @@ class _Run:
                 wait = max(backoff, (time.monotonic() - changed_at) / 10)
                 await asyncio.sleep(error.retry_after_s or 0)
             await asyncio.sleep(min(max(wait, _SHORTEST_WAIT_S), _LONGEST_WAIT_S))
-        raise StoppedError("Another run has taken this experiment over, so this one stops.")
 
     async def _send(self) -> bool:
         """Send one more batch. False if there is nothing that may be sent now."""
         left = remaining(self._model, self._ws.spent())
         queued = sum(batch.calls for batch in self._desk.open.values())
         room = Amount(min(left.calls, self._queue_room - queued), left.usd)
-        if self._cause or not (chosen := self._packer.affordable(self._unsent(), room)):
+        self._packer = replace(
+            self._packer, ceiling=Ceiling.of(self._model, self._ws.cache.index())
+        )
+        chosen = self._packer.next_batch(self._unsent(), room, alone=not queued)
+        if self._cause or not chosen:
             return False
         with TemporaryDirectory(prefix="dynamictrf-") as folder:
             path = Path(folder) / "calls.jsonl"
@@ -149,12 +150,10 @@ class _Run:
         taken = set(self._given_up)
         for batch in self._desk.open.values():
             taken.update((item.key, sample) for item in batch.items for sample in item.samples)
-        unsent = (r.only(s for s in r.samples if (r.key, s) not in taken) for r in self._missing)
-        return [request for request in unsent if request.samples]
+        return without(self._missing, taken)
 
     def _learn(self, ended: Ended) -> None:
-        before, self._missing = count_calls(self._missing), self._ws.missing(self._missing)
-        self._advance(before - count_calls(self._missing))
+        self._missing = self._ws.missing(self._missing)
         batch, job = ended.batch, ended.job
         replies = ended.account.spend.replies if ended.account else 0
         self._bought += replies
@@ -239,14 +238,16 @@ def _still_open(calls: int, batches: Sequence[Batch]) -> StoppedError:
     )
 
 
-def _on_a_thread(work: Coroutine[Any, Any, None]) -> None:
+def _on_a_thread(work: Coroutine[Any, Any, None], tick: Callable[[], None]) -> None:
     """The caller's thread may have a running loop, as in a notebook. Ctrl-C cancels the work."""
-    with ThreadPoolExecutor(1, thread_name_prefix="batches") as pool:
+    with futures.ThreadPoolExecutor(1, thread_name_prefix="batches") as pool:
         loop = asyncio.new_event_loop()
         task = loop.create_task(work)
         done = pool.submit(loop.run_until_complete, task)
         pool.submit(loop.close)
         try:
+            while not futures.wait([done], timeout=_SHORTEST_WAIT_S / 2).done:
+                tick()
             done.result()
         except BaseException:
             if not done.done():

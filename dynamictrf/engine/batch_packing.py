@@ -2,21 +2,21 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dynamictrf.digest import digest_bytes
 from dynamictrf.engine.gallery import Gallery
-from dynamictrf.engine.pricing import Amount, worst_usd
+from dynamictrf.engine.pricing import Amount, Ceiling
 from dynamictrf.engine.requests import Request
 from dynamictrf.engine.sharding import Place, in_turn
 from dynamictrf.reasoners.base import Message
 from dynamictrf.reasoners.batch import DISCOUNT, BatchService
-from dynamictrf.settings.model import Model
 from dynamictrf.storage.batches import Item
 from dynamictrf.trfs.drawing import DrawError
 
 _DRAWN_TOGETHER = 64
+_DEAREST_PICTURE = 26_000  # tokens: four tiles on gpt-4o-mini
 
 
 @dataclass
@@ -27,10 +27,24 @@ class Packed:
 
 @dataclass(frozen=True)
 class Packer:
-    model: Model
+    ceiling: Ceiling
     service: BatchService
     gallery: Gallery
     places: Mapping[str, Place]
+
+    def next_batch(
+        self, requests: Sequence[Request], left: Amount, *, alone: bool
+    ) -> list[Request]:
+        """Until a reply has shown what a picture costs, a batch under a budget goes `alone`, with
+        room for the dearest picture known, or else with a single question."""
+        chosen = self.affordable(requests, left)
+        if self.ceiling.most_read_with_picture or not any(r.prompt.picture for r in chosen):
+            return chosen
+        if not alone and self.ceiling.model.budget_usd is not None:
+            return []
+        wary = replace(self, ceiling=replace(self.ceiling, most_read_with_picture=_DEAREST_PICTURE))
+        first = [r for r in chosen if r.question_id == chosen[0].question_id]
+        return wary.affordable(requests, left) or first
 
     def affordable(self, requests: Sequence[Request], left: Amount) -> list[Request]:
         """Whole questions, spread across the tasks. A sent batch cannot be stopped half way, so
@@ -89,5 +103,5 @@ class Packer:
         )
 
     def _worst_usd(self, request: Request) -> float | None:
-        listed = worst_usd(self.model, request.prompt)
+        listed = self.ceiling.usd(request.prompt)
         return None if listed is None else listed * DISCOUNT

@@ -29,6 +29,7 @@ class Buyer:
         self.token_pace = Pace(model.tokens_per_minute and model.tokens_per_minute / parts)
         # How far a call has been seen to exceed its worst case. Later reservations allow for it.
         self.overshoot = 1.0
+        self.answered = False
         self.stopped = asyncio.Event()
         self.cause: ExpectedError | None = None
         self.calls: set[asyncio.Task[None]] = set()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dynamictrf.console import counted
-from dynamictrf.engine.pricing import Amount
+from dynamictrf.engine.pricing import Amount, Ceiling
 from dynamictrf.engine.requests import Request
 from dynamictrf.errors import ExpectedError, StoppedError, UserError
 from dynamictrf.reasoners.base import CallError, Fault
@@ -23,6 +23,7 @@ class Order:
     shard: str
     requests: Sequence[Request]
     allowance: Amount
+    ceiling: Ceiling
     journal: JournalName
 
 

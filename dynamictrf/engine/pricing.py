@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from dynamictrf.settings.model import Model
 from dynamictrf.storage.ledger import Spend
+from dynamictrf.storage.replies import Index
 from dynamictrf.trfs.prompts import Prompt
 
 _CHAT_FRAME_TOKENS = 32
@@ -38,16 +39,30 @@ def remaining(model: Model, spent: Spend) -> Amount:
     )
 
 
-def worst_input_tokens(model: Model, prompt: Prompt) -> int:
-    """No tokenizer makes more tokens than the text has bytes."""
-    picture = model.max_image_tokens if prompt.picture else 0
-    return len(prompt.text.encode()) + _CHAT_FRAME_TOKENS + picture
+@dataclass(frozen=True)
+class Ceiling:
+    """The most that a call can cost: by the settings, or by the cache where that shows more."""
 
+    model: Model
+    most_written: int = 0
+    most_read_with_picture: int = 0
 
-def worst_usd(model: Model, prompt: Prompt) -> float | None:
-    """For one call at list price. Without `max_tokens` there is no budget, and no bound."""
-    usd: float | None = model.cost(worst_input_tokens(model, prompt), model.max_tokens or 0)
-    return usd
+    @classmethod
+    def of(cls, model: Model, cached: Index) -> "Ceiling":
+        return cls(model, cached.most_written, cached.most_read_with_picture)
+
+    def tokens(self, prompt: Prompt) -> tuple[int, int]:
+        """Input and output. Without `max_tokens` there is no budget, and no true bound."""
+        # No tokenizer makes more tokens than the text has bytes.
+        read = len(prompt.text.encode()) + _CHAT_FRAME_TOKENS
+        if prompt.picture:
+            read += max(self.model.max_image_tokens, self.most_read_with_picture)
+        return read, max(self.model.max_tokens or 0, self.most_written)
+
+    def usd(self, prompt: Prompt) -> float | None:
+        """For one call at list price."""
+        usd: float | None = self.model.cost(*self.tokens(prompt))
+        return usd
 
 
 def dollars(usd: float) -> str:

@@ -10,9 +10,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from dynamictrf.console import counted, notice
-from dynamictrf.engine.order import Order, commonest_reasons
-from dynamictrf.engine.pricing import Amount, dollars, is_capped, remaining, worst_usd
-from dynamictrf.engine.requests import Request, count_calls
+from dynamictrf.engine.order import AGAIN, Order, commonest_reasons
+from dynamictrf.engine.pricing import Amount, Ceiling, dollars, is_capped, remaining
+from dynamictrf.engine.requests import Request, count_calls, without
 from dynamictrf.engine.sharding import by_shard, in_turn, place_questions
 from dynamictrf.engine.watch import Watch
 from dynamictrf.engine.workspace import Workspace
@@ -42,8 +42,8 @@ class Purchase:
         self, ws: Workspace, requests: Sequence[Request], stage: str, only: Collection[str] = ()
     ) -> None:
         self._ws, self._model = ws, ws.experiment.model
-        self._places = place_questions(requests, ws.experiment.probe.shard_size, stage)
-        names = dict.fromkeys(place.shard for place in self._places.values())
+        self.places = place_questions(requests, ws.experiment.probe.shard_size, stage)
+        names = dict.fromkeys(place.shard for place in self.places.values())
         for name in only:
             if name not in names:
                 raise UserError(unknown("shard", name, list(names)[:5000]))
@@ -54,9 +54,11 @@ class Purchase:
         self._wave: deque[_Planned] = deque()
         self._running: dict[str, Order] = {}
         self._journals: set[str] = set()
-        self._failed_shards: set[str] = set()
+        self._ceiling = Ceiling.of(self._model, ws.cache.index())
+        earlier = (f for account in ws.ledger.accounts().values() for f in account.failures)
+        self._failed_at = {f.request: f.at for f in sorted(earlier, key=lambda f: f.at)}
         self._fruitless = 0
-        self._idle_waves = 0
+        self._idle_waves = self._open_calls = 0
         self._cost_share = 1.0  # What calls cost, as a share of their worst case.
         self._watch = Watch(ws)
         if self.calls < count_calls(self.wanted):
@@ -73,7 +75,7 @@ class Purchase:
         allowance = self._allowance(min(free, len(self._wave)))
         planned = self._wave.popleft()
         journal = JournalName.new(self._ws.experiment.name, self._ws.cache.shelf)
-        order = Order(planned.shard, planned.requests, allowance, journal)
+        order = Order(planned.shard, planned.requests, allowance, self._ceiling, journal)
         self._running[journal.id] = order
         self._journals.add(journal.id)
         return order
@@ -82,13 +84,13 @@ class Purchase:
         del self._running[order.journal.id]
         if account := self._ws.ledger.accounts().get(order.journal.id):
             self.failures += account.failures
-            if account.failures:
-                self._failed_shards.add(order.shard)
-            hopeless = account.failures and not account.spend.replies
-            self._fruitless = self._fruitless + 1 if hopeless else 0
+            # Calls that failed in an earlier run too say nothing about the provider today.
+            fresh = any(failure.request not in self._failed_at for failure in account.failures)
+            self._fruitless = 0 if account.spend.replies else self._fruitless + fresh
+            self._ceiling = Ceiling.of(self._model, self._ws.cache.index())
             self._watch.tell(account)
 
-    def spent(self) -> Spend:
+    def _spent(self) -> Spend:
         """By this purchase so far."""
         accounts = self._ws.ledger.accounts()
         return Spend.total(accounts[id_].spend for id_ in self._journals & accounts.keys())
@@ -98,35 +100,50 @@ class Purchase:
         left = count_calls(self._ws.missing(self.wanted))
         if not left:
             return
+        untried = left - len(self.failures)
+        capped = untried > 0 and is_capped(self._model) and self._fruitless < _HOPELESS_SHARDS
+        if capped and not self._affords_a_call():
+            cap = at_the_cap(self._model, self._ws.spent(), left)
+            raise StoppedError(f"{self._failed(0)}\n{cap}") if self.failures else cap
         if self.failures:
-            shards = sorted(self._failed_shards)
-            names = ", ".join(shards[:6]) + ", ..." * (len(shards) > 6)
-            untried = left - len(self.failures)
             raise StoppedError(
-                f"{len(self.failures):,} of {counted(self.calls, 'call')} failed in "
-                f"{counted(len(shards), 'shard')} ({names})"
-                + (f", and {untried:,} more were not sent" if untried > 0 else "")
-                + f":\n{commonest_reasons(self.failures)}\n"
-                "Everything else is saved. Run the same command again to ask only what is missing."
+                f"{self._failed(untried)}\nEverything else is saved. "
+                "Run the same command again to ask only what is missing."
             )
-        if is_capped(self._model):
-            raise at_the_cap(self._model, self._ws.spent(), left)
-        raise StoppedError(f"{counted(left, 'call')} did not end. Run the same command again.")
+        raise StoppedError(f"{counted(left, 'call')} did not end. {AGAIN}")
+
+    def _failed(self, untried: int) -> str:
+        shards = sorted({failure.shard for failure in self.failures})
+        names = ", ".join(shards[:6]) + ", ..." * (len(shards) > 6)
+        return (
+            f"{len(self.failures):,} of {counted(self.calls, 'call')} failed in "
+            f"{counted(len(shards), 'shard')} ({names})"
+            + (f", and {untried:,} more were not sent" if untried > 0 else "")
+            + f":\n{commonest_reasons(self.failures)}"
+        )
+
+    def _affords_a_call(self) -> bool:
+        dearest = max(map(self._worst, self._untried()), default=0.0)
+        return remaining(self._model, self._ws.spent()).covers(Amount(1, dearest))
+
+    def _untried(self) -> list[Request]:
+        """What is missing, less the calls that this run has given up."""
+        return without(self.missing, {(f.request, f.sample) for f in self.failures})
 
     def _shard(self, request: Request) -> str:
-        return self._places[request.question_id].shard
+        return self.places[request.question_id].shard
 
     def _plan_wave(self) -> None:
         if self._journals:
-            before, self.missing = self.missing, self._ws.missing(self.wanted)
-            self._learn_from(before)
+            self._learn_from_the_last_wave()
         if self._idle_waves >= 2:
             return
-        open_ = [r for r in self.missing if self._shard(r) not in self._failed_shards]
+        open_ = self._untried()
+        self._open_calls = count_calls(open_)
         left = remaining(self._model, self._ws.spent())
         chosen: list[list[Request]] = []
         shards: set[str] = set()
-        for question in in_turn(open_, self._places):
+        for question in in_turn(open_, self.places):
             # Only a shard's first question needs room for one call's worst case on top.
             need = self._need(question, headroom=self._shard(question[0]) not in shards)
             if not left.covers(need):
@@ -136,13 +153,16 @@ class Purchase:
             chosen.append(question)
             shards.add(self._shard(question[0]))
             left -= need
-        for shard, requests in by_shard(chosen, self._places).items():
+        for shard, requests in by_shard(chosen, self.places).items():
+            # Last, so that calls which always fail cannot use up the shard's patience first.
+            requests.sort(key=lambda request: self._failed_at.get(request.key, 0.0))
             self._wave.append(_Planned(shard, requests, self._need(requests, headroom=True)))
 
-    def _learn_from(self, before: Sequence[Request]) -> None:
-        gained = count_calls(before) - count_calls(self.missing)
+    def _learn_from_the_last_wave(self) -> None:
+        before, self.missing = self.missing, self._ws.missing(self.wanted)
+        gained = count_calls(self._untried()) < self._open_calls
         self._idle_waves = 0 if gained else self._idle_waves + 1
-        spend = self.spent()
+        spend = self._spent()
         if spend.replies and (worst := sum(self._worst(r) * len(r.samples) for r in before)):
             mean_worst = worst / count_calls(before)
             self._cost_share = _MARGIN * spend.usd / spend.replies / mean_worst
@@ -150,7 +170,7 @@ class Purchase:
     def _worst(self, request: Request) -> float:
         if self._model.budget_usd is None:
             return 0.0
-        return worst_usd(self._model, request.prompt) or 0.0
+        return self._ceiling.usd(request.prompt) or 0.0
 
     def _need(self, requests: Sequence[Request], *, headroom: bool) -> Amount:
         usd = sum(self._worst(r) * len(r.samples) for r in requests) * self._cost_share

@@ -1,6 +1,6 @@
 """What there is to buy."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from dynamictrf.trfs.prompts import Prompt
@@ -23,3 +23,11 @@ class Request:
 
 def count_calls(requests: Iterable[Request]) -> int:
     return sum(len(request.samples) for request in requests)
+
+
+def without(requests: Iterable[Request], calls: Collection[tuple[str, int]]) -> list[Request]:
+    """Leave out some calls, each named by its key and sample number."""
+    if not calls:
+        return list(requests)
+    rest = (r.only(s for s in r.samples if (r.key, s) not in calls) for r in requests)
+    return [request for request in rest if request.samples]

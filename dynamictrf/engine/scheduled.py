@@ -20,13 +20,21 @@ _FILE = "schedule.json"
 def start_scheduled_run(
     experiment: Experiment, records: Folder, spent: Spend, run_id: str, due: datetime
 ) -> Experiment:
-    """Record the run, once, and return the experiment with the run's caps in force."""
+    """Record the run, once, and return the experiment with the run's caps in force.
+
+    Until the last run's probe is whole, a new run goes on with it. Otherwise a cap below the cost
+    of one probe would buy the start of a new one every time, and never train.
+    """
     schedule = experiment.schedule or Schedule(cron="")
     state = records.read_json(_FILE) or {"grown": 0, "runs": {}}
     if run_id not in state["runs"]:
         day = due.astimezone(ZoneInfo(schedule.timezone)).date().isoformat()
+        if state.get("unfinished"):
+            day = state.get("revision", day)
+        elif schedule.mode == "grow":
+            state["grown"] += schedule.grow_by
         state["runs"][run_id] = {"date": day, "usd": spent.usd, "calls": spent.calls}
-        state["grown"] += schedule.grow_by if schedule.mode == "grow" else 0
+        state["unfinished"] = True
     start = state["runs"][run_id]
     if schedule.mode == "refresh":
         state["revision"] = start["date"]
@@ -38,6 +46,11 @@ def start_scheduled_run(
         "max_calls": _tighter(model.max_calls, start["calls"], schedule.max_calls),
     }
     return experiment.model_copy(update={"model": model.model_copy(update=caps)})
+
+
+def finish_scheduled_probe(records: Folder) -> None:
+    if state := records.read_json(_FILE):
+        records.write_json(_FILE, state | {"unfinished": False})
 
 
 def as_scheduled(experiment: Experiment, records: Folder) -> Experiment:

@@ -20,9 +20,10 @@ from dynamictrf.engine.order import (
     stops_the_run,
     unwritable,
 )
-from dynamictrf.engine.pricing import Amount, worst_input_tokens, worst_usd
+from dynamictrf.engine.pricing import Amount
 from dynamictrf.engine.requests import Request, count_calls
 from dynamictrf.engine.wallet import GroupCommit, Wallet
+from dynamictrf.errors import UserError
 from dynamictrf.reasoners.base import CallError, Fault, Message
 from dynamictrf.storage.ledger import Account
 from dynamictrf.trfs.drawing import DrawError
@@ -31,6 +32,9 @@ _DRAW_AHEAD = 24
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.5, 30.0
 # After this many failed attempts with no success between them, a shard is given up.
 _PATIENCE = 200
+_MOST_BILLED_ATTEMPTS = 5
+# A server that has never answered, and refuses this many connections for one call, is not there.
+_MOST_REFUSED_CONNECTIONS = 4
 
 
 @dataclass(frozen=True)
@@ -138,13 +142,13 @@ class _Shard:
             request,
             Message(prompt.text, png),
             digest_bytes(png) if png else None,
-            worst_usd(buyer.model, prompt),
-            worst_input_tokens(buyer.model, prompt) + (buyer.model.max_tokens or 0),
+            self._order.ceiling.usd(prompt),
+            sum(self._order.ceiling.tokens(prompt)),
         )
 
     async def _call(self, ready: _Ready, samples: Sequence[int]) -> None:
         """The one retry layer. A call keeps its slot until its reply is durable."""
-        buyer = self._buyer
+        buyer, billed = self._buyer, 0
         for attempt in range(1, buyer.model.max_attempts + 1):
             try:
                 await self._attempt(ready, samples)
@@ -153,7 +157,11 @@ class _Shard:
                 buyer.stop(unwritable(buyer.store.root, error))
                 return
             except CallError as error:
-                last = attempt == buyer.model.max_attempts
+                billed += error.maybe_billed
+                last = attempt == buyer.model.max_attempts or billed == _MOST_BILLED_ATTEMPTS
+                if error.unsent and not buyer.answered and attempt == _MOST_REFUSED_CONNECTIONS:
+                    buyer.stop(UserError(str(error)))
+                    last = True
                 self._failed_in_a_row += last or error.fault is not Fault.RATE_LIMIT
                 if last or error.fault is Fault.PROMPT or stops_the_run(error):
                     await self._give_up(ready.request, samples, str(error))
@@ -206,6 +214,7 @@ class _Shard:
                 buyer.slots.rate_limited(sent_at)
             raise
         self._failed_in_a_row = 0
+        buyer.answered = True
         buyer.slots.succeeded()
         used = sum(r.input_tokens + r.output_tokens + r.reasoning_tokens for r in replies)
         buyer.token_pace.refund(ready.worst_tokens * len(samples) - used)

@@ -6,6 +6,7 @@ from collections import deque
 
 _BACK_OFF = 0.7
 _RECOVERY = 0.1
+_LOOK_S = 0.02
 
 
 class Slots:
@@ -53,7 +54,7 @@ class Pace:
 
     def __init__(self, per_minute: float | None) -> None:
         self._unit_s = 60 / per_minute if per_minute else 0.0
-        self._free_at = 0.0
+        self._free_at = time.monotonic()
         self._queue = asyncio.Lock()
 
     async def spend(self, units: float, stopped: asyncio.Event) -> None:
@@ -61,8 +62,10 @@ class Pace:
             return
         async with self._queue:
             while (wait := self._free_at - time.monotonic()) > 0 and not stopped.is_set():
-                await asyncio.sleep(min(wait, 0.1))  # A refund may shorten the wait.
-            self._free_at = time.monotonic() + units * self._unit_s
+                await asyncio.sleep(min(wait, _LOOK_S))  # A refund may shorten the wait.
+            # Refunds and late wake-ups are kept as credit, up to about one call's worth.
+            cost_s = units * self._unit_s
+            self._free_at = max(self._free_at, time.monotonic() - cost_s - _LOOK_S) + cost_s
 
     def refund(self, units: float) -> None:
         self._free_at -= units * self._unit_s

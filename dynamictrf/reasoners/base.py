@@ -44,11 +44,13 @@ class CallError(Exception):
         message: str,
         *,
         maybe_billed: bool = False,
+        unsent: bool = False,  # no connection could be made
         retry_after_s: float | None = None,
     ) -> None:
         super().__init__(message)
         self.fault = fault
         self.maybe_billed = maybe_billed
+        self.unsent = unsent
         self.retry_after_s = retry_after_s
 
 

@@ -101,7 +101,9 @@ class Failures:
         unsent = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
         if any(isinstance(cause, unsent) for cause in causes):
             advice = "Check that the server is running, and model.base_url."
-            return CallError(Fault.TRANSIENT, f"Cannot connect to {where}: {reason}\n{advice}")
+            return CallError(
+                Fault.TRANSIENT, f"Cannot connect to {where}: {reason}\n{advice}", unsent=True
+            )
         return CallError(
             Fault.TRANSIENT, f"The connection to {where} broke: {reason}", maybe_billed=True
         )

@@ -38,6 +38,8 @@ def explain(error: ValidationError) -> str:
             reason = str(fault["ctx"]["error"])
         elif fault["type"] == "missing":
             reason = "This setting is required."
+        elif "key" in place or isinstance(fault["input"], dict | list):
+            reason = f"{fault['msg']}."
         else:
             reason = f"{fault['msg']}, not {fault['input']!r}."
         lines.append(f"{place}: {reason}" if place else reason)

@@ -48,6 +48,10 @@ def plain_name(name: str) -> str:
     return name.replace("_", "").lower()
 
 
+# A known prefix, or a long unbroken run of letters and digits.
+_KEY_LIKE = re.compile(r"^(?:sk-|AIza|hf_|gsk_)|(?=[A-Za-z]*\d)[A-Za-z\d]{24}")
+
+
 class Model(Section):
     provider: Literal["openai", "gemini", "local"]
     name: str = Field(min_length=1)
@@ -71,7 +75,7 @@ class Model(Section):
 
     concurrency: int = Field(16, gt=0, description="Calls in flight, over all shards and workers.")
     timeout_s: float = Field(120, gt=0)
-    max_attempts: int = Field(6, gt=0)
+    max_attempts: int = Field(10, gt=0)
     requests_per_minute: float | None = Field(None, gt=0)
     tokens_per_minute: float | None = Field(None, gt=0)
     batch: bool = Field(False, description="Use the provider's half-price batch service.")
@@ -114,11 +118,12 @@ class Model(Section):
             raise ValueError("It is stored in clear, so it cannot hold a login or a query.")
         return url.rstrip("/")
 
-    @field_validator("api_key_env")
+    @field_validator("api_key_env", "api_key_block")
     @classmethod
-    def _a_name_and_not_a_key(cls, name: str | None) -> str | None:
-        if name is not None and (name.startswith("AIza") or not re.fullmatch(r"\w+", name)):
-            raise ValueError("It is the name of an environment variable, not the key itself.")
+    def _a_name_and_not_a_key(cls, name: str | None, info: ValidationInfo) -> str | None:
+        shape = r"\w+" if info.field_name == "api_key_env" else r"[a-z0-9-]+"
+        if name is not None and (_KEY_LIKE.search(name) or not re.fullmatch(shape, name)):
+            raise ValueError("This is the name of what holds the key, and not the key itself.")
         return name
 
     @field_validator("extra")

@@ -9,7 +9,7 @@ from dynamictrf.errors import unknown
 
 
 class Section(BaseModel):
-    # A rejected value may be a key pasted in by mistake, so errors never repeat the input.
+    # A rejected value may be a key pasted in by mistake, so pydantic must not repeat it.
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True
     )

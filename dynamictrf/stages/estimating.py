@@ -6,7 +6,7 @@ from typing import Any
 
 from dynamictrf.console import counted
 from dynamictrf.engine.pricing import dollars, remaining
-from dynamictrf.engine.requests import Request, count_calls
+from dynamictrf.engine.requests import Request, count_calls, without
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.reasoners.batch import DISCOUNT
@@ -23,8 +23,8 @@ def estimate(ws: Workspace) -> dict[str, Any]:
     model, probe = ws.experiment.model, probe_requests(ws)
     evaluation, later_calls = planned_requests(ws)
     wanted = [*probe, *evaluation]
-    forecast, missing = Forecast(ws, wanted), ws.missing(wanted)
-    calls, probe_calls = count_calls(missing) + later_calls, count_calls(ws.missing(probe))
+    forecast, missing = Forecast(ws, wanted), _unbought(ws, wanted)
+    calls, probe_calls = count_calls(missing) + later_calls, count_calls(_unbought(ws, probe))
     typical = forecast.usage(probe)
     cells = len({(request.task, request.trf) for request in probe})
     left = remaining(model, ws.spent())
@@ -88,6 +88,12 @@ def describe_estimate(model: Model, found: dict[str, Any]) -> str:
         for name, plan in found["plans"].items()
     ]
     return "\n".join(lines)
+
+
+def _unbought(ws: Workspace, requests: Sequence[Request]) -> list[Request]:
+    """A call in an open batch is missing still, but is counted in the ledger already."""
+    items = [item for batch in OpenBatches(ws.records).read() for item in batch.items]
+    return without(ws.missing(requests), {(i.key, sample) for i in items for sample in i.samples})
 
 
 def _priced(model: Model, usage: Usage) -> dict[str, Any]:

@@ -28,9 +28,9 @@ def probe_outcomes(ws: Workspace) -> Outcomes:
     """Of every probe question, as far as it has been asked. The last grading is kept."""
     questions = probe_questions(ws)
     folder, name = ws.records / "graded", f"{_fingerprint(ws, questions)}.parquet"
-    if (data := folder.read(name)) is not None:
-        rows = pd.read_parquet(io.BytesIO(data))
-    else:
+    try:
+        rows = pd.read_parquet(io.BytesIO(folder.read(name) or b""))
+    except (ValueError, OSError):  # It is absent, or damaged.
         rows = graded(ws, questions, probe_requests(ws, questions), _COLUMNS)
         for stale in folder.files():
             folder.delete(stale)

@@ -29,8 +29,8 @@ class Shop:
         questions = generate(["cycle", "connectivity"], 3, nodes=(5, 8))
         return ws, ws.requests(questions, self.trfs, 2)
 
-    def buy(self, advance=lambda calls: None, **settings):
-        buy_in_batches(*self.open(**settings), None, advance)
+    def buy(self, **settings):
+        buy_in_batches(*self.open(**settings))
 
     def replies(self):
         ws, requests = self.open()

@@ -12,14 +12,12 @@ from tests.support.provider import Answer, Http
 def test_replies_are_joined_by_id_and_cost_half(shop):
     shop.server.responder = lambda call: Answer(call.text, output_tokens=10, input_tokens=100)
     shop.server.batches.polls = 2
-    steps = []
-    shop.buy(advance=steps.append)
+    shop.buy()
     shop.assert_bought_once()
     prompts = {request.key: request.prompt.text for request in shop.open()[1]}
     replies = shop.replies()
     assert list(replies["text"]) == [prompts[key] for key in replies["request"]]
     assert list(replies["cost_usd"]) == pytest.approx([(100 * 2 + 10 * 10) / 2e6] * 24)
-    assert sum(steps) == 24
     assert len(shop.server.batches.files) == 1, "the input file is deleted, the output stays"
 
 

@@ -153,8 +153,12 @@ def test_a_rate_limit_on_creation_is_waited_out_at_full_size(shop):
 
 
 def test_a_run_that_has_lost_its_lock_stops_and_leaves_its_batch_to_the_next(shop):
-    with pytest.raises(StoppedError, match="taken this experiment over"):
-        buy_in_batches(*shop.open(), lock_lost=lambda: bool(shop.server.batches.jobs))
+    def lose_the_lock():
+        if shop.server.batches.jobs:
+            raise StoppedError("taken over")
+
+    with pytest.raises(StoppedError, match="taken over"):
+        buy_in_batches(*shop.open(), tick=lose_the_lock)
     shop.buy()
     shop.assert_bought_once()
 

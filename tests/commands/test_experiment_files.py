@@ -49,13 +49,20 @@ def test_a_mistake_is_named(tmp_path, text, message):
 
 @pytest.mark.parametrize(
     "line",
-    ['api_key_env = "sk-secret"', 'api_key = "sk-secret"', 'base_url = "http://a:sk-secret@b"'],
+    [
+        'api_key_env = "sk-secret"',
+        'api_key = "sk-secret"',
+        'api_key_env = "gsk_secret"',
+        'api_key_block = "sk-secret"',
+        'api_key_env = "secret0123456789abcdefghijklmnop"',
+        'base_url = "http://a:sk-secret@b"',
+    ],
 )
 def test_a_key_pasted_into_the_file_is_refused_and_not_repeated(cli, tmp_path, line):
     (tmp_path / "a.toml").write_text(MODEL + line, encoding="utf-8")
     ran = cli("status", tmp_path / "a.toml")
     assert ran.status == 2
-    assert "sk-secret" not in ran.err
+    assert "secret" not in ran.err
 
 
 def test_help_imports_nothing_heavy():

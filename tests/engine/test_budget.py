@@ -1,9 +1,12 @@
 """Never overspend."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
+from dynamictrf.engine import throttle
+from dynamictrf.engine.batch import buy_in_batches
 from dynamictrf.engine.direct import buy_directly
 from dynamictrf.engine.purchase import Purchase
 from dynamictrf.errors import StoppedError, UserError
@@ -81,3 +84,42 @@ def test_callers_side_by_side_share_one_cap(study, provider):
     ends = asyncio.run(all_at_once())
     assert len(provider.calls) == 10
     assert sum(isinstance(end, StoppedError) for end in ends) == 5
+
+
+def test_a_poisoned_prompt_fails_alone_under_a_tight_budget(study, provider):
+    provider.fault = lambda call: "context_length" if call.text == provider.calls[0].text else None
+    study.questions(per_task=10).set(model={**PRICES, "budget_usd": 0.08})
+    with pytest.raises(StoppedError, match="3 of 120 calls failed"):
+        study.buy()
+    assert len(study.replies()) == 117
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_pictures_that_cost_more_than_expected_do_not_break_the_budget(study, provider, batch):
+    provider.responder = lambda call: Answer("yes", input_tokens=25_000 if call.png else None)
+    study.questions(per_task=6).set(probe={"trfs": ["dot", "set"]})
+    study.set(model={**PRICES, "budget_usd": 0.3, "concurrency": 2})
+    for _ in range(2):
+        with pytest.raises(StoppedError, match="budget_usd"):
+            buy_in_batches(study.ws, probe_requests(study.ws)) if batch else study.buy()
+    assert 0.2 < provider.spent(2.0, 10.0) <= 0.3
+
+
+def test_refunded_tokens_are_spent_again(monkeypatch):
+    """On a made-up clock: 30 calls a second fit the limit, though each reserves 7 times more."""
+    now = [0.0]
+
+    async def sleep(seconds):
+        now[0] += seconds + 1e-6
+
+    async def calls_in_ten_seconds():
+        pace, stopped, calls = throttle.Pace(30 * 60 * 1000), asyncio.Event(), 0
+        while now[0] < 10:
+            await pace.spend(7000, stopped)
+            pace.refund(6000)
+            calls += 1
+        return calls
+
+    monkeypatch.setattr(throttle, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(throttle, "asyncio", SimpleNamespace(sleep=sleep, Lock=asyncio.Lock))
+    assert 295 <= asyncio.run(calls_in_ten_seconds()) <= 305

@@ -3,6 +3,7 @@
 import errno
 import os
 import random
+import socket
 from collections import Counter
 from itertools import pairwise
 
@@ -25,7 +26,7 @@ def dialect(request, study, monkeypatch):
 def test_a_fifth_of_calls_failing_buys_nothing_twice(study, provider):
     dice = random.Random(0)
     provider.fault = lambda call: dice.choice([429, 500, 503]) if dice.random() < 0.2 else None
-    sent = study.questions(per_task=10).set(model={"max_attempts": 9}).buy()
+    sent = study.questions(per_task=10).buy()
     assert sent > 130
     assert len(provider.billed) == len(study.replies()) == study.ws.spent().calls == 120
 
@@ -77,6 +78,26 @@ def test_a_poisoned_prompt_is_not_retried(study, provider):
     with pytest.raises(StoppedError, match="3 of 24 calls failed"):
         study.buy()
     assert len(provider.calls) == 24
+
+
+def test_prompts_that_always_fail_do_not_keep_new_ones_from_being_asked(study, provider):
+    study.questions(per_task=5).set(probe={"shard_size": 1, "k": 1}).buy()
+    poisoned = {call.text for call in provider.calls}
+    provider.fault = lambda call: "context_length" if call.text in poisoned else None
+    study.questions(per_task=10).set(model={"revision": "afresh"})
+    for _ in range(2):
+        with pytest.raises(StoppedError):
+            study.buy()
+    assert len(study.replies()) == 20
+
+
+def test_an_address_where_nothing_listens_stops_the_run(study):
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        study.set(model={"base_url": f"http://127.0.0.1:{ours.getsockname()[1]}"})
+        with pytest.raises(UserError, match="Cannot connect"):
+            study.buy()
+    assert study.ws.spent().calls == 0
 
 
 def test_a_server_that_is_down_is_given_up_early(study, provider):

@@ -118,6 +118,7 @@ def test_a_stage_that_cannot_run_is_found_before_anything_is_bought(study, cli, 
 def test_batch_mode_fills_the_same_cache_at_half_the_price(study, provider, cli):
     assert cli("probe", study.set(model={**PRICES, "batch": True}).file).status == 0
     assert [bool(bill.call.batch) for bill in provider.billed] == [True] * 24
+    assert "24 of 24 calls" in artifacts(latest_run("probe"))["acme-probe-progress"]
     spent = json.loads(cli("status", study.file, "--json").out)["spent"]
     assert spent["usd"] == pytest.approx(provider.spent(2.0, 10.0))
     assert study.set(model={"batch": False}).buy() == 0

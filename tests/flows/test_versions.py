@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dynamictrf.engine.scheduled import start_scheduled_run
+from dynamictrf.engine.scheduled import finish_scheduled_probe, start_scheduled_run
 from dynamictrf.routers.split import is_validation
 from dynamictrf.stages import publishing, training
 from dynamictrf.stages.probing import probe_outcomes, probe_requests, training_outcomes
@@ -74,6 +74,7 @@ def test_a_growing_schedule_adds_questions_once_a_run(study):
     for run, calls in [("monday", 4), ("monday", 0), ("tuesday", 4)]:
         start(study, run, 4)
         assert study.buy() == calls
+        finish_scheduled_probe(study.ws.records)
 
 
 def test_a_refreshing_schedule_asks_afresh_once_a_local_date(study):
@@ -81,6 +82,7 @@ def test_a_refreshing_schedule_asks_afresh_once_a_local_date(study):
     for run, day, calls in [("monday", 3, 60), ("tuesday", 4, 60), ("monday", 3, 0)]:
         start(study, run, day, hour=18)
         assert study.buy() == calls
+        finish_scheduled_probe(study.ws.records)
     assert study.ws.experiment.model.revision == "2027-01-04"
 
 
@@ -90,3 +92,18 @@ def test_a_runs_cap_starts_from_what_was_spent_and_a_retry_does_not_renew_it(stu
     study.buy()
     assert start(study, "monday", 4).model.max_calls == 70
     assert start(study, "tuesday", 5).model.max_calls == 100
+
+
+@pytest.mark.parametrize("mode", ["grow", "refresh"])
+def test_a_run_goes_on_with_a_probe_that_the_last_one_left_unfinished(study, mode):
+    study.set(schedule={"cron": "0 3 * * *", "mode": mode})
+    start(study, "monday", 4)
+    monday = study.ws.experiment
+    start(study, "tuesday", 5)
+    assert study.ws.experiment == monday
+
+
+def test_damaged_verdicts_are_made_again(study, tmp_path):
+    first = publish(study)
+    next(tmp_path.glob("store/experiments/acme/graded/*")).write_bytes(b"PAR1")
+    assert publish(study)["accuracy"] == first["accuracy"]

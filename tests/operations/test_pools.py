@@ -11,9 +11,10 @@ from contextlib import contextmanager
 import pytest
 from prefect.client.orchestration import get_client
 from prefect.deployments import run_deployment
-from prefect.states import Cancelled
+from prefect.states import Cancelled, Cancelling, Running
 
 from dynamictrf.deployments.server import free_port, local_worker
+from dynamictrf.flows import hand_off
 from dynamictrf.stages.versions import version_numbers
 from tests.support.browser import open_page
 from tests.support.prefect_records import artifacts, ended, latest_run, task_states
@@ -70,6 +71,24 @@ def test_a_cancelled_training_fails_the_rebuild(study, cli, cpu_worker):
         client.set_flow_run_state(train.id, Cancelled())
     state = eventually(lambda: ended(rebuild), **LONG).state
     assert (state.name, "ended Cancelled" in state.message) == ("Failed", True)
+
+
+def test_cancelling_a_rebuild_withdraws_its_training(study, cli, cpu_worker):
+    deploy(cli, study, name="dropped", pools={"gpu": "idle"})
+    rebuild = run_deployment("rebuild/dropped", timeout=0)
+    eventually(lambda: "dropped-waiting" in artifacts(rebuild), **LONG)
+    with get_client(sync_client=True) as client:
+        client.set_flow_run_state(rebuild.id, Cancelling())
+    assert eventually(lambda: ended(latest_run("train", "dropped")), **LONG).state.is_cancelled()
+
+
+def test_a_stage_whose_worker_died_is_marked_crashed(study, cli, prefect, monkeypatch):
+    deploy(cli, study, name="orphaned", pools={"gpu": "idle"})
+    monkeypatch.setattr(hand_off, "_SILENCE_S", 0)
+    train = run_deployment("train/orphaned", timeout=0)
+    with get_client(sync_client=True) as client:
+        client.set_flow_run_state(train.id, Running(), force=True)
+        assert hand_off._wait(client, train, "train", study.experiment).state.is_crashed()
 
 
 def test_a_probe_placed_on_a_pool_with_no_worker_is_withdrawn(study, cli, cpu_worker):
