@@ -48,4 +48,4 @@ def evaluate(data: Path, experiments: list[Experiment], scope: Scope) -> pd.Data
         exam.lend_pictures()
         buy(exam.workspace, exam.requests, "gitqa")
     # Unquoted, Prefect would search every request for futures.
-    return score(quote(exams))  # type: ignore[call-overload,no-any-return]
+    return score(quote(exams))

@@ -67,19 +67,19 @@ class AnswerLoss(torch.nn.Module):
 
     def forward(self, pack: Pack) -> torch.Tensor:
         device = self.network.device
-        rows, positions, asked, answers = [], [], [], []
+        rows, asked = [], []
+        positions: list[int] = []
         for sample, path, shared in zip(pack.samples, pack.paths, pack.shared, strict=True):
             rows.append(self.network.embed(sample.inputs)[shared:])
             positions += range(shared, len(path))
             asked += path[-len(sample.answer) :]
-            answers += sample.answer
         inputs = {"inputs_embeds": torch.cat(rows)[None]}
         if len(pack.samples) > 1:
             inputs["position_ids"] = torch.tensor([positions], device=device)
             inputs["attention_mask"] = _tree_mask(pack, rows[0].dtype).to(device)
         keep = torch.tensor(asked, device=device)
         logits = self.module(**inputs, use_cache=False, logits_to_keep=keep).logits[0]
-        targets = torch.tensor(answers, device=device)
+        targets = torch.tensor([token for s in pack.samples for token in s.answer], device=device)
         return torch.nn.functional.cross_entropy(logits.float(), targets, reduction="sum")
 
 

@@ -99,6 +99,8 @@ def _example(dataset: Dataset, sample: Sample, modality: str) -> Example:
 
 def _refuse_another_run(plan: Plan) -> None:
     out = Path(plan.settings.out)
+    if out.is_file() or (out / "config.json").exists():
+        raise UserError(f"{out} is a file or a model. Name a new folder as --out.")
     if not any((out / name).exists() for name in (CHECKPOINT, *ADAPTER_FILES)):
         return
     earlier = (read_record(out) or {}).get("trained_with")

@@ -41,10 +41,17 @@ def train(plan: Plan) -> None:
             f"{counted(accelerator.num_processes, 'process', 'processes')} "
             f"({accelerator.device.type})." + f" Resuming after step {len(log):,}." * bool(log)
         )
-    trainer.encode_pictures([example for batch in batches for example in batch])
+        plan.record(log)
+    trainer.prepare([example for batch in batches for example in batch])
     with trainer.progress("Fine-tuning", len(batches)) as advance:
         for batch in batches:
-            log.append(trainer.step(batch, len(log), plan.steps))
+            try:
+                log.append(trainer.step(batch, len(log), plan.steps))
+            except torch.OutOfMemoryError:
+                raise UserError(
+                    "The GPU ran out of memory. Lower pass_tokens, or set "
+                    "gradient_checkpointing = true, and run it again to resume."
+                ) from None
             if len(log) % plan.settings.checkpoint_every == 0 and accelerator.is_main_process:
                 plan.record(log)
                 save_checkpoint(out, trainer.parameters, trainer.optimizer, log)
@@ -88,11 +95,13 @@ class Trainer:
         main = self.accelerator.is_main_process
         return progress(title, total) if main else nullcontext(lambda _: None)
 
-    def encode_pictures(self, examples: Sequence[Example]) -> None:
-        """Fill the feature folder first, so that no two processes encode one picture."""
+    def prepare(self, examples: Sequence[Example]) -> None:
+        """Refuse an overlong sample now, and fill the feature folder with each picture once."""
+        if examples:
+            self.taught(max(examples, key=lambda example: len(example.prompt + example.answer)))
         pictures = self._my_share(sorted({e.picture for e in examples if e.picture}))
         if pictures and self.network.vision:
-            with self.progress("Encoding pictures", len(pictures)) as advance, self._autocast():
+            with self.progress("Encoding pictures", len(pictures)) as advance:
                 for picture in pictures:
                     self.network.vision.see(picture.read_bytes())
                     advance(1)

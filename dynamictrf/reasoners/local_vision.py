@@ -19,6 +19,10 @@ from dynamictrf.reasoners.local_files import PROJECTORS
 _KEPT_IN_MEMORY = 16
 
 
+class _InterceptedError(Exception):
+    """Ends a pass before the projector, which in training has another precision."""
+
+
 @dataclass(frozen=True, eq=False)
 class Seen:
     digest: str
@@ -76,13 +80,21 @@ class Vision:
             return_tensors="pt",
         ).to(self._module.device, self._module.dtype)
         pixels = {key: value for key, value in inputs.items() if key.startswith("pixel_")}
-        # Each architecture picks layers and patches its own way: take what its projector is given.
-        given: list[torch.Tensor] = []
-        with self._projector.register_forward_pre_hook(lambda _, args: given.append(args[0])):
-            self._module.get_image_features(**pixels)
-        seen = Seen(name, tuple(inputs["input_ids"][0].tolist()), given[0].cpu().contiguous())
+        seen = Seen(name, tuple(inputs["input_ids"][0].tolist()), self._features(pixels))
         self._write(seen)
         return seen
+
+    def _features(self, pixels: dict[str, torch.Tensor]) -> torch.Tensor:
+        """Each architecture picks layers and patches its own way: take what its projector gets."""
+        given: list[torch.Tensor] = []
+
+        def intercept(_: object, arguments: tuple[torch.Tensor, ...]) -> None:
+            given.append(arguments[0])
+            raise _InterceptedError
+
+        with self._projector.register_forward_pre_hook(intercept), suppress(_InterceptedError):
+            self._module.get_image_features(**pixels)
+        return given[0].cpu().contiguous()
 
     def _read(self, name: str) -> Seen | None:
         if self._folder:

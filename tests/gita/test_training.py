@@ -12,6 +12,7 @@ from dynamictrf.gita.packing import AnswerLoss, packed
 from dynamictrf.gita.plan import plan_finetune
 from dynamictrf.gita.settings import Finetune
 from dynamictrf.gita.training import Trainer, train
+from dynamictrf.reasoners import local_network
 from dynamictrf.reasoners.base import Message
 from dynamictrf.reasoners.local import LocalReasoner
 from dynamictrf.reasoners.local_vision import open_picture
@@ -162,3 +163,26 @@ def test_training_never_sees_a_test_graph(plan, dataset):
 def test_a_text_model_is_refused_pictures(plan):
     with pytest.raises(UserError, match="--modality text"):
         plan("llama", modality="both")
+
+
+def test_an_overlong_sample_is_refused_before_the_first_step(plan):
+    planned = plan("llama", modality="text", steps=100, checkpoint_every=1, batch_size=1)
+    long = replace(planned.examples[0], id="long", prompt="x" * 5000)
+    with pytest.raises(UserError, match=r"Sample long has 5,0\d\d tokens"):
+        train(replace(planned, examples=[*planned.examples, long]))
+    assert not Path(planned.settings.out, "checkpoint.safetensors").exists()
+
+
+def test_half_precision_weights_train_a_float32_adapter(plan, monkeypatch):
+    """What a GPU does, as far as a CPU can show it."""
+    load = local_network._load
+
+    def halved(*arguments):
+        module, processor = load(*arguments)
+        return module.to(torch.bfloat16), processor
+
+    monkeypatch.setattr(local_network, "_load", halved)
+    planned = plan("llava", steps=1)
+    train(planned)
+    assert {value.dtype for value in weights(planned).values()} == {torch.float32}
+    assert all(value.any() for value in weights(planned).values())
