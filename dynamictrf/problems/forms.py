@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Protocol, TypeVar
 
@@ -19,7 +20,8 @@ _NUMBERS = re.compile(_NUMBER)
 _NODE = r"(?<!\d)\d{1,15}+(?!\d|\.\d)"
 _ASIDE = re.compile(r"\((?! ?or\b)[^()]*+\)")
 _DOUBT = re.compile(
-    r"\b(?:not|cannot|if|whether|unless|but|maybe|at least|than|or more|or less)\b|n't|\?"
+    r"\b(?:not|cannot|if|whether|unless|but|maybe|at least|so far|yet|than|or more|or less)\b"
+    r"|n't|\?"
 )
 
 
@@ -65,6 +67,17 @@ _VERDICT = re.compile(
     r"| (?:or|and|yes|no|because|since|there|it|they|the|this)\b))"
 )
 _LEAD = re.compile(r"\W*+(?:(?:a|so|thus|hence|therefore|actually|wait|conclusion)\W++)*+")
+_OPENER = re.compile(r"\W*+(?:(?:a:|so|thus|hence|therefore|(?:in )?(?:conclusion|summary))\W++)*+")
+_NODE_PAIR = r"(?:(?:the )?(?:two )?(?:nodes? )?(?:\d++|them|nodes)(?: (?:and|to) (?:node )?\d++)?)"
+_WHERE = rf"(?: in (?:the|this)(?: given)? graph| (?:between|from|joining) {_NODE_PAIR})*"
+# Whole clauses only: "there is no path of one step" settles nothing. X stands for the subject.
+_STATEMENTS = {
+    "yes": r"(?:there (?:is|exists)|(?:the|this) graph (?:has|contains)) an? X"
+    rf"|an? X (?:exists|joins {_NODE_PAIR})",
+    "no": r"(?:there (?:is|are|exists)|(?:the|this) graph (?:has|contains)) no Xs?"
+    r"|(?:there (?:is|are)|(?:the|this) graph does)(?: not|n't)(?: have| contain)? (?:an?|any) Xs?"
+    rf"|no Xs?(?: exists?| joins {_NODE_PAIR})?|an? X{_WHERE} does(?: not|n't) exist",
+}
 
 
 @dataclass(frozen=True)
@@ -75,12 +88,12 @@ class YesNo:
     noun: str = "yes or no"
 
     def read(self, text: str) -> list[str]:
-        return self._verdicts(text) or self._statements([text])
+        return self._verdicts(text) or self._statements(text)
 
     def find(self, sentences: Sequence[str]) -> list[str]:
         bodies = [_LEAD.sub("", sentence, count=1) for sentence in sentences]
         led = [body for body in bodies if _VERDICT.match(body)]
-        return self._verdicts("\n".join(led)) or self._statements(bodies[-1:])
+        return self._verdicts("\n".join(led)) or self._statements(sentences[-1])
 
     def spell(self, value: str, name: Namer = str) -> str:
         return value
@@ -88,13 +101,18 @@ class YesNo:
     def _verdicts(self, text: str) -> list[str]:
         return [_VERDICTS[word] for word in _VERDICT.findall(text)]
 
-    def _statements(self, sentences: Sequence[str]) -> list[str]:
-        pattern = (
-            r"(?:(?:there (?:is|are|exists)|(?:the|this) graph (?:has|contains)) (?=an? |no )|"
-            rf"(?=no ))(an?|no) (?:{self.subject})s?\b"
-        )
-        found = (re.match(pattern, sentence) for sentence in _certain(sentences))
-        return ["no" if match[1] == "no" else "yes" for match in found if match]
+    def _statements(self, sentence: str) -> list[str]:
+        return [verdict for verdict, pattern in self._patterns.items() if pattern.match(sentence)]
+
+    @cached_property
+    def _patterns(self) -> dict[str, re.Pattern[str]]:
+        ending = rf"{_WHERE}(?:[.!]?$|[.:]\s|,? (?:because|since|as)\b)"
+        return {
+            verdict: re.compile(
+                f"{_OPENER.pattern}(?:{clause.replace('X', f'(?:{self.subject})')}){ending}"
+            )
+            for verdict, clause in _STATEMENTS.items()
+        }
 
 
 _NUMBER_WORDS = (
@@ -107,7 +125,7 @@ _NAMED_NODE = re.compile(
 _BARE_NUMBER = re.compile(rf"{_NUMBER}(?: units?)?")
 _STATED_NUMBER = re.compile(
     rf"(?:\b(?:max|largest)|^(?:the (?:total )?flow|the size|it|i think)\b)"
-    rf"(?:(?!path|edge|capacit|so far).){{0,160}}?"
+    rf"(?:(?!path|edge|capacit).){{0,160}}?"
     rf"(?:\b(?:is:?|be)|=|(?:flow|matching|size|value):) ?(?P<rest>{_NUMBER}.*)"
     rf"|\b(?:at most|a maximum of) (?P<bound>{_NUMBER}) (?:hosts?|tasks?|units?|pairs?)"
 )
@@ -144,10 +162,11 @@ class Number:
 
 _NODE_WORD = re.compile(r"\b(?:nodes?|vertex) ?(?=\d)")
 _AS_ASKED = re.compile(r"\d{1,15}+(?:->\d{1,15}+)*+")
+_NUMBERED_LIST = re.compile(r"(?:(?:\d++[.)]|-) \d{1,15}+(?:\n|$)){2,}+")
 _DIGITS = re.compile(r"\d+")
 # From the least to the most likely to join numbers that are not a path.
 _CHAINS = [
-    re.compile(rf"{_NODE}(?:(?:{link}){_NODE})++(?: ?->)?")
+    re.compile(rf"(?:\.\.\. ?-> ?)?{_NODE}(?:(?:{link}){_NODE})++(?: ?->)?")
     for link in (r"\s?->\s?", r" ?[-<>] ?|(?:,\s?(?:and |then )?| and | then )", " to ", r";?\s")
 ]
 _ABOUT_A_PATH = re.compile(r"path|order|sort|route|sequence")
@@ -164,6 +183,8 @@ class Path:
         if _AS_ASKED.fullmatch(text):
             return [list(map(int, text.split("->")))]
         text = _NODE_WORD.sub("", text)
+        if _NUMBERED_LIST.fullmatch(text):
+            return [[int(line.rpartition(" ")[2]) for line in text.split("\n")]]
         return self._chains(_ASIDE.sub("", text), _CHAINS[:2]) or self._chains(text, _CHAINS)
 
     def find(self, sentences: Sequence[str]) -> list[list[int]]:
@@ -187,7 +208,7 @@ class Path:
     def _chains(self, text: str, patterns: Sequence[re.Pattern[str]]) -> list[list[int]]:
         for pattern in patterns:
             found = pattern.findall(text)
-            if any(chain.endswith("->") for chain in found):  # Unfinished.
+            if any(chain.startswith("...") or chain.endswith("->") for chain in found):  # A part.
                 return []
             chains = [list(map(int, _DIGITS.findall(chain))) for chain in found]
             if len(chains) > 1 and all(len(a) == 2 and a[1] == b[0] for a, b in pairwise(chains)):
