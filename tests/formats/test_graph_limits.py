@@ -12,7 +12,12 @@ from dynamictrf.formats.graphs.listing import MAX_GRAPH_BYTES, MAX_ROWS
 from dynamictrf.formats.text import read_text
 from tests.support.graph_files import FORMATS, matrix_market
 
-SAMPLES = FORMATS | {"mtx": matrix_market}
+SAMPLES = FORMATS | {
+    "mtx": matrix_market,
+    "arrows.txt": lambda: b"A -> B: 3\nB <-> C: 4\n",
+    "tasks.csv": lambda: b'id,task,needs\n1,mix,\n2,heat,-\n3,bake,"1, heat"\n',
+    "rota.csv": lambda: b",Till,Van\nAnn,1,0\nBo,1,1\n",
+}
 SPLINTERS = [
     *(bytes([byte]) for byte in b"\"'\n\r\t,;|#%<>[]{}=&\\-. 0\x00\xff"),
     *(b"1e999", b"nan", b"-1", b"null", b"true", b"[]", b"{}", b"->", b"9" * 5000, b"\\ud800"),

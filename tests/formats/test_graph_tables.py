@@ -47,6 +47,12 @@ SAVED = {
     "numbered headings": "node1,node2,w\n" + BODY,
     "German headings": "Von,Nach,Entfernung (km)\n" + BODY,
     "no header": BODY,
+    "Markdown": re.sub("(?m)^(.+)$", r"| \1 |", CSV.replace("\n", "\n---,---,--:\n", 1)).replace(
+        ",", " | "
+    ),
+    "dashes": "".join(f"{u} -- {v}: {w}\n" for u, v, w in ROADS),
+    "tuples": "".join(f"{row}\n" for row in ROADS),
+    "a Python list": str(ROADS),
 }
 
 
@@ -75,6 +81,13 @@ def test_a_file_as_people_save_it_gives_the_clean_graph(read, way):
         ('from,to\n"Smith, J.",#rust\n#rust,7\n', [("Smith, J.", "#rust"), ("#rust", "7")]),
         ("from,to,km,note\nA,B,3,old; narrow\nB,C,4,new; wide\n", [("A", "B", 3), ("B", "C", 4)]),
         ("x,y,z\n1,2,3\n", [("1", "2", 3)]),
+        ("3 2\n1 2 5\n2 3 6\n", [("1", "2", 5), ("2", "3", 6)]),
+        ("A - B,C - D\nC - D,E - F\n", [("A - B", "C - D"), ("C - D", "E - F")]),
+        ("A - B,1\nC - D,2\n", [("A - B", "1"), ("C - D", "2")]),
+        ("Ann: Bo, Cy Li\nBo: Ann\nCy Li:\n", [("Ann", "Bo"), ("Ann", "Cy Li")]),
+        ("0: 1 2\n1: 2\n", ["01", "02", "12"]),
+        (",Till,Van\nAnn,1,0\nBo,1,1\n", [("Ann", "Till"), ("Bo", "Till"), ("Bo", "Van")]),
+        ("Who,Till,Van\nAnn,x,\nBo,,x\n", [("Ann", "Till"), ("Bo", "Van")]),
     ],
 )
 def test_a_bare_table_is_read_as_meant(read, text, rows):
@@ -130,6 +143,12 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(read, text, message, f
         (",A,B,C\nA,0,1,2\nB,1,0,3\nX,2,3,0\n", "rows and columns differ.*'C', 'X'"),
         ("A,,3\nB,,4\n", "not clear which two"),
         ("From,To\n", "has no nodes"),
+        ("A -> B 3\nB -> C 4\n", "'B 3' may be one node, or 'B' and more"),
+        ("A: B C\nB: C\n", "'B C' may be one node"),
+        ("A -> B\n" * 200 + "B,C\n", "line 201: 'B,C' is not like the first line"),
+        ("Old Town Mill 3\nMill Depot 4\nMill Port 5\n", "line 1 has 4 cells|not clear"),
+        ("from,to,oneway\nA,B,yes\nB,C,-1\n", "line 3: '-1' under 'oneway'"),
+        ("c a path\np edge 3 2\ne 1 2\ne 2 3\n", "DIMACS"),
     ],
 )
 def test_a_faulty_table_is_refused_with_its_line(read, text, message):
@@ -153,7 +172,27 @@ def test_a_table_can_state_its_direction(read):
         ("C", "B"),
     }
     assert read("Source,Target,Type\nA,B,Directed\n").directed
-    assert list(edges_of(read("task,depends on\nbake,mix\n", directed=True))) == [("mix", "bake")]
+    assert read("from,to,Direction\nA,B,one-way\n").directed
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'task,depends on\nmix,\nheat,\nbake,"mix, heat"\neat,bake\n',
+        "job,minutes,blocked by\nmix,5,none\nheat,9,-\nbake,30,mix;heat\neat,1,bake\nTotal,45,\n",
+        "id,step,dependencies\n1,mix,\n2,heat,\n3,bake,1|2\n4,eat,3\n",
+        'mix -> "bake" -> eat\nheat → bake\n',
+        "digraph { mix -> bake -> eat; bake -> heat [dir=back] }",
+    ],
+)
+def test_dependencies_run_from_what_comes_first(read, text):
+    graph = read(text)
+    assert edges_of(graph).keys() == {("mix", "bake"), ("heat", "bake"), ("bake", "eat")}
+    assert len(graph.names) == 4
+
+
+def test_a_first_line_that_may_count_the_nodes_and_edges_is_pointed_out(read):
+    assert "pass --header" in read("4 2\n1 2\n2 3\n").notes[0]
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ _SEPARATORS = "\t;|,"
 _SPACE = " "
 _SAMPLE = 200
 _ATTRIBUTES = re.compile(r"(\S+)\s+(\S+)\s+(\{.*\})\s*")
+_RULE = re.compile(r"[-:+]{4,}")  # under the header of a Markdown table
 _REMARK = {_SPACE: re.compile(r"\s#.*"), "\t": re.compile(r"\s#\s+[^\d\s].*")}
 
 
@@ -48,7 +49,7 @@ def split_text(text: str, origin: str) -> Table:
     check_cells(text.count(separator) if separator != _SPACE else len(text) // 6, origin)
     table = Table(origin, [], [], separator)
     for line, cells in _rows(text, separator, origin):
-        if any(cells):
+        if any(cells) and not (separator == "|" and _RULE.fullmatch("".join(cells))):
             table.rows.append(cells)
             table.lines.append(line)
     return table

@@ -103,7 +103,8 @@ class _Parser:
         for tails, heads in pairwise(groups):
             check_count(len(tails) * len(heads), "edges", self.origin)
             for u, v in product(tails, heads):
-                self.collector.edge(u, v, values, one_way)
+                ends = (v, u) if one_way and values.get("dir") == "back" else (u, v)
+                self.collector.edge(*ends, values, one_way)
 
     def nodes(self, scope: _Scope, depth: int) -> list[str]:
         if self.accept("subgraph"):

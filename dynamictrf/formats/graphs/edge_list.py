@@ -1,14 +1,15 @@
 """A table with an edge a row."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs.delimited import Table
 from dynamictrf.formats.graphs.header import Layout, find_layout
-from dynamictrf.formats.graphs.headings import words
+from dynamictrf.formats.graphs.headings import is_index, lists_dependencies, words
 from dynamictrf.formats.graphs.listing import Listing, check_cells, clean, quoted, some
+from dynamictrf.formats.graphs.numbers import is_blank
 from dynamictrf.formats.graphs.options import ReadOptions
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
@@ -18,6 +19,8 @@ _YES_NO = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(
 # Columns that say of each row whether it is one-way.
 _ONE_WAY = {
     "type": {"directed": True, "undirected": False, "mutual": False},
+    "direction": dict.fromkeys(("one-way", "one way", "oneway", "directed", "forward"), True)
+    | dict.fromkeys(("two-way", "two way", "twoway", "undirected", "both"), False),
     "oneway": _YES_NO,
     "directed": _YES_NO,
     "twoway": {word: not meaning for word, meaning in _YES_NO.items()},
@@ -41,6 +44,8 @@ def read_edge_list(table: Table, options: ReadOptions) -> Listing:
     (u, v), width = layout.ends, len(layout.header)
     check_cells(width * len(table.rows), table.origin)
     heading = table.rows[layout.start - 1] if layout.start > layout.titles else None
+    if dependencies := lists_dependencies(layout.header[u]):
+        table = _a_dependency_a_row(table, layout)
     number, ends, kept, lone = _Numbering(), [], [], []
     skipped = list(range(layout.titles))
     for position in range(layout.start, len(table.rows)):
@@ -63,12 +68,13 @@ def read_edge_list(table: Table, options: ReadOptions) -> Listing:
         for n, name in enumerate(layout.header)
         if n not in layout.ends
     }
-    one_way = _one_way(values)
+    lines = [table.lines[position] for position in kept]
+    one_way = _one_way(values, lambda row: f"{table.origin}, line {lines[row]}", options)
     notes = list(layout.notes)
     if skipped:
         texts = (" ".join(filter(None, table.rows[position])) for position in skipped)
         notes.append(f"Skipped {counted(len(skipped), 'line')} with no edge: {some(texts, 3)}.")
-    if lone:
+    if lone and not dependencies:
         notes.append(f"A name alone on its line is a node: {some((names[n] for n in lone), 3)}.")
     if hashed := [name for name in names if name[0] in "#%"]:
         notes.append(f"Read as names: {some(hashed, 3)}. A comment has a space after its sign.")
@@ -77,13 +83,34 @@ def read_edge_list(table: Table, options: ReadOptions) -> Listing:
         names=names,
         ends=ends,
         values=values,
-        directed=any(one_way) if one_way else None,
+        directed=any(one_way) if one_way else dependencies or None,
         two_way=frozenset(row for row, one in enumerate(one_way) if not one),
-        lines=[table.lines[position] for position in kept],
+        lines=lines,
         header=layout.header,
         semicolons=table.separator == ";",
         notes=notes,
     )
+
+
+def _a_dependency_a_row(table: Table, layout: Layout) -> Table:
+    """In a table of tasks, a cell may list several others or none, by name or by id."""
+    (u, v), width, start = layout.ends, len(layout.header), layout.start
+    heading, body = table.rows[start - 1], range(start, len(table.rows))
+    for position in body:
+        _fit(table, position, width)
+    tasks = {table.rows[position][v]: table.rows[position][v] for position in body}
+    for column, name in enumerate(layout.header):
+        if words(name)[-1:] in (["id"], ["no"], ["key"]) and is_index(name) and column != u:
+            tasks = {table.rows[p][column]: table.rows[p][v] for p in body} | tasks
+    split = Table(table.origin, table.rows[:start], table.lines[:start], table.separator)
+    for position in body:
+        row = table.rows[position]
+        whole = row[u] in tasks or row == heading
+        for needed in [row[u]] if whole else map(str.strip, re.split("[,;|]", row[u])):
+            name = needed and tasks.get(needed, "" if is_blank(needed) else needed)
+            split.rows.append([*row[:u], name, *row[u + 1 :]])
+            split.lines.append(table.lines[position])
+    return split
 
 
 def _fit(table: Table, position: int, width: int) -> None:
@@ -106,6 +133,8 @@ def _lone_node(table: Table, position: int, layout: Layout) -> str | None:
     remark = len(filled) == 1 and (len(filled[0].split()) > 3 or re.search(r": |^\(", filled[0]))
     if _TOTAL.fullmatch(filled[0]) or (last_rows and (remark or not name)):
         return None
+    if row[layout.ends[1]] and lists_dependencies(layout.header[layout.ends[0]]):
+        return name  # a task that waits for no other
     indexed = min(layout.ends) > 0 and bool(row[0])
     if name and len(filled) == 1 + indexed and not re.search(r"[,;\t|]\S", name):
         return name
@@ -115,9 +144,21 @@ def _lone_node(table: Table, position: int, layout: Layout) -> str | None:
     )
 
 
-def _one_way(values: Mapping[str, Sequence[str]]) -> list[bool]:
+def _one_way(
+    values: Mapping[str, Sequence[str]], place: Callable[[int], str], options: ReadOptions
+) -> list[bool]:
     for name, cells in values.items():
-        meanings = _ONE_WAY.get("".join(words(name)))
-        if meanings and any(cells) and all(cell.casefold() in meanings for cell in set(cells)):
+        meanings = _ONE_WAY.get("".join(words(name)), {})
+        known = {cell for cell in set(cells) if cell.casefold() in meanings}
+        if not any(known):
+            continue
+        odd = next((row for row, cell in enumerate(cells) if cell not in known), None)
+        if odd is None:
             return [meanings[cell.casefold()] for cell in cells]
+        if options.directed is None:
+            raise UserError(
+                f"{place(odd)}: {quoted(cells[odd])} under {quoted(name)} does not say whether the "
+                f"edge is one-way.\nWrite one of {some(filter(None, meanings))}, or pass "
+                "--directed or --undirected."
+            )
     return []

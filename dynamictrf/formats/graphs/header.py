@@ -1,5 +1,6 @@
 """Where an edge list starts, and which of its columns are the two ends."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,6 +37,8 @@ def find_layout(table: Table, options: ReadOptions) -> Layout:
     rows = table.rows[:_SAMPLE]
     named = None if options.header is False else named_header(rows)
     top = _first_full_row(rows, table.separator) if named is None else named
+    if len(rows[0]) < _usual_width(rows) and _may_be_counts(rows[0], rows[1:]):
+        top = max(top, 1)
     headed = True if named is not None else options.header
     if headed is None and options.columns:
         headed = not options.columns.replace(",", "").replace(" ", "").isdigit() or None
@@ -88,7 +91,9 @@ def _first_full_row(rows: Rows, separator: str | None) -> int:
         filled = [cell for cell in row if cell]
         later = below.union(*rows[top + 1 : MAX_TITLE_ROWS])
         odd = len(row) != width or filled[0].endswith(":")
-        prose = odd and not later & set(filled[:2]) and not is_number(filled[0])
+        # "Old Town Mill 3" is an edge whose first name lacks its quotes.
+        beyond = [cell for cell in filled[2:] if not is_number(cell)] * is_number(filled[-1])
+        prose = odd and not later & {*filled[:2], *beyond} and not is_number(filled[0])
         lone = len(filled) < 2 and (separator != " " or len(row[0]) > 20 or top == 0)
         if not (prose and len(filled) > 1) and not lone:
             return top
@@ -98,6 +103,10 @@ def _first_full_row(rows: Rows, separator: str | None) -> int:
 def _is_header(first: Sequence[str], body: Rows) -> bool | None:
     """None where nothing speaks for either reading."""
     if not body:
+        return False
+    if _may_be_counts(first, body):
+        return None
+    if len(first) > _usual_width(body) and is_number(first[-1]):  # a name with a space in it
         return False
     numeric = [_is_numeric(body, n) for n in range(len(first))]
     counting = [cell for cell in first if cell] == [
@@ -116,6 +125,14 @@ def _is_header(first: Sequence[str], body: Rows) -> bool | None:
     if twins and not any(words(c)[:1] == words(first[twins[0]])[:1] for c in known):
         return True
     return None
+
+
+def _may_be_counts(first: Sequence[str], body: Rows) -> bool:
+    """Whether the row could be the "5 8" that announces five nodes and eight edges."""
+    if list(first[1:]) != [str(len(body))] or not re.fullmatch("[0-9]{1,9}", first[0]):
+        return False
+    ends = {cell for row in body for cell in row[:2]}
+    return all(re.fullmatch("[0-9]{1,9}", end) and int(end) <= int(first[0]) for end in ends)
 
 
 def _is_numeric(body: Rows, column: int) -> bool:

@@ -18,7 +18,10 @@ _ENDS = (
     ("applicant", "job"), ("start", "end"), ("u", "v"), ("i", "j"),
 )  # fmt: skip
 # In "task, depends on" the edge runs from the second column to the first.
-_EARLIER = re.compile(r"depends( on)?|dependency|prereq(uisite)?s?|requires|needs|predecessors?")
+_EARLIER = re.compile(
+    r"depends( on)?|dependenc(y|ies)|deps|prereq(uisite)?s?|requires|needs|predecessors?"
+    r"|blocked by|(comes |runs )?after"
+)
 _WEIGHTS = re.compile(
     r"weights?|w|dist(ance)?|costs?|cap(acity)?|len(gth)?|value|price|fare|toll|time|duration|km"
     r"|miles|minutes|hours|latency|bandwidth|gewicht|entfernung|distanz|kosten|poids|peso"
@@ -40,6 +43,10 @@ def is_index(heading: str) -> bool:
     return _INDEX.fullmatch(" ".join(words(heading))) is not None
 
 
+def lists_dependencies(heading: str) -> bool:
+    return _EARLIER.fullmatch(" ".join(w for w in words(heading) if w not in _FILLER)) is not None
+
+
 def named_ends(header: Sequence[str]) -> tuple[int, int] | None:
     """The columns that the header calls an edge's start and end."""
     split = [words(heading) for heading in header[:100]]
@@ -54,7 +61,7 @@ def named_ends(header: Sequence[str]) -> tuple[int, int] | None:
                 return u, split.index(twin)
     others = [n for n, heading in enumerate(header[:100]) if not is_index(heading)]
     for u in others[1:]:
-        if _EARLIER.fullmatch(plain[u]):
+        if lists_dependencies(header[u]):
             return u, others[0]
     return None
 

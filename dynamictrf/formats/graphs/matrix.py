@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs.delimited import Table
 from dynamictrf.formats.graphs.header import MAX_TITLE_ROWS, named_header
-from dynamictrf.formats.graphs.listing import Listing, check_count, clean, some
+from dynamictrf.formats.graphs.headings import named_ends
+from dynamictrf.formats.graphs.listing import Listing, check_cells, check_count, clean, some
 from dynamictrf.formats.graphs.numbers import is_blank, is_number
 from dynamictrf.formats.graphs.options import ReadOptions
 
@@ -31,7 +32,8 @@ def find_square(table: Table, options: ReadOptions) -> Square | None:
     if not forced and named_header(table.rows) is not None and table.rows[0][0]:
         return None
     for top in range(min(MAX_TITLE_ROWS, len(table.rows) - 1)):
-        if square := _labelled(table, top, forced) or _unlabelled(table, top, forced):
+        square = _labelled(table, top, forced) or _two_sided(table, top, forced)
+        if square := square or _unlabelled(table, top, forced):
             return square
         row = table.rows[top]
         if len(row) == len(table.rows[-1]) and sum(map(bool, row)) > 1:  # not a title
@@ -80,6 +82,32 @@ def _labelled(table: Table, top: int, forced: bool) -> Square | None:
             )
     cells = [(body[order[name]] + [""] * size)[1 : size + 1] for name in columns]
     return Square(columns, cells, [table.lines[top + 1 + order[name]] for name in columns])
+
+
+def _two_sided(table: Table, top: int, forced: bool) -> Square | None:
+    """Rows of one kind and columns of another, such as workers and jobs, with ticks between."""
+    head = table.rows[top]
+    columns = [clean(cell) for cell in head[1:]]
+    if len(columns) < 2 or not all(columns) or any(map(is_number, head)) or named_ends(head):
+        return None
+    body = table.rows[top + 1 :]
+    fits = _is_entry if forced else _is_tick
+    if not all(len(row) == len(head) and all(map(fits, row[1:])) for row in body):
+        return None
+    names = [*(clean(row[0]) for row in body), *columns]
+    if len(set(names) - {""}) < len(names) or (
+        not forced and all(map(is_number, names[: len(body)]))
+    ):
+        return None
+    check_cells(len(names) ** 2, table.origin)
+    absent = "" if any(is_blank(cell) for row in body for cell in row) else "0"
+    cells = [[absent] * len(body) + row[1:] for row in body]
+    cells += [[absent] * len(names)] * len(columns)
+    return Square(names, cells, table.lines[top + 1 :] + [table.lines[top]] * len(columns))
+
+
+def _is_tick(cell: str) -> bool:
+    return _SPELLED.get(cell.casefold(), cell) in ("0", "1", "0.0", "1.0") or is_blank(cell)
 
 
 def _unlabelled(table: Table, top: int, forced: bool, names: Sequence[str] = ()) -> Square | None:

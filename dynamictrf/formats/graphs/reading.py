@@ -16,6 +16,7 @@ from dynamictrf.formats.graphs.listing import MAX_GRAPH_BYTES, Listing, no_colle
 from dynamictrf.formats.graphs.markup import read_xml
 from dynamictrf.formats.graphs.matrix import find_square, read_square
 from dynamictrf.formats.graphs.matrix_market import read_matrix_market
+from dynamictrf.formats.graphs.notations import read_notation
 from dynamictrf.formats.graphs.objects import read_json
 from dynamictrf.formats.graphs.options import ReadOptions
 from dynamictrf.formats.graphs.spreadsheets import read_parquet, read_workbook
@@ -77,6 +78,11 @@ def _read(data: bytes, path: Path, options: ReadOptions) -> Listing:
         return read_matrix_market(text, str(path), options)
     if kind in _READERS:
         return _READERS[kind](text, str(path))
+    if re.match(r"(?:c\b.*\n)*p (?:edge|col|sp|max|min) \d+ \d+\n", text[:20_000]):
+        raise UserError(f"{path} is a DIMACS file. Save the graph as CSV, xlsx or GraphML.")
+    as_a_table = options.format or options.columns or options.header is not None
+    if not as_a_table and (listing := read_notation(text, str(path))):
+        return listing
     return _read_table(split_text(text, str(path)), options)
 
 

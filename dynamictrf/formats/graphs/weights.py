@@ -1,7 +1,7 @@
 """Which column or edge attribute holds the weights."""
 
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, product
 
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs.headings import find_column, is_index, is_weight, words
@@ -35,9 +35,9 @@ def _evident(listing: Listing, hints: Sequence[str]) -> str | None:
     for name, cells in listing.values.items():
         if _may_be_weights(name, cells) and all(cells != listing.values[n] for n in names):
             names.append(name)
-    for hint in hints:
-        said = set(words(hint))
-        if len(named := [n for n in names if said & set(words(n)[:1]) - {"column"}]) == 1:
+    for telling, hint in product((_measure_words, lambda name: words(name)[:1]), hints):
+        said = set(words(hint)) - {"column"}
+        if len(named := [n for n in names if said.intersection(telling(n))]) == 1:
             return named[0]
     likely = [name for name in names if is_weight(name)] or names
     # Gephi adds a Weight of 1 to every edge, whatever else the edges carry.
@@ -49,6 +49,11 @@ def _evident(listing: Listing, hints: Sequence[str]) -> str | None:
             f'Choose with --weight "{likely[0].removeprefix("column ")}", or pass --weight none.'
         )
     return likely[0] if likely else None
+
+
+def _measure_words(name: str) -> list[str]:
+    """Of "Travel time", the "time"."""
+    return list(filter(is_weight, words(name))) or words(name)[:1]
 
 
 def _may_be_weights(name: str, cells: Sequence[str]) -> bool:
