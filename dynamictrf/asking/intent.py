@@ -12,9 +12,12 @@ from dynamictrf.asking.phrasings import (
     COMMON,
     FREE,
     MEASURES,
+    NAMES_A_MEASURE,
     NEIGHBOURHOOD,
     PHRASINGS,
     TELLING,
+    TRAVELLERS,
+    VOCABULARY,
     Phrasing,
 )
 from dynamictrf.errors import UserError, unknown
@@ -36,7 +39,9 @@ ROLES = {
 _FILLER = r"(?: (?:the|node|vertex|city|town|station))* $"
 _MARKS = {
     "source": (
-        re.compile(rf" (?:from|source|origin|(?:start|begin)\w*(?: at| in)?|[am]+ at){_FILLER}"),
+        re.compile(
+            rf" (?:from|source|origin|(?:start|begin)\w*(?: at| in)?|[am]+ (?:at|in)){_FILLER}"
+        ),
         re.compile(r" (?:as|is) (?:the )?(?:source|start|origin)\b"),
     ),
     "target": (
@@ -61,6 +66,7 @@ class Intent:
     directed: bool | None = None  # where the wording says
     radius: int | None = None  # of a free question that is about a neighbourhood only
     resembles: str | None = None
+    measure: str | None = None  # the key in MEASURES of what is to be least or most
     weight_hints: tuple[str, ...] = ()
 
 
@@ -79,10 +85,15 @@ def understand(
     given = {role: name for role, name in (("source", source), ("target", target)) if name}
     mentions, phrasing = _read(text, directory, columns, task, len(given))
     masked = _masked(text, mentions)
-    hints = (masked, *(words for cue, words in MEASURES.items() if re.search(cue, masked)))
+    measure = next((name for name, (cue, _) in MEASURES.items() if re.search(cue, masked)), None)
+    # "The distance of the cheapest way" is about cost, so a column's name alone comes last.
+    named = " ".join(NAMES_A_MEASURE.findall(masked))
+    hints = (named, MEASURES[measure][1] if measure else "", masked)
     stated = re.search(r"\b(un)?directed (?:\w+ )?(?:graph|network)", text, re.IGNORECASE)
     directed = not stated[1] if stated else None
-    intent = Intent(task or FREE, text, tuple(mentions), directed=directed, weight_hints=hints)
+    intent = Intent(
+        task or FREE, text, tuple(mentions), directed=directed, measure=measure, weight_hints=hints
+    )
     if phrasing and phrasing.task == NEIGHBOURHOOD:
         radius = re.search(r"\b([1-3]|one|two|three) (?:hop|step)", masked)
         intent = replace(intent, radius=int(_RADII.get(radius[1], radius[1])) if radius else 1)
@@ -148,26 +159,39 @@ def _masked(text: str, mentions: Sequence[Mention]) -> str:
         text = f"{text[: mention.start]} @ {text[mention.end :]}"
     text = re.sub(r"->|→", " to ", text.casefold()).replace("what's", "what is")
     words = " ".join(re.findall(r"\w+|[^\w\s?.,!;:'\"()“”-]", text))
-    return " ".join(ASIDES.sub("", words).split())
+    words = " ".join(ASIDES.sub("", words).split())
+    for pattern, plainly in TRAVELLERS.items():
+        found = re.search(pattern, words)
+        if found and found["noun"] not in VOCABULARY:
+            words = f"{words[: found.end('lead')]} {plainly}{words[found.end() :]}"
+    return words
 
 
 def _fits(phrasing: Phrasing, masked: str, columns: Collection[str]) -> bool:
-    cue = re.search(phrasing.cue, masked)
-    if not cue or phrasing.yes_or_no not in (None, bool(ASKS_YES_OR_NO.search(masked))):
+    if phrasing.yes_or_no not in (None, bool(ASKS_YES_OR_NO.search(masked))):
         return False
+    cues = re.finditer(phrasing.cue, masked)
+    if all(_strange_words(phrasing, cue, columns) for cue in cues):
+        return False
+    if phrasing.task == "hamilton_path" and "@" in masked:
+        return _roles(masked) == ["source"]
+    two_ended = ROLES.get(phrasing.task) == ("source", "target") and masked.count("@") == 2
+    return not two_ended or _order(masked) is not None
+
+
+def _strange_words(phrasing: Phrasing, cue: re.Match[str], columns: Collection[str]) -> set[str]:
+    """The words around the cue that may change what is asked."""
+    masked = cue.string
     rest = f"{masked[: cue.start()]} {cue.groupdict().get('keep') or ''} {masked[cue.end() :]}"
     if phrasing.task in ("shortest_path", "max_flow") and not phrasing.hops:
-        measure = "|".join(map(re.escape, [*columns, "weights?"]))
+        measure = "|".join([*map(re.escape, columns), "weights?"])
         rest = re.sub(
             rf"\b(?:by|in|using|in terms of)(?: the| total| edge)* (?:{measure})\b", "", rest
         )
     strange = set(rest.split()) - COMMON - phrasing.words
     if phrasing.any_plural:
         strange -= set(re.findall(r"\b[a-z]+s\b(?! of )", rest)) - TELLING
-    if phrasing.task == "hamilton_path" and "@" in masked:
-        return not strange and _roles(masked) == ["source"]
-    two_ended = ROLES.get(phrasing.task) == ("source", "target") and masked.count("@") == 2
-    return not strange and (not two_ended or _order(masked) is not None)
+    return strange
 
 
 def _roles(masked: str) -> list[str | None]:

@@ -128,14 +128,15 @@ def _as_mention(text: str, start: int, end: int, directory: Directory) -> Mentio
     node = directory.get(name)
     if before and after and before[-1] in _QUOTES and after[0] in _QUOTES:
         return Mention(start - 1, end + 1, name, node)
-    if _is_amount(before, name, after):
+    as_written = node is not None and directory.names[node] == name
+    a_kind = not as_written and name.isalpha() and _COUNTS.search(before)  # "every store"
+    if a_kind or _is_amount(before, name, after):
         return None
     words = re.findall(r"\w+", name.casefold())
     if words and not VOCABULARY.issuperset(words):
         return Mention(start, end, name, node)
     placed = _LEADS.search(before) and _FOLLOWS.match(after)
     capital = name != name.lower() and name != "I" and not _opens_a_sentence(before)
-    as_written = node is not None and directory.names[node] == name
     if placed or (words and as_written and (capital or re.match(" ?(to |->|→|'s)", after))):
         return Mention(start, end, name, node, doubtful=True)
     return None

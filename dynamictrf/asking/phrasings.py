@@ -46,42 +46,58 @@ GENERIC = _words(
     anywhere anyone somewhere something itself them both either most least more nearest closest
     farthest furthest first last next no not which what who where here rest whole entire only still
     also ever really directly without via through avoiding except if when after before back many
-    much those their by for or than"""
+    much those their by for or than nobody nothing none neither everybody several two three"""
 )
 # Plurals that change what is asked, and so never stand for the nodes.
 TELLING = _words(
     """ways paths routes orders orderings sorts matchings cycles loops leaves roots sources sinks
     hubs neighbours neighbors weights costs times unless less across minus plus as yes ends groups
     levels layers components triangles odds evens ties backwards degrees edges roads links streets
-    bridges arcs connections sideways returns always friends successors predecessors"""
+    bridges arcs connections sideways returns always friends successors predecessors colours colors
+    labels numbers values names"""
 )
 
-_WAY = r"(?:path|route|way|trip|journey|walk|connection|itinerary)"
+_WAY = r"(?:path|route|way|trip|journey|walk|connection|itinerary|flight|drive)"
 _COST = r"(?:cost|weight|distance|length|time|price)"
-_HOPS = r"(?:hops|steps|stops|edges|links|jumps|legs|roads|transfers|flights)"
-_LEAST = r"(?:least|lowest|smallest|minimum|minimal|min|fewest)"
+_STEPS = r"(?:hops|steps|stops|jumps|legs|transfers|degrees of separation)"
+_EDGES = r"(?:edges|links|roads|flights)"
+_LEAST = r"(?:least|lowest|smallest|minimum|minimal|min|fewest|minimi[sz](?:es?|ing)(?: the)?)"
+_GO = r"(?:get|go|travel|drive|walk|fly|ride|sail|move|reach|pass|flow|make it)"
+_SEND = r"(?:send|ship|pump|push|move|deliver|transfer|transport|carry)"
+_SENT = r"(?:sent|shipped|pumped|pushed|moved|delivered|transferred|transported|carried)"
+_CYCLE = r"(?:cycle|loop|circle|circuit|circular route|round trip)s?\b"
+_STOP = (
+    r"(?:every|each|all(?: of)?(?: the)?) (?!edge|road|link|street|bridge|arc|connection|pipe"
+    r"|line|path|route|other|leaf|leaves|neighbo)[a-z]+"
+)
 _TRAVEL = ENDS | _words(
-    """what which how get getting go going goes travel travelling traveling take drive walk reach
-    path route way has have total length cost weight distance long far much along for connecting
-    connects joining joins leads leading lies lie"""
+    """what which how get getting go going goes travel travelling traveling take drive walk fly
+    reach path route way has have total length cost weight distance long far much along for
+    connecting connects joining joins leads leading lies lie"""
 )
 _JOINED = ENDS | _words(
-    """any some exist exists get go travel drive walk path route way able somehow whether if check
-    indirectly connecting connects joining joins leading leads lead"""
+    """any some exist exists get go goes travel drive walk fly path route way able somehow whether
+    if check indirectly connecting connects joining joins leading leads lead belong for"""
 )
-_ANY = _words("any at least whether if check exist exists contain contains have has")
+_ANY = _words(
+    """any at least whether if check exist exists contain contains have has anywhere somewhere
+    present among"""
+)
 _ORDERING = _words(
     """what which valid correct right feasible good all order ordering sequence take taken run
     done complete completed execute executed perform performed build built install installed
     process processed schedule scheduled list respects respecting satisfies so put for produce
-    return"""
+    return must have happen compile compiled deploy deployed read study learn tackle start finish
+    carry carried apply applied load loaded everything them how"""
 )
 _FLOW = ENDS | _words(
-    "what value amount total rate get go through across per second hour day send pushed sent at"
+    """what value amount total rate get go through across per second minute hour day send pushed
+    sent at most pipes roads"""
 )
 _PAIRING = _words(
     """what size number to with between and at most once same time simultaneously their they want
-    suitable job task partner slot shift role position room bipartite for how large big"""
+    suitable job task partner slot shift role position room tutor mentor seat bipartite for how
+    large big people staff up"""
 )
 _TOUR = _words(
     """what which how from start starting starts begin beginning begins at path route way walk exist
@@ -95,8 +111,10 @@ _LINKING = _words(
 PHRASINGS = (
     Phrasing(
         "shortest_path",
-        rf"{_LEAST}(?: possible| number of)? {_HOPS}|how many {_HOPS}"
-        rf"|(?:shortest {_WAY} (?P<keep>.*))?(?:in|by)(?: number of)? {_HOPS}|hop distance",
+        rf"{_LEAST}(?: possible| number of)? (?:{_STEPS}|{_EDGES})|how many {_STEPS}|hop distance"
+        # "How many roads from A to B?" may as well count the direct ones.
+        rf"|how many {_EDGES}(?=.* (?:needed|required|need|apart|away|separate|it take)\b)"
+        rf"|(?:shortest {_WAY} (?P<keep>.*))?(?:in|by)(?: number of)? (?:{_STEPS}|{_EDGES})",
         (2,),
         _TRAVEL | _words("needed required uses using apart away takes separate"),
         hops=True,
@@ -104,22 +122,28 @@ PHRASINGS = (
     Phrasing(
         "shortest_path",
         rf"(?:shortest|cheapest|quickest|fastest|lightest|best|optimal|least (?:expensive|costly)"
-        rf"|most efficient|{_LEAST}(?: total)? {_COST})(?: possible| weighted)? {_WAY}"
-        rf"|(?:shortest|{_LEAST})(?: total| travel)? {_COST}|how far(?: apart| away)?"
-        r"|(?<=what is the )distance|^distance|how (?:do|can|should) (?:i|we|you|one) get"
-        r"|(?:cheapest|quickest|fastest|shortest|most cheaply)$"
-        r"|as (?:cheaply|quickly|fast) as possible|how much (?:does|will|would) it cost",
+        rf"|most (?:efficient|economical)|{_LEAST}(?: total)? {_COST})"
+        rf"(?: possible| weighted| driving| walking)? {_WAY}"
+        rf"|(?:shortest|{_LEAST})(?: total| travel| driving)? {_COST}|how far(?: apart| away)?"
+        r"|(?<=what is the )distance|^distance|how (?:(?:do|can|should) (?:i|we|you)|to) get"
+        r"|(?:cheapest|quickest|fastest|shortest|most cheaply|costs?(?: the)? least)$"
+        r"|as (?:cheaply|quickly|fast) as possible|how much (?:does|will|would) it cost"
+        r"|how long (?:does|will|would) it take|how (?:quickly|fast|cheaply) can"
+        r"|how many (?:km|kilomet(?:re|er)s|miles|minutes|hours)(?! can)|\bdirections\b"
+        rf"|which {_WAY} should|^(?:find|give|show|plan)(?: me)? a {_WAY}",
         (2,),
-        _TRAVEL | _words("cheapest quickest fastest shortest cheaply quickly roads"),
+        _TRAVEL | _words("cheapest quickest fastest shortest cheaply quickly roads plan"),
     ),
     Phrasing(
         "max_flow",
-        r"max(?:imum|imal)? ?(?:possible |total )?(?:flow|throughput)|(?:largest|greatest) flow"
-        r"|(?:how (?:much|many)|maximum amount(?: of)?|the most)(?: \w+)?(?: that)? (?:can|could)"
-        r"(?: i| we)? (?:flow|send|pump|push|ship|be (?:sent|pumped|pushed|shipped|transported))"
-        r"|how much \w+ can (?:go|get|pass|travel)",
+        r"max(?:imum|imal)? ?(?:possible |total |rate of )?(?:flow|throughput)"
+        r"|(?:largest|greatest) flow"
+        r"|(?:how (?:much|many)|maximum amount(?: of)?|the most)"
+        r"(?: (?!time|money|path|route|way|road|edge|link|node|hop|step|stop)\w+)?(?: per \w+)?"
+        r"(?: that)?(?: i| we)? (?:can|could) "
+        rf"(?:{_GO}|be {_SENT}|(?:i |we |the network )?{_SEND})\b",
         (2,),
-        _FLOW | _words("most"),
+        _FLOW,
     ),
     Phrasing(
         "link_prediction",
@@ -130,16 +154,21 @@ PHRASINGS = (
     ),
     Phrasing(
         "connectivity",
-        r"\b(?:connect(?:ed|ion)?|reach(?:able|ed)?|path|route|way|get|go|travel|drive|walk)\b"
+        r"(?:connected|linked|joined) (?P<keep>.*)by (?:an?|any|some) (?:path|route)"
+        r"|\b(?:(?:roads )?connect(?:ed|ion)?|reach(?:able|ed)|accessible|path|route|way|lead"
+        rf"|{_GO})\b"
         r"(?:(?: to| with| from)? (?:each other|one another))?"
-        r"|in the same (?:connected )?component",
+        r"|(?:in|to) the same (?:connected )?component",
         (2,),
         _JOINED,
         yes_or_no=True,
     ),
     Phrasing(
         "cycle",
-        r"circular dependenc(?:y|ies)|dependency (?:cycle|loop)s?|\bdirected cycles?",
+        r"(?:circular|cyclic) (?:dependenc(?:y|ies)|(?:reference|import)s?)"
+        rf"|\b(?:dependency|directed) {_CYCLE}"
+        rf"|{_CYCLE} (?:in|among)(?: the| these| my)? dependencies"
+        rf"|dependencies (?:have|contain|form)(?: an?| any)? {_CYCLE}",
         (0,),
         _ANY,
         yes_or_no=True,
@@ -148,26 +177,33 @@ PHRASINGS = (
     ),
     Phrasing(
         "cycle",
-        r"(?:there(?: exist)?|contains?|has|have|any|check for|detect)(?: an?| any| at least one)? "
-        r"(?:cycle|loop|circuit|circular route|round trip)s?\b|\bcyclic\b|a cycle exists?",
+        # "Do the nodes have loops?" asks about edges from a node to itself.
+        r"(?:there(?: exist)?|contains?|includes?|forms?|has|(?<!nodes )have|any|check for|detect"
+        rf"|{_GO}(?: a?round)? in)(?: an?| any| at least one)? {_CYCLE}"
+        r"|\bcyclic\b|a cycle exists?",
         (0,),
-        _ANY | _words("road roads"),
+        _ANY | _words("road roads edges links pipes streets connections"),
         yes_or_no=True,
     ),
     Phrasing(
         "hamilton_path",
-        r"hamilton(?:ian)? path|(?:visit(?:s|ing)?|(?:go(?:es)? |pass(?:es|ing)? )?through) "
-        r"(?:every|each|all(?: of)?(?: the)?) (?!edge|road|link|street|bridge|arc|connection|pipe"
-        r"|line|path|route|other|leaf|leaves|neighbo)[a-z]+ (?:exactly |just |only )?once",
+        r"hamilton(?:ian)? path"
+        r"|(?:(?:visit|cover)(?:s|ing)?|(?:go(?:es)? |pass(?:es|ing)? )?through)"
+        rf" {_STOP} (?:(?:exactly |just |only )?once"
+        r"|without (?:repeat(?:s|ing(?: any| one)?)|visiting (?:any|one) twice))",
         (0, 1),
         _TOUR,
         yes_or_no=None,
     ),
     Phrasing(
         "topological_sort",
-        r"topo(?:logical(?:ly)?)? ?(?:sort(?:ed|ing)?|order(?:ing)?)|sort (?P<keep>.*)topologically"
-        r"|(?:what|which|valid|build|dependency|execution|correct|right) order(?:ing)?\b"
-        r"|order in which|\border(?:ing)?\b(?=.* (?:dependenc|prerequisite))",
+        r"topo(?:logical(?:ly)?)? ?(?:sort(?:ed|ing)?|order(?:ing)?)"
+        r"|(?:sort|order|list) (?P<keep>.*)(?:topologically|by dependenc(?:y|ies)"
+        r"|so(?: that)? (?:every |each |all )?(?:dependenc|prerequisite)\w+ comes? first)"
+        r"|(?:what|which) (?:order(?:ing)?|sequence)\b(?! is| are| was)|order in which"
+        r"|(?:valid|build|install|dependency|execution|correct|right) "
+        r"(?:order(?:ing)?|sequence|schedule)\b|how (?:should|can|do) (?:i|we) (?:order|schedule)"
+        r"|\border(?:ing)?\b(?=.* (?:dependenc|prerequisite))",
         (0,),
         _ORDERING | _words("by"),
         any_plural=True,
@@ -176,10 +212,13 @@ PHRASINGS = (
         "matching",
         r"(?:max(?:imum)?|largest|biggest)(?: possible| cardinality| size| bipartite)* matching"
         r"|(?:how many|(?:maximum|largest) number of) (?P<keep>[a-z]+s |people |staff )"
-        r"(?:that |who )?can(?: i| we)? (?:(?:be )?(?:match|assign|pair|fill|staff)(?:ed)?\b"
-        r"|get(?= an? ))",
+        r"(?:that |who )?can(?: i| we)? (?:(?:be )?(?:match|assign|pair|fill|staff|cover)(?:ed)?\b"
+        r"|(?:get|be given)(?= an? ))"
+        r"|(?:how many|(?:maximum|largest) number of) pairs(?: that)?(?: i| we)? can(?: i| we)? "
+        r"(?:be )?(?:form(?:ed)?|ma[dk]e)"
+        r"|^(?:match|assign|pair)(?: up)? as many (?=.* as possible)",
         (0,),
-        _PAIRING | _words("people staff up"),
+        _PAIRING | _words("as"),
         any_plural=True,
     ),
     Phrasing(
@@ -192,7 +231,8 @@ PHRASINGS = (
         NEIGHBOURHOOD,
         r"\b(?:neighbou?r(?:s|hood)?|adjacent|(?:in |out )?degree|friends|co ?authors|next to"
         r"|collaborators|successors|predecessors|direct(?:ly)?(?: connected| linked)?)\b"
-        r"|^is there an? (?:edge|link|road)\b|^how many (?:edges|links|roads|connections)\b"
+        r"|^is there an? (?:edge|link|road)\b"
+        r"|^how many (?:edges|links|roads|connections)\b(?!.*@.*@)"
         r"|within (?:[1-3]|one|two|three) (?:hop|step)s?"
         r"|\b(?:[1-3]|one|two|three) (?:hop|step)s? (?:away|from|neighbou?r(?:s|hood))",
         (1, 2),
@@ -205,21 +245,45 @@ PHRASINGS = (
     ),
 )
 
-ASKS_YES_OR_NO = re.compile(r"^(?:is|are|can|could|does|do|any|check|detect)\b|\b(?:whether|if)\b")
+ASKS_YES_OR_NO = re.compile(
+    r"^(?:(?:i m |i am |starting )?(?:from|at|in) @ )?"
+    r"(?:is|are|can|could|would|does|do|has|any|check|detect)\b|\b(?:whether|if)\b"
+)
 # Said around a question without changing it.
 ASIDES = re.compile(
-    r"^(?:please |(?:can|could|would) you )+|(?:(?:please )?(?:answer|say|reply) (?:with )?)?"
-    r"yes or no|\bat all\b|(?<=\bcan )one\b"
+    rf"^(?:please |(?:can|could|would) you (?!{_GO}\b))+"
+    r"|\bus(?:e|ing) dijkstra(?: s algorithm)?(?: to)?"
+    r"|(?:(?:please )?(?:answer|say|reply) (?:with )?)?yes or no|\bor not$|\bat all\b"
+    r"|\bin (?:my|the|this) (?:data|file)$"
+    r"|\bdirectly or indirectly|\bby road\b|\b(?:using|along|on|over) (?:the|these) roads"
     r"|\b(?:(?:weighted|directed|undirected|bipartite|flow|road|following) )+(?=graph|network)"
     r"|(?:and |please )?explain(?: briefly| why| your answer| your reasoning)?$"
 )
-# Words that hint at a weight column, for a file that has several.
-MEASURES = {
-    r"cheap|expensive|cost|price": "cost costs price fare toll",
-    r"fast|quick": "time minutes hours duration latency",
-    r"short|far\b": "distance dist length km miles",
-    r"flow|throughput": "capacity cap bandwidth",
+# Who or what travels changes nothing: "can a truck get" and "can we ship goods" are "can i get".
+_TRAVELLER = r"(?: an?| the| my| our)? (?P<noun>[a-z]+)"
+TRAVELLERS = {
+    rf"\b(?P<lead>can|could|for|does|should){_TRAVELLER}(?= (?:to )?(?:{_GO}|visit)\b)": "i",
+    rf"(?P<lead>^can (?:i|we)|\bto) {_SEND}{_TRAVELLER}(?= from| to| between)": "get",
 }
+# What a question may ask to have least or most of, and the headings that go with each.
+MEASURES = {
+    "cost": (
+        rf"cheap|expensive|economical|{_LEAST}(?: total)? (?:cost|price)|it cost"
+        r"|costs?(?: the)? least",
+        "cost costs price fare toll",
+    ),
+    "time": (
+        rf"fast|quick|(?:shortest|{_LEAST})(?: \w+)? time|how long \w+ it take"
+        r"|many (?:minute|hour)s",
+        "time minutes hours duration latency",
+    ),
+    "distance": (r"short|far\b|many (?:km|kilomet|miles)", "distance dist length km miles"),
+    "capacity": (r"flow|throughput|how (?:much|many) .*\bcan\b", "capacity cap bandwidth"),
+}
+# The words that name a column outright: "by minutes", "the lowest toll".
+NAMES_A_MEASURE = re.compile(
+    rf"\b(?:by|in|using|in terms of|shortest|{_LEAST})(?: the| total| edge| travel)* (?!the\b)(\w+)"
+)
 
 # A name made of these words needs its place in the sentence to show that it is a name.
 VOCABULARY = COMMON.union(

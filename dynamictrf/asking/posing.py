@@ -5,11 +5,12 @@ from dataclasses import replace
 from dynamictrf.asking import one_way
 from dynamictrf.asking.intent import Intent
 from dynamictrf.asking.local import ball
-from dynamictrf.asking.phrasings import FREE
+from dynamictrf.asking.phrasings import FREE, MEASURES
 from dynamictrf.asking.posed import Posed
 from dynamictrf.asking.view import View, in_order, view_of
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs import Graph
+from dynamictrf.formats.graphs.headings import words
 from dynamictrf.formats.graphs.listing import quoted
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.graphs import neighbours
@@ -168,6 +169,13 @@ def _reading(intent: Intent, graph: Graph) -> str:
 
 def _notes(intent: Intent, graph: Graph) -> tuple[str, ...]:
     notes = []
+    if intent.task == "shortest_path" and not intent.hops:
+        notes += _other_measure(intent.measure, graph.weight_name)
+    if intent.task == "cycle" and graph.directed:
+        arcs = set(graph.edges)
+        if pair := next(((u, v) for u, v in graph.edges if (v, u) in arcs), None):
+            u, v = (quoted(graph.names[node]) for node in pair)
+            notes.append(f"Edges run both ways between {u} and {v}, which counts as a cycle.")
     if intent.task == "max_flow":
         column = graph.weight_name
         notes.append(f"Capacities are from {quoted(column)}." if column else "Each capacity is 1.")
@@ -179,5 +187,20 @@ def _notes(intent: Intent, graph: Graph) -> tuple[str, ...]:
         both = {u for u, _ in graph.edges}.intersection(v for _, v in graph.edges)
         if both:
             name = quoted(graph.names[min(both)])
-            notes.append(f"A name at both ends of edges, such as {name}, is one node on one side.")
+            notes.append(
+                f"A name at both ends of edges, such as {name}, is one node on one side. "
+                "If each side is numbered on its own, give the two sides different names."
+            )
     return tuple(notes)
+
+
+def _other_measure(asked: str | None, column: str | None) -> list[str]:
+    """A warning where the fastest way, say, is going to be the one with the fewest km."""
+    if asked not in ("cost", "time"):
+        return []
+    if column is None:
+        return [f"The question is about {asked}, but the edges have no weights, so each counts 1."]
+    held = [name for name, (_, terms) in MEASURES.items() if set(terms.split()) & {*words(column)}]
+    if held and asked not in held:
+        return [f"The question is about {asked}, but the weights are from {quoted(column)}."]
+    return []

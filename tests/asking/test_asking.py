@@ -187,6 +187,35 @@ def test_the_question_picks_among_weight_columns(dry_run, graph_file):
     assert dry_run(path, "Is A connected to B?")["task"] == "connectivity"
 
 
+@pytest.mark.parametrize(
+    ("question", "column"),
+    [
+        ("What is the length of the cheapest way from A to B?", "Total cost"),
+        ("What is the cost of the fastest way from A to B?", "Travel time"),
+        ("What is the shortest way from A to B, and its cost?", "Road length"),
+        ("What is the shortest time from A to B?", "Travel time"),
+        ("What is the cheapest way from A to B by time?", "Travel time"),
+        ("How much can I send from A to B?", "Capacity"),
+    ],
+)
+def test_the_weights_are_what_is_to_be_least_not_what_is_to_be_told(graph_file, question, column):
+    path = graph_file("from,to,Total cost,Travel time,Road length,Capacity\nA,B,3,40,7,9\n")
+    route = ask(path, question, dry_run=True)
+    assert column in " ".join((route.read_as, *route.notes))
+
+
+@pytest.mark.parametrize(
+    ("text", "question", "warning"),
+    [
+        ("from,to,km\nA,B,3\n", "Fastest way from A to B?", "time, but the weights are from 'km'"),
+        ("from,to,time\nA,B,1:30\n", "Fastest way from A to B?", "the edges have no weights"),
+        ("from,to,one way\nA,B,no\nB,C,yes\n", "Any loop?", "'A' and 'B', which counts as a cycle"),
+    ],
+)
+def test_a_check_that_may_miss_the_point_comes_with_a_warning(graph_file, text, question, warning):
+    assert warning in " ".join(ask(graph_file(text), question, dry_run=True).notes)
+
+
 def test_a_labelled_node_can_be_asked_about_by_its_id(dry_run, graph_file):
     path = graph_file('graph { 7 [label="Mill"]; 8 [label="Depot"]; 7 -- 8 }')
     assert "from Depot to Mill" in dry_run(path, "Shortest path from 8 to 7?")["read_as"]

@@ -50,6 +50,20 @@ def test_a_trained_router_chooses_predicts_and_warns(cli, study, roads):
     assert ask(roads, CONNECTED, study.set(probe={"trfs": ["set"]}).file, dry_run=True).trf == "set"
 
 
+def test_gemini_answers_through_the_papers_preference_and_a_trained_router(cli, study, roads):
+    study.speak("gemini").set(probe={"trfs": ["set", "list", "neato"]})
+    study.provider.responder = lambda call: "<answer>yes</answer>"
+    untrained = ask(roads, CONNECTED, study.file)
+    assert (untrained.trf, untrained.verified) == ("neato", True) and "Gemini" in untrained.why
+
+    trained(study.set(probe={"trfs": ["set", "list"]}), "outcome")
+    ran = cli("ask", roads, CONNECTED, "--experiment", study.file)
+    assert "Check:    Correct" in ran.out and "TRF:      list. The outcome router" in ran.out
+    for question in ("Cheapest way from Depot to Mill?", "Is a link from Depot to Store 7 likely?"):
+        assert ask(roads, question, study.file).reply == study.provider.billed[-1].answer.text
+    assert {call.provider for call in study.provider.calls} == {"gemini"}
+
+
 def test_a_graph_too_large_for_a_picture_is_sent_as_text():
     route = ask(nx.cycle_graph(100), "Is there a cycle?", dry_run=True)
     assert route.trf == "list" and len(route.nodes) == 100
