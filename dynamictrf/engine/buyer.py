@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from dynamictrf.engine.entries import Till
 from dynamictrf.engine.gallery import Gallery
+from dynamictrf.engine.pricing import Ceiling
 from dynamictrf.engine.throttle import Pace, Slots
 from dynamictrf.errors import ExpectedError, StoppedError
 from dynamictrf.reasoners.providers import endpoint, open_reasoner
@@ -27,8 +28,7 @@ class Buyer:
         self.slots = Slots(max(1, model.concurrency // parts))
         self.request_pace = Pace(model.requests_per_minute and model.requests_per_minute / parts)
         self.token_pace = Pace(model.tokens_per_minute and model.tokens_per_minute / parts)
-        # How far a call has been seen to exceed its worst case. Later reservations allow for it.
-        self.overshoot = 1.0
+        self.ceiling = Ceiling(model)  # It rises with each reply that shows more.
         self.answered = False
         self.stopped = asyncio.Event()
         self.cause: ExpectedError | None = None

@@ -51,6 +51,10 @@ class Ceiling:
     def of(cls, model: Model, cached: Index) -> "Ceiling":
         return cls(model, cached.most_written, cached.most_read_with_picture)
 
+    def raised(self, written: int, read_with_picture: int) -> "Ceiling":
+        most_read = max(self.most_read_with_picture, read_with_picture)
+        return Ceiling(self.model, max(self.most_written, written), most_read)
+
     def tokens(self, prompt: Prompt) -> tuple[int, int]:
         """Input and output. Without `max_tokens` there is no budget, and no true bound."""
         # No tokenizer makes more tokens than the text has bytes.

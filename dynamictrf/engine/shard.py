@@ -42,8 +42,6 @@ class _Ready:
     request: Request
     message: Message
     png_digest: str | None
-    worst_usd: float | None
-    worst_tokens: int
 
 
 async def buy_shard(buyer: Buyer, order: Order) -> None:
@@ -67,7 +65,8 @@ class _Shard:
         self._failed_in_a_row = 0
 
     async def run(self) -> None:
-        buyer = self._buyer
+        buyer, known = self._buyer, self._order.ceiling
+        buyer.ceiling = buyer.ceiling.raised(known.most_written, known.most_read_with_picture)
         try:
             async with asyncio.TaskGroup() as group:
                 dispatch = group.create_task(self._dispatch(group))
@@ -138,13 +137,7 @@ class _Shard:
         except OSError as error:
             buyer.stop(unwritable(buyer.store.root, error))
             return None
-        return _Ready(
-            request,
-            Message(prompt.text, png),
-            digest_bytes(png) if png else None,
-            self._order.ceiling.usd(prompt),
-            sum(self._order.ceiling.tokens(prompt)),
-        )
+        return _Ready(request, Message(prompt.text, png), digest_bytes(png) if png else None)
 
     async def _call(self, ready: _Ready, samples: Sequence[int]) -> None:
         """The one retry layer. A call keeps its slot until its reply is durable."""
@@ -172,9 +165,11 @@ class _Shard:
     async def _attempt(self, ready: _Ready, samples: Sequence[int]) -> None:
         """Send the call once, unless the run has stopped or the allowance cannot cover it."""
         buyer, calls = self._buyer, len(samples)
+        tokens = sum(buyer.ceiling.tokens(ready.request.prompt)) * calls
         await buyer.request_pace.spend(1, buyer.stopped)
-        await buyer.token_pace.spend(ready.worst_tokens * calls, buyer.stopped)
-        usd = None if ready.worst_usd is None else ready.worst_usd * calls * buyer.overshoot
+        await buyer.token_pace.spend(tokens, buyer.stopped)
+        each = buyer.ceiling.usd(ready.request.prompt)
+        usd = None if each is None else each * calls
         worst = Amount(calls, usd or 0.0)
         if self._halted:
             return
@@ -188,19 +183,19 @@ class _Shard:
                 cost = Amount()
                 await self._commits.write(entries.release(entry))
                 return
-            cost = await self._ask(entry, ready, samples)
+            cost = await self._ask(entry, ready, samples, tokens)
         except CallError as error:
             if cause := stops_the_run(error):
                 buyer.stop(cause)
             if not error.maybe_billed:
                 cost = Amount()
-                buyer.token_pace.refund(ready.worst_tokens * calls)
+                buyer.token_pace.refund(tokens)
                 await self._commits.write(entries.release(entry))
             raise
         finally:
             self._wallet.settle(worst, cost)
 
-    async def _ask(self, entry: int, ready: _Ready, samples: Sequence[int]) -> Amount:
+    async def _ask(self, entry: int, ready: _Ready, samples: Sequence[int], tokens: int) -> Amount:
         buyer, model, sent_at = self._buyer, self._buyer.model, time.monotonic()
         try:
             # A local model's calls queue for the device, so their wait says nothing.
@@ -216,12 +211,15 @@ class _Shard:
         self._failed_in_a_row = 0
         buyer.answered = True
         buyer.slots.succeeded()
-        used = sum(r.input_tokens + r.output_tokens + r.reasoning_tokens for r in replies)
-        buyer.token_pace.refund(ready.worst_tokens * len(samples) - used)
+        for reply in replies:
+            written = reply.output_tokens + reply.reasoning_tokens
+            tokens -= reply.input_tokens + written
+            buyer.ceiling = buyer.ceiling.raised(
+                written, reply.input_tokens * bool(ready.png_digest)
+            )
+        buyer.token_pace.refund(tokens)
         numbered, seconds = list(zip(samples, replies, strict=True)), time.monotonic() - sent_at
         event = buyer.till.settlement(entry, ready.request, numbered, ready.png_digest, seconds)
-        if ready.worst_usd and model.max_tokens:
-            buyer.overshoot = max(buyer.overshoot, event["usd"] / len(samples) / ready.worst_usd)
         await self._commits.write(event)
         return Amount(len(samples), event["usd"] or 0.0)
 
