@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from prefect import Flow
 from prefect.client.orchestration import SyncPrefectClient, get_client
@@ -10,7 +10,7 @@ from prefect.client.schemas.objects import FlowRun, WorkerStatus
 from prefect.deployments import run_deployment
 from prefect.exceptions import ObjectNotFound
 from prefect.runtime import deployment, flow_run
-from prefect.states import Cancelled, Cancelling, Crashed
+from prefect.states import Cancelled, Cancelling, Crashed, State
 
 from dynamictrf.console import notice
 from dynamictrf.errors import StoppedError, UserError
@@ -32,7 +32,7 @@ def hand_off(stage: Flow[..., Any], experiment: Experiment) -> None:
     name = f"{stage.name}/{deployment.name}"
     parameters = {"experiment": experiment.model_dump(mode="json")}
     try:
-        child = run_deployment(name, parameters=parameters, timeout=0)
+        child = cast(FlowRun, run_deployment(name, parameters=parameters, timeout=0))
     except ObjectNotFound:
         raise UserError(f"The deployment {name} is gone. Run again: dynamictrf deploy") from None
     with get_client(sync_client=True) as client:
@@ -58,7 +58,9 @@ def _wait(client: SyncPrefectClient, child: FlowRun, stage: str, experiment: Exp
         if (latest := heartbeats(lock)) != beats:
             beats, heard = latest, time.monotonic()
         elif time.monotonic() - heard > _SILENCE_S:
-            crash = Crashed(message="It fell silent, so its worker is gone. Retry to resume.")
+            crash: State[None] = Crashed(
+                message="It fell silent, so its worker is gone. Retry to resume."
+            )
             client.set_flow_run_state(child.id, crash, force=True)
         time.sleep(_POLL_S)
         child = client.read_flow_run(child.id)
@@ -99,5 +101,5 @@ def _has_worker(client: SyncPrefectClient, pool: str) -> bool:
 
 def _cancel(client: SyncPrefectClient, child: FlowRun) -> None:
     if child.state and not child.state.is_final():
-        state = Cancelled() if child.state.is_scheduled() else Cancelling()
+        state: State[None] = Cancelled() if child.state.is_scheduled() else Cancelling()
         client.set_flow_run_state(child.id, state)

@@ -5,6 +5,8 @@ import json
 import logging
 import re
 from contextlib import suppress
+from typing import cast
+from uuid import UUID
 
 import pandas as pd
 from prefect import get_run_logger
@@ -49,7 +51,7 @@ def show_picture(experiment: str, name: str, png: bytes, caption: str) -> None:
 
 class LiveProgress:
     def __init__(self, experiment: str, name: str) -> None:
-        self._id = create_progress_artifact(0.0, key=_key(experiment, name))
+        self._id = cast(UUID, create_progress_artifact(0.0, key=_key(experiment, name)))
 
     def update(self, share: float, description: str) -> None:
         with suppress(Exception):  # A server that is briefly away must not stop the buying.

@@ -1,5 +1,7 @@
 """API keys from Prefect Secret blocks. A key is loaded where it is used, and never passed on."""
 
+from typing import cast
+
 from prefect.blocks.system import Secret
 
 from dynamictrf.errors import UserError
@@ -11,7 +13,7 @@ def block_key(model: Model) -> str | None:
     if model.api_key_block is None:
         return None
     try:
-        block = Secret.load(model.api_key_block)
+        block = cast(Secret[str], Secret.load(model.api_key_block))
     except ValueError:
         raise UserError(
             f"The Prefect server has no Secret block named {model.api_key_block!r}. "

@@ -23,7 +23,7 @@ def versions(
     if use is not None:
         stage.make_current(ws, use)
     current = stage.current_number(ws)
-    manifests = [
+    manifests: list[stage.Manifest] = [
         stage.read_manifest(ws, number) | {"current": number == current}
         for number in stage.version_numbers(ws)
     ]

@@ -62,7 +62,7 @@ class Experiment(Section):
     @classmethod
     def _keys_in_their_tables(cls, data: Any) -> Any:
         """A key under the wrong heading is easy to write in TOML, and has no near name there."""
-        tables = {
+        tables: dict[str, type[Section]] = {
             "model": Model,
             "probe": Probe,
             "router": RouterSettings,

@@ -59,7 +59,7 @@ def make_current(ws: Workspace, number: int) -> None:
 
 def router_folder(ws: Workspace, manifest: Manifest, kind: str) -> Folder:
     """Versions trained from the same inputs share their routers' files."""
-    return ws.records / "routers" / manifest["routers"] / kind
+    return ws.records / f"routers/{manifest['routers']}/{kind}"
 
 
 def open_router(ws: Workspace, manifest: Manifest, kind: str) -> Router:

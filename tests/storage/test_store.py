@@ -1,4 +1,3 @@
-import asyncio
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +7,6 @@ import duckdb
 import pandas as pd
 import pytest
 
-from dynamictrf.engine.direct import buy_directly
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.routers.base import choose
@@ -84,7 +82,6 @@ def test_a_store_of_format_1_opens_whole_and_its_replies_still_hit(tmp_path):
     ws = Workspace(load_experiment(tmp_path / "kept.toml"))
     requests = probe_requests(ws)
     assert ws.missing(requests) == []
-    asyncio.run(buy_directly(ws, requests))
     replies = ws.replies(requests)
     assert len(replies) == 7 * 8
     assert all(ws.store.pictures.get(picture) for picture in replies["picture"].dropna())
