@@ -32,7 +32,8 @@ def init(
         plans=offered,
         per_task=chosen.per_task,
         k=chosen.k,
-        evaluated=chosen.evaluated,
+        evaluation_per_task=chosen.evaluation_per_task,
+        evaluation_k=chosen.evaluation_k,
         kind="encoder" if plan == "paper" else "auto",
     )
     file.parent.mkdir(parents=True, exist_ok=True)

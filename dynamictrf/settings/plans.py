@@ -10,7 +10,8 @@ from dynamictrf.trfs.names import PAPER_TRFS
 class Plan:
     per_task: int
     k: int
-    evaluated: int  # questions a task
+    evaluation_per_task: int
+    evaluation_k: int
     note: str
 
     @property
@@ -18,8 +19,8 @@ class Plan:
         return self.per_task * self.k * len(PROBE_TASKS) * len(PAPER_TRFS)
 
 
-SMALL = Plan(20, 3, 5, "To try things out.")
+SMALL = Plan(20, 3, 14, 2, "To try things out.")  # With its evaluation, it needs no cap.
 PLANS = {
-    "thrifty": Plan(500, 1, 50, "Enough for the outcome router."),
-    "paper": Plan(1000, 10, 100, "The paper's exhaustive probe."),
+    "thrifty": Plan(500, 1, 50, 3, "Enough for the outcome router."),
+    "paper": Plan(1000, 10, 100, 3, "The paper's exhaustive probe."),
 }

@@ -17,6 +17,9 @@ from dynamictrf.stages import versions
 from dynamictrf.stages.probing import preferences
 from dynamictrf.stages.versions import Manifest
 
+# Routers with different goals cannot be ranked, and the one in the file is the one wanted.
+_GOALS = ("alpha", "tokens", "min_accuracy", "validation")
+
 
 def publish(
     ws: Workspace, outcomes: Outcomes, training: Outcomes, routers: dict[str, Any]
@@ -124,6 +127,9 @@ def _decide(
         return False, f"Nothing has changed, so version {number} stays current. {override}"
     if not set(current["settings"]["probe"]["trfs"]) <= set(training.trfs):
         return True, f"It is current, since version {number} routes to TRFs no longer probed."
+    before, now = current["settings"]["router"], manifest["settings"]["router"]
+    if changed := [name for name in _GOALS if before[name] != now[name]]:
+        return True, f"It is current, since version {number} had another {' and '.join(changed)}."
     old, new = (
         validation_score(versions.open_router(ws, m, m["chosen"]), training, ws.experiment.router)
         for m in (current, manifest)

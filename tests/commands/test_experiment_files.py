@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -16,6 +17,13 @@ def test_init_writes_a_file_that_loads_and_never_overwrites(cli, tmp_path, plan,
     assert (experiment.name, experiment.store) == ("mine", str(tmp_path / "store"))
     assert (experiment.probe.questions.per_task, experiment.probe.k) == (per_task, k)
     assert cli("init", file).status == 2
+
+
+def test_the_default_sizes_need_no_cap(cli, tmp_path):
+    cli("init", tmp_path / "init.toml")
+    (tmp_path / "bare.toml").write_text(MODEL, encoding="utf-8")
+    for name in ("init.toml", "bare.toml"):
+        assert 3000 < json.loads(cli("estimate", tmp_path / name, "--json").out)["calls"] <= 5000
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

@@ -53,6 +53,7 @@ def test_a_router_that_is_worse_on_validation_does_not_become_current(study):
     be_brief(study, lambda r: r.trf == ("set" if r.question_id in held_out else "list"))
     second = publish(study.set(model={"revision": "later"}))
     assert (second["promoted"], current_number(study.ws)) == (False, 1)
+    assert publish(study.set(router={"min_accuracy": 0.1}))["promoted"]
 
 
 def test_going_back_survives_a_rebuild_that_finds_nothing_new(study, cli):
