@@ -31,6 +31,7 @@ def main() -> None:
         trfs = {model: outcomes.trfs for model, outcomes in models.items()}
         scored = {model: real.cross_validate(outcomes) for model, outcomes in models.items()}
         show("Real models: accuracy (%), cross-validated", tables.real_table(scored, trfs, True))
+        show("Real models: outcome - lookup, by task", tables.gain_table(scored, trfs))
         fold = {m: real.one_fold(o, options.cache, not options.light) for m, o in models.items()}
         if all(table is not None for table in fold.values()):
             show("Real models: one fold, with the encoder", tables.real_table(fold, trfs, False))

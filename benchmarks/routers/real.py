@@ -52,7 +52,9 @@ def one_fold(outcomes: Outcomes, cache: Path, train: bool) -> pd.DataFrame | Non
 
 def _scored(training: Outcomes, test: Outcomes) -> pd.DataFrame:
     # The files repeat some questions. Weighing them by their rows scores every recorded reply.
-    table = test.accuracy.assign(graph=_graphs(test), weight=test.samples.max(axis=1))
+    table = test.accuracy.assign(
+        task=test.tasks, graph=_graphs(test), weight=test.samples.max(axis=1)
+    )
     for kind in LIGHT_KINDS:
         router = fit_router(kind, training, RouterSettings())
         table[kind] = _right(test, choose(router, list(test.questions.values())))

@@ -7,7 +7,8 @@ from benchmarks.routers.population import PAPER_PLAN, THRIFTY_PLAN
 from benchmarks.routers.simulated import CURVE_PLANS, DRAWS, EQUAL_PLANS, Results, calls
 from dynamictrf.question import PROBE_TASKS
 
-NOT_METHODS = ["graph", "weight", "split"]
+NOT_METHODS = ["task", "graph", "weight", "split"]
+TOLD_BY_SIZE = ["node_count", "edge_count", "cycle_check"]
 LEAST_GAIN = 1.5  # points of accuracy over the lookup
 TOLERANCE = 2.0  # percent of GRE under the paper's recipe
 
@@ -29,6 +30,22 @@ def real_table(scored: dict[str, pd.DataFrame], trfs: dict[str, list[str]], judg
     )
     target = f"{LEAST_GAIN} points over the lookup, and never below the best fixed form"
     return f"{_markdown(rows)}\n\nTarget, {target}: {'met' if met else 'MISSED'}."
+
+
+def gain_table(scored: dict[str, pd.DataFrame], trfs: dict[str, list[str]]) -> str:
+    """The outcome router's gain by task, and without the tasks whose answer its inputs tell."""
+    tasks = sorted(set().union(*(table["task"] for table in scored.values())))
+    scopes = {task: [task] for task in tasks}
+    scopes[f"all but {', '.join(TOLD_BY_SIZE)}"] = [t for t in tasks if t not in TOLD_BY_SIZE]
+    rows = []
+    for name, scope in scopes.items():
+        gains = {}
+        for model, table in scored.items():
+            draws = _accuracy_draws(table[table["task"].isin(scope)], trfs[model])
+            gains[model] = draws["outcome"] - draws["lookup"]
+        gains["mean"] = sum(gains.values()) / len(gains)
+        rows.append({"task": name} | {model: _interval(gain) for model, gain in gains.items()})
+    return _markdown(rows)
 
 
 def task_table(worlds: dict[str, Results]) -> str:
