@@ -10,7 +10,7 @@ from dynamictrf.errors import StoppedError
 from dynamictrf.flows.buying import buy
 from dynamictrf.gita import building
 from dynamictrf.gita.dataset import Dataset
-from dynamictrf.gita.evaluation import set_exams
+from dynamictrf.gita.evaluation import PartlyScoredError, set_exams
 from dynamictrf.gita.settings import Build, Finetune, Scope
 from dynamictrf.settings import Experiment
 from dynamictrf.tasks.gitqa import draw, score, train_adapter, write_samples
@@ -42,10 +42,22 @@ def finetune(settings: Finetune) -> str:
 
 @flow(name="gitqa-evaluate")
 def evaluate(data: Path, experiments: list[Experiment], scope: Scope) -> pd.DataFrame:
-    """Returns a row for each model, modality and test sample."""
+    """A row for each model, modality and sample. With calls left, scores the rest and fails."""
     exams = set_exams(Dataset.open(data), experiments, scope)
+    stops = []
     for exam in exams:
         exam.lend_pictures()
-        buy(exam.workspace, exam.requests, "gitqa")
+        try:
+            buy(exam.workspace, exam.requests, "gitqa")
+        except StoppedError as error:
+            stops.append(f"{exam.workspace.experiment.name}: {error}")
     # Unquoted, Prefect would search every request for futures.
-    return score(quote(exams))
+    scores = score(quote(exams))
+    if not stops:
+        return scores
+    asked = sum(len(exam.asked) for exam in exams)
+    stop = PartlyScoredError(
+        "\n".join([*stops, f"{len(scores):,} of {asked:,} samples are scored."])
+    )
+    stop.scores = scores
+    raise stop

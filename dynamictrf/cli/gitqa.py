@@ -130,6 +130,7 @@ def evaluate(
     from dynamictrf.console import printable
     from dynamictrf.formats.tables import check_table_path, write_table
     from dynamictrf.gita.dataset import Manifest
+    from dynamictrf.gita.evaluation import PartlyScoredError
     from dynamictrf.gita.settings import Scope, settings_from
     from dynamictrf.gita.tables import as_text, paper_tables
     from dynamictrf.settings import load_experiment
@@ -142,7 +143,12 @@ def evaluate(
     with prefect_server():
         from dynamictrf.flows import gitqa
 
-        scores = gitqa.evaluate(data.resolve(), loaded, scope)
+        try:
+            scores, stop = gitqa.evaluate(data.resolve(), loaded, scope), None
+        except PartlyScoredError as error:
+            scores, stop = error.scores, error
     print(printable(as_text(paper_tables(scores))))
     if out:
         write_table(scores, out)
+    if stop:
+        raise stop

@@ -17,19 +17,27 @@ Parameters = dict[str, torch.nn.Parameter]
 
 
 def save_checkpoint(
-    folder: Path, parameters: Parameters, optimizer: torch.optim.Optimizer, log: list[Step]
+    folder: Path,
+    parameters: Parameters,
+    optimizer: torch.optim.Optimizer,
+    scaler: torch.GradScaler,
+    log: list[Step],
 ) -> None:
     """One file, replaced whole. The order of samples and the dropout follow from the step."""
     tensors = {name: parameter.detach() for name, parameter in parameters.items()}
     for name, parameter in parameters.items():
         tensors |= {f"{name}/{key}": value for key, value in optimizer.state[parameter].items()}
     partial = folder / f"{CHECKPOINT}.partial"
-    save_file(tensors, partial, metadata={"log": json.dumps(log)})
+    save_file(
+        tensors,
+        partial,
+        metadata={"log": json.dumps(log), "scaler": json.dumps(scaler.state_dict())},
+    )
     partial.replace(folder / CHECKPOINT)
 
 
 def load_checkpoint(
-    folder: Path, parameters: Parameters, optimizer: torch.optim.Optimizer
+    folder: Path, parameters: Parameters, optimizer: torch.optim.Optimizer, scaler: torch.GradScaler
 ) -> list[Step]:
     """Restore the weights and the optimizer, and return the log of the steps taken."""
     path = folder / CHECKPOINT
@@ -39,6 +47,8 @@ def load_checkpoint(
         tensors = load_file(path)
         with safe_open(path, "pt") as file:
             log: list[Step] = json.loads(file.metadata()["log"])
+            if scaling := json.loads(file.metadata()["scaler"]):
+                scaler.load_state_dict(scaling)
     except SafetensorError as error:
         raise UserError(f"{path} is damaged: {error}. Delete it to train afresh.") from None
     for name, parameter in parameters.items():

@@ -9,7 +9,7 @@ import pandas as pd
 from dynamictrf.console import notice
 from dynamictrf.engine.requests import Request
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.errors import UserError
+from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.gita.dataset import Dataset, Sample
 from dynamictrf.gita.plan import read_record
 from dynamictrf.gita.settings import MODALITIES, Scope
@@ -22,6 +22,12 @@ from dynamictrf.settings.model import Model
 from dynamictrf.stages.grading import graded
 
 _REPLY_COLUMNS = ["question_id", "trf", "text", "correct", "parsed", "finish", "output_tokens"]
+
+
+class PartlyScoredError(StoppedError):
+    """Calls are left. `scores` has the samples that were answered."""
+
+    scores: pd.DataFrame
 
 
 @dataclass(frozen=True)

@@ -49,8 +49,10 @@ class Plan:
         return all(Path(self.settings.out, name).exists() for name in ADAPTER_FILES)
 
     def record(self, log: list[Step]) -> None:
+        graphs = sorted({example.graph for example in self.examples})
+        record = {"trained_with": self.identity, "trained_graphs": graphs, "log": log}
         with replacing(Path(self.settings.out, RECORD)) as path:
-            path.write_text(json.dumps({"trained_with": self.identity, "log": log}) + "\n")
+            path.write_text(json.dumps(record) + "\n")
 
 
 def read_record(adapter: Path) -> dict[str, Any] | None:

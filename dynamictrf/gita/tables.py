@@ -1,11 +1,12 @@
 """The GITQA paper's Tables 2 to 5, from scored samples. Every average weighs the tasks equally."""
 
 from collections.abc import Iterator, Sequence
+from math import nan
 
 import numpy as np
 import pandas as pd
 
-from dynamictrf.evaluation.bootstrap import Estimate, Resampler, estimate
+from dynamictrf.evaluation.bootstrap import Estimate, Resampler, estimate, unseen_share
 from dynamictrf.evaluation.table import interval, percent
 from dynamictrf.trfs.names import AUGMENTATIONS, gitqa_base
 
@@ -16,7 +17,7 @@ _LEVELS = ("easy", "medium", "hard")
 def paper_tables(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """By title, each table that the scores have something for."""
     base = scores[_in_subset(scores, "base")]
-    tables = {"Accuracy (%) by modality": _by_modality(base)}
+    tables = {"Accuracy (%) by modality": _by_modality(base)} if len(base) else {}
     if base["difficulty"].notna().any():
         tables["Accuracy (%) by difficulty"] = _by_difficulty(base.dropna(subset="difficulty"))
     pictures = scores[scores["modality"] != "text"]
@@ -35,10 +36,15 @@ def as_text(tables: dict[str, pd.DataFrame]) -> str:
 def mean_accuracy(rows: pd.DataFrame) -> Estimate:
     """The mean over tasks. Graphs are resampled, and one may be asked about in several tasks."""
     correct = rows["correct"].to_numpy(dtype=float)
-    by_task = [np.where(rows["task"] == task, correct, np.nan) for task in rows["task"].unique()]
+    by_task = [np.where(rows["task"] == task, correct, nan) for task in rows["task"].unique()]
     resampler = Resampler(rows["graph_id"], np.random.default_rng(0))
     statistic = resampler.means(np.column_stack(by_task)).mean(axis=0)
-    return estimate(statistic, rows.groupby("task")["graph_id"].nunique().tolist())
+    found = estimate(statistic, rows.groupby("task")["graph_id"].nunique().tolist())
+    if not found.has_interval or found.value not in (0, 1):
+        return found
+    # Every resample of a perfect score is perfect, though other graphs might not be.
+    doubt = unseen_share(rows["graph_id"].nunique())
+    return Estimate(found.value, max(0, found.value - doubt), min(1, found.value + doubt))
 
 
 def _by_modality(base: pd.DataFrame) -> pd.DataFrame:
@@ -62,7 +68,7 @@ def _by_difficulty(base: pd.DataFrame) -> pd.DataFrame:
     }
     present = set(zip(base["task"], base["difficulty"], strict=True))
     rows = [
-        [task, level, *(percent(mean[task, level]) for mean in means.values())]
+        [task, level, *(percent(mean.get((task, level), nan)) for mean in means.values())]
         for task in base["task"].unique()
         for level in levels
         if (task, level) in present
@@ -83,12 +89,13 @@ def _by_subset(pictures: pd.DataFrame, subsets: Sequence[str]) -> pd.DataFrame:
 
 def _by_style(pictures: pd.DataFrame, subsets: Sequence[str]) -> pd.DataFrame:
     groups = {"/".join(who): own for who, own in _groups(pictures, _WHO)}
-    rows = []
+    rows, tasks = [], pictures["task"].unique()
     for subset in subsets:
         varied = [own[_in_subset(own, subset)] for own in groups.values()]
         for value in AUGMENTATIONS[subset]:
             means = (own[own[subset] == value].groupby("task")["correct"].mean() for own in varied)
-            rows.append([subset, str(value), *(percent(mean.mean()) for mean in means)])
+            cells = (percent(mean.reindex(tasks).mean(skipna=False)) for mean in means)
+            rows.append([subset, str(value), *cells])
     return pd.DataFrame(rows, columns=["attribute", "value", *groups])
 
 
@@ -113,5 +120,7 @@ def _groups(rows: pd.DataFrame, keys: list[str]) -> Iterator[tuple[list[str], pd
 
 
 def _task_cells(rows: pd.DataFrame, tasks: list[str]) -> list[str]:
-    accuracies, mean = rows.groupby("task")["correct"].mean()[tasks], mean_accuracy(rows)
+    """A mean that lacked a task could not be compared with the others, so there is none."""
+    accuracies = rows.groupby("task")["correct"].mean().reindex(tasks)
+    mean = mean_accuracy(rows) if accuracies.notna().all() else Estimate(nan)
     return [*map(percent, accuracies), percent(mean.value), interval(mean, scale=100)]

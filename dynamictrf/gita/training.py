@@ -32,7 +32,7 @@ def train(plan: Plan) -> None:
         return
     trainer = Trainer(plan.settings)
     accelerator, out = trainer.accelerator, Path(plan.settings.out)
-    log = load_checkpoint(out, trainer.parameters, trainer.optimizer)
+    log = load_checkpoint(out, trainer.parameters, trainer.optimizer, trainer.scaler)
     batches = list(islice(_batches(plan.examples, plan.settings), len(log), plan.steps))
     if accelerator.is_main_process:
         notice(
@@ -54,7 +54,7 @@ def train(plan: Plan) -> None:
                 ) from None
             if len(log) % plan.settings.checkpoint_every == 0 and accelerator.is_main_process:
                 plan.record(log)
-                save_checkpoint(out, trainer.parameters, trainer.optimizer, log)
+                save_checkpoint(out, trainer.parameters, trainer.optimizer, trainer.scaler, log)
             advance(1)
     if accelerator.is_main_process:
         plan.record(log)
@@ -66,7 +66,8 @@ def train(plan: Plan) -> None:
 
 class Trainer:
     def __init__(self, settings: Finetune) -> None:
-        self.settings, self.accelerator = settings, Accelerator()
+        # Precision follows the weights. A launcher's fp16 would add an autocast with no scaling.
+        self.settings, self.accelerator = settings, Accelerator(mixed_precision="no")
         if settings.batch_size < self.accelerator.num_processes:
             raise UserError(
                 f"batch_size = {settings.batch_size} leaves some of the "
@@ -89,7 +90,7 @@ class Trainer:
         )
         self._loss = self.accelerator.prepare(AnswerLoss(self.network))
         self._half = self.network.module.get_input_embeddings().weight.dtype
-        self._scaler = torch.GradScaler(enabled=self._half == torch.float16)
+        self.scaler = torch.GradScaler(enabled=self._half == torch.float16)
 
     def progress(self, title: str, total: int) -> Any:
         main = self.accelerator.is_main_process
@@ -120,7 +121,7 @@ class Trainer:
                 with self._autocast():
                     loss = self._loss(pack) / answer_tokens
                 # Processes' gradients are averaged, and we want their sum.
-                self._scaler.scale(loss * accelerator.num_processes).backward()
+                self.scaler.scale(loss * accelerator.num_processes).backward()
             total += loss.detach()
         mean = float(accelerator.reduce(total, "sum"))
         if not math.isfinite(mean):
@@ -148,10 +149,10 @@ class Trainer:
         rates = (self.settings.learning_rate, self.settings.projector_learning_rate)
         for group, rate in zip(self.optimizer.param_groups, rates, strict=True):
             group["lr"] = rate * scale
-        self._scaler.unscale_(self.optimizer)
+        self.scaler.unscale_(self.optimizer)
         torch.nn.utils.clip_grad_norm_(self.parameters.values(), 1.0)
-        self._scaler.step(self.optimizer)
-        self._scaler.update()
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
         self.optimizer.zero_grad()
 
     def _autocast(self) -> Any:

@@ -143,7 +143,8 @@ def _load(folder: Path, multimodal: bool, device: torch.device) -> tuple[Any, An
     # Half precision is many times slower than float32 on most CPUs.
     dtype = torch.float32
     if device.type == "cuda":
-        dtype = torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float16
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        dtype = torch.bfloat16 if native else torch.float16
     module, report = weights.from_pretrained(
         folder, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
     )

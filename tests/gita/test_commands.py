@@ -103,3 +103,18 @@ def test_bad_input_is_named_and_nothing_is_written(
     Path("typo.toml").write_text("learning-rate = 1")
     ran = cli("gitqa", *command.split())
     assert (ran.status, says in ran.err, Path("new").exists()) == (2, True, False), ran.err
+
+
+@pytest.mark.parametrize("max_calls", [0, 1])
+def test_an_evaluation_that_stops_scores_what_it_has(
+    cli, prefect, provider, dataset, tmp_path, max_calls
+):
+    model = provider.settings(max_calls=max_calls)
+    file = tmp_path / "capped.toml"
+    file.write_text("[model]\n" + "\n".join(f"{key} = {value!r}" for key, value in model.items()))
+    ran = cli("gitqa", "evaluate", dataset.folder, file)
+    assert ran.status == 3
+    assert (
+        f"\n{max_calls} of {3 * len(dataset.samples(split='test'))} samples are scored" in ran.err
+    )
+    assert ("by modality" in ran.out) == bool(max_calls)

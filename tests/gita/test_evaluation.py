@@ -1,5 +1,6 @@
 import asyncio
 
+import pandas as pd
 import pytest
 
 from dynamictrf.engine.direct import buy_directly
@@ -8,7 +9,7 @@ from dynamictrf.gita import building
 from dynamictrf.gita.dataset import split_of
 from dynamictrf.gita.evaluation import set_exams
 from dynamictrf.gita.settings import Scope
-from dynamictrf.gita.tables import paper_tables
+from dynamictrf.gita.tables import mean_accuracy, paper_tables
 from dynamictrf.question import Question
 from dynamictrf.settings import Experiment
 from tests.support.gitqa import built, few_questions
@@ -38,7 +39,8 @@ def test_the_four_tables_find_the_one_style_that_a_model_can_read(provider, tmp_
     provider.responder = lambda call: readable.get(call.png, "<answer>999</answer>")
     model = provider.settings(temperature=0.7)
 
-    tables = paper_tables(take(dataset, model, tmp_path / "store"))
+    scores = take(dataset, model, tmp_path / "store")
+    tables = paper_tables(scores)
 
     modality, difficulty, subset, style = (table.to_numpy().tolist() for table in tables.values())
     # Matching's base style is neato, and the others' is dot.
@@ -56,6 +58,11 @@ def test_the_four_tables_find_the_one_style_that_a_model_can_read(provider, tmp_
     }
     assert len(provider.calls) == 2 * (1 + 14 + 14)
     assert {call.body["temperature"] for call in provider.calls} == {0}
+
+    partial = paper_tables(scores[(scores["task"] == "matching") | (scores["modality"] != "both")])
+    modality, difficulty, _, style = (table.to_numpy().tolist() for table in partial.values())
+    assert modality[2][1:5] == ["both", "100.0", "-", "-"]
+    assert difficulty[1][-1] == style[0][-1] == "-"
 
     provider.reset()
     base = take(dataset, model, tmp_path / "store", subset="base", modalities=["vision"])
@@ -84,3 +91,10 @@ def test_a_dataset_with_nothing_held_out_says_so(provider, tmp_path):
     dataset = building.start([q for q in paths if split_of(q) == "train"], tmp_path / "d", "base")
     with pytest.raises(UserError, match="no test samples"):
         take(dataset, provider.settings(), tmp_path / "store")
+
+
+def test_a_perfect_score_on_few_graphs_leaves_doubt():
+    rows = pd.DataFrame(
+        {"task": "cycle", "graph_id": list("abcdefghijklmnopqrst"), "correct": True}
+    )
+    assert mean_accuracy(rows) == pytest.approx((1, 0.832, 1), abs=0.001)

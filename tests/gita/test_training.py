@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 
 from dynamictrf.errors import UserError
 from dynamictrf.gita.packing import AnswerLoss, packed
-from dynamictrf.gita.plan import plan_finetune
+from dynamictrf.gita.plan import plan_finetune, read_record
 from dynamictrf.gita.settings import Finetune
 from dynamictrf.gita.training import Trainer, train
 from dynamictrf.reasoners import local_network
@@ -137,6 +137,7 @@ def test_the_reasoner_gives_the_answer_that_the_adapter_was_taught(plan, kind, m
     assert asyncio.run(reply(None))[0] != example.answer
     log = json.loads(Path(planned.settings.out, "finetune.json").read_text())["log"]
     assert len(log) == 40
+    assert read_record(Path(planned.settings.out))["trained_graphs"] == [example.graph]
 
 
 def test_each_picture_is_encoded_once_over_epochs_and_runs(plan, tmp_path, monkeypatch):
