@@ -7,14 +7,20 @@ import numpy as np
 import pandas as pd
 
 from dynamictrf.evaluation.baselines import label_of
+from dynamictrf.evaluation.bootstrap import MIN_GRAPHS
 from dynamictrf.evaluation.evidence import Evidence
 from dynamictrf.evaluation.ideal import honest_ideal, ideal
 from dynamictrf.evaluation.methods import CHANCE, HONEST_IDEAL, IDEAL, Kind, Method
 from dynamictrf.problems.grading import chance, reference_rules
-from dynamictrf.question import Question
+from dynamictrf.question import PREDICTION_TASKS, Question
 
 MEASURES = ("correct", "tokens", "input_tokens", "output_tokens", "reasoning_tokens", "cost_usd")
 GUESS_TOKENS = 8.0  # A tagged yes or no.
+COMMONEST = Method("commonest answer", "rule")
+# What a method must beat: in each task, the better of chance and the commonest answer.
+# It is a column of the measures, and no row of any table.
+BEST_GUESS = "best guess"
+_ONE_ANSWER = ("connectivity", "cycle", "max_flow", "matching", *PREDICTION_TASKS)
 
 
 @dataclass(frozen=True)
@@ -34,16 +40,20 @@ class Board:
 def build_board(evidence: Evidence) -> Board:
     questions = [question for group in evidence.sets.values() for question in group]
     ids = [question.id for question in questions]
+    described = _describe(evidence)
     rows = {
         **_asked(evidence, ids),
         **_ideals(evidence, ids),
         **_without_a_model(questions),
+        COMMONEST: _commonest(described),
     }
+    columns = {method.name: row for method, row in rows.items()}
+    columns[BEST_GUESS] = _best_guess(described, rows[CHANCE], rows[COMMONEST])
     measures = {
-        measure: pd.DataFrame({m.name: row.get(measure, np.nan) for m, row in rows.items()})
+        measure: pd.DataFrame({name: row.get(measure, np.nan) for name, row in columns.items()})
         for measure in MEASURES
     }
-    return Board(_describe(evidence), {method.name: method.kind for method in rows}, measures)
+    return Board(described, {method.name: method.kind for method in rows}, measures)
 
 
 def _describe(evidence: Evidence) -> pd.DataFrame:
@@ -97,3 +107,20 @@ def _without_a_model(questions: Sequence[Question]) -> dict[Method, pd.DataFrame
     return {CHANCE: guesses} | {
         Method(str(name), "rule"): rules[name].to_frame("correct") for name in rules
     }
+
+
+def _commonest(questions: pd.DataFrame) -> pd.DataFrame:
+    """Always giving a task's commonest answer. Among a few graphs that would be mere hindsight."""
+    correct = pd.Series(np.nan, questions.index)
+    for (_, task), rows in questions.groupby(["set", "task"]):
+        if task in _ONE_ANSWER and rows["graph"].nunique() >= MIN_GRAPHS:
+            correct[rows.index] = (rows["answer"] == rows["answer"].mode()[0]).astype(float)
+    return correct.to_frame("correct")
+
+
+def _best_guess(
+    questions: pd.DataFrame, blind: pd.DataFrame, commonest: pd.DataFrame
+) -> pd.DataFrame:
+    tasks = [questions["set"], questions["task"]]
+    lead = (commonest["correct"] - blind["correct"]).groupby(tasks).transform("mean")
+    return blind.assign(correct=blind["correct"].mask(lead > 1e-9, commonest["correct"]))

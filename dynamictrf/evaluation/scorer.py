@@ -9,7 +9,14 @@ import numpy as np
 import pandas as pd
 
 from dynamictrf.evaluation.board import Board
-from dynamictrf.evaluation.bootstrap import Array, Estimate, Resampler, estimate, unseen_share
+from dynamictrf.evaluation.bootstrap import (
+    MIN_GRAPHS,
+    Array,
+    Estimate,
+    Resampler,
+    estimate,
+    unseen_share,
+)
 from dynamictrf.evaluation.methods import CHANCE, USABLE
 from dynamictrf.gre import gre
 
@@ -48,8 +55,15 @@ class Scorer:
             for scope, rows in self._rows.items()
         }
         right = board.measures["correct"][board.named(*USABLE)]
+        answered = right.notna().any(axis=1).to_numpy()
+        graphs = {s: self._resamplers[s].graphs(answered[rows]) for s, rows in self._rows.items()}
+        ample = {scope.domain for scope, count in graphs.items() if count >= MIN_GRAPHS}
+        # Pooling a task with no interval would take away that of all the others.
+        self.thin = [s for s, n in graphs.items() if n < (MIN_GRAPHS if s.domain in ample else 1)]
         # Where nothing is ever right, GRE could only rank wrong answers by their length.
-        self.unsolved = [s for s, rows in self._rows.items() if not right.loc[rows].sum().any()]
+        self.unsolved = [
+            s for s, rows in self._rows.items() if graphs[s] and not right.loc[rows].sum().any()
+        ]
 
     def results(self) -> pd.DataFrame:
         """A row per method and scope. `questions` were answered, out of `asked`."""
@@ -93,10 +107,12 @@ class Scorer:
                 if scope.domain == domain
             }
             yield from tasks.items()
+            pooled = {scope: scores for scope, scores in tasks.items() if scope not in self.thin}
             whole = {
-                name: self._pool({scope: scores[name] for scope, scores in tasks.items()})
+                name: self._pool({scope: scores[name] for scope, scores in pooled.items()})
                 for name in methods
-                if self.board.kinds[name] != "rule" and all(name in s for s in tasks.values())
+                if pooled and self.board.kinds.get(name) != "rule"
+                if all(name in scores for scores in pooled.values())
             }
             yield Scope(domain), whole
 
@@ -167,7 +183,7 @@ class Scorer:
         return sum(
             len(rows)
             for task, rows in self._rows.items()
-            if task == scope or (whole and task.domain == scope.domain)
+            if task == scope or (whole and task.domain == scope.domain and task not in self.thin)
         )
 
 

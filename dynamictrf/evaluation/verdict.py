@@ -11,9 +11,10 @@ from math import isnan, nan
 import pandas as pd
 
 from dynamictrf.console import counted
+from dynamictrf.evaluation.board import BEST_GUESS
 from dynamictrf.evaluation.bootstrap import MIN_GRAPHS, Estimate
 from dynamictrf.evaluation.evidence import Evidence
-from dynamictrf.evaluation.methods import CHANCE, DEFAULT_TRF, USABLE, router_name
+from dynamictrf.evaluation.methods import DEFAULT_TRF, USABLE, router_name
 from dynamictrf.evaluation.scopes import headings, task_title, within
 from dynamictrf.evaluation.scorer import OVERALL, Scope, Scorer, read_estimate
 from dynamictrf.evaluation.table import interval, number, percent
@@ -54,14 +55,18 @@ class _Case:
             name: title for name, title in titles.items() if name and name != self.router
         }
         self.gains = {
-            name: scorer.compare(self.router, name) for name in [*self.titles, CHANCE.name]
+            name: scorer.compare(self.router, name) for name in [*self.titles, BEST_GUESS]
         }
-        self.luck = {s: self._gain(CHANCE.name, s, "accuracy_gain") for s in self.tasks}
+        self.luck = {s: self._gain(BEST_GUESS, s, "accuracy_gain") for s in self.tasks}
 
     def sentence(self) -> str:
         model = self.evidence.experiment.model.name
         gains = self._gains_in(self.whole)
         claim = f"the {self.router}: its GRE is {gains}" if gains else f"the {self.router}"
+        if not self._gain(BEST_GUESS, self.whole, "accuracy_gain").has_interval:
+            return (
+                f"There are too few graphs to tell what to use for {model}. Training chose {claim}."
+            )
         skilled = {name: title for name, title in self.titles.items() if self._beats_chance(name)}
         if not self._beats_chance(self.router):
             advice = (
@@ -81,7 +86,7 @@ class _Case:
         doubtful = sum(
             not luck.low > 0
             for scope, luck in self.luck.items()
-            if scope.domain == self.whole.domain
+            if scope.domain == self.whole.domain and luck.has_interval
         )
         doubt = f", but on {counted(doubtful, 'task')} it is not shown to beat chance"
         return f"For {model}, use {claim}{doubt if doubtful else ''}."
@@ -99,11 +104,17 @@ class _Case:
         unsure = [scope for scope, luck in self.luck.items() if luck.value > 0 and not luck.low > 0]
         if below:
             yield (
-                f"The {self.router} is no better than chance on {self._names(below)}. GRE rewards "
-                "a short guess, which router.min_accuracy can rule out."
+                f"The {self.router} is no better than chance, or than one fixed answer, on "
+                f"{self._names(below)}. GRE rewards a short guess, which router.min_accuracy can "
+                "rule out."
             )
         if unsure:
             yield f"Its lead over chance could be luck on {self._names(unsure)}."
+        if self.scorer.thin:
+            yield (
+                f"The overall figures leave out {self._names(self.scorer.thin)}, where too few "
+                "graphs have replies."
+            )
         if self.scorer.unsolved:
             yield (
                 f"No method was ever right on {self._names(self.scorer.unsolved)}, which the "
@@ -113,14 +124,13 @@ class _Case:
     def lookup(self) -> Iterator[str]:
         if self.router == LOOKUP:
             return
-        if not self._gain(LOOKUP, self.whole).low > 1:
+        if self._gain(LOOKUP, self.whole).low <= 1:
             yield f"The {self.router} is not shown to beat the lookup, which is simpler."
         if worse := [s for s in self.tasks if self._gain(LOOKUP, s, "gre_gain").high < 0]:
             yield f"The lookup has the higher GRE on {self._names(worse)}."
 
     def size(self) -> Iterator[str]:
-        ours = self.results[self.results["method"] == self.router]
-        fewest = ours["graphs"].min()
+        fewest = self.results["graphs"][self.results["method"] == self.router].min()
         if fewest < STEADY_GRAPHS:
             effect = (
                 f"Intervals need {MIN_GRAPHS}" if fewest < MIN_GRAPHS else "Intervals are rough"
@@ -179,7 +189,7 @@ class _Case:
                 )
 
     def _beats_chance(self, method: str) -> bool:
-        lead = self.scorer.compare(method, CHANCE.name)
+        lead = self.scorer.compare(method, BEST_GUESS)
         return _read(lead, self.whole, "accuracy_gain").low > 0
 
     def _gain(self, rival: str, scope: Scope, measure: str = "gre_ratio") -> Estimate:

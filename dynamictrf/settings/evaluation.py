@@ -18,7 +18,7 @@ def _known_baseline(name: str) -> str:
 
 
 class Evaluation(Section):
-    questions: list[QuestionSet] = Field([QuestionSet()], min_length=1)
+    questions: list[QuestionSet] = Field([QuestionSet(per_task=9)], min_length=1)
     k: int = Field(3, gt=0)
     mode: Literal["all", "routed"] = Field("all", description="routed: ask only chosen TRFs.")
     baselines: list[Annotated[str, AfterValidator(_known_baseline)]] = Field(

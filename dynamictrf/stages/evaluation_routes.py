@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import inf
+
+import pandas as pd
 
 from dynamictrf.console import counted, notice
 from dynamictrf.engine.workspace import Workspace
@@ -9,12 +12,13 @@ from dynamictrf.errors import UserError
 from dynamictrf.evaluation.methods import Method, Route, router_name
 from dynamictrf.question import Question
 from dynamictrf.routers.base import Router
-from dynamictrf.routers.kinds import fit_router
 from dynamictrf.settings import load_experiment
 from dynamictrf.stages import versions
 from dynamictrf.stages.probing import training_outcomes
 from dynamictrf.stages.questions import evaluation_sets, probe_questions
+from dynamictrf.stages.training import train
 from dynamictrf.stages.versions import Manifest, Published
+from dynamictrf.storage.folder import Folder
 
 _ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0)
 _PAPER_ALPHAS = (0.0, 0.5, 1.0)
@@ -71,19 +75,31 @@ def require_routers(ws: Workspace) -> Published:
 
 
 def routes(ws: Workspace, published: Published, questions: Sequence[Question]) -> list[Route]:
-    own = {Method(router_name(kind), "router"): r for kind, r in published.routers.items()}
-    borrowed = {
-        Method(f"router of {d.name}", "transfer"): versions.open_router(
-            d.ws, d.manifest, d.manifest["chosen"]
-        )
+    own = [
+        _route(Method(router_name(kind), "router"), router.scores(questions), questions)
+        for kind, router in published.routers.items()
+    ]
+    borrowed = [
+        _route(Method(f"router of {d.name}", "transfer"), _lent_scores(ws, d, questions), questions)
         for d in donors(ws)
-    }
-    return [_route(ws, method, router, questions) for method, router in (own | borrowed).items()]
+    ]
+    return [*own, *borrowed]
+
+
+def _lent_scores(ws: Workspace, donor: Donor, questions: Sequence[Question]) -> pd.DataFrame:
+    """For the shared TRFs. Where the donor's floor rules them all out, accuracy decides."""
+    router = versions.open_router(donor.ws, donor.manifest, donor.manifest["chosen"])
+    shared = [trf for trf in _trfs(donor.manifest) if trf in ws.experiment.probe.trfs]
+    scores = router.scores(questions).reindex(columns=shared, fill_value=-inf)
+    by_task = pd.DataFrame(donor.manifest["accuracy"]).T[shared]
+    accuracy = by_task.reindex([question.task for question in questions]).fillna(by_task.mean())
+    ruled_out = (scores == -inf).all(axis=1)
+    return scores.mask(ruled_out, accuracy.set_index(scores.index), axis=0)
 
 
 def alpha_routes(ws: Workspace, published: Published, questions: Sequence[Question]) -> list[Route]:
     """The chosen router at other alphas. The encoder would need training, so it has a stand-in."""
-    settings, router = ws.experiment.router, published.routers[published.chosen]
+    router = published.routers[published.chosen]
     if ws.experiment.evaluation.mode == "routed":
         return []
     if published.chosen != "encoder":
@@ -91,17 +107,22 @@ def alpha_routes(ws: Workspace, published: Published, questions: Sequence[Questi
     elif not ws.experiment.evaluation.retrain_encoder:
         varied = dict.fromkeys(_ALPHAS, published.routers["outcome"])
     else:
-        outcomes = training_outcomes(ws).complete(ws.experiment.probe.k)
-        varied = dict.fromkeys(_PAPER_ALPHAS, router)
-        for alpha in _PAPER_ALPHAS:
-            if alpha != published.manifest["settings"]["router"]["alpha"]:
-                notice(f"Training the encoder for alpha = {alpha:g}.")
-                at_alpha = settings.model_copy(update={"alpha": alpha})
-                varied[alpha] = fit_router("encoder", outcomes, at_alpha)
+        trained_at = published.manifest["settings"]["router"]["alpha"]
+        varied = {a: router if a == trained_at else _encoder_at(ws, a) for a in _PAPER_ALPHAS}
     return [
-        _route(ws, Method(f"{r.kind} at alpha {a:g}", "alpha"), r, questions, a)
+        _route(Method(f"{r.kind} at alpha {a:g}", "alpha"), r.scores(questions, a), questions, a)
         for a, r in varied.items()
     ]
+
+
+def _encoder_at(ws: Workspace, alpha: float) -> Router:
+    """Trained as any router is, so once and with checkpoints, but never published."""
+    settings = ws.experiment.router.model_copy(update={"alpha": alpha, "kind": "encoder"})
+    variant = Workspace(ws.experiment.model_copy(update={"router": settings}))
+    notice(f"The encoder for alpha = {alpha:g}:")
+    with ws.lock("training", "an evaluation's encoders"):
+        trained = train(variant, training_outcomes(ws))
+    return versions.open_router(ws, trained, trained["chosen"])
 
 
 def caveats(ws: Workspace, manifest: Manifest, questions: Sequence[Question]) -> Iterator[str]:
@@ -115,14 +136,22 @@ def caveats(ws: Workspace, manifest: Manifest, questions: Sequence[Question]) ->
             f"The questions changed after training, and {counted(shared, 'probe question')} now "
             "shared with the evaluation may have been trained on. Run `dynamictrf train` again."
         )
-    for name in ("alpha", "tokens"):
+    for name in ("alpha", "tokens", "min_accuracy"):
         if then["router"][name] != now["router"][name]:
             yield (
-                f"The routers were trained with {name} = {then['router'][name]}, and are scored "
-                f"with {now['router'][name]}. Run `dynamictrf train` again."
+                f"The routers were trained with {name} = {then['router'][name]}, and the "
+                f"experiment now has {now['router'][name]}. Run `dynamictrf train` again."
             )
+    if seen := graphs & _adapter_graphs(ws):
+        yield f"The model's adapter was fine-tuned on {len(seen):,} of the evaluation's graphs."
     for donor in donors(ws):
         yield from _donor_caveats(ws, donor, graphs)
+
+
+def _adapter_graphs(ws: Workspace) -> set[str]:
+    adapter = ws.experiment.model.adapter
+    record = Folder.at(adapter).read_json("finetune.json") if adapter else None
+    return set((record or {}).get("trained_graphs", ()))
 
 
 def _donor_caveats(ws: Workspace, donor: Donor, graphs: set[str]) -> Iterator[str]:
@@ -144,12 +173,7 @@ def _trfs(manifest: Manifest) -> list[str]:
 
 
 def _route(
-    ws: Workspace,
-    method: Method,
-    router: Router,
-    questions: Sequence[Question],
-    alpha: float | None = None,
+    method: Method, scores: pd.DataFrame, questions: Sequence[Question], alpha: float | None = None
 ) -> Route:
-    scores = router.scores(questions, alpha)
-    picks = map(str, scores.loc[:, scores.columns.isin(ws.experiment.probe.trfs)].idxmax(axis=1))
+    picks = map(str, scores.idxmax(axis=1))
     return Route(method, dict(zip((q.id for q in questions), picks, strict=True)), alpha)

@@ -6,9 +6,11 @@ import pandas as pd
 import pytest
 
 from dynamictrf.engine.requests import count_calls
+from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.settings import load_experiment
 from dynamictrf.settings.evaluation import BASELINES
+from dynamictrf.settings.model import Model
 from dynamictrf.stages import evaluating
 from dynamictrf.stages.evaluation_calls import Calls
 from dynamictrf.stages.evaluation_routes import alpha_routes, caveats
@@ -124,7 +126,9 @@ def test_a_run_stopped_after_its_first_question_still_has_a_report(lab):
     assert lab.buy(ws)
 
     assert Calls(ws).any_answered()
-    assert write_report(Calls(ws)).verdict.sentence.startswith("No router can be recommended")
+    verdict = write_report(Calls(ws)).verdict
+    assert verdict.sentence.startswith("There are too few graphs to tell")
+    assert not any("ever right" in warning for warning in verdict.warnings)
 
 
 def test_a_model_that_is_never_right_gets_a_report_that_says_so(lab):
@@ -168,7 +172,9 @@ def test_the_encoder_is_trained_again_for_other_alphas_only_when_asked(lab, tmp_
     assert all(name.startswith("outcome at") for name in varied())
     assert "for alpha" not in capsys.readouterr().err
     assert varied(retrain_encoder=True) == [f"encoder at alpha {a}" for a in ("0", "0.5", "1")]
-    assert capsys.readouterr().err.count("Training the encoder for alpha") == 2
+    assert "unchanged" not in capsys.readouterr().err
+    varied(retrain_encoder=True)
+    assert capsys.readouterr().err.count("unchanged, so the routers are too") == 2
 
 
 def test_questions_added_after_training_are_flagged_if_the_router_saw_their_graphs(lab, tmp_path):
@@ -184,6 +190,31 @@ def test_questions_added_after_training_are_flagged_if_the_router_saw_their_grap
     borrower = lab.trained("next", questions={"file": "seen.jsonl"}, transfer_from=["acme.toml"])
     lab.write()
     assert warnings(borrower) == ["The router of acme has seen 1 of the evaluation's graphs."]
+
+
+def test_a_donor_whose_floor_rules_out_every_shared_trf_takes_the_most_accurate(lab):
+    def respond(call):
+        question, trf = lab.known[call.text]
+        wrong = "no" if question.answer == "yes" else "yes"
+        return {"set": question.answer, "list": wrong, "matrix": "yes"}[trf]
+
+    lab.provider.responder = respond
+    lab.trained("other", router={"kind": "lookup", "min_accuracy": 0.9})
+    ws = lab.trained(probe={"trfs": ["list", "matrix"]}, transfer_from=["other.toml"])
+
+    assert set(Calls(ws).routes[-1].choices.values()) == {"matrix"}
+
+
+def test_an_adapter_that_was_tuned_on_evaluation_graphs_is_flagged(lab, tmp_path):
+    calls = Calls(lab.trained())
+    record = {"trained_graphs": [calls.questions[0].graph_id]}
+    (tmp_path / "finetune.json").write_text(json.dumps(record))
+    model = Model(provider="local", name="tuned", adapter=str(tmp_path))
+    tuned = Workspace(calls.ws.experiment.model_copy(update={"model": model}))
+
+    assert list(caveats(tuned, calls.published.manifest, calls.questions)) == [
+        "The model's adapter was fine-tuned on 1 of the evaluation's graphs."
+    ]
 
 
 def test_a_transfer_is_refused_up_front_without_a_file_a_router_or_a_shared_trf(lab):

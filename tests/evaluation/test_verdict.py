@@ -6,8 +6,10 @@ from dynamictrf.evaluation.verdict import judge
 from tests.support.evidence import answers, evidence, questions, route
 
 
-def verdict_on(truths, *, router="list", lookup="matrix", graphs=60, tasks=("connectivity",)):
-    asked = [question for task in tasks for question in questions(task, graphs)]
+def verdict_on(
+    truths, *, router="list", lookup="matrix", graphs=60, tasks=("connectivity",), asked=()
+):
+    asked = asked or [question for task in tasks for question in questions(task, graphs)]
     routes = [route("lookup router", asked, lookup), route("outcome router", asked, router)]
     facts = evidence({"s": asked}, answers(asked, truths, k=3), routes)
     scorer = Scorer(build_board(facts), alpha=0.5, k=3)
@@ -28,7 +30,7 @@ def test_a_brief_coin_flip_is_not_recommended_though_its_gre_is_the_highest():
     verdict = verdict_on({"set": (1, 273), "list": (0.5, 8), "matrix": (1, 273)})
 
     assert verdict.sentence.startswith("For made-up, use the edge set, as routed answers are not")
-    assert "chance on connectivity" in verdict.warnings[0]
+    assert "on connectivity" in verdict.warnings[0]
 
 
 def test_a_lookup_that_wins_by_guessing_is_not_recommended():
@@ -44,7 +46,7 @@ def test_a_task_at_chance_is_named_beside_a_recommendation():
     verdict = verdict_on(truths, tasks=("connectivity", "cycle"))
 
     assert verdict.sentence.endswith("but on 1 task it is not shown to beat chance.")
-    assert "no better than chance on cycle." in verdict.warnings[0]
+    assert "no better than chance, or than one fixed answer, on cycle." in verdict.warnings[0]
 
 
 def test_a_router_that_only_matches_the_lookup_is_said_to():
@@ -72,7 +74,7 @@ def test_the_best_row_of_the_evaluation_is_a_note_and_not_the_recommendation():
 def test_a_tiny_sample_recommends_nothing_and_says_why():
     verdict = verdict_on({"set": (1, 100), "list": (1, 4), "matrix": (1, 16)}, graphs=1)
 
-    assert verdict.sentence.startswith("No router can be recommended")
+    assert verdict.sentence.startswith("There are too few graphs to tell")
     assert "(no interval)" in verdict.sentence
     assert "as few as 1 graph a task" in verdict.warnings[-1]
 
@@ -82,3 +84,22 @@ def test_without_the_edge_set_the_verdict_says_how_to_measure_against_it():
 
     assert "edge set" not in verdict.sentence
     assert any('add "plain"' in note for note in verdict.notes)
+
+
+def test_one_thin_task_does_not_take_the_interval_from_the_others():
+    asked = [*questions("connectivity", 60), *questions("cycle", 2)]
+
+    verdict = verdict_on({"set": (1, 100), "list": (1, 4), "matrix": (1, 16)}, asked=asked)
+
+    assert "use the outcome router" in verdict.sentence and "95% interval" in verdict.sentence
+    assert any("overall figures leave out cycle" in warning for warning in verdict.warnings)
+
+
+def test_always_saying_yes_does_not_beat_chance_on_a_file_of_mostly_yes():
+    made = questions("connectivity", 200)
+    asked = [q for n, q in enumerate(made) if q.answer == "yes" or n < 20]
+    says_yes = (np.array([question.answer == "yes" for question in asked]), 4)
+
+    verdict = verdict_on(dict.fromkeys(["set", "list", "matrix"], says_yes), asked=asked)
+
+    assert verdict.sentence.startswith("No router can be recommended")
