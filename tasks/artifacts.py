@@ -33,7 +33,8 @@ NOTICES.addHandler(_ToRunLog())
 
 
 def show_markdown(experiment: str, name: str, text: str) -> None:
-    create_markdown_artifact(text, key=_key(experiment, name))
+    summary = text.partition("\n")[0][:200]
+    create_markdown_artifact(text, key=_key(experiment, name), description=summary)
 
 
 def show_table(experiment: str, name: str, table: pd.DataFrame, description: str) -> None:

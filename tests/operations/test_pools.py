@@ -112,10 +112,9 @@ def test_the_ui_shows_failed_shards_and_retry_buys_only_those(
     address = f"{prefect.address}/v2/runs/flow-run/{rebuild.id}"
 
     with open_page() as page, worker("dynamictrf-gpu", prefect):
-        page.goto(f"{address}?tab=Task+Runs")
+        page.goto(f"{address}?tab=TaskRuns")
         for shard in ("cycle-000", "cycle-001", "max_flow-001"):
             page.get_by_text(shard).first.wait_for()
-        page.screenshot(path=tmp_path / "shards.png")
         page.get_by_role("tab", name="Artifacts").click()
         for name in ("progress", "spend", "picture", "failures"):
             page.get_by_text(f"acme-probe-{name}").first.wait_for()
@@ -127,10 +126,11 @@ def test_the_ui_shows_failed_shards_and_retry_buys_only_those(
         provider.fault = None
         provider.reset()
         page.goto(address)
-        page.get_by_role("button", name="Retry").first.click()
-        page.get_by_role("alertdialog").or_(page.get_by_role("dialog")).get_by_role(
-            "button", name="Retry"
-        ).click()
+        page.get_by_role("button", name="Open menu").first.click()
+        page.get_by_role("menuitem", name="Retry").click()
+        page.get_by_role("alertdialog").get_by_role("button", name="Retry").click()
+        page.get_by_text("scheduled for retry").wait_for()
+        page.goto("about:blank")  # Without a GPU, the run's timeline keeps a core busy.
         eventually(lambda: provider.calls, **LONG)
         assert eventually(lambda: ended(rebuild), **LONG).state.is_completed()
         page.goto(f"{address}?tab=Artifacts")
@@ -151,7 +151,8 @@ def test_serve_starts_a_server_with_both_workers(study, tmp_path):
         try:
             line = next(line for line in serve.stdout if "UI is at" in line)
             address = re.search(r"http://[\d.:]+", line)[0]
-            assert b"Prefect" in urllib.request.urlopen(line.split()[-1]).read()
+            page = urllib.request.Request(line.split()[-1], headers={"Accept": "text/html"})
+            assert b"Prefect" in urllib.request.urlopen(page).read()
             for pool in ("dynamictrf-cpu", "dynamictrf-gpu"):
                 url = f"{address}/api/work_pools/{pool}"
                 eventually(lambda url=url: b'"READY"' in urllib.request.urlopen(url).read(), **LONG)
