@@ -19,7 +19,7 @@ LINES = {
 def plot_worlds(worlds: dict[str, Results], path: Path) -> None:
     figure = Figure(figsize=(10.5, 6.2), layout="constrained")
     figure.suptitle("Router quality against probe calls, on a simulated reasoner")
-    *panels, key = figure.subplots(2, 3).ravel()
+    *panels, key = figure.subplots(2, (len(worlds) + 1) // 2).ravel()
     spent = [calls(plan) for plan in CURVE_PLANS]
     legend = {}
     for axes, (world, results) in zip(panels, worlds.items(), strict=True):
