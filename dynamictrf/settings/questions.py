@@ -8,7 +8,6 @@ from dynamictrf.errors import unknown
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.settings.section import Location, Section
 
-
 DEFAULT_PER_TASK = 20
 
 
