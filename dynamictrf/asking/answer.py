@@ -22,10 +22,15 @@ _NAMED = re.compile(
     re.IGNORECASE,
 )
 _ONLY_NUMBERS = re.compile(r"(?:[\d\s,;()\[\]{}>→-]|and)+\.?")
+_AMOUNT = r"(?:degree|weight|cost|distance|length|size|capacity|value|time|number)"
 _ASKS_FOR_NODES = re.compile(
-    r"(?:which|who|list|name|what (?:are the|nodes?|is the \w+ (?:path|route|way)))\b", re.I
+    rf"(?:who|list|name|which(?! (?:\w+ )?{_AMOUNT})|what (?:nodes?|is the \w+ (?:path|route|way)"
+    rf"|are the (?:\w+ )?(?:nodes|vertices|neighbou?rs|friends|leaves|roots)))\b(?! {_AMOUNT})",
+    re.IGNORECASE,
 )
-_ASKS_FOR_AMOUNTS = re.compile(r"\b(?:degrees|weights|costs|distances|lengths|sizes|numbers?)\b")
+_ASKS_FOR_AMOUNTS = re.compile(rf"\b(?:{_AMOUNT}s|number)\b")
+# The third number of (0, 1, 3) may be the edge's weight.
+_EDGES_AND_TRIPLES = re.compile(r"\b(?:edge|road|link)s?\b.*\n.*\(\d+, ?\d+, ?\d+\)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -114,9 +119,16 @@ def _free_answer(posed: Posed, reply: str) -> str | None:
         spaced = re.sub(r" ?(?:->|→) ?", " -> ", bare)
         return re.sub(r"\d{1,9}", lambda number: posed.name(int(number[0])), spaced)
 
-    wants_nodes = _ASKS_FOR_NODES.match(posed.reading) and not _ASKS_FOR_AMOUNTS.search(
-        posed.reading
-    )
-    if wants_nodes and _ONLY_NUMBERS.fullmatch(text):
+    if _only_nodes(posed, text):
         return named(text)
     return _NAMED.sub(lambda found: named(found[0]), text) or None
+
+
+def _only_nodes(posed: Posed, text: str) -> bool:
+    return bool(
+        _ASKS_FOR_NODES.match(posed.reading)
+        and not _ASKS_FOR_AMOUNTS.search(posed.reading)
+        and _ONLY_NUMBERS.fullmatch(text)
+        and not _EDGES_AND_TRIPLES.search(f"{posed.reading}\n{text}")
+        and all(int(number) < posed.question.nodes for number in re.findall(r"\d{1,9}", text))
+    )

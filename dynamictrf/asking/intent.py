@@ -95,8 +95,7 @@ def understand(
         task or FREE, text, tuple(mentions), directed=directed, measure=measure, weight_hints=hints
     )
     if phrasing and phrasing.task == NEIGHBOURHOOD:
-        radius = re.search(r"\b([1-3]|one|two|three) (?:hop|step)", masked)
-        intent = replace(intent, radius=int(_RADII.get(radius[1], radius[1])) if radius else 1)
+        intent = replace(intent, radius=_radius(masked))
     elif phrasing:
         directed = phrasing.directed or intent.directed
         intent = replace(intent, task=phrasing.task, hops=phrasing.hops, directed=directed)
@@ -104,6 +103,14 @@ def understand(
         alike = (p.task for p in PHRASINGS if re.search(p.cue, masked) and p.task in ROLES)
         intent = replace(intent, resembles=next(alike, None))
     return _with_nodes(intent, masked, given, directory)
+
+
+def _radius(masked: str) -> int:
+    """Whoever shares a neighbour with a node is one step beyond it."""
+    stated = re.search(r"\b([1-3]|one|two|three) (?:hop|step)", masked)
+    shares = masked.count("@") == 1 and re.search(r"\b(?:common|mutual|share[ds]?)\b", masked)
+    radius = int(_RADII.get(stated[1], stated[1])) if stated else 1
+    return 2 * radius if shares else radius
 
 
 def _check(text: str, task: str | None) -> None:

@@ -26,13 +26,14 @@ _FOLLOWS = re.compile(
 )
 _AMOUNT_BEFORE = re.compile(
     r"\b(?:than|least|most|top|first|exactly|within|under|over|length|degree|weight|cost|size"
-    r"|capacity|distance|(?:length|weight|cost|size|capacity|distance|limit|budget) of) $",
+    r"|capacity|distance|(?:length|weight|cost|size|capacity|distance|limit|budget) of"
+    r"|(?:has|have|with)(?: an?)? (?:in-? ?|out-? ?)?degree of) $",
     re.IGNORECASE,
 )
 _AMOUNT_AFTER = re.compile(
     r"[ -]?(?:%|(?:hop|step|stop|node|edge|neighbou?r|colou?r|mile|minute|hour|unit|time|path|way"
-    r"|route|group|part|cycle|clique|core|link|road)s?\b|(?:km|or (?:more|fewer|less)|other|most"
-    r"|vertices|\w+est)\b)",
+    r"|route|group|part|cycle|clique|core|link|road|friend|connection|co-?author)s?\b"
+    r"|(?:km|or (?:more|fewer|less)|other|most|vertices|\w+est)\b)",
     re.IGNORECASE,
 )
 _PROPER = re.compile(r"(?<![\w'’])(?:[A-ZÀ-Þ\d][\w-]*|[a-z]+\d\w*)(?: [A-ZÀ-Þ\d][\w-]*)*")

@@ -171,6 +171,9 @@ def _notes(intent: Intent, graph: Graph) -> tuple[str, ...]:
     notes = []
     if intent.task == "shortest_path" and not intent.hops:
         notes += _other_measure(intent.measure, graph.weight_name)
+    if intent.task == "cycle" and graph.loops:
+        name = quoted(graph.names[min(graph.loops)])
+        notes.append(f"An edge runs from {name} to itself, which counts as a cycle.")
     if intent.task == "cycle" and graph.directed:
         arcs = set(graph.edges)
         if pair := next(((u, v) for u, v in graph.edges if (v, u) in arcs), None):

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product, takewhile
 from pathlib import Path
 from statistics import median
 
@@ -16,6 +17,8 @@ from dynamictrf.formats.text import read_text
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"})
 _CLASS_HEADINGS = ("class", "category", "community", "group", "modularity_class", "y")
+_NODE_HEADINGS = frozenset({"node", "node_id", "id", "name", "vertex"})
+_INDEX = re.compile(r"|index|unnamed: \d+|level_\d+")
 _NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,15})?")
 _FEATURE_COLUMNS = 50  # A line with more blanks than this is a .content file's.
 _CLASSES_LISTED = 20
@@ -80,7 +83,7 @@ def _from_file(path: Path, graph: Graph, notes: list[str]) -> dict[str, str]:
     rows = [row + [""] * (width - len(row)) for row in table.rows]
     if width < 2:
         raise UserError(f"{path} needs two columns: a node, then its class.")
-    node_column, names = _node_column(rows, graph)
+    node_column, names = _node_column(path, rows, graph)
     first = next((i for i, row in enumerate(rows) if row[node_column] in names), None)
     if first is None:
         raise UserError(
@@ -123,7 +126,7 @@ def _without_features(text: str) -> str:
     return "\n".join(map("\t".join, ends))
 
 
-def _node_column(rows: Sequence[list[str]], graph: Graph) -> tuple[int, dict[str, str]]:
+def _node_column(path: Path, rows: Sequence[list[str]], graph: Graph) -> tuple[int, dict[str, str]]:
     """The column that names the most nodes, by name or by id, and what each of its cells names."""
     ids = zip(graph.attributes.get("id", ()), graph.names, strict=False)
     namings = [
@@ -131,10 +134,28 @@ def _node_column(rows: Sequence[list[str]], graph: Graph) -> tuple[int, dict[str
         {key: name for key, name in ids if key},
         {f"{name}.0": name for name in graph.names if name.isdecimal()},
     ]
-    # A blank heading marks pandas' index, which can pass for node numbers.
-    indexed = len(rows[0]) > 2 and not rows[0][0] and bool(rows[0][1])
-    choices = [(column, names) for column in range(indexed, len(rows[0])) for names in namings]
-    return max(choices, key=lambda c: len(c[1].keys() & {row[c[0]] for row in rows}))
+    columns = list(zip(*rows, strict=True))
+
+    def rank(choice: tuple[int, dict[str, str]]) -> tuple[bool, int, bool, bool]:
+        """A column that only counts the rows, as pandas' index does, can pass for node numbers."""
+        cells = columns[choice[0]]
+        above = [cell.lower() for cell in takewhile(lambda cell: not cell.isdecimal(), cells[:20])]
+        numbers = cells[len(above) :]
+        index = len(columns) > 2 and any(_INDEX.fullmatch(heading) for heading in above[-1:])
+        counting = numbers == tuple(map(str, range(len(numbers))))
+        named = len(choice[1].keys() & set(cells))
+        return not index, named, not _NODE_HEADINGS.isdisjoint(above), not counting
+
+    ranked = sorted(product(range(len(columns)), namings), key=rank, reverse=True)
+    (column, names), best = ranked[0], rank(ranked[0])
+    for other, other_names in takewhile(lambda choice: rank(choice) == best, ranked):
+        differ = (names.get(row[column]) != other_names.get(row[other]) for row in rows)
+        if other != column and any(differ):
+            raise UserError(
+                f"{path}: the nodes could be in column {column + 1} or {other + 1}. "
+                "Head the right column `node`."
+            )
+    return column, names
 
 
 def _class_column(table: Table, rows: Sequence[list[str]], headings: list[str], nodes: int) -> int:

@@ -14,6 +14,7 @@ from dynamictrf.formats.text import read_text
 Row = dict[str, Any]
 _BLANKS = re.compile(r"\s*+")
 _HEADER = re.compile(r"^(?=.*\btask\b)(?=.*\bnodes\b)[^{\n]+$", re.IGNORECASE | re.MULTILINE)
+_GROUPED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _DECODER = json.JSONDecoder()
 _FREE_TEXT = frozenset({"id", "task", "trf", "reply", "answer", "difficulty"})
 
@@ -93,18 +94,41 @@ def _skip_blanks(text: str, position: int) -> int:
 
 
 def _csv_rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[str, Any]]:
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    filled = (cells for cells in reader if any(map(str.strip, cells)))
-    names = [name.strip().lower() for name in next(filled)]
-    for cells in filled:
-        place = f"{path}, line {reader.line_num}"
+    filled = _csv_cells(path, text, delimiter)
+    names = [name.strip().lower() for name in next(filled)[1]]
+    for place, cells in filled:
         if any(cells[len(names) :]):
             raise UserError(
                 f"{place}: {len(cells)} cells under {len(names)} headers. "
                 "Put double quotes round a cell that holds a list."
             )
-        yield place, {name: _value(name, cell) for name, cell in zip(names, cells, strict=False)}
+        row = dict(zip(names, cells, strict=False))
+        if delimiter == ";" and _GROUPED.fullmatch(tokens := row.get("tokens", "").strip()):
+            raise UserError(
+                f"{place}: {tokens} tokens can be a fraction or over a thousand. "
+                "Write it without the point."
+            )
+        yield place, {name: _value(name, cell) for name, cell in row.items()}
+
+
+def _csv_cells(path: Path, text: str, delimiter: str) -> Iterator[tuple[str, list[str]]]:
+    """Strictly, because a quote that is left open would swallow the rows below it."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    unpadded = re.sub(rf'(?<=[^"]") +(?={re.escape(delimiter)}|$)', "", text, flags=re.MULTILINE)
+    reader = csv.reader(
+        io.StringIO(unpadded), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
+    line = 1
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield f"{path}, line {line}", cells
+            line = reader.line_num + 1
+    except csv.Error:
+        raise UserError(
+            f"{path}, line {line}: a quote is left open, or text follows a closing one. "
+            'Close it, and write a quote inside a cell as "".'
+        ) from None
 
 
 def _value(name: str, cell: str) -> Any:

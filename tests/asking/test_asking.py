@@ -118,6 +118,14 @@ def test_each_problem_is_checked_on_the_graph_as_it_is(
         ),
         ("Which towns are next to Store 12?", "2, 4", "next to node 6", "Harbour, Store 7"),
         ("How many neighbours does Mill have?", "3", "does node 1 have", "3"),
+        ("Which weight is the smallest?", "3", "the smallest?", "3"),
+        ("Which degree is the most common?", "2", "most common?", "2"),
+        ("What is the longest path length?", "3", "path length?", "3"),
+        ("What are the total km?", "5", "total km?", "5"),
+        ("Which road is the dearest?", "(0, 1, 3)", "dearest?", "(0, 1, 3)"),
+        ("Which road is the dearest?", "(0, 1)", "dearest?", "(Depot, Mill)"),
+        ("Which town has the highest degree?", "1", "degree?", "Mill"),
+        ("Which town has the highest degree?", "16", "degree?", "16"),
         ("Where should a hub go?", "At node 5, with 3 roads", "hub go?", "At Market, with 3 roads"),
     ],
 )
@@ -208,7 +216,7 @@ def test_the_weights_are_what_is_to_be_least_not_what_is_to_be_told(graph_file, 
     ("text", "question", "warning"),
     [
         ("from,to,km\nA,B,3\n", "Fastest way from A to B?", "time, but the weights are from 'km'"),
-        ("from,to,time\nA,B,1:30\n", "Fastest way from A to B?", "the edges have no weights"),
+        ("from,to,by\nA,B,bus\n", "Fastest way from A to B?", "the edges have no weights"),
         ("from,to,one way\nA,B,no\nB,C,yes\n", "Any loop?", "'A' and 'B', which counts as a cycle"),
     ],
 )

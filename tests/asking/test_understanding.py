@@ -264,6 +264,7 @@ def test_fewest_hops_differs_from_cheapest(text, hops):
         ("Do Depot and Mill have common neighbors?", 1),
         ("Is there an edge between Depot and Mill?", 1),
         ("Which towns are within 2 hops of Depot?", 2),
+        ("Who has mutual friends with Depot?", 2),
         ("Which neighbour of Depot has the most neighbours?", None),
         ("Who are the neighbours of the neighbours of Depot?", None),
         ("Are the neighbours of Depot connected to each other?", None),
@@ -303,3 +304,17 @@ def test_flags_override_the_question():
     assert read("Wie weit von Depot nach Mill?", task="max_flow") == ("max_flow", "Depot", "Mill")
     assert read("Is there a cycle?", task="free") == ("free", None, None)
     assert read("", task="hamilton_path", source="Mill") == ("hamilton_path", "Mill", None)
+
+
+@pytest.mark.parametrize(
+    ("text", "nodes"),
+    [
+        ("How many nodes have a degree of 2?", []),
+        ("Which nodes have 2 friends?", []),
+        ("What is the degree of 2?", [2]),
+    ],
+)
+def test_an_amount_is_not_taken_for_a_numbered_node(text, nodes):
+    intent = understand(text, Directory(list("0123"), {}))
+    assert [mention.node for mention in intent.mentions] == nodes
+    assert intent.radius == (1 if nodes else None)

@@ -148,6 +148,9 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(read, text, message, f
         ("A -> B\n" * 200 + "B,C\n", "line 201: 'B,C' is not like the first line"),
         ("Old Town Mill 3\nMill Depot 4\nMill Port 5\n", "line 1 has 4 cells|not clear"),
         ("from,to,oneway\nA,B,yes\nB,C,-1\n", "line 3: '-1' under 'oneway'"),
+        ("from,to,directed\nA,B,ja\nB,C,nein\n", "line 2: 'ja' under 'directed'"),
+        ("From,To,Time\nA,B,0:10\nB,C,0:25\n", "line 2: the weight '0:10' is not a number"),
+        ("Phase,Owner,Needs\nPrep,Ann,oven\n", "not clear which of .* names the tasks"),
         ("c a path\np edge 3 2\ne 1 2\ne 2 3\n", "DIMACS"),
     ],
 )
@@ -165,8 +168,12 @@ def test_what_was_assumed_or_merged_is_said(read):
     assert read("person,friend\nAnn,Bo\n", header=True).names == ("Ann", "Bo")
 
 
-def test_a_table_can_state_its_direction(read):
-    assert edges_of(read("from,to,one way\nA,B,yes\nB,C,no\n")).keys() == {
+@pytest.mark.parametrize(
+    ("heading", "one", "both"),
+    [("one way", "yes", "no"), ("One way", "x", ""), ("direction", "->", "<->")],
+)
+def test_a_table_can_state_its_direction(read, heading, one, both):
+    assert edges_of(read(f"from,to,{heading}\nA,B,{one}\nB,C,{both}\n")).keys() == {
         ("A", "B"),
         ("B", "C"),
         ("C", "B"),
@@ -181,6 +188,13 @@ def test_a_table_can_state_its_direction(read):
         'task,depends on\nmix,\nheat,\nbake,"mix, heat"\neat,bake\n',
         "job,minutes,blocked by\nmix,5,none\nheat,9,-\nbake,30,mix;heat\neat,1,bake\nTotal,45,\n",
         "id,step,dependencies\n1,mix,\n2,heat,\n3,bake,1|2\n4,eat,3\n",
+        'Phase,Task,Depends on\nPrep,mix,\nPrep,heat,\nCook,bake,"mix,heat"\nEnd,eat,bake\n',
+        "#,Owner,Task,Needs\n1,Ann,mix,\n2,Ann,heat,\n3,Bo,bake,1|2\n4,Bo,eat,3\n",
+        ",id,what,hours,after\n0,1,mix,2,\n1,2,heat,1,\n2,3,bake,3,1|2\n3,4,eat,1,3\n",
+        "Title,Code,Prerequisites\nA,mix,\nB,heat,\nC,bake,mix;heat\nD,eat,bake\n",
+        "task_id,depends_on_task_id\nbake,mix\nbake,heat\neat,bake\n",
+        'Activity,Immediate Predecessor(s)\nmix,-\nheat,-\nbake,"mix,heat"\neat,bake\n',
+        "Predecessor,Successor,Lag\nmix,bake,0\nheat,bake,1\nbake,eat,0\n",
         'mix -> "bake" -> eat\nheat → bake\n',
         "digraph { mix -> bake -> eat; bake -> heat [dir=back] }",
     ],
@@ -217,3 +231,17 @@ def test_a_matrix_zero_is_an_edge_only_where_blanks_mark_the_gaps(read, text, op
 
 def test_an_asymmetric_matrix_is_directed(read):
     assert edges_of(read(",A,B\nA,,2\nB,3,\n")) == {("A", "B"): 2, ("B", "A"): 3}
+
+
+def test_a_dependency_that_names_no_row_is_pointed_out(read):
+    assert "'1FS+2d'" in read("id,task,predecessors\n1,mix,\n2,heat,1\n3,bake,1FS+2d\n").notes[0]
+
+
+@pytest.mark.parametrize("unit", ["miles", "ms", "Mbps"])
+def test_a_unit_may_follow_its_number_with_no_space(read, unit):
+    assert read(f"From,To,Cost\nA,B,4{unit}\nB,C,2.5{unit}\n").weights == (4, 2.5)
+
+
+def test_a_crossed_out_diagonal_is_no_loop(read):
+    graph = read(",A,B,C\nA,x,5,\nB,5,x,2\nC,,2,x\n")
+    assert (graph.weights, graph.loops) == ((5, 2), {})

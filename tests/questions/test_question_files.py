@@ -149,3 +149,16 @@ def test_any_value_in_any_field_gives_a_question_or_a_clear_error(tmp_path_facto
         assert str(error).startswith(f"{path}, line 1: ")
     else:
         assert parse_question(question.to_row(), "again") == question
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ('cycle;3;"[[0,1]]" ;8\ncycle;3;"[];8\ncycle;4;[];8\n', "line 3: a quote is left open"),
+        ("cycle;3;[];800\ncycle;4;[];1.200\n", "line 3: 1.200 tokens can be a fraction"),
+    ],
+)
+def test_a_table_with_two_readings_is_refused(tmp_path, rows, message):
+    (tmp_path / "q.csv").write_text("task;nodes;edges;tokens\n" + rows)
+    with pytest.raises(UserError, match=message):
+        read_questions(tmp_path / "q.csv")

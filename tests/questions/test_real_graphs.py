@@ -179,6 +179,10 @@ def labels_in(tmp_path):
         "1.0,dark red\n2.0,dark blue\n3.0,dark\u00a0red\n",
         "class,node\nred,1\nblue,2\nred,3\n",
         ",node,label\n0,3,10.0\n1,1,10\n2,2,9.0\n3,0,\n",
+        "index,node,class\n0,3,red\n1,1,red\n2,0,\n3,2,blue\n",
+        "Colours\nUnnamed: 0,who,class\n0,3,red\n1,1,red\n2,0,\n3,2,blue\n",
+        "0,3,red\n1,1,red\n2,0,\n3,2,blue\n",
+        "rank,node,class\n3,0,\n0,1,red\n1,2,blue\n2,3,red\n",
         "Id,Label,class,degree\n1,Ann,red,1\n2,Bo,blue,2\n3,Cy,red,2\n",
     ],
 )
@@ -193,6 +197,7 @@ def test_a_table_of_labels_may_be_laid_out_in_many_ways(labels_in, text):
         ("a red\nb blue\n", "names none of the graph's nodes"),
         ("red\nblue\n", "needs two columns"),
         ("1 red\n2 red\n", "gives 1 class to 2 nodes"),
+        ("2,1,red\n3,2,blue\n1,3,red\n", "nodes could be in column 1 or 2"),
         ("id,a,b\n1,x,p\n2,x,q\n3,y,q\n", "could be in 'a', 'b'"),
     ],
 )

@@ -6,21 +6,21 @@ from collections.abc import Callable, Mapping, Sequence
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs.delimited import Table
+from dynamictrf.formats.graphs.dependencies import a_dependency_a_row
 from dynamictrf.formats.graphs.header import Layout, find_layout
-from dynamictrf.formats.graphs.headings import is_index, lists_dependencies, words
+from dynamictrf.formats.graphs.headings import lists_dependencies, words
 from dynamictrf.formats.graphs.listing import Listing, check_cells, clean, quoted, some
-from dynamictrf.formats.graphs.numbers import is_blank
 from dynamictrf.formats.graphs.options import ReadOptions
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
-_YES_NO = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(
-    ("no", "n", "false", "0", ""), False
+_YES_NO = dict.fromkeys(("yes", "y", "true", "t", "x", "1"), True) | dict.fromkeys(
+    ("no", "n", "false", "f", "0", ""), False
 )
 # Columns that say of each row whether it is one-way.
 _ONE_WAY = {
     "type": {"directed": True, "undirected": False, "mutual": False},
-    "direction": dict.fromkeys(("one-way", "one way", "oneway", "directed", "forward"), True)
-    | dict.fromkeys(("two-way", "two way", "twoway", "undirected", "both"), False),
+    "direction": dict.fromkeys(("one-way", "one way", "oneway", "directed", "forward", "->"), True)
+    | dict.fromkeys(("two-way", "two way", "twoway", "undirected", "both", "<->"), False),
     "oneway": _YES_NO,
     "directed": _YES_NO,
     "twoway": {word: not meaning for word, meaning in _YES_NO.items()},
@@ -44,8 +44,13 @@ def read_edge_list(table: Table, options: ReadOptions) -> Listing:
     (u, v), width = layout.ends, len(layout.header)
     check_cells(width * len(table.rows), table.origin)
     heading = table.rows[layout.start - 1] if layout.start > layout.titles else None
+    notes = list(layout.notes)
     if dependencies := lists_dependencies(layout.header[u]):
-        table = _a_dependency_a_row(table, layout)
+        for position in range(layout.start, len(table.rows)):
+            _fit(table, position, width)
+        table, strangers = a_dependency_a_row(table, layout.header, layout.start, layout.ends)
+        if strangers:
+            notes.append(f"Needed, but with no row of their own: {some(strangers)}.")
     number, ends, kept, lone = _Numbering(), [], [], []
     skipped = list(range(layout.titles))
     for position in range(layout.start, len(table.rows)):
@@ -70,7 +75,6 @@ def read_edge_list(table: Table, options: ReadOptions) -> Listing:
     }
     lines = [table.lines[position] for position in kept]
     one_way = _one_way(values, lambda row: f"{table.origin}, line {lines[row]}", options)
-    notes = list(layout.notes)
     if skipped:
         texts = (" ".join(filter(None, table.rows[position])) for position in skipped)
         notes.append(f"Skipped {counted(len(skipped), 'line')} with no edge: {some(texts, 3)}.")
@@ -90,27 +94,6 @@ def read_edge_list(table: Table, options: ReadOptions) -> Listing:
         semicolons=table.separator == ";",
         notes=notes,
     )
-
-
-def _a_dependency_a_row(table: Table, layout: Layout) -> Table:
-    """In a table of tasks, a cell may list several others or none, by name or by id."""
-    (u, v), width, start = layout.ends, len(layout.header), layout.start
-    heading, body = table.rows[start - 1], range(start, len(table.rows))
-    for position in body:
-        _fit(table, position, width)
-    tasks = {table.rows[position][v]: table.rows[position][v] for position in body}
-    for column, name in enumerate(layout.header):
-        if words(name)[-1:] in (["id"], ["no"], ["key"]) and is_index(name) and column != u:
-            tasks = {table.rows[p][column]: table.rows[p][v] for p in body} | tasks
-    split = Table(table.origin, table.rows[:start], table.lines[:start], table.separator)
-    for position in body:
-        row = table.rows[position]
-        whole = row[u] in tasks or row == heading
-        for needed in [row[u]] if whole else map(str.strip, re.split("[,;|]", row[u])):
-            name = needed and tasks.get(needed, "" if is_blank(needed) else needed)
-            split.rows.append([*row[:u], name, *row[u + 1 :]])
-            split.lines.append(table.lines[position])
-    return split
 
 
 def _fit(table: Table, position: int, width: int) -> None:
@@ -150,7 +133,8 @@ def _one_way(
     for name, cells in values.items():
         meanings = _ONE_WAY.get("".join(words(name)), {})
         known = {cell for cell in set(cells) if cell.casefold() in meanings}
-        if not any(known):
+        # "Type" and "direction" may be about something else, such as a road's kind or bearing.
+        if not any(cells if "" in meanings else known):
             continue
         odd = next((row for row, cell in enumerate(cells) if cell not in known), None)
         if odd is None:

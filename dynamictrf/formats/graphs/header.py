@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs.delimited import Table
+from dynamictrf.formats.graphs.dependencies import task_column
 from dynamictrf.formats.graphs.headings import (
     find_column,
     is_index,
     is_weight,
+    lists_dependencies,
     named_ends,
     twin_ends,
     words,
@@ -164,6 +166,8 @@ def _chosen_ends(table: Table, header: Sequence[str], columns: str) -> tuple[int
 
 def _evident_ends(table: Table, header: Sequence[str], body: Rows) -> tuple[int, int]:
     if ends := named_ends(header):
+        if lists_dependencies(header[ends[0]]) and "successor" not in words(header[ends[1]]):
+            return ends[0], task_column(table.origin, header, body, ends[0])
         return ends
     if header[0] != "column 1" and (ends := twin_ends(header)):
         return ends

@@ -27,6 +27,7 @@ _WEIGHTS = re.compile(
     r"|miles|minutes|hours|latency|bandwidth|gewicht|entfernung|distanz|kosten|poids|peso"
 )
 _INDEX = re.compile(r"|unnamed \d+|index|level \d+|key|no|nr|row|(edge |row |s?u)?id")
+_TASKS = frozenset({"task", "course", "activity", "job", "step", "module", "package"})
 _FILLER = frozenset({"node", "id", "name", "vertex", "city", "station", "label"})
 
 
@@ -44,7 +45,12 @@ def is_index(heading: str) -> bool:
 
 
 def lists_dependencies(heading: str) -> bool:
-    return _EARLIER.fullmatch(" ".join(w for w in words(heading) if w not in _FILLER)) is not None
+    idle = _FILLER | _TASKS | {"tasks", "courses", "ids", "immediate", "direct", "s"}
+    return _EARLIER.fullmatch(" ".join(w for w in words(heading) if w not in idle)) is not None
+
+
+def names_a_task(heading: str) -> bool:
+    return not (_TASKS | {"name", "title", "successor"}).isdisjoint(words(heading))
 
 
 def named_ends(header: Sequence[str]) -> tuple[int, int] | None:

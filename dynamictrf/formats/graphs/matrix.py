@@ -147,6 +147,8 @@ def read_square(square: Square, origin: str, options: ReadOptions, semicolons: b
         for cell in set().union(*square.cells)
     }
     cells = [[spelling[cell] for cell in row] for row in square.cells]
+    if all(row[u].casefold() == "x" for u, row in enumerate(square.cells)):  # crossed out
+        cells = [[*row[:u], "", *row[u + 1 :]] for u, row in enumerate(cells)]
     zeros = {cell for cell in spelling.values() if _ZERO.fullmatch(cell)}
     binary = all(_ONE.fullmatch(cell) for cell in set(spelling.values()) - zeros - {""})
     above = {cell for u, row in enumerate(cells) for cell in row[u + 1 :]}

@@ -9,7 +9,8 @@ from dynamictrf.formats.graphs.listing import quoted
 _NUMBER = re.compile(
     r"(?P<sign>[-+−–]?)\s?(?P<before>[$€£¥₹]|(?:USD|EUR|GBP|CHF)\b|)\s?(?P<late>[-−]?)"
     r"(?P<digits>(?:\d|[.,]\d)(?:[\d.,]|[\s'’]\d{3})*)(?P<power>[eE][-+]?\d+)?"
-    r"(?:\s?(?P<after>[%$€£¥₹])|\s(?P<unit>[^\W\d][\w/.]{0,9})|(?P<short>km|mi|m|min|h|s|kg))?"
+    r"(?:\s?(?P<after>[%$€£¥₹])|\s(?P<unit>[^\W\d][\w/.]{0,9})"
+    r"|(?P<short>[kc]?m|mi|miles|ft|h|hrs|mins?|m?s|kg|[kKMG]bps))?"
 )
 _LARGEST = 1e100
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")

@@ -48,7 +48,13 @@ def _evident(listing: Listing, hints: Sequence[str]) -> str | None:
             f"{listing.origin}: the weights could be any of {some(likely)}.\n"
             f'Choose with --weight "{likely[0].removeprefix("column ")}", or pass --weight none.'
         )
-    return likely[0] if likely else None
+    # A column such as Time with 0:10 must be refused: without it, every edge would weigh 1.
+    unreadable = (
+        name
+        for name, cells in listing.values.items()
+        if is_weight(name) and any(map(str.isdigit, "".join(cells[:200])))
+    )
+    return likely[0] if likely else next(unreadable, None)
 
 
 def _measure_words(name: str) -> list[str]:
