@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from dynamictrf.errors import UserError
 from dynamictrf.gre import Outcomes
 from dynamictrf.question import Question
 from dynamictrf.routers.base import unseen_task
 from dynamictrf.routers.features import FEATURES, GROUPS, Basis, measure
-from dynamictrf.routers.floor import Array, eligible, floored
+from dynamictrf.routers.floor import Array, floored
 from dynamictrf.routers.frontier import best_price, trace_frontier
 from dynamictrf.routers.manifest import write_manifest
 from dynamictrf.routers.regression import COUNT, SHARE, TaskData, regress
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from dynamictrf.settings.router import RouterSettings
 
 _FAR = 1.5  # A size this many times beyond the training range is flagged.
+_FEW = 5
 _WATCHED = ("nodes", "edges", "mean degree")
 
 
@@ -31,6 +33,13 @@ class TaskModel:
     bounds: Array  # (least or most, feature) in training
     weights: Array  # (accuracy or tokens, TRF, input)
     frontier: Array
+    questions: Array  # how many each TRF was asked
+
+    @property
+    def tried(self) -> NDArray[np.bool_]:
+        """The TRFs with enough replies to be chosen. For the others, a prediction is a guess."""
+        enough: Array = np.minimum(_FEW, self.questions.max() / 2)
+        return self.questions >= enough
 
     def predict(self, features: Array, basis: Basis) -> tuple[Array, Array]:
         """A graph beyond the training range is treated as one at its edge."""
@@ -62,17 +71,20 @@ class OutcomeRouter:
         rows = {task: labels == task for task in sorted(set(labels))}
         own, general = _weights(outcomes, trfs, inputs, list(rows.values()))
 
-        def model(weights: Array, seen: Array) -> TaskModel:
+        answered = outcomes.samples[trfs].to_numpy() > 0
+
+        def model(weights: Array, among: Any) -> TaskModel:
             # The regression saw centred inputs, so that its level is the task's mean.
-            weights = weights.copy()
+            weights, seen = weights.copy(), features[among]
             weights[..., 0] -= weights[..., 1:] @ basis.expand(seen).mean(axis=0)[1:]
             bounds = np.array([seen.min(axis=0), seen.max(axis=0)])
-            draft = TaskModel(bounds, weights.round(5), np.empty((0, 3)))
-            frontier = trace_frontier(*draft.predict(seen, basis), settings.min_accuracy)
+            draft = TaskModel(bounds, weights.round(5), np.empty((0, 3)), answered[among].sum(0))
+            accuracy, tokens = (values[:, draft.tried] for values in draft.predict(seen, basis))
+            frontier = trace_frontier(accuracy, tokens, settings.min_accuracy)
             return replace(draft, frontier=_six_digits(frontier))
 
-        tasks = {task: model(own[i], features[rows[task]]) for i, task in enumerate(rows)}
-        any_task = model(general, features)
+        tasks = {task: model(own[i], rows[task]) for i, task in enumerate(rows)}
+        any_task = model(general, slice(None))
         return cls(trfs, basis, tasks, any_task, settings.alpha, settings.min_accuracy)
 
     @property
@@ -86,8 +98,7 @@ class OutcomeRouter:
         tasks = {question.task for question in questions}
         price_of = {task: best_price(self._model(task).frontier, alpha) for task in tasks}
         prices = np.array([price_of[question.task] for question in questions])
-        scores = floored(accuracy - prices[:, None] * tokens, accuracy, self.min_accuracy)
-        return pd.DataFrame(scores, columns=self.trfs)
+        return self._allowed(questions, accuracy - prices[:, None] * tokens, accuracy)
 
     def scores_within(self, questions: Sequence[Question], token_budget: float) -> pd.DataFrame:
         """Predicted accuracy where the predicted tokens fit the budget, else minus the overshoot.
@@ -101,8 +112,7 @@ class OutcomeRouter:
             )
         accuracy, tokens = self._predict(questions)
         scores = np.where(tokens <= token_budget, accuracy, token_budget - tokens)
-        allowed = eligible(accuracy, self.min_accuracy)
-        return pd.DataFrame(np.where(allowed, scores, -np.inf), columns=self.trfs)
+        return self._allowed(questions, scores, accuracy)
 
     def explain(self, questions: Sequence[Question]) -> pd.DataFrame:
         """A row for each question (by position) and TRF, with predicted accuracy and tokens."""
@@ -145,6 +155,7 @@ class OutcomeRouter:
                 np.array(saved["bounds"], float).reshape(2, len(FEATURES)),
                 np.array(saved["weights"], float).reshape(2, len(fields["trfs"]), len(GROUPS)),
                 np.array(saved["frontier"], float).reshape(-1, 3),
+                np.full(len(fields["trfs"]), saved.get("questions", _FEW), int),
             )
 
         return cls(
@@ -158,6 +169,14 @@ class OutcomeRouter:
 
     def _model(self, task: str) -> TaskModel:
         return self.tasks.get(task, self.any_task)
+
+    def _allowed(
+        self, questions: Sequence[Question], scores: Array, accuracy: Array
+    ) -> pd.DataFrame:
+        by_task = {task: self._model(task).tried for task in {q.task for q in questions}}
+        tried = np.array([by_task[q.task] for q in questions], bool).reshape(scores.shape)
+        known = np.where(tried, accuracy, -np.inf)
+        return pd.DataFrame(floored(scores, known, self.min_accuracy), columns=self.trfs)
 
     def _predict(self, questions: Sequence[Question]) -> tuple[Array, Array]:
         features = measure(questions)

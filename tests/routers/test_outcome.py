@@ -134,3 +134,17 @@ def test_a_task_borrows_from_the_others_for_a_trf_that_it_lacks():
     careful = fit(outcomes).explain(NEW[:1]).set_index("trf").loc["careful"]
     assert careful["accuracy"] > 0.85
     assert careful["tokens"] == pytest.approx(400, rel=0.25)
+
+
+def test_a_trf_is_chosen_only_for_a_task_on_which_it_was_tried():
+    def law(question):
+        return {"usual": (0.6, 50), "odd": (1.0, 5)}
+
+    def once_on_colouring(rows):
+        unasked = [question.id for question in ASKED if question.task == "colouring"][1:]
+        return rows[(rows["trf"] == "usual") | ~rows["question_id"].isin(unasked)]
+
+    router = fit(planted.outcomes(ASKED, law, keep=once_on_colouring))
+    for scores in (router.scores(NEW), router.scores_within(NEW, 10)):
+        chosen = {(q.task, trf) for q, trf in zip(NEW, scores.idxmax(axis=1), strict=True)}
+        assert chosen == {("cycle", "odd"), ("colouring", "usual")}
