@@ -13,6 +13,7 @@ from prefect.runtime import deployment, flow_run
 from prefect.states import Cancelled, Cancelling, Crashed
 
 from dynamictrf.console import notice
+from dynamictrf.engine.order import StragglersError
 from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.settings import Experiment
 from dynamictrf.storage.lock import heartbeats
@@ -43,10 +44,10 @@ def hand_off(stage: Flow[..., Any], experiment: Experiment) -> None:
                 _cancel(client, client.read_flow_run(child.id))
             raise
     if child.state and not child.state.is_completed():
-        raise StoppedError(
-            f"The {stage.name} run {child.name} ended {child.state.name}. "
-            f"{child.state.message or ''}"
-        )
+        # An exception reaches us only as its name and text, in the state's message.
+        message = child.state.message or ""
+        kind = StragglersError if f"{StragglersError.__name__}: " in message else StoppedError
+        raise kind(f"The {stage.name} run {child.name} ended {child.state.name}. {message}")
 
 
 def _wait(client: SyncPrefectClient, child: FlowRun, stage: str, experiment: Experiment) -> FlowRun:

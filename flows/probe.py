@@ -2,7 +2,10 @@
 
 from prefect import flow
 
+from dynamictrf.engine.order import StragglersError
+from dynamictrf.engine.purchase import only_stragglers_left
 from dynamictrf.engine.workspace import Workspace
+from dynamictrf.errors import StoppedError
 from dynamictrf.flows.buying import buy
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.checks import check_reasoner
@@ -18,5 +21,12 @@ def probe(experiment: Experiment, shards: list[str] | None = None) -> None:
     with ws.lock("probe", "a run's probe stage"):
         requests = probe_requests(ws)
         check_reasoner(ws, ws.missing(requests), block_key(experiment.model))
-        buy(ws, requests, "probe", shards or ())
+        try:
+            buy(ws, requests, "probe", shards or ())
+        except StoppedError as error:
+            if only_stragglers_left(ws, requests):
+                raise StragglersError(
+                    f"{error}\nThey have failed before too, so training does not wait for them."
+                ) from None
+            raise
         label_preferences(ws)

@@ -1,8 +1,14 @@
 """The whole DAG."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
 from prefect import flow
 from prefect.runtime import flow_run
 
+from dynamictrf.engine.order import StragglersError
+from dynamictrf.engine.purchase import AT_THE_CAP
 from dynamictrf.engine.scheduled import finish_scheduled_probe, start_scheduled_run
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import StoppedError
@@ -20,27 +26,24 @@ def rebuild(experiment: Experiment) -> None:
     """Probe, train and evaluate. Under its deployment, each stage runs on its own pool."""
     ws, deployed = Workspace(experiment), is_deployed()
     with ws.lock("rebuild", "a rebuild"):
-        if not deployed:
-            check_run(ws, block_key(experiment.model), deployed=False)
-            probe.fn(experiment)
-            train(experiment)
-            evaluate(experiment)
-        elif experiment.schedule:
+        if deployed and experiment.schedule:
             _on_schedule(ws, experiment)
+        elif deployed:
+            _on_their_pools(experiment)
         else:
-            _probe_on_its_pool(experiment)
-            _train_and_evaluate_on_their_pools(experiment)
+            check_run(ws, block_key(experiment.model), deployed=False)
+            with _despite_stragglers(probe.fn, experiment):
+                train(experiment)
+                evaluate(experiment)
 
 
 def _on_schedule(ws: Workspace, experiment: Experiment) -> None:
     due, run_id = flow_run.scheduled_start_time, str(flow_run.id)
     capped = start_scheduled_run(experiment, ws.records, ws.spent(), run_id, due)
     try:
-        _probe_on_its_pool(capped)
-        finish_scheduled_probe(ws.records)
-        _train_and_evaluate_on_their_pools(capped)
+        _on_their_pools(capped)
     except StoppedError as error:
-        if capped.model == experiment.model:
+        if capped.model == experiment.model or AT_THE_CAP not in str(error):
             raise
         raise StoppedError(
             f"{error}\nThis run's cap was the one under [schedule], on top of what earlier runs "
@@ -48,14 +51,25 @@ def _on_schedule(ws: Workspace, experiment: Experiment) -> None:
         ) from None
 
 
-def _probe_on_its_pool(experiment: Experiment) -> None:
-    check_run(Workspace(experiment), block_key(experiment.model), deployed=True)
-    if experiment.pools.probe_on_gpu:
-        hand_off(probe, experiment)
-    else:
-        probe.fn(experiment)  # In this run, so that its page has the shards and their Retry.
+def _on_their_pools(experiment: Experiment) -> None:
+    ws = Workspace(experiment)
+    check_run(ws, block_key(experiment.model), deployed=True)
+    # Unless it needs a GPU, the probe is in this run, whose page then has the shards and Retry.
+    run_probe = partial(hand_off, probe) if experiment.pools.probe_on_gpu else probe.fn
+    with _despite_stragglers(run_probe, experiment):
+        finish_scheduled_probe(ws.records)
+        hand_off(train, experiment)
+        hand_off(evaluate, experiment)
 
 
-def _train_and_evaluate_on_their_pools(experiment: Experiment) -> None:
-    hand_off(train, experiment)
-    hand_off(evaluate, experiment)
+@contextmanager
+def _despite_stragglers(
+    run_probe: Callable[[Experiment], None], experiment: Experiment
+) -> Iterator[None]:
+    """Probe, and then run the block. Calls that keep failing fail the rebuild only after it."""
+    try:
+        run_probe(experiment)
+    except StragglersError:
+        yield
+        raise
+    yield

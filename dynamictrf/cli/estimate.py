@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dynamictrf.cli.arguments import AsJson, ExperimentFile, open_workspace
+from dynamictrf.errors import StoppedError
 
 
 def estimate(
@@ -22,9 +23,16 @@ def estimate(
     from dynamictrf.stages import estimating
 
     ws = open_workspace(file)
-    if pilot:
-        asyncio.run(buy_directly(ws, estimating.pilot_requests(ws, pilot), "pilot", alone=True))
+    stop = None
+    try:
+        if pilot:
+            requests = estimating.pilot_requests(ws, pilot)
+            asyncio.run(buy_directly(ws, requests, "pilot", alone=True))
+    except StoppedError as error:
+        stop = error
     found = estimating.estimate(ws)
     print(
         json.dumps(found) if as_json else estimating.describe_estimate(ws.experiment.model, found)
     )
+    if stop:
+        raise stop

@@ -18,6 +18,7 @@ from dynamictrf.engine.batch_packing import Packer
 from dynamictrf.engine.gallery import Gallery
 from dynamictrf.engine.order import AGAIN, stops_the_run, unwritable
 from dynamictrf.engine.pricing import Amount, Ceiling, dollars, remaining
+from dynamictrf.engine.purchase import AT_THE_CAP
 from dynamictrf.engine.requests import Request, count_calls, without
 from dynamictrf.engine.sharding import Place, place_questions
 from dynamictrf.engine.watch import Watch
@@ -205,7 +206,7 @@ class _Run:
             budget = dollars(self._model.budget_usd or 0.0)
             cap, used = "budget_usd", f"{dollars(spent.usd)} of {budget} spent"
         raise StoppedError(
-            f"Stopped at {cap}: {used}, and the rest does not cover a batch of one whole "
+            f"{AT_THE_CAP} {cap}: {used}, and the rest does not cover a batch of one whole "
             f"question. {counted(left, 'call')} still to buy. Everything is saved.\n"
             f"To go on, raise {cap} and run the same command again."
         )

@@ -93,8 +93,12 @@ class Desk:
         for file in job.files:
             content = await self._timed(self._service.download(file), _TRANSFER_TIMEOUTS)
             if content is None:
-                job = replace(job, rest_is_free=False)
-            results.update(map(self._service.result, output_lines(content or b"")))
+                raise CallError(
+                    Fault.TRANSIENT,
+                    f"The provider cannot find the results of batch {batch.job}. If they have "
+                    f"expired, buy its calls again by deleting {self._records.location(batch)}",
+                )
+            results.update(map(self._service.result, output_lines(content)))
         return await self._settle(batch, job, results)
 
     async def _reattach(self, batch: Batch) -> Ended | None:

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 
+from dynamictrf.engine.breaker import Breaker
 from dynamictrf.engine.entries import Till
 from dynamictrf.engine.gallery import Gallery
 from dynamictrf.engine.pricing import Ceiling
@@ -29,6 +30,7 @@ class Buyer:
         self.request_pace = Pace(model.requests_per_minute and model.requests_per_minute / parts)
         self.token_pace = Pace(model.tokens_per_minute and model.tokens_per_minute / parts)
         self.ceiling = Ceiling(model)  # It rises with each reply that shows more.
+        self.breaker = Breaker(max(1, model.concurrency // parts))
         self.answered = False
         self.stopped = asyncio.Event()
         self.cause: ExpectedError | None = None

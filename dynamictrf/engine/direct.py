@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
 from dynamictrf.engine.buyer import Buyer
-from dynamictrf.engine.order import ShardFailedError
+from dynamictrf.engine.order import Order, ShardFailedError
 from dynamictrf.engine.pricing import is_capped
 from dynamictrf.engine.purchase import Purchase, require_a_cap
 from dynamictrf.engine.requests import Request
@@ -37,11 +37,22 @@ async def buy_directly(
         try:
             while order := purchase.next_order(1):
                 with suppress(ShardFailedError):
-                    await buy_shard(buyer, order)
+                    await _buy_or_abort(buyer, order)
                 purchase.finished(order)
         finally:
             await buyer.close()
         purchase.conclude()
+
+
+async def _buy_or_abort(buyer: Buyer, order: Order) -> None:
+    """Ctrl-C gives the calls in flight their grace period, since they are paid for."""
+    shard = asyncio.ensure_future(buy_shard(buyer, order))
+    try:
+        await asyncio.shield(shard)
+    except asyncio.CancelledError:
+        buyer.abort()
+        await asyncio.gather(shard, return_exceptions=True)
+        raise
 
 
 async def _take_turn(ws: Workspace, stack: ExitStack) -> None:

@@ -25,10 +25,15 @@ class Order:
     allowance: Amount
     ceiling: Ceiling
     journal: JournalName
+    failed_before: frozenset[str] = frozenset()  # the keys of requests that earlier runs gave up
 
 
 class ShardFailedError(StoppedError):
     """Some of a shard's calls were given up. Other shards can go on."""
+
+
+class StragglersError(StoppedError):
+    """All is bought but a few calls that keep failing. Later stages need not wait for them."""
 
 
 def commonest_reasons(failures: Sequence[Failure], most: int = 3) -> str:

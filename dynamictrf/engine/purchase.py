@@ -5,7 +5,7 @@ ample budget makes one wave. After a wave, what is left is planned again at the 
 """
 
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -26,6 +26,8 @@ UNCAPPED_CALLS = 5000
 _MARGIN = 1.25
 # Once this many shards in a row fail without one reply, the fault is not theirs.
 _HOPELESS_SHARDS = 8
+_STRAGGLERS = 0.2  # the share of the calls that may be left out for good
+AT_THE_CAP = "Stopped at"
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,8 @@ class Purchase:
         allowance = self._allowance(min(free, len(self._wave)))
         planned = self._wave.popleft()
         journal = JournalName.new(self._ws.experiment.name, self._ws.cache.shelf)
-        order = Order(planned.shard, planned.requests, allowance, self._ceiling, journal)
+        failed = frozenset(r.key for r in planned.requests if r.key in self._failed_at)
+        order = Order(planned.shard, planned.requests, allowance, self._ceiling, journal, failed)
         self._running[journal.id] = order
         self._journals.add(journal.id)
         return order
@@ -199,6 +202,15 @@ def _share(left: float, lent: float, need: float, wave: float, free: int, *, who
     return math.floor(share) if whole else share
 
 
+def only_stragglers_left(ws: Workspace, requests: Sequence[Request]) -> bool:
+    """Whether all that is missing is a few calls that have each been given up twice."""
+    accounts = ws.ledger.accounts().values()
+    given_up = Counter((f.request, f.sample) for account in accounts for f in account.failures)
+    missing = [(r.key, sample) for r in ws.missing(requests) for sample in r.samples]
+    few = 0 < len(missing) <= _STRAGGLERS * count_calls(requests)
+    return few and all(given_up[call] >= 2 for call in missing)
+
+
 def require_a_cap(model: Model, calls: int) -> None:
     if model.provider != "local" and calls > UNCAPPED_CALLS and not is_capped(model):
         raise UserError(
@@ -218,7 +230,7 @@ def at_the_cap(model: Model, spent: Spend, left: int) -> StoppedError:
             "cover another call's worst case"
         )
     return StoppedError(
-        f"Stopped at {cap}: {used}. {counted(left, 'call')} still to buy. Everything is saved.\n"
+        f"{AT_THE_CAP} {cap}: {used}. {counted(left, 'call')} still to buy. Everything is saved.\n"
         f"To go on, raise {cap} and run the same command again."
     )
 

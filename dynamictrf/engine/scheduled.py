@@ -26,19 +26,17 @@ def start_scheduled_run(
     of one probe would buy the start of a new one every time, and never train.
     """
     schedule = experiment.schedule or Schedule(cron="")
-    state = records.read_json(_FILE) or {"grown": 0, "runs": {}}
+    state = records.read_json(_FILE) or {"runs": {}, "newest": None}
     if run_id not in state["runs"]:
-        day = due.astimezone(ZoneInfo(schedule.timezone)).date().isoformat()
-        if state.get("unfinished"):
-            day = state.get("revision", day)
-        elif schedule.mode == "grow":
-            state["grown"] += schedule.grow_by
-        state["runs"][run_id] = {"date": day, "usd": spent.usd, "calls": spent.calls}
-        state["unfinished"] = True
+        last = state["runs"].get(state["newest"], {"grown": 0, "whole": True})
+        if last["whole"]:
+            day = due.astimezone(ZoneInfo(schedule.timezone)).date().isoformat()
+            grown = last["grown"] + schedule.grow_by * (schedule.mode == "grow")
+            last = {"revision": day * (schedule.mode == "refresh"), "grown": grown, "whole": False}
+        state["runs"][run_id] = last | {"usd": spent.usd, "calls": spent.calls}
+        state["newest"] = run_id
     start = state["runs"][run_id]
-    if schedule.mode == "refresh":
-        state["revision"] = start["date"]
-    records.write_json(_FILE, state)
+    records.write_json(_FILE, state | {"in_force": run_id})  # A Retry puts an older run in force.
 
     model = experiment.model
     caps = {
@@ -50,7 +48,8 @@ def start_scheduled_run(
 
 def finish_scheduled_probe(records: Folder) -> None:
     if state := records.read_json(_FILE):
-        records.write_json(_FILE, state | {"unfinished": False})
+        state["runs"][state["in_force"]]["whole"] = True
+        records.write_json(_FILE, state)
 
 
 def as_scheduled(experiment: Experiment, records: Folder) -> Experiment:
@@ -59,11 +58,12 @@ def as_scheduled(experiment: Experiment, records: Folder) -> Experiment:
     if not experiment.schedule or not state:
         return experiment
     model, questions = experiment.model, experiment.probe.questions
-    if experiment.schedule.mode == "refresh" and "revision" in state:
-        revision = " ".join(filter(None, [model.revision, state["revision"]]))
+    run = state["runs"][state["in_force"]]
+    if experiment.schedule.mode == "refresh" and run["revision"]:
+        revision = " ".join(filter(None, [model.revision, run["revision"]]))
         model = model.model_copy(update={"revision": revision})
-    if state["grown"] and (questions.per_task or not questions.file):
-        per_task = (questions.per_task or DEFAULT_PER_TASK) + state["grown"]
+    if run["grown"] and (questions.per_task or not questions.file):
+        per_task = (questions.per_task or DEFAULT_PER_TASK) + run["grown"]
         questions = questions.model_copy(update={"per_task": per_task})
     probe = experiment.probe.model_copy(update={"questions": questions})
     return experiment.model_copy(update={"model": model, "probe": probe, "schedule": None})

@@ -152,15 +152,26 @@ class _Shard:
             except CallError as error:
                 billed += error.maybe_billed
                 last = attempt == buyer.model.max_attempts or billed == _MOST_BILLED_ATTEMPTS
-                if error.unsent and not buyer.answered and attempt == _MOST_REFUSED_CONNECTIONS:
+                refused = min(_MOST_REFUSED_CONNECTIONS, buyer.model.max_attempts)
+                if error.unsent and not buyer.answered and attempt == refused:
                     buyer.stop(UserError(str(error)))
                     last = True
-                self._failed_in_a_row += last or error.fault is not Fault.RATE_LIMIT
-                if last or error.fault is Fault.PROMPT or stops_the_run(error):
+                self._count_failure(ready.request, error, last=last)
+                last = last or error.fault is Fault.PROMPT or bool(stops_the_run(error))
+                if not last:
+                    wait = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** min(attempt - 1, 10))
+                    await buyer.pause((error.retry_after_s or 0) + random.uniform(wait / 2, wait))
+                if last or buyer.breaker.cause:
                     await self._give_up(ready.request, samples, str(error))
                     return
-                wait = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** min(attempt - 1, 10))
-                await buyer.pause((error.retry_after_s or 0) + random.uniform(wait / 2, wait))
+
+    def _count_failure(self, request: Request, error: CallError, *, last: bool) -> None:
+        self._failed_in_a_row += last or error.fault is not Fault.RATE_LIMIT
+        # A prompt that always fails must not stop every later run at the same place.
+        if request.key not in self._order.failed_before or error.fault is Fault.RATE_LIMIT:
+            self._buyer.breaker.failed(request.question_id, error, last=last)
+        if self._buyer.breaker.cause:
+            self._buyer.stop(self._buyer.breaker.cause)
 
     async def _attempt(self, ready: _Ready, samples: Sequence[int]) -> None:
         """Send the call once, unless the run has stopped or the allowance cannot cover it."""
@@ -211,6 +222,7 @@ class _Shard:
         self._failed_in_a_row = 0
         buyer.answered = True
         buyer.slots.succeeded()
+        buyer.breaker.succeeded()
         for reply in replies:
             written = reply.output_tokens + reply.reasoning_tokens
             tokens -= reply.input_tokens + written

@@ -37,5 +37,5 @@ class Watch:
             notice(
                 f"A prompt with a picture took {most:,} input tokens, and max_image_tokens is "
                 f"{self._model.max_image_tokens:,}. Calls are now reserved at the higher figure. "
-                'To spend less on pictures, try model.image_detail = "low".'
+                'model.image_detail = "low" costs less, but a change to it buys every reply anew.'
             )

@@ -30,6 +30,7 @@ _BAD_PROMPT = re.compile(
     r"context[ _](?:length|size|window)|maximum model length|input token count|request too large"
     r"|prompt is too long|content_(?:policy|filter)|invalid_prompt|moderation"
 )
+_CONTEXT = re.compile(r"maximum (?:context|model) length (?:is|of) (\d{1,9})\b(?!,\d)")
 _BAD_MODEL = re.compile(r"model_not_found|(?:invalid|unknown|unexpected) model|not a chat model")
 
 # What a server calls a setting, as `plain_name` spells it, and what the experiment file does.
@@ -159,6 +160,8 @@ class Failures:
                 "The account's quota or daily limit is used up. "
                 "Add credit or wait for it to reset, then run again."
             )
+        if (context := _CONTEXT.search(text)) and int(context[1]) <= (self.model.max_tokens or 0):
+            return Fault.SETUP, "That leaves no room for a prompt. Lower model.max_tokens."
         if _BAD_PROMPT.search(text):
             return Fault.PROMPT, ""
         if status == 429:

@@ -1,6 +1,5 @@
 """Gemini, through the official SDK."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -78,5 +77,5 @@ def classified(failures: Failures) -> Iterator[None]:
         raise failures.rejected(rejection(error.code, error.details, wait)) from None
     except (aiohttp.ClientError, OSError) as error:
         raise failures.unreachable(error) from None
-    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+    except ValueError as error:
         raise failures.garbled(str(error)) from None

@@ -85,3 +85,5 @@ def classified(failures: Failures) -> Iterator[None]:
         raise failures.rejected(said) from None
     except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError) as error:
         raise failures.unreachable(error) from None
+    except ValueError as error:  # Bytes that it cannot decode, in a status line or a header.
+        raise failures.garbled(str(error)) from None

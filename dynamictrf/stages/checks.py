@@ -5,19 +5,21 @@ from collections.abc import Sequence
 from dynamictrf.engine.purchase import require_a_cap
 from dynamictrf.engine.requests import Request, count_calls
 from dynamictrf.engine.workspace import Workspace
+from dynamictrf.errors import UserError
 from dynamictrf.extras import require_extra
 from dynamictrf.reasoners.local_files import check_local
 from dynamictrf.reasoners.providers import check_model
 from dynamictrf.routers.training import check_router
 from dynamictrf.stages.evaluating import check_evaluation, planned_requests
 from dynamictrf.stages.probing import probe_requests
-from dynamictrf.stages.questions import probe_questions
+from dynamictrf.stages.questions import evaluation_sets, probe_questions
 
 
 def check_run(ws: Workspace, api_key: str | None, *, deployed: bool) -> None:
     """Under a deployment, what another pool's machine needs can be checked only there."""
     experiment = ws.experiment
     check_evaluation(ws)
+    _check_something_to_train_on(ws)
     if not deployed:
         check_router(experiment.router)
     if not (deployed and experiment.pools.probe_on_gpu):
@@ -25,6 +27,15 @@ def check_run(ws: Workspace, api_key: str | None, *, deployed: bool) -> None:
         missing = ws.missing([*probe_requests(ws), *evaluation])
         require_a_cap(experiment.model, count_calls(missing) + later_calls)
         check_reasoner(ws, missing, api_key)
+
+
+def _check_something_to_train_on(ws: Workspace) -> None:
+    held_out = {q.graph_id for questions in evaluation_sets(ws).values() for q in questions}
+    if all(question.graph_id in held_out for question in probe_questions(ws)):
+        raise UserError(
+            "Every graph under [probe] is under [evaluation] too, which leaves a router nothing "
+            "to train on.\nGive one of them other questions."
+        )
 
 
 def check_reasoner(ws: Workspace, missing: Sequence[Request], api_key: str | None) -> None:

@@ -168,3 +168,12 @@ def test_a_batch_at_another_endpoint_is_named_and_left_alone(shop, capsys):
     collect_batches(*shop.open(batch=False, base_url=f"{shop.server.url}/other"))
     assert "A batch of 24 calls is open at" in capsys.readouterr().err
     assert shop.spent().unsettled_calls == 24
+
+
+def test_results_that_cannot_be_found_for_a_while_are_not_bought_again(shop):
+    shop.server.batches.fault = lambda step: Http(404, {}) if step == "download" else None
+    with pytest.raises(StoppedError, match="cannot find the results"):
+        shop.buy(max_attempts=1)
+    shop.server.batches.fault = lambda step: None
+    shop.buy()
+    shop.assert_bought_once()

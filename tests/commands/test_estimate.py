@@ -1,10 +1,13 @@
+import asyncio
 import json
 import zlib
 
 import pytest
 
+from dynamictrf.engine.direct import buy_directly
+from dynamictrf.stages.probing import probe_requests
 from tests.support.provider import Answer
-from tests.support.study import PRICES
+from tests.support.study import PRICES, eventually
 
 
 def estimate(cli, study, *flags):
@@ -44,6 +47,25 @@ def test_a_pilot_is_kept_and_predicts_the_bill(study, provider, cli):
     read = sum(bill.answer.input_tokens for bill in provider.billed)
     assert found["input_tokens"] * share == pytest.approx(read, rel=0.05)
     assert estimate(cli, study)["probe_calls"] == 0
+
+
+def test_a_failed_pilot_call_still_gives_an_estimate(study, provider, cli):
+    provider.fault = lambda call: "context_length" if call.number == 0 else None
+    ran = cli("estimate", study.file, "--json", "--pilot", 4)
+    assert (ran.status, json.loads(ran.out)["probe_calls"]) == (3, 21)
+
+
+def test_an_interrupted_pilot_keeps_the_calls_in_flight(study, provider):
+    async def interrupt():
+        ws = study.ws
+        pilot = asyncio.create_task(buy_directly(ws, probe_requests(ws), "pilot"))
+        await asyncio.to_thread(eventually, lambda: len(provider.calls) >= 4)
+        pilot.cancel()
+        await asyncio.gather(pilot, return_exceptions=True)
+
+    provider.latency_s = 0.5
+    asyncio.run(interrupt())
+    assert len(study.replies()) == len(provider.calls) < 24
 
 
 def test_a_rate_limit_bounds_the_time(study, cli):

@@ -5,14 +5,16 @@ import os
 import random
 import socket
 from collections import Counter
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import pairwise
+from threading import Thread
 
 import pytest
 
 from dynamictrf.engine import shard
 from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.stages.status import status
-from tests.support.provider import Answer, rate_limit
+from tests.support.provider import Answer, Http, rate_limit
 from tests.support.study import PRICES
 
 
@@ -91,7 +93,9 @@ def test_prompts_that_always_fail_do_not_keep_new_ones_from_being_asked(study, p
     assert len(study.replies()) == 20
 
 
-def test_an_address_where_nothing_listens_stops_the_run(study):
+@pytest.mark.parametrize("attempts", [2, 10])
+def test_an_address_where_nothing_listens_stops_the_run(study, attempts):
+    study.set(model={"max_attempts": attempts})
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         study.set(model={"base_url": f"http://127.0.0.1:{ours.getsockname()[1]}"})
@@ -105,6 +109,56 @@ def test_a_server_that_is_down_is_given_up_early(study, provider):
     study.questions(per_task=20).set(probe={"shard_size": 1}, model={"max_attempts": 1})
     with pytest.raises(StoppedError, match="192 more were not sent"):
         study.buy()
+
+
+@pytest.mark.parametrize("fault", ["html", "no_usage", "drop"])
+def test_a_server_whose_every_answer_is_useless_is_not_paid_for_long(study, provider, fault):
+    provider.fault = lambda call: fault
+    with pytest.raises(StoppedError, match="in a row failed, and may have been billed"):
+        study.questions(per_task=50).set(probe={"k": 1}).buy()
+    assert study.ws.spent().calls == len(provider.calls) <= 30
+    assert status(study.ws)["failed_shards"]
+
+
+def test_questions_that_always_break_the_server_do_not_block_the_rest(study, provider):
+    study.questions(per_task=4).set(probe={"k": 1}).buy()
+    poisoned = {call.text for call in provider.calls}
+    provider.fault = lambda call: "no_usage" if call.text in poisoned else None
+    study.questions(per_task=10).set(model={"revision": "afresh"})
+    for _ in range(3):
+        with pytest.raises(StoppedError):
+            study.buy()
+    assert len(study.replies()) == 24
+
+
+def test_a_rate_limit_that_never_lifts_stops_the_run(study, provider):
+    provider.fault = lambda call: 429
+    with pytest.raises(StoppedError, match="every attempt is rate-limited"):
+        study.questions(per_task=50).set(model={"max_attempts": 3}).buy()
+    assert len(provider.calls) <= 3 * 8
+
+
+def test_a_cap_as_long_as_the_servers_context_stops_the_run(study, provider):
+    said = "'max_tokens' is too large: 4096. This model's maximum context length is 4096 tokens."
+    provider.fault = lambda call: Http(400, {"error": {"code": 400, "message": said}})
+    with pytest.raises(UserError, match=r"Lower model\.max_tokens"):
+        study.set(model={"max_tokens": 4096}).buy()
+    assert len(provider.calls) <= 4
+
+
+def test_a_status_line_that_is_not_text_is_a_recorded_failure(study):
+    class Garbler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.wfile.write(b"HTTP/1.0 503 Occup\xe9\r\nContent-Length: 0\r\n\r\n")
+
+    with HTTPServer(("127.0.0.1", 0), Garbler) as server:
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        study.set(model={"base_url": f"http://127.0.0.1:{server.server_port}", "max_attempts": 1})
+        with pytest.raises(StoppedError):
+            study.buy()
+        server.shutdown()
+    assert status(study.ws)["failed_shards"]
 
 
 def test_thinking_that_uses_up_the_cap_is_a_cut_off_reply(study, provider):

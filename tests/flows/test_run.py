@@ -59,6 +59,22 @@ def test_failed_shards_fail_the_flow_and_can_be_asked_again_one_by_one(study, pr
     assert len(provider.calls) == 36 + 12
 
 
+def test_a_prompt_that_always_fails_holds_up_training_only_once(study, provider, cli):
+    provider.fault = lambda call: "context_length" if call.text == provider.calls[0].text else None
+    report = study.ws.records.local / "report" / "report.html"
+    assert (cli("run", study.file).status, report.exists()) == (3, False)
+    assert (cli("run", study.file).status, report.exists()) == (3, True)
+    assert latest_run("rebuild").state.is_failed()
+
+
+def test_a_probe_with_only_the_evaluations_graphs_is_refused(study, provider, cli):
+    both = {"questions": {"file": "q.jsonl"}}
+    study.file.with_name("q.jsonl").write_text('{"task":"cycle","nodes":3,"edges":[]}')
+    ran = cli("run", study.set(probe=both, evaluation=both).file)
+    assert (ran.status, provider.calls) == (2, [])
+    assert "nothing to train on" in ran.err
+
+
 def test_shards_share_the_concurrency_and_the_budget(study, provider, cli):
     provider.latency_s = 0.02
     study.questions(per_task=20).set(probe={"shard_size": 12}, model={**PRICES, "budget_usd": 0.05})

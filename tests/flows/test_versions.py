@@ -104,6 +104,23 @@ def test_a_run_goes_on_with_a_probe_that_the_last_one_left_unfinished(study, mod
     assert study.ws.experiment == monday
 
 
+@pytest.mark.parametrize("mode", ["grow", "refresh"])
+def test_a_retry_of_an_old_run_has_its_own_probe_and_leaves_the_newest_to_be_finished(study, mode):
+    study.set(schedule={"cron": "0 3 * * *", "mode": mode})
+    seen = []
+    for run, day, whole in [
+        ("mon", 4, True),
+        ("tue", 5, False),
+        ("mon", 4, True),
+        ("wed", 6, True),
+    ]:
+        start(study, run, day)
+        seen.append(study.ws.experiment)
+        if whole:
+            finish_scheduled_probe(study.ws.records)
+    assert seen[0] == seen[2] != seen[1] == seen[3]
+
+
 def test_damaged_verdicts_are_made_again(study, tmp_path):
     first = publish(study)
     next(tmp_path.glob("store/experiments/acme/graded/*")).write_bytes(b"PAR1")
