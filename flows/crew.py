@@ -12,7 +12,7 @@ from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from dynamictrf.console import notice
 from dynamictrf.engine.background import BackgroundBuyer
-from dynamictrf.engine.buyer import GRACE_S
+from dynamictrf.engine.buyer import GRACE_S, SENDING_SHARDS
 from dynamictrf.engine.order import AGAIN, Order
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import StoppedError, UserError
@@ -45,8 +45,8 @@ def crew_for(ws: Workspace, lock: Lock) -> AbstractContextManager[Crew]:
 def _on_threads(experiment: Experiment) -> Iterator[Crew]:
     probe = experiment.probe
     shard_calls = max(probe.shard_size, len(probe.trfs) * probe.k)
-    # Enough shards to fill every slot, even while some wait for their last, slow calls.
-    size = min(32, 3 + math.ceil(experiment.model.concurrency / shard_calls))
+    # Enough shards to fill every slot, while one starts and some wait for their last calls.
+    size = min(32, SENDING_SHARDS + 1 + math.ceil(experiment.model.concurrency / shard_calls))
     runner: ThreadPoolTaskRunner[Any] = ThreadPoolTaskRunner(max_workers=size)
     with BackgroundBuyer(experiment, block_key(experiment.model)) as buyer, runner:
         yield Crew(runner, size, buyer.buy, buyer.stop, buyer.abort)

@@ -14,6 +14,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -67,14 +68,35 @@ class JournalWriter:
                 disk.mkdir(parents=True, exist_ok=True)
             # A write that failed may have left half a line, which must not swallow the next.
             lines, self._torn = b"\n" * self._torn + lines, True
-            with (disk / self.name.file(0)).open("ab") as file:
-                file.write(lines)
-                file.flush()
-                os.fsync(file.fileno())
+            _append_durably(disk / self.name.file(0), lines)
             self._torn = False
             if not self._segments:
                 sync_names(disk)
         self._segments += 1
+
+
+def _append_durably(path: Path, data: bytes) -> None:
+    """In as few system calls as can be: after each, this thread queues for the interpreter."""
+    file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_DSYNC, 0o666)
+    try:
+        while data:
+            data = data[os.write(file, data) :]
+    finally:
+        os.close(file)
+
+
+@dataclass(frozen=True)
+class _Parsed:
+    size: int = 0
+    whole: int = 0  # where the last whole line ends
+    events: Sequence[Event] = ()
+
+    def extended(self, data: bytes) -> "_Parsed":
+        """A journal only grows, so only its new lines are parsed."""
+        if len(data) < self.size:
+            return _Parsed().extended(data)
+        whole = data.rfind(b"\n") + 1
+        return _Parsed(len(data), whole, [*self.events, *_parse(data[self.whole : whole])])
 
 
 class Journals:
@@ -82,7 +104,7 @@ class Journals:
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self._parsed: dict[tuple[str, int], list[Event]] = {}
+        self._parsed: dict[str, _Parsed] = {}
 
     def writer(self, name: JournalName) -> JournalWriter:
         return JournalWriter(self._folder, name)
@@ -91,14 +113,14 @@ class Journals:
         """Read these before the sealed files: a journal goes only after those have appeared."""
         known, files = self._parsed, self._folder.files()
         names = {f: name for f in files if (name := JournalName.of_file(f)) and wanted(name)}
-        new = [file for file in names if (file, files[file]) not in known]
-        fresh = dict(zip(new, self._folder.each(self._folder.read, new), strict=True))
-        parsed = {entry: known[entry] for entry in files.items() if entry in known}
-        parsed |= {(file, files[file]): _parse(data or b"") for file, data in fresh.items()}
+        parsed = {file: known.get(file, _Parsed()) for file in files}
+        grown = [file for file in names if parsed[file].size != files[file]]
+        for file, data in zip(grown, self._folder.each(self._folder.read, grown), strict=True):
+            parsed[file] = parsed[file].extended(data or b"")
         self._parsed = parsed
         journals: dict[JournalName, list[Event]] = {}
         for file, name in names.items():
-            journals.setdefault(name, []).extend(parsed[file, files[file]])
+            journals.setdefault(name, []).extend(parsed[file].events)
         return journals
 
     def delete(self, name: JournalName) -> None:

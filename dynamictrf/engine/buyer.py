@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from dynamictrf.engine.breaker import Breaker
+from dynamictrf.engine.commits import GroupCommit
 from dynamictrf.engine.entries import Till
 from dynamictrf.engine.gallery import Gallery
 from dynamictrf.engine.pricing import Ceiling
@@ -14,6 +15,8 @@ from dynamictrf.settings import Experiment
 from dynamictrf.storage.store import Store
 
 GRACE_S = 1.5
+# More would all end at once, and leave the slots idle until Prefect had started the next ones.
+SENDING_SHARDS = 2
 
 
 class Buyer:
@@ -23,10 +26,12 @@ class Buyer:
         self.model = model = experiment.model
         self.store = Store(experiment.store)
         self.ledger = self.store.ledger(experiment.name)
+        self.commits = GroupCommit()
         self.till = Till(experiment.name, model, endpoint(model))
         self.reasoner = open_reasoner(model, api_key)
         self.gallery = Gallery(self.store.pictures, experiment.probe.draw_timeout_s)
         self.slots = Slots(max(1, model.concurrency // parts))
+        self.turns = asyncio.Semaphore(SENDING_SHARDS)
         self.request_pace = Pace(model.requests_per_minute and model.requests_per_minute / parts)
         self.token_pace = Pace(model.tokens_per_minute and model.tokens_per_minute / parts)
         self.ceiling = Ceiling(model)  # It rises with each reply that shows more.

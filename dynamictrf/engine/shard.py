@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
+from functools import partial
 
 from dynamictrf.console import counted
 from dynamictrf.digest import digest_bytes
@@ -22,7 +23,7 @@ from dynamictrf.engine.order import (
 )
 from dynamictrf.engine.pricing import Amount
 from dynamictrf.engine.requests import Request, count_calls
-from dynamictrf.engine.wallet import GroupCommit, Wallet
+from dynamictrf.engine.wallet import Wallet
 from dynamictrf.errors import UserError
 from dynamictrf.reasoners.base import CallError, Fault, Message
 from dynamictrf.storage.ledger import Account
@@ -58,7 +59,8 @@ class _Shard:
     def __init__(self, buyer: Buyer, order: Order) -> None:
         self._buyer, self._order = buyer, order
         self._journal = buyer.store.journals.writer(order.journal)
-        self._commits = GroupCommit(self._journal)
+        self._write = partial(buyer.commits.write, self._journal)
+        self._slotted: set[object] = set()  # the calls that hold a slot
         self._wallet = Wallet(order.allowance)
         self._entries = itertools.count()
         self._out_of_money = False
@@ -74,7 +76,7 @@ class _Shard:
                 stopping.add_done_callback(lambda _: dispatch.cancel())
                 dispatch.add_done_callback(lambda _: stopping.cancel())
         finally:
-            await self._commits.drain()
+            await buyer.commits.drain()
             try:
                 await asyncio.to_thread(buyer.ledger.seal, self._journal.name, self._journal.events)
             except OSError as error:
@@ -95,7 +97,7 @@ class _Shard:
     async def _dispatch(self, group: asyncio.TaskGroup) -> None:
         buyer = self._buyer
         step = buyer.reasoner.samples_per_call
-        async with aclosing(self._prepared()) as prepared:
+        async with buyer.turns, aclosing(self._prepared()) as prepared:
             async for ready in prepared:
                 for start in range(0, len(ready.request.samples), step):
                     await buyer.slots.take()
@@ -105,11 +107,17 @@ class _Shard:
                     samples = ready.request.samples[start : start + step]
                     call = group.create_task(self._call(ready, samples))
                     buyer.calls.add(call)
+                    self._slotted.add(call)
                     call.add_done_callback(self._call_ended)
 
     def _call_ended(self, call: asyncio.Task[None]) -> None:
         self._buyer.calls.discard(call)
-        self._buyer.slots.give_back()
+        self._free_slot(call)
+
+    def _free_slot(self, call: object) -> None:
+        if call in self._slotted:
+            self._slotted.remove(call)
+            self._buyer.slots.give_back()
 
     async def _prepared(self) -> AsyncGenerator[_Ready]:
         """The requests in order, so that questions end whole, with pictures drawn ahead."""
@@ -140,7 +148,7 @@ class _Shard:
         return _Ready(request, Message(prompt.text, png), digest_bytes(png) if png else None)
 
     async def _call(self, ready: _Ready, samples: Sequence[int]) -> None:
-        """The one retry layer. A call keeps its slot until its reply is durable."""
+        """The one retry layer. No call is sent in this one's slot until its reply is durable."""
         buyer, billed = self._buyer, 0
         for attempt in range(1, buyer.model.max_attempts + 1):
             try:
@@ -189,10 +197,10 @@ class _Shard:
             return
         cost, entry = worst, next(self._entries)
         try:
-            await self._commits.write(entries.reservation(entry, calls, usd))
+            await self._write(entries.reservation(entry, calls, usd))
             if buyer.stopped.is_set():
                 cost = Amount()
-                await self._commits.write(entries.release(entry))
+                await self._write(entries.release(entry))
                 return
             cost = await self._ask(entry, ready, samples, tokens)
         except CallError as error:
@@ -201,7 +209,7 @@ class _Shard:
             if not error.maybe_billed:
                 cost = Amount()
                 buyer.token_pace.refund(tokens)
-                await self._commits.write(entries.release(entry))
+                await self._write(entries.release(entry))
             raise
         finally:
             self._wallet.settle(worst, cost)
@@ -232,13 +240,17 @@ class _Shard:
         buyer.token_pace.refund(tokens)
         numbered, seconds = list(zip(samples, replies, strict=True)), time.monotonic() - sent_at
         event = buyer.till.settlement(entry, ready.request, numbered, ready.png_digest, seconds)
-        await self._commits.write(event)
+        durable = self._write(event)
+        # The slot's next call is sent only once its reservation is durable, and so this reply too.
+        # Handing the slot on now lets the two share a flush.
+        self._free_slot(asyncio.current_task())
+        await durable
         return Amount(len(samples), event["usd"] or 0.0)
 
     async def _give_up(self, request: Request, samples: Sequence[int], reason: str) -> None:
         try:
             for sample in samples:
                 event = entries.failure(request, sample, self._order.shard, reason)
-                await self._commits.write(event)
+                await self._write(event)
         except OSError as error:
             self._buyer.stop(unwritable(self._buyer.store.root, error))

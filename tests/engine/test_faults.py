@@ -4,6 +4,7 @@ import errno
 import os
 import random
 import socket
+import time
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import pairwise
@@ -14,6 +15,7 @@ import pytest
 from dynamictrf.engine import shard
 from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.stages.status import status
+from dynamictrf.storage.journal import JournalWriter, replies_in
 from tests.support.provider import Answer, Http, rate_limit
 from tests.support.study import PRICES
 
@@ -227,16 +229,32 @@ def test_limits_a_minute_space_the_calls(study, provider, limit):
     assert sum(gaps) >= 0.1 * (len(gaps) - 2)
 
 
-def test_a_full_disk_stops_the_spending(study, provider, monkeypatch):
-    fsync = os.fsync
+def test_on_a_slow_disk_no_more_than_concurrency_calls_are_ever_unsaved(study, monkeypatch):
+    append, saved, unsaved = JournalWriter.append, [], []
 
-    def fill_up(descriptor):
-        if len(provider.calls) >= 8:
-            raise OSError(errno.ENOSPC, "No space left on device")
-        fsync(descriptor)
+    def slowly(journal, events):
+        time.sleep(0.03)
+        unsaved.append(len(study.provider.calls) - len(saved))
+        append(journal, events)
+        saved.extend(replies_in(events))
+
+    monkeypatch.setattr(JournalWriter, "append", slowly)
+    assert study.buy() == len(saved) == 24
+    assert max(unsaved) == 4
+
+
+def test_a_full_disk_stops_the_spending(study, provider, monkeypatch):
+    def filling_up(action):
+        def act(*arguments):
+            if len(provider.calls) >= 8:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return action(*arguments)
+
+        return act
 
     with monkeypatch.context() as patch, pytest.raises(StoppedError, match="No space left"):
-        patch.setattr(os, "fsync", fill_up)
+        for name in ("write", "fsync"):
+            patch.setattr(os, name, filling_up(getattr(os, name)))
         study.buy()
     assert len(provider.calls) < 8 + 4
     study.buy()
