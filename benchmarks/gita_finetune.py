@@ -21,7 +21,7 @@ WORDING = Path(__file__).parents[1] / "examples" / "gita-brief-prompts.toml"
 # A picture costs as much to encode as ten samples do to train on, so text gets more graphs.
 # The split is a hash of the graph: both datasets hold out the test graphs of the smaller.
 GRAPHS = {"text": 2000, "vision": 308, "both": 308}
-STEPS = {"text": 400, "vision": 120, "both": 100}
+STEPS = {"text": 400, "vision": 120, "both": 240}
 
 
 def dataset_folder(work, graphs):
