@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from concurrent import futures
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,6 +30,7 @@ from dynamictrf.reasoners.providers import endpoint, open_batch_service
 from dynamictrf.storage.batches import Batch, OpenBatches
 
 _SHORTEST_WAIT_S, _LONGEST_WAIT_S = 0.05, 60.0
+_CLEAN_UP_S = 1.0
 
 
 def buy_in_batches(
@@ -251,6 +253,12 @@ def _on_a_thread(work: Coroutine[Any, Any, None], tick: Callable[[], None]) -> N
                 tick()
             done.result()
         except BaseException:
-            if not done.done():
-                loop.call_soon_threadsafe(task.cancel)
+            with suppress(RuntimeError):  # The work has ended, and its loop is closed.
+                loop.call_soon_threadsafe(_cancel_until_done, task)
             raise
+
+
+def _cancel_until_done(task: asyncio.Task[None]) -> None:
+    """A library can swallow a cancellation, and the run would then go on sending batches."""
+    if task.cancel():
+        task.get_loop().call_later(_CLEAN_UP_S, _cancel_until_done, task)

@@ -167,7 +167,8 @@ class Desk:
 
     async def _timed(self, work: Awaitable[T], timeouts: int = 1) -> T:
         try:
-            return await asyncio.wait_for(work, self._timeout_s * timeouts)
+            async with asyncio.timeout(self._timeout_s * timeouts):
+                return await work
         except TimeoutError:
             reason = f"The batch service gave no answer in {self._timeout_s * timeouts:g} s."
             raise CallError(Fault.TRANSIENT, reason) from None

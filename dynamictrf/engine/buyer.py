@@ -53,7 +53,8 @@ class Buyer:
 
     async def pause(self, seconds: float) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self.stopped.wait(), seconds)
+            async with asyncio.timeout(seconds):
+                await self.stopped.wait()
 
     async def close(self) -> None:
         await self.gallery.close()

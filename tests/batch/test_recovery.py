@@ -1,11 +1,14 @@
+import asyncio
 import itertools
 import subprocess
 import sys
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 
 from dynamictrf.engine.batch import buy_in_batches, collect_batches
+from dynamictrf.engine.batch_desk import Desk
 from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.storage.folder import Folder
 from tests.support.provider import Http
@@ -152,15 +155,45 @@ def test_a_rate_limit_on_creation_is_waited_out_at_full_size(shop):
     shop.assert_bought_once()
 
 
-def test_a_run_that_has_lost_its_lock_stops_and_leaves_its_batch_to_the_next(shop):
+@pytest.mark.parametrize("step", ["create", "poll"])
+def test_a_run_that_has_lost_its_lock_stops_and_leaves_its_batch_to_the_next(shop, step):
+    batches, steps = shop.server.batches, []
+    batches.fault = steps.append
+    batches.polls = 60  # About a minute's polling, so that the job outlasts the lock.
+
     def lose_the_lock():
-        if shop.server.batches.jobs:
+        if batches.jobs and step in steps:
             raise StoppedError("taken over")
 
     with pytest.raises(StoppedError, match="taken over"):
         buy_in_batches(*shop.open(), tick=lose_the_lock)
+    (job,) = batches.jobs
+    assert (len(shop.replies()), shop.spent().unsettled_calls) == (0, 24)
+
+    job.polls_left = 0
     shop.buy()
     shop.assert_bought_once()
+
+
+def test_ctrl_c_stops_the_run_though_a_library_swallows_the_cancellation(shop, monkeypatch):
+    check, checked = Desk.check, []
+
+    async def deaf_at_first(desk, batch):
+        if checked:
+            return await check(desk, batch)
+        checked.append(batch)
+        with suppress(asyncio.CancelledError):
+            await asyncio.sleep(60)
+
+    def interrupt():
+        if checked:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Desk, "check", deaf_at_first)
+    shop.server.batches.polls = 60
+    with pytest.raises(KeyboardInterrupt):
+        buy_in_batches(*shop.open(), tick=interrupt)
+    assert (len(shop.replies()), shop.spent().unsettled_calls) == (0, 24)
 
 
 def test_a_batch_at_another_endpoint_is_named_and_left_alone(shop, capsys):
