@@ -1,7 +1,7 @@
 """How far an experiment has come: coverage, failures and spend."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import pandas as pd
@@ -9,6 +9,7 @@ import pandas as pd
 from dynamictrf.console import counted
 from dynamictrf.engine.pricing import dollars
 from dynamictrf.engine.requests import Request, count_calls
+from dynamictrf.engine.sharding import place_questions
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.stages.evaluating import planned_requests
 from dynamictrf.stages.probing import probe_requests
@@ -23,6 +24,7 @@ def status(ws: Workspace) -> dict[str, Any]:
     missing = {(r.key, sample) for r in ws.missing([*probe, *evaluation]) for sample in r.samples}
     failures = sorted((f for account in accounts for f in account.failures), key=lambda f: f.at)
     open_ = {(f.request, f.sample): f for f in failures if (f.request, f.sample) in missing}
+    failed = _in_todays_shards(ws, probe, list(open_.values()))
     spent = asdict(ws.spent())
     if spent["calls"] and spent["unpriced_calls"] == spent["calls"]:
         spent |= {"usd": None, "unsettled_usd": None}
@@ -30,7 +32,7 @@ def status(ws: Workspace) -> dict[str, Any]:
         "name": ws.experiment.name,
         "probe": _coverage(ws, probe),
         "evaluation": _coverage(ws, evaluation) | {"later_calls": later_calls},
-        "failed_shards": failure_table(list(open_.values())).to_dict("records"),
+        "failed_shards": failure_table(failed).to_dict("records"),
         "open_batches": [{"job": b.job, "calls": b.calls} for b in OpenBatches(ws.records).read()],
         "overruns": sum(account.overruns for account in accounts),
         "served_models": sorted(ws.cache.index().served_models),
@@ -94,6 +96,16 @@ def failure_table(failures: Sequence[Failure]) -> pd.DataFrame:
         calls=("trf", "size"), question_id=("question_id", "first"), trf=("trf", "first")
     )
     return table[["shard", "calls", "reason", "question_id", "trf"]]
+
+
+def _in_todays_shards(
+    ws: Workspace, probe: Sequence[Request], failures: Sequence[Failure]
+) -> list[Failure]:
+    """As `probe --shard` takes them, though a pilot or another shard size named them otherwise."""
+    places = place_questions(probe, ws.experiment.probe.shard_size, "probe")
+    keys = {failure.request for failure in failures}
+    shards = {r.key: places[r.question_id].shard for r in probe if r.key in keys}
+    return [replace(f, shard=shards.get(f.request, f.shard)) for f in failures]
 
 
 def _coverage(ws: Workspace, requests: Sequence[Request]) -> dict[str, Any]:

@@ -59,6 +59,16 @@ def test_failed_shards_fail_the_flow_and_can_be_asked_again_one_by_one(study, pr
     assert len(provider.calls) == 36 + 12
 
 
+def test_status_names_a_pilots_failure_by_the_shard_that_probe_takes(study, provider, cli):
+    provider.fault = lambda call: "context_length" if "cycle" in call.text else None
+    assert cli("estimate", study.file, "--pilot", 4).status == 3
+    assert "Failed in cycle-000, 2 calls" in cli("status", study.file).out
+
+    provider.fault = None
+    assert cli("probe", study.file, "--shard", "cycle-000").status == 0
+    assert "Failed in" not in cli("status", study.file).out
+
+
 def test_a_prompt_that_always_fails_holds_up_training_only_once(study, provider, cli):
     provider.fault = lambda call: "context_length" if call.text == provider.calls[0].text else None
     report = study.ws.records.local / "report" / "report.html"
