@@ -6,9 +6,10 @@ Prefect's own temporary server drops task records at exit, and dies with the flo
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 
+from dynamictrf.console import notice
 from dynamictrf.errors import UserError
 
 
@@ -16,9 +17,16 @@ from dynamictrf.errors import UserError
 def prefect_server() -> Iterator[None]:
     # Our notices and errors say it all in the terminal. The UI still gets Prefect's logs.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    if configured_server():
-        yield
-        return
+    try:
+        with nullcontext() if configured_server() else _own_server():
+            yield
+    except KeyboardInterrupt:
+        notice("Interrupted. Run the same command again to resume from what is saved.")
+        raise
+
+
+@contextmanager
+def _own_server() -> Iterator[None]:
     from dynamictrf.deployments.server import local_server
 
     with local_server(ui=False) as server, using(server.api_url):

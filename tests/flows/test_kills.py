@@ -69,6 +69,7 @@ def test_a_command_with_its_own_server_ends_cleanly(study, provider, ending, tmp
         errors = run.communicate(timeout=60)[1]
     assert run.returncode == (130 if ending == signal.SIGINT else -ending)
     assert "Traceback" not in errors
+    assert ("again to resume" in errors) == (ending == signal.SIGINT)
     assert (len(provider.calls), len(study.replies()), study.ws.spent().calls) == (14, 10, 14)
     assert helpers
     eventually(lambda: not any(map(_alive, helpers)), seconds=30)
