@@ -17,13 +17,13 @@ def small_questions(graphs, nodes=(4, 7), seed=0):
     questions = []
     for cycle in generate(["cycle"], graphs, nodes, seed):
         questions.append(cycle)
-        part, dice = components(cycle.nodes, cycle.edges), random.Random(cycle.id)
+        part, rng = components(cycle.nodes, cycle.edges), random.Random(cycle.id)
         pairs = {"yes": [], "no": []}
         for u, v in combinations(range(cycle.nodes), 2):
             pairs["yes" if part[u] == part[v] else "no"].append((u, v))
         if all(pairs.values()):
             for answer, choices in pairs.items():
-                source, target = dice.sample(dice.choice(choices), 2)
+                source, target = rng.sample(rng.choice(choices), 2)
                 questions.append(
                     Question(
                         "connectivity", cycle.nodes, cycle.edges, source, target, answer=answer

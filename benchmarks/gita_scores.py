@@ -15,13 +15,12 @@ import pandas as pd
 
 from benchmarks.gita_finetune import GRAPHS, dataset_folder
 from benchmarks.gita_questions import small_questions
-from dynamictrf.engine.direct import buy_directly
+from dynamictrf.engine.runners import buy_directly
 from dynamictrf.evaluation.table import interval, percent
 from dynamictrf.gita.dataset import Dataset, split_of
-from dynamictrf.gita.evaluation import set_exams
+from dynamictrf.gita.evaluation import mean_accuracy, plan_model_tests
 from dynamictrf.gita.plan import read_record
 from dynamictrf.gita.settings import Scope
-from dynamictrf.gita.tables import mean_accuracy
 from dynamictrf.settings import Experiment
 
 MODEL = {"provider": "local", "name": "HuggingFaceTB/SmolVLM-256M-Instruct", "max_tokens": 16}
@@ -33,10 +32,10 @@ def model_scores(work, dataset, modality, adapter):
         store=str(work / "store"),
         model=MODEL | {"adapter": adapter and str(adapter), "concurrency": 32},
     )
-    (exam,) = set_exams(dataset, [experiment], Scope(modalities=[modality]))
-    exam.lend_pictures()
-    asyncio.run(buy_directly(exam.workspace, exam.requests, "gitqa"))
-    return exam.scores()
+    (model_test,) = plan_model_tests(dataset, [experiment], Scope(modalities=[modality]))
+    model_test.lend_pictures()
+    asyncio.run(buy_directly(model_test.workspace, model_test.requests, "gitqa"))
+    return model_test.scores()
 
 
 def counts(question):

@@ -17,11 +17,11 @@ TARGET_S, TARGET_MB = 15, 2000
 
 def write_edges(path, count):
     """Named nodes of mean degree 10, and weights with two decimals."""
-    dice, nodes, pairs = random.Random(0), count // 5, {}
+    rng, nodes, pairs = random.Random(0), count // 5, {}
     while len(pairs) < count:
-        u, v = dice.randrange(nodes), dice.randrange(nodes)
+        u, v = rng.randrange(nodes), rng.randrange(nodes)
         if u != v and (v, u) not in pairs:
-            pairs[u, v] = dice.randrange(100_000) / 100
+            pairs[u, v] = rng.randrange(100_000) / 100
     with path.open("w") as file:
         file.write("# From,To,Distance\n")
         file.writelines(f"Stop {u},Stop {v},{weight}\n" for (u, v), weight in pairs.items())

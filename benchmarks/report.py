@@ -12,10 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from dynamictrf.evaluation.page import render_page
-from dynamictrf.evaluation.report import build_report, table_files
-from dynamictrf.evaluation.samples import Call, Exchange
+from dynamictrf.evaluation.report import Call, Exchange, build_report, table_files
 from dynamictrf.problems.generation import generate
-from dynamictrf.settings.evaluation import BASELINES
+from dynamictrf.settings.questions import BASELINES
 from dynamictrf.trfs.drawing import draw
 from dynamictrf.trfs.names import PAPER_TRFS
 from dynamictrf.trfs.prompts import Presenter

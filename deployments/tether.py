@@ -47,7 +47,7 @@ def _let_go(watcher: subprocess.Popen[bytes], wait_s: float) -> None:
             watcher.wait(wait_s)
 
 
-def _watch(command: Sequence[str]) -> None:
+def _warnings(command: Sequence[str]) -> None:
     child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
@@ -63,4 +63,4 @@ def _watch(command: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    _watch(sys.argv[1:])
+    _warnings(sys.argv[1:])

@@ -1,7 +1,10 @@
-"""The expected errors. The command line prints their text and no traceback."""
+"""The expected errors, a missing extra among them. The command line prints no traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
+
+_MODULES = {"torch": ("torch", "transformers", "accelerate", "peft"), "dask": ("prefect_dask",)}
 
 
 class ExpectedError(Exception):
@@ -28,3 +31,15 @@ def unknown(kind: str, value: str, known: Iterable[str]) -> str:
     nearest = get_close_matches(value, names, n=1)
     hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
     return f"Unknown {kind} {value!r}. {hint}"
+
+
+def has_extra(extra: str) -> bool:
+    return all(find_spec(module) for module in _MODULES[extra])
+
+
+def require_extra(extra: str, needed_by: str) -> None:
+    if not has_extra(extra):
+        raise UserError(
+            f"{needed_by} needs the {extra!r} extra, which is not installed.\n"
+            f'Install it from the checkout with: pip install ".[{extra}]"'
+        )

@@ -7,9 +7,9 @@ from dynamictrf.errors import StoppedError
 from dynamictrf.flows.buying import buy
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.checks import check_reasoner
-from dynamictrf.stages.evaluation_calls import Calls
-from dynamictrf.tasks.keys import block_key
-from dynamictrf.tasks.scoring import Evaluated, score
+from dynamictrf.stages.evaluating import Calls
+from dynamictrf.tasks.shards import block_key
+from dynamictrf.tasks.stages import Evaluated, score
 
 _ROUNDS = ("evaluate", "follow-up")
 

@@ -10,7 +10,7 @@ from dynamictrf.errors import StoppedError
 from dynamictrf.flows.buying import buy
 from dynamictrf.gita import building
 from dynamictrf.gita.dataset import Dataset
-from dynamictrf.gita.evaluation import PartlyScoredError, set_exams
+from dynamictrf.gita.evaluation import PartlyScoredError, plan_model_tests
 from dynamictrf.gita.settings import Build, Finetune, Scope
 from dynamictrf.settings import Experiment
 from dynamictrf.tasks.gitqa import draw, score, train_adapter, write_samples
@@ -43,19 +43,19 @@ def finetune(settings: Finetune) -> str:
 @flow(name="gitqa-evaluate")
 def evaluate(data: Path, experiments: list[Experiment], scope: Scope) -> pd.DataFrame:
     """A row for each model, modality and sample. With calls left, scores the rest and fails."""
-    exams = set_exams(Dataset.open(data), experiments, scope)
+    model_tests = plan_model_tests(Dataset.open(data), experiments, scope)
     stops = []
-    for exam in exams:
-        exam.lend_pictures()
+    for model_test in model_tests:
+        model_test.lend_pictures()
         try:
-            buy(exam.workspace, exam.requests, "gitqa")
+            buy(model_test.workspace, model_test.requests, "gitqa")
         except StoppedError as error:
-            stops.append(f"{exam.workspace.experiment.name}: {error}")
+            stops.append(f"{model_test.workspace.experiment.name}: {error}")
     # Unquoted, Prefect would search every request for futures.
-    scores = score(quote(exams))
+    scores = score(quote(model_tests))
     if not stops:
         return scores
-    asked = sum(len(exam.asked) for exam in exams)
+    asked = sum(len(model_test.asked) for model_test in model_tests)
     stop = PartlyScoredError(
         "\n".join([*stops, f"{len(scores):,} of {asked:,} samples are scored."])
     )

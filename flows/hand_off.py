@@ -13,7 +13,7 @@ from prefect.runtime import deployment, flow_run
 from prefect.states import Cancelled, Cancelling, Crashed
 
 from dynamictrf.console import notice
-from dynamictrf.engine.order import StragglersError
+from dynamictrf.engine.requests import StragglersError
 from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.settings import Experiment
 from dynamictrf.storage.lock import heartbeats

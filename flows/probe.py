@@ -2,16 +2,16 @@
 
 from prefect import flow
 
-from dynamictrf.engine.order import StragglersError
 from dynamictrf.engine.purchase import only_stragglers_left
+from dynamictrf.engine.requests import StragglersError
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import StoppedError
 from dynamictrf.flows.buying import buy
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.checks import check_reasoner
 from dynamictrf.stages.probing import probe_requests
-from dynamictrf.tasks.keys import block_key
-from dynamictrf.tasks.preferences import label_preferences
+from dynamictrf.tasks.shards import block_key
+from dynamictrf.tasks.stages import label_preferences
 
 
 @flow(name="probe")

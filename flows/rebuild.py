@@ -7,10 +7,9 @@ from functools import partial
 from prefect import flow
 from prefect.runtime import flow_run
 
-from dynamictrf.engine.order import StragglersError
 from dynamictrf.engine.purchase import AT_THE_CAP
-from dynamictrf.engine.scheduled import finish_scheduled_probe, start_scheduled_run
-from dynamictrf.engine.workspace import Workspace
+from dynamictrf.engine.requests import StragglersError
+from dynamictrf.engine.workspace import Workspace, finish_scheduled_probe, start_scheduled_run
 from dynamictrf.errors import StoppedError
 from dynamictrf.flows.evaluate import evaluate
 from dynamictrf.flows.hand_off import hand_off, is_deployed
@@ -18,7 +17,7 @@ from dynamictrf.flows.probe import probe
 from dynamictrf.flows.train import train
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.checks import check_run
-from dynamictrf.tasks.keys import block_key
+from dynamictrf.tasks.shards import block_key
 
 
 @flow(name="rebuild")

@@ -4,7 +4,7 @@ from prefect import flow
 
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.settings import Experiment
-from dynamictrf.tasks.training import publish_version, train_router
+from dynamictrf.tasks.stages import publish_version, train_router
 
 
 @flow(name="train")

@@ -114,7 +114,7 @@ class Lock:
         return False
 
 
-class Follower:
+class LockWatcher:
     """A shard's view, from another process, of the run that it works for."""
 
     def __init__(self, folder: Folder, claim: str) -> None:

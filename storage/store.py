@@ -2,16 +2,42 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 
+from dynamictrf.console import notice
 from dynamictrf.digest import digest
 from dynamictrf.errors import UserError
 from dynamictrf.storage.folder import Folder
 from dynamictrf.storage.journal import Journals
 from dynamictrf.storage.ledger import Ledger
-from dynamictrf.storage.pictures import Pictures
 from dynamictrf.storage.replies import Replies
 
+_PNG_END = b"IEND\xaeB`\x82"
+
 FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Pictures:
+    folder: Folder
+
+    def get(self, identity: str) -> bytes | None:
+        name = _name(identity)
+        png = self.folder.read(name)
+        if png is None or png.endswith(_PNG_END):
+            return png
+        notice(f"{self.folder}/{name} is cut short. It will be drawn again.")
+        self.folder.delete(name)
+        return None
+
+    def put(self, identity: str, png: bytes) -> bytes:
+        """Return the stored PNG, which is another writer's if that came first."""
+        self.folder.write(_name(identity), png, replace=False)
+        return self.get(identity) or png
+
+
+def _name(identity: str) -> str:
+    return f"{identity[:2]}/{identity}.png"
 
 
 class Store:

@@ -9,10 +9,9 @@ from prefect.cache_policies import NO_CACHE
 
 from dynamictrf.gita import building
 from dynamictrf.gita.dataset import Dataset
-from dynamictrf.gita.evaluation import Exam
+from dynamictrf.gita.evaluation import ModelTest, as_text, paper_tables
 from dynamictrf.gita.plan import plan_finetune
 from dynamictrf.gita.settings import Finetune
-from dynamictrf.gita.tables import as_text, paper_tables
 
 
 @task(name="draw", task_run_name="draw-{problem}", cache_policy=NO_CACHE)
@@ -34,7 +33,7 @@ def train_adapter(settings: Finetune) -> None:
 
 
 @task(name="score-gitqa", cache_policy=NO_CACHE)
-def score(exams: Sequence[Exam]) -> pd.DataFrame:
-    scores = pd.concat([exam.scores() for exam in exams], ignore_index=True)
+def score(model_tests: Sequence[ModelTest]) -> pd.DataFrame:
+    scores = pd.concat([model_test.scores() for model_test in model_tests], ignore_index=True)
     create_markdown_artifact(f"```\n{as_text(paper_tables(scores))}\n```")
     return scores

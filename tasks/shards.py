@@ -2,16 +2,33 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 from prefect import task
+from prefect.blocks.system import Secret
 from prefect.cache_policies import NO_CACHE
 
-from dynamictrf.engine.background import BackgroundBuyer
-from dynamictrf.engine.order import Order
+from dynamictrf.engine.requests import Order
+from dynamictrf.engine.runners import BackgroundBuyer
+from dynamictrf.errors import UserError
 from dynamictrf.settings import Experiment
-from dynamictrf.storage.lock import Follower
+from dynamictrf.settings.model import Model
+from dynamictrf.storage.lock import LockWatcher
 from dynamictrf.storage.store import Store
-from dynamictrf.tasks.keys import block_key
+
+
+def block_key(model: Model) -> str | None:
+    """None where the key comes from the environment."""
+    if model.api_key_block is None:
+        return None
+    try:
+        block = cast(Secret[str], Secret.load(model.api_key_block))
+    except ValueError:
+        raise UserError(
+            f"The Prefect server has no Secret block named {model.api_key_block!r}. "
+            "Create it under Blocks in the UI, or change model.api_key_block."
+        ) from None
+    return str(block.get())
 
 
 class Job:
@@ -30,7 +47,7 @@ def run_shard(job: Job) -> None:
 
 def buy_on_worker(experiment: Experiment, claim: str, parts: int, order: Order) -> None:
     """On a cluster: with the worker's own client, for as long as the run holds its lock."""
-    run = Follower(Store(experiment.store).records(experiment.name) / "locks/buying", claim)
+    run = LockWatcher(Store(experiment.store).records(experiment.name) / "locks/buying", claim)
     if not run.signal():
         with BackgroundBuyer(experiment, block_key(experiment.model), parts) as buyer:
             buyer.buy(order, run.signal)

@@ -29,7 +29,7 @@ from dynamictrf.engine.workspace import Workspace
 from dynamictrf.formats.question_files import write_questions
 from dynamictrf.problems.generation import generate
 from dynamictrf.question import PROBE_TASKS
-from dynamictrf.settings.loading import load_experiment
+from dynamictrf.settings.experiment import load_experiment
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.trfs.names import PAPER_TRFS
 

@@ -16,7 +16,7 @@ from benchmarks.speed.measuring import (
 )
 from dynamictrf.engine.requests import count_calls
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.settings.loading import load_experiment
+from dynamictrf.settings.experiment import load_experiment
 from dynamictrf.stages.probing import probe_requests
 
 NODES = [4, 7]  # Small graphs keep the drawing, which is not what this measures, short.

@@ -1,17 +1,20 @@
-"""What `ask` returns, and how a reply is read and checked in the user's own names."""
+"""What `ask` returns: a reply read and checked in the user's own names, and printed."""
 
 import re
+import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from dynamictrf.asking.one_way import one_way_path_fault, path_weight
 from dynamictrf.asking.phrasings import FREE
-from dynamictrf.asking.posed import Posed
+from dynamictrf.asking.view import NumberedQuestion
+from dynamictrf.console import printable
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.forms import spell_number
-from dynamictrf.problems.grading import grade
-from dynamictrf.problems.replies import answers_in
+from dynamictrf.problems.grading import answers_in, grade
 from dynamictrf.question import PREDICTION_TASKS
+from dynamictrf.trfs.names import parse_trf
 
 _TAGGED = re.compile(r"<answer>((?:(?!<answer>).)*?)</answer>", re.IGNORECASE | re.DOTALL)
 _NODE = r"\d{1,9}(?!\d|\.\d)"
@@ -31,6 +34,10 @@ _ASKS_FOR_NODES = re.compile(
 _ASKS_FOR_AMOUNTS = re.compile(rf"\b(?:{_AMOUNT}s|number)\b")
 # The third number of (0, 1, 3) may be the edge's weight.
 _EDGES_AND_TRIPLES = re.compile(r"\b(?:edge|road|link)s?\b.*\n.*\(\d+, ?\d+, ?\d+\)", re.DOTALL)
+
+_LABEL_WIDTH = 10
+_NODES_SHOWN = 60
+_REPLY_SHOWN = 300
 
 
 @dataclass(frozen=True)
@@ -65,51 +72,51 @@ class Answer:
         return self.correct is True
 
 
-def with_reply(answer: Answer, posed: Posed, reply: str) -> Answer:
-    answer, question = replace(answer, reply=reply), posed.question
+def with_reply(answer: Answer, numbered: NumberedQuestion, reply: str) -> Answer:
+    answer, question = replace(answer, reply=reply), numbered.question
     if question.task == FREE:
-        return replace(answer, answer=_free_answer(posed, reply))
+        return replace(answer, answer=_free_answer(numbered, reply))
     problem = PROBLEMS[question.task]
     if question.task in PREDICTION_TASKS:
         given = set(answers_in(reply, problem.form)[0])
-        said = _spelled(posed, given.pop()) if len(given) == 1 else None
-        if posed.truth is None:
+        said = _spelled(numbered, given.pop()) if len(given) == 1 else None
+        if numbered.truth is None:
             return replace(answer, answer=said)
-        reason = None if said == posed.truth else "the labels give another class"
+        reason = None if said == numbered.truth else "the labels give another class"
         return replace(
-            answer, answer=said, correct=not reason, reason=reason, right_answer=posed.truth
+            answer, answer=said, correct=not reason, reason=reason, right_answer=numbered.truth
         )
 
-    verdict = grade(question, reply, posed.name)
+    verdict = grade(question, reply, numbered.name)
     reason = None if verdict.correct else verdict.reason
     parsed: Any = verdict.parsed
-    if posed.directed and isinstance(parsed, list):
-        reason = one_way_path_fault(question, parsed, posed.name)
+    if numbered.directed and isinstance(parsed, list):
+        reason = one_way_path_fault(question, parsed, numbered.name)
     right = None if question.answer is None else problem.reference(question)
     return replace(
         answer,
-        answer=None if parsed is None else _spelled(posed, parsed, valid=reason is None),
-        path=tuple(map(posed.name, parsed)) if isinstance(parsed, list) else None,
+        answer=None if parsed is None else _spelled(numbered, parsed, valid=reason is None),
+        path=tuple(map(numbered.name, parsed)) if isinstance(parsed, list) else None,
         correct=reason is None,
         reason=reason,
-        right_answer=None if right is None else _spelled(posed, right, valid=True),
+        right_answer=None if right is None else _spelled(numbered, right, valid=True),
     )
 
 
-def _spelled(posed: Posed, value: Any, *, valid: bool = False) -> str:
-    task = posed.question.task
+def _spelled(numbered: NumberedQuestion, value: Any, *, valid: bool = False) -> str:
+    task = numbered.question.task
     if task == "node_classification":
-        known = 0 <= value < len(posed.classes)
-        return str(posed.classes[value]) if known else f"(unknown class {value})"
+        known = 0 <= value < len(numbered.classes)
+        return str(numbered.classes[value]) if known else f"(unknown class {value})"
     if not isinstance(value, list):
         return value if isinstance(value, str) else spell_number(value)
-    text = " -> ".join(map(posed.name, value))
+    text = " -> ".join(map(numbered.name, value))
     if task == "shortest_path" and valid:
-        text += f" (total {path_weight(posed.question, value, directed=posed.directed):.12g})"
+        text += f" (total {path_weight(numbered.question, value, directed=numbered.directed):.12g})"
     return text
 
 
-def _free_answer(posed: Posed, reply: str) -> str | None:
+def _free_answer(numbered: NumberedQuestion, reply: str) -> str | None:
     """Name the numbers that are plainly nodes. Any other may be a count, and stays."""
     tagged = [text.strip() for text in _TAGGED.findall(reply) if text.strip(" .…\n")]
     text = tagged[-1] if tagged else reply.strip()
@@ -117,18 +124,75 @@ def _free_answer(posed: Posed, reply: str) -> str | None:
     def named(numbers: str) -> str:
         bare = re.sub(r"(?i)\b(?:nodes?|vertex|vertices):? ", "", numbers)
         spaced = re.sub(r" ?(?:->|→) ?", " -> ", bare)
-        return re.sub(r"\d{1,9}", lambda number: posed.name(int(number[0])), spaced)
+        return re.sub(r"\d{1,9}", lambda number: numbered.name(int(number[0])), spaced)
 
-    if _only_nodes(posed, text):
+    if _only_nodes(numbered, text):
         return named(text)
     return _NAMED.sub(lambda found: named(found[0]), text) or None
 
 
-def _only_nodes(posed: Posed, text: str) -> bool:
+def _only_nodes(numbered: NumberedQuestion, text: str) -> bool:
     return bool(
-        _ASKS_FOR_NODES.match(posed.reading)
-        and not _ASKS_FOR_AMOUNTS.search(posed.reading)
+        _ASKS_FOR_NODES.match(numbered.reading)
+        and not _ASKS_FOR_AMOUNTS.search(numbered.reading)
         and _ONLY_NUMBERS.fullmatch(text)
-        and not _EDGES_AND_TRIPLES.search(f"{posed.reading}\n{text}")
-        and all(int(number) < posed.question.nodes for number in re.findall(r"\d{1,9}", text))
+        and not _EDGES_AND_TRIPLES.search(f"{numbered.reading}\n{text}")
+        and all(int(number) < numbered.question.nodes for number in re.findall(r"\d{1,9}", text))
     )
+
+
+def report(answer: Answer) -> str:
+    rows = [*_outcome(answer), *_route(answer), *_usage(answer)]
+    indent = "\n" + " " * _LABEL_WIDTH  # so that no name or reply can pass for a row
+    lines = [f"{label + ':':{_LABEL_WIDTH}}" + text.replace("\n", indent) for label, text in rows]
+    if answer.reply is None:
+        picture = ", sent with a picture of the graph" if parse_trf(answer.trf).style else ""
+        lines += ["", f"Prompt{picture}:", answer.prompt]
+    return printable("\n".join(lines))
+
+
+def _outcome(answer: Answer) -> Iterator[tuple[str, str]]:
+    if answer.reply is None:
+        return
+    if answer.answer is None:
+        start = textwrap.shorten(answer.reply, _REPLY_SHOWN, placeholder=" ...")
+        yield "Answer", f"None could be read from the reply: {start!r}"
+    else:
+        yield "Answer", answer.answer
+    judge = "your labels" if answer.task == "node_classification" else "the exact solver"
+    if answer.correct is None:
+        yield "Check", "Unverified: no solver covers this question."
+    elif answer.correct:
+        yield "Check", f"Correct, verified by {judge}."
+    else:
+        yield "Check", f"The model is wrong: {answer.reason}."
+        if answer.right_answer:
+            yield "Right", answer.right_answer
+
+
+def _route(answer: Answer) -> Iterator[tuple[str, str]]:
+    yield "Task", f"{answer.task}: {answer.read_as}"
+    yield "TRF", f"{answer.trf}. {answer.why}"
+    if answer.predicted_accuracy is not None:
+        tokens = f", in {answer.predicted_tokens:,.0f} tokens" if answer.predicted_tokens else ""
+        yield "Expected", f"{answer.predicted_accuracy:.0%} right{tokens}"
+    numbered = [f"{n} = {name}" for n, name in enumerate(answer.nodes[:_NODES_SHOWN])]
+    renamed = any(name != str(n) for n, name in enumerate(answer.nodes))
+    # A free answer may hold a node's number that could not be told from a count.
+    in_doubt = answer.task == FREE and any(map(str.isdigit, answer.answer or ""))
+    if renamed and (answer.reply is None or in_doubt):
+        more = ", ... (--json has all)" if len(answer.nodes) > _NODES_SHOWN else ""
+        yield "Nodes", ", ".join(numbered) + more
+
+
+def _usage(answer: Answer) -> Iterator[tuple[str, str]]:
+    if answer.reply is None:
+        return
+    from dynamictrf.engine.budget import dollars
+
+    reasoning = f", {answer.reasoning_tokens:,} reasoning" if answer.reasoning_tokens else ""
+    yield "Tokens", f"{answer.input_tokens:,} in, {answer.output_tokens:,} out{reasoning}"
+    if answer.cached:
+        yield "Cost", "Nothing: the reply was cached."
+    else:
+        yield "Cost", "No price is set." if answer.cost_usd is None else dollars(answer.cost_usd)

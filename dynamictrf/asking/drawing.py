@@ -84,7 +84,7 @@ class _Drawing:
 
 def write_trf(graph: Graph, trf: str, output: Path) -> list[str]:
     """Returns what the user should know about the file."""
-    from dynamictrf.formats.tables import replacing
+    from dynamictrf.formats.rows import replacing
 
     form, drawing = None if trf == ALL else parse_trf(trf), _Drawing(graph)
     pictured = form is None or form.style is not None

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from dynamictrf.asking.mentions import Directory, Mention, find_gaps, find_mentions, spaced
+from dynamictrf.asking.mentions import Mention, NameIndex, find_gaps, find_mentions, spaced
 from dynamictrf.asking.phrasings import (
     ASIDES,
     ASKS_YES_OR_NO,
@@ -72,7 +72,7 @@ class Intent:
 
 def understand(
     question: str,
-    directory: Directory,
+    directory: NameIndex,
     columns: Collection[str] = (),
     *,
     task: str | None = None,
@@ -126,7 +126,7 @@ def _check(text: str, task: str | None) -> None:
 
 
 def _read(
-    text: str, directory: Directory, columns: Collection[str], task: str | None, given: int
+    text: str, directory: NameIndex, columns: Collection[str], task: str | None, given: int
 ) -> tuple[list[Mention], Phrasing | None]:
     found = find_mentions(text, directory)
     wanted = (task, NEIGHBOURHOOD) if task == FREE else (task,)
@@ -227,7 +227,7 @@ def _order(masked: str) -> tuple[str, str] | None:
     return ("target", "source") if first == "target" or second == "source" else ("source", "target")
 
 
-def _with_nodes(intent: Intent, masked: str, given: dict[str, str], directory: Directory) -> Intent:
+def _with_nodes(intent: Intent, masked: str, given: dict[str, str], directory: NameIndex) -> Intent:
     roles = ROLES[intent.task]
     for role in given.keys() - set(roles):
         kind = "a free question" if intent.task == FREE else f"the task {intent.task}"

@@ -51,7 +51,7 @@ class Mention:
     doubtful: bool = False  # also an ordinary word
 
 
-class Directory:
+class NameIndex:
     """Looks nodes up by name, in any case, or by the id or label that the file also gave."""
 
     def __init__(
@@ -106,7 +106,7 @@ def spaced(text: str) -> str:
     return " ".join(clean(text).replace("’", "'").split())
 
 
-def find_mentions(text: str, directory: Directory) -> list[Mention]:
+def find_mentions(text: str, directory: NameIndex) -> list[Mention]:
     """The longest names win, so "Store 7" is never read as "Store" or "7"."""
     inside = {found.start() for found in _INSIDE.finditer(text)}
     cuts = [at for at in range(len(text) + 1) if at not in inside]
@@ -124,7 +124,7 @@ def find_mentions(text: str, directory: Directory) -> list[Mention]:
     return _with_misspellings(text, sorted(taken), directory)
 
 
-def _as_mention(text: str, start: int, end: int, directory: Directory) -> Mention | None:
+def _as_mention(text: str, start: int, end: int, directory: NameIndex) -> Mention | None:
     before, name, after = text[:start], text[start:end], text[end:]
     node = directory.get(name)
     if before and after and before[-1] in _QUOTES and after[0] in _QUOTES:
@@ -153,7 +153,7 @@ def _is_amount(before: str, name: str, after: str) -> bool:
     return bool(_AMOUNT_BEFORE.search(before) or _AMOUNT_AFTER.match(after))
 
 
-def _with_misspellings(text: str, known: list[Mention], directory: Directory) -> list[Mention]:
+def _with_misspellings(text: str, known: list[Mention], directory: NameIndex) -> list[Mention]:
     """Add capitalised phrases that are nearly a name, such as "Stor 7"."""
     for found in _PROPER.finditer(text):
         start, end = found.span()

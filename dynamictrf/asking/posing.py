@@ -6,8 +6,7 @@ from dynamictrf.asking import one_way
 from dynamictrf.asking.intent import Intent
 from dynamictrf.asking.local import ball
 from dynamictrf.asking.phrasings import FREE, MEASURES
-from dynamictrf.asking.posed import Posed
-from dynamictrf.asking.view import View, in_order, view_of
+from dynamictrf.asking.view import NumberedQuestion, View, in_order, view_of
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs import Graph
 from dynamictrf.formats.graphs.headings import words
@@ -29,7 +28,7 @@ _READINGS = {
 }
 
 
-def pose_free(intent: Intent, graph: Graph, *notes: str) -> Posed:
+def pose_free(intent: Intent, graph: Graph, *notes: str) -> NumberedQuestion:
     weighted = graph.weights is not None
     if intent.radius:
         centres = [mention.node for mention in intent.mentions if mention.node is not None]
@@ -49,10 +48,10 @@ def pose_free(intent: Intent, graph: Graph, *notes: str) -> Posed:
         )
     question = Question(FREE, len(view.names), view.edges)
     wording = f"{text}\n{_FREE_FORMAT}"
-    return Posed(question, view.names, intent.text, graph.directed, wording, notes=notes)
+    return NumberedQuestion(question, view.names, intent.text, graph.directed, wording, notes=notes)
 
 
-def pose_known(intent: Intent, graph: Graph) -> Posed:
+def pose_known(intent: Intent, graph: Graph) -> NumberedQuestion:
     """One of the seven problems that have a solver. It is not solved yet."""
     task = intent.task
     if reason := _beyond_the_solvers(intent, graph):
@@ -81,22 +80,22 @@ def pose_known(intent: Intent, graph: Graph) -> Posed:
     )
     directed = graph.directed and task in one_way.WORDING
     wording = one_way.WORDING[task].format(**vars(question)) if directed else None
-    posed = Posed(question, view.names, _reading(intent, graph), directed, wording)
-    _validate(posed)
-    return replace(posed, notes=_notes(intent, graph))
+    numbered = NumberedQuestion(question, view.names, _reading(intent, graph), directed, wording)
+    _validate(numbered)
+    return replace(numbered, notes=_notes(intent, graph))
 
 
-def solved(posed: Posed) -> Posed:
+def solved(numbered: NumberedQuestion) -> NumberedQuestion:
     """With the right answer. Raises where there is none, so that no money is spent on it."""
-    question = posed.question
+    question = numbered.question
     if question.task not in _READINGS:
-        return posed
-    solve = one_way.solve_one_way if posed.directed else PROBLEMS[question.task].solve
+        return numbered
+    solve = one_way.solve_one_way if numbered.directed else PROBLEMS[question.task].solve
     try:
-        return replace(posed, question=replace(question, answer=solve(question, posed.name)))
+        return replace(numbered, question=replace(question, answer=solve(question, numbered.name)))
     except SearchTimeoutError as error:
         note = f"{error} A path that the model gives is still checked."
-        return replace(posed, notes=(*posed.notes, note))
+        return replace(numbered, notes=(*numbered.notes, note))
 
 
 def _beyond_the_solvers(intent: Intent, graph: Graph) -> str | None:
@@ -147,12 +146,14 @@ def _edges(task: str, view: View, graph: Graph) -> tuple[Edge, ...]:
     return view.edges
 
 
-def _validate(posed: Posed) -> None:
-    question = posed.question
-    if posed.directed:  # The problem's own check would take two opposite arcs for one edge twice.
+def _validate(numbered: NumberedQuestion) -> None:
+    question = numbered.question
+    if (
+        numbered.directed
+    ):  # The problem's own check would take two opposite arcs for one edge twice.
         unfit = [edge for edge in question.edges if len(edge) == 3 and edge[2] < 0]
         question = replace(question, edges=tuple(unfit[:1]))
-    PROBLEMS[question.task].validate(question, posed.name)
+    PROBLEMS[question.task].validate(question, numbered.name)
 
 
 def _reading(intent: Intent, graph: Graph) -> str:

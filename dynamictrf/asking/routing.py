@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from dynamictrf.asking.posed import Posed
+from dynamictrf.asking.view import NumberedQuestion
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
 from dynamictrf.question import Question
@@ -49,8 +49,10 @@ class Choice:
     warnings: tuple[str, ...] = ()
 
 
-def by_paper(posed: Posed, presenter: Presenter, trfs: Sequence[str], model: str) -> Choice:
-    task = posed.question.task
+def by_paper(
+    numbered: NumberedQuestion, presenter: Presenter, trfs: Sequence[str], model: str
+) -> Choice:
+    task = numbered.question.task
     preferred = PAPER_PREFERENCES[model].get(task, ())
     order = [*preferred, "list", "set", "matrix"]
 
@@ -58,7 +60,7 @@ def by_paper(posed: Posed, presenter: Presenter, trfs: Sequence[str], model: str
         plain = trf.partition("+")[0].partition(":")[0]
         return order.index(plain) if plain in order else len(order)
 
-    choice = first_that_fits(posed, presenter, sorted(trfs, key=rank))
+    choice = first_that_fits(numbered, presenter, sorted(trfs, key=rank))
     if rank(choice.trf) < len(preferred):
         place = ("first", "second", "third")[rank(choice.trf)]
         why = f"the paper's {place} preference for {task} with {model}"
@@ -70,15 +72,19 @@ def by_paper(posed: Posed, presenter: Presenter, trfs: Sequence[str], model: str
 
 
 def by_router(
-    posed: Posed, presenter: Presenter, trfs: Sequence[str], published: "Published", alpha: float
+    numbered: NumberedQuestion,
+    presenter: Presenter,
+    trfs: Sequence[str],
+    published: "Published",
+    alpha: float,
 ) -> Choice:
     from dynamictrf.routers.outcome import OutcomeRouter
 
-    question, router = posed.question, published.routers[published.chosen]
+    question, router = numbered.question, published.routers[published.chosen]
     # An encoder's labels were made with one alpha, and it takes no other.
     scores = router.scores([question], None if router.kind == "encoder" else alpha).iloc[0]
     ranked = sorted(trfs, key=lambda trf: (trf not in scores, -scores.get(trf, 0.0)))
-    choice = first_that_fits(posed, presenter, ranked)
+    choice = first_that_fits(numbered, presenter, ranked)
     why = f"The {router.kind} router (version {published.number}) scores it highest."
     if choice.trf not in scores:
         why = "The router knows none of the TRFs that can be used here. Run the experiment again."
@@ -86,7 +92,7 @@ def by_router(
         router.unfamiliar(question),
         _no_better_than_chance(question, choice.trf, published),
     ]
-    if posed.directed and question.task in published.manifest["accuracy"]:
+    if numbered.directed and question.task in published.manifest["accuracy"]:
         warnings.append(f"The router learned {question.task} on undirected graphs only.")
     choice = replace(choice, why=why + choice.why, warnings=tuple(filter(None, warnings)))
     if isinstance(router, OutcomeRouter) and choice.trf in scores:
@@ -107,23 +113,25 @@ def _no_better_than_chance(question: Question, trf: str, published: "Published")
     )
 
 
-def first_that_fits(posed: Posed, presenter: Presenter, ranked: Sequence[str]) -> Choice:
+def first_that_fits(
+    numbered: NumberedQuestion, presenter: Presenter, ranked: Sequence[str]
+) -> Choice:
     """Its `why` says what was ruled out. A graph is never cut down to fit."""
     ruled_out: dict[str, None] = {}
     for trf in ranked:
-        obstacle = picture_obstacle(posed.question) if parse_trf(trf).style else None
+        obstacle = picture_obstacle(numbered.question) if parse_trf(trf).style else None
         if (
             not obstacle
-            and (size := _least_characters(posed.question, trf)) > MAX_PROMPT_CHARACTERS
+            and (size := _least_characters(numbered.question, trf)) > MAX_PROMPT_CHARACTERS
         ):
             obstacle = f"As {trf}, the prompt has at least {size:,} characters."
         if not obstacle:
-            prompt = posed.prompt(presenter, trf)
+            prompt = numbered.prompt(presenter, trf)
             if len(prompt.text) <= MAX_PROMPT_CHARACTERS:
                 return Choice(trf, prompt, "".join(f" {reason}" for reason in ruled_out))
             obstacle = f"As {trf}, the prompt has {len(prompt.text):,} characters."
         ruled_out[obstacle] = None
-    question = posed.question
+    question = numbered.question
     any_text = any(trf in TEXTS for trf in ranked)
     raise UserError(
         f"With {counted(question.nodes, 'node')} and {counted(len(question.edges), 'edge')}, the "

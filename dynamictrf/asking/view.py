@@ -1,11 +1,12 @@
-"""The part of a user's graph that the model is shown, with its nodes numbered."""
+"""The part of a user's graph that the model is shown, and the question as it is asked."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dynamictrf.formats.graphs import Graph
-from dynamictrf.question import Edge
+from dynamictrf.question import Edge, Question
+from dynamictrf.trfs.prompts import Presenter, Prompt
 
 
 @dataclass(frozen=True)
@@ -60,3 +61,24 @@ def neighbours_near(graph: Graph, centres: Iterable[int], hops: int) -> defaultd
                 around[v].add(u)
         frontier = set().union(*(around[node] for node in frontier)) - around.keys()
     return around
+
+
+@dataclass(frozen=True)
+class NumberedQuestion:
+    question: Question
+    names: tuple[str, ...]  # the user's name for each numbered node
+    reading: str  # how the question was understood, in the user's names
+    directed: bool = False
+    wording: str | None = None  # our own, where the probe's does not fit
+    classes: tuple[str, ...] = ()
+    truth: str | None = None  # the class that the user's own labels give
+    notes: tuple[str, ...] = ()
+
+    def name(self, node: int) -> str:
+        return self.names[node] if 0 <= node < len(self.names) else f"(unknown node {node})"
+
+    def prompt(self, presenter: Presenter, trf: str) -> Prompt:
+        if self.wording is None:
+            return presenter.prompt(self.question, trf)
+        graph = presenter.describe(replace(self.question, task=""), trf, directed=self.directed)
+        return Prompt(f"{graph.text}\n{self.wording}", graph.picture)

@@ -1,14 +1,15 @@
-"""`dynamictrf ask`."""
+"""`ask` and `draw`: a graph of the user's own."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dynamictrf.cli.graph_flags import reads_graph
+from dynamictrf.cli.arguments import reads_graph
 
 if TYPE_CHECKING:
     from dynamictrf.formats.graphs import ReadOptions
+
 
 Text = str | None
 
@@ -35,7 +36,7 @@ def ask(
     from dataclasses import asdict
 
     from dynamictrf.asking import api
-    from dynamictrf.asking.printing import report
+    from dynamictrf.asking.answer import report
     from dynamictrf.console import notice
 
     flags = asdict(options)
@@ -44,3 +45,24 @@ def ask(
     for note in answer.notes:
         notice(note)
     print(json.dumps(asdict(answer) | {"verified": answer.verified}) if as_json else report(answer))
+
+
+@reads_graph
+def draw(
+    graph: Annotated[Path, typer.Argument(help="An edge list, matrix, GraphML, GML, DOT, ...")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A .png, or .txt for a text.")],
+    trf: Annotated[str, typer.Option(help="Such as neato or list; all gives a sheet.")] = "all",
+    *,
+    options: "ReadOptions",
+) -> None:
+    """Write a graph in one TRF, or a sheet of all eight."""
+    from dynamictrf.asking.drawing import write_trf
+    from dynamictrf.console import notice
+    from dynamictrf.errors import UserError
+    from dynamictrf.formats.graphs import read_graph
+
+    read = read_graph(graph, options)
+    if output.exists() and output.samefile(graph):
+        raise UserError(f"-o {output} would overwrite the graph. Choose another name.")
+    for note in (*read.notes, *write_trf(read, trf, output), f"Wrote {output}."):
+        notice(note)

@@ -128,11 +128,10 @@ def evaluate(
     """Print accuracy on the test split by modality, difficulty, augmentation subset and style."""
     from dynamictrf.cli.prefect_server import prefect_server
     from dynamictrf.console import printable
-    from dynamictrf.formats.tables import check_table_path, write_table
+    from dynamictrf.formats.rows import check_table_path, write_table
     from dynamictrf.gita.dataset import Manifest
-    from dynamictrf.gita.evaluation import PartlyScoredError
+    from dynamictrf.gita.evaluation import PartlyScoredError, as_text, paper_tables
     from dynamictrf.gita.settings import Scope, settings_from
-    from dynamictrf.gita.tables import as_text, paper_tables
     from dynamictrf.settings import load_experiment
 
     scope = settings_from(Scope, modalities=modality, subset=subset, per_task=per_task)

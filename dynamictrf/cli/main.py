@@ -9,19 +9,13 @@ import typer
 
 from dynamictrf.cli import (
     ask,
-    demo,
     deploy,
-    draw,
-    estimate,
-    export,
     gitqa,
-    grade,
-    init,
     questions,
+    records,
     routers,
     stages,
-    status,
-    versions,
+    start,
 )
 from dynamictrf.console import notice
 from dynamictrf.errors import ExpectedError
@@ -34,21 +28,21 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 COMMANDS: tuple[Callable[..., None], ...] = (
-    demo.demo,
-    init.init,
-    estimate.estimate,
+    start.demo,
+    start.init,
+    stages.estimate,
     stages.run,
     stages.probe,
     stages.train,
     stages.evaluate,
-    status.status,
-    export.export,
-    versions.versions,
+    records.status,
+    records.export,
+    records.versions,
     deploy.deploy,
     deploy.serve,
     ask.ask,
-    draw.draw,
-    grade.grade,
+    ask.draw,
+    questions.grade,
     routers.fit,
     routers.route,
 )

@@ -1,8 +1,9 @@
-"""`dynamictrf questions`: write a question file."""
+"""`questions` writes a question file, and `grade` grades replies to one."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
@@ -10,13 +11,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dynamictrf.cli.graph_flags import reads_graph
+from dynamictrf.cli.arguments import reads_graph
 from dynamictrf.console import counted, notice
 from dynamictrf.errors import UserError
 
 if TYPE_CHECKING:
     from dynamictrf.formats.graphs import Graph, ReadOptions
     from dynamictrf.question import Question
+
 
 app = typer.Typer(help="Write a question file.", no_args_is_help=True)
 
@@ -149,3 +151,18 @@ def _write(questions: list["Question"], out: Path) -> None:
     tasks = Counter(question.task for question in questions)
     detail = ", ".join(f"{task} {number:,}" for task, number in tasks.items())
     notice(f"Wrote {counted(len(questions), 'question')} to {out} ({detail}).")
+
+
+def grade(
+    file: Annotated[Path, typer.Argument(help="Rows of a question's fields plus `reply`.")],
+) -> None:
+    """Grade each reply in a file, and print one JSON line for each."""
+    from dynamictrf.formats.question_files import read_replies
+    from dynamictrf.problems import grading
+
+    # A bad row stops the command before it prints, so that output is never partial.
+    verdicts = [grading.grade(question, reply) for question, reply in read_replies(file)]
+    for verdict in verdicts:
+        print(json.dumps(asdict(verdict)))
+    correct = sum(verdict.correct for verdict in verdicts)
+    notice(f"{correct:,} of {counted(len(verdicts), 'reply', 'replies')} correct.")

@@ -27,8 +27,8 @@ def fit(
     from dynamictrf.errors import UserError
     from dynamictrf.formats.outcome_files import read_outcomes
     from dynamictrf.gre import Outcomes
+    from dynamictrf.routers.base import NETWORK_FOLDER
     from dynamictrf.routers.kinds import LIGHT_KINDS, fit_router
-    from dynamictrf.routers.manifest import NETWORK_FOLDER
     from dynamictrf.routers.training import train_routers
 
     settings = _settings(
@@ -81,8 +81,8 @@ def route(
     from dynamictrf.errors import UserError
     from dynamictrf.formats.outcome_files import routed_question
     from dynamictrf.formats.question_files import read_rows
+    from dynamictrf.routers.kinds import load_router
     from dynamictrf.routers.routing import routes
-    from dynamictrf.routers.saving import load_router
 
     if alpha is not None and token_budget is not None:
         raise UserError("--alpha and --token-budget each say what a token is worth. Give one.")

@@ -14,20 +14,25 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from dynamictrf.console import counted, notice
-from dynamictrf.engine.batch_desk import Desk, Ended
-from dynamictrf.engine.batch_packing import Packer
-from dynamictrf.engine.gallery import Gallery
-from dynamictrf.engine.order import AGAIN, stops_the_run, unwritable
-from dynamictrf.engine.pricing import Amount, Ceiling, dollars, remaining
-from dynamictrf.engine.purchase import AT_THE_CAP
-from dynamictrf.engine.requests import Request, count_calls, without
-from dynamictrf.engine.sharding import Place, place_questions
-from dynamictrf.engine.watch import Watch
+from dynamictrf.engine.batch_jobs import BatchTracker, Ended, Packer
+from dynamictrf.engine.budget import Amount, WorstCase, dollars, remaining
+from dynamictrf.engine.buyer import PictureCache
+from dynamictrf.engine.purchase import AT_THE_CAP, ReplyWarnings
+from dynamictrf.engine.requests import (
+    AGAIN,
+    Place,
+    Request,
+    count_calls,
+    place_questions,
+    stops_the_run,
+    unwritable,
+    without,
+)
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import ExpectedError, StoppedError
 from dynamictrf.reasoners.base import CallError, Fault
 from dynamictrf.reasoners.providers import endpoint, open_batch_service
-from dynamictrf.storage.batches import Batch, OpenBatches
+from dynamictrf.storage.ledger import Batch, OpenBatches
 
 _SHORTEST_WAIT_S, _LONGEST_WAIT_S = 0.05, 60.0
 _CLEAN_UP_S = 1.0
@@ -66,7 +71,7 @@ class _Run:
         self._started = time.time()
         self._places = places or place_questions(requests, ws.experiment.probe.shard_size, "probe")
         self._missing = ws.missing(requests)
-        self._watch = Watch(ws)
+        self._warnings = ReplyWarnings(ws)
         self._attempts: Counter[str] = Counter()  # by request
         self._given_up: dict[tuple[str, int], str] = {}  # reasons, by request and sample
         self._cause: ExpectedError | None = None  # once set, nothing more is sent
@@ -76,37 +81,37 @@ class _Run:
 
     async def run(self, batches: Sequence[Batch], api_key: str | None, *, buying: bool) -> None:
         ws = self._ws
-        gallery = Gallery(ws.store.pictures, ws.experiment.probe.draw_timeout_s)
+        picture_cache = PictureCache(ws.store.pictures, ws.experiment.probe.draw_timeout_s)
         service = open_batch_service(self._model, api_key)
-        self._desk = Desk(ws, service, batches)
-        ceiling = Ceiling.of(self._model, ws.cache.index())
-        self._packer = Packer(ceiling, service, gallery, self._places)
+        self._tracker = BatchTracker(ws, service, batches)
+        worst_case = WorstCase.of(self._model, ws.cache.index())
+        self._packer = Packer(worst_case, service, picture_cache, self._places)
         try:
             ws.begin_buying()
             await self._work(buying)
         except OSError as error:
             raise unwritable(ws.store.root, error) from None
         finally:
-            await gallery.close()
+            await picture_cache.close()
             await service.close()
         if buying:
             self._conclude()
         elif held := count_calls(self._missing) - count_calls(self._unsent()):
-            raise _still_open(held, list(self._desk.open.values()))
+            raise _still_open(held, list(self._tracker.open.values()))
 
     async def _work(self, buying: bool) -> None:
         """The one retry layer: a round that fails is made again."""
         failed_rounds, changed_at, may_send = 0, time.monotonic(), buying
         while True:
             try:
-                for batch in list(self._desk.open.values()):
-                    if ended := await self._desk.check(batch):
+                for batch in list(self._tracker.open.values()):
+                    if ended := await self._tracker.check(batch):
                         self._learn(ended)
                         may_send = buying
                 if may_send and (may_send := await self._send()):
                     failed_rounds, changed_at = 0, time.monotonic()
                     continue
-                if not (buying and self._desk.open and self._missing):
+                if not (buying and self._tracker.open and self._missing):
                     return
                 failed_rounds, wait = 0, (time.monotonic() - changed_at) / 10
             except CallError as error:
@@ -123,10 +128,10 @@ class _Run:
     async def _send(self) -> bool:
         """Send one more batch. False if there is nothing that may be sent now."""
         left = remaining(self._model, self._ws.spent())
-        queued = sum(batch.calls for batch in self._desk.open.values())
+        queued = sum(batch.calls for batch in self._tracker.open.values())
         room = Amount(min(left.calls, self._queue_room - queued), left.usd)
         self._packer = replace(
-            self._packer, ceiling=Ceiling.of(self._model, self._ws.cache.index())
+            self._packer, worst_case=WorstCase.of(self._model, self._ws.cache.index())
         )
         chosen = self._packer.next_batch(self._unsent(), room, alone=not queued)
         if self._cause or not chosen:
@@ -134,15 +139,15 @@ class _Run:
         with TemporaryDirectory(prefix="dynamictrf-") as folder:
             path = Path(folder) / "calls.jsonl"
             packed = await self._packer.pack(chosen, path)
-            self._desk.record_failures(packed.undrawn)
+            self._tracker.record_failures(packed.undrawn)
             for item, reason in packed.undrawn:
                 self._given_up.update({(item.key, sample): reason for sample in item.samples})
             if not packed.items:
                 return True
-            if refused := await self._desk.submit(path, packed.items):
+            if refused := await self._tracker.submit(path, packed.items):
                 self._learn(refused)
                 return True
-        batch = list(self._desk.open.values())[-1]
+        batch = list(self._tracker.open.values())[-1]
         notice(
             f"Sent batch {batch.job}: {counted(batch.calls, 'call')}. It can take a day. "
             "You may stop this command, and run it again to collect."
@@ -151,7 +156,7 @@ class _Run:
 
     def _unsent(self) -> list[Request]:
         taken = set(self._given_up)
-        for batch in self._desk.open.values():
+        for batch in self._tracker.open.values():
             taken.update((item.key, sample) for item in batch.items for sample in item.samples)
         return without(self._missing, taken)
 
@@ -161,11 +166,11 @@ class _Run:
         replies = ended.account.spend.replies if ended.account else 0
         self._bought += replies
         if ended.account and batch.shelf == self._ws.cache.shelf:
-            self._watch.tell(ended.account)
+            self._warnings.tell(ended.account)
         if batch.model != self._model:  # Its failures say nothing about today's settings.
             return
         if job and job.problem and job.problem.fault is Fault.RATE_LIMIT:
-            queued = sum(other.calls for other in self._desk.open.values())
+            queued = sum(other.calls for other in self._tracker.open.values())
             self._queue_room = min(self._queue_room, max(queued, batch.calls // 2))
             self._queue_error = str(job.problem)
             return

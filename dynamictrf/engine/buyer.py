@@ -3,20 +3,52 @@
 import asyncio
 from contextlib import suppress
 
-from dynamictrf.engine.breaker import Breaker
-from dynamictrf.engine.commits import GroupCommit
-from dynamictrf.engine.entries import Till
-from dynamictrf.engine.gallery import Gallery
-from dynamictrf.engine.pricing import Ceiling
-from dynamictrf.engine.throttle import Pace, Slots
+from dynamictrf.engine.budget import WorstCase
+from dynamictrf.engine.journaling import GroupCommit, ReplyRecorder
+from dynamictrf.engine.limits import Breaker, Pace, Slots
 from dynamictrf.errors import ExpectedError, StoppedError
 from dynamictrf.reasoners.providers import endpoint, open_reasoner
 from dynamictrf.settings import Experiment
-from dynamictrf.storage.store import Store
+from dynamictrf.storage.store import Pictures, Store
+from dynamictrf.trfs.drawing import Drawer
+from dynamictrf.trfs.pictures import Picture
 
 GRACE_S = 1.5
 # More would all end at once, and leave the slots idle until Prefect had started the next ones.
 SENDING_SHARDS = 2
+
+
+class PictureCache:
+    def __init__(self, pictures: Pictures, timeout_s: float) -> None:
+        self._pictures = pictures
+        self._drawer = Drawer(timeout_s=timeout_s)
+        self._coming: dict[str, asyncio.Task[bytes]] = {}
+
+    async def png(self, picture: Picture) -> bytes:
+        """Raises `DrawError`. Requests that share a picture wait for one drawing."""
+        identity = picture.identity
+        if identity not in self._coming:
+            self._coming[identity] = asyncio.create_task(self._fetch(picture))
+            self._coming[identity].add_done_callback(lambda task: self._arrived(identity, task))
+        return await asyncio.shield(self._coming[identity])
+
+    async def close(self) -> None:
+        coming = list(self._coming.values())
+        for task in coming:
+            task.cancel()
+        await asyncio.gather(*coming, return_exceptions=True)
+        await self._drawer.close()
+
+    async def _fetch(self, picture: Picture) -> bytes:
+        if stored := await asyncio.to_thread(self._pictures.get, picture.identity):
+            return stored
+        png = await self._drawer.draw(picture)
+        return await asyncio.to_thread(self._pictures.put, picture.identity, png)
+
+    def _arrived(self, identity: str, task: asyncio.Task[bytes]) -> None:
+        del self._coming[identity]
+        if not task.cancelled():
+            task.exception()  # Marks an error as seen, in case its waiter has gone.
 
 
 class Buyer:
@@ -27,14 +59,14 @@ class Buyer:
         self.store = Store(experiment.store)
         self.ledger = self.store.ledger(experiment.name)
         self.commits = GroupCommit()
-        self.till = Till(experiment.name, model, endpoint(model))
+        self.recorder = ReplyRecorder(experiment.name, model, endpoint(model))
         self.reasoner = open_reasoner(model, api_key)
-        self.gallery = Gallery(self.store.pictures, experiment.probe.draw_timeout_s)
+        self.picture_cache = PictureCache(self.store.pictures, experiment.probe.draw_timeout_s)
         self.slots = Slots(max(1, model.concurrency // parts))
         self.turns = asyncio.Semaphore(SENDING_SHARDS)
         self.request_pace = Pace(model.requests_per_minute and model.requests_per_minute / parts)
         self.token_pace = Pace(model.tokens_per_minute and model.tokens_per_minute / parts)
-        self.ceiling = Ceiling(model)  # It rises with each reply that shows more.
+        self.worst_case = WorstCase(model)  # It rises with each reply that shows more.
         self.breaker = Breaker(max(1, model.concurrency // parts))
         self.answered = False
         self.stopped = asyncio.Event()
@@ -57,7 +89,7 @@ class Buyer:
                 await self.stopped.wait()
 
     async def close(self) -> None:
-        await self.gallery.close()
+        await self.picture_cache.close()
         await self.reasoner.close()
 
     def _drop_calls(self) -> None:

@@ -10,17 +10,24 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from dynamictrf.console import counted, notice
-from dynamictrf.engine.order import AGAIN, Order, commonest_reasons
-from dynamictrf.engine.pricing import Amount, Ceiling, dollars, is_capped, remaining
-from dynamictrf.engine.requests import Request, count_calls, without
-from dynamictrf.engine.sharding import by_shard, in_turn, place_questions
-from dynamictrf.engine.watch import Watch
+from dynamictrf.engine.budget import Amount, WorstCase, dollars, is_capped, remaining
+from dynamictrf.engine.requests import (
+    AGAIN,
+    Order,
+    Request,
+    by_shard,
+    commonest_reasons,
+    count_calls,
+    in_turn,
+    place_questions,
+    without,
+)
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import StoppedError, UserError, unknown
 from dynamictrf.reasoners.providers import endpoint
 from dynamictrf.settings.model import Model
 from dynamictrf.storage.journal import JournalName
-from dynamictrf.storage.ledger import Failure, Spend
+from dynamictrf.storage.ledger import Account, Failure, Spend
 
 UNCAPPED_CALLS = 5000
 _MARGIN = 1.25
@@ -56,13 +63,13 @@ class Purchase:
         self._wave: deque[_Planned] = deque()
         self._running: dict[str, Order] = {}
         self._journals: set[str] = set()
-        self._ceiling = Ceiling.of(self._model, ws.cache.index())
+        self._worst_case = WorstCase.of(self._model, ws.cache.index())
         earlier = (f for account in ws.ledger.accounts().values() for f in account.failures)
         self._failed_at = {f.request: f.at for f in sorted(earlier, key=lambda f: f.at)}
         self._fruitless = 0
         self._idle_waves = self._open_calls = 0
         self._cost_share = 1.0  # What calls cost, as a share of their worst case.
-        self._watch = Watch(ws)
+        self._warnings = ReplyWarnings(ws)
         if self.calls < count_calls(self.wanted):
             _warn_of_other_endpoints(ws)
 
@@ -78,7 +85,7 @@ class Purchase:
         planned = self._wave.popleft()
         journal = JournalName.new(self._ws.experiment.name, self._ws.cache.shelf)
         failed = frozenset(r.key for r in planned.requests if r.key in self._failed_at)
-        order = Order(planned.shard, planned.requests, allowance, self._ceiling, journal, failed)
+        order = Order(planned.shard, planned.requests, allowance, self._worst_case, journal, failed)
         self._running[journal.id] = order
         self._journals.add(journal.id)
         return order
@@ -90,8 +97,8 @@ class Purchase:
             # Calls that failed in an earlier run too say nothing about the provider today.
             fresh = any(failure.request not in self._failed_at for failure in account.failures)
             self._fruitless = 0 if account.spend.replies else self._fruitless + fresh
-            self._ceiling = Ceiling.of(self._model, self._ws.cache.index())
-            self._watch.tell(account)
+            self._worst_case = WorstCase.of(self._model, self._ws.cache.index())
+            self._warnings.tell(account)
 
     def _spent(self) -> Spend:
         """By this purchase so far."""
@@ -173,7 +180,7 @@ class Purchase:
     def _worst(self, request: Request) -> float:
         if self._model.budget_usd is None:
             return 0.0
-        return self._ceiling.usd(request.prompt) or 0.0
+        return self._worst_case.usd(request.prompt) or 0.0
 
     def _need(self, requests: Sequence[Request], *, headroom: bool) -> Amount:
         usd = sum(self._worst(r) * len(r.samples) for r in requests) * self._cost_share
@@ -242,3 +249,39 @@ def _warn_of_other_endpoints(ws: Workspace) -> None:
             f"Reusing replies from another endpoint: {', '.join(sorted(others))}, and not {ours}. "
             "If that was a different model, set model.revision to ask afresh."
         )
+
+
+class ReplyWarnings:
+    def __init__(self, ws: Workspace) -> None:
+        self._model = ws.experiment.model
+        self._served = set(ws.cache.index().served_models)
+        self._cache = ws.cache
+        self._told_of_overrun = self._told_of_pictures = False
+
+    def tell(self, account: Account) -> None:
+        for served in account.served_models:
+            if self._served and served not in self._served:
+                notice(
+                    f"The served model changed: {served} now answers for {self._model.name}, after "
+                    f"{', '.join(sorted(self._served))}. Replies record which one served them. "
+                    "To ask everything afresh, set a new model.revision."
+                )
+            self._served.add(served)
+        if account.overruns and not self._told_of_overrun:
+            self._told_of_overrun = True
+            notice(
+                f"Overrun: {counted(account.overruns, 'reply', 'replies')} had more than "
+                f"max_tokens = {self._model.max_tokens} tokens, so the server ignores the cap. "
+                "They are counted at their real cost. Try the other model.max_tokens_field."
+            )
+        if self._model.budget_usd is not None and not self._told_of_pictures:
+            self._tell_of_dear_pictures()
+
+    def _tell_of_dear_pictures(self) -> None:
+        if (most := self._cache.index().most_read_with_picture) > 2 * self._model.max_image_tokens:
+            self._told_of_pictures = True
+            notice(
+                f"A prompt with a picture took {most:,} input tokens, and max_image_tokens is "
+                f"{self._model.max_image_tokens:,}. Calls are now reserved at the higher figure. "
+                'model.image_detail = "low" costs less, but a change to it buys every reply anew.'
+            )

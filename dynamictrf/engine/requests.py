@@ -1,9 +1,19 @@
-"""What there is to buy."""
+"""What there is to buy: requests, their shards of whole questions, and a shard's order."""
 
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from dynamictrf.console import counted
+from dynamictrf.engine.budget import Amount, WorstCase
+from dynamictrf.errors import ExpectedError, StoppedError, UserError
+from dynamictrf.reasoners.base import CallError, Fault
+from dynamictrf.storage.journal import JournalName
+from dynamictrf.storage.ledger import Failure
 from dynamictrf.trfs.prompts import Prompt
+
+AGAIN = "Everything bought so far is saved. Run the same command again to go on."
+_LONGEST_RETRY_AFTER_S = 600.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,3 +41,85 @@ def without(requests: Iterable[Request], calls: Collection[tuple[str, int]]) -> 
         return list(requests)
     rest = (r.only(s for s in r.samples if (r.key, s) not in calls) for r in requests)
     return [request for request in rest if request.samples]
+
+
+@dataclass(frozen=True)
+class Place:
+    """A question's shard, and its turn: the tasks take turns, one question each."""
+
+    shard: str
+    turn: int
+
+
+def place_questions(requests: Iterable[Request], size: int, stage: str) -> dict[str, Place]:
+    """Places by question id. They depend on all that is wanted, and not on what is cached."""
+    calls: Counter[tuple[str, str]] = Counter()
+    for request in requests:
+        calls[request.task, request.question_id] += len(request.samples)
+    per_shard = max(1, round(size / max(calls.values(), default=1)))
+    prefix = "" if stage == "probe" else f"{stage}-"
+    seen: Counter[str] = Counter()
+    places = {}
+    for task, question in calls:
+        places[question] = Place(f"{prefix}{task}-{seen[task] // per_shard:03}", seen[task])
+        seen[task] += 1
+    return places
+
+
+def in_turn(requests: Iterable[Request], places: Mapping[str, Place]) -> list[list[Request]]:
+    """Each question's requests, in an order of which any start is spread across the tasks."""
+    questions: dict[str, list[Request]] = {}
+    for request in requests:
+        questions.setdefault(request.question_id, []).append(request)
+    return sorted(questions.values(), key=lambda group: places[group[0].question_id].turn)
+
+
+def by_shard(
+    questions: Iterable[Sequence[Request]], places: Mapping[str, Place]
+) -> dict[str, list[Request]]:
+    shards: dict[str, list[Request]] = {}
+    for requests in questions:
+        shards.setdefault(places[requests[0].question_id].shard, []).extend(requests)
+    return shards
+
+
+@dataclass(frozen=True)
+class Order:
+    """The allowance is the shard's alone, so shards on any machine need not talk to each other."""
+
+    shard: str
+    requests: Sequence[Request]
+    allowance: Amount
+    worst_case: WorstCase
+    journal: JournalName
+    failed_before: frozenset[str] = frozenset()  # the keys of requests that earlier runs gave up
+
+
+class ShardFailedError(StoppedError):
+    """Some of a shard's calls were given up. Other shards can go on."""
+
+
+class StragglersError(StoppedError):
+    """All is bought but a few calls that keep failing. Later stages need not wait for them."""
+
+
+def commonest_reasons(failures: Sequence[Failure], most: int = 3) -> str:
+    reasons = Counter(failure.reason for failure in failures).most_common(most)
+    return "\n".join(f"  {counted(number, 'call')}: {reason}" for reason, number in reasons)
+
+
+def unwritable(store: object, error: OSError) -> StoppedError:
+    return StoppedError(
+        f"Spending has stopped, because the store {store} cannot be written: "
+        f"{error.strerror or error}.\nPut that right, then run the same command again."
+    )
+
+
+def stops_the_run(error: CallError) -> ExpectedError | None:
+    if error.fault is Fault.SETUP:
+        return UserError(str(error))
+    if error.fault is Fault.QUOTA:
+        return StoppedError(f"{error}\n{AGAIN}")
+    if (error.retry_after_s or 0) > _LONGEST_RETRY_AFTER_S:
+        return StoppedError(f"{error}\nIt asks for a wait of {error.retry_after_s:,.0f} s. {AGAIN}")
+    return None

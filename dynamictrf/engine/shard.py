@@ -12,18 +12,18 @@ from functools import partial
 
 from dynamictrf.console import counted
 from dynamictrf.digest import digest_bytes
-from dynamictrf.engine import entries
+from dynamictrf.engine import journaling
+from dynamictrf.engine.budget import Allowance, Amount
 from dynamictrf.engine.buyer import Buyer
-from dynamictrf.engine.order import (
+from dynamictrf.engine.requests import (
     Order,
+    Request,
     ShardFailedError,
     commonest_reasons,
+    count_calls,
     stops_the_run,
     unwritable,
 )
-from dynamictrf.engine.pricing import Amount
-from dynamictrf.engine.requests import Request, count_calls
-from dynamictrf.engine.wallet import Wallet
 from dynamictrf.errors import UserError
 from dynamictrf.reasoners.base import CallError, Fault, Message
 from dynamictrf.storage.ledger import Account
@@ -61,14 +61,14 @@ class _Shard:
         self._journal = buyer.store.journals.writer(order.journal)
         self._write = partial(buyer.commits.write, self._journal)
         self._slotted: set[object] = set()  # the calls that hold a slot
-        self._wallet = Wallet(order.allowance)
+        self._allowance = Allowance(order.allowance)
         self._entries = itertools.count()
         self._out_of_money = False
         self._failed_in_a_row = 0
 
     async def run(self) -> None:
-        buyer, known = self._buyer, self._order.ceiling
-        buyer.ceiling = buyer.ceiling.raised(known.most_written, known.most_read_with_picture)
+        buyer, known = self._buyer, self._order.worst_case
+        buyer.worst_case = buyer.worst_case.raised(known.most_written, known.most_read_with_picture)
         try:
             async with asyncio.TaskGroup() as group:
                 dispatch = group.create_task(self._dispatch(group))
@@ -138,7 +138,7 @@ class _Shard:
     async def _prepare(self, request: Request) -> _Ready | None:
         buyer, prompt = self._buyer, request.prompt
         try:
-            png = await buyer.gallery.png(prompt.picture) if prompt.picture else None
+            png = await buyer.picture_cache.png(prompt.picture) if prompt.picture else None
         except DrawError as error:
             await self._give_up(request, request.samples, str(error))
             return None
@@ -184,23 +184,23 @@ class _Shard:
     async def _attempt(self, ready: _Ready, samples: Sequence[int]) -> None:
         """Send the call once, unless the run has stopped or the allowance cannot cover it."""
         buyer, calls = self._buyer, len(samples)
-        tokens = sum(buyer.ceiling.tokens(ready.request.prompt)) * calls
+        tokens = sum(buyer.worst_case.tokens(ready.request.prompt)) * calls
         await buyer.request_pace.spend(1, buyer.stopped)
         await buyer.token_pace.spend(tokens, buyer.stopped)
-        each = buyer.ceiling.usd(ready.request.prompt)
+        each = buyer.worst_case.usd(ready.request.prompt)
         usd = None if each is None else each * calls
         worst = Amount(calls, usd or 0.0)
         if self._halted:
             return
-        if not await self._wallet.reserve(worst):
+        if not await self._allowance.reserve(worst):
             self._out_of_money = True
             return
         cost, entry = worst, next(self._entries)
         try:
-            await self._write(entries.reservation(entry, calls, usd))
+            await self._write(journaling.reservation(entry, calls, usd))
             if buyer.stopped.is_set():
                 cost = Amount()
-                await self._write(entries.release(entry))
+                await self._write(journaling.release(entry))
                 return
             cost = await self._ask(entry, ready, samples, tokens)
         except CallError as error:
@@ -209,10 +209,10 @@ class _Shard:
             if not error.maybe_billed:
                 cost = Amount()
                 buyer.token_pace.refund(tokens)
-                await self._write(entries.release(entry))
+                await self._write(journaling.release(entry))
             raise
         finally:
-            self._wallet.settle(worst, cost)
+            self._allowance.settle(worst, cost)
 
     async def _ask(self, entry: int, ready: _Ready, samples: Sequence[int], tokens: int) -> Amount:
         buyer, model, sent_at = self._buyer, self._buyer.model, time.monotonic()
@@ -234,12 +234,12 @@ class _Shard:
         for reply in replies:
             written = reply.output_tokens + reply.reasoning_tokens
             tokens -= reply.input_tokens + written
-            buyer.ceiling = buyer.ceiling.raised(
+            buyer.worst_case = buyer.worst_case.raised(
                 written, reply.input_tokens * bool(ready.png_digest)
             )
         buyer.token_pace.refund(tokens)
         numbered, seconds = list(zip(samples, replies, strict=True)), time.monotonic() - sent_at
-        event = buyer.till.settlement(entry, ready.request, numbered, ready.png_digest, seconds)
+        event = buyer.recorder.settlement(entry, ready.request, numbered, ready.png_digest, seconds)
         durable = self._write(event)
         # The slot's next call is sent only once its reservation is durable, and so this reply too.
         # Handing the slot on now lets the two share a flush.
@@ -250,7 +250,7 @@ class _Shard:
     async def _give_up(self, request: Request, samples: Sequence[int], reason: str) -> None:
         try:
             for sample in samples:
-                event = entries.failure(request, sample, self._order.shard, reason)
+                event = journaling.failure(request, sample, self._order.shard, reason)
                 await self._write(event)
         except OSError as error:
             self._buyer.stop(unwritable(self._buyer.store.root, error))

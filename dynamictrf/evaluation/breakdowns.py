@@ -1,31 +1,35 @@
-"""Accuracy by graph size and by true answer."""
+"""Accuracy by graph size and by true answer, and what the replies cost and lacked."""
 
 import pandas as pd
 
-from dynamictrf.evaluation.board import Board
-from dynamictrf.evaluation.scopes import KEYS, headings, within
-from dynamictrf.evaluation.table import Cell, Table, shaded
+from dynamictrf.evaluation.result_grid import Evidence, ResultGrid
+from dynamictrf.evaluation.scorer import KEYS, headings, within
+from dynamictrf.evaluation.table import Cell, Table, number, shaded
 
 _BINS = 4
 _FEW_ANSWERS = ("connectivity", "cycle", "link_prediction", "node_classification")
 _MOST_ANSWERS = 10
 
+_FAULTS = ["untagged", "unparsed", "cut_off", "refused"]
 
-def by_size(board: Board) -> Table:
+
+def by_size(result_grid: ResultGrid) -> Table:
     def ranges(nodes: "pd.Series[int]") -> "pd.Series[str]":
         """Up to four ranges of about as many questions each."""
         same = nodes.groupby((nodes.rank(method="min") - 1) * _BINS // len(nodes))
         least, most = same.transform("min").astype(str), same.transform("max").astype(str)
         return least.where(least == most, least + "-" + most)
 
-    questions = board.questions.sort_values("nodes", kind="stable")
+    questions = result_grid.questions.sort_values("nodes", kind="stable")
     groups = questions.groupby(KEYS)["nodes"].transform(ranges)
     note = "Accuracy in percent, for each range of node counts."
-    return _table("by_size", "Accuracy by graph size", note, board, groups, "nodes")
+    return _table("by_size", "Accuracy by graph size", note, result_grid, groups, "nodes")
 
 
-def by_answer(board: Board) -> Table | None:
-    questions = board.questions[board.questions["task"].isin(_FEW_ANSWERS)].sort_values("answer")
+def by_answer(result_grid: ResultGrid) -> Table | None:
+    questions = result_grid.questions[result_grid.questions["task"].isin(_FEW_ANSWERS)].sort_values(
+        "answer"
+    )
     if questions.empty:
         return None
 
@@ -37,16 +41,16 @@ def by_answer(board: Board) -> Table | None:
         "Accuracy in percent. A method that is right on one answer and wrong on the others is "
         "giving that answer whatever the graph."
     )
-    return _table("by_answer", "Accuracy by true answer", note, board, groups, "answer")
+    return _table("by_answer", "Accuracy by true answer", note, result_grid, groups, "answer")
 
 
 def _table(
-    name: str, title: str, note: str, board: Board, groups: "pd.Series[str]", label: str
+    name: str, title: str, note: str, result_grid: ResultGrid, groups: "pd.Series[str]", label: str
 ) -> Table:
-    methods = board.named("router", "trf", "baseline")
-    questions = board.questions.loc[groups.index, KEYS].assign(**{label: groups})
+    methods = result_grid.named("router", "trf", "baseline")
+    questions = result_grid.questions.loc[groups.index, KEYS].assign(**{label: groups})
     by = [questions[column] for column in questions]
-    grouped = board.measures["correct"].loc[groups.index, methods].groupby(by, sort=False)
+    grouped = result_grid.measures["correct"].loc[groups.index, methods].groupby(by, sort=False)
     means = grouped.mean().set_index(grouped.size().rename("questions"), append=True)
     data = means.melt(var_name="method", value_name="accuracy", ignore_index=False).reset_index()
 
@@ -61,3 +65,63 @@ def _table(
     titles = headings(questions.sort_index())
     blocks = [block(heading, within(data, scope)) for scope, heading in titles.items()]
     return Table(name, title, note, ["task", label, "questions", *methods], blocks, data, words=2)
+
+
+def reply_faults(evidence: Evidence) -> Table:
+    answers = evidence.answers
+    parsed, tagged = answers["parsed"].astype(bool), answers["tagged"].astype(bool)
+    faults = pd.DataFrame(
+        {
+            "untagged": parsed & ~tagged,
+            "unparsed": ~parsed,
+            "cut_off": answers["finish"] == "length",
+            "refused": answers["finish"] == "refused",
+        }
+    ).groupby(answers["trf"])
+    data = pd.DataFrame({"asked": pd.Series(evidence.asked)})
+    data["missing"] = data["asked"] - faults.size().reindex(data.index, fill_value=0)
+    data = data.join(faults.mean()).rename_axis("trf").reset_index()
+    rows = [
+        [
+            *map(Cell, (row["trf"], f"{row['asked']:,}", f"{row['missing']:,}")),
+            *(shaded(row[fault]) for fault in _FAULTS),
+        ]
+        for _, row in data.iterrows()
+    ]
+    note = (
+        "A missing reply is left out of every score. The other columns are percentages of the "
+        "replies received. An untagged reply gave a clear answer outside the answer tags, and is "
+        "graded on it. An unparsed one gave none, and is wrong. A reply that was cut off at the "
+        "token limit, or refused, is graded on its text."
+    )
+    head = ["", "asked", "missing", *(fault.replace("_", " ") for fault in _FAULTS)]
+    return Table("replies", "Missing and faulty replies", note, head, [rows], data)
+
+
+def costs(result_grid: ResultGrid) -> Table:
+    measures = ["input_tokens", "output_tokens", "reasoning_tokens", "cost_usd"]
+    means = pd.DataFrame({measure: result_grid.measures[measure].mean() for measure in measures})
+    groups = [
+        result_grid.named("trf"),
+        result_grid.named("baseline"),
+        result_grid.named("router", "transfer"),
+    ]
+    blocks = [
+        [
+            [
+                Cell(str(method)),
+                *(Cell(number(row[measure], ",.1f")) for measure in measures[:3]),
+                Cell(number(1000 * row["cost_usd"], ",.2f")),
+            ]
+            for method, row in means.loc[group].iterrows()
+        ]
+        for group in groups
+        if group
+    ]
+    data = means.loc[[method for group in groups for method in group]]
+    note = (
+        "Mean tokens for one answer, over all the evaluation questions. Dollars are at the prices "
+        "paid; a model with no price has none."
+    )
+    head = ["", "input", "visible output", "reasoning", "$ for 1,000 answers"]
+    return Table("cost", "Cost", note, head, blocks, data.rename_axis("method").reset_index())

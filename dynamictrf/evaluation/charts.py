@@ -13,10 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from dynamictrf.evaluation.evidence import Evidence
 from dynamictrf.evaluation.methods import DEFAULT_TRF
-from dynamictrf.evaluation.scopes import within
-from dynamictrf.evaluation.scorer import Scope
+from dynamictrf.evaluation.result_grid import Evidence
+from dynamictrf.evaluation.scorer import Scope, within
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"]

@@ -1,14 +1,18 @@
-"""The ways of answering a question that the tables compare, a row for each."""
+"""The ways of answering a question that the tables compare, the baselines among them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+
+import pandas as pd
 
 Kind = Literal["trf", "baseline", "router", "transfer", "alpha", "ideal", "chance", "rule"]
 
 DEFAULT_TRF = "set"
 # What a user could adopt. Hindsight, chance and rules are only yardsticks.
 USABLE: tuple[Kind, ...] = ("trf", "baseline", "router", "transfer")
+
+_SUMMED = ["tokens", "input_tokens", "output_tokens", "reasoning_tokens", "cost_usd"]
 
 
 @dataclass(frozen=True)
@@ -33,3 +37,55 @@ CHANCE = Method("chance", "chance")
 
 def router_name(kind: str) -> str:
     return f"{kind} router"
+
+
+@dataclass(frozen=True)
+class Step:
+    """One call. Without `wording` the label is a TRF, whose replies the step shares."""
+
+    label: str
+    wording: str | None = None
+    quotes: Mapping[str, str] = field(default_factory=dict)  # placeholder: an earlier step's label
+
+
+# The last step gives the answer.
+STEPS: dict[str, tuple[Step, ...]] = {
+    "plain": (Step(DEFAULT_TRF),),
+    "cot": (Step("cot", "cot"),),
+    "bag": (Step("bag", "build_a_graph"),),
+    "algorithmic": (Step("algorithmic", "algorithmic"),),
+    "graphdpr": (
+        Step("graphdpr-describe", "graphdpr_describe"),
+        Step("graphdpr-program", "graphdpr_program"),
+        Step(
+            "graphdpr",
+            "graphdpr_reason",
+            {"description": "graphdpr-describe", "program": "graphdpr-program"},
+        ),
+    ),
+    "gita": (Step(f"dot+{DEFAULT_TRF}"),),
+}
+CHAINS = {steps[-1].label: steps for steps in STEPS.values() if len(steps) > 1}
+CHAINED = frozenset(step.label for steps in CHAINS.values() for step in steps)
+
+
+def label_of(baseline: str) -> str:
+    return STEPS[baseline][-1].label
+
+
+def fold_chains(replies: pd.DataFrame) -> pd.DataFrame:
+    """Keep each chain's last reply, with the tokens and cost of all of its calls.
+
+    It counts as cut off if any of them was. A chain that lacks a reply gives no answer.
+    """
+    replies = replies.astype(dict.fromkeys(_SUMMED, float))
+    for last, steps in CHAINS.items():
+        in_chain = replies["trf"].isin([step.label for step in steps])
+        calls = replies[in_chain].set_index(["question_id", "sample"])
+        chains = calls.assign(cut=calls["finish"] == "length").groupby(level=[0, 1])
+        answers = calls[(calls["trf"] == last) & (chains["trf"].transform("size") == len(steps))]
+        totals = chains[_SUMMED].sum(min_count=len(steps)).reindex(answers.index)
+        finish = answers["finish"].mask(chains["cut"].any().reindex(answers.index), "length")
+        folded = answers.assign(finish=finish, **{name: totals[name] for name in _SUMMED})
+        replies = pd.concat([replies[~in_chain], folded.reset_index()], ignore_index=True)
+    return replies

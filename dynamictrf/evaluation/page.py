@@ -1,17 +1,20 @@
-"""The report as one HTML file, which loads nothing and runs nothing."""
+"""The report as one HTML file that loads and runs nothing, and its summary as text."""
 
 import base64
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.resources import files
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from dynamictrf.console import counted, printable
 from dynamictrf.evaluation.charts import Chart
-from dynamictrf.evaluation.report import Report
-from dynamictrf.evaluation.samples import Exchange, Sample, clipped, shrunk
-from dynamictrf.evaluation.table import Table
+from dynamictrf.evaluation.report import Exchange, Report, Sample, clipped, shrunk
+from dynamictrf.evaluation.score_tables import domain_tables
+from dynamictrf.evaluation.table import Table, markdown_text, to_markdown, to_terminal
+from dynamictrf.evaluation.verdict import Verdict
 
 SAMPLE_BYTES = 7_000_000
 
@@ -65,3 +68,37 @@ def _templates() -> Environment:
 
 def _data_url(media_type: str, data: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+
+
+def terminal_summary(verdict: Verdict, results: pd.DataFrame, width: int) -> str:
+    """The verdict comes last, where a long output leaves it in view."""
+
+    def wrapped(text: str, lead: str = "") -> str:
+        indent = " " * len(lead)
+        return textwrap.fill(
+            lead + printable(text), width, subsequent_indent=indent, break_on_hyphens=False
+        )
+
+    tables = domain_tables(results)
+    notes = dict.fromkeys(line for table in tables for line in table.note.split("\n"))
+    remarks = [
+        *(wrapped(warning, "! ") for warning in verdict.warnings),
+        *(wrapped(note, "- ") for note in verdict.notes),
+    ]
+    paragraphs = [
+        *(f"{table.title}\n\n{to_terminal(table, width)}" for table in tables),
+        "\n".join(map(wrapped, notes)),
+        wrapped(verdict.sentence),
+        "\n".join(remarks),
+    ]
+    return "\n\n".join(paragraphs)
+
+
+def markdown_summary(verdict: Verdict, results: pd.DataFrame, location: str) -> str:
+    remarks = [
+        *(f"- **Warning.** {markdown_text(warning)}" for warning in verdict.warnings),
+        *(f"- {markdown_text(note)}" for note in verdict.notes),
+        f"- The full report: {markdown_text(location)}",
+    ]
+    tables = map(to_markdown, domain_tables(results))
+    return "\n\n".join([f"**{markdown_text(verdict.sentence)}**", "\n".join(remarks), *tables])

@@ -5,7 +5,7 @@ from math import nan
 
 import pandas as pd
 
-from dynamictrf.evaluation.scopes import task_title
+from dynamictrf.evaluation.scorer import task_title
 from dynamictrf.evaluation.table import Cell, Table, number, percent, shaded
 from dynamictrf.trfs.names import parse_trf
 

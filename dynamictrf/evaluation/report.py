@@ -1,27 +1,93 @@
-"""The report: its verdict, its sections, and the files that hold it."""
+"""The report: its verdict, its sections, its sample questions, and the files that hold it."""
 
 import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import zip_longest
 
 import pandas as pd
+from PIL import Image
 
-from dynamictrf.evaluation import accounts, breakdowns, charts, gain_tables
-from dynamictrf.evaluation.board import build_board
+from dynamictrf.evaluation import breakdowns, charts
 from dynamictrf.evaluation.charts import Chart
-from dynamictrf.evaluation.evidence import Evidence
-from dynamictrf.evaluation.markup import to_latex, to_markdown
 from dynamictrf.evaluation.methods import router_name
 from dynamictrf.evaluation.rankings import preference_tables
-from dynamictrf.evaluation.samples import Exchange, Sample, pick_questions
-from dynamictrf.evaluation.scopes import within
-from dynamictrf.evaluation.score_tables import score_tables
-from dynamictrf.evaluation.scorer import Scope, Scorer
-from dynamictrf.evaluation.table import Cell, Table, number
+from dynamictrf.evaluation.result_grid import Evidence, ResultGrid, build_result_grid
+from dynamictrf.evaluation.score_tables import (
+    alpha_gains,
+    router_gains,
+    score_tables,
+    transfer_gains,
+)
+from dynamictrf.evaluation.scorer import Scope, Scorer, headings, within
+from dynamictrf.evaluation.table import Cell, Table, number, to_latex, to_markdown
 from dynamictrf.evaluation.verdict import LOOKUP, Verdict, default_method, judge
+from dynamictrf.question import Question
+
+QUESTIONS_A_TASK = 2
+_LONGEST_TEXT = 6000
+_WIDEST_PICTURE = 768
 
 Part = Table | Chart | str
+
+
+@dataclass(frozen=True)
+class Call:
+    prompt: str
+    reply: str
+    png: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A question's first sample under one label."""
+
+    label: str
+    calls: Sequence[Call]
+    correct: bool
+    reason: str
+    tokens: float
+    finish: str
+
+
+@dataclass(frozen=True)
+class Sample:
+    heading: str
+    question: Question
+    routed_to: str
+    exchanges: Sequence[Exchange]
+
+
+def pick_questions(result_grid: ResultGrid, router: str) -> Iterator[tuple[str, str]]:
+    """Headings and question ids: each task in turn, so that stopping early drops none of them.
+
+    A task gives the first question that the router got right and the first that it got wrong.
+    """
+    questions = result_grid.questions.assign(
+        right=result_grid.measures["correct"][router].round()
+    ).dropna(subset="right")
+    picks = []
+    for scope, heading in headings(questions).items():
+        rows = within(questions, scope)
+        varied = rows.iloc[rows.duplicated("right").argsort(kind="stable")]
+        picks.append([(heading, id_) for id_ in varied["question_id"][:QUESTIONS_A_TASK]])
+    return (pick for turn in zip_longest(*picks) for pick in turn if pick)
+
+
+def clipped(text: str) -> str:
+    """Keep both ends, since the question and the answer come last."""
+    half, extra = _LONGEST_TEXT // 2, len(text) - _LONGEST_TEXT
+    return text if extra <= 0 else f"{text[:half]}\n[{extra:,} characters left out]\n{text[-half:]}"
+
+
+def shrunk(png: bytes) -> bytes:
+    with Image.open(io.BytesIO(png)) as picture:
+        small = picture.convert("RGB")
+    small.thumbnail((_WIDEST_PICTURE, _WIDEST_PICTURE))
+    out = io.BytesIO()
+    small.quantize(32, Image.Quantize.FASTOCTREE).save(out, "PNG")
+    return out.getvalue()
 
 
 @dataclass(frozen=True)
@@ -48,24 +114,23 @@ class Report:
 
 def build_report(evidence: Evidence) -> Report:
     experiment, router = evidence.experiment, router_name(evidence.chosen)
-    board = build_board(evidence)
-    scorer = Scorer(board, experiment.router.alpha, experiment.evaluation.k)
+    result_grid = build_result_grid(evidence)
+    scorer = Scorer(result_grid, experiment.router.alpha, experiment.evaluation.k)
     results = scorer.results()
     rivals = [name for name in (default_method(scorer), LOOKUP) if name]
     sections: dict[str, list[Part | None]] = {
         "Results": [_yardsticks(evidence), *score_tables(results)],
         "Gains": [
-            gain_tables.router_gains(scorer, router, rivals),
-            gain_tables.transfer_gains(scorer, router, _best_baseline(results)),
+            router_gains(scorer, router, rivals),
+            transfer_gains(scorer, router, _best_baseline(results)),
         ],
         "Preferences": [*preference_tables(evidence.preferences)],
         "Accuracy and tokens": [
             charts.trade_off(evidence, results),
-            gain_tables.alpha_gains(scorer, evidence.routes, _alpha_note(evidence))
-            or _alpha_note(evidence),
+            alpha_gains(scorer, evidence.routes, _alpha_note(evidence)) or _alpha_note(evidence),
         ],
-        "Size and answer": [breakdowns.by_size(board), breakdowns.by_answer(board)],
-        "Replies and cost": [accounts.reply_faults(evidence), accounts.costs(board)],
+        "Size and answer": [breakdowns.by_size(result_grid), breakdowns.by_answer(result_grid)],
+        "Replies and cost": [breakdowns.reply_faults(evidence), breakdowns.costs(result_grid)],
         "More probing?": _learning(evidence.curve),
     }
     present = {title: [part for part in parts if part] for title, parts in sections.items()}
@@ -74,7 +139,7 @@ def build_report(evidence: Evidence) -> Report:
         judge(evidence, scorer, results),
         results,
         {title: parts for title, parts in present.items() if parts},
-        list(pick_questions(board, router)),
+        list(pick_questions(result_grid, router)),
     )
 
 

@@ -1,5 +1,6 @@
 """Accuracy, tokens and GRE for each task and across tasks, alone and as paired differences."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import nan
@@ -8,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynamictrf.evaluation.board import Board
 from dynamictrf.evaluation.bootstrap import (
     MIN_GRAPHS,
     Array,
@@ -18,11 +18,15 @@ from dynamictrf.evaluation.bootstrap import (
     unseen_share,
 )
 from dynamictrf.evaluation.methods import CHANCE, USABLE
+from dynamictrf.evaluation.result_grid import ResultGrid
 from dynamictrf.gre import gre
+from dynamictrf.question import PROBE_TASKS
 
 OVERALL = "overall"
 FLOOR = 0.01
 FLOOR_NOTE = "† A task with no right answer counts as at most 1% right, or the mean would be 0."
+
+KEYS = ["domain", "set", "task"]
 
 
 @dataclass(frozen=True)
@@ -45,16 +49,16 @@ class _Score:
 
 
 class Scorer:
-    def __init__(self, board: Board, alpha: float, k: int, seed: int = 0) -> None:
-        self.board, self._alpha, self._k = board, alpha, k
+    def __init__(self, result_grid: ResultGrid, alpha: float, k: int, seed: int = 0) -> None:
+        self.result_grid, self._alpha, self._k = result_grid, alpha, k
         rng = np.random.default_rng(seed)
-        groups = board.questions.groupby(["domain", "set", "task"], sort=False)
+        groups = result_grid.questions.groupby(["domain", "set", "task"], sort=False)
         self._rows = {Scope(*map(str, key)): rows.index for key, rows in groups}
         self._resamplers = {
-            scope: Resampler(board.questions["graph"][rows], rng)
+            scope: Resampler(result_grid.questions["graph"][rows], rng)
             for scope, rows in self._rows.items()
         }
-        right = board.measures["correct"][board.named(*USABLE)]
+        right = result_grid.measures["correct"][result_grid.named(*USABLE)]
         answered = right.notna().any(axis=1).to_numpy()
         graphs = {s: self._resamplers[s].graphs(answered[rows]) for s, rows in self._rows.items()}
         ample = {scope.domain for scope, count in graphs.items() if count >= MIN_GRAPHS}
@@ -68,11 +72,11 @@ class Scorer:
     def results(self) -> pd.DataFrame:
         """A row per method and scope. `questions` were answered, out of `asked`."""
         rows = [
-            {**vars(scope), "method": name, "kind": self.board.kinds[name]}
+            {**vars(scope), "method": name, "kind": self.result_grid.kinds[name]}
             | {"asked": self._asked(scope), "questions": score.questions}
             | {"graphs": sum(score.graphs), "floored": score.floored}
             | _columns(self._estimates(name, score))
-            for scope, scores in self._scores(list(self.board.kinds), paired=False)
+            for scope, scores in self._scores(list(self.result_grid.kinds), paired=False)
             for name, score in scores.items()
         ]
         return pd.DataFrame(rows).assign(alpha=self._alpha)
@@ -111,7 +115,7 @@ class Scorer:
             whole = {
                 name: self._pool({scope: scores[name] for scope, scores in pooled.items()})
                 for name in methods
-                if pooled and self.board.kinds.get(name) != "rule"
+                if pooled and self.result_grid.kinds.get(name) != "rule"
                 if all(name in scores for scores in pooled.values())
             }
             yield Scope(domain), whole
@@ -120,7 +124,9 @@ class Scorer:
         self, scope: Scope, methods: Sequence[str], *, paired: bool
     ) -> dict[str, _Score]:
         correct, tokens = (
-            self.board.measures[measure].loc[self._rows[scope], list(methods)].to_numpy(copy=True)
+            self.result_grid.measures[measure]
+            .loc[self._rows[scope], list(methods)]
+            .to_numpy(copy=True)
             for measure in ("correct", "tokens")
         )
         if paired:
@@ -197,3 +203,37 @@ def _columns(estimates: Mapping[str, Estimate]) -> dict[str, float]:
         for name, found in estimates.items()
         for suffix, number in zip(("", "_low", "_high"), found, strict=True)
     }
+
+
+def task_title(task: str) -> str:
+    return {"gnn": "GNN", "hamilton_path": "Hamilton path"}.get(task, task.replace("_", " "))
+
+
+def task_order(task: str) -> int:
+    """The paper's order, then any other task."""
+    return PROBE_TASKS.index(task) if task in PROBE_TASKS else len(PROBE_TASKS)
+
+
+def headings(frame: pd.DataFrame) -> dict[Scope, str]:
+    """A heading for each scope in the frame, naming the set where the task alone would not do."""
+    scopes = [Scope(*key) for key in frame[KEYS].drop_duplicates().itertuples(index=False)]
+    sets = [scope.set for scope in scopes if scope.task != OVERALL]
+    repeats = Counter(scope.task for scope in scopes)
+
+    def place(scope: Scope) -> tuple[str, int, int]:
+        whole = scope.task == OVERALL
+        return scope.domain, -1 if whole else sets.index(scope.set), task_order(scope.task)
+
+    def heading(scope: Scope) -> str:
+        if scope.task == OVERALL:
+            return {"in": "all probed tasks", "out": "all other tasks"}[scope.domain]
+        return task_title(scope.task) + (f" ({scope.set})" if repeats[scope.task] > 1 else "")
+
+    return {scope: heading(scope) for scope in sorted(scopes, key=place)}
+
+
+def within(frame: pd.DataFrame, scope: Scope) -> pd.DataFrame:
+    domain, set_, task = (frame[key].to_numpy() for key in KEYS)
+    return frame.iloc[
+        np.flatnonzero((domain == scope.domain) & (set_ == scope.set) & (task == scope.task))
+    ]

@@ -1,14 +1,41 @@
-"""A table as people read it, beside the numbers that it was made from."""
+"""A table as people read it, and as Markdown, LaTeX or terminal text.
 
-from collections.abc import Sequence
+Whatever a cell holds comes out as plain text.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import isnan
 
 import pandas as pd
+from rich.cells import cell_len
 
+from dynamictrf.console import printable
 from dynamictrf.evaluation.bootstrap import Estimate
 
 MISSING = "-"
+
+_GAP = "   "
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$#!@:]|(?<=www)\.", re.IGNORECASE)
+_LATEX_SPECIAL = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        # After a line break or a rule, these would be read as the start of its options.
+        "[": "{[}",
+        "]": "{]}",
+        "*": "{*}",
+        "†": r"\dag{}",
+        "×": r"$\times$",
+        "Δ": r"$\Delta$",
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -61,3 +88,110 @@ def interval(found: Estimate, form: str = ".1f", scale: float = 1, to: str = " t
 
 def shaded(share: float) -> Cell:
     return Cell(percent(share), shade=None if isnan(share) else share)
+
+
+def markdown_text(text: str) -> str:
+    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", _one_line(text))
+
+
+def latex_text(text: str) -> str:
+    return _one_line(text).translate(_LATEX_SPECIAL)
+
+
+def to_markdown(table: Table) -> str:
+    groups = ["", *(group for group in table.groups for _ in range(2))]
+    head = [f"{g} {h}" for g, h in zip(groups, table.head, strict=True)] if table.groups else None
+    rows = [
+        [markdown_text(text) for text in head or table.head],
+        ["---"] * table.words + ["--:"] * (len(table.head) - table.words),
+        *(_cells(table, row, markdown_text, "**{}**") for row in table.rows),
+    ]
+    body = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return f"### {markdown_text(table.title)}\n\n{body}\n\n{markdown_text(table.note)}\n"
+
+
+def to_latex(table: Table) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(cells) + r" \\"
+
+    spans = [rf"\multicolumn{{2}}{{c}}{{{latex_text(group)}}}" for group in table.groups]
+    lines = [
+        r"% Needs \usepackage{booktabs, adjustbox}",
+        r"\begin{table*}",
+        r"\centering",
+        r"\begin{adjustbox}{max width=\textwidth}",
+        rf"\begin{{tabular}}{{{'l' * table.words}{'r' * (len(table.head) - table.words)}}}",
+        r"\toprule",
+        *([line(["", *spans])] if spans else []),
+        line([latex_text(text) for text in table.head]),
+    ]
+    for block in table.blocks:
+        lines.append(r"\midrule")
+        lines += [line(_cells(table, row, latex_text, r"\textbf{{{}}}")) for row in block]
+    lines += [
+        r"\bottomrule",
+        r"\end{tabular}",
+        r"\end{adjustbox}",
+        rf"\caption{{{latex_text(table.title)}. {latex_text(table.note)}}}",
+        r"\end{table*}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def to_terminal(table: Table, width: int) -> str:
+    """A table with `groups`, cut into as many stacked parts as the width needs."""
+    rows = [list(table.head), *([cell.text for cell in row] for row in table.rows)]
+    names = _padded(["", "", *(_one_line(row[0]) for row in rows)])
+    strips = [
+        _strip(_one_line(group), [row[1 + 2 * place : 3 + 2 * place] for row in rows])
+        for place, group in enumerate(table.groups)
+    ]
+    parts = [
+        "\n".join(
+            _GAP.join([name, *cells]).rstrip()
+            for name, *cells in zip(names, *part, strict=True)
+            if "".join(cells).strip(f" {MISSING}")
+        )
+        for part in _fitted(strips, width - cell_len(names[0]))
+    ]
+    return "\n\n".join(parts)
+
+
+def _cells(table: Table, row: Sequence[Cell], escape: Callable[[str], str], bold: str) -> list[str]:
+    """A table in the paper's form is wide enough without its intervals."""
+    return [
+        (bold.format(escape(cell.text)) if cell.best else escape(cell.text))
+        + (f" ({cell.interval})" if cell.interval and not table.groups else "")
+        for cell in row
+    ]
+
+
+def _strip(group: str, pairs: Sequence[Sequence[str]]) -> list[str]:
+    left, right = (max(len(pair[side]) for pair in pairs) for side in (0, 1))
+    task, bracket, set_ = group.partition(" (")
+    lines = [
+        task,
+        bracket.strip() + set_,
+        *(f"{first:>{left}} {second:>{right}}" for first, second in pairs),
+    ]
+    width = max(map(cell_len, lines))
+    return [" " * (width - cell_len(line)) + line for line in lines]
+
+
+def _padded(lines: Sequence[str]) -> list[str]:
+    width = max(map(cell_len, lines))
+    return [line + " " * (width - cell_len(line)) for line in lines]
+
+
+def _fitted(strips: Sequence[list[str]], room: int) -> Iterator[list[list[str]]]:
+    part: list[list[str]] = []
+    for strip in strips:
+        if part and sum(cell_len(_GAP + each[0]) for each in [*part, strip]) > room:
+            yield part
+            part = []
+        part.append(strip)
+    yield part
+
+
+def _one_line(text: str) -> str:
+    return " ".join(printable(text).split())

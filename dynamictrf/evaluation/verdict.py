@@ -11,12 +11,18 @@ from math import isnan, nan
 import pandas as pd
 
 from dynamictrf.console import counted
-from dynamictrf.evaluation.board import BEST_GUESS
 from dynamictrf.evaluation.bootstrap import MIN_GRAPHS, Estimate
-from dynamictrf.evaluation.evidence import Evidence
 from dynamictrf.evaluation.methods import DEFAULT_TRF, USABLE, router_name
-from dynamictrf.evaluation.scopes import headings, task_title, within
-from dynamictrf.evaluation.scorer import OVERALL, Scope, Scorer, read_estimate
+from dynamictrf.evaluation.result_grid import BEST_GUESS, Evidence
+from dynamictrf.evaluation.scorer import (
+    OVERALL,
+    Scope,
+    Scorer,
+    headings,
+    read_estimate,
+    task_title,
+    within,
+)
 from dynamictrf.evaluation.table import interval, number, percent
 
 LOOKUP = router_name("lookup")
@@ -32,7 +38,7 @@ class Verdict:
 
 def default_method(scorer: Scorer) -> str | None:
     """The row that shows every graph as an edge set, if it was asked."""
-    return next((name for name in (DEFAULT_TRF, "plain") if name in scorer.board.kinds), None)
+    return next((name for name in (DEFAULT_TRF, "plain") if name in scorer.result_grid.kinds), None)
 
 
 def judge(evidence: Evidence, scorer: Scorer, results: pd.DataFrame) -> Verdict:
@@ -141,7 +147,7 @@ class _Case:
             )
 
     def choices(self) -> Iterator[str]:
-        questions = self.scorer.board.questions
+        questions = self.scorer.result_grid.questions
         route = next(route for route in self.evidence.routes if route.method.name == LOOKUP)
         picks = questions["question_id"].map(route.choices).groupby(questions["task"], sort=False)
         pairs = [f"{trfs.mode()[0]} for {task_title(str(task))}" for task, trfs in picks]

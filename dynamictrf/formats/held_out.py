@@ -11,9 +11,8 @@ from typing import TypeVar
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs import Graph
 from dynamictrf.problems import PROBLEMS
-from dynamictrf.problems.dice import Dice
-from dynamictrf.problems.graphs import neighbours
-from dynamictrf.problems.neighbourhoods import class_neighbourhood, cut_out, link_neighbourhood
+from dynamictrf.problems.graphs import class_neighbourhood, cut_out, link_neighbourhood, neighbours
+from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
 Item = TypeVar("Item")
@@ -28,18 +27,18 @@ def link_questions(graph: Graph, seed: int, max_nodes: int) -> Iterator[Question
             f"The graph has {nodes:,} nodes and {len(edges):,} links. Link questions need both a "
             "pair of nodes with a link and a pair without one."
         )
-    dice = Dice(seed=seed, task="link_prediction")
-    shown, held_out = _split(edges, dice)
+    rng = SeededRandom(seed=seed, task="link_prediction")
+    shown, held_out = _split(edges, rng)
     around = neighbours(nodes, shown)
 
     def ask(pair: Pair, answer: str) -> Question:
-        own = Dice(seed=seed, pair=pair)
+        own = SeededRandom(seed=seed, pair=pair)
         u, v = own.shuffled(pair)
         number, kept = cut_out(around, link_neighbourhood(around, u, v, max_nodes, own), own)
         return Question("link_prediction", len(number), kept, number[u], number[v], answer=answer)
 
     linked = _distinct(ask(pair, "yes") for pair in held_out)
-    unlinked = _distinct(ask(pair, "no") for pair in _unlinked(nodes, edges, dice))
+    unlinked = _distinct(ask(pair, "no") for pair in _unlinked(nodes, edges, rng))
     return chain.from_iterable(zip(linked, unlinked, strict=False))
 
 
@@ -52,11 +51,11 @@ def class_questions(
     labelled = [node for node, name in enumerate(names) if name in classes and around[node]]
     if not labelled:
         raise UserError("No node has both a class and a link, so there is nothing to ask about.")
-    shown, held_out = _split(labelled, Dice(seed=seed, task="node_classification"))
+    shown, held_out = _split(labelled, SeededRandom(seed=seed, task="node_classification"))
     known = {node: classes[names[node]] for node in shown}
 
     def ask(target: int) -> Question:
-        own = Dice(seed=seed, target=target)
+        own = SeededRandom(seed=seed, target=target)
         number, kept = cut_out(around, class_neighbourhood(around, target, max_nodes, own), own)
         return Question(
             "node_classification",
@@ -77,21 +76,21 @@ def _edges(graph: Graph) -> list[Pair]:
     return sorted({(u, v) if u < v else (v, u) for u, v in pairs})
 
 
-def _split(items: Sequence[Item], dice: Dice) -> tuple[list[Item], list[Item]]:
+def _split(items: Sequence[Item], rng: SeededRandom) -> tuple[list[Item], list[Item]]:
     """The training and the test part. The validation part is neither shown nor asked."""
-    order, tenth = dice.shuffled(items), len(items) // 10
+    order, tenth = rng.shuffled(items), len(items) // 10
     test = max(1, tenth)
     return order[test + tenth :], order[:test]
 
 
-def _unlinked(nodes: int, edges: Sequence[Pair], dice: Dice) -> Iterator[Pair]:
+def _unlinked(nodes: int, edges: Sequence[Pair], rng: SeededRandom) -> Iterator[Pair]:
     """Random pairs with no link in any part of the split, at most four for each link."""
     taken = set(edges)
     if nodes * (nodes - 1) // 2 <= 10 * len(edges):  # Too dense to find pairs by luck.
-        yield from dice.shuffled(p for p in combinations(range(nodes), 2) if p not in taken)
+        yield from rng.shuffled(p for p in combinations(range(nodes), 2) if p not in taken)
         return
     while len(taken) < 5 * len(edges):
-        u, v = sorted(dice.between(0, nodes - 1) for _ in range(2))
+        u, v = sorted(rng.between(0, nodes - 1) for _ in range(2))
         if u != v and (u, v) not in taken:
             taken.add((u, v))
             yield u, v

@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from dynamictrf.errors import UserError, unknown
-from dynamictrf.formats.rows import read_rows, shown
-from dynamictrf.formats.tables import replacing, write_table
+from dynamictrf.formats.rows import read_rows, replacing, shown, write_table
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.base import validate_nodes
-from dynamictrf.problems.replies import plain
+from dynamictrf.problems.grading import plain
 from dynamictrf.question import PREDICTION_TASKS, Edge, Question
 
 __all__ = [

@@ -9,7 +9,7 @@ from typing import Self
 from dynamictrf.digest import digest
 from dynamictrf.errors import UserError
 from dynamictrf.formats.question_files import read_questions
-from dynamictrf.formats.tables import replacing
+from dynamictrf.formats.rows import replacing
 from dynamictrf.question import Question
 from dynamictrf.trfs.names import Style, gitqa_base, gitqa_styles
 from dynamictrf.trfs.pictures import PICTURES_VERSION, Picture

@@ -1,15 +1,22 @@
-"""Putting a dataset's test samples to any reasoner, through its experiment's cache and ledger."""
+"""Putting a dataset's test samples to any reasoner, and the GITQA paper's Tables 2 to 5.
 
-from collections.abc import Sequence
+Every average weighs the tasks equally.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
+from math import nan
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from dynamictrf.console import notice
 from dynamictrf.engine.requests import Request
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import StoppedError, UserError
+from dynamictrf.evaluation.bootstrap import Estimate, Resampler, estimate, unseen_share
+from dynamictrf.evaluation.table import interval, percent
 from dynamictrf.gita.dataset import Dataset, Sample
 from dynamictrf.gita.plan import read_record
 from dynamictrf.gita.settings import MODALITIES, Scope
@@ -19,9 +26,13 @@ from dynamictrf.reasoners.local_files import check_local, sees_pictures
 from dynamictrf.reasoners.providers import check_model
 from dynamictrf.settings import Experiment
 from dynamictrf.settings.model import Model
-from dynamictrf.stages.grading import graded
+from dynamictrf.stages.probing import graded
+from dynamictrf.trfs.names import AUGMENTATIONS, gitqa_base
 
 _REPLY_COLUMNS = ["question_id", "trf", "text", "correct", "parsed", "finish", "output_tokens"]
+
+_WHO = ["model", "modality"]
+_LEVELS = ("easy", "medium", "hard")
 
 
 class PartlyScoredError(StoppedError):
@@ -31,7 +42,7 @@ class PartlyScoredError(StoppedError):
 
 
 @dataclass(frozen=True)
-class Exam:
+class ModelTest:
     """One model, and what it is asked."""
 
     workspace: Workspace
@@ -72,7 +83,9 @@ class Exam:
         return rows.merge(replies, on=["question_id", "trf"])
 
 
-def set_exams(dataset: Dataset, experiments: Sequence[Experiment], scope: Scope) -> list[Exam]:
+def plan_model_tests(
+    dataset: Dataset, experiments: Sequence[Experiment], scope: Scope
+) -> list[ModelTest]:
     """Check every model before any is asked."""
     names = [experiment.name for experiment in experiments]
     if twice := [name for name in names if names.count(name) > 1]:
@@ -80,7 +93,7 @@ def set_exams(dataset: Dataset, experiments: Sequence[Experiment], scope: Scope)
     return [_exam(dataset, experiment, scope) for experiment in experiments]
 
 
-def _exam(dataset: Dataset, experiment: Experiment, scope: Scope) -> Exam:
+def _exam(dataset: Dataset, experiment: Experiment, scope: Scope) -> ModelTest:
     model = _greedy(experiment.model)
     record = read_record(Path(model.adapter)) if model.adapter else None
     trained = record["trained_with"] if record else {}
@@ -106,7 +119,7 @@ def _exam(dataset: Dataset, experiment: Experiment, scope: Scope) -> Exam:
     if workspace.missing(requests):
         check_model(model)
     tuned_on = trained.get("subset", "unknown") if model.adapter else "-"
-    return Exam(workspace, dataset, asked, requests, tuned_on)
+    return ModelTest(workspace, dataset, asked, requests, tuned_on)
 
 
 def _greedy(model: Model) -> Model:
@@ -128,3 +141,115 @@ def _test_samples(dataset: Dataset, subset: str | None, scope: Scope) -> list[Sa
     chosen = generation.sample((sample.question for sample in samples), scope.per_task, seed=0)
     ids = {question.id for question in chosen}
     return [sample for sample in samples if sample.question.id in ids]
+
+
+def paper_tables(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """By title, each table that the scores have something for."""
+    base = scores[_in_subset(scores, "base")]
+    tables = {"Accuracy (%) by modality": _by_modality(base)} if len(base) else {}
+    if base["difficulty"].notna().any():
+        tables["Accuracy (%) by difficulty"] = _by_difficulty(base.dropna(subset="difficulty"))
+    pictures = scores[scores["modality"] != "text"]
+    subsets = [name for name in AUGMENTATIONS if _varied(pictures, name)]
+    if subsets or pictures["tuned_on"].isin(["aug", *AUGMENTATIONS]).any():
+        tables["Accuracy (%) by augmentation subset"] = _by_subset(pictures, subsets)
+    if subsets:
+        tables["Mean accuracy (%) by style"] = _by_style(pictures, subsets)
+    return tables
+
+
+def as_text(tables: dict[str, pd.DataFrame]) -> str:
+    return "\n\n".join(f"{title}\n{rows.to_string(index=False)}" for title, rows in tables.items())
+
+
+def mean_accuracy(rows: pd.DataFrame) -> Estimate:
+    """The mean over tasks. Graphs are resampled, and one may be asked about in several tasks."""
+    correct = rows["correct"].to_numpy(dtype=float)
+    by_task = [np.where(rows["task"] == task, correct, nan) for task in rows["task"].unique()]
+    resampler = Resampler(rows["graph_id"], np.random.default_rng(0))
+    statistic = resampler.means(np.column_stack(by_task)).mean(axis=0)
+    found = estimate(statistic, rows.groupby("task")["graph_id"].nunique().tolist())
+    if not found.has_interval or found.value not in (0, 1):
+        return found
+    # Every resample of a perfect score is perfect, though other graphs might not be.
+    doubt = unseen_share(rows["graph_id"].nunique())
+    return Estimate(found.value, max(0, found.value - doubt), min(1, found.value + doubt))
+
+
+def _by_modality(base: pd.DataFrame) -> pd.DataFrame:
+    tasks = list(base["task"].unique())
+    rows = [[*who, *_task_cells(own, tasks)] for who, own in _groups(base, _WHO)]
+    samples = base.drop_duplicates("id")
+    chances = samples.groupby("task")["chance"].mean()[tasks]
+    sizes = samples["task"].value_counts()[tasks]
+    reference = [
+        ["chance", "", *map(percent, chances), percent(chances.mean()), ""],
+        ["questions", "", *map("{:,}".format, sizes), "", ""],
+    ]
+    return pd.DataFrame(rows + reference, columns=[*_WHO, *tasks, "mean", "95% interval"])
+
+
+def _by_difficulty(base: pd.DataFrame) -> pd.DataFrame:
+    levels = dict.fromkeys([*_LEVELS, *base["difficulty"]])
+    means = {
+        "/".join(who): own.groupby(["task", "difficulty"])["correct"].mean()
+        for who, own in _groups(base, _WHO)
+    }
+    present = set(zip(base["task"], base["difficulty"], strict=True))
+    rows = [
+        [task, level, *(percent(mean.get((task, level), nan)) for mean in means.values())]
+        for task in base["task"].unique()
+        for level in levels
+        if (task, level) in present
+    ]
+    return pd.DataFrame(rows, columns=["task", "difficulty", *means])
+
+
+def _by_subset(pictures: pd.DataFrame, subsets: Sequence[str]) -> pd.DataFrame:
+    tasks = list(pictures["task"].unique())
+    rows = [
+        [*who, subset, *_task_cells(own[_in_subset(own, subset)], tasks)]
+        for subset in ("base", *subsets)
+        for who, own in _groups(pictures, [*_WHO, "tuned_on"])
+    ]
+    head = [*_WHO, "tuned on", "tested on", *tasks, "mean", "95% interval"]
+    return pd.DataFrame(rows, columns=head)
+
+
+def _by_style(pictures: pd.DataFrame, subsets: Sequence[str]) -> pd.DataFrame:
+    groups = {"/".join(who): own for who, own in _groups(pictures, _WHO)}
+    rows, tasks = [], pictures["task"].unique()
+    for subset in subsets:
+        varied = [own[_in_subset(own, subset)] for own in groups.values()]
+        for value in AUGMENTATIONS[subset]:
+            means = (own[own[subset] == value].groupby("task")["correct"].mean() for own in varied)
+            cells = (percent(mean.reindex(tasks).mean(skipna=False)) for mean in means)
+            rows.append([subset, str(value), *cells])
+    return pd.DataFrame(rows, columns=["attribute", "value", *groups])
+
+
+def _in_subset(rows: pd.DataFrame, subset: str) -> "pd.Series[bool]":
+    """Whether a row's style is its task's base, apart from the attribute that `subset` varies."""
+    bases = {task: gitqa_base(task) for task in rows["task"].unique()}
+    same = [
+        rows[name] == rows["task"].map({task: getattr(base, name) for task, base in bases.items()})
+        for name in AUGMENTATIONS
+        if name != subset
+    ]
+    return pd.concat(same, axis=1).all(axis=1)
+
+
+def _varied(rows: pd.DataFrame, subset: str) -> bool:
+    return bool((_in_subset(rows, subset) & ~_in_subset(rows, "base")).any())
+
+
+def _groups(rows: pd.DataFrame, keys: list[str]) -> Iterator[tuple[list[str], pd.DataFrame]]:
+    for who, own in rows.groupby(keys, sort=False):
+        yield [str(part) for part in who], own
+
+
+def _task_cells(rows: pd.DataFrame, tasks: list[str]) -> list[str]:
+    """A mean that lacked a task could not be compared with the others, so there is none."""
+    accuracies = rows.groupby("task")["correct"].mean().reindex(tasks)
+    mean = mean_accuracy(rows) if accuracies.notna().all() else Estimate(nan)
+    return [*map(percent, accuracies), percent(mean.value), interval(mean, scale=100)]

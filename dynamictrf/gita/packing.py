@@ -10,12 +10,12 @@ from dataclasses import dataclass, field, replace
 
 import torch
 
-from dynamictrf.reasoners.local_decoding import shared_length
 from dynamictrf.reasoners.local_network import Network, Tokens
+from dynamictrf.reasoners.local_worker import shared_length
 
 
 @dataclass(frozen=True)
-class Taught:
+class TrainingSample:
     """A prompt, and the answer's tokens up to and including the end of the turn."""
 
     prompt: Tokens
@@ -28,19 +28,19 @@ class Taught:
 
 @dataclass
 class Pack:
-    samples: list[Taught] = field(default_factory=list)
+    samples: list[TrainingSample] = field(default_factory=list)
     paths: list[list[int]] = field(default_factory=list)  # where each sample's tokens lie
     shared: list[int] = field(default_factory=list)  # how many of them an earlier sample put there
     length: int = 0
 
-    def path_for(self, sample: Taught) -> tuple[list[int], int]:
+    def path_for(self, sample: TrainingSample) -> tuple[list[int], int]:
         keys = sample.inputs.keys
         earlier = zip(self.samples, self.paths, strict=True)
         beginnings = (path[: shared_length(other.inputs.keys, keys)] for other, path in earlier)
         shared = max(beginnings, key=len, default=[])
         return [*shared, *range(self.length, self.length + len(keys) - len(shared))], len(shared)
 
-    def add(self, sample: Taught) -> None:
+    def add(self, sample: TrainingSample) -> None:
         path, shared = self.path_for(sample)
         self.samples.append(sample)
         self.paths.append(path)
@@ -48,7 +48,7 @@ class Pack:
         self.length += len(path) - shared
 
 
-def packed(samples: Iterable[Taught], limit: int) -> list[Pack]:
+def packed(samples: Iterable[TrainingSample], limit: int) -> list[Pack]:
     """Packs of at most `limit` tokens, except that a longer sample has one to itself."""
     packs: list[Pack] = []
     for sample in samples:

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from dynamictrf.digest import digest
-from dynamictrf.errors import UserError
-from dynamictrf.extras import require_extra
-from dynamictrf.formats.tables import replacing
+from dynamictrf.errors import UserError, require_extra
+from dynamictrf.formats.rows import replacing
 from dynamictrf.gita.dataset import Dataset, Sample
 from dynamictrf.gita.settings import RESUMABLE, Finetune
 from dynamictrf.reasoners.local_files import (

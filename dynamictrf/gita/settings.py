@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, ValidationError
 
 from dynamictrf.errors import UserError
 from dynamictrf.formats.text import read_text
-from dynamictrf.settings.loading import explain
+from dynamictrf.settings.experiment import explain
 from dynamictrf.settings.section import Location, Section, folder_or_hub_name
 
 Modality = Literal["text", "vision", "both"]

@@ -1,5 +1,6 @@
 """Fine-tuning LoRA and the projector, in one process or in each that `accelerate launch` starts."""
 
+import json
 import math
 import random
 import time
@@ -8,22 +9,26 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from itertools import count, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 from accelerate import Accelerator
 from peft import LoraConfig, get_peft_model
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
 from transformers.pytorch_utils import Conv1D
 
 from dynamictrf.console import counted, notice, progress
 from dynamictrf.errors import UserError
-from dynamictrf.gita.checkpoints import load_checkpoint, save_adapter, save_checkpoint
-from dynamictrf.gita.packing import AnswerLoss, Taught, packed
+from dynamictrf.gita.packing import AnswerLoss, TrainingSample, packed
 from dynamictrf.gita.plan import CHECKPOINT, Example, Plan, Step
 from dynamictrf.gita.settings import Finetune
-from dynamictrf.reasoners.local_network import Network
-from dynamictrf.reasoners.local_vision import feature_folder
+from dynamictrf.reasoners.local_files import ADAPTER_FILES
+from dynamictrf.reasoners.local_network import Network, feature_folder
 from dynamictrf.settings.model import Model
+
+Parameters = dict[str, torch.nn.Parameter]
 
 
 def train(plan: Plan) -> None:
@@ -129,9 +134,9 @@ class Trainer:
         self._update(_schedule(number, steps, settings.warmup))
         return Step(loss=mean, cpu_s=round(time.process_time() - started, 3))
 
-    def taught(self, example: Example) -> Taught:
+    def taught(self, example: Example) -> TrainingSample:
         png = example.picture.read_bytes() if example.picture else None
-        sample = Taught(self.network.tokenize(example.prompt, png), self._answer(example))
+        sample = TrainingSample(self.network.tokenize(example.prompt, png), self._answer(example))
         if (length := len(sample.inputs.ids)) > self.network.context:
             raise UserError(
                 f"Sample {example.id} has {counted(length, 'token')}, and {self.settings.model} "
@@ -215,3 +220,55 @@ def _schedule(step: int, steps: int, warmup: float) -> float:
     if step < warm:
         return (step + 1) / warm
     return (1 + math.cos(math.pi * (step - warm) / (steps - warm))) / 2
+
+
+def save_checkpoint(
+    folder: Path,
+    parameters: Parameters,
+    optimizer: torch.optim.Optimizer,
+    scaler: torch.GradScaler,
+    log: list[Step],
+) -> None:
+    """One file, replaced whole. The order of samples and the dropout follow from the step."""
+    tensors = {name: parameter.detach() for name, parameter in parameters.items()}
+    for name, parameter in parameters.items():
+        tensors |= {f"{name}/{key}": value for key, value in optimizer.state[parameter].items()}
+    partial = folder / f"{CHECKPOINT}.partial"
+    save_file(
+        tensors,
+        partial,
+        metadata={"log": json.dumps(log), "scaler": json.dumps(scaler.state_dict())},
+    )
+    partial.replace(folder / CHECKPOINT)
+
+
+def load_checkpoint(
+    folder: Path, parameters: Parameters, optimizer: torch.optim.Optimizer, scaler: torch.GradScaler
+) -> list[Step]:
+    """Restore the weights and the optimizer, and return the log of the steps taken."""
+    path = folder / CHECKPOINT
+    if not path.exists():
+        return []
+    try:
+        tensors = load_file(path)
+        with safe_open(path, "pt") as file:
+            log: list[Step] = json.loads(file.metadata()["log"])
+            if scaling := json.loads(file.metadata()["scaler"]):
+                scaler.load_state_dict(scaling)
+    except SafetensorError as error:
+        raise UserError(f"{path} is damaged: {error}. Delete it to train afresh.") from None
+    for name, parameter in parameters.items():
+        parameter.data.copy_(tensors.pop(name))
+    for name, value in tensors.items():
+        owner, _, key = name.partition("/")
+        parameter = parameters[owner]
+        optimizer.state[parameter][key] = value.to("cpu" if key == "step" else parameter.device)
+    return log
+
+
+def save_adapter(folder: Path, tuned: Any) -> None:
+    """peft's own format, so that any tool that reads LoRA adapters reads this one."""
+    with TemporaryDirectory(dir=folder) as temporary:
+        tuned.save_pretrained(temporary, save_embedding_layers=False)
+        for name in ADAPTER_FILES:
+            Path(temporary, name).replace(folder / name)

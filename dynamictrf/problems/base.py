@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
 from dynamictrf.errors import UserError
-from dynamictrf.problems.dice import Dice
 from dynamictrf.problems.forms import Form, Namer, spell_number
 from dynamictrf.problems.graphs import weighted_edges
+from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
 Answer = TypeVar("Answer")
@@ -32,7 +32,7 @@ class Problem(ABC, Generic[Answer]):
     def chance(self, question: Question) -> float:
         """The accuracy of a guess that does not search the graph."""
 
-    def generate(self, dice: Dice, nodes: int, turn: int) -> tuple[Question, ...]:
+    def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...]:
         """Draw a question, or a yes and a no of one size. An empty result means: draw again."""
         raise UserError(
             "Link and class questions cannot be generated, since they need a real graph. "

@@ -1,9 +1,9 @@
 """Is there a path between two nodes?"""
 
 from dynamictrf.problems.base import Problem
-from dynamictrf.problems.dice import Dice
 from dynamictrf.problems.forms import Namer, YesNo
 from dynamictrf.problems.graphs import all_pairs, components, ends, to_networkx
+from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
 
@@ -19,28 +19,30 @@ class Connectivity(Problem[str]):
     def chance(self, question: Question) -> float:
         return 0.5
 
-    def generate(self, dice: Dice, nodes: int, turn: int) -> tuple[Question, ...]:
+    def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...]:
         """Both have the same counts. Every other "yes" is in several parts too, like its "no"."""
-        parts = dice.between(2, 3) if nodes >= 9 else 2
-        apart = dice.edges(_pairs_within_parts(dice, nodes, parts))
-        allowed = _pairs_within_parts(dice, nodes, parts) if turn % 2 else all_pairs(nodes)
-        joined = dice.shuffled(allowed)[: len(apart)]
+        parts = rng.between(2, 3) if nodes >= 9 else 2
+        apart = rng.edges(_pairs_within_parts(rng, nodes, parts))
+        allowed = _pairs_within_parts(rng, nodes, parts) if turn % 2 else all_pairs(nodes)
+        joined = rng.shuffled(allowed)[: len(apart)]
         if not apart:
             return ()
-        return _ask(dice, nodes, joined, connected=True), _ask(dice, nodes, apart, connected=False)
+        return _ask(rng, nodes, joined, connected=True), _ask(rng, nodes, apart, connected=False)
 
 
-def _pairs_within_parts(dice: Dice, nodes: int, parts: int) -> list[tuple[int, int]]:
-    part = dice.shuffled(node % parts for node in range(nodes))
+def _pairs_within_parts(rng: SeededRandom, nodes: int, parts: int) -> list[tuple[int, int]]:
+    part = rng.shuffled(node % parts for node in range(nodes))
     return [(u, v) for u, v in all_pairs(nodes) if part[u] == part[v]]
 
 
-def _ask(dice: Dice, nodes: int, edges: list[tuple[int, int]], *, connected: bool) -> Question:
+def _ask(
+    rng: SeededRandom, nodes: int, edges: list[tuple[int, int]], *, connected: bool
+) -> Question:
     component = components(nodes, edges)
     pairs = [(u, v) for u, v in all_pairs(nodes) if (component[u] == component[v]) == connected]
     # An end with no edge would give the answer away.
     linked = {node for edge in edges for node in edge}
-    pair = dice.choice([pair for pair in pairs if linked.issuperset(pair)] or pairs)
-    source, target = dice.shuffled(pair)
+    pair = rng.choice([pair for pair in pairs if linked.issuperset(pair)] or pairs)
+    source, target = rng.shuffled(pair)
     answer = "yes" if connected else "no"
     return Question("connectivity", nodes, tuple(edges), source, target, answer=answer)

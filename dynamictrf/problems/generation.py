@@ -9,7 +9,7 @@ from dynamictrf.console import counted
 from dynamictrf.digest import digest
 from dynamictrf.errors import UserError, unknown
 from dynamictrf.problems import PROBLEMS
-from dynamictrf.problems.dice import Dice
+from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
 # Any change to what a seed gives needs a new version, since it would re-buy every reply.
@@ -78,9 +78,9 @@ def _distinct_questions(task: str, nodes: tuple[int, int], seed: int) -> Iterato
     problem = PROBLEMS[task]
     seen: set[Hashable] = set()
     for turn in count():
-        dice = Dice(seed=seed, task=task, turn=turn)
+        rng = SeededRandom(seed=seed, task=task, turn=turn)
         for _ in range(_ATTEMPTS):
-            drawn = problem.generate(dice, dice.between(*nodes), turn)
+            drawn = problem.generate(rng, rng.between(*nodes), turn)
             contents = [_content(question) for question in drawn]
             if drawn and seen.isdisjoint(contents):
                 break

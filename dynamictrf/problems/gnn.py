@@ -4,9 +4,9 @@ from fractions import Fraction
 
 from dynamictrf.errors import UserError
 from dynamictrf.problems.base import Problem
-from dynamictrf.problems.dice import Dice
 from dynamictrf.problems.forms import Namer, NodeVectors, Vectors, same_number, spell_vector
 from dynamictrf.problems.graphs import all_pairs, coverage_fault, neighbours
+from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
 MAX_LAYERS = 10
@@ -53,7 +53,7 @@ class MessagePassing(Problem[Vectors]):
     def chance(self, question: Question) -> float:
         return 0.0
 
-    def generate(self, dice: Dice, nodes: int, turn: int) -> tuple[Question, ...]:
-        edges = tuple(dice.edges(all_pairs(nodes)))
-        features = tuple((dice.between(0, 1), dice.between(0, 1)) for _ in range(nodes))
+    def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...]:
+        edges = tuple(rng.edges(all_pairs(nodes)))
+        features = tuple((rng.between(0, 1), rng.between(0, 1)) for _ in range(nodes))
         return (Question("gnn", nodes, edges, features=features, layers=1),) if edges else ()

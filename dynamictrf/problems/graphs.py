@@ -1,15 +1,21 @@
-"""Views of a question's graph that several problems need."""
+"""Views of a question's graph that several problems need, and bounded parts of a large one."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import combinations
+from collections.abc import Iterable, Mapping, Sequence, Set
+from itertools import chain, combinations, zip_longest
 from typing import TYPE_CHECKING, cast
 
 from dynamictrf.problems.forms import Namer
+from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Edge, Question
 
 if TYPE_CHECKING:
     import networkx as nx
+
+
+Neighbours = Sequence[Set[int]] | Mapping[int, Set[int]]
+HOPS = 2
+NEIGHBOURS_A_HOP = 5
 
 
 def to_networkx(question: Question) -> "nx.Graph[int]":
@@ -69,3 +75,38 @@ def coverage_fault(question: Question, path: Sequence[int], name: Namer) -> str 
     if len(visited) < question.nodes:
         return f"node {name(min(set(range(question.nodes)) - visited))} is missing"
     return None
+
+
+def link_neighbourhood(
+    around: Neighbours, u: int, v: int, max_nodes: int, rng: SeededRandom
+) -> list[int]:
+    """Both ends, then their neighbours. The ends take turns, so a hub cannot fill the cap."""
+    turns = zip_longest(*(rng.shuffled(sorted(around[end])) for end in (u, v)), fillvalue=u)
+    return list(dict.fromkeys(chain((u, v), *turns)))[:max_nodes]
+
+
+def class_neighbourhood(
+    around: Neighbours, target: int, max_nodes: int, rng: SeededRandom
+) -> list[int]:
+    """The target, up to five of its neighbours, and up to five new neighbours of each of those."""
+    kept, frontier = [target], [target]
+    for _ in range(HOPS):
+        taken = set(kept)
+        drawn = [rng.shuffled(sorted(around[n] - taken))[:NEIGHBOURS_A_HOP] for n in frontier]
+        turns = chain.from_iterable(zip_longest(*drawn, fillvalue=target))
+        frontier = [node for node in dict.fromkeys(turns) if node != target]
+        kept += frontier
+    return kept[:max_nodes]
+
+
+def cut_out(
+    around: Neighbours, nodes: Iterable[int], rng: SeededRandom
+) -> tuple[dict[int, int], tuple[tuple[int, int], ...]]:
+    """New numbers for `nodes`, and the edges among them. Neither keeps the old order.
+
+    Files often list nodes by class or by community, so the old order would hint at the answer.
+    """
+    number = {node: index for index, node in enumerate(rng.shuffled(nodes))}
+    kept = set(number)
+    edges = [(number[u], number[v]) for u in number for v in around[u] & kept]
+    return number, tuple(rng.shuffled(sorted((u, v) for u, v in edges if u < v)))

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 from dynamictrf.errors import UserError
 from dynamictrf.problems.base import NoAnswerError, Problem
-from dynamictrf.problems.dice import Dice
 from dynamictrf.problems.forms import Namer, Path
 from dynamictrf.problems.graphs import all_pairs, coverage_fault, neighbours
+from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
 
@@ -47,11 +47,11 @@ class HamiltonPath(Problem[list[int]]):
         density = len(question.edges) / max(1, question.nodes * steps / 2)
         return min(1.0, density) ** steps
 
-    def generate(self, dice: Dice, nodes: int, turn: int) -> tuple[Question, ...]:
+    def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...]:
         """The path is planted, so nothing is searched. It starts at 0, as in the papers."""
-        path = [0, *dice.shuffled(range(1, nodes))]
+        path = [0, *rng.shuffled(range(1, nodes))]
         planted = {(min(step), max(step)) for step in pairwise(path)}
-        edges = dice.shuffled(sorted(planted.union(dice.edges(all_pairs(nodes)))))
+        edges = rng.shuffled(sorted(planted.union(rng.edges(all_pairs(nodes)))))
         return (Question("hamilton_path", nodes, tuple(edges), 0, answer=self.form.spell(path)),)
 
 

@@ -5,9 +5,9 @@ from typing import cast
 
 from dynamictrf.errors import UserError
 from dynamictrf.problems.base import Problem
-from dynamictrf.problems.dice import Dice
 from dynamictrf.problems.forms import Namer, Number
 from dynamictrf.problems.graphs import to_networkx
+from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
 
@@ -41,9 +41,9 @@ class Matching(Problem[float]):
     def rules(self, question: Question) -> dict[str, float]:
         return {"smaller side": float(_smaller_side(question) == self.reference(question))}
 
-    def generate(self, dice: Dice, nodes: int, turn: int) -> tuple[Question, ...]:
-        hosts = dice.between(nodes // 3, nodes - nodes // 3)
-        edges = dice.edges(product(range(hosts), range(hosts, nodes)))
+    def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...]:
+        hosts = rng.between(nodes // 3, nodes - nodes // 3)
+        edges = rng.edges(product(range(hosts), range(hosts, nodes)))
         return (Question("matching", nodes, tuple(edges), hosts=hosts),) if edges else ()
 
 

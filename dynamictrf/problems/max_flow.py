@@ -5,9 +5,9 @@ from fractions import Fraction
 from itertools import permutations
 
 from dynamictrf.problems.base import Problem
-from dynamictrf.problems.dice import Dice
 from dynamictrf.problems.forms import Namer, Number, same_number, spell_number
 from dynamictrf.problems.graphs import ends, weighted_edges
+from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
 
@@ -36,9 +36,9 @@ class MaxFlow(Problem[float]):
         leaving = sum(w for u, _, w in weighted_edges(question) if u == question.source)
         return 1 / (int(leaving) + 1) if self.reference(question) % 1 == 0 else 0.0
 
-    def generate(self, dice: Dice, nodes: int, turn: int) -> tuple[Question, ...]:
-        edges = dice.weighted(dice.edges(permutations(range(nodes), 2)))
-        source, target, *_ = dice.shuffled(range(nodes))
+    def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...]:
+        edges = rng.weighted(rng.edges(permutations(range(nodes), 2)))
+        source, target, *_ = rng.shuffled(range(nodes))
         question = Question("max_flow", nodes, edges, source, target)
         flow = self.solution(question)
         return (replace(question, answer=spell_number(flow)),) if flow else ()

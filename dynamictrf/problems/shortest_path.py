@@ -4,7 +4,6 @@ from itertools import pairwise
 from math import fsum
 
 from dynamictrf.problems.base import NoAnswerError, Problem
-from dynamictrf.problems.dice import Dice
 from dynamictrf.problems.forms import Namer, Path, same_number
 from dynamictrf.problems.graphs import (
     all_pairs,
@@ -13,6 +12,7 @@ from dynamictrf.problems.graphs import (
     unknown_node_fault,
     weighted_edges,
 )
+from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
 
@@ -56,13 +56,13 @@ class ShortestPath(Problem[list[int]]):
         """The blind guess is one step, straight from the source to the target."""
         return float(self.fault(question, list(ends(question))) is None)
 
-    def generate(self, dice: Dice, nodes: int, turn: int) -> tuple[Question, ...]:
-        edges = dice.edges(all_pairs(nodes))
-        source, target, *_ = dice.shuffled(range(nodes))
+    def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...]:
+        edges = rng.edges(all_pairs(nodes))
+        source, target, *_ = rng.shuffled(range(nodes))
         component = components(nodes, edges)
         if component[source] != component[target]:
             return ()
-        return (Question("shortest_path", nodes, dice.weighted(edges), source, target),)
+        return (Question("shortest_path", nodes, rng.weighted(edges), source, target),)
 
 
 def _length(path: list[int], weights: dict[tuple[int, int], float]) -> float:

@@ -5,9 +5,9 @@ from statistics import fmean
 from typing import cast
 
 from dynamictrf.problems.base import NoAnswerError, Problem
-from dynamictrf.problems.dice import Dice
 from dynamictrf.problems.forms import Namer, Path
 from dynamictrf.problems.graphs import coverage_fault, to_networkx
+from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
 _TRIALS = 32
@@ -42,15 +42,15 @@ class TopologicalSort(Problem[list[int]]):
 
     def chance(self, question: Question) -> float:
         """The share of all orders that are valid. Counting is intractable, so this estimates."""
-        dice = Dice(question=question.id)
-        return fmean(_share_along_one_order(question, dice) for _ in range(_TRIALS))
+        rng = SeededRandom(question=question.id)
+        return fmean(_share_along_one_order(question, rng) for _ in range(_TRIALS))
 
-    def generate(self, dice: Dice, nodes: int, turn: int) -> tuple[Question, ...]:
-        edges = dice.edges(combinations(dice.shuffled(range(nodes)), 2))
+    def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...]:
+        edges = rng.edges(combinations(rng.shuffled(range(nodes)), 2))
         return (Question("topological_sort", nodes, tuple(edges)),) if edges else ()
 
 
-def _share_along_one_order(question: Question, dice: Dice) -> float:
+def _share_along_one_order(question: Question, rng: SeededRandom) -> float:
     """Knuth's unbiased estimate: multiply the share of allowed choices at each step."""
     after: list[list[int]] = [[] for _ in range(question.nodes)]
     waiting = [0] * question.nodes
@@ -63,7 +63,7 @@ def _share_along_one_order(question: Question, dice: Dice) -> float:
         share *= len(ready) / left
         if share < 1e-9:
             return 0.0
-        for node in after[ready.pop(dice.between(0, len(ready) - 1))]:
+        for node in after[ready.pop(rng.between(0, len(ready) - 1))]:
             waiting[node] -= 1
             if not waiting[node]:
                 ready.append(node)

@@ -8,12 +8,27 @@ import orjson
 from google.genai import errors, types
 
 from dynamictrf.reasoners.access import Key
-from dynamictrf.reasoners.base import CallError, Message
-from dynamictrf.reasoners.batch import Job, Result, State
-from dynamictrf.reasoners.documents import Document, count, parse, table, words
+from dynamictrf.reasoners.base import (
+    CallError,
+    Document,
+    Job,
+    Message,
+    Result,
+    State,
+    count,
+    parse,
+    table,
+    words,
+)
 from dynamictrf.reasoners.failures import Failures
-from dynamictrf.reasoners.gemini import classified, close_client, open_client
-from dynamictrf.reasoners.gemini_wire import read_reply, rejection, request_body
+from dynamictrf.reasoners.gemini import (
+    classified,
+    close_client,
+    open_client,
+    read_reply,
+    rejection,
+    request_body,
+)
 from dynamictrf.settings.model import Model
 
 _ENDED: dict[object, State] = {

@@ -7,8 +7,7 @@ from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from dynamictrf.errors import UserError
-from dynamictrf.extras import require_extra
+from dynamictrf.errors import UserError, require_extra
 from dynamictrf.reasoners.base import CallError, Fault, Message, Reply
 from dynamictrf.settings.model import Model
 

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dynamictrf.digest import digest
-from dynamictrf.errors import UserError
-from dynamictrf.extras import require_extra
+from dynamictrf.errors import UserError, require_extra
 from dynamictrf.settings.model import Model
 
 DEFAULT_MAX_TOKENS = 512

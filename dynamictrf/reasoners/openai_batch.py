@@ -10,12 +10,22 @@ import orjson
 from openai.types import Batch
 
 from dynamictrf.reasoners.access import Key
-from dynamictrf.reasoners.base import CallError, Fault, Message
-from dynamictrf.reasoners.batch import Job, Result, State
-from dynamictrf.reasoners.documents import Document, count, parse, table, tables, words
+from dynamictrf.reasoners.base import (
+    CallError,
+    Document,
+    Fault,
+    Job,
+    Message,
+    Result,
+    State,
+    count,
+    parse,
+    table,
+    tables,
+    words,
+)
 from dynamictrf.reasoners.failures import Failures, Rejection
-from dynamictrf.reasoners.openai import classified, open_client
-from dynamictrf.reasoners.openai_wire import read_reply, rejection, request_body
+from dynamictrf.reasoners.openai import classified, open_client, read_reply, rejection, request_body
 from dynamictrf.settings.model import Model
 
 _ENDED: dict[str, State] = {

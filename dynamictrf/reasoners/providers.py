@@ -1,9 +1,8 @@
 """The one place that knows every provider. An SDK or torch is imported only once it is needed."""
 
-from dynamictrf.extras import require_extra
+from dynamictrf.errors import require_extra
 from dynamictrf.reasoners.access import address, find_key
-from dynamictrf.reasoners.base import Reasoner
-from dynamictrf.reasoners.batch import BatchService
+from dynamictrf.reasoners.base import BatchService, Reasoner
 from dynamictrf.settings.model import Model
 
 

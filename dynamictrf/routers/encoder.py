@@ -12,10 +12,9 @@ import torch
 from dynamictrf.console import progress
 from dynamictrf.errors import UserError
 from dynamictrf.question import Question
-from dynamictrf.routers.floor import floored
+from dynamictrf.routers.base import NETWORK_FOLDER, floored, write_manifest
+from dynamictrf.routers.encoder_files import load_trained, quiet
 from dynamictrf.routers.lookup import LookupRouter
-from dynamictrf.routers.manifest import NETWORK_FOLDER, write_manifest
-from dynamictrf.routers.pretrained import load_trained, quiet
 
 _BATCH = 32
 _MANY_QUESTIONS = 500

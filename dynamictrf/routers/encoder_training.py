@@ -19,17 +19,18 @@ from dynamictrf.console import counted, notice, progress
 from dynamictrf.digest import digest, digest_bytes
 from dynamictrf.errors import UserError
 from dynamictrf.gre import Outcomes
-from dynamictrf.routers.checkpoint import (
+from dynamictrf.routers.base import floored
+from dynamictrf.routers.encoder import EncoderRouter
+from dynamictrf.routers.encoder_files import (
     Checkpoint,
-    Standing,
+    TrainingProgress,
+    load_encoder,
     moments_of,
+    quiet,
     restore_moments,
     snapshot,
 )
-from dynamictrf.routers.encoder import EncoderRouter
-from dynamictrf.routers.floor import floored
 from dynamictrf.routers.labels import Examples
-from dynamictrf.routers.pretrained import load_encoder, quiet
 from dynamictrf.routers.validation import mean_gre
 from dynamictrf.settings.router import RouterSettings
 
@@ -86,7 +87,7 @@ class _Run:
         trial: Trial,
         examples: Examples,
         settings: RouterSettings,
-        standing: Standing,
+        standing: TrainingProgress,
         checkpoint: Checkpoint,
     ) -> None:
         self.trial, self.examples, self.seed = trial, examples, settings.seed % 2**32

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from dynamictrf.question import Question
-from dynamictrf.routers.floor import Array
+from dynamictrf.routers.base import Array
 
 # All but density are log(1 + x). Saved routers depend on this order.
 FEATURES = ("nodes", "edges", "density", "mean degree", "top degree", "degree spread", "weight")

@@ -1,18 +1,19 @@
-"""The kinds of router, simplest first."""
+"""The kinds of router, simplest first, and loading a saved one."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dynamictrf.errors import UserError, unknown
-from dynamictrf.extras import require_extra
+from dynamictrf.errors import UserError, require_extra, unknown
 from dynamictrf.gre import Outcomes
-from dynamictrf.routers.base import Router
+from dynamictrf.routers.base import Router, read_manifest
 from dynamictrf.routers.labels import Examples
 from dynamictrf.routers.lookup import LookupRouter
 from dynamictrf.routers.outcome import OutcomeRouter
-from dynamictrf.routers.split import asked
+from dynamictrf.routers.validation import asked
 
 if TYPE_CHECKING:
     from dynamictrf.settings.router import RouterSettings
+
 
 LIGHT_KINDS = ("lookup", "outcome")
 KINDS = (*LIGHT_KINDS, "encoder")
@@ -43,3 +44,29 @@ def require_replies(outcomes: Outcomes) -> Outcomes:
     if not outcomes.questions:
         raise UserError("There are no replies to train a router on. Probe some questions first.")
     return outcomes
+
+
+def load_router(folder: Path | str) -> Router:
+    try:
+        return _load(Path(folder))
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise UserError(
+            f"The router in {folder} is damaged ({type(error).__name__}: {error}).\n"
+            "Copy it again, or train it again."
+        ) from None
+
+
+def _load(folder: Path) -> Router:
+    fields = read_manifest(folder)
+    match fields["kind"]:
+        case "lookup":
+            return LookupRouter.from_json(fields)
+        case "outcome":
+            return OutcomeRouter.from_json(fields)
+        case "encoder":
+            require_extra("torch", f"The encoder router in {folder}")
+            from dynamictrf.routers.encoder import EncoderRouter
+
+            return EncoderRouter.load(folder, fields)
+        case other:
+            raise UserError(f"{folder}: {unknown('kind of router', str(other), KINDS)}")

@@ -7,9 +7,9 @@ import pandas as pd
 
 from dynamictrf.console import counted
 from dynamictrf.gre import Outcomes
-from dynamictrf.routers.floor import eligible
+from dynamictrf.routers.base import eligible
 from dynamictrf.routers.lookup import LookupRouter
-from dynamictrf.routers.split import split
+from dynamictrf.routers.validation import split
 
 if TYPE_CHECKING:
     from dynamictrf.settings.router import RouterSettings

@@ -10,9 +10,7 @@ import pandas as pd
 
 from dynamictrf.gre import Outcomes, gre
 from dynamictrf.question import Question
-from dynamictrf.routers.base import unseen_task
-from dynamictrf.routers.floor import Array, floored
-from dynamictrf.routers.manifest import write_manifest
+from dynamictrf.routers.base import Array, floored, unseen_task, write_manifest
 
 if TYPE_CHECKING:
     from dynamictrf.settings.router import RouterSettings

@@ -1,4 +1,10 @@
-"""The `outcome` router: predict each TRF's accuracy and tokens, then weigh them when routing."""
+"""The `outcome` router: predict each TRF's accuracy and tokens, then weigh them when routing.
+
+Task GRE is a ratio of means, so the best routing does not maximise each question's own GRE. It
+maximises accuracy - lambda x tokens, for the right lambda. Training records what each lambda
+gives on the task's training questions; routing reads the best one off that record, for any
+alpha, without looking at the other questions in the batch.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,20 +18,20 @@ from numpy.typing import NDArray
 from dynamictrf.errors import UserError
 from dynamictrf.gre import Outcomes
 from dynamictrf.question import Question
-from dynamictrf.routers.base import unseen_task
+from dynamictrf.routers.base import Array, floored, unseen_task, write_manifest
 from dynamictrf.routers.features import FEATURES, GROUPS, Basis, measure
-from dynamictrf.routers.floor import Array, floored
-from dynamictrf.routers.frontier import best_price, trace_frontier
-from dynamictrf.routers.manifest import write_manifest
 from dynamictrf.routers.regression import COUNT, SHARE, TaskData, regress
-from dynamictrf.routers.split import asked
+from dynamictrf.routers.validation import asked
 
 if TYPE_CHECKING:
     from dynamictrf.settings.router import RouterSettings
 
+
 _FAR = 1.5  # A size this many times beyond the training range is flagged.
 _FEW = 5
 _WATCHED = ("nodes", "edges", "mean degree")
+
+_PRICES = np.concatenate([[0], np.geomspace(1e-3, 1e3, 73)])  # per typical reply
 
 
 @dataclass(frozen=True, eq=False)
@@ -217,3 +223,22 @@ def _six_digits(values: Array) -> Array:
 
 def _lists(arrays: Basis | TaskModel) -> dict[str, Any]:
     return {name: array.tolist() for name, array in vars(arrays).items()}
+
+
+def trace_frontier(accuracy: Array, tokens: Array, min_accuracy: float | None) -> Array:
+    """Rows of lambda, mean accuracy and mean tokens, from predictions of shape (question, TRF)."""
+    rows = np.arange(len(accuracy))
+    allowed = floored(accuracy, accuracy, min_accuracy)
+    points: dict[tuple[float, float], list[float]] = {}
+    for price in _PRICES / tokens.mean():
+        choices = (allowed - price * tokens).argmax(axis=1)
+        point = accuracy[rows, choices].mean(), tokens[rows, choices].mean()
+        points.setdefault(point, []).append(price)
+    return np.array([(np.median(prices), *point) for point, prices in points.items()])
+
+
+def best_price(frontier: Array, alpha: float) -> float:
+    prices, accuracy, tokens = frontier.T
+    best = np.argmax(np.log(accuracy) - alpha * np.log(tokens))
+    # Up to alpha = 1, the tangent of the GRE contour is at least as good as the traced point.
+    return float(alpha * accuracy[best] / tokens[best] if alpha <= 1 else prices[best])

@@ -16,8 +16,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dynamictrf.routers.base import Array
 from dynamictrf.routers.features import GROUPS
-from dynamictrf.routers.floor import Array
 
 _MAX_ROUNDS = 25
 _SETTLED = 0.02  # No prediction moved by more than this, on the link's scale.

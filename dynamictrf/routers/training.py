@@ -1,22 +1,28 @@
-"""Training the routers of an experiment, and choosing among them."""
+"""Training an experiment's routers, choosing among them, and their learning curve."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from dynamictrf.console import counted
-from dynamictrf.extras import has_extra, require_extra
+from dynamictrf.digest import digest
+from dynamictrf.errors import has_extra, require_extra
 from dynamictrf.gre import Outcomes
 from dynamictrf.routers.base import Router
 from dynamictrf.routers.kinds import LIGHT_KINDS, fit_router, require_replies
 from dynamictrf.routers.labels import Examples
-from dynamictrf.routers.split import split
-from dynamictrf.routers.validation import held_out_score, validation_score
+from dynamictrf.routers.validation import held_out_score, split, validation_score
 from dynamictrf.settings.router import RouterSettings
 
 __all__ = ["Trained", "check_router", "train_routers", "validation_score"]
 
 _FEW_LABELS = 100
 _TIE = 1e-9
+
+_PARTS = (16, 8, 4, 2, 1)
+_MAX_REPEATS = 3
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,7 @@ def check_router(settings: RouterSettings) -> None:
     """Fail now if training would. `auto` never does: it goes on without the encoder."""
     if settings.kind == "encoder":
         require_extra("torch", 'router.kind = "encoder"')
-        from dynamictrf.routers.pretrained import load_encoder
+        from dynamictrf.routers.encoder_files import load_encoder
 
         load_encoder(settings.encoder, ["any", "other"])
 
@@ -86,8 +92,8 @@ def _encoder(
         notes.append(f"The encoder was not trained: it has {examples.summary}.")
         return None
 
+    from dynamictrf.routers.encoder_files import EncoderUnavailableError
     from dynamictrf.routers.encoder_training import train_encoder
-    from dynamictrf.routers.pretrained import EncoderUnavailableError
 
     try:
         router = train_encoder(examples, settings, checkpoints)
@@ -99,3 +105,30 @@ def _encoder(
     if len(examples.labels) < _FEW_LABELS:
         notes.append(f"The encoder had only {examples.summary}: too few to trust its choices.")
     return router
+
+
+def learning_curve(outcomes: Outcomes, settings: RouterSettings) -> pd.DataFrame:
+    """Validation GRE of the light routers, trained on a sixteenth of the questions up to all.
+
+    A point is the mean over up to three disjoint parts of the training questions, and `calls`
+    counts the replies in one part. The frame is empty if there is nothing to validate on.
+    """
+    training, held_out = split(outcomes, settings.validation)
+    shuffled = sorted(training.questions, key=lambda id_: digest({id_: settings.seed}))
+    tasks = training.tasks[shuffled]
+    rank = tasks.groupby(tasks).cumcount()
+    rows = []
+    for parts in _PARTS:
+        if tasks.empty or parts > tasks.value_counts().median():
+            continue
+        subsets = [
+            training.subset(list(rank.index[rank % parts == part]))
+            for part in range(min(parts, _MAX_REPEATS))
+        ]
+        calls = round(np.mean([subset.samples.to_numpy().sum() for subset in subsets]))
+        for kind in LIGHT_KINDS:
+            routers = [fit_router(kind, subset, settings) for subset in subsets]
+            scores = [held_out_score(router, held_out, settings.alpha) for router in routers]
+            if known := [score for score in scores if score is not None]:
+                rows.append((kind, calls, float(np.mean(known))))
+    return pd.DataFrame(rows, columns=["kind", "calls", "gre"])

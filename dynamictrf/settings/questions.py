@@ -1,14 +1,19 @@
-"""A set of questions: generated, or read from a file."""
+"""The questions of an experiment: a set, the sizes on offer, and `[evaluation]`."""
 
-from typing import Annotated, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from dynamictrf.errors import unknown
 from dynamictrf.problems import PROBLEMS
+from dynamictrf.question import PROBE_TASKS
 from dynamictrf.settings.section import Location, Section
+from dynamictrf.trfs.names import PAPER_TRFS
 
 DEFAULT_PER_TASK = 20
+
+BASELINES = ("plain", "cot", "bag", "algorithmic", "graphdpr", "gita")
 
 
 def _known_task(task: str) -> str:
@@ -30,3 +35,50 @@ class QuestionSet(Section):
         if self.nodes and not 3 <= self.nodes[0] <= self.nodes[1]:
             raise ValueError(f"nodes = {list(self.nodes)} must be [least, most], from 3 upward.")
         return self
+
+
+@dataclass(frozen=True)
+class Plan:
+    per_task: int
+    k: int
+    evaluation_per_task: int
+    evaluation_k: int
+    note: str
+
+    @property
+    def calls(self) -> int:
+        return self.per_task * self.k * len(PROBE_TASKS) * len(PAPER_TRFS)
+
+
+SMALL = Plan(20, 3, 14, 2, "To try things out.")  # With its evaluation, it needs no cap.
+PLANS = {
+    "thrifty": Plan(500, 1, 50, 3, "Enough for the outcome router."),
+    "paper": Plan(1000, 10, 100, 3, "The paper's exhaustive probe."),
+}
+
+
+def _known_baseline(name: str) -> str:
+    if name not in BASELINES:
+        raise ValueError(unknown("baseline", name, BASELINES))
+    return name
+
+
+class Evaluation(Section):
+    questions: list[QuestionSet] = Field([QuestionSet(per_task=9)], min_length=1)
+    k: int = Field(3, gt=0)
+    mode: Literal["all", "routed"] = Field("all", description="routed: ask only chosen TRFs.")
+    baselines: list[Annotated[str, AfterValidator(_known_baseline)]] = Field(
+        [], description=f"Any of: {', '.join(BASELINES)}."
+    )
+    transfer_from: list[Location] = Field([], description="Other models' experiment files.")
+    retrain_encoder: bool = Field(False, description="Train the encoder anew for each alpha.")
+
+    @field_validator("questions", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, dict | QuestionSet) else value
+
+    @field_validator("baselines", "transfer_from")
+    @classmethod
+    def _each_once(cls, names: list[str]) -> list[str]:
+        return list(dict.fromkeys(names))

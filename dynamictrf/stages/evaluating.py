@@ -1,7 +1,9 @@
-"""What other commands ask of the evaluation: can it run, what will it buy, what did it find."""
+"""The evaluation: can it run, which calls does it make, and what did it find."""
 
 import io
 import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 import pandas as pd
 
@@ -9,13 +11,93 @@ from dynamictrf.console import printable
 from dynamictrf.engine.requests import Request, count_calls
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
+from dynamictrf.evaluation.methods import CHAINED, DEFAULT_TRF, STEPS, Route, Step
+from dynamictrf.question import Question
 from dynamictrf.routers.kinds import KINDS
-from dynamictrf.stages.evaluation_calls import Calls
-from dynamictrf.stages.evaluation_routes import donors, usable_routers
-from dynamictrf.stages.versions import open_router
+from dynamictrf.stages.evaluation_routes import donors, require_routers, routes, usable_routers
+from dynamictrf.stages.questions import evaluation_sets
+from dynamictrf.stages.versions import Published, open_router
 from dynamictrf.storage.folder import Folder
 
 PAGE = "report.html"
+
+
+class Calls:
+    def __init__(self, ws: Workspace) -> None:
+        self.ws, self._settings = ws, ws.experiment.evaluation
+        self.sets = evaluation_sets(ws)
+        self.questions = list({q.id: q for group in self.sets.values() for q in group}.values())
+        steps = [step for baseline in self._settings.baselines for step in STEPS[baseline]]
+        self._openings = [step for step in steps if not step.quotes]
+        self.endings = [step for step in steps if step.quotes]
+
+    @cached_property
+    def published(self) -> Published:
+        return require_routers(self.ws)
+
+    @cached_property
+    def routes(self) -> list[Route]:
+        return routes(self.ws, self.published, self.questions)
+
+    @cached_property
+    def _first(self) -> list[Request]:
+        return self.first_round()
+
+    def rounds(self) -> Iterator[list[Request]]:
+        """Buy each round before taking the next. Routing comes first: it is free, and can fail."""
+        _ = self.routes
+        yield self._first
+        if self.endings:
+            yield self.second_round(self._first)
+
+    def any_answered(self) -> bool:
+        answering = [request for request in self._first if request.trf not in CHAINED]
+        held = self.ws.cache.index().samples
+        return any(held.get(r.key, 0) >> sample & 1 for r in answering for sample in r.samples)
+
+    def first_round(self, *, routed: bool = True) -> list[Request]:
+        """Without `routed`, leave out what only a router can name."""
+        every = self.ws.experiment.probe.trfs if self._settings.mode == "all" else []
+        choosers = self.routes if routed and not every else []
+        requests = []
+        for question in self.questions:
+            trfs = every or [route.choices[question.id] for route in choosers]
+            steps = {step.label: step for step in [*map(Step, trfs), *self._openings]}
+            samples = range(self._settings.k)
+            requests += [self._request(question, step, samples) for step in steps.values()]
+        return requests
+
+    def second_round(self, first: Sequence[Request]) -> list[Request]:
+        """A call for each sample whose earlier steps have their replies."""
+        questions = {question.id: question for question in self.questions}
+        requests = []
+        for step in self.endings:
+            quoted = list(step.quotes.values())
+            if not (earlier := [request for request in first if request.trf in quoted]):
+                continue
+            texts = _side_by_side(self.ws.replies(earlier), quoted)
+            requests += [
+                self._request(
+                    questions[id_], step, [sample], **dict(zip(step.quotes, replies, strict=True))
+                )
+                for id_, sample, *replies in texts.itertuples(index=False)
+            ]
+        return requests
+
+    def _request(
+        self, question: Question, step: Step, samples: Iterable[int], **earlier: str
+    ) -> Request:
+        presenter = self.ws.presenter
+        if step.wording:
+            prompt = presenter.baseline(step.wording, question, DEFAULT_TRF, **earlier)
+        else:
+            prompt = presenter.prompt(question, step.label)
+        return self.ws.request(question, step.label, prompt, samples)
+
+
+def _side_by_side(replies: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
+    wide = replies.pivot(index=["question_id", "sample"], columns="trf", values="text")
+    return wide.reindex(columns=labels).dropna().reset_index()
 
 
 def report_folder(ws: Workspace) -> Folder:
@@ -59,7 +141,7 @@ def results_table(ws: Workspace) -> pd.DataFrame:
 
 def summary(ws: Workspace) -> str:
     """The latest evaluation's tables and verdict, for a terminal."""
-    from dynamictrf.evaluation.summary import terminal_summary
+    from dynamictrf.evaluation.page import terminal_summary
     from dynamictrf.evaluation.verdict import Verdict
 
     results = results_table(ws)

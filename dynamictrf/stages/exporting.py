@@ -6,8 +6,7 @@ import pandas as pd
 
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.stages.evaluating import results_table
-from dynamictrf.stages.grading import graded
-from dynamictrf.stages.probing import preferences, probe_outcomes, probe_requests
+from dynamictrf.stages.probing import graded, preferences, probe_outcomes, probe_requests
 from dynamictrf.stages.questions import probe_questions
 
 

@@ -1,7 +1,7 @@
-"""The probe: its calls, its outcomes and the preference dataset."""
+"""The probe: its calls, the grading of stored replies, and the preference dataset."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -10,10 +10,11 @@ import pandas as pd
 from dynamictrf import problems
 from dynamictrf.digest import digest, digest_bytes
 from dynamictrf.engine.requests import Request
-from dynamictrf.engine.workspace import Workspace
+from dynamictrf.engine.workspace import Workspace, earliest
 from dynamictrf.gre import Outcomes
+from dynamictrf.problems.grading import grade
 from dynamictrf.question import Question
-from dynamictrf.stages.grading import graded
+from dynamictrf.settings import Experiment
 from dynamictrf.stages.questions import evaluation_sets, probe_questions
 
 _COLUMNS = ["question_id", "trf", "correct", "tokens"]
@@ -77,3 +78,40 @@ def _grader_digest() -> str:
     """A corrected grader must not meet verdicts from before the correction."""
     files = sorted(Path(problems.__file__).parent.glob("*.py"))
     return digest_bytes(b"".join(file.read_bytes() for file in files))
+
+
+def graded(
+    ws: Workspace,
+    questions: Iterable[Question],
+    requests: Sequence[Request],
+    columns: Sequence[str] | None = None,
+) -> pd.DataFrame:
+    """The cached replies with their verdicts. Naming `columns` keeps the texts out of memory."""
+    by_id = {question.id: question for question in questions}
+    chunks = (_grade(chunk, by_id, ws.experiment) for chunk in ws.reply_chunks(requests))
+    return earliest(chunks, columns)
+
+
+def _grade(
+    rows: pd.DataFrame, questions: Mapping[str, Question], experiment: Experiment
+) -> pd.DataFrame:
+    pairs = list(zip(rows["question_id"].tolist(), rows["text"].tolist(), strict=True))
+    known = {pair: grade(questions[pair[0]], pair[1]) for pair in dict.fromkeys(pairs)}
+    verdicts = [known[pair] for pair in pairs]
+    return rows.assign(
+        correct=pd.Series([v.correct for v in verdicts], rows.index, dtype=bool),
+        parsed=pd.Series([v.parsed is not None for v in verdicts], rows.index, dtype=bool),
+        tagged=pd.Series([v.tagged for v in verdicts], rows.index, dtype=bool),
+        reason=pd.Series([v.reason for v in verdicts], rows.index, dtype=str),
+        tokens=_counted_tokens(rows, experiment),
+    )
+
+
+def _counted_tokens(rows: pd.DataFrame, experiment: Experiment) -> "pd.Series[float]":
+    """`cost` is in output tokens' worth, so that GRE keeps its scale."""
+    model, tokens = experiment.model, rows["output_tokens"].astype(float)
+    if experiment.router.tokens != "visible":
+        tokens = tokens + rows["reasoning_tokens"]
+    if experiment.router.tokens == "cost" and model.price_in and model.price_out:
+        tokens = tokens + rows["input_tokens"] * (model.price_in / model.price_out)
+    return tokens

@@ -8,20 +8,16 @@ from importlib.metadata import version
 import pandas as pd
 
 from dynamictrf.console import counted
-from dynamictrf.engine.pricing import dollars
+from dynamictrf.engine.budget import dollars
 from dynamictrf.engine.requests import Request
-from dynamictrf.evaluation.baselines import CHAINED, CHAINS, fold_chains
-from dynamictrf.evaluation.board import MEASURES
-from dynamictrf.evaluation.evidence import Evidence
+from dynamictrf.evaluation.methods import CHAINED, CHAINS, fold_chains
 from dynamictrf.evaluation.page import render_page
-from dynamictrf.evaluation.report import Report, build_report, table_files
-from dynamictrf.evaluation.samples import Call, Exchange
-from dynamictrf.routers.curve import learning_curve
-from dynamictrf.stages.evaluating import PAGE, report_folder
-from dynamictrf.stages.evaluation_calls import Calls
+from dynamictrf.evaluation.report import Call, Exchange, Report, build_report, table_files
+from dynamictrf.evaluation.result_grid import MEASURES, Evidence
+from dynamictrf.routers.training import learning_curve
+from dynamictrf.stages.evaluating import PAGE, Calls, report_folder
 from dynamictrf.stages.evaluation_routes import alpha_routes, caveats, donors
-from dynamictrf.stages.grading import graded
-from dynamictrf.stages.probing import training_outcomes
+from dynamictrf.stages.probing import graded, training_outcomes
 from dynamictrf.stages.versions import read_preferences
 
 _CALL = ["request", "question_id", "trf", "sample", "served_model"]

@@ -7,15 +7,13 @@ from typing import Any
 import pandas as pd
 
 from dynamictrf.console import counted
-from dynamictrf.engine.pricing import dollars
-from dynamictrf.engine.requests import Request, count_calls
-from dynamictrf.engine.sharding import place_questions
+from dynamictrf.engine.budget import dollars
+from dynamictrf.engine.requests import Request, count_calls, place_questions
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.stages.evaluating import planned_requests
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.stages.versions import current_number
-from dynamictrf.storage.batches import OpenBatches
-from dynamictrf.storage.ledger import Failure
+from dynamictrf.storage.ledger import Failure, OpenBatches
 
 
 def status(ws: Workspace) -> dict[str, Any]:

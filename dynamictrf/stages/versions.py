@@ -9,7 +9,7 @@ import pandas as pd
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.routers.base import Router
-from dynamictrf.routers.saving import load_router
+from dynamictrf.routers.kinds import load_router
 from dynamictrf.storage.folder import Folder
 
 Manifest = dict[str, Any]

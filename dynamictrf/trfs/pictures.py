@@ -56,7 +56,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Sketch:
+class PictureSource:
     """What the pictures of one graph share, whatever their style."""
 
     graph: Graph
@@ -87,7 +87,7 @@ def fits_a_picture(nodes: int, edges: int, *, weighted: bool = False) -> bool:
     return nodes <= MAX_PICTURE_NODES and edges <= most_edges
 
 
-def sketch(question: Question, graph: Graph) -> Sketch:
+def sketch(question: Question, graph: Graph) -> PictureSource:
     """Numbered nodes of one size, with what the task knows about them."""
     attributes: list[list[str]] = [[] for _ in range(graph.nodes)]
     captions = _captions(question)
@@ -105,7 +105,7 @@ def sketch(question: Question, graph: Graph) -> Sketch:
             for node, each in enumerate(attributes)
         ]
     inches = 0.85 if captions else _NODE_INCHES if graph.nodes <= 100 else 0.6
-    return Sketch(graph, _statements(graph, map(" ".join, attributes)), inches)
+    return PictureSource(graph, _statements(graph, map(" ".join, attributes)), inches)
 
 
 def named_picture(
@@ -117,10 +117,10 @@ def named_picture(
     graph = Graph.of(question, directed=directed, weighted=weighted)
     statements = _statements(graph, (f"label={_quoted(name)}" for name in names))
     if all(len(name) <= 2 and name.isdigit() for name in names):
-        return Sketch(graph, statements, _NODE_INCHES).picture(style)
+        return PictureSource(graph, statements, _NODE_INCHES).picture(style)
     if style.shape == "circle":  # A circle round a word is mostly empty.
         style = replace(style, shape="ellipse")
-    return Sketch(graph, statements, None).picture(style)
+    return PictureSource(graph, statements, None).picture(style)
 
 
 def known_classes(question: Question) -> dict[int, int]:

@@ -8,7 +8,7 @@ from dynamictrf.errors import UserError, unknown
 from dynamictrf.question import Question
 from dynamictrf.trfs.graph import Graph
 from dynamictrf.trfs.names import parse_trf
-from dynamictrf.trfs.pictures import PICTURES_VERSION, Picture, Sketch, known_classes, sketch
+from dynamictrf.trfs.pictures import PICTURES_VERSION, Picture, PictureSource, known_classes, sketch
 from dynamictrf.trfs.texts import TEXT_FORMS
 from dynamictrf.trfs.wording import load_wording
 
@@ -155,7 +155,7 @@ class _Shown:
         )
 
     @cached_property
-    def sketch(self) -> Sketch:
+    def sketch(self) -> PictureSource:
         return sketch(self._question, self.graph)
 
 

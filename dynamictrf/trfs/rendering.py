@@ -6,9 +6,8 @@ import math
 from PIL import Image
 from pygraphviz import AGraph, Edge
 
-from dynamictrf.trfs.curves import Curve, format_point, parse_point
 from dynamictrf.trfs.fonts import our_fonts
-from dynamictrf.trfs.weight_labels import Box, place_labels
+from dynamictrf.trfs.geometry import Box, Curve, format_point, parse_point, place_labels
 
 POINTS_PER_INCH = 72
 _DIGIT_WIDTH = 0.64  # of the font size, in DejaVu Sans

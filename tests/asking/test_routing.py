@@ -6,8 +6,7 @@ import pytest
 
 from dynamictrf import UserError, ask
 from dynamictrf.stages.probing import probe_outcomes
-from dynamictrf.stages.publishing import publish
-from dynamictrf.stages.training import train
+from dynamictrf.stages.training import publish, train
 
 CONNECTED = "Is Depot connected to Store 7?"
 

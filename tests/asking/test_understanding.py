@@ -1,14 +1,14 @@
 import pytest
 
 from dynamictrf.asking.intent import understand
-from dynamictrf.asking.mentions import Directory
+from dynamictrf.asking.mentions import NameIndex
 from dynamictrf.errors import UserError
 
 TOWNS = ["Depot", "Mill", "Store", "Store 7", "Store 70", "Old Town", "St. Mary's (north)", "7"]
 
 
 def read(question, names=TOWNS, **flags):
-    intent = understand(question, Directory(names, {}), ["cost", "km"], **flags)
+    intent = understand(question, NameIndex(names, {}), ["cost", "km"], **flags)
     nodes = (None if node is None else names[node] for node in (intent.source, intent.target))
     return intent.task, *nodes
 
@@ -252,7 +252,7 @@ def test_awkward_names_are_found(text, names, source, target):
     ],
 )
 def test_fewest_hops_differs_from_cheapest(text, hops):
-    intent = understand(text, Directory(TOWNS, {}))
+    intent = understand(text, NameIndex(TOWNS, {}))
     assert (intent.task, intent.hops) == ("shortest_path", hops)
 
 
@@ -272,7 +272,7 @@ def test_fewest_hops_differs_from_cheapest(text, hops):
     ],
 )
 def test_only_a_question_that_a_neighbourhood_settles_is_local(text, radius):
-    intent = understand(text, Directory(TOWNS, {}))
+    intent = understand(text, NameIndex(TOWNS, {}))
     assert (intent.task, intent.radius) == ("free", radius)
 
 
@@ -315,6 +315,6 @@ def test_flags_override_the_question():
     ],
 )
 def test_an_amount_is_not_taken_for_a_numbered_node(text, nodes):
-    intent = understand(text, Directory(list("0123"), {}))
+    intent = understand(text, NameIndex(list("0123"), {}))
     assert [mention.node for mention in intent.mentions] == nodes
     assert intent.radius == (1 if nodes else None)

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from dynamictrf.engine.direct import buy_directly
+from dynamictrf.engine.runners import buy_directly
 from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.reasoners.gemini_batch import GeminiBatches
 from dynamictrf.reasoners.openai_batch import OpenAIBatches

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from dynamictrf.engine.batch import buy_in_batches, collect_batches
-from dynamictrf.engine.batch_desk import Desk
+from dynamictrf.engine.batch_jobs import BatchTracker
 from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.storage.folder import Folder
 from tests.support.provider import Http
@@ -176,11 +176,11 @@ def test_a_run_that_has_lost_its_lock_stops_and_leaves_its_batch_to_the_next(sho
 
 
 def test_ctrl_c_stops_the_run_though_a_library_swallows_the_cancellation(shop, monkeypatch):
-    check, checked = Desk.check, []
+    check, checked = BatchTracker.check, []
 
-    async def deaf_at_first(desk, batch):
+    async def deaf_at_first(tracker, batch):
         if checked:
-            return await check(desk, batch)
+            return await check(tracker, batch)
         checked.append(batch)
         with suppress(asyncio.CancelledError):
             await asyncio.sleep(60)
@@ -189,7 +189,7 @@ def test_ctrl_c_stops_the_run_though_a_library_swallows_the_cancellation(shop, m
         if checked:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(Desk, "check", deaf_at_first)
+    monkeypatch.setattr(BatchTracker, "check", deaf_at_first)
     shop.server.batches.polls = 60
     with pytest.raises(KeyboardInterrupt):
         buy_in_batches(*shop.open(), tick=interrupt)

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from dynamictrf.engine import throttle
+from dynamictrf.engine import limits
 from dynamictrf.engine.batch import buy_in_batches
-from dynamictrf.engine.direct import buy_directly
 from dynamictrf.engine.purchase import Purchase
+from dynamictrf.engine.runners import buy_directly
 from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.question import PROBE_TASKS
 from dynamictrf.stages.probing import probe_outcomes, probe_requests
@@ -113,13 +113,13 @@ def test_refunded_tokens_are_spent_again(monkeypatch):
         now[0] += seconds + 1e-6
 
     async def calls_in_ten_seconds():
-        pace, stopped, calls = throttle.Pace(30 * 60 * 1000), asyncio.Event(), 0
+        pace, stopped, calls = limits.Pace(30 * 60 * 1000), asyncio.Event(), 0
         while now[0] < 10:
             await pace.spend(7000, stopped)
             pace.refund(6000)
             calls += 1
         return calls
 
-    monkeypatch.setattr(throttle, "time", SimpleNamespace(monotonic=lambda: now[0]))
-    monkeypatch.setattr(throttle, "asyncio", SimpleNamespace(sleep=sleep, Lock=asyncio.Lock))
+    monkeypatch.setattr(limits, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(limits, "asyncio", SimpleNamespace(sleep=sleep, Lock=asyncio.Lock))
     assert 295 <= asyncio.run(calls_in_ten_seconds()) <= 305

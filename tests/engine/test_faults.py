@@ -28,8 +28,8 @@ def dialect(request, study, monkeypatch):
 
 
 def test_a_fifth_of_calls_failing_buys_nothing_twice(study, provider):
-    dice = random.Random(0)
-    provider.fault = lambda call: dice.choice([429, 500, 503]) if dice.random() < 0.2 else None
+    rng = random.Random(0)
+    provider.fault = lambda call: rng.choice([429, 500, 503]) if rng.random() < 0.2 else None
     sent = study.questions(per_task=10).buy()
     assert sent > 130
     assert len(provider.billed) == len(study.replies()) == study.ws.spent().calls == 120

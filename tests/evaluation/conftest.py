@@ -3,16 +3,15 @@ import json
 
 import pytest
 
-from dynamictrf.engine.direct import buy_directly
+from dynamictrf.engine.runners import buy_directly
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import StoppedError
 from dynamictrf.settings import load_experiment
-from dynamictrf.stages.evaluation_calls import Calls
+from dynamictrf.stages.evaluating import Calls
 from dynamictrf.stages.probing import probe_outcomes, probe_requests, training_outcomes
-from dynamictrf.stages.publishing import publish
 from dynamictrf.stages.questions import evaluation_sets, probe_questions
 from dynamictrf.stages.reporting import write_report
-from dynamictrf.stages.training import train
+from dynamictrf.stages.training import publish, train
 from tests.support.provider import Answer
 
 TASKS = ["connectivity", "cycle"]

@@ -9,10 +9,10 @@ from dynamictrf.engine.requests import count_calls
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.settings import load_experiment
-from dynamictrf.settings.evaluation import BASELINES
 from dynamictrf.settings.model import Model
+from dynamictrf.settings.questions import BASELINES
 from dynamictrf.stages import evaluating
-from dynamictrf.stages.evaluation_calls import Calls
+from dynamictrf.stages.evaluating import Calls
 from dynamictrf.stages.evaluation_routes import alpha_routes, caveats
 from dynamictrf.stages.questions import probe_questions
 from dynamictrf.stages.reporting import write_report

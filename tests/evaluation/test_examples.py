@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from dynamictrf.settings import load_experiment
-from dynamictrf.settings.evaluation import BASELINES
+from dynamictrf.settings.questions import BASELINES
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from dynamictrf.evaluation.markup import latex_text, to_latex, to_markdown, to_terminal
-from dynamictrf.evaluation.table import Cell, Table
+from dynamictrf.evaluation.table import Cell, Table, latex_text, to_latex, to_markdown, to_terminal
 
 NAME = "[a](b) | <img src=x> *c* `d` \\input{e} 50% & $f_g$ #~^\nnext"
 

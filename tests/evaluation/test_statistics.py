@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dynamictrf.evaluation.board import Board, build_board
-from dynamictrf.evaluation.ideal import honest_ideal, ideal
+from dynamictrf.evaluation.result_grid import ResultGrid, build_result_grid, honest_ideal, ideal
 from dynamictrf.evaluation.score_tables import score_tables
 from dynamictrf.evaluation.scorer import Scorer
 from dynamictrf.question import PROBE_TASKS
@@ -31,7 +30,7 @@ def scorer_of(tasks, graphs, correct, tokens, k=1):
     rows = pd.DataFrame({"domain": "in", "set": "s", "task": tasks, "graph": graphs})
     measures = {"correct": pd.DataFrame(correct), "tokens": pd.DataFrame(tokens)}
     kinds = dict.fromkeys(measures["correct"], "trf")
-    return Scorer(Board(rows, kinds, measures), alpha=0.5, k=k)
+    return Scorer(ResultGrid(rows, kinds, measures), alpha=0.5, k=k)
 
 
 def test_the_tables_recompute_all_70_gre_cells_of_the_papers_table_5():
@@ -157,8 +156,8 @@ def test_a_router_is_scored_on_the_stored_replies_of_the_trfs_that_it_chose():
     rows = answers(asked, {"set": (1, 100), "list": (0, 10)}, k=1)
     mixed = route("outcome router", asked, lambda q: "set" if q is asked[0] else "list")
 
-    board = build_board(evidence({"s": asked}, rows, [mixed]))
+    result_grid = build_result_grid(evidence({"s": asked}, rows, [mixed]))
 
-    assert board.measures["correct"]["outcome router"].tolist() == [1, 0, 0, 0]
-    assert board.measures["tokens"]["outcome router"].tolist() == [100, 10, 10, 10]
-    assert board.named("ideal") == ["ideal routing"]  # One sample cannot both pick and score.
+    assert result_grid.measures["correct"]["outcome router"].tolist() == [1, 0, 0, 0]
+    assert result_grid.measures["tokens"]["outcome router"].tolist() == [100, 10, 10, 10]
+    assert result_grid.named("ideal") == ["ideal routing"]  # One sample cannot both pick and score.

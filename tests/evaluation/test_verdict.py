@@ -1,6 +1,6 @@
 import numpy as np
 
-from dynamictrf.evaluation.board import build_board
+from dynamictrf.evaluation.result_grid import build_result_grid
 from dynamictrf.evaluation.scorer import Scorer
 from dynamictrf.evaluation.verdict import judge
 from tests.support.evidence import answers, evidence, questions, route
@@ -12,7 +12,7 @@ def verdict_on(
     asked = asked or [question for task in tasks for question in questions(task, graphs)]
     routes = [route("lookup router", asked, lookup), route("outcome router", asked, router)]
     facts = evidence({"s": asked}, answers(asked, truths, k=3), routes)
-    scorer = Scorer(build_board(facts), alpha=0.5, k=3)
+    scorer = Scorer(build_result_grid(facts), alpha=0.5, k=3)
     return judge(facts, scorer, scorer.results())
 
 

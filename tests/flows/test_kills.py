@@ -28,13 +28,13 @@ def test_twenty_kills_lose_at_most_the_calls_in_flight(study, provider, cli, tmp
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["dynamictrf.flows.probe", "dynamictrf.reasoners.openai"])
     sized(study)
-    dice, provider.latency_s, lost = random.Random(7), 0.02, 0
+    rng, provider.latency_s, lost = random.Random(7), 0.02, 0
     for _ in range(20):
-        moment = len(provider.calls) + dice.randint(1, 25)
+        moment = len(provider.calls) + rng.randint(1, 25)
         victim = context.Process(target=probe, args=(study.file,))
         victim.start()
         eventually(lambda moment=moment: len(provider.calls) >= moment, every=0.002)
-        time.sleep(dice.uniform(0, 0.03))
+        time.sleep(rng.uniform(0, 0.03))
         victim.kill()
         victim.join()
         assert victim.exitcode == -signal.SIGKILL

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dynamictrf.engine.scheduled import finish_scheduled_probe, start_scheduled_run
-from dynamictrf.routers.split import is_validation
-from dynamictrf.stages import publishing, training
+from dynamictrf.engine.workspace import finish_scheduled_probe, start_scheduled_run
+from dynamictrf.routers.validation import is_validation
+from dynamictrf.stages import training
 from dynamictrf.stages.probing import probe_outcomes, probe_requests, training_outcomes
 from dynamictrf.stages.questions import probe_questions
 from dynamictrf.stages.versions import current_number
@@ -17,7 +17,7 @@ def publish(study):
     study.buy()
     ws = study.ws
     usable = training_outcomes(ws)
-    return publishing.publish(ws, probe_outcomes(ws), usable, training.train(ws, usable))
+    return training.publish(ws, probe_outcomes(ws), usable, training.train(ws, usable))
 
 
 def be_brief(study, when):
@@ -42,7 +42,7 @@ def test_a_version_has_a_manifest_and_reports_what_moved(study, cli):
     be_brief(study, lambda request: request.trf == "list")
     second = publish(study.set(model={"revision": "later"}))
     assert second["moved"]["changed"] == 15
-    assert "The best TRF for cycle moved from set to list." in publishing.describe(second)
+    assert "The best TRF for cycle moved from set to list." in training.describe(second)
     listed = json.loads(cli("versions", study.file, "--json").out)
     assert listed == [first | {"current": False}, second | {"current": True}]
 

@@ -25,15 +25,15 @@ SPLINTERS = [
 ]
 
 
-def mutated(content, dice):
+def mutated(content, rng):
     data = bytearray(content)
-    for _ in range(dice.randint(1, 4)):
-        at, size = dice.randrange(len(data) + 1), dice.choice([0, 1, 1, 2, 8, 40])
-        other = dice.randrange(len(data) + 1)
-        data[at : at + size] = dice.choice(
-            [b"", dice.choice(SPLINTERS), dice.choice(SPLINTERS), data[other : other + 30]]
+    for _ in range(rng.randint(1, 4)):
+        at, size = rng.randrange(len(data) + 1), rng.choice([0, 1, 1, 2, 8, 40])
+        other = rng.randrange(len(data) + 1)
+        data[at : at + size] = rng.choice(
+            [b"", rng.choice(SPLINTERS), rng.choice(SPLINTERS), data[other : other + 30]]
         )
-    return bytes(data[: dice.randrange(len(data) + 1)] if dice.random() < 0.1 else data)
+    return bytes(data[: rng.randrange(len(data) + 1)] if rng.random() < 0.1 else data)
 
 
 def repacked(workbook, change, member="xl/worksheets/sheet1.xml"):
@@ -50,11 +50,11 @@ def repacked(workbook, change, member="xl/worksheets/sheet1.xml"):
 def mutants(suffix, count):
     content = SAMPLES[suffix]()
     for seed in range(count):
-        dice = random.Random(f"{suffix} {seed}")
+        rng = random.Random(f"{suffix} {seed}")
         if suffix.endswith("xlsx") and seed % 4:
-            yield repacked(content, lambda sheet, dice=dice: mutated(sheet, dice))
+            yield repacked(content, lambda sheet, rng=rng: mutated(sheet, rng))
         else:
-            yield mutated(gzip.compress(content, mtime=0) if seed % 20 == 0 else content, dice)
+            yield mutated(gzip.compress(content, mtime=0) if seed % 20 == 0 else content, rng)
 
 
 @pytest.mark.parametrize("suffix", SAMPLES)

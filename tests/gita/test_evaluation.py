@@ -3,13 +3,12 @@ import asyncio
 import pandas as pd
 import pytest
 
-from dynamictrf.engine.direct import buy_directly
+from dynamictrf.engine.runners import buy_directly
 from dynamictrf.errors import UserError
 from dynamictrf.gita import building
 from dynamictrf.gita.dataset import split_of
-from dynamictrf.gita.evaluation import set_exams
+from dynamictrf.gita.evaluation import mean_accuracy, paper_tables, plan_model_tests
 from dynamictrf.gita.settings import Scope
-from dynamictrf.gita.tables import mean_accuracy, paper_tables
 from dynamictrf.question import Question
 from dynamictrf.settings import Experiment
 from tests.support.gitqa import built, few_questions
@@ -17,10 +16,10 @@ from tests.support.gitqa import built, few_questions
 
 def take(dataset, model, store, **scope):
     experiment = Experiment(name="m", store=str(store), model=model)
-    (exam,) = set_exams(dataset, [experiment], Scope(**scope))
-    exam.lend_pictures()
-    asyncio.run(buy_directly(exam.workspace, exam.requests))
-    return exam.scores()
+    (model_test,) = plan_model_tests(dataset, [experiment], Scope(**scope))
+    model_test.lend_pictures()
+    asyncio.run(buy_directly(model_test.workspace, model_test.requests))
+    return model_test.scores()
 
 
 def held_out(task, count):

@@ -15,7 +15,7 @@ from dynamictrf.gita.training import Trainer, train
 from dynamictrf.reasoners import local_network
 from dynamictrf.reasoners.base import Message
 from dynamictrf.reasoners.local import LocalReasoner
-from dynamictrf.reasoners.local_vision import open_picture
+from dynamictrf.reasoners.local_network import open_picture
 from dynamictrf.settings.model import Model
 
 

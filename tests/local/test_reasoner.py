@@ -12,7 +12,7 @@ from torch.nn.modules.module import register_module_forward_hook
 
 from dynamictrf.reasoners.base import CallError, Fault, Message
 from dynamictrf.reasoners.local import LocalReasoner
-from dynamictrf.reasoners.local_vision import open_picture
+from dynamictrf.reasoners.local_network import open_picture
 from dynamictrf.reasoners.local_worker import reasoning_length
 from dynamictrf.settings.model import Model
 from tests.support.tiny_models import tiny_png

@@ -13,10 +13,9 @@ from dynamictrf.formats import held_out
 from dynamictrf.formats.graphs import ReadOptions, read_graph
 from dynamictrf.formats.labels import read_labels
 from dynamictrf.formats.question_files import read_questions
-from dynamictrf.problems.dice import Dice
 from dynamictrf.problems.grading import reference_rules
-from dynamictrf.problems.graphs import neighbours
-from dynamictrf.problems.neighbourhoods import class_neighbourhood, cut_out, link_neighbourhood
+from dynamictrf.problems.graphs import class_neighbourhood, cut_out, link_neighbourhood, neighbours
+from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.trfs.names import PAPER_TRFS
 from dynamictrf.trfs.prompts import Presenter
 from tests.support.shared import public_data
@@ -108,14 +107,14 @@ def test_node_numbers_say_nothing_though_the_file_is_sorted_by_class(graph):
 
 def test_a_hub_leaves_room_for_the_other_end():
     around = neighbours(104, [(0, n) for n in range(2, 101)] + [(1, n) for n in (101, 102, 103)])
-    kept = link_neighbourhood(around, 0, 1, 10, Dice(seed=0))
+    kept = link_neighbourhood(around, 0, 1, 10, SeededRandom(seed=0))
     assert (kept[:2], len(set(kept))) == ([0, 1], 10)
     assert {101, 102, 103} <= set(kept)
 
 
 def test_a_class_question_samples_five_neighbours_in_each_of_two_hops():
     tree = nx.balanced_tree(7, 3)
-    kept = class_neighbourhood(neighbours(len(tree), tree.edges), 0, 100, Dice(seed=0))
+    kept = class_neighbourhood(neighbours(len(tree), tree.edges), 0, 100, SeededRandom(seed=0))
     hops = nx.single_source_shortest_path_length(tree, 0)
     assert Counter(hops[node] for node in kept) == {0: 1, 1: 5, 2: 25}
 

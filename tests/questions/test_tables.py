@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from dynamictrf.errors import UserError
-from dynamictrf.formats.tables import write_table
+from dynamictrf.formats.rows import write_table
 
 FRAME = pd.DataFrame(
     {

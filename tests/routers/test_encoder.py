@@ -11,11 +11,11 @@ from dynamictrf.errors import UserError
 from dynamictrf.question import Question
 from dynamictrf.routers import encoder_training
 from dynamictrf.routers.base import choose
-from dynamictrf.routers.checkpoint import FILE_NAME
 from dynamictrf.routers.encoder import encoder_text
-from dynamictrf.routers.saving import load_router
-from dynamictrf.routers.split import split
+from dynamictrf.routers.encoder_files import FILE_NAME
+from dynamictrf.routers.kinds import load_router
 from dynamictrf.routers.training import check_router, train_routers
+from dynamictrf.routers.validation import split
 from dynamictrf.settings.router import RouterSettings
 from tests.support import planted
 

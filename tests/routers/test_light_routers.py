@@ -8,8 +8,7 @@ import pytest
 from dynamictrf.errors import UserError
 from dynamictrf.question import Question
 from dynamictrf.routers.base import choose
-from dynamictrf.routers.kinds import LIGHT_KINDS, fit_router
-from dynamictrf.routers.saving import load_router
+from dynamictrf.routers.kinds import LIGHT_KINDS, fit_router, load_router
 from dynamictrf.settings.router import RouterSettings
 from tests.support import planted
 

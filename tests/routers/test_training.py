@@ -3,11 +3,15 @@ from dataclasses import replace
 import pytest
 
 from dynamictrf.errors import UserError
-from dynamictrf.routers.curve import learning_curve
 from dynamictrf.routers.kinds import fit_router
 from dynamictrf.routers.labels import Examples
-from dynamictrf.routers.split import is_validation, split
-from dynamictrf.routers.training import check_router, train_routers, validation_score
+from dynamictrf.routers.training import (
+    check_router,
+    learning_curve,
+    train_routers,
+    validation_score,
+)
+from dynamictrf.routers.validation import is_validation, split
 from dynamictrf.settings.router import RouterSettings
 from tests.support import planted
 

@@ -8,7 +8,7 @@ import pytest
 
 from dynamictrf.storage import lock
 from dynamictrf.storage.folder import Folder
-from dynamictrf.storage.lock import Follower, Lock, LockedError
+from dynamictrf.storage.lock import Lock, LockedError, LockWatcher
 from tests.support.study import eventually
 
 
@@ -59,7 +59,7 @@ def test_another_machine_holds_it_only_while_it_beats(folder, monkeypatch):
 
 def test_a_follower_hears_signals_and_the_end_of_the_run(folder):
     with Lock(folder, "a probe") as held:
-        follower = Follower(folder, held.claim)
+        follower = LockWatcher(folder, held.claim)
         assert follower.signal() is None
         held.signal("stop")
         assert follower.signal() == "stop"

@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from dynamictrf.evaluation.baselines import label_of
-from dynamictrf.evaluation.evidence import Evidence
-from dynamictrf.evaluation.methods import Method, Route
+from dynamictrf.evaluation.methods import Method, Route, label_of
+from dynamictrf.evaluation.result_grid import Evidence
 from dynamictrf.gre import Outcomes
 from dynamictrf.question import PROBE_TASKS, Question
 from dynamictrf.settings import Experiment

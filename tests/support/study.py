@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 
-from dynamictrf.engine.direct import buy_directly
+from dynamictrf.engine.runners import buy_directly
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.settings import load_experiment
 from dynamictrf.stages.probing import probe_requests

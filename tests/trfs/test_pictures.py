@@ -9,7 +9,7 @@ from pygraphviz import AGraph
 from benchmarks.pictures import Faults, faults
 from dynamictrf.problems.generation import generate
 from dynamictrf.question import PROBE_TASKS, Question
-from dynamictrf.trfs.curves import Curve, parse_point
+from dynamictrf.trfs.geometry import Curve, parse_point
 from dynamictrf.trfs.names import LAYOUTS, Style, gitqa_styles
 from dynamictrf.trfs.pictures import named_picture
 from dynamictrf.trfs.prompts import Presenter

@@ -6,11 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs.delimited import Table
-from dynamictrf.formats.graphs.dependencies import a_dependency_a_row
-from dynamictrf.formats.graphs.header import Layout, find_layout
+from dynamictrf.formats.graphs.header import Layout, a_dependency_a_row, find_layout
 from dynamictrf.formats.graphs.headings import lists_dependencies, words
-from dynamictrf.formats.graphs.listing import Listing, check_cells, clean, quoted, some
-from dynamictrf.formats.graphs.options import ReadOptions
+from dynamictrf.formats.graphs.listing import Listing, ReadOptions, check_cells, clean, quoted, some
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
 _YES_NO = dict.fromkeys(("yes", "y", "true", "t", "x", "1"), True) | dict.fromkeys(

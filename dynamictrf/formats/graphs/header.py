@@ -1,29 +1,90 @@
-"""Where an edge list starts, and which of its columns are the two ends."""
+"""Where an edge list starts, and which columns are its two ends or its dependencies."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs.delimited import Table
-from dynamictrf.formats.graphs.dependencies import task_column
 from dynamictrf.formats.graphs.headings import (
     find_column,
     is_index,
     is_weight,
     lists_dependencies,
     named_ends,
+    names_a_task,
     twin_ends,
     words,
 )
-from dynamictrf.formats.graphs.listing import some
+from dynamictrf.formats.graphs.listing import ReadOptions, some
 from dynamictrf.formats.graphs.numbers import is_blank, is_number
-from dynamictrf.formats.graphs.options import ReadOptions
+
+Rows = Sequence[Sequence[str]]
 
 MAX_TITLE_ROWS = 20
 _SAMPLE = 2000
-Rows = Sequence[Sequence[str]]
+
+
+def task_column(origin: str, header: Sequence[str], body: Rows, needs: int) -> int:
+    """The column that the dependencies refer to or, if that holds ids, the names beside them."""
+    key = _key_column(header, body, needs)
+    if key is not None and not is_index(header[key]):
+        return key
+    columns = [n for n in _others(header, needs) if not is_index(header[n])]
+    if key is not None:
+        ids = len(_cells(body, key))
+        columns = [n for n in columns if len(_cells(body, n)) >= ids] or [key]
+    columns = [n for n in columns if names_a_task(header[n])] or columns
+    if not columns or (len(columns) > 1 and key is None):
+        raise UserError(
+            f"{origin}: it is not clear which of {some(header)} names the tasks.\n"
+            f"Give the dependencies' column and then the tasks', as in --columns {needs + 1},1."
+        )
+    return columns[0]
+
+
+def a_dependency_a_row(
+    table: Table, header: Sequence[str], start: int, ends: tuple[int, int]
+) -> tuple[Table, list[str]]:
+    """A cell may list several tasks or none, by name or by id. Also gives those with no row."""
+    (u, v), heading, body = ends, table.rows[start - 1], table.rows[start:]
+    tasks = {row[v]: row[v] for row in body}
+    if (key := _key_column(header, body, u)) is not None:
+        tasks = {row[key]: row[v] for row in body} | tasks
+    split = Table(table.origin, table.rows[:start], table.lines[:start], table.separator)
+    strangers: dict[str, None] = {}
+    for row, line in zip(body, table.lines[start:], strict=True):
+        for needed in [row[u]] if row[u] in tasks or row == heading else _listed(row[u]):
+            name = needed and tasks.get(needed, "" if is_blank(needed) else needed)
+            if name and needed not in tasks and row != heading:
+                strangers[name] = None
+            split.rows.append([*row[:u], name, *row[u + 1 :]])
+            split.lines.append(line)
+    return split, list(strangers)
+
+
+def _key_column(header: Sequence[str], body: Rows, needs: int) -> int | None:
+    """The column that holds the most of the dependencies. On a tie, not a bare row counter."""
+    needed = {name for cell in _cells(body, needs) for name in (cell, *_listed(cell))}
+    found = {n: len(needed & _cells(body, n)) for n in _others(header, needs)}
+
+    def rank(n: int) -> tuple[int, bool, bool]:
+        return found[n], names_a_task(header[n]), "id" in words(header[n])
+
+    return max(filter(found.get, found), key=rank, default=None)
+
+
+def _others(header: Sequence[str], needs: int) -> list[int]:
+    return [n for n, name in enumerate(header[:100]) if n != needs and not is_weight(name)]
+
+
+def _cells(body: Rows, column: int) -> set[str]:
+    return {row[column] for row in body if len(row) > column and not is_blank(row[column])}
+
+
+def _listed(cell: str) -> Iterator[str]:
+    return map(str.strip, re.split("[,;|]", cell))
 
 
 @dataclass(frozen=True)

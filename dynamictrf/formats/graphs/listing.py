@@ -8,13 +8,40 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from dynamictrf.console import counted
-from dynamictrf.errors import UserError
+from dynamictrf.errors import UserError, unknown
+
+_CHOICES = {
+    "format": ("edges", "matrix", "graphml", "gexf", "gml", "dot", "json", "mtx"),
+    "parallel": ("min", "max", "sum"),
+    "decimal": ("point", "comma"),
+    "zero": ("edge", "none"),
+}
 
 MAX_GRAPH_BYTES = 200_000_000
 MAX_ROWS = 3_000_000
 MAX_DEPTH = 100
 _MAX_CELLS = 30_000_000
 _PLACEHOLDER = re.compile(r"[A-Za-z_]{0,4}\d+|[a-z]")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each field is the flag of the same name. None leaves the choice to the reader."""
+
+    directed: bool | None = None
+    columns: str | None = None  # "FROM,TO": names, or positions from 1
+    weight: str | None = None  # a name, a position, or "none"
+    parallel: str | None = None
+    header: bool | None = None
+    decimal: str | None = None
+    zero: str | None = None
+    sheet: str | None = None
+    format: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in (None, *choices):
+                raise UserError(unknown(f"--{name}", str(getattr(self, name)), choices))
 
 
 @dataclass(frozen=True)

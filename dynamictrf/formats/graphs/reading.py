@@ -10,15 +10,12 @@ from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs.delimited import Table, split_text
 from dynamictrf.formats.graphs.dot import read_dot
 from dynamictrf.formats.graphs.edge_list import read_edge_list
-from dynamictrf.formats.graphs.gml import read_gml
 from dynamictrf.formats.graphs.graph import Graph, merge
-from dynamictrf.formats.graphs.listing import MAX_GRAPH_BYTES, Listing, no_collection
-from dynamictrf.formats.graphs.markup import read_xml
-from dynamictrf.formats.graphs.matrix import find_square, read_square
-from dynamictrf.formats.graphs.matrix_market import read_matrix_market
+from dynamictrf.formats.graphs.listing import MAX_GRAPH_BYTES, Listing, ReadOptions, no_collection
+from dynamictrf.formats.graphs.markup import read_gml, read_xml
+from dynamictrf.formats.graphs.matrix import find_square, read_matrix_market, read_square
 from dynamictrf.formats.graphs.notations import read_notation
 from dynamictrf.formats.graphs.objects import read_json
-from dynamictrf.formats.graphs.options import ReadOptions
 from dynamictrf.formats.graphs.spreadsheets import read_parquet, read_workbook
 from dynamictrf.formats.text import decode, read_bytes
 

@@ -1,0 +1,149 @@
+"""The journal events of a purchase, and making them durable in groups."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+from dynamictrf.engine.requests import Request
+from dynamictrf.reasoners.base import Reply
+from dynamictrf.settings.model import Model
+from dynamictrf.storage.journal import Event, JournalWriter
+from dynamictrf.storage.ledger import Failure
+
+_GATHER_S = 0.001
+_QUICK_S = 0.002
+
+
+def reservation(entry: int | str, calls: int, usd: float | None) -> Event:
+    return {"event": "reserve", "id": entry, "calls": calls, "usd": usd}
+
+
+def release(entry: int | str) -> Event:
+    """The provider refused the call, so it cost nothing."""
+    return {"event": "settle", "id": entry, "calls": 0, "usd": 0.0}
+
+
+def failure(request: Request, sample: int, shard: str, reason: str) -> Event:
+    record = Failure(
+        request.key, sample, shard, request.question_id, request.trf, reason, time.time()
+    )
+    return {"event": "failure", "failure": asdict(record)}
+
+
+@dataclass(frozen=True)
+class ReplyRecorder:
+    """Turns replies into settlements. `discount` multiplies the list price."""
+
+    experiment: str
+    model: Model
+    endpoint: str
+    discount: float = 1.0
+
+    def settlement(
+        self,
+        entry: int | str,
+        request: Request,
+        replies: Sequence[tuple[int, Reply]],
+        png_digest: str | None,
+        seconds: float | None = None,
+    ) -> Event:
+        """`replies` pairs each with its sample number."""
+        rows, usd, overruns = [], 0.0, 0
+        picture = request.prompt.picture
+        for sample, reply in replies:
+            written = reply.output_tokens + reply.reasoning_tokens
+            overruns += written > (self.model.max_tokens or written)
+            listed = self.model.cost(reply.input_tokens, written)
+            cost = None if listed is None else listed * self.discount
+            usd += cost or 0.0
+            rows.append(
+                {
+                    "request": request.key,
+                    "sample": sample,
+                    "question_id": request.question_id,
+                    "task": request.task,
+                    "trf": request.trf,
+                    # Half of a surrogate pair, from a reply cut off, is not valid UTF-8.
+                    "text": reply.text.encode(errors="replace").decode(),
+                    "input_tokens": reply.input_tokens,
+                    "output_tokens": reply.output_tokens,
+                    "reasoning_tokens": reply.reasoning_tokens,
+                    "finish": reply.finish,
+                    "served_model": reply.served_model,
+                    "endpoint": self.endpoint,
+                    "picture": picture.identity if picture else None,
+                    "png_digest": png_digest,
+                    "cost_usd": cost,
+                    "seconds": seconds,
+                    "experiment": self.experiment,
+                    "created_at": time.time_ns() // 1000,
+                }
+            )
+        return {
+            "event": "settle",
+            "id": entry,
+            "calls": len(rows),
+            "usd": usd if self.model.priced else None,
+            "overruns": overruns,
+            "replies": rows,
+        }
+
+
+class GroupCommit:
+    """Events that arrive together share one flush. None is reported durable before an earlier one,
+    whichever journals they are in."""
+
+    def __init__(self) -> None:
+        self._queued: list[tuple[JournalWriter, Event, asyncio.Future[None]]] = []
+        self._flusher: asyncio.Task[None] | None = None
+        self._quick = False
+        self._flushed = asyncio.Event()
+        self._flushed.set()
+
+    def write(self, journal: JournalWriter, event: Event) -> asyncio.Future[None]:
+        """The future ends when the event is durable. Cancelling it does not stop the write."""
+        durable = asyncio.get_running_loop().create_future()
+        if not self._queued:
+            self._flushed = asyncio.Event()
+        self._queued.append((journal, event, durable))
+        if self._flusher is None:
+            self._flusher = asyncio.create_task(self._flush())
+        return durable
+
+    async def drain(self) -> None:
+        """Wait for all that has been written so far."""
+        await self._flushed.wait()
+
+    async def _flush(self) -> None:
+        while self._queued:
+            await asyncio.sleep(_GATHER_S)  # for the reservations that follow these replies
+            group, flushed, self._queued = self._queued, self._flushed, []
+            events = defaultdict(list)
+            for journal, event, _ in group:
+                events[journal].append(event)
+            if self._quick:  # On a fast disk, the trip to a thread takes longer than the write.
+                faults = [self._append(*batch) for batch in events.items()]
+            else:
+                appends = (asyncio.to_thread(self._append, *batch) for batch in events.items())
+                faults = await asyncio.gather(*appends)
+            fault_of = dict(zip(events, faults, strict=True))
+            for journal, _, durable in group:
+                if durable.cancelled():
+                    continue
+                if fault := fault_of[journal]:
+                    durable.set_exception(fault)
+                else:
+                    durable.set_result(None)
+            flushed.set()
+        self._flusher = None
+
+    def _append(self, journal: JournalWriter, events: list[Event]) -> Exception | None:
+        started = time.monotonic()
+        try:
+            journal.append(events)
+        except Exception as error:
+            return error
+        self._quick = time.monotonic() - started < _QUICK_S
+        return None

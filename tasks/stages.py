@@ -1,0 +1,68 @@
+"""The stages' own steps: labelling, training, publishing and scoring."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from dynamictrf.console import counted, notice
+from dynamictrf.engine.workspace import Workspace
+from dynamictrf.stages import training
+from dynamictrf.stages.evaluating import Calls, report_location
+from dynamictrf.stages.probing import (
+    preference_shares,
+    preferences,
+    probe_outcomes,
+    training_outcomes,
+)
+from dynamictrf.tasks.artifacts import show_markdown, show_table
+
+_SHOWN = ["set", "task", "method", "questions", "accuracy", "tokens", "gre", "gre_low", "gre_high"]
+
+
+@task(name="preferences", task_run_name="preferences", cache_policy=NO_CACHE)
+def label_preferences(ws: Workspace) -> None:
+    outcomes = probe_outcomes(ws)
+    labelled = preferences(ws, outcomes)
+    ws.records.write("preferences.parquet", labelled.to_parquet(index=False))
+    notice(f"Preferences: {len(labelled):,} of {counted(len(outcomes.questions), 'question')}.")
+    if len(labelled):
+        shares = preference_shares(labelled, outcomes.trfs).reset_index()
+        description = "The percentage of each task's questions that prefer each TRF."
+        show_table(ws.experiment.name, "preferences", shares, description)
+
+
+@task(name="train-router", task_run_name="train-router", tags=["gpu"], cache_policy=NO_CACHE)
+def train_router(ws: Workspace) -> dict[str, Any]:
+    return training.train(ws, training_outcomes(ws))
+
+
+@task(name="publish", task_run_name="publish", cache_policy=NO_CACHE)
+def publish_version(ws: Workspace, routers: dict[str, Any]) -> int:
+    outcomes = probe_outcomes(ws)
+    manifest = training.publish(ws, outcomes, training_outcomes(ws, outcomes), routers)
+    lines = training.describe(manifest)
+    notice("\n".join(lines))
+    show_markdown(ws.experiment.name, "version", "\n\n".join(lines))
+    return int(manifest["version"])
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    verdict: str
+    warnings: list[str]
+    report: str  # A path, or an s3:// URL.
+
+
+@task(name="score", task_run_name="score", cache_policy=NO_CACHE)
+def score(calls: Calls) -> Evaluated:
+    from dynamictrf.evaluation.page import markdown_summary
+    from dynamictrf.stages.reporting import write_report
+
+    report, location = write_report(calls), report_location(calls.ws)
+    name, results = calls.ws.experiment.name, report.results
+    show_markdown(name, "verdict", markdown_summary(report.verdict, results, location))
+    rows = results.loc[results["kind"] != "alpha", _SHOWN].round(3)
+    show_table(name, "results", rows, "Accuracy, tokens and GRE with its 95% interval.")
+    return Evaluated(report.verdict.sentence, report.verdict.warnings, location)
