@@ -64,6 +64,10 @@ class Outcomes:
             self.tokens.loc[keep],
         )
 
+    def asked(self) -> "Outcomes":
+        """Only the questions that have a reply."""
+        return self.subset(list(self.samples.index[self.samples.sum(axis=1) > 0]))
+
     def complete(self, k: int = 1) -> "Outcomes":
         """Only the questions that have `k` samples of every TRF."""
         return self.subset(list(self.samples.index[(self.samples >= k).all(axis=1)]))

@@ -7,7 +7,7 @@ from benchmarks.routers.population import THRIFTY_PLAN, Population
 from benchmarks.routers.worlds import WORLDS
 from dynamictrf.problems.generation import generate
 from dynamictrf.question import PROBE_TASKS
-from dynamictrf.routers.kinds import fit_router, load_router
+from dynamictrf.routers.base import fit_router, load_router
 from dynamictrf.settings.router import RouterSettings
 
 

@@ -9,9 +9,8 @@ import pandas as pd
 from benchmarks.routers.encoder import encoder_choices
 from dynamictrf.formats.outcome_files import read_outcomes
 from dynamictrf.gre import Outcomes
-from dynamictrf.routers.base import choose
-from dynamictrf.routers.kinds import LIGHT_KINDS, fit_router
-from dynamictrf.settings.router import RouterSettings
+from dynamictrf.routers.base import choose, fit_router
+from dynamictrf.settings.router import LIGHT_KINDS, RouterSettings
 
 FOLDS = SPLITS = 5
 

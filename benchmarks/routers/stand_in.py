@@ -14,8 +14,8 @@ from sklearn.neural_network import MLPClassifier
 
 from dynamictrf.gre import Outcomes
 from dynamictrf.question import PROBE_TASKS, Question
+from dynamictrf.routers.encoder import Examples
 from dynamictrf.routers.features import measure
-from dynamictrf.routers.labels import Examples
 from dynamictrf.routers.validation import mean_gre
 from dynamictrf.settings.router import RouterSettings
 

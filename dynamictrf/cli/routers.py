@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
+    from dynamictrf.question import Question
+    from dynamictrf.routers.base import Router
+    from dynamictrf.routers.outcome import OutcomeRouter
     from dynamictrf.settings.router import RouterSettings
 
 
@@ -27,9 +30,9 @@ def fit(
     from dynamictrf.errors import UserError
     from dynamictrf.formats.outcome_files import read_outcomes
     from dynamictrf.gre import Outcomes
-    from dynamictrf.routers.base import NETWORK_FOLDER
-    from dynamictrf.routers.kinds import LIGHT_KINDS, fit_router
+    from dynamictrf.routers.base import NETWORK_FOLDER, fit_router
     from dynamictrf.routers.training import train_routers
+    from dynamictrf.settings.router import LIGHT_KINDS
 
     settings = _settings(
         kind=kind,
@@ -81,8 +84,7 @@ def route(
     from dynamictrf.errors import UserError
     from dynamictrf.formats.outcome_files import routed_question
     from dynamictrf.formats.question_files import read_rows
-    from dynamictrf.routers.kinds import load_router
-    from dynamictrf.routers.routing import routes
+    from dynamictrf.routers.base import load_router
 
     if alpha is not None and token_budget is not None:
         raise UserError("--alpha and --token-budget each say what a token is worth. Give one.")
@@ -93,11 +95,54 @@ def route(
     asked = [routed_question(row, place) for place, row in read_rows(questions)]
     if not asked:
         raise UserError(f"{questions} holds no questions. Write some with `dynamictrf questions`.")
-    lines = routes(load_router(router), asked, alpha, token_budget, explain)
+    lines = _routes(load_router(router), asked, alpha, token_budget, explain)
     for line in lines:
         print(json.dumps(line))
     if warnings := [line["warning"] for line in lines if "warning" in line]:
         notice(f"{counted(len(warnings), 'question')} got a warning. The first: {warnings[0]}")
+
+
+def _routes(
+    router: "Router",
+    questions: list["Question"],
+    alpha: float | None,
+    token_budget: float | None,
+    explain: bool,
+) -> list[dict[str, Any]]:
+    """`trf` and `scores` for each question. A TRF under the accuracy floor has no score."""
+    if token_budget is None:
+        scores = router.scores(questions, alpha)
+    else:
+        scores = _predictor(router, "--token-budget").scores_within(questions, token_budget)
+    lines: list[dict[str, Any]] = []
+    for question, row in zip(questions, scores.to_numpy().tolist(), strict=True):
+        own = {trf: score for trf, score in zip(scores, row, strict=True) if math.isfinite(score)}
+        trf = max(own, key=own.__getitem__)
+        doubts = [router.unfamiliar(question)]
+        if token_budget is not None and own[trf] < 0:
+            doubts.append(f"No TRF fits the budget; this one needs {token_budget - own[trf]:.0f}.")
+        warning = " ".join(filter(None, doubts))
+        lines.append({"trf": trf, "scores": own} | ({"warning": warning} if warning else {}))
+    if explain:
+        predictor = _predictor(router, "--explain")
+        for position, trf, accuracy, tokens in predictor.explain(questions).itertuples(index=False):
+            lines[position].setdefault("predicted", {})[trf] = {
+                "accuracy": round(accuracy, 4),
+                "tokens": round(tokens, 1) if predictor.counts_tokens else None,
+            }
+    return lines
+
+
+def _predictor(router: "Router", option: str) -> "OutcomeRouter":
+    from dynamictrf.errors import UserError
+    from dynamictrf.routers.outcome import OutcomeRouter
+
+    if not isinstance(router, OutcomeRouter):
+        raise UserError(
+            f"{option} needs predicted accuracy and tokens, which the {router.kind} router lacks.\n"
+            "Train one that has them with: dynamictrf fit OUTCOMES --kind outcome --out DIR"
+        )
+    return router
 
 
 def _settings(**options: Any) -> "RouterSettings":

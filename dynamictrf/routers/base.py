@@ -1,22 +1,29 @@
-"""What every router does, its accuracy floor, and `router.json`, which holds its numbers."""
+"""What every router does, how it is fitted and loaded, and `router.json`, which holds it."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dynamictrf.errors import UserError
+from dynamictrf.errors import UserError, require_extra, unknown
+from dynamictrf.gre import Outcomes
 from dynamictrf.question import Question
+from dynamictrf.settings.router import ROUTERS, RouterSettings
 
 Array = NDArray[np.float64]
 
 FORMAT_VERSION = 1
 FILE_NAME = "router.json"
 NETWORK_FOLDER = "router-network"  # Only an encoder has one.
+
+
+class UnavailableError(UserError):
+    """A pretrained network is neither on this machine nor to be had from the hub."""
 
 
 class Router(Protocol):
@@ -35,6 +42,37 @@ class Router(Protocol):
         ...
 
     def save(self, folder: Path) -> None: ...
+
+
+class Trainer(Protocol):
+    """What a line of `ROUTERS` names. A kind with an extra has `check` and `train` for `fit`."""
+
+    def fit(self, outcomes: Outcomes, settings: RouterSettings) -> Router: ...
+
+    def load(self, folder: Path, fields: Mapping[str, Any]) -> Router: ...
+
+
+def trainer(kind: str, needed_by: str) -> Any:
+    if extra := ROUTERS[kind].extra:
+        require_extra(extra, needed_by)
+    return resolve_name(f"dynamictrf.routers.{ROUTERS[kind].trainer}")
+
+
+def fit_router(kind: str, outcomes: Outcomes, settings: RouterSettings) -> Router:
+    """A light kind, from every question."""
+    light: Trainer = trainer(kind, f"The {kind} router")
+    return light.fit(require_replies(outcomes), settings)
+
+
+def require_replies(outcomes: Outcomes) -> Outcomes:
+    if not (asked := outcomes.asked()).questions:
+        raise UserError("There are no replies to train a router on. Probe some questions first.")
+    return asked
+
+
+def routing_alpha(router: Router, alpha: float) -> float | None:
+    """None for a router that answers only for the alpha that it was trained with."""
+    return alpha if ROUTERS[router.kind].any_alpha else None
 
 
 def unseen_task(question: Question, tasks: Collection[str]) -> str | None:
@@ -66,7 +104,17 @@ def write_manifest(folder: Path, kind: str, fields: dict[str, Any]) -> None:
     partial.replace(folder / FILE_NAME)
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
+def load_router(folder: Path | str) -> Router:
+    try:
+        return _load(Path(folder))
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise UserError(
+            f"The router in {folder} is damaged ({type(error).__name__}: {error}).\n"
+            "Copy it again, or train it again."
+        ) from None
+
+
+def _load(folder: Path) -> Router:
     path = folder / FILE_NAME
     if not path.is_file():
         raise UserError(
@@ -79,4 +127,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
             f"The router in {folder} has format version {content['format_version']}, and this "
             f"release reads up to {FORMAT_VERSION}.\nUpgrade dynamictrf to use it."
         )
-    return content
+    if (kind := content["kind"]) not in ROUTERS:
+        raise UserError(f"{folder}: {unknown('kind of router', str(kind), ROUTERS)}")
+    loader: Trainer = trainer(kind, f"The {kind} router in {folder}")
+    return loader.load(folder, content)

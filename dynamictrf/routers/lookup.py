@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,7 @@ import pandas as pd
 from dynamictrf.gre import Outcomes, gre
 from dynamictrf.question import Question
 from dynamictrf.routers.base import Array, floored, unseen_task, write_manifest
-
-if TYPE_CHECKING:
-    from dynamictrf.settings.router import RouterSettings
+from dynamictrf.settings.router import RouterSettings
 
 _TIE_BREAK = 1e-9
 
@@ -32,7 +30,7 @@ class LookupRouter:
     kind = "lookup"
 
     @classmethod
-    def fit(cls, outcomes: Outcomes, settings: "RouterSettings") -> Self:
+    def fit(cls, outcomes: Outcomes, settings: RouterSettings) -> Self:
         accuracy = outcomes.accuracy.groupby(outcomes.tasks).mean()
         tokens = outcomes.tokens.groupby(outcomes.tasks).mean().clip(lower=1)
         # Geometric, so that the task with the longest replies does not decide for all others.
@@ -67,7 +65,7 @@ class LookupRouter:
         return vars(self) | {"accuracy": self.accuracy.tolist(), "tokens": self.tokens.tolist()}
 
     @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> Self:
+    def load(cls, folder: Path, fields: Mapping[str, Any]) -> Self:
         shape = len(fields["tasks"]) + 1, len(fields["trfs"])
         return cls(
             fields["trfs"],

@@ -9,7 +9,7 @@ alpha, without looking at the other questions in the batch.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -21,11 +21,7 @@ from dynamictrf.question import Question
 from dynamictrf.routers.base import Array, floored, unseen_task, write_manifest
 from dynamictrf.routers.features import FEATURES, GROUPS, Basis, measure
 from dynamictrf.routers.regression import COUNT, SHARE, TaskData, regress
-from dynamictrf.routers.validation import asked
-
-if TYPE_CHECKING:
-    from dynamictrf.settings.router import RouterSettings
-
+from dynamictrf.settings.router import RouterSettings
 
 _FAR = 1.5  # A size this many times beyond the training range is flagged.
 _FEW = 5
@@ -67,8 +63,8 @@ class OutcomeRouter:
     kind = "outcome"
 
     @classmethod
-    def fit(cls, outcomes: Outcomes, settings: "RouterSettings") -> Self:
-        outcomes = asked(outcomes)
+    def fit(cls, outcomes: Outcomes, settings: RouterSettings) -> Self:
+        outcomes = outcomes.asked()
         trfs = [trf for trf in outcomes.trfs if outcomes.samples[trf].any()]
         features = measure(list(outcomes.questions.values()))
         basis = Basis.fit(features)
@@ -155,7 +151,7 @@ class OutcomeRouter:
         write_manifest(folder, self.kind, vars(self) | parts)
 
     @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> Self:
+    def load(cls, folder: Path, fields: Mapping[str, Any]) -> Self:
         def model(saved: Mapping[str, Any]) -> TaskModel:
             return TaskModel(
                 np.array(saved["bounds"], float).reshape(2, len(FEATURES)),

@@ -6,19 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dynamictrf.console import counted
 from dynamictrf.digest import digest
-from dynamictrf.errors import has_extra, require_extra
+from dynamictrf.errors import has_extra
 from dynamictrf.gre import Outcomes
-from dynamictrf.routers.base import Router
-from dynamictrf.routers.kinds import LIGHT_KINDS, fit_router, require_replies
-from dynamictrf.routers.labels import Examples
+from dynamictrf.routers.base import Router, UnavailableError, fit_router, require_replies, trainer
 from dynamictrf.routers.validation import held_out_score, split, validation_score
-from dynamictrf.settings.router import RouterSettings
+from dynamictrf.settings.router import LIGHT_KINDS, ROUTERS, RouterSettings
 
 __all__ = ["Trained", "check_router", "train_routers", "validation_score"]
 
-_FEW_LABELS = 100
 _TIE = 1e-9
 
 _PARTS = (16, 8, 4, 2, 1)
@@ -36,12 +32,9 @@ class Trained:
 
 
 def check_router(settings: RouterSettings) -> None:
-    """Fail now if training would. `auto` never does: it goes on without the encoder."""
-    if settings.kind == "encoder":
-        require_extra("torch", 'router.kind = "encoder"')
-        from dynamictrf.routers.encoder_files import load_encoder
-
-        load_encoder(settings.encoder, ["any", "other"])
+    """Fail now if training would. `auto` never does: it goes on without a kind that cannot run."""
+    if settings.kind in ROUTERS and ROUTERS[settings.kind].extra:
+        trainer(settings.kind, f'router.kind = "{settings.kind}"').check(settings)
 
 
 def train_routers(
@@ -54,10 +47,20 @@ def train_routers(
         training, held_out = held_out, training
     routers = {kind: fit_router(kind, training, settings) for kind in LIGHT_KINDS}
     notes: list[str] = []
-    if settings.kind in ("auto", "encoder") and (
-        encoder := _encoder(outcomes, settings, checkpoints, k, notes)
-    ):
-        routers["encoder"] = encoder
+    for name, kind in ROUTERS.items():
+        if not kind.extra or settings.kind not in ("auto", name):
+            continue
+        if settings.kind == "auto" and not has_extra(kind.extra):
+            notes.append(f"The {name} was not trained: the {kind.extra!r} extra is not installed.")
+            continue
+        try:
+            slow = trainer(name, f'router.kind = "{name}"')
+            if router := slow.train(outcomes, settings, checkpoints, k, notes):
+                routers[name] = router
+        except UnavailableError as error:
+            if settings.kind == name:
+                raise
+            notes.append(f"The {name} was not trained. {str(error).splitlines()[0]}")
     validation = {
         kind: score
         for kind, router in routers.items()
@@ -66,45 +69,15 @@ def train_routers(
 
     chosen: str = settings.kind
     if not (training.accuracy > 0).any(axis=None):
-        chosen = "lookup"
+        chosen = LIGHT_KINDS[0]
         notes.append("No training reply is right, so there is nothing to learn. Using the lookup.")
     elif chosen == "auto" and validation:
         best = max(validation.values())
         chosen = next(kind for kind, score in validation.items() if score >= best * (1 - _TIE))
     elif chosen not in routers:
-        chosen = "lookup"
+        chosen = LIGHT_KINDS[0]
         notes.append("There are too few labels to train and validate on. Using the lookup.")
     return Trained(routers, chosen, validation, notes)
-
-
-def _encoder(
-    outcomes: Outcomes, settings: RouterSettings, checkpoints: Path | None, k: int, notes: list[str]
-) -> Router | None:
-    """Train the encoder if that is possible, adding to `notes` what a user should know."""
-    if settings.kind == "auto" and not has_extra("torch"):
-        notes.append("The encoder was not trained: the 'torch' extra is not installed.")
-        return None
-    require_extra("torch", 'router.kind = "encoder"')
-    if incomplete := len(outcomes.questions) - len(outcomes.complete(k).questions):
-        notes.append(f"The encoder left out {counted(incomplete, 'question')} lacking samples.")
-    examples = Examples.of(outcomes, settings, k)
-    if not examples.enough:
-        notes.append(f"The encoder was not trained: it has {examples.summary}.")
-        return None
-
-    from dynamictrf.routers.encoder_files import EncoderUnavailableError
-    from dynamictrf.routers.encoder_training import train_encoder
-
-    try:
-        router = train_encoder(examples, settings, checkpoints)
-    except EncoderUnavailableError as error:
-        if settings.kind == "encoder":
-            raise
-        notes.append(f"The encoder was not trained. {str(error).splitlines()[0]}")
-        return None
-    if len(examples.labels) < _FEW_LABELS:
-        notes.append(f"The encoder had only {examples.summary}: too few to trust its choices.")
-    return router
 
 
 def learning_curve(outcomes: Outcomes, settings: RouterSettings) -> pd.DataFrame:

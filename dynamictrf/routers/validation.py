@@ -3,17 +3,13 @@
 A graph's side is fixed, so it holds still as a probe grows.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from dynamictrf.gre import Outcomes, gre
 from dynamictrf.question import Question
-from dynamictrf.routers.base import Router
-
-if TYPE_CHECKING:
-    from dynamictrf.settings.router import RouterSettings
+from dynamictrf.routers.base import Router, routing_alpha
+from dynamictrf.settings.router import RouterSettings
 
 
 def is_validation(question: Question, share: float) -> bool:
@@ -23,18 +19,12 @@ def is_validation(question: Question, share: float) -> bool:
 def split(outcomes: Outcomes, share: float) -> tuple[Outcomes, Outcomes]:
     """The training and the validation questions, less those that were never asked."""
     sides: tuple[list[str], list[str]] = ([], [])
-    for id_, question in asked(outcomes).questions.items():
+    for id_, question in outcomes.asked().questions.items():
         sides[is_validation(question, share)].append(id_)
     return outcomes.subset(sides[False]), outcomes.subset(sides[True])
 
 
-def asked(outcomes: Outcomes) -> Outcomes:
-    return outcomes.subset(list(outcomes.samples.index[outcomes.samples.sum(axis=1) > 0]))
-
-
-def validation_score(
-    router: Router, outcomes: Outcomes, settings: "RouterSettings"
-) -> float | None:
+def validation_score(router: Router, outcomes: Outcomes, settings: RouterSettings) -> float | None:
     """The geometric mean of task GRE on the validation graphs; None if they can show nothing."""
     return held_out_score(router, split(outcomes, settings.validation)[1], settings.alpha)
 
@@ -42,9 +32,7 @@ def validation_score(
 def held_out_score(router: Router, held_out: Outcomes, alpha: float) -> float | None:
     if not (held_out.accuracy > 0).any(axis=None):
         return None
-    # An encoder answers only for the alpha that it was trained with.
-    routing_alpha = None if router.kind == "encoder" else alpha
-    scores = router.scores(list(held_out.questions.values()), routing_alpha)
+    scores = router.scores(list(held_out.questions.values()), routing_alpha(router, alpha))
     if not set(scores.columns) & set(held_out.trfs):
         return None
     return mean_gre(scores, held_out, alpha)

@@ -1,14 +1,35 @@
-"""`[router]`: what is learned from the probe."""
+"""`[router]`: what is learned from the probe, and the table of routers."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, GetPydanticSchema
 
 from dynamictrf.settings.section import Section, folder_or_hub_name
 
 
+@dataclass(frozen=True)
+class RouterKind:
+    """`trainer` names a `routers.base.Trainer`, which is imported only when it is used."""
+
+    trainer: str
+    extra: str | None = None  # A kind that needs one is slow, and is trained only on request.
+    any_alpha: bool = True  # Otherwise, another alpha needs training again.
+    full_grid: bool = False  # It needs replies in every TRF to each question.
+
+
+# From the simplest, which wins a tie. The first is the baseline, and the fallback.
+ROUTERS = {
+    "lookup": RouterKind("lookup:LookupRouter"),
+    "outcome": RouterKind("outcome:OutcomeRouter"),
+    "encoder": RouterKind("encoder:EncoderTrainer", "torch", any_alpha=False, full_grid=True),
+}
+LIGHT_KINDS = [name for name, kind in ROUTERS.items() if not kind.extra]
+_KIND = GetPydanticSchema(lambda _, schema: schema(Literal["auto", *reversed(ROUTERS)]))
+
+
 class RouterSettings(Section):
-    kind: Literal["auto", "encoder", "outcome", "lookup"] = "auto"
+    kind: Annotated[str, _KIND] = "auto"
     alpha: float = Field(0.5, ge=0, description="How much GRE punishes long replies.")
     tokens: Literal["total", "visible", "cost"] = Field("total", description="What GRE counts.")
     min_accuracy: float | None = Field(None, ge=0, le=1, description="A floor for routing.")

@@ -9,11 +9,10 @@ import torch
 
 from dynamictrf.errors import UserError
 from dynamictrf.question import Question
-from dynamictrf.routers import encoder_training
-from dynamictrf.routers.base import choose
-from dynamictrf.routers.encoder import encoder_text
-from dynamictrf.routers.encoder_files import FILE_NAME
-from dynamictrf.routers.kinds import load_router
+from dynamictrf.routers.base import choose, load_router
+from dynamictrf.routers.encoder import training as encoder_training
+from dynamictrf.routers.encoder.network import encoder_text
+from dynamictrf.routers.encoder.training import CHECKPOINT_FILE
 from dynamictrf.routers.training import check_router, train_routers
 from dynamictrf.routers.validation import split
 from dynamictrf.settings.router import RouterSettings
@@ -112,7 +111,7 @@ def steps(monkeypatch):
     class Steps(list):
         kill_at = None
 
-    taken, step = Steps(), encoder_training._Run._step
+    taken, step = Steps(), encoder_training._TrialRun._step
 
     def counted(run, number):
         if len(taken) == taken.kill_at:
@@ -121,7 +120,7 @@ def steps(monkeypatch):
         taken.append(number)
         step(run, number)
 
-    monkeypatch.setattr(encoder_training._Run, "_step", counted)
+    monkeypatch.setattr(encoder_training._TrialRun, "_step", counted)
     return taken
 
 
@@ -137,7 +136,7 @@ def test_resumed_training_equals_unbroken(
     steps.kill_at = 4
     with pytest.raises(KilledError):
         train(tiny, outcomes, tmp_path)
-    (tmp_path / f"{FILE_NAME}.partial").write_bytes(b"half of the next checkpoint")
+    (tmp_path / f"{CHECKPOINT_FILE}.partial").write_bytes(b"half of the next checkpoint")
     resumed = train(tiny, outcomes, tmp_path).routers["encoder"].scores(NEW)
     assert steps == [0, 1, 2, 3, *range(resumed_at, 9)]
     pd.testing.assert_frame_equal(resumed, unbroken, check_exact=True)
@@ -151,7 +150,7 @@ def test_a_checkpoint_is_used_only_for_the_same_data_and_settings(tiny, tmp_path
 
     other = planted.outcomes(planted.questions(30), planted.crossed, seed=1)
     assert [trains(), trains(), trains(other), trains(other, seed=1)] == [True, False, True, True]
-    (tmp_path / FILE_NAME).write_bytes(b"damaged")
+    (tmp_path / CHECKPOINT_FILE).write_bytes(b"damaged")
     assert trains(other, seed=1)
 
 

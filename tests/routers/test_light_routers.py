@@ -7,9 +7,8 @@ import pytest
 
 from dynamictrf.errors import UserError
 from dynamictrf.question import Question
-from dynamictrf.routers.base import choose
-from dynamictrf.routers.kinds import LIGHT_KINDS, fit_router, load_router
-from dynamictrf.settings.router import RouterSettings
+from dynamictrf.routers.base import choose, fit_router, load_router
+from dynamictrf.settings.router import LIGHT_KINDS, RouterSettings
 from tests.support import planted
 
 pytestmark = pytest.mark.parametrize("kind", LIGHT_KINDS)

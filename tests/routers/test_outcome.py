@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from dynamictrf.question import Question
-from dynamictrf.routers.base import choose
+from dynamictrf.routers.base import choose, fit_router
 from dynamictrf.routers.features import measure
-from dynamictrf.routers.kinds import fit_router
 from dynamictrf.routers.outcome import best_price, trace_frontier
 from dynamictrf.settings.router import RouterSettings
 from tests.support import planted

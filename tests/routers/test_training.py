@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from dynamictrf.errors import UserError
-from dynamictrf.routers.kinds import fit_router
-from dynamictrf.routers.labels import Examples
+from dynamictrf.routers.base import fit_router
+from dynamictrf.routers.encoder import Examples
 from dynamictrf.routers.training import (
     check_router,
     learning_curve,

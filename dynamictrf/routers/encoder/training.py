@@ -1,8 +1,10 @@
 """Training the encoder: multi-label BCE on winner labels, keeping the best epoch."""
 
+import json
+import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from math import ceil
 from pathlib import Path
@@ -13,6 +15,8 @@ import pandas as pd
 import torch
 from accelerate import Accelerator
 from accelerate.state import is_initialized
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
 from torch.nn.functional import binary_cross_entropy_with_logits as bce
 
 from dynamictrf.console import counted, notice, progress
@@ -20,20 +24,15 @@ from dynamictrf.digest import digest, digest_bytes
 from dynamictrf.errors import UserError
 from dynamictrf.gre import Outcomes
 from dynamictrf.routers.base import floored
-from dynamictrf.routers.encoder import EncoderRouter
-from dynamictrf.routers.encoder_files import (
-    Checkpoint,
-    TrainingProgress,
-    load_encoder,
-    moments_of,
-    quiet,
-    restore_moments,
-    snapshot,
-)
-from dynamictrf.routers.labels import Examples
+from dynamictrf.routers.encoder import Examples
+from dynamictrf.routers.encoder.network import EncoderRouter, load_encoder, quiet
 from dynamictrf.routers.validation import mean_gre
 from dynamictrf.settings.router import RouterSettings
 
+Tensors = dict[str, torch.Tensor]
+
+CHECKPOINT_FILE = "encoder-checkpoint.safetensors"
+_PARTS = ("weights", "moments", "best_weights")
 _WARM_UP = 0.06
 _SAVE_EVERY_S = 300.0
 _MANY_STEPS = 300
@@ -53,6 +52,79 @@ class Trial:
 PAPER_GRID = [Trial(*row) for row in product((5e-5, 5e-6), (1e-2, 1e-3), (6, 8, 10), (16, 32, 64))]
 
 
+@dataclass
+class TrainingState:
+    """`trial` and `step` come next. `weights` and `moments` are empty between trials."""
+
+    trial: int = 0
+    step: int = 0
+    scaler: dict[str, Any] = field(default_factory=dict)
+    best: list[float] = field(default_factory=list)  # validation GRE, then minus the loss
+    best_at: str = ""
+    weights: Tensors = field(default_factory=dict)
+    moments: Tensors = field(default_factory=dict)
+    best_weights: Tensors = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A file left by other data or settings has another `fingerprint`, and is ignored."""
+
+    folder: Path | None
+    fingerprint: str
+
+    def read(self) -> TrainingState:
+        if self.folder is None:
+            return TrainingState()
+        try:
+            with safe_open(self.folder / CHECKPOINT_FILE, framework="pt") as file:
+                notes = file.metadata() or {}
+                if notes.get("fingerprint") != self.fingerprint:
+                    return TrainingState()
+                state = TrainingState(**json.loads(notes["standing"]))
+                for key in file.keys():  # noqa: SIM118 (not a dict)
+                    part, _, name = key.partition("/")
+                    getattr(state, part)[name] = file.get_tensor(key).clone()
+        except (FileNotFoundError, SafetensorError):
+            return TrainingState()
+        return state
+
+    def write(self, state: TrainingState) -> None:
+        if self.folder is None:
+            return
+        tensors = {
+            f"{part}/{name}": tensor
+            for part in _PARTS
+            for name, tensor in getattr(state, part).items()
+        }
+        plain = {name: value for name, value in vars(state).items() if name not in _PARTS}
+        self.folder.mkdir(parents=True, exist_ok=True)
+        partial = self.folder / f"{CHECKPOINT_FILE}.partial"
+        save_file(
+            tensors, partial, {"fingerprint": self.fingerprint, "standing": json.dumps(plain)}
+        )
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        partial.replace(self.folder / CHECKPOINT_FILE)
+
+
+def snapshot(tensors: Tensors) -> Tensors:
+    return {name: each.detach().to("cpu", copy=True).contiguous() for name, each in tensors.items()}
+
+
+def moments_of(optimizer: torch.optim.Optimizer) -> Tensors:
+    state = optimizer.state_dict()["state"]
+    return snapshot({f"{i}/{name}": each for i in state for name, each in state[i].items()})
+
+
+def restore_moments(optimizer: torch.optim.Optimizer, moments: Tensors) -> None:
+    state: dict[int, Tensors] = {}
+    for key, tensor in moments.items():
+        index, _, name = key.partition("/")
+        state.setdefault(int(index), {})[name] = tensor
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+
+
 def train_encoder(
     examples: Examples, settings: RouterSettings, checkpoints: Path | None = None
 ) -> EncoderRouter:
@@ -62,24 +134,24 @@ def train_encoder(
     with torch.random.fork_rng(range(torch.cuda.device_count())), quiet():
         router = _untrained(examples, settings)
         checkpoint = Checkpoint(checkpoints, _fingerprint(router, examples, settings))
-        standing = checkpoint.read()
-        done = sum(lengths[: standing.trial]) + standing.step
+        state = checkpoint.read()
+        done = sum(lengths[: state.trial]) + state.step
         if done < sum(lengths):
             notice(_announcement(settings.encoder, len(examples.labels), done, sum(lengths)))
         with progress("Training the encoder", sum(lengths)) as advance:
             advance(done)
-            for trial in trials[standing.trial :]:
-                _Run(trial, examples, settings, standing, checkpoint).train(advance)
-    if not standing.best_weights:
+            for trial in trials[state.trial :]:
+                _TrialRun(trial, examples, settings, state, checkpoint).train(advance)
+    if not state.best_weights:
         raise UserError("The encoder's training diverged. Lower router.learning_rate.")
     if settings.grid:
-        notice(f"The best of the grid: {standing.best_at}.")
-    router.network.load_state_dict(standing.best_weights)
+        notice(f"The best of the grid: {state.best_at}.")
+    router.network.load_state_dict(state.best_weights)
     router.network.to(_accelerator().device)
     return router
 
 
-class _Run:
+class _TrialRun:
     """One trial. Each step's randomness comes from its number, so resuming changes nothing."""
 
     def __init__(
@@ -87,29 +159,29 @@ class _Run:
         trial: Trial,
         examples: Examples,
         settings: RouterSettings,
-        standing: TrainingProgress,
+        state: TrainingState,
         checkpoint: Checkpoint,
     ) -> None:
         self.trial, self.examples, self.seed = trial, examples, settings.seed % 2**32
-        self.standing, self.checkpoint = standing, checkpoint
+        self.state, self.checkpoint = state, checkpoint
         self.accelerator = _accelerator()
         self.router = _untrained(examples, settings)
         network = self.router.network.to(self.accelerator.device)
         optimizer = torch.optim.AdamW(
             network.parameters(), trial.learning_rate, weight_decay=trial.weight_decay, fused=True
         )
-        if standing.step:
-            network.load_state_dict(standing.weights)
-            restore_moments(optimizer, standing.moments)
-            if self.accelerator.scaler and standing.scaler:
-                self.accelerator.scaler.load_state_dict(standing.scaler)
+        if state.step:
+            network.load_state_dict(state.weights)
+            restore_moments(optimizer, state.moments)
+            if self.accelerator.scaler and state.scaler:
+                self.accelerator.scaler.load_state_dict(state.scaler)
         self.optimizer = self.accelerator.prepare(optimizer)
         self.per_epoch = trial.steps_per_epoch(len(examples.labels))
         self.steps = trial.epochs * self.per_epoch
 
     def train(self, advance: Callable[[int], None]) -> None:
         saved_at = time.monotonic()
-        for step in range(self.standing.step, self.steps):
+        for step in range(self.state.step, self.steps):
             self._step(step)
             advance(1)
             epochs, within = divmod(step + 1, self.per_epoch)
@@ -155,22 +227,22 @@ class _Run:
             mean_gre(pd.DataFrame(scores, columns=table.trfs), held_out, table.alpha),
             -bce(logits[labelled], _targets(labels)).item(),
         ]
-        if merit > self.standing.best:
+        if merit > self.state.best:
             chosen = ", ".join(f"{name} = {value:g}" for name, value in vars(self.trial).items())
-            self.standing.best, self.standing.best_at = merit, f"{chosen}, after epoch {epoch}"
-            self.standing.best_weights = snapshot(self.router.network.state_dict())
+            self.state.best, self.state.best_at = merit, f"{chosen}, after epoch {epoch}"
+            self.state.best_weights = snapshot(self.router.network.state_dict())
 
     def _save(self, next_step: int) -> None:
-        standing, scaler = self.standing, self.accelerator.scaler
+        state, scaler = self.state, self.accelerator.scaler
         if next_step == self.steps:
-            standing.trial, standing.step = standing.trial + 1, 0
-            standing.weights, standing.moments = {}, {}
+            state.trial, state.step = state.trial + 1, 0
+            state.weights, state.moments = {}, {}
         elif self.checkpoint.folder:
-            standing.step = next_step
-            standing.scaler = scaler.state_dict() if scaler else {}
-            standing.weights = snapshot(self.router.network.state_dict())
-            standing.moments = moments_of(self.optimizer)
-        self.checkpoint.write(standing)
+            state.step = next_step
+            state.scaler = scaler.state_dict() if scaler else {}
+            state.weights = snapshot(self.router.network.state_dict())
+            state.moments = moments_of(self.optimizer)
+        self.checkpoint.write(state)
 
 
 def _announcement(encoder: str, questions: int, done: int, steps: int) -> str:
