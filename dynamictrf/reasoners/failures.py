@@ -9,8 +9,8 @@ from email.utils import mktime_tz, parsedate_tz
 
 import aiohttp
 
-from dynamictrf.reasoners.access import SERVICES, Key, address
 from dynamictrf.reasoners.base import CallError, Fault
+from dynamictrf.reasoners.providers import Key, endpoint
 from dynamictrf.settings.model import Model, plain_name
 
 _QUOTED_CHARACTERS = 300
@@ -94,7 +94,7 @@ class Failures:
         causes = list(_causes(error))
         root = causes[-1]
         reason = self.quoted(str(root)) or type(root).__name__
-        where = address(self.model)
+        where = endpoint(self.model)
         if any(isinstance(cause, aiohttp.ClientSSLError) for cause in causes):
             advice = "Check model.base_url. For a private certificate, set SSL_CERT_FILE."
             return CallError(Fault.SETUP, f"TLS with {where} failed: {reason}\n{advice}")
@@ -128,7 +128,7 @@ class Failures:
 
     def no_batches(self) -> CallError:
         return CallError(
-            Fault.SETUP, f"{address(self.model)} has no batch service. Set model.batch = false."
+            Fault.SETUP, f"{endpoint(self.model)} has no batch service. Set model.batch = false."
         )
 
     def identifier(self, answer: object, field: str) -> str:
@@ -170,7 +170,7 @@ class Failures:
             return Fault.TRANSIENT, ""
         if status == 404 or _BAD_MODEL.search(text):
             return Fault.SETUP, (
-                f"{address(self.model)} does not serve a model {name!r} to this account. "
+                f"{endpoint(self.model)} does not serve a model {name!r} to this account. "
                 "Check model.name and model.base_url."
             )
         if status in (401, 403) or _BAD_KEY.search(text):
@@ -188,7 +188,7 @@ class Failures:
                 f"The server refused the key in {self.key.source}. "
                 "Correct it, or name another variable in model.api_key_env."
             )
-        usual = SERVICES[self.model.provider].key_variables[0]
+        usual = self.model.service.key_variables[0]
         return (
             "The server wants a key. Name the variable that holds it in model.api_key_env: "
             f"{usual} goes to a custom base_url only when it is named there."

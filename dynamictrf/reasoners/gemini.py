@@ -2,8 +2,9 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import aiohttp
@@ -11,12 +12,15 @@ import orjson
 from google import genai
 from google.genai import errors, types
 
-from dynamictrf.reasoners.access import Key, address
 from dynamictrf.reasoners.base import (
+    CallError,
     Document,
     Finish,
+    Job,
     Message,
     Reply,
+    Result,
+    State,
     count,
     parse,
     table,
@@ -24,6 +28,7 @@ from dynamictrf.reasoners.base import (
     words,
 )
 from dynamictrf.reasoners.failures import Failures, Rejection, retry_after, seconds
+from dynamictrf.reasoners.providers import Key, endpoint
 from dynamictrf.settings.model import Model, plain_name
 
 # Google keeps adding reasons, and all the others say that the answer was withheld.
@@ -40,6 +45,16 @@ _ONE_REQUEST = types.GenerateContentConfig(
     automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
     should_return_http_response=True,
 )
+
+_ENDED: dict[object, State] = {
+    types.JobState.JOB_STATE_SUCCEEDED: "completed",
+    types.JobState.JOB_STATE_PARTIALLY_SUCCEEDED: "completed",
+    types.JobState.JOB_STATE_EXPIRED: "expired",
+    types.JobState.JOB_STATE_CANCELLED: "cancelled",
+    types.JobState.JOB_STATE_FAILED: "failed",
+}
+# Inside a batch, an error carries a gRPC code in place of an HTTP status.
+_HTTP_STATUSES = {3: 400, 4: 504, 5: 404, 7: 403, 8: 429, 9: 400, 11: 400, 14: 503, 16: 401}
 
 
 def request_settings(model: Model) -> Document:
@@ -137,9 +152,94 @@ class GeminiReasoner:
         await close_client(self._client)
 
 
+class GeminiBatches:
+    """Calls always travel in a file, which holds far more than a request can."""
+
+    # The service takes 2 GB, but a job that expires returns nothing, so smaller ones risk less.
+    max_calls = 50_000
+    max_bytes = 190_000_000
+
+    def __init__(self, model: Model, key: Key) -> None:
+        self._model = model
+        self._failures = Failures(model, key)
+        self._client = open_client(model, key)
+
+    def lines(self, call_ids: Sequence[str], message: Message) -> list[bytes]:
+        request = orjson.Fragment(request_body(self._model, message))
+        return [orjson.dumps({"key": call_id, "request": request}) + b"\n" for call_id in call_ids]
+
+    def result(self, line: Document) -> tuple[str, Result]:
+        call_id = words(line.get("key"))
+        if error := table(line.get("error") or line.get("status")):
+            return call_id, self._rejected(error)
+        try:
+            return call_id, read_reply(line.get("response"), self._failures)
+        except CallError as failure:
+            return call_id, failure
+
+    async def upload(self, path: Path) -> str:
+        config = types.UploadFileConfig(mime_type="application/jsonl")
+        with classified(self._failures), _unless_gone(), path.open("rb") as file:
+            try:
+                uploaded = await self._client.aio.files.upload(file=file, config=config)
+            except (KeyError, ValueError) as error:  # The SDK's words for an upload gone wrong.
+                raise self._failures.garbled(str(error)) from None
+            return self._failures.identifier(uploaded, "name")
+        raise self._failures.no_batches()
+
+    async def create(self, file: str, tag: str) -> str:
+        with classified(self._failures):
+            job = await self._client.aio.batches.create(
+                model=self._model.name,
+                src=file,
+                config=types.CreateBatchJobConfig(display_name=tag),
+            )
+        return self._failures.identifier(job, "name")
+
+    async def find(self, tag: str, since: float) -> str | None:
+        """The list comes in no promised order, so all of it is read."""
+        config = types.ListBatchJobsConfig(page_size=100)
+        with classified(self._failures):
+            async for job in await self._client.aio.batches.list(config=config):
+                if job.display_name == tag:
+                    return job.name
+        return None
+
+    async def poll(self, job: str) -> Job | None:
+        with classified(self._failures), _unless_gone():
+            found = await self._client.aio.batches.get(name=job)
+            state = _ENDED.get(found.state, "running")
+            files = (found.dest.file_name,) if found.dest and found.dest.file_name else ()
+            problem = await self._problem(job) if state == "failed" else None
+            return Job(state, files, problem, rest_is_free=state == "failed")
+        return None
+
+    async def download(self, file: str) -> bytes | None:
+        with classified(self._failures), _unless_gone():
+            return await self._client.aio.files.download(file=file)
+        return None
+
+    async def delete(self, file: str) -> None:
+        with classified(self._failures):
+            await self._client.aio.files.delete(name=file)
+
+    async def close(self) -> None:
+        await close_client(self._client)
+
+    async def _problem(self, job: str) -> CallError | None:
+        """The SDK's `BatchJob` drops a failed job's error, which any kind of operation keeps."""
+        found = await self._client.aio.operations.get(types.GenerateVideosOperation(name=job))
+        return self._rejected(found.error) if found.error else None
+
+    def _rejected(self, error: Document) -> CallError:
+        code = count(error.get("code")) or 0
+        status = code if code >= 400 else _HTTP_STATUSES.get(code, 500)
+        return self._failures.rejected(rejection(status, error))
+
+
 def open_client(model: Model, key: Key, body: Document | None = None) -> genai.Client:
     """A client that never retries, follows no redirect, and leaves timing a call to its caller."""
-    url, version = address(model), "v1"
+    url, version = endpoint(model), "v1"
     if versioned := re.fullmatch(r"(.*)/(v\d\w*)", url):
         url, version = versioned.groups()
     options = types.HttpOptions(
@@ -169,3 +269,12 @@ def classified(failures: Failures) -> Iterator[None]:
         raise failures.unreachable(error) from None
     except ValueError as error:
         raise failures.garbled(str(error)) from None
+
+
+@contextmanager
+def _unless_gone() -> Iterator[None]:
+    try:
+        yield
+    except errors.APIError as error:
+        if error.code != 404:
+            raise

@@ -2,8 +2,9 @@
 
 import os
 from base64 import b64encode
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,13 +12,18 @@ import aiohttp
 import httpx2
 import openai
 import orjson
+from openai.types import Batch
 
-from dynamictrf.reasoners.access import Key, address, is_official
 from dynamictrf.reasoners.base import (
+    CallError,
     Document,
+    Fault,
     Finish,
+    Job,
     Message,
     Reply,
+    Result,
+    State,
     count,
     parse,
     table,
@@ -25,6 +31,7 @@ from dynamictrf.reasoners.base import (
     words,
 )
 from dynamictrf.reasoners.failures import Failures, Rejection, retry_after
+from dynamictrf.reasoners.providers import Key, endpoint, is_official
 from dynamictrf.settings.model import Model
 
 _FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "refused"}
@@ -36,6 +43,16 @@ _PLATFORM_HEADERS = [
     f"X-Stainless-{name}"
     for name in ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async")
 ]
+
+_ENDED: dict[str, State] = {
+    "completed": "completed",
+    "expired": "expired",
+    "cancelled": "cancelled",
+    "failed": "failed",
+}
+_NEVER_RAN = ("batch_expired", "batch_cancelled")
+_QUEUE_FULL = "token_limit_exceeded"
+_CLOCKS_DIFFER_S = 24 * 3600
 
 
 def request_body(model: Model, message: Message) -> bytes:
@@ -122,7 +139,7 @@ class OpenAIReasoner:
         self._model = model
         self._failures = Failures(model, key)
         self._client = open_client(model, key)
-        self._url = f"{address(model)}/chat/completions"  # A relative one is parsed twice a call.
+        self._url = f"{endpoint(model)}/chat/completions"  # A relative one is parsed twice a call.
         self._bodies: WeakKeyDictionary[Message, bytes] = WeakKeyDictionary()
 
     async def ask(self, message: Message, samples: int) -> list[Reply]:
@@ -138,12 +155,108 @@ class OpenAIReasoner:
         await self._client.close()
 
 
+class OpenAIBatches:
+    max_calls = 50_000
+    max_bytes = 190_000_000
+
+    def __init__(self, model: Model, key: Key) -> None:
+        self._model = model
+        self._failures = Failures(model, key)
+        self._client = open_client(model, key)
+
+    def lines(self, call_ids: Sequence[str], message: Message) -> list[bytes]:
+        body = orjson.Fragment(request_body(self._model, message))
+        call = {"method": "POST", "url": "/v1/chat/completions", "body": body}
+        return [orjson.dumps({"custom_id": call_id, **call}) + b"\n" for call_id in call_ids]
+
+    def result(self, line: Document) -> tuple[str, Result]:
+        call_id, response = words(line.get("custom_id")), table(line.get("response"))
+        if table(line.get("error")).get("code") in _NEVER_RAN:
+            return call_id, CallError(Fault.TRANSIENT, "The batch ended before this call's turn.")
+        status = count(response.get("status_code")) or 400
+        if status != 200:
+            return call_id, self._failures.rejected(rejection(status, response.get("body") or line))
+        try:
+            return call_id, read_reply(response.get("body"), self._failures)
+        except CallError as error:
+            return call_id, error
+
+    async def upload(self, path: Path) -> str:
+        with classified(self._failures), path.open("rb") as file:
+            try:
+                uploaded = await self._client.files.create(file=file, purpose="batch")
+            except openai.NotFoundError:
+                raise self._failures.no_batches() from None
+        return self._failures.identifier(uploaded, "id")
+
+    async def create(self, file: str, tag: str) -> str:
+        with classified(self._failures):
+            batch = await self._client.batches.create(
+                input_file_id=file,
+                endpoint="/v1/chat/completions",
+                completion_window="24h",
+                metadata={"dynamictrf": tag},
+            )
+        return self._failures.identifier(batch, "id")
+
+    async def find(self, tag: str, since: float) -> str | None:
+        """Only a list read to its end, or far enough back, shows that there is no such job."""
+        cursor: dict[str, str] = {}
+        while True:
+            with classified(self._failures):
+                response = await self._client.get(
+                    "/batches",
+                    options={"params": {"limit": 100, **cursor}},
+                    cast_to=httpx2.Response,
+                )
+            page = table(parse(response.content))
+            if "data" not in page:
+                raise self._failures.garbled(response.text)
+            batches = tables(page["data"])  # newest first
+            for batch in batches:
+                if table(batch.get("metadata")).get("dynamictrf") == tag:
+                    return words(batch.get("id"))
+                if batch.get("created_at", since) < since - _CLOCKS_DIFFER_S:
+                    return None
+            if not (batches and page.get("has_more")):
+                return None
+            cursor = {"after": batches[-1]["id"]}
+
+    async def poll(self, job: str) -> Job | None:
+        with classified(self._failures), suppress(openai.NotFoundError):
+            batch = await self._client.batches.retrieve(job)
+            state = _ENDED.get(self._failures.identifier(batch, "status"), "running")
+            files = tuple(file for file in (batch.output_file_id, batch.error_file_id) if file)
+            return Job(state, files, self._problem(batch), rest_is_free=state != "completed")
+        return None
+
+    async def download(self, file: str) -> bytes | None:
+        with classified(self._failures), suppress(openai.NotFoundError):
+            return (await self._client.files.content(file)).content
+        return None
+
+    async def delete(self, file: str) -> None:
+        with classified(self._failures):
+            await self._client.files.delete(file)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    def _problem(self, batch: Batch) -> CallError | None:
+        if not (batch.errors and batch.errors.data):
+            return None
+        first = batch.errors.data[0]
+        status = 429 if first.code == _QUEUE_FULL else 400
+        labels = words(first.code, first.param)
+        return self._failures.rejected(Rejection(status, words(first.message), labels))
+
+
 def open_client(model: Model, key: Key) -> openai.AsyncOpenAI:
     """A client that never retries, follows no redirect, and leaves timing a call to its caller."""
     connections = max(model.concurrency, 100)
     return openai.AsyncOpenAI(
         api_key=key.value,
-        base_url=address(model),
+        base_url=endpoint(model),
         max_retries=0,
         timeout=httpx2.Timeout(None, connect=min(_CONNECT_TIMEOUT_S, model.timeout_s / 2)),
         default_headers=_headers(model, key),

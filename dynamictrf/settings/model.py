@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, ValidationInfo, field_validator, model_validator
 
+from dynamictrf.errors import unknown
+from dynamictrf.settings.providers import PROVIDERS, Provider
 from dynamictrf.settings.section import Location, Section, folder_or_hub_name
 
 _ONE_REPLY = "Each sample is a call of its own: set probe.k."
@@ -33,19 +35,14 @@ _RESERVED = {
     "apikey": "It would be stored in clear: name a variable in model.api_key_env.",
 }
 
-# Settings that only some providers can obey.
-_ONLY_FOR = {
-    "adapter": ("local",),
-    "batch": ("openai", "gemini"),
-    "base_url": ("openai", "gemini"),
-    "image_detail": ("openai",),
-    "max_tokens_field": ("openai",),
-}
-
 
 def plain_name(name: str) -> str:
     """One spelling for `max_output_tokens` and `maxOutputTokens`."""
     return name.replace("_", "").lower()
+
+
+def _is_local(info: ValidationInfo) -> bool:
+    return "provider" in info.data and not PROVIDERS[info.data["provider"]].url
 
 
 # A known prefix, or a long unbroken run of letters and digits.
@@ -53,7 +50,7 @@ _KEY_LIKE = re.compile(r"^(?:sk-|AIza|hf_|gsk_)|(?=[A-Za-z]*\d)[A-Za-z\d]{24}")
 
 
 class Model(Section):
-    provider: Literal["openai", "gemini", "local"]
+    provider: str = Field(json_schema_extra={"enum": [*PROVIDERS]})
     name: str = Field(min_length=1)
     revision: str | None = Field(None, description="Change it to ask the model afresh.")
 
@@ -87,6 +84,15 @@ class Model(Section):
     max_image_tokens: int = Field(2500, gt=0, description="What a picture costs at worst.")
 
     @property
+    def service(self) -> Provider:
+        return PROVIDERS[self.provider]
+
+    @property
+    def local(self) -> bool:
+        """Whether it runs in this process, with no key and no bill."""
+        return not self.service.url
+
+    @property
     def priced(self) -> bool:
         return self.price_in is not None and self.price_out is not None
 
@@ -96,10 +102,17 @@ class Model(Section):
             return None
         return (input_tokens * self.price_in + output_tokens * self.price_out) / 1e6
 
+    @field_validator("provider")
+    @classmethod
+    def _known_provider(cls, name: str) -> str:
+        if name not in PROVIDERS:
+            raise ValueError(unknown("provider", name, PROVIDERS))
+        return name
+
     @field_validator("name")
     @classmethod
     def _find_local_folder(cls, name: str, info: ValidationInfo) -> str:
-        return folder_or_hub_name(name, info) if info.data.get("provider") == "local" else name
+        return folder_or_hub_name(name, info) if _is_local(info) else name
 
     @field_validator("base_url")
     @classmethod
@@ -133,7 +146,7 @@ class Model(Section):
             json.dumps(extra, allow_nan=False)
         except ValueError:
             raise ValueError("It is sent as JSON, which has no nan or inf.") from None
-        if info.data.get("provider") == "local":
+        if _is_local(info):
             return extra
         names = list(extra)
         for name, value in extra.items():
@@ -151,8 +164,8 @@ class Model(Section):
                 "budget_usd needs price_in, price_out and max_tokens, which bound what one call "
                 "can cost. For a model with no price, set max_calls instead."
             )
-        for setting, providers in _ONLY_FOR.items():
-            changed = getattr(self, setting) != type(self).model_fields[setting].default
-            if changed and self.provider not in providers:
-                raise ValueError(f"{setting} needs the provider {' or '.join(providers)}.")
+        for setting, field in type(self).model_fields.items():
+            able = [name for name, provider in PROVIDERS.items() if setting in provider.settings]
+            if able and self.provider not in able and getattr(self, setting) != field.default:
+                raise ValueError(f"{setting} needs the provider {' or '.join(able)}.")
         return self

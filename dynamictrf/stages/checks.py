@@ -46,7 +46,7 @@ def check_reasoner(ws: Workspace, missing: Sequence[Request], api_key: str | Non
         require_extra("dask", "[cluster]")
         return
     check_model(model, api_key)
-    if model.provider == "local":
+    if model.local:
         check_local(model, any(request.prompt.picture for request in missing))
 
 

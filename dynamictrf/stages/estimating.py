@@ -23,7 +23,6 @@ from dynamictrf.stages.probing import probe_requests
 from dynamictrf.storage.ledger import OpenBatches
 
 # Assumptions, which hold only until there is a reply to learn from.
-_PICTURE_TOKENS = {"openai": 765, "gemini": 1120, "local": 64}
 _LOW_DETAIL_TOKENS = 85
 _FEWEST_TOKENS, _MOST_TOKENS = 8, 4096
 _FIRST_TOKEN_S, _TOKENS_PER_S = 1.0, 50.0
@@ -70,8 +69,9 @@ class Forecast:
         counted = sum(_count_tokens(r.prompt.text) for r in texts)
         self._scale = sum(self._known_input[r.key] for r in texts) / counted if counted else 1.0
         pictures = [self._known_input[r.key] - self._text(r) for r in seen if r.prompt.picture]
-        low_detail = model.provider == "openai" and model.image_detail == "low"
-        assumed = _LOW_DETAIL_TOKENS if low_detail else _PICTURE_TOKENS[model.provider]
+        assumed = (
+            _LOW_DETAIL_TOKENS if model.image_detail == "low" else model.service.picture_tokens
+        )
         self._picture = sum(pictures) / len(pictures) if pictures else assumed
 
     def usage(self, requests: Sequence[Request]) -> Usage:

@@ -4,8 +4,8 @@ import pytest
 
 from dynamictrf.engine.runners import buy_directly
 from dynamictrf.errors import StoppedError, UserError
-from dynamictrf.reasoners.gemini_batch import GeminiBatches
-from dynamictrf.reasoners.openai_batch import OpenAIBatches
+from dynamictrf.reasoners.gemini import GeminiBatches
+from dynamictrf.reasoners.openai import OpenAIBatches
 from tests.support.provider import Answer, Http
 
 

@@ -4,9 +4,8 @@ import traceback
 import pytest
 
 from dynamictrf.errors import UserError
-from dynamictrf.reasoners.access import find_key
 from dynamictrf.reasoners.base import CallError
-from dynamictrf.reasoners.providers import check_model
+from dynamictrf.reasoners.providers import check_model, find_key
 from dynamictrf.settings.model import Model
 from tests.support.provider import Http
 
