@@ -7,6 +7,7 @@ import duckdb
 import pandas as pd
 import pytest
 
+from dynamictrf.engine.batch import collect_batches
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.routers.base import choose
@@ -15,6 +16,7 @@ from dynamictrf.stages.probing import probe_requests
 from dynamictrf.stages.questions import probe_questions
 from dynamictrf.stages.versions import current_routers
 from dynamictrf.storage.journal import JournalName
+from tests.support.provider_batches import Job
 from tests.support.study import Study
 
 
@@ -89,3 +91,22 @@ def test_a_store_of_format_1_opens_whole_and_its_replies_still_hit(tmp_path):
     routers = current_routers(ws).routers
     assert set(routers) == {"lookup", "outcome"}
     assert all(len(choose(router, probe_questions(ws))) == 7 for router in routers.values())
+
+
+def test_a_journal_and_an_open_batch_of_format_1_are_taken_in(provider, tmp_path):
+    shutil.copytree(Path(__file__).parent / "format-1-unfinished", tmp_path, dirs_exist_ok=True)
+    for file in (tmp_path / "unfinished.toml", *tmp_path.glob("store/experiments/*/batches/*")):
+        file.write_text(file.read_text().replace("http://127.0.0.1:33369", provider.url))
+    provider.batches.files["file2"] = (tmp_path / "batch-output.jsonl").read_bytes()
+    provider.batches.jobs.append(Job("job0", "", 5, 0, "completed", 0, output="file2"))
+    ws = Workspace(load_experiment(tmp_path / "unfinished.toml"))
+    requests = probe_requests(ws)
+    assert (len(ws.replies(requests)), ws.spent().calls, ws.spent().unsettled_calls) == (3, 9, 6)
+
+    ws.ledger.seal_all()
+    collect_batches(ws, requests)
+    assert (ws.missing(requests), provider.calls) == ([], [])
+    spent = ws.spent()
+    assert (spent.replies, spent.calls, spent.unsettled_calls) == (8, 9, 1)
+    assert spent.usd - spent.unsettled_usd == pytest.approx(0.001275)
+    assert not [*tmp_path.glob("store/journals/*"), *tmp_path.glob("store/*/*/batches/*")]
