@@ -25,6 +25,18 @@ class StoppedError(ExpectedError):
     exit_status = 3
 
 
+class CapError(StoppedError):
+    """`budget_usd` or `max_calls` does not cover what is left."""
+
+
+class QuotaError(StoppedError):
+    """The provider takes no more calls from this account for now."""
+
+
+class StragglersError(StoppedError):
+    """All is bought but a few calls that keep failing. Later stages need not wait for them."""
+
+
 def unknown(kind: str, value: str, known: Iterable[str]) -> str:
     """Say that `value` is no known `kind`, with the nearest name or else all of them."""
     names = list(known)

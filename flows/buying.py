@@ -1,70 +1,172 @@
-"""Buying what is missing from inside a flow, with its progress shown in the UI."""
+"""Buying from inside a flow: shards as tasks, on threads or on Dask, with progress in the UI."""
 
+import math
 import time
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from queue import Empty, SimpleQueue
+from typing import Any, Self
+
+from prefect.futures import PrefectFuture
+from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from dynamictrf.console import counted, notice, progress
-from dynamictrf.engine.batch import buy_in_batches, collect_batches
-from dynamictrf.engine.purchase import Purchase, require_a_cap
-from dynamictrf.engine.requests import Request, count_calls, unwritable
+from dynamictrf.engine import purchase as purchasing
+from dynamictrf.engine.batch import buy_in_batches
+from dynamictrf.engine.buyer import GRACE_S, SENDING_SHARDS
+from dynamictrf.engine.purchase import Purchase
+from dynamictrf.engine.requests import AGAIN, Request, Shard, ShardFailedError, count_calls
+from dynamictrf.engine.runners import BackgroundBuyer
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.errors import StoppedError
-from dynamictrf.flows.runners import fan_out, open_shard_runner
+from dynamictrf.errors import StoppedError, UserError, require_extra
+from dynamictrf.settings import Experiment
+from dynamictrf.settings.operations import Cluster
 from dynamictrf.stages.status import describe_spend, failure_table
 from dynamictrf.storage.lock import Lock
 from dynamictrf.tasks.artifacts import LiveProgress, show_markdown, show_picture, show_table
-from dynamictrf.tasks.shards import block_key
+from dynamictrf.tasks.shards import ShardWork, block_key, buy_on_worker, run_shard
 
 _BAR_EVERY_S, _UI_EVERY_S = 1.0, 5.0
+_WORKER_WAIT_S = 300
 
 
 def buy(ws: Workspace, requests: Sequence[Request], stage: str, only: Collection[str] = ()) -> None:
     """Raises `StoppedError` if work is left. `only` limits the work to the shards named."""
     if not requests:
         return
+    purchase = purchasing.buy(ws, requests, stage, _run, only, block_key(ws.experiment.model))
+    if not purchase.calls:
+        wanted = counted(count_calls(purchase.wanted), "call")
+        notice(f"{stage}: nothing to buy, with {wanted} cached.")
+
+
+def _run(purchase: Purchase) -> None:
+    ws, lock, model = purchase.ws, purchase.lock, purchase.ws.experiment.model
+    assert lock
+    wanted = counted(count_calls(purchase.wanted), "call")
+    notice(f"{purchase.stage}: {purchase.calls:,} of {wanted} to ask of {model.name}.")
+    with progress(purchase.stage, purchase.calls) as advance, Monitor(purchase, advance) as monitor:
+
+        def tick() -> None:
+            if lock.lost:
+                raise StoppedError("Another run has taken this experiment over, so this one stops.")
+            monitor.tick()
+
+        if model.batch:
+            buy_in_batches(ws, purchase.wanted, block_key(model), purchase.places, tick)
+        else:
+            with _open_workers(ws, lock) as workers:
+                _fan_out(purchase, workers, tick)
+
+
+@dataclass(frozen=True)
+class Workers:
+    runner: TaskRunner[Any]
+    size: int
+    buy: Callable[[Shard], None]
+    stop: Callable[[], None]  # Calls in flight finish.
+    abort: Callable[[], None]  # They get only a moment.
+    check: Callable[[], None] = lambda: None  # Raises if nobody is left to do the work.
+
+
+def _open_workers(ws: Workspace, lock: Lock) -> AbstractContextManager[Workers]:
+    cluster = ws.experiment.cluster
+    return _on_cluster(ws.experiment, cluster, lock) if cluster else _on_threads(ws.experiment)
+
+
+@contextmanager
+def _on_threads(experiment: Experiment) -> Iterator[Workers]:
+    probe = experiment.probe
+    shard_calls = max(probe.shard_size, len(probe.trfs) * probe.k)
+    # Enough shards to fill every slot, while one starts and some wait for their last calls.
+    size = min(32, SENDING_SHARDS + 1 + math.ceil(experiment.model.concurrency / shard_calls))
+    runner: ThreadPoolTaskRunner[Any] = ThreadPoolTaskRunner(max_workers=size)
+    with BackgroundBuyer(experiment, block_key(experiment.model)) as buyer, runner:
+        yield Workers(runner, size, buyer.buy, buyer.stop, buyer.abort)
+
+
+@contextmanager
+def _on_cluster(experiment: Experiment, cluster: Cluster, lock: Lock) -> Iterator[Workers]:
+    require_extra("dask", "[cluster]")
+    from prefect_dask import DaskTaskRunner
+
+    if lock.took_over:
+        time.sleep(1 + GRACE_S)  # The dead run's shards may be spending still.
+    size = min(cluster.shards, experiment.model.concurrency)
+    with DaskTaskRunner(address=cluster.address, client_kwargs={"timeout": 15}) as runner:
+        try:
+            check = partial(_wait_for_a_worker, runner.client, cluster.address)
+        except OSError:
+            raise UserError(
+                f"No Dask scheduler answers at cluster.address = {cluster.address!r}."
+            ) from None
+        check()
+        buy = partial(buy_on_worker, experiment, lock.claim, size)
+        stop, abort = partial(lock.signal, "stop"), partial(lock.signal, "abort")
+        yield Workers(runner, size, buy, stop, abort, check)
+
+
+def _wait_for_a_worker(client: Any, address: str) -> None:
     try:
-        with ws.lock("buying", f"a run's {stage} stage") as lock:
-            ws.ledger.seal_all()
-            model = ws.experiment.model
-            if not (model.batch and ws.missing(requests)):
-                collect_batches(ws, requests, block_key(model))
-            purchase = Purchase(ws, requests, stage, only)
-            wanted = counted(count_calls(purchase.wanted), "call")
-            if not purchase.calls:
-                notice(f"{stage}: nothing to buy, with {wanted} cached.")
-                return
-            require_a_cap(model, purchase.calls)
-            notice(f"{stage}: {purchase.calls:,} of {wanted} to ask of {model.name}.")
-            ws.begin_buying()
-            with (
-                progress(stage, purchase.calls) as advance,
-                Monitor(ws, purchase, stage, advance) as monitor,
-            ):
-                tick = partial(_tick, lock, monitor)
-                if model.batch:
-                    buy_in_batches(ws, purchase.wanted, block_key(model), purchase.places, tick)
-                    return
-                with open_shard_runner(ws, lock) as shard_runner:
-                    fan_out(purchase, shard_runner, tick)
-            ws.ledger.seal_all()
-            purchase.conclude()
-    except OSError as error:
-        raise unwritable(ws.store.root, error) from None
+        if not client.nthreads():
+            notice(f"Waiting for a Dask worker. Start one with: dask worker {address}")
+            client.wait_for_workers(1, timeout=_WORKER_WAIT_S)
+    except OSError:
+        raise StoppedError(f"The cluster at {address} has no worker. {AGAIN}") from None
 
 
-def _tick(lock: Lock, monitor: "Monitor") -> None:
-    if lock.lost:
-        raise StoppedError("Another run has taken this experiment over, so this one stops.")
-    monitor.tick()
+def _fan_out(purchase: Purchase, workers: Workers, tick: Callable[[], None]) -> None:
+    """A failed shard leaves the others running. Any other error lets no new shard start."""
+    running: dict[str, tuple[Shard, PrefectFuture[Any]]] = {}
+    ended: SimpleQueue[str] = SimpleQueue()
+    fatal: BaseException | None = None
+
+    def start(shard: Shard) -> None:
+        future = workers.runner.submit(run_shard, {"work": ShardWork(shard, workers.buy)})
+        running[shard.journal.id] = shard, future
+        future.add_done_callback(lambda _: ended.put(shard.journal.id))
+
+    try:
+        while True:
+            while not fatal and (free := workers.size - len(running)):
+                if not (shard := purchase.next_shard(free)):
+                    break
+                start(shard)
+            if not running:
+                break
+            with suppress(Empty):
+                shard, future = running.pop(ended.get(timeout=0.5))
+                error = _error_of(future, shard)
+                purchase.finished(shard)
+                if isinstance(error, BaseException) and not isinstance(error, ShardFailedError):
+                    fatal = fatal or error
+                    workers.stop()
+            workers.check()
+            tick()
+    except BaseException:
+        # Ctrl-C and Prefect's cancellation arrive here. Left alone, the shards would spend on.
+        workers.abort()
+        deadline = time.monotonic() + GRACE_S + 1
+        for _, future in running.values():
+            future.wait(timeout=max(0.01, deadline - time.monotonic()))
+        raise
+    if fatal:
+        raise fatal
+
+
+def _error_of(future: PrefectFuture[Any], shard: Shard) -> object:
+    try:
+        return future.result(raise_on_failure=False)
+    except Exception as error:  # The cluster lost the task. The next wave has its calls again.
+        notice(f"The shard {shard.name} was lost with its worker ({type(error).__name__}).")
+        return None
 
 
 class Monitor:
-    def __init__(
-        self, ws: Workspace, purchase: Purchase, stage: str, advance: Callable[[int], None]
-    ) -> None:
+    def __init__(self, purchase: Purchase, advance: Callable[[int], None]) -> None:
+        ws, stage = purchase.ws, purchase.stage
         self._ws, self._purchase, self._stage, self._advance = ws, purchase, stage, advance
         self._live = LiveProgress(ws.experiment.name, f"{stage}-progress")
         self._sample = next((r for r in purchase.missing if r.prompt.picture), None)

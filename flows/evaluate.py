@@ -5,6 +5,7 @@ from prefect import flow
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import StoppedError
 from dynamictrf.flows.buying import buy
+from dynamictrf.flows.hand_off import labelling_stops
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.checks import check_reasoner
 from dynamictrf.stages.evaluating import Calls
@@ -18,14 +19,14 @@ _ROUNDS = ("evaluate", "follow-up")
 def evaluate(experiment: Experiment) -> Evaluated:
     """If calls are left unbought, report on the others and then fail."""
     ws = Workspace(experiment)
-    with ws.lock("evaluate", "a run's evaluate stage"):
+    with labelling_stops(), ws.lock("evaluate", "a run's evaluate stage"):
         calls = Calls(ws)
         stop = _buy_rounds(calls)
         if stop is None:
             return score(calls)
         if not calls.any_answered():
             raise stop
-        raise StoppedError(f"{stop}\nA report on the replies so far: {score(calls).report}")
+        raise type(stop)(f"{stop}\nA report on the replies so far: {score(calls).report}")
 
 
 def _buy_rounds(calls: Calls) -> StoppedError | None:

@@ -1,8 +1,10 @@
 """Running a stage on its own work pool. A tag never places a task, but a deployment does."""
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, cast
+from uuid import UUID
 
 from prefect import Flow
 from prefect.client.orchestration import SyncPrefectClient, get_client
@@ -13,14 +15,17 @@ from prefect.runtime import deployment, flow_run
 from prefect.states import Cancelled, Cancelling, Crashed
 
 from dynamictrf.console import notice
-from dynamictrf.engine.requests import StragglersError
-from dynamictrf.errors import StoppedError, UserError
+from dynamictrf.errors import CapError, QuotaError, StoppedError, StragglersError, UserError
 from dynamictrf.settings import Experiment
 from dynamictrf.storage.lock import heartbeats
 from dynamictrf.storage.store import Store
 from dynamictrf.tasks.artifacts import show_markdown
 
 _POLL_S, _SILENCE_S = 2.0, 120.0
+
+# An exception does not travel between flow runs, so a stage labels its run with the kind.
+_LABEL = "dynamictrf.stopped"
+_STOPS = {"cap": CapError, "quota": QuotaError, "stragglers": StragglersError}
 
 
 def is_deployed() -> bool:
@@ -44,10 +49,21 @@ def hand_off(stage: Flow[..., Any], experiment: Experiment) -> None:
                 _cancel(client, client.read_flow_run(child.id))
             raise
     if child.state and not child.state.is_completed():
-        # An exception reaches us only as its name and text, in the state's message.
         message = child.state.message or ""
-        kind = StragglersError if f"{StragglersError.__name__}: " in message else StoppedError
+        kind = _STOPS.get(str(child.labels.get(_LABEL)), StoppedError)
         raise kind(f"The {stage.name} run {child.name} ended {child.state.name}. {message}")
+
+
+@contextmanager
+def labelling_stops() -> Iterator[None]:
+    """Around a stage that can be handed off."""
+    try:
+        yield
+    except StoppedError as error:
+        label = next((name for name, kind in _STOPS.items() if isinstance(error, kind)), "other")
+        with suppress(Exception), get_client(sync_client=True) as client:
+            client.update_flow_run_labels(UUID(flow_run.id), {_LABEL: label})
+        raise
 
 
 def _wait(client: SyncPrefectClient, child: FlowRun, stage: str, experiment: Experiment) -> FlowRun:

@@ -3,10 +3,10 @@
 from prefect import flow
 
 from dynamictrf.engine.purchase import only_stragglers_left
-from dynamictrf.engine.requests import StragglersError
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.errors import StoppedError
+from dynamictrf.errors import StoppedError, StragglersError
 from dynamictrf.flows.buying import buy
+from dynamictrf.flows.hand_off import labelling_stops
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.checks import check_reasoner
 from dynamictrf.stages.probing import probe_requests
@@ -18,7 +18,7 @@ from dynamictrf.tasks.stages import label_preferences
 def probe(experiment: Experiment, shards: list[str] | None = None) -> None:
     """Ask the calls that are missing, in all shards or in those named."""
     ws = Workspace(experiment)
-    with ws.lock("probe", "a run's probe stage"):
+    with labelling_stops(), ws.lock("probe", "a run's probe stage"):
         requests = probe_requests(ws)
         check_reasoner(ws, ws.missing(requests), block_key(experiment.model))
         try:

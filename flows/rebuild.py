@@ -7,10 +7,8 @@ from functools import partial
 from prefect import flow
 from prefect.runtime import flow_run
 
-from dynamictrf.engine.purchase import AT_THE_CAP
-from dynamictrf.engine.requests import StragglersError
 from dynamictrf.engine.workspace import Workspace, finish_scheduled_probe, start_scheduled_run
-from dynamictrf.errors import StoppedError
+from dynamictrf.errors import CapError, StragglersError
 from dynamictrf.flows.evaluate import evaluate
 from dynamictrf.flows.hand_off import hand_off, is_deployed
 from dynamictrf.flows.probe import probe
@@ -41,10 +39,10 @@ def _on_schedule(ws: Workspace, experiment: Experiment) -> None:
     capped = start_scheduled_run(experiment, ws.records, ws.spent(), run_id, due)
     try:
         _on_their_pools(capped)
-    except StoppedError as error:
-        if capped.model == experiment.model or AT_THE_CAP not in str(error):
+    except CapError as error:
+        if capped.model == experiment.model:
             raise
-        raise StoppedError(
+        raise CapError(
             f"{error}\nThis run's cap was the one under [schedule], on top of what earlier runs "
             "had spent. The next run goes on from here."
         ) from None

@@ -125,7 +125,7 @@ class Ledger:
 
 
 @dataclass(frozen=True)
-class Item:
+class BatchRequest:
     """One prompt's samples in a batch, with what their rows in the cache will need."""
 
     key: str
@@ -149,7 +149,7 @@ class Batch:
     model: Model  # as it was, prices included
     file: str
     created_at: float
-    items: tuple[Item, ...]
+    items: tuple[BatchRequest, ...]
     job: str | None = None  # None until the provider is known to have created it
 
     @property
@@ -166,7 +166,9 @@ class OpenBatches:
         batches = []
         for name in self._folder.files():
             if name.endswith(".json") and (data := self._folder.read_json(name)):
-                items = tuple(Item(**i | {"samples": tuple(i["samples"])}) for i in data["items"])
+                items = tuple(
+                    BatchRequest(**i | {"samples": tuple(i["samples"])}) for i in data["items"]
+                )
                 batches.append(Batch(**data | {"model": Model(**data["model"]), "items": items}))
         return sorted(batches, key=lambda batch: batch.created_at)
 

@@ -8,7 +8,7 @@ from prefect import task
 from prefect.blocks.system import Secret
 from prefect.cache_policies import NO_CACHE
 
-from dynamictrf.engine.requests import Order
+from dynamictrf.engine.requests import Shard
 from dynamictrf.engine.runners import BackgroundBuyer
 from dynamictrf.errors import UserError
 from dynamictrf.settings import Experiment
@@ -31,23 +31,23 @@ def block_key(model: Model) -> str | None:
     return str(block.get())
 
 
-class Job:
+class ShardWork:
     """Opaque to Prefect, which would otherwise walk every prompt in search of futures."""
 
-    def __init__(self, order: Order, buy: Callable[[Order], None]) -> None:
-        self.name = order.shard
-        self.run = partial(buy, order)
+    def __init__(self, shard: Shard, buy: Callable[[Shard], None]) -> None:
+        self.name = shard.name
+        self.run = partial(buy, shard)
 
 
 # The engine retries and the store caches, call by call, so the task does neither.
-@task(name="shard", task_run_name="{job.name}", cache_policy=NO_CACHE, persist_result=False)
-def run_shard(job: Job) -> None:
-    job.run()
+@task(name="shard", task_run_name="{work.name}", cache_policy=NO_CACHE, persist_result=False)
+def run_shard(work: ShardWork) -> None:
+    work.run()
 
 
-def buy_on_worker(experiment: Experiment, claim: str, parts: int, order: Order) -> None:
+def buy_on_worker(experiment: Experiment, claim: str, parts: int, shard: Shard) -> None:
     """On a cluster: with the worker's own client, for as long as the run holds its lock."""
     run = LockWatcher(Store(experiment.store).records(experiment.name) / "locks/buying", claim)
     if not run.signal():
         with BackgroundBuyer(experiment, block_key(experiment.model), parts) as buyer:
-            buyer.buy(order, run.signal)
+            buyer.buy(shard, run.signal)

@@ -14,14 +14,15 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from dynamictrf.console import counted, notice
-from dynamictrf.engine.batch_jobs import BatchTracker, Ended, Packer
-from dynamictrf.engine.budget import Amount, WorstCase, dollars, remaining
+from dynamictrf.engine.batch_jobs import BatchOutcome, BatchTracker, Packer
+from dynamictrf.engine.budget import Amount, WorstCase, at_the_cap, remaining
 from dynamictrf.engine.buyer import PictureCache
-from dynamictrf.engine.purchase import AT_THE_CAP, ReplyWarnings
+from dynamictrf.engine.journaling import ReplyWarnings
 from dynamictrf.engine.requests import (
     AGAIN,
     Place,
     Request,
+    commonest,
     count_calls,
     place_questions,
     stops_the_run,
@@ -49,7 +50,7 @@ def buy_in_batches(
 
     `tick` is called on this thread all along, and stops the work by raising.
     """
-    run = _Run(ws, requests, places)
+    run = _BatchLoop(ws, requests, places)
     _on_a_thread(run.run(_batches_within_reach(ws), api_key, buying=True), tick)
 
 
@@ -57,10 +58,12 @@ def collect_batches(ws: Workspace, requests: Sequence[Request], api_key: str | N
     """Before live calls: collect the batches that have ended, and raise `StoppedError` if one
     that is still open holds some of these calls. The caller holds the run lock."""
     if batches := _batches_within_reach(ws):
-        _on_a_thread(_Run(ws, requests, None).run(batches, api_key, buying=False), lambda: None)
+        _on_a_thread(
+            _BatchLoop(ws, requests, None).run(batches, api_key, buying=False), lambda: None
+        )
 
 
-class _Run:
+class _BatchLoop:
     def __init__(
         self,
         ws: Workspace,
@@ -160,7 +163,7 @@ class _Run:
             taken.update((item.key, sample) for item in batch.items for sample in item.samples)
         return without(self._missing, taken)
 
-    def _learn(self, ended: Ended) -> None:
+    def _learn(self, ended: BatchOutcome) -> None:
         self._missing = self._ws.missing(self._missing)
         batch, job = ended.batch, ended.job
         replies = ended.account.spend.replies if ended.account else 0
@@ -207,20 +210,12 @@ class _Run:
         caps = remaining(self._model, spent)
         if self._packer.affordable(unsent, caps):
             raise StoppedError(f"The batch queue is full. {self._queue_error}\n{AGAIN}")
-        if self._packer.affordable(unsent, Amount(math.inf, caps.usd)):
-            cap, used = "max_calls", f"{spent.calls:,} of {self._model.max_calls:,} calls made"
-        else:
-            budget = dollars(self._model.budget_usd or 0.0)
-            cap, used = "budget_usd", f"{dollars(spent.usd)} of {budget} spent"
-        raise StoppedError(
-            f"{AT_THE_CAP} {cap}: {used}, and the rest does not cover a batch of one whole "
-            f"question. {counted(left, 'call')} still to buy. Everything is saved.\n"
-            f"To go on, raise {cap} and run the same command again."
-        )
+        of_calls = bool(self._packer.affordable(unsent, Amount(math.inf, caps.usd)))
+        short = "a batch of one whole question"
+        raise at_the_cap(self._model, spent, left, short, of_calls=of_calls)
 
     def _reasons(self) -> str:
-        reasons = Counter(self._given_up.values()).most_common(3)
-        return "\n".join(f"  {counted(number, 'call')}: {reason}" for reason, number in reasons)
+        return commonest(self._given_up.values())
 
 
 def _batches_within_reach(ws: Workspace) -> list[Batch]:

@@ -35,7 +35,7 @@ from dynamictrf.reasoners.base import (
 )
 from dynamictrf.reasoners.providers import endpoint
 from dynamictrf.storage.journal import Event, JournalName, owner_of
-from dynamictrf.storage.ledger import Account, Batch, Item, OpenBatches
+from dynamictrf.storage.ledger import Account, Batch, BatchRequest, OpenBatches
 from dynamictrf.trfs.drawing import DrawError
 from dynamictrf.trfs.prompts import Prompt
 
@@ -49,9 +49,9 @@ _TRANSFER_TIMEOUTS = 30  # A file may take this many times `timeout_s` to go up 
 
 
 @dataclass
-class Packed:
-    items: list[Item] = field(default_factory=list)
-    undrawn: list[tuple[Item, str]] = field(default_factory=list)
+class BatchFile:
+    items: list[BatchRequest] = field(default_factory=list)
+    undrawn: list[tuple[BatchRequest, str]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -90,9 +90,9 @@ class Packer:
             chosen += question
         return chosen
 
-    async def pack(self, requests: Sequence[Request], path: Path) -> Packed:
+    async def pack(self, requests: Sequence[Request], path: Path) -> BatchFile:
         """Write as many of the requests, in order, as one file may hold."""
-        packed, calls = Packed(), 0
+        packed, calls = BatchFile(), 0
         with path.open("wb") as file:
             for start in range(0, len(requests), _DRAWN_TOGETHER):
                 group = requests[start : start + _DRAWN_TOGETHER]
@@ -119,9 +119,9 @@ class Packer:
         except DrawError as error:
             return error
 
-    def _item(self, request: Request, png: bytes | None) -> Item:
+    def _item(self, request: Request, png: bytes | None) -> BatchRequest:
         picture = request.prompt.picture
-        return Item(
+        return BatchRequest(
             request.key,
             request.question_id,
             request.task,
@@ -139,12 +139,12 @@ class Packer:
 
 
 @dataclass(frozen=True)
-class Ended:
+class BatchOutcome:
     """`job` is None where there is nothing to learn: never created, or settled before a kill."""
 
     batch: Batch
     job: Job | None = None
-    errors: Sequence[tuple[Item, int, CallError]] = ()
+    errors: Sequence[tuple[BatchRequest, int, CallError]] = ()
     account: Account | None = None
 
 
@@ -157,7 +157,7 @@ class BatchTracker:
         self._records = OpenBatches(ws.records)
         self._timeout_s = ws.experiment.model.timeout_s
 
-    async def submit(self, path: Path, items: Sequence[Item]) -> Ended | None:
+    async def submit(self, path: Path, items: Sequence[BatchRequest]) -> BatchOutcome | None:
         """Return a batch that the provider refused. After a `CallError`, one may be open."""
         ws = self._ws
         file = await self._timed(self._service.upload(path), _TRANSFER_TIMEOUTS)
@@ -177,12 +177,12 @@ class BatchTracker:
         self._record(replace(batch, job=job))
         return None
 
-    async def check(self, batch: Batch) -> Ended | None:
+    async def check(self, batch: Batch) -> BatchOutcome | None:
         """Collect the batch if it has ended."""
         account = self._ws.ledger.accounts().get(batch.id)
         if account and account.events > 1:
             await self._forget(batch)
-            return Ended(batch)
+            return BatchOutcome(batch)
         if batch.job is None:
             return await self._reattach(batch)
         job = await self._timed(self._service.poll(batch.job))
@@ -206,7 +206,7 @@ class BatchTracker:
             results.update(map(self._service.result, output_lines(content)))
         return await self._settle(batch, job, results)
 
-    async def _reattach(self, batch: Batch) -> Ended | None:
+    async def _reattach(self, batch: Batch) -> BatchOutcome | None:
         # A request to create the job may still be on its way, for as long as any request may take.
         overdue = time.time() > batch.created_at + self._timeout_s
         if job := await self._timed(self._service.find(_tag(batch), batch.created_at)):
@@ -214,12 +214,12 @@ class BatchTracker:
             return await self.check(self.open[batch.id])
         return await self._release(batch) if overdue else None
 
-    async def _release(self, batch: Batch) -> Ended:
+    async def _release(self, batch: Batch) -> BatchOutcome:
         self._seal(batch, [journaling.release(_WHOLE)])
         await self._forget(batch)
-        return Ended(batch)
+        return BatchOutcome(batch)
 
-    async def _settle(self, batch: Batch, job: Job, results: Mapping[str, Result]) -> Ended:
+    async def _settle(self, batch: Batch, job: Job, results: Mapping[str, Result]) -> BatchOutcome:
         recorder = ReplyRecorder(
             self._ws.experiment.name, batch.model, endpoint(batch.model), DISCOUNT
         )
@@ -241,9 +241,9 @@ class BatchTracker:
                     events.append(journaling.failure(request, sample, item.shard, str(result)))
         account = self._seal(batch, events)
         await self._forget(batch)
-        return Ended(batch, job, errors, account)
+        return BatchOutcome(batch, job, errors, account)
 
-    def record_failures(self, failed: Sequence[tuple[Item, str]]) -> None:
+    def record_failures(self, failed: Sequence[tuple[BatchRequest, str]]) -> None:
         """For calls that could not be put in a batch."""
         events = [
             journaling.failure(_request(item), sample, item.shard, reason)
@@ -285,7 +285,7 @@ def _tag(batch: Batch) -> str:
     return f"dynamictrf-{batch.id}"
 
 
-def _request(item: Item) -> Request:
+def _request(item: BatchRequest) -> Request:
     """The prompt is not kept: the settings that made it may have changed since."""
     return Request(item.key, item.question_id, item.task, item.trf, Prompt("", None), item.samples)
 

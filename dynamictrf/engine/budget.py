@@ -4,6 +4,8 @@ import asyncio
 import math
 from dataclasses import dataclass
 
+from dynamictrf.console import counted
+from dynamictrf.errors import CapError
 from dynamictrf.settings.model import Model
 from dynamictrf.storage.ledger import Spend
 from dynamictrf.storage.replies import Index
@@ -74,6 +76,19 @@ def dollars(usd: float) -> str:
     """Cents, or two digits of a smaller sum."""
     decimals = 2 if usd == 0 or abs(usd) >= 0.1 else 1 - math.floor(math.log10(abs(usd)))
     return f"${usd:,.{min(decimals, 8)}f}"
+
+
+def at_the_cap(model: Model, spent: Spend, left: int, short: str, *, of_calls: bool) -> CapError:
+    """`short` is what the rest of the cap does not cover, if there is a rest."""
+    if of_calls:
+        cap, used = "max_calls", f"{spent.calls:,} of {counted(model.max_calls or 0, 'call')} made"
+    else:
+        cap, used = "budget_usd", f"{dollars(spent.usd)} of {dollars(model.budget_usd or 0)} spent"
+    used += f", and the rest does not cover {short}" if short else ""
+    return CapError(
+        f"Stopped at {cap}: {used}. {counted(left, 'call')} still to buy. Everything is saved.\n"
+        f"To go on, raise {cap} and run the same command again."
+    )
 
 
 class Allowance:

@@ -1,4 +1,4 @@
-"""One run's buying: which shard goes next, and with what allowance.
+"""The one way to buy: `buy` finds what is missing, and a runner takes it shard by shard.
 
 Work goes in waves. A wave is as many whole questions as the caps are expected to cover, so an
 ample budget makes one wave. After a wave, what is left is planned again at the costs just seen.
@@ -6,35 +6,75 @@ ample budget makes one wave. After a wave, what is left is planned again at the 
 
 import math
 from collections import Counter, deque
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from dynamictrf.console import counted, notice
-from dynamictrf.engine.budget import Amount, WorstCase, dollars, is_capped, remaining
+from dynamictrf.engine.batch import collect_batches
+from dynamictrf.engine.budget import Amount, WorstCase, at_the_cap, is_capped, remaining
+from dynamictrf.engine.journaling import ReplyWarnings
 from dynamictrf.engine.requests import (
     AGAIN,
-    Order,
     Request,
+    Shard,
     by_shard,
-    commonest_reasons,
+    commonest,
     count_calls,
     in_turn,
     place_questions,
+    unwritable,
     without,
 )
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.errors import StoppedError, UserError, unknown
+from dynamictrf.errors import CapError, StoppedError, UserError, unknown
 from dynamictrf.reasoners.providers import endpoint
 from dynamictrf.settings.model import Model
 from dynamictrf.storage.journal import JournalName
-from dynamictrf.storage.ledger import Account, Failure, Spend
+from dynamictrf.storage.ledger import Failure, Spend
+from dynamictrf.storage.lock import Lock
 
 UNCAPPED_CALLS = 5000
 _MARGIN = 1.25
 # Once this many shards in a row fail without one reply, the fault is not theirs.
 _HOPELESS_SHARDS = 8
 _STRAGGLERS = 0.2  # the share of the calls that may be left out for good
-AT_THE_CAP = "Stopped at"
+
+# Sends a purchase's calls: in this process, as Prefect tasks, or through a batch service.
+Runner = Callable[["Purchase"], None]
+
+
+def buy(
+    ws: Workspace,
+    requests: Sequence[Request],
+    stage: str,
+    runner: Runner,
+    only: Collection[str] = (),
+    api_key: str | None = None,
+    *,
+    exclusive: bool = True,
+) -> "Purchase":
+    """Buy the calls that are not cached, in the shards named or in all. Raises `StoppedError` if
+    any are left. An `exclusive` purchase holds the experiment's lock, and first takes in what
+    earlier ones left: the journals of killed shards, and batches that have ended."""
+    model = ws.experiment.model
+    try:
+        with ws.lock("buying", f"a run's {stage} stage") if exclusive else nullcontext() as lock:
+            if lock:
+                ws.ledger.seal_all()
+                if not (model.batch and ws.missing(requests)):
+                    collect_batches(ws, requests, api_key)
+            purchase = Purchase(ws, requests, stage, only, lock)
+            if purchase.calls:
+                require_a_cap(model, purchase.calls)
+                ws.begin_buying()
+                runner(purchase)
+                if lock:
+                    ws.ledger.seal_all()
+                purchase.conclude()
+            return purchase
+    except OSError as error:
+        raise unwritable(ws.store.root, error) from None
 
 
 @dataclass(frozen=True)
@@ -45,12 +85,17 @@ class _Planned:
 
 
 class Purchase:
-    """The caller holds the experiment's lock while it takes orders."""
+    """Which shard goes next, and with what allowance."""
 
     def __init__(
-        self, ws: Workspace, requests: Sequence[Request], stage: str, only: Collection[str] = ()
+        self,
+        ws: Workspace,
+        requests: Sequence[Request],
+        stage: str,
+        only: Collection[str] = (),
+        lock: Lock | None = None,
     ) -> None:
-        self._ws, self._model = ws, ws.experiment.model
+        self.ws, self.stage, self.lock, self._model = ws, stage, lock, ws.experiment.model
         self.places = place_questions(requests, ws.experiment.probe.shard_size, stage)
         names = dict.fromkeys(place.shard for place in self.places.values())
         for name in only:
@@ -61,7 +106,7 @@ class Purchase:
         self.calls = count_calls(self.missing)
         self.failures: list[Failure] = []
         self._wave: deque[_Planned] = deque()
-        self._running: dict[str, Order] = {}
+        self._running: dict[str, Shard] = {}
         self._journals: set[str] = set()
         self._worst_case = WorstCase.of(self._model, ws.cache.index())
         earlier = (f for account in ws.ledger.accounts().values() for f in account.failures)
@@ -73,7 +118,7 @@ class Purchase:
         if self.calls < count_calls(self.wanted):
             _warn_of_other_endpoints(ws)
 
-    def next_order(self, free: int) -> Order | None:
+    def next_shard(self, free: int) -> Shard | None:
         """None while the wave's last shards run, and at the end. `free` is the idle workers."""
         if self._fruitless >= _HOPELESS_SHARDS:
             return None
@@ -83,38 +128,41 @@ class Purchase:
             return None
         allowance = self._allowance(min(free, len(self._wave)))
         planned = self._wave.popleft()
-        journal = JournalName.new(self._ws.experiment.name, self._ws.cache.shelf)
+        journal = JournalName.new(self.ws.experiment.name, self.ws.cache.shelf)
         failed = frozenset(r.key for r in planned.requests if r.key in self._failed_at)
-        order = Order(planned.shard, planned.requests, allowance, self._worst_case, journal, failed)
-        self._running[journal.id] = order
+        shard = Shard(planned.shard, planned.requests, allowance, self._worst_case, journal, failed)
+        self._running[journal.id] = shard
         self._journals.add(journal.id)
-        return order
+        return shard
 
-    def finished(self, order: Order) -> None:
-        del self._running[order.journal.id]
-        if account := self._ws.ledger.accounts().get(order.journal.id):
+    def finished(self, shard: Shard) -> None:
+        del self._running[shard.journal.id]
+        if account := self.ws.ledger.accounts().get(shard.journal.id):
             self.failures += account.failures
             # Calls that failed in an earlier run too say nothing about the provider today.
             fresh = any(failure.request not in self._failed_at for failure in account.failures)
             self._fruitless = 0 if account.spend.replies else self._fruitless + fresh
-            self._worst_case = WorstCase.of(self._model, self._ws.cache.index())
+            self._worst_case = WorstCase.of(self._model, self.ws.cache.index())
             self._warnings.tell(account)
 
     def _spent(self) -> Spend:
         """By this purchase so far."""
-        accounts = self._ws.ledger.accounts()
+        accounts = self.ws.ledger.accounts()
         return Spend.total(accounts[id_].spend for id_ in self._journals & accounts.keys())
 
     def conclude(self) -> None:
         """Raise `StoppedError` if work is left."""
-        left = count_calls(self._ws.missing(self.wanted))
+        left = count_calls(self.ws.missing(self.wanted))
         if not left:
             return
         untried = left - len(self.failures)
         capped = untried > 0 and is_capped(self._model) and self._fruitless < _HOPELESS_SHARDS
         if capped and not self._affords_a_call():
-            cap = at_the_cap(self._model, self._ws.spent(), left)
-            raise StoppedError(f"{self._failed(0)}\n{cap}") if self.failures else cap
+            spent = self.ws.spent()
+            of_calls = remaining(self._model, spent).calls < 1 or self._model.budget_usd is None
+            short = "" if of_calls else "another call's worst case"
+            cap = at_the_cap(self._model, spent, left, short, of_calls=of_calls)
+            raise CapError(f"{self._failed(0)}\n{cap}") if self.failures else cap
         if self.failures:
             raise StoppedError(
                 f"{self._failed(untried)}\nEverything else is saved. "
@@ -129,12 +177,12 @@ class Purchase:
             f"{len(self.failures):,} of {counted(self.calls, 'call')} failed in "
             f"{counted(len(shards), 'shard')} ({names})"
             + (f", and {untried:,} more were not sent" if untried > 0 else "")
-            + f":\n{commonest_reasons(self.failures)}"
+            + f":\n{commonest(failure.reason for failure in self.failures)}"
         )
 
     def _affords_a_call(self) -> bool:
         dearest = max(map(self._worst, self._untried()), default=0.0)
-        return remaining(self._model, self._ws.spent()).covers(Amount(1, dearest))
+        return remaining(self._model, self.ws.spent()).covers(Amount(1, dearest))
 
     def _untried(self) -> list[Request]:
         """What is missing, less the calls that this run has given up."""
@@ -150,7 +198,7 @@ class Purchase:
             return
         open_ = self._untried()
         self._open_calls = count_calls(open_)
-        left = remaining(self._model, self._ws.spent())
+        left = remaining(self._model, self.ws.spent())
         chosen: list[list[Request]] = []
         shards: set[str] = set()
         for question in in_turn(open_, self.places):
@@ -169,7 +217,7 @@ class Purchase:
             self._wave.append(_Planned(shard, requests, self._need(requests, headroom=True)))
 
     def _learn_from_the_last_wave(self) -> None:
-        before, self.missing = self.missing, self._ws.missing(self.wanted)
+        before, self.missing = self.missing, self.ws.missing(self.wanted)
         gained = count_calls(self._untried()) < self._open_calls
         self._idle_waves = 0 if gained else self._idle_waves + 1
         spend = self._spent()
@@ -190,10 +238,10 @@ class Purchase:
         """The next shard's need, plus its part of what the rest of the wave does not need."""
         if not is_capped(self._model):
             return Amount(math.inf, math.inf)
-        accounts = self._ws.ledger.accounts()
+        accounts = self.ws.ledger.accounts()
         ended = Spend.total(a.spend for id_, a in accounts.items() if id_ not in self._running)
         left = remaining(self._model, ended)
-        lent = sum((order.allowance for order in self._running.values()), Amount())
+        lent = sum((shard.allowance for shard in self._running.values()), Amount())
         need, wave = self._wave[0].need, sum((p.need for p in self._wave), Amount())
         return Amount(
             _share(left.calls, lent.calls, need.calls, wave.calls, free, whole=True),
@@ -219,27 +267,12 @@ def only_stragglers_left(ws: Workspace, requests: Sequence[Request]) -> bool:
 
 
 def require_a_cap(model: Model, calls: int) -> None:
-    if model.provider != "local" and calls > UNCAPPED_CALLS and not is_capped(model):
+    if not model.local and calls > UNCAPPED_CALLS and not is_capped(model):
         raise UserError(
             f"This would make {calls:,} new API calls. More than {UNCAPPED_CALLS:,} need a cap: "
             "set budget_usd or max_calls under [model].\n"
             "See what it would cost with: dynamictrf estimate"
         )
-
-
-def at_the_cap(model: Model, spent: Spend, left: int) -> StoppedError:
-    if remaining(model, spent).calls < 1 or model.budget_usd is None:
-        cap, used = "max_calls", f"{spent.calls:,} of {counted(model.max_calls or 0, 'call')} made"
-    else:
-        cap = "budget_usd"
-        used = (
-            f"{dollars(spent.usd)} of {dollars(model.budget_usd)} spent, and the rest does not "
-            "cover another call's worst case"
-        )
-    return StoppedError(
-        f"{AT_THE_CAP} {cap}: {used}. {counted(left, 'call')} still to buy. Everything is saved.\n"
-        f"To go on, raise {cap} and run the same command again."
-    )
 
 
 def _warn_of_other_endpoints(ws: Workspace) -> None:
@@ -249,39 +282,3 @@ def _warn_of_other_endpoints(ws: Workspace) -> None:
             f"Reusing replies from another endpoint: {', '.join(sorted(others))}, and not {ours}. "
             "If that was a different model, set model.revision to ask afresh."
         )
-
-
-class ReplyWarnings:
-    def __init__(self, ws: Workspace) -> None:
-        self._model = ws.experiment.model
-        self._served = set(ws.cache.index().served_models)
-        self._cache = ws.cache
-        self._told_of_overrun = self._told_of_pictures = False
-
-    def tell(self, account: Account) -> None:
-        for served in account.served_models:
-            if self._served and served not in self._served:
-                notice(
-                    f"The served model changed: {served} now answers for {self._model.name}, after "
-                    f"{', '.join(sorted(self._served))}. Replies record which one served them. "
-                    "To ask everything afresh, set a new model.revision."
-                )
-            self._served.add(served)
-        if account.overruns and not self._told_of_overrun:
-            self._told_of_overrun = True
-            notice(
-                f"Overrun: {counted(account.overruns, 'reply', 'replies')} had more than "
-                f"max_tokens = {self._model.max_tokens} tokens, so the server ignores the cap. "
-                "They are counted at their real cost. Try the other model.max_tokens_field."
-            )
-        if self._model.budget_usd is not None and not self._told_of_pictures:
-            self._tell_of_dear_pictures()
-
-    def _tell_of_dear_pictures(self) -> None:
-        if (most := self._cache.index().most_read_with_picture) > 2 * self._model.max_image_tokens:
-            self._told_of_pictures = True
-            notice(
-                f"A prompt with a picture took {most:,} input tokens, and max_image_tokens is "
-                f"{self._model.max_image_tokens:,}. Calls are now reserved at the higher figure. "
-                'model.image_detail = "low" costs less, but a change to it buys every reply anew.'
-            )

@@ -1,4 +1,4 @@
-"""What there is to buy: requests, their shards of whole questions, and a shard's order."""
+"""What there is to buy: requests, and their shards of whole questions."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from dynamictrf.console import counted
 from dynamictrf.engine.budget import Amount, WorstCase
-from dynamictrf.errors import ExpectedError, StoppedError, UserError
+from dynamictrf.errors import ExpectedError, QuotaError, StoppedError, UserError
 from dynamictrf.reasoners.base import CallError, Fault
 from dynamictrf.storage.journal import JournalName
-from dynamictrf.storage.ledger import Failure
 from dynamictrf.trfs.prompts import Prompt
 
 AGAIN = "Everything bought so far is saved. Run the same command again to go on."
@@ -84,10 +83,10 @@ def by_shard(
 
 
 @dataclass(frozen=True)
-class Order:
+class Shard:
     """The allowance is the shard's alone, so shards on any machine need not talk to each other."""
 
-    shard: str
+    name: str
     requests: Sequence[Request]
     allowance: Amount
     worst_case: WorstCase
@@ -99,13 +98,9 @@ class ShardFailedError(StoppedError):
     """Some of a shard's calls were given up. Other shards can go on."""
 
 
-class StragglersError(StoppedError):
-    """All is bought but a few calls that keep failing. Later stages need not wait for them."""
-
-
-def commonest_reasons(failures: Sequence[Failure], most: int = 3) -> str:
-    reasons = Counter(failure.reason for failure in failures).most_common(most)
-    return "\n".join(f"  {counted(number, 'call')}: {reason}" for reason, number in reasons)
+def commonest(reasons: Iterable[str]) -> str:
+    most = Counter(reasons).most_common(3)
+    return "\n".join(f"  {counted(number, 'call')}: {reason}" for reason, number in most)
 
 
 def unwritable(store: object, error: OSError) -> StoppedError:
@@ -119,7 +114,7 @@ def stops_the_run(error: CallError) -> ExpectedError | None:
     if error.fault is Fault.SETUP:
         return UserError(str(error))
     if error.fault is Fault.QUOTA:
-        return StoppedError(f"{error}\n{AGAIN}")
+        return QuotaError(f"{error}\n{AGAIN}")
     if (error.retry_after_s or 0) > _LONGEST_RETRY_AFTER_S:
-        return StoppedError(f"{error}\nIt asks for a wait of {error.retry_after_s:,.0f} s. {AGAIN}")
+        return QuotaError(f"{error}\nIt asks for a wait of {error.retry_after_s:,.0f} s. {AGAIN}")
     return None

@@ -1,4 +1,4 @@
-"""Where shards run in this process: on the caller's event loop, or on a thread of their own."""
+"""Running a purchase's shards in this process, on an event loop of their own."""
 
 import asyncio
 import gc
@@ -11,8 +11,8 @@ from typing import Any, Self, TypeVar
 
 from dynamictrf.engine.budget import is_capped
 from dynamictrf.engine.buyer import Buyer
-from dynamictrf.engine.purchase import Purchase, require_a_cap
-from dynamictrf.engine.requests import Order, Request, ShardFailedError
+from dynamictrf.engine.purchase import Purchase, buy
+from dynamictrf.engine.requests import Request, Shard, ShardFailedError
 from dynamictrf.engine.shard import buy_shard
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.reasoners.providers import check_model
@@ -29,36 +29,28 @@ async def buy_directly(
 ) -> None:
     """Callers run side by side, unless they must take turns: under a cap, so that it holds, or
     `alone`, for calls that a run may be buying too."""
-    model = ws.experiment.model
-    with ExitStack() as stack:
-        if (alone or is_capped(model)) and ws.missing(requests):
-            await _take_turn(ws, stack)
-        purchase = Purchase(ws, requests, stage)
-        if not purchase.calls:
-            return
-        require_a_cap(model, purchase.calls)
-        check_model(model)
-        ws.begin_buying()
-        buyer = Buyer(ws.experiment)
-        try:
-            while order := purchase.next_order(1):
+    interrupted = threading.Event()
+
+    def run_here(purchase: Purchase) -> None:
+        check_model(ws.experiment.model)
+        with BackgroundBuyer(ws.experiment, None) as buyer:
+            while shard := purchase.next_shard(1):
                 with suppress(ShardFailedError):
-                    await _buy_or_abort(buyer, order)
-                purchase.finished(order)
-        finally:
-            await buyer.close()
-        purchase.conclude()
+                    buyer.buy(shard, lambda: "abort" if interrupted.is_set() else None, 0.02)
+                purchase.finished(shard)
 
-
-async def _buy_or_abort(buyer: Buyer, order: Order) -> None:
-    """Ctrl-C gives the calls in flight their grace period, since they are paid for."""
-    shard = asyncio.ensure_future(buy_shard(buyer, order))
-    try:
-        await asyncio.shield(shard)
-    except asyncio.CancelledError:
-        buyer.abort()
-        await asyncio.gather(shard, return_exceptions=True)
-        raise
+    with ExitStack() as stack:
+        if (alone or is_capped(ws.experiment.model)) and ws.missing(requests):
+            await _take_turn(ws, stack)
+        work = asyncio.create_task(
+            asyncio.to_thread(buy, ws, requests, stage, run_here, exclusive=False)
+        )
+        try:
+            await asyncio.shield(work)
+        except asyncio.CancelledError:  # The calls in flight are paid for, so they get a moment.
+            interrupted.set()
+            await asyncio.gather(work, return_exceptions=True)
+            raise
 
 
 async def _take_turn(ws: Workspace, stack: ExitStack) -> None:
@@ -100,13 +92,15 @@ class BackgroundBuyer:
         finally:
             self._end_loop()
 
-    def buy(self, order: Order, signal: Callable[[], Signal | None] = lambda: None) -> None:
-        """Block until the shard ends, looking at `signal` twice a second."""
-        shard = asyncio.run_coroutine_threadsafe(buy_shard(self._buyer, order), self._loop)
-        while not wait([shard], timeout=0.5).done:
+    def buy(
+        self, shard: Shard, signal: Callable[[], Signal | None] = lambda: None, every_s: float = 0.5
+    ) -> None:
+        """Block until the shard ends, looking at `signal` all along."""
+        work = asyncio.run_coroutine_threadsafe(buy_shard(self._buyer, shard), self._loop)
+        while not wait([work], timeout=every_s).done:
             if told := signal():
                 self.abort() if told == "abort" else self.stop()
-        shard.result()
+        work.result()
 
     def stop(self) -> None:
         self._loop.call_soon_threadsafe(self._buyer.stop)

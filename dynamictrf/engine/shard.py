@@ -16,10 +16,10 @@ from dynamictrf.engine import journaling
 from dynamictrf.engine.budget import Allowance, Amount
 from dynamictrf.engine.buyer import Buyer
 from dynamictrf.engine.requests import (
-    Order,
     Request,
+    Shard,
     ShardFailedError,
-    commonest_reasons,
+    commonest,
     count_calls,
     stops_the_run,
     unwritable,
@@ -39,35 +39,35 @@ _MOST_REFUSED_CONNECTIONS = 4
 
 
 @dataclass(frozen=True)
-class _Ready:
+class _Prepared:
     request: Request
     message: Message
     png_digest: str | None
 
 
-async def buy_shard(buyer: Buyer, order: Order) -> None:
-    """Buy as much of the order as its allowance covers, and seal the journal whatever happens.
+async def buy_shard(buyer: Buyer, shard: Shard) -> None:
+    """Buy as much of the shard as its allowance covers, and seal the journal whatever happens.
 
     Raises `ShardFailedError` if calls were given up, or the cause if the buyer was stopped.
     """
-    # A cluster reruns a dead worker's order. Its allowance is part spent: leave it to a new one.
-    if not await asyncio.to_thread(buyer.ledger.has, order.journal):
-        await _Shard(buyer, order).run()
+    # A cluster reruns a dead worker's shard. Its allowance is part spent: leave it to a new one.
+    if not await asyncio.to_thread(buyer.ledger.has, shard.journal):
+        await _CallLoop(buyer, shard).run()
 
 
-class _Shard:
-    def __init__(self, buyer: Buyer, order: Order) -> None:
-        self._buyer, self._order = buyer, order
-        self._journal = buyer.store.journals.writer(order.journal)
+class _CallLoop:
+    def __init__(self, buyer: Buyer, shard: Shard) -> None:
+        self._buyer, self._shard = buyer, shard
+        self._journal = buyer.store.journals.writer(shard.journal)
         self._write = partial(buyer.commits.write, self._journal)
         self._slotted: set[object] = set()  # the calls that hold a slot
-        self._allowance = Allowance(order.allowance)
+        self._allowance = Allowance(shard.allowance)
         self._entries = itertools.count()
         self._out_of_money = False
         self._failed_in_a_row = 0
 
     async def run(self) -> None:
-        buyer, known = self._buyer, self._order.worst_case
+        buyer, known = self._buyer, self._shard.worst_case
         buyer.worst_case = buyer.worst_case.raised(known.most_written, known.most_read_with_picture)
         try:
             async with asyncio.TaskGroup() as group:
@@ -81,13 +81,13 @@ class _Shard:
                 await asyncio.to_thread(buyer.ledger.seal, self._journal.name, self._journal.events)
             except OSError as error:
                 buyer.stop(unwritable(buyer.store.root, error))
-        account, wanted = Account.of(self._journal.events), count_calls(self._order.requests)
+        account, wanted = Account.of(self._journal.events), count_calls(self._shard.requests)
         if buyer.cause and account.spend.replies < wanted:
             raise buyer.cause
         if account.failures:
             raise ShardFailedError(
                 f"{len(account.failures):,} of {counted(wanted, 'call')} failed.\n"
-                + commonest_reasons(account.failures)
+                + commonest(failure.reason for failure in account.failures)
             )
 
     @property
@@ -119,10 +119,10 @@ class _Shard:
             self._slotted.remove(call)
             self._buyer.slots.give_back()
 
-    async def _prepared(self) -> AsyncGenerator[_Ready]:
+    async def _prepared(self) -> AsyncGenerator[_Prepared]:
         """The requests in order, so that questions end whole, with pictures drawn ahead."""
-        upcoming = iter(self._order.requests)
-        ahead: deque[asyncio.Task[_Ready | None]] = deque()
+        upcoming = iter(self._shard.requests)
+        ahead: deque[asyncio.Task[_Prepared | None]] = deque()
         try:
             while True:
                 for request in itertools.islice(upcoming, _DRAW_AHEAD - len(ahead)):
@@ -135,7 +135,7 @@ class _Shard:
             for task in ahead:
                 task.cancel()
 
-    async def _prepare(self, request: Request) -> _Ready | None:
+    async def _prepare(self, request: Request) -> _Prepared | None:
         buyer, prompt = self._buyer, request.prompt
         try:
             png = await buyer.picture_cache.png(prompt.picture) if prompt.picture else None
@@ -145,9 +145,9 @@ class _Shard:
         except OSError as error:
             buyer.stop(unwritable(buyer.store.root, error))
             return None
-        return _Ready(request, Message(prompt.text, png), digest_bytes(png) if png else None)
+        return _Prepared(request, Message(prompt.text, png), digest_bytes(png) if png else None)
 
-    async def _call(self, ready: _Ready, samples: Sequence[int]) -> None:
+    async def _call(self, ready: _Prepared, samples: Sequence[int]) -> None:
         """The one retry layer. No call is sent in this one's slot until its reply is durable."""
         buyer, billed = self._buyer, 0
         for attempt in range(1, buyer.model.max_attempts + 1):
@@ -176,12 +176,12 @@ class _Shard:
     def _count_failure(self, request: Request, error: CallError, *, last: bool) -> None:
         self._failed_in_a_row += last or error.fault is not Fault.RATE_LIMIT
         # A prompt that always fails must not stop every later run at the same place.
-        if request.key not in self._order.failed_before or error.fault is Fault.RATE_LIMIT:
+        if request.key not in self._shard.failed_before or error.fault is Fault.RATE_LIMIT:
             self._buyer.breaker.failed(request.question_id, error, last=last)
         if self._buyer.breaker.cause:
             self._buyer.stop(self._buyer.breaker.cause)
 
-    async def _attempt(self, ready: _Ready, samples: Sequence[int]) -> None:
+    async def _attempt(self, ready: _Prepared, samples: Sequence[int]) -> None:
         """Send the call once, unless the run has stopped or the allowance cannot cover it."""
         buyer, calls = self._buyer, len(samples)
         tokens = sum(buyer.worst_case.tokens(ready.request.prompt)) * calls
@@ -214,11 +214,13 @@ class _Shard:
         finally:
             self._allowance.settle(worst, cost)
 
-    async def _ask(self, entry: int, ready: _Ready, samples: Sequence[int], tokens: int) -> Amount:
+    async def _ask(
+        self, entry: int, ready: _Prepared, samples: Sequence[int], tokens: int
+    ) -> Amount:
         buyer, model, sent_at = self._buyer, self._buyer.model, time.monotonic()
         try:
             # A local model's calls queue for the device, so their wait says nothing.
-            async with asyncio.timeout(None if model.provider == "local" else model.timeout_s):
+            async with asyncio.timeout(None if model.local else model.timeout_s):
                 replies = await buyer.reasoner.ask(ready.message, len(samples))
         except TimeoutError:
             reason = f"No reply within timeout_s = {model.timeout_s:g}."
@@ -250,7 +252,7 @@ class _Shard:
     async def _give_up(self, request: Request, samples: Sequence[int], reason: str) -> None:
         try:
             for sample in samples:
-                event = journaling.failure(request, sample, self._order.shard, reason)
+                event = journaling.failure(request, sample, self._shard.name, reason)
                 await self._write(event)
         except OSError as error:
             self._buyer.stop(unwritable(self._buyer.store.root, error))

@@ -13,7 +13,7 @@ from threading import Thread
 import pytest
 
 from dynamictrf.engine import shard
-from dynamictrf.errors import StoppedError, UserError
+from dynamictrf.errors import QuotaError, StoppedError, UserError
 from dynamictrf.stages.status import status
 from dynamictrf.storage.journal import JournalWriter, replies_in
 from tests.support.provider import Answer, Http, rate_limit
@@ -41,8 +41,8 @@ def test_a_fifth_of_calls_failing_buys_nothing_twice(study, provider):
         ("bad_key", UserError, "api_key_env"),
         ("unknown_model", UserError, "name"),
         ("temperature", UserError, "temperature"),
-        ("quota", StoppedError, "quota"),
-        ("daily_limit", StoppedError, "daily"),
+        ("quota", QuotaError, "quota"),
+        ("daily_limit", QuotaError, "daily"),
     ],
 )
 def test_a_fault_that_no_retry_can_clear_stops_the_run(study, provider, fault, error, advice):
