@@ -120,7 +120,7 @@ def _encoder_at(ws: Workspace, alpha: float) -> Router:
     settings = ws.experiment.router.model_copy(update={"alpha": alpha, "kind": "encoder"})
     variant = Workspace(ws.experiment.model_copy(update={"router": settings}))
     notice(f"The encoder for alpha = {alpha:g}:")
-    with ws.lock("training", "an evaluation's encoders"):
+    with ws.lock("train", "an evaluation's encoders"):
         trained = train(variant, training_outcomes(ws))
     return versions.open_router(ws, trained, trained["chosen"])
 

@@ -175,6 +175,8 @@ def test_the_encoder_is_trained_again_for_other_alphas_only_when_asked(lab, tmp_
     assert "unchanged" not in capsys.readouterr().err
     varied(retrain_encoder=True)
     assert capsys.readouterr().err.count("unchanged, so the routers are too") == 2
+    with lab.open().lock("train", "a train stage"), pytest.raises(UserError, match="a train stage"):
+        varied(retrain_encoder=True)
 
 
 def test_questions_added_after_training_are_flagged_if_the_router_saw_their_graphs(lab, tmp_path):
