@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from functools import cached_property
-from typing import Any, Self
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 from dynamictrf.digest import digest
+
+if TYPE_CHECKING:
+    from dynamictrf.problems import Problem
 
 Edge = tuple[int, int] | tuple[int, int, float]
 
@@ -18,14 +21,14 @@ PROBE_TASKS = (
     "matching",
     "hamilton_path",
 )
-DIRECTED_TASKS = frozenset({"topological_sort", "max_flow"})
-# No solver can derive these answers from the graph, so they are part of the question.
-PREDICTION_TASKS = frozenset({"link_prediction", "node_classification"})
 
 
 @dataclass(frozen=True)
 class Question:
-    """Whole weights are ints, never `3.0`: both the id and the prompt spell them out."""
+    """Whole weights are ints, never `3.0`: both the id and the prompt spell them out.
+
+    One with `text` is the user's own, and its `task` is only a label.
+    """
 
     task: str
     nodes: int
@@ -38,15 +41,24 @@ class Question:
     labels: tuple[int | None, ...] | None = None
     answer: str | None = None
     difficulty: str | None = None
+    directed: bool = False
+    family: str | None = None
+    text: str | None = None  # `question` in a row
+    names: tuple[str, ...] | None = None  # for each node
+    relations: tuple[str | None, ...] | None = None  # for each edge
+    attributes: tuple[tuple[tuple[str, str], ...], ...] | None = None  # for each node
+    about: tuple[int, ...] | None = None
+    answers: tuple[str, ...] | None = None
+    match: str | None = None  # all, any or ordered
 
-    @property
-    def directed(self) -> bool:
-        return self.task in DIRECTED_TASKS
+    def __post_init__(self) -> None:
+        if (problem := self._built_in()) and problem.directed:
+            object.__setattr__(self, "directed", True)
 
     @cached_property
     def id(self) -> str:
-        content = self._fields() | {"difficulty": None}
-        if self.task not in PREDICTION_TASKS:
+        content = self._fields() | {"difficulty": None, "family": None}
+        if not ((problem := self._built_in()) and problem.answer_is_given):
             content["answer"] = None
         return digest(content)[:16]
 
@@ -63,11 +75,31 @@ class Question:
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> Self:
         """Invert `to_row`, unchecked. Users' files go through `formats.question_files`."""
-        values = {field.name: row.get(field.name) for field in fields(cls)}
-        return cls(**{name: _frozen(value) for name, value in values.items()})
+        values = {name: _frozen(row.get(key)) for name, key in _ROW_KEYS.items()}
+        values["directed"] = bool(values["directed"])
+        if values["attributes"]:
+            values["attributes"] = tuple(tuple(map(tuple, own)) for own in values["attributes"])
+        return cls(**values)
 
     def _fields(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        """A direction that the task implies is not written."""
+        implied = (problem := self._built_in()) and problem.directed
+        values = {key: getattr(self, name) for name, key in _ROW_KEYS.items()}
+        return values | {"directed": (self.directed and not implied) or None}
+
+    def _built_in(self) -> "Problem[Any] | None":
+        """Never a plug-in's problem, so that an id is the same where the plug-in is gone."""
+        return _table().get(self.task) if self.text is None else None
+
+
+_ROW_KEYS = {field.name: field.name for field in fields(Question)} | {"text": "question"}
+
+
+@cache
+def _table() -> "Mapping[str, Problem[Any]]":
+    from dynamictrf.problems import PROBLEMS
+
+    return PROBLEMS
 
 
 def _frozen(value: Any) -> Any:

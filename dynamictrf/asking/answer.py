@@ -6,14 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dynamictrf.asking.one_way import one_way_path_fault, path_weight
-from dynamictrf.asking.phrasings import FREE
-from dynamictrf.asking.view import NumberedQuestion
+from dynamictrf.asking.intent import FREE
+from dynamictrf.asking.posing import NumberedQuestion
 from dynamictrf.console import printable
-from dynamictrf.problems import PROBLEMS
-from dynamictrf.problems.forms import spell_number
+from dynamictrf.problems import OWN, PROBLEMS
 from dynamictrf.problems.grading import answers_in, grade
-from dynamictrf.question import PREDICTION_TASKS
 from dynamictrf.trfs.names import parse_trf
 
 _TAGGED = re.compile(r"<answer>((?:(?!<answer>).)*?)</answer>", re.IGNORECASE | re.DOTALL)
@@ -73,11 +70,10 @@ class Answer:
 
 
 def with_reply(answer: Answer, numbered: NumberedQuestion, reply: str) -> Answer:
-    answer, question = replace(answer, reply=reply), numbered.question
-    if question.task == FREE:
+    answer, question, problem = replace(answer, reply=reply), numbered.question, numbered.problem
+    if problem is OWN:
         return replace(answer, answer=_free_answer(numbered, reply))
-    problem = PROBLEMS[question.task]
-    if question.task in PREDICTION_TASKS:
+    if problem.answer_is_given:
         given = set(answers_in(reply, problem.form)[0])
         said = _spelled(numbered, given.pop()) if len(given) == 1 else None
         if numbered.truth is None:
@@ -90,8 +86,6 @@ def with_reply(answer: Answer, numbered: NumberedQuestion, reply: str) -> Answer
     verdict = grade(question, reply, numbered.name)
     reason = None if verdict.correct else verdict.reason
     parsed: Any = verdict.parsed
-    if numbered.directed and isinstance(parsed, list):
-        reason = one_way_path_fault(question, parsed, numbered.name)
     right = None if question.answer is None else problem.reference(question)
     return replace(
         answer,
@@ -104,16 +98,10 @@ def with_reply(answer: Answer, numbered: NumberedQuestion, reply: str) -> Answer
 
 
 def _spelled(numbered: NumberedQuestion, value: Any, *, valid: bool = False) -> str:
-    task = numbered.question.task
-    if task == "node_classification":
+    if numbered.classes:
         known = 0 <= value < len(numbered.classes)
         return str(numbered.classes[value]) if known else f"(unknown class {value})"
-    if not isinstance(value, list):
-        return value if isinstance(value, str) else spell_number(value)
-    text = " -> ".join(map(numbered.name, value))
-    if task == "shortest_path" and valid:
-        text += f" (total {path_weight(numbered.question, value, directed=numbered.directed):.12g})"
-    return text
+    return numbered.problem.printed(numbered.question, value, numbered.name, right=valid)
 
 
 def _free_answer(numbered: NumberedQuestion, reply: str) -> str | None:
@@ -159,7 +147,7 @@ def _outcome(answer: Answer) -> Iterator[tuple[str, str]]:
         yield "Answer", f"None could be read from the reply: {start!r}"
     else:
         yield "Answer", answer.answer
-    judge = "your labels" if answer.task == "node_classification" else "the exact solver"
+    judge = "your labels" if PROBLEMS.get(answer.task, OWN).answer_is_given else "the exact solver"
     if answer.correct is None:
         yield "Check", "Unverified: no solver covers this question."
     elif answer.correct:

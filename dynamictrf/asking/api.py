@@ -11,18 +11,15 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 from dynamictrf.asking import routing
 from dynamictrf.asking.answer import Answer, with_reply
 from dynamictrf.asking.intent import Intent, understand
-from dynamictrf.asking.local import class_labels, pose_class, pose_link
 from dynamictrf.asking.mentions import NameIndex
-from dynamictrf.asking.phrasings import FREE
-from dynamictrf.asking.posing import pose_free, pose_known, solved
-from dynamictrf.asking.view import NumberedQuestion
+from dynamictrf.asking.posing import NumberedQuestion, pose, solved
 from dynamictrf.errors import UserError, unknown
 from dynamictrf.formats.graphs import Graph, Listing, ReadOptions, merge, read_listing
 from dynamictrf.formats.graphs.headings import words
 from dynamictrf.formats.graphs.numbers import is_number
 from dynamictrf.formats.graphs.objects import from_networkx
-from dynamictrf.problems import PROBLEMS
-from dynamictrf.question import DIRECTED_TASKS, PREDICTION_TASKS
+from dynamictrf.problems import OWN
+from dynamictrf.problems.base import GPT
 from dynamictrf.trfs.names import PAPER_TRFS
 from dynamictrf.trfs.prompts import Presenter
 
@@ -90,7 +87,7 @@ def make_plan(query: Query, experiment: "Experiment | str | os.PathLike[str] | N
         target=query.target,
     )
     graph = _graph(listing, intent, query.options)
-    numbered = _pose(intent, graph, query.labels)
+    numbered = pose(intent, graph, query.labels)
     choice = _route(numbered, workspace, query.trf)  # First, so that a huge graph is never solved.
     return Plan(solved(replace(numbered, notes=graph.notes + numbered.notes)), choice, workspace)
 
@@ -116,24 +113,16 @@ def _listing(query: Query) -> Listing:
 
 
 def _graph(listing: Listing, intent: Intent, options: ReadOptions) -> Graph:
-    if intent.task in PREDICTION_TASKS or (intent.directed is False and options.directed is None):
+    problem = intent.problem
+    if problem.answer_is_given or (intent.directed is False and options.directed is None):
         options = replace(options, directed=False)
     return merge(
         listing,
         options,
-        weighted=intent.task == FREE or (PROBLEMS[intent.task].weighted and not intent.hops),
-        directed_by_default=bool(intent.directed) or intent.task in DIRECTED_TASKS,
+        weighted=problem is OWN or intent.weighted,
+        directed_by_default=bool(intent.directed) or problem.directed,
         weight_hints=intent.weight_hints,
     )
-
-
-def _pose(intent: Intent, graph: Graph, labels: str | None) -> NumberedQuestion:
-    match intent:
-        case Intent(task="link_prediction", source=int(source), target=int(target)):
-            return pose_link(graph, source, target)
-        case Intent(task="node_classification", target=int(target)):
-            return pose_class(graph, target, class_labels(graph, labels))
-    return pose_free(intent, graph) if intent.task == FREE else pose_known(intent, graph)
 
 
 def _route(
@@ -143,7 +132,7 @@ def _route(
     if trf:
         return replace(routing.first_that_fits(numbered, presenter, [trf]), why="You chose it.")
     if workspace is None:
-        return routing.by_paper(numbered, presenter, PAPER_TRFS, "GPT-4o")
+        return routing.by_paper(numbered, presenter, PAPER_TRFS, GPT)
 
     from dynamictrf.stages.versions import current_routers
 
@@ -151,8 +140,7 @@ def _route(
     trfs = experiment.probe.trfs
     if published := current_routers(workspace, chosen_only=True):
         return routing.by_router(numbered, presenter, trfs, published, experiment.router.alpha)
-    model = "Gemini 2.5 Pro" if experiment.model.provider == "gemini" else "GPT-4o"
-    return routing.by_paper(numbered, presenter, trfs, model)
+    return routing.by_paper(numbered, presenter, trfs, experiment.model.service.paper_model)
 
 
 class Flags(TypedDict, total=False):

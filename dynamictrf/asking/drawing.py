@@ -5,8 +5,8 @@ import io
 from collections.abc import Sequence
 from pathlib import Path
 
+from dynamictrf.asking.posing import view_of
 from dynamictrf.asking.routing import picture_obstacle
-from dynamictrf.asking.view import view_of
 from dynamictrf.console import printable
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs import Graph
@@ -28,7 +28,9 @@ class _Drawing:
     def __init__(self, graph: Graph) -> None:
         self._directed = graph.directed
         self._view = view_of(graph, weighted=graph.weights is not None, loops=True)
-        self._question = Question("", len(self._view.names), self._view.edges)
+        self._question = Question(
+            "", len(self._view.names), self._view.edges, directed=graph.directed, text=""
+        )
 
     def crowded(self) -> bool:
         """Whether `ask` would rule the pictures out."""
@@ -41,7 +43,7 @@ class _Drawing:
                 f"A matrix holds up to {MAX_MATRIX_NODES:,} nodes, and this graph has "
                 f"{self._question.nodes:,}. Use --trf list."
             )
-        text = Presenter().describe(self._question, form, directed=self._directed).text
+        text = Presenter().describe(self._question, form).text
         return f"{text}\n\n{legend}\n" if (legend := self.legend()) else f"{text}\n"
 
     def legend(self) -> str:

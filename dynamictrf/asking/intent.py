@@ -4,38 +4,32 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Any, NamedTuple
 
-from dynamictrf.asking.mentions import Mention, NameIndex, find_gaps, find_mentions, spaced
-from dynamictrf.asking.phrasings import (
+from dynamictrf.asking.mentions import (
+    VOCABULARY,
+    Mention,
+    NameIndex,
+    find_gaps,
+    find_mentions,
+    spaced,
+)
+from dynamictrf.errors import UserError, unknown
+from dynamictrf.problems import OWN, PROBLEMS, Problem, Problems
+from dynamictrf.problems.phrasings import (
     ASIDES,
     ASKS_YES_OR_NO,
     COMMON,
-    FREE,
     MEASURES,
     NAMES_A_MEASURE,
     NEIGHBOURHOOD,
-    PHRASINGS,
     TELLING,
     TRAVELLERS,
-    VOCABULARY,
     Phrasing,
 )
-from dynamictrf.errors import UserError, unknown
 
+FREE = "free"
 MAX_QUESTION_CHARACTERS = 2000
-# The nodes that each task is about. Only a Hamilton path can do without its own.
-ROLES = {
-    "connectivity": ("source", "target"),
-    "cycle": (),
-    "topological_sort": (),
-    "shortest_path": ("source", "target"),
-    "max_flow": ("source", "target"),
-    "matching": (),
-    "hamilton_path": ("source",),
-    "link_prediction": ("source", "target"),
-    "node_classification": ("target",),
-    FREE: (),
-}
 _FILLER = r"(?: (?:the|node|vertex|city|town|station))* $"
 _MARKS = {
     "source": (
@@ -57,6 +51,7 @@ _RADII = {"one": 1, "two": 2, "three": 3}
 @dataclass(frozen=True)
 class Intent:
     task: str
+    problem: Problem[Any]
     text: str
     mentions: tuple[Mention, ...]
     source: int | None = None
@@ -69,6 +64,16 @@ class Intent:
     measure: str | None = None  # the key in MEASURES of what is to be least or most
     weight_hints: tuple[str, ...] = ()
 
+    @property
+    def weighted(self) -> bool:
+        return self.problem.weighted and not self.hops
+
+
+class _Candidate(NamedTuple):
+    task: str
+    problem: Problem[Any]
+    phrasing: Phrasing
+
 
 def understand(
     question: str,
@@ -78,12 +83,15 @@ def understand(
     task: str | None = None,
     source: str | None = None,
     target: str | None = None,
+    problems: Problems = PROBLEMS,
 ) -> Intent:
     """`columns` are the words of the numeric columns' names, which "by ..." may refer to."""
     text = spaced(question)
-    _check(text, task)
+    known = {name: problem for name, problem in problems.items() if problem.reading} | {FREE: OWN}
+    _check(text, task, known)
+    candidates = _candidates(known, task)
     given = {role: name for role, name in (("source", source), ("target", target)) if name}
-    mentions, phrasing = _read(text, directory, columns, task, len(given))
+    mentions, fit = _read(text, directory, columns, candidates, task, len(given))
     masked = _masked(text, mentions)
     measure = next((name for name, (cue, _) in MEASURES.items() if re.search(cue, masked)), None)
     # "The distance of the cheapest way" is about cost, so a column's name alone comes last.
@@ -91,18 +99,30 @@ def understand(
     hints = (named, MEASURES[measure][1] if measure else "", masked)
     stated = re.search(r"\b(un)?directed (?:\w+ )?(?:graph|network)", text, re.IGNORECASE)
     directed = not stated[1] if stated else None
+    task_read = fit.task if fit else task or FREE
     intent = Intent(
-        task or FREE, text, tuple(mentions), directed=directed, measure=measure, weight_hints=hints
+        task_read,
+        known[task_read],
+        text,
+        tuple(mentions),
+        directed=directed,
+        measure=measure,
+        weight_hints=hints,
     )
-    if phrasing and phrasing.task == NEIGHBOURHOOD:
+    if fit and fit.phrasing is NEIGHBOURHOOD:
         intent = replace(intent, radius=_radius(masked))
-    elif phrasing:
-        directed = phrasing.directed or intent.directed
-        intent = replace(intent, task=phrasing.task, hops=phrasing.hops, directed=directed)
+    elif fit:
+        intent = replace(intent, hops=fit.phrasing.hops, directed=fit.phrasing.directed or directed)
     elif not task:
-        alike = (p.task for p in PHRASINGS if re.search(p.cue, masked) and p.task in ROLES)
+        alike = (c.task for c in candidates if c.task != FREE and re.search(c.phrasing.cue, masked))
         intent = replace(intent, resembles=next(alike, None))
     return _with_nodes(intent, masked, given, directory)
+
+
+def _candidates(known: Problems, task: str | None) -> list[_Candidate]:
+    every = [_Candidate(name, p, phrasing) for name, p in known.items() for phrasing in p.phrasings]
+    every.sort(key=lambda candidate: candidate.phrasing.rank)
+    return [c for c in (*every, _Candidate(FREE, OWN, NEIGHBOURHOOD)) if task in (None, c.task)]
 
 
 def _radius(masked: str) -> int:
@@ -113,9 +133,9 @@ def _radius(masked: str) -> int:
     return 2 * radius if shares else radius
 
 
-def _check(text: str, task: str | None) -> None:
-    if task is not None and task not in ROLES:
-        raise UserError(unknown("--task", task, ROLES))
+def _check(text: str, task: str | None, known: Problems) -> None:
+    if task is not None and task not in known:
+        raise UserError(unknown("--task", task, known))
     if not text and task in (None, FREE):
         raise UserError('The question is empty. Ask one, such as "Is there a cycle?".')
     if len(text) > MAX_QUESTION_CHARACTERS:
@@ -126,22 +146,24 @@ def _check(text: str, task: str | None) -> None:
 
 
 def _read(
-    text: str, directory: NameIndex, columns: Collection[str], task: str | None, given: int
-) -> tuple[list[Mention], Phrasing | None]:
+    text: str,
+    directory: NameIndex,
+    columns: Collection[str],
+    candidates: Sequence[_Candidate],
+    task: str | None,
+    given: int,
+) -> tuple[list[Mention], _Candidate | None]:
     found = find_mentions(text, directory)
-    wanted = (task, NEIGHBOURHOOD) if task == FREE else (task,)
-    phrasings = [p for p in PHRASINGS if task is None or p.task in wanted]
     gaps = sorted(set(find_gaps(text, found)))
     for mentions in _readings(found, gaps):
         masked = _masked(text, mentions)
-        for phrasing in phrasings:
-            enough = any(n - given <= len(mentions) <= n for n in phrasing.nodes)
-            if enough and _fits(phrasing, masked, columns):
-                return mentions, phrasing
-    for phrasing in phrasings if not found else ():  # "What is the shortest path?" names no node.
-        needs_ends = phrasing.task in ("shortest_path", "max_flow")
-        if needs_ends and _fits(phrasing, _masked(text, found), columns):
-            return found, phrasing
+        for candidate in candidates:
+            enough = any(n - given <= len(mentions) <= n for n in candidate.phrasing.nodes)
+            if enough and _fits(candidate, masked, columns):
+                return mentions, candidate
+    for candidate in candidates if not found else ():  # "What is the shortest path?" names no node.
+        if candidate.phrasing.needs_nodes and _fits(candidate, _masked(text, found), columns):
+            return found, candidate
     typos = [gap for gap in gaps[:6] if directory.nearest(gap.text, 0.8)]
     if task == FREE:  # The user's way to have a word taken as it stands.
         return [mention for mention in found if mention.node is not None], None
@@ -174,23 +196,24 @@ def _masked(text: str, mentions: Sequence[Mention]) -> str:
     return words
 
 
-def _fits(phrasing: Phrasing, masked: str, columns: Collection[str]) -> bool:
+def _fits(candidate: _Candidate, masked: str, columns: Collection[str]) -> bool:
+    _, problem, phrasing = candidate
     if phrasing.yes_or_no not in (None, bool(ASKS_YES_OR_NO.search(masked))):
         return False
     cues = re.finditer(phrasing.cue, masked)
-    if all(_strange_words(phrasing, cue, columns) for cue in cues):
+    if all(_strange_words(candidate, cue, columns) for cue in cues):
         return False
-    if phrasing.task == "hamilton_path" and "@" in masked:
+    if "source" in problem.optional and "@" in masked:
         return _roles(masked) == ["source"]
-    two_ended = ROLES.get(phrasing.task) == ("source", "target") and masked.count("@") == 2
+    two_ended = len(problem.roles) == 2 and masked.count("@") == 2
     return not two_ended or _order(masked) is not None
 
 
-def _strange_words(phrasing: Phrasing, cue: re.Match[str], columns: Collection[str]) -> set[str]:
+def _strange_words(candidate: _Candidate, cue: re.Match[str], columns: Collection[str]) -> set[str]:
     """The words around the cue that may change what is asked."""
-    masked = cue.string
+    masked, phrasing = cue.string, candidate.phrasing
     rest = f"{masked[: cue.start()]} {cue.groupdict().get('keep') or ''} {masked[cue.end() :]}"
-    if phrasing.task in ("shortest_path", "max_flow") and not phrasing.hops:
+    if candidate.problem.weighted and not phrasing.hops:
         measure = "|".join([*map(re.escape, columns), "weights?"])
         rest = re.sub(
             rf"\b(?:by|in|using|in terms of)(?: the| total| edge)* (?:{measure})\b", "", rest
@@ -228,7 +251,7 @@ def _order(masked: str) -> tuple[str, str] | None:
 
 
 def _with_nodes(intent: Intent, masked: str, given: dict[str, str], directory: NameIndex) -> Intent:
-    roles = ROLES[intent.task]
+    roles = intent.problem.roles
     for role in given.keys() - set(roles):
         kind = "a free question" if intent.task == FREE else f"the task {intent.task}"
         raise UserError(f"--{role} does not apply to {kind}. Drop it, or choose with --task.")
@@ -250,7 +273,7 @@ def _with_nodes(intent: Intent, masked: str, given: dict[str, str], directory: N
         named = {}
     nodes |= {role: directory.node(named[role].text) for role in open_roles if role in named}
     missing = [role for role in roles if role not in nodes]
-    if missing and (intent.task != "hamilton_path" or mentions):
+    if missing and (mentions or set(missing) - set(intent.problem.optional)):
         flags = " and ".join(f"--{role} NAME" for role in missing)
         raise UserError(
             f"The task {intent.task} needs a {' and a '.join(missing)}, and the question does not "

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
 
-from dynamictrf.asking.phrasings import GENERIC, VOCABULARY
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs.listing import clean, quoted, some
+from dynamictrf.problems import PROBLEMS
+from dynamictrf.problems.phrasings import GENERIC, GRAPH_WORDS
 
+# A name made of these words needs its place in the sentence to show that it is a name.
+VOCABULARY = GRAPH_WORDS.union(*(way.words for p in PROBLEMS.values() for way in p.phrasings))
 _LONGEST_NAME = 200
 # A name cannot start or end inside a word, a number such as 7.5, or "what's".
 _INSIDE = re.compile(r"(?<=\w)(?=\w)|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)|(?<=\w['’])(?=[a-z]+\b)")

@@ -1,38 +1,124 @@
-"""Turning an intent and a graph into a numbered question."""
+"""Turning an intent and a graph into a numbered question, on the part that the model is shown."""
 
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-from dynamictrf.asking import one_way
-from dynamictrf.asking.intent import Intent
-from dynamictrf.asking.local import ball
-from dynamictrf.asking.phrasings import FREE, MEASURES
-from dynamictrf.asking.view import NumberedQuestion, View, in_order, view_of
+from dynamictrf.asking.intent import FREE, Intent
+from dynamictrf.console import counted
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs import Graph
 from dynamictrf.formats.graphs.headings import words
-from dynamictrf.formats.graphs.listing import quoted
-from dynamictrf.problems import PROBLEMS
-from dynamictrf.problems.graphs import neighbours
-from dynamictrf.problems.hamilton_path import SearchTimeoutError
+from dynamictrf.formats.graphs.listing import quoted, some
+from dynamictrf.formats.labels import read_labels
+from dynamictrf.problems import OWN, Problem
+from dynamictrf.problems.base import SearchTimeoutError
+from dynamictrf.problems.graphs import SAMPLE_NODES, neighbours_near
+from dynamictrf.problems.phrasings import MEASURES, Asked
 from dynamictrf.question import Edge, Question
 
-_FREE_FORMAT = 'Write each node as "node 3". Put your final answer in tags: <answer>...</answer>.'
-_READINGS = {
-    "connectivity": "whether a path leads from {source} to {target}",
-    "cycle": "whether the graph has a cycle",
-    "topological_sort": "an order of the nodes in which every edge points forward",
-    "shortest_path": "the path from {source} to {target} with the {least}",
-    "max_flow": "the most that can flow from {source} to {target}",
-    "matching": "the largest number of pairs that share no node",
-    "hamilton_path": "a path{start} that visits every node once",
-}
+BALL_NODES = 500
+_USUAL = ("class", "category", "community", "group", "club", "value")
 
 
-def pose_free(intent: Intent, graph: Graph, *notes: str) -> NumberedQuestion:
+@dataclass(frozen=True)
+class NumberedQuestion:
+    question: Question
+    problem: Problem[Any]
+    names: tuple[str, ...]  # the user's name for each numbered node
+    reading: str  # how the question was understood, in the user's names
+    classes: tuple[str, ...] = ()
+    truth: str | None = None  # the class that the user's own labels give
+    notes: tuple[str, ...] = ()
+
+    def name(self, node: int) -> str:
+        return self.names[node] if 0 <= node < len(self.names) else f"(unknown node {node})"
+
+
+@dataclass(frozen=True)
+class View:
+    nodes: Sequence[int]  # the graph's node for each of the model's numbers
+    names: tuple[str, ...]
+    edges: tuple[Edge, ...]
+
+    def number(self, node: int | None) -> int | None:
+        return None if node is None else self.nodes.index(node)
+
+
+def view_of(
+    graph: Graph,
+    nodes: Sequence[int] | None = None,
+    *,
+    weighted: bool,
+    loops: bool = False,
+    keep: Callable[[int, int], bool] | None = None,
+) -> View:
+    """The edges among `nodes`, or all. Where weights are wanted and there are none, each is 1."""
+    nodes = in_order(graph, range(len(graph.names))) if nodes is None else nodes
+    number = {node: position for position, node in enumerate(nodes)}
+    listed = zip(graph.edges, graph.weights or [1] * len(graph.edges), strict=True)
+    extra = [((node, node), weight) for node, weight in graph.loops.items()] if loops else []
+    edges: list[Edge] = [
+        (number[u], number[v], weight) if weighted else (number[u], number[v])
+        for rows in (listed, extra)
+        for (u, v), weight in rows
+        if u in number and v in number and (keep is None or keep(u, v))
+    ]
+    return View(nodes, tuple(graph.names[node] for node in nodes), tuple(edges))
+
+
+def in_order(graph: Graph, nodes: Iterable[int]) -> list[int]:
+    """Numbers sort by value, so that a graph named 0 to n-1 keeps its names."""
+    nodes = sorted(nodes)
+    if all(graph.names[node].isdecimal() for node in nodes):
+        nodes.sort(key=lambda node: (len(graph.names[node]), graph.names[node]))
+    return nodes
+
+
+def pose(intent: Intent, graph: Graph, labels: str | None = None) -> NumberedQuestion:
+    """The question is not solved yet. `labels` is the file or attribute that has the classes."""
+    problem = intent.problem
+    if problem is OWN:
+        return _pose_free(intent, graph)
+    asked = Asked(graph, intent.source, intent.target, intent.ordered, quoted)
+    if reason := problem.why_unchecked(asked):
+        if not intent.text:
+            raise UserError(f"{reason}\nOr write the question out, to get an unchecked answer.")
+        return _pose_free(intent, graph, reason)
+    nodes = [node for group in problem.shown(asked) for node in in_order(graph, group)]
+    view = view_of(graph, nodes, weighted=problem.weighted, loops=problem.loops)
+    ends = view.number(intent.source), view.number(intent.target)
+    directed = problem.directed or (problem.one_way and graph.directed)
+    question = Question(intent.task, len(nodes), view.edges, *ends, directed=directed)
+    notes = (*_sampled(view, graph), *_other_measure(intent, graph), *problem.notes(asked))
+    numbered = NumberedQuestion(
+        problem.posed(question, asked), problem, view.names, _reading(intent, graph), notes=notes
+    )
+    if "labels" in problem.required:
+        classes = _class_labels(graph, labels)
+        numbered = _with_classes(numbered, [classes[node] for node in nodes])
+    problem.validate(numbered.question, numbered.name)
+    return numbered
+
+
+def solved(numbered: NumberedQuestion) -> NumberedQuestion:
+    """With the right answer. Raises where there is none, so that no money is spent on it."""
+    question, problem = numbered.question, numbered.problem
+    if problem is OWN or problem.answer_is_given:
+        return numbered
+    try:
+        answer = problem.solve(question, numbered.name)
+    except SearchTimeoutError as error:
+        note = f"{error} A path that the model gives is still checked."
+        return replace(numbered, notes=(*numbered.notes, note))
+    return replace(numbered, question=replace(question, answer=answer))
+
+
+def _pose_free(intent: Intent, graph: Graph, *notes: str) -> NumberedQuestion:
     weighted = graph.weights is not None
     if intent.radius:
         centres = [mention.node for mention in intent.mentions if mention.node is not None]
-        view, said = ball(graph, centres, intent.radius)
+        view, said = _ball(graph, centres, intent.radius)
         notes += said
     else:
         view = view_of(graph, weighted=weighted, loops=True)
@@ -46,121 +132,62 @@ def pose_free(intent: Intent, graph: Graph, *notes: str) -> NumberedQuestion:
             f"This resembles {intent.resembles} but may ask for more, so the answer is not "
             f"checked. If it asks just that, pass --task {intent.resembles}.",
         )
-    question = Question(FREE, len(view.names), view.edges)
-    wording = f"{text}\n{_FREE_FORMAT}"
-    return NumberedQuestion(question, view.names, intent.text, graph.directed, wording, notes=notes)
+    question = Question(FREE, len(view.names), view.edges, directed=graph.directed, text=text)
+    return NumberedQuestion(question, OWN, view.names, intent.text, notes=notes)
 
 
-def pose_known(intent: Intent, graph: Graph) -> NumberedQuestion:
-    """One of the seven problems that have a solver. It is not solved yet."""
-    task = intent.task
-    if reason := _beyond_the_solvers(intent, graph):
-        if not intent.text:
-            raise UserError(f"{reason}\nOr write the question out, to get an unchecked answer.")
-        return pose_free(intent, graph, reason)
-    if task == "topological_sort" and not graph.directed:
-        raise UserError(
-            "An order needs one-way edges, and this graph is undirected.\n"
-            "If each edge runs from its first node to its second, pass --directed."
-        )
-    hosts = _hosts(graph) if task == "matching" else None
+def _ball(graph: Graph, centres: Sequence[int], radius: int) -> tuple[View, tuple[str, ...]]:
+    """The nodes within `radius` of a centre, nearest first, and the edges that lead to them."""
+    weighted = graph.weights is not None
+    if len(graph.names) <= SAMPLE_NODES:
+        return view_of(graph, weighted=weighted, loops=True), ()
+    around = neighbours_near(graph.edges, centres, radius)
+    reached = list(dict.fromkeys([*centres, *(v for u in around for v in sorted(around[u]))]))
     view = view_of(
         graph,
-        None if hosts is None else _hosts_first(graph, hosts),
-        weighted=PROBLEMS[task].weighted,
-        loops=task in ("cycle", "topological_sort"),
+        in_order(graph, reached[:BALL_NODES]),
+        weighted=weighted,
+        loops=True,
+        keep=lambda u, v: u in around or v in around,
     )
-    question = Question(
-        task,
-        len(view.names),
-        _edges(task, view, graph),
-        view.number(intent.source),
-        view.number(intent.target),
-        hosts=None if hosts is None else len(hosts),
-    )
-    directed = graph.directed and task in one_way.WORDING
-    wording = one_way.WORDING[task].format(**vars(question)) if directed else None
-    numbered = NumberedQuestion(question, view.names, _reading(intent, graph), directed, wording)
-    _validate(numbered)
-    return replace(numbered, notes=_notes(intent, graph))
+    note = f"{_part(view, graph)}: those within {counted(radius, 'hop')} of the question's nodes."
+    if len(reached) > BALL_NODES:
+        note += f" There are {len(reached):,} of those, so a list or a count will fall short."
+    return view, (note,)
 
 
-def solved(numbered: NumberedQuestion) -> NumberedQuestion:
-    """With the right answer. Raises where there is none, so that no money is spent on it."""
-    question = numbered.question
-    if question.task not in _READINGS:
-        return numbered
-    solve = one_way.solve_one_way if numbered.directed else PROBLEMS[question.task].solve
-    try:
-        return replace(numbered, question=replace(question, answer=solve(question, numbered.name)))
-    except SearchTimeoutError as error:
-        note = f"{error} A path that the model gives is still checked."
-        return replace(numbered, notes=(*numbered.notes, note))
-
-
-def _beyond_the_solvers(intent: Intent, graph: Graph) -> str | None:
-    if graph.directed and intent.task == "hamilton_path":
-        return "Hamilton paths are checked only in undirected graphs. For that, pass --undirected."
-    if graph.directed and intent.task == "connectivity" and not intent.ordered:
-        return (
-            'On one-way edges "connected" has several meanings. For a checked answer, ask '
-            '"from ... to ...", or pass --undirected.'
+def _class_labels(graph: Graph, source: str | None) -> list[str | None]:
+    """Each node's class, from `source` or else from the one attribute that sounds like it."""
+    usual = [name for name in graph.attributes if name.casefold() in _USUAL]
+    if source is None and len(usual) != 1:
+        known = f" The nodes have: {some(graph.attributes)}." if graph.attributes else ""
+        raise UserError(
+            "A class question needs the other nodes' classes. Pass --labels with a node "
+            f"attribute, or with a file of `node,class` rows.{known}"
         )
-    if intent.task == "matching" and not _hosts(graph):
-        return "The edges do not split the nodes into two sides, so a matching cannot be checked."
-    return None
+    labels = read_labels(source or usual[0], graph)
+    numbers = map(labels.classes.get, graph.names)
+    return [None if number is None else labels.names[number] for number in numbers]
 
 
-def _hosts(graph: Graph) -> set[int]:
-    """One side of a bipartite graph, the file's first column if that is one; else nothing."""
-    if graph.loops:
-        return set()
-    firsts = {u for u, _ in graph.edges}
-    if firsts.isdisjoint(v for _, v in graph.edges):
-        return firsts
-    around = neighbours(len(graph.names), graph.edges)
-    is_host: dict[int, bool] = {}
-    for root in sorted(firsts):
-        if root in is_host:
-            continue
-        is_host[root], reached = True, [root]
-        for node in reached:
-            for other in around[node]:
-                if other not in is_host:
-                    is_host[other] = not is_host[node]
-                    reached.append(other)
-                elif is_host[other] == is_host[node]:
-                    return set()
-    return {node for node, host in is_host.items() if host}
-
-
-def _hosts_first(graph: Graph, hosts: set[int]) -> list[int]:
-    return in_order(graph, hosts) + in_order(graph, set(range(len(graph.names))) - hosts)
-
-
-def _edges(task: str, view: View, graph: Graph) -> tuple[Edge, ...]:
-    if task == "matching":
-        return tuple(dict.fromkeys((min(edge[:2]), max(edge[:2])) for edge in view.edges))
-    if task == "max_flow" and not graph.directed:
-        return view.edges + tuple((e[1], e[0], e[-1]) for e in view.edges)
-    return view.edges
-
-
-def _validate(numbered: NumberedQuestion) -> None:
-    question = numbered.question
-    if (
-        numbered.directed
-    ):  # The problem's own check would take two opposite arcs for one edge twice.
-        unfit = [edge for edge in question.edges if len(edge) == 3 and edge[2] < 0]
-        question = replace(question, edges=tuple(unfit[:1]))
-    PROBLEMS[question.task].validate(question, numbered.name)
+def _with_classes(numbered: NumberedQuestion, labels: Sequence[str | None]) -> NumberedQuestion:
+    """The target's own label is hidden, and the answer is checked against it if there is one."""
+    target = numbered.question.target or 0
+    shown = [None if node == target else label for node, label in enumerate(labels)]
+    classes = sorted({label for label in shown if label is not None})
+    if not classes:
+        name = quoted(numbered.name(target))
+        raise UserError(f"No node near {name} has a class, so there is nothing to predict from.")
+    numbers = tuple(None if label is None else classes.index(label) for label in shown)
+    question = replace(numbered.question, labels=numbers)
+    return replace(numbered, question=question, classes=tuple(classes), truth=labels[target])
 
 
 def _reading(intent: Intent, graph: Graph) -> str:
     source, target = ("" if n is None else graph.names[n] for n in (intent.source, intent.target))
     column = graph.weight_name or ""
     measure = "weight" if column.startswith("column ") or column == "label" else column
-    return _READINGS[intent.task].format(
+    return (intent.problem.reading or "").format(
         source=source,
         target=target,
         start=source and f" from {source}",
@@ -168,39 +195,10 @@ def _reading(intent: Intent, graph: Graph) -> str:
     )
 
 
-def _notes(intent: Intent, graph: Graph) -> tuple[str, ...]:
-    notes = []
-    if intent.task == "shortest_path" and not intent.hops:
-        notes += _other_measure(intent.measure, graph.weight_name)
-    if intent.task == "cycle" and graph.loops:
-        name = quoted(graph.names[min(graph.loops)])
-        notes.append(f"An edge runs from {name} to itself, which counts as a cycle.")
-    if intent.task == "cycle" and graph.directed:
-        arcs = set(graph.edges)
-        if pair := next(((u, v) for u, v in graph.edges if (v, u) in arcs), None):
-            u, v = (quoted(graph.names[node]) for node in pair)
-            notes.append(f"Edges run both ways between {u} and {v}, which counts as a cycle.")
-    if intent.task == "max_flow":
-        column = graph.weight_name
-        notes.append(f"Capacities are from {quoted(column)}." if column else "Each capacity is 1.")
-        if not graph.directed:
-            notes.append("The graph is undirected, so each edge carries flow either way.")
-        if graph.duplicates:
-            notes.append("Where repeated rows are separate pipes, --parallel sum adds them up.")
-    if intent.task == "matching":
-        both = {u for u, _ in graph.edges}.intersection(v for _, v in graph.edges)
-        if both:
-            name = quoted(graph.names[min(both)])
-            notes.append(
-                f"A name at both ends of edges, such as {name}, is one node on one side. "
-                "If each side is numbered on its own, give the two sides different names."
-            )
-    return tuple(notes)
-
-
-def _other_measure(asked: str | None, column: str | None) -> list[str]:
+def _other_measure(intent: Intent, graph: Graph) -> list[str]:
     """A warning where the fastest way, say, is going to be the one with the fewest km."""
-    if asked not in ("cost", "time"):
+    asked, column = intent.measure, graph.weight_name
+    if asked not in ("cost", "time") or not intent.weighted:
         return []
     if column is None:
         return [f"The question is about {asked}, but the edges have no weights, so each counts 1."]
@@ -208,3 +206,12 @@ def _other_measure(asked: str | None, column: str | None) -> list[str]:
     if held and asked not in held:
         return [f"The question is about {asked}, but the weights are from {quoted(column)}."]
     return []
+
+
+def _sampled(view: View, graph: Graph) -> tuple[str, ...]:
+    whole = len(view.names) == len(graph.names)
+    return () if whole else (f"{_part(view, graph)}, sampled from the neighbourhood.",)
+
+
+def _part(view: View, graph: Graph) -> str:
+    return f"The model sees a subgraph of {len(view.names):,} of the {len(graph.names):,} nodes"

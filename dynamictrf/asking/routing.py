@@ -4,39 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from dynamictrf.asking.view import NumberedQuestion
+from dynamictrf.asking.posing import NumberedQuestion
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
 from dynamictrf.question import Question
 from dynamictrf.trfs import pictures
-from dynamictrf.trfs.names import TEXTS, parse_trf
+from dynamictrf.trfs.names import parse_trf
 from dynamictrf.trfs.prompts import Presenter, Prompt
+from dynamictrf.trfs.texts import TEXTS
 
 if TYPE_CHECKING:
     from dynamictrf.stages.versions import Published
 
 MAX_PROMPT_CHARACTERS = 100_000
-# Table 2 of the DynamicTRF paper: the three TRFs that each model preferred most often.
-PAPER_PREFERENCES = {
-    "GPT-4o": {
-        "connectivity": ("fdp", "neato", "sfdp"),
-        "cycle": ("sfdp", "fdp", "dot"),
-        "topological_sort": ("set", "list", "dot"),
-        "shortest_path": ("set", "neato", "list"),
-        "max_flow": ("list", "set", "matrix"),
-        "matching": ("dot", "circo", "neato"),
-        "hamilton_path": ("list", "set", "circo"),
-    },
-    "Gemini 2.5 Pro": {
-        "connectivity": ("neato", "fdp", "sfdp"),
-        "cycle": ("neato", "sfdp", "dot"),
-        "topological_sort": ("set", "list", "matrix"),
-        "shortest_path": ("list", "matrix", "set"),
-        "max_flow": ("matrix", "list", "set"),
-        "matching": ("fdp", "sfdp", "neato"),
-        "hamilton_path": ("list", "set", "matrix"),
-    },
-}
 
 
 @dataclass(frozen=True)
@@ -53,8 +33,8 @@ def by_paper(
     numbered: NumberedQuestion, presenter: Presenter, trfs: Sequence[str], model: str
 ) -> Choice:
     task = numbered.question.task
-    preferred = PAPER_PREFERENCES[model].get(task, ())
-    order = [*preferred, "list", "set", "matrix"]
+    preferred = numbered.problem.preferred.get(model, ())
+    order = [*preferred, *numbered.problem.default_trfs]
 
     def rank(trf: str) -> int:
         plain = trf.partition("+")[0].partition(":")[0]
@@ -78,11 +58,11 @@ def by_router(
     published: "Published",
     alpha: float,
 ) -> Choice:
+    from dynamictrf.routers.base import routing_alpha
     from dynamictrf.routers.outcome import OutcomeRouter
 
     question, router = numbered.question, published.routers[published.chosen]
-    # An encoder's labels were made with one alpha, and it takes no other.
-    scores = router.scores([question], None if router.kind == "encoder" else alpha).iloc[0]
+    scores = router.scores([question], routing_alpha(router, alpha)).iloc[0]
     ranked = sorted(trfs, key=lambda trf: (trf not in scores, -scores.get(trf, 0.0)))
     choice = first_that_fits(numbered, presenter, ranked)
     why = f"The {router.kind} router (version {published.number}) scores it highest."
@@ -92,7 +72,8 @@ def by_router(
         router.unfamiliar(question),
         _no_better_than_chance(question, choice.trf, published),
     ]
-    if numbered.directed and question.task in published.manifest["accuracy"]:
+    one_way = question.directed and numbered.problem.one_way
+    if one_way and question.task in published.manifest["accuracy"]:
         warnings.append(f"The router learned {question.task} on undirected graphs only.")
     choice = replace(choice, why=why + choice.why, warnings=tuple(filter(None, warnings)))
     if isinstance(router, OutcomeRouter) and choice.trf in scores:
@@ -126,7 +107,7 @@ def first_that_fits(
         ):
             obstacle = f"As {trf}, the prompt has at least {size:,} characters."
         if not obstacle:
-            prompt = numbered.prompt(presenter, trf)
+            prompt = presenter.prompt(numbered.question, trf)
             if len(prompt.text) <= MAX_PROMPT_CHARACTERS:
                 return Choice(trf, prompt, "".join(f" {reason}" for reason in ruled_out))
             obstacle = f"As {trf}, the prompt has {len(prompt.text):,} characters."

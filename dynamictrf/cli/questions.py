@@ -51,8 +51,8 @@ def random(
     ] = (3, 30),
 ) -> None:
     """Generate questions on random graphs."""
+    from dynamictrf.problems import PROBE_TASKS
     from dynamictrf.problems.generation import generate
-    from dynamictrf.question import PROBE_TASKS
 
     _write(generate(task or PROBE_TASKS, per_task, nodes, seed), out)
 

@@ -5,9 +5,10 @@ import pandas as pd
 from dynamictrf.evaluation.result_grid import Evidence, ResultGrid
 from dynamictrf.evaluation.scorer import KEYS, headings, within
 from dynamictrf.evaluation.table import Cell, Table, number, shaded
+from dynamictrf.problems import PROBLEMS
 
 _BINS = 4
-_FEW_ANSWERS = ("connectivity", "cycle", "link_prediction", "node_classification")
+_FEW_ANSWERS = [task for task, problem in PROBLEMS.items() if problem.answers == "few"]
 _MOST_ANSWERS = 10
 
 _FAULTS = ["untagged", "unparsed", "cut_off", "refused"]

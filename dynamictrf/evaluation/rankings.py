@@ -7,13 +7,10 @@ import pandas as pd
 
 from dynamictrf.evaluation.scorer import task_title
 from dynamictrf.evaluation.table import Cell, Table, number, percent, shaded
+from dynamictrf.problems import PROBLEMS
 from dynamictrf.trfs.names import parse_trf
 
-TASK_KINDS = {
-    "perceptual": ("connectivity", "cycle", "matching"),
-    "edge-weighted": ("shortest_path", "max_flow"),
-    "ordered": ("topological_sort", "hamilton_path"),
-}
+_GROUPS = ("perceptual", "edge-weighted", "ordered")
 
 
 def preference_tables(preferences: Mapping[str, pd.DataFrame]) -> list[Table]:
@@ -29,7 +26,7 @@ def preference_tables(preferences: Mapping[str, pd.DataFrame]) -> list[Table]:
 def _shares(labelled: pd.DataFrame) -> pd.DataFrame:
     """A row per task and TRF: the share of the task's questions that prefer the TRF."""
     trfs = [name.removeprefix("gre_") for name in labelled.columns if name.startswith("gre_")]
-    kinds = {task: kind for kind, members in TASK_KINDS.items() for task in members}
+    kinds = {task: g for g in _GROUPS for task, problem in PROBLEMS.items() if problem.group == g}
     by_task = dict(list(labelled.groupby("task")["preferred"]))
     rows = [
         (

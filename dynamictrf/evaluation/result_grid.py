@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from dynamictrf.evaluation.bootstrap import MIN_GRAPHS
 from dynamictrf.evaluation.methods import CHANCE, HONEST_IDEAL, IDEAL, Kind, Method, Route, label_of
 from dynamictrf.gre import gre
+from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.grading import chance, reference_rules
-from dynamictrf.question import PREDICTION_TASKS, Question
+from dynamictrf.question import Question
 from dynamictrf.settings import Experiment
 
 MEASURES = ("correct", "tokens", "input_tokens", "output_tokens", "reasoning_tokens", "cost_usd")
@@ -20,7 +21,7 @@ COMMONEST = Method("commonest answer", "rule")
 # What a method must beat: in each task, the better of chance and the commonest answer.
 # It is a column of the measures, and no row of any table.
 BEST_GUESS = "best guess"
-_ONE_ANSWER = ("connectivity", "cycle", "max_flow", "matching", *PREDICTION_TASKS)
+_ONE_ANSWER = [task for task, problem in PROBLEMS.items() if problem.answers != "several"]
 
 Array = NDArray[np.float64]
 

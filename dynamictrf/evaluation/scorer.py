@@ -20,7 +20,7 @@ from dynamictrf.evaluation.bootstrap import (
 from dynamictrf.evaluation.methods import CHANCE, USABLE
 from dynamictrf.evaluation.result_grid import ResultGrid
 from dynamictrf.gre import gre
-from dynamictrf.question import PROBE_TASKS
+from dynamictrf.problems import OWN, PROBE_TASKS, PROBLEMS
 
 OVERALL = "overall"
 FLOOR = 0.01
@@ -206,7 +206,7 @@ def _columns(estimates: Mapping[str, Estimate]) -> dict[str, float]:
 
 
 def task_title(task: str) -> str:
-    return {"gnn": "GNN", "hamilton_path": "Hamilton path"}.get(task, task.replace("_", " "))
+    return PROBLEMS.get(task, OWN).title or task.replace("_", " ")
 
 
 def task_order(task: str) -> int:

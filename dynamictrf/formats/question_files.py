@@ -10,12 +10,13 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
-from dynamictrf.errors import UserError, unknown
+from dynamictrf.errors import UserError
 from dynamictrf.formats.rows import read_rows, replacing, shown, write_table
-from dynamictrf.problems import PROBLEMS
+from dynamictrf.problems import PROBLEMS, Problem, Problems, problem_of
 from dynamictrf.problems.base import validate_nodes
+from dynamictrf.problems.forms import YesNo
 from dynamictrf.problems.grading import plain
-from dynamictrf.question import PREDICTION_TASKS, Edge, Question
+from dynamictrf.question import Edge, Question
 
 __all__ = [
     "parse_question",
@@ -28,24 +29,25 @@ __all__ = [
 
 MAX_NODES = 100_000
 _LARGEST_NUMBER = 1e100
+_LABELS = {"0": "no", "1": "yes"}
 _QUOTED_NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?")
 
 
-def read_questions(path: Path) -> list[Question]:
+def read_questions(path: Path, problems: Problems = PROBLEMS) -> list[Question]:
     """Every question of the file, checked and with a right answer. Duplicates are kept."""
-    questions = [with_answer(parse_question(row, place), place) for place, row in read_rows(path)]
+    questions = [_solved(row, place, problems) for place, row in read_rows(path)]
     if not questions:
         raise UserError(f"{path} holds no questions. Write some with `dynamictrf questions`.")
     return questions
 
 
-def read_replies(path: Path) -> Iterator[tuple[Question, str]]:
+def read_replies(path: Path, problems: Problems = PROBLEMS) -> Iterator[tuple[Question, str]]:
     """The rows of a file for `grade`. A question with many replies is solved once."""
     solved: dict[bytes, Question] = {}
     for place, row in read_rows(path):
         key = blake2b(repr([row.get(name) for name in _FIELDS]).encode(), digest_size=16).digest()
         if key not in solved:
-            solved[key] = with_answer(parse_question(row, place), place)
+            solved[key] = _solved(row, place, problems)
         if "reply" not in row or not isinstance(row["reply"], str | int | float | None):
             found = shown(row["reply"]) if "reply" in row else "missing"
             raise UserError(f"{place}: `reply` is {found}. Give the model's text.")
@@ -67,32 +69,34 @@ def write_questions(questions: Iterable[Question], path: Path) -> None:
         draft.write_bytes(gzip.compress(data, 6, mtime=0) if path.suffix == ".gz" else data)
 
 
-def parse_question(row: Mapping[str, Any], place: str, *, any_task: bool = False) -> Question:
+def parse_question(
+    row: Mapping[str, Any], place: str, *, any_task: bool = False, problems: Problems = PROBLEMS
+) -> Question:
     """Check a row, without solving it. With `any_task`, the task is a free label."""
     try:
         question = _question(row)
         if any_task:
             validate_nodes(question)
             return question
-        if question.task not in PROBLEMS:
-            raise UserError(unknown("task", question.task, PROBLEMS))
-        PROBLEMS[question.task].validate(question)
+        problem = problem_of(question, problems)
+        problem.validate(question)
     except UserError as error:
         raise UserError(f"{place}: {error}") from None
-    return _without_extras(question)
+    return _without_extras(question, problem)
 
 
-def with_answer(question: Question, place: str) -> Question:
+def with_answer(question: Question, place: str, problems: Problems = PROBLEMS) -> Question:
     """Solve the question, or check the answer that it came with and spell it our way."""
-    problem = PROBLEMS[question.task]
+    problem = problem_of(question, problems)
     try:
         if question.answer is None:
             return replace(question, answer=problem.solve(question))
-        given = problem.form.read(plain(question.answer))
+        spellings = _LABELS if problem.answer_is_given and isinstance(problem.form, YesNo) else {}
+        given = problem.form.read(plain(spellings.get(question.answer, question.answer)))
         if not given or given.count(given[0]) < len(given):
             raise UserError(f"`answer` is {shown(question.answer)}. Give one {problem.form.noun}.")
         unanswered = replace(question, answer=None)
-        if question.task not in PREDICTION_TASKS and (fault := problem.fault(unanswered, given[0])):
+        if not problem.answer_is_given and (fault := problem.fault(unanswered, given[0])):
             raise UserError(
                 f"`answer` is {shown(question.answer)}, which is wrong: {fault}. "
                 "Correct it, or leave it out and it will be worked out."
@@ -100,6 +104,10 @@ def with_answer(question: Question, place: str) -> Question:
     except UserError as error:
         raise UserError(f"{place}: {error}") from None
     return replace(question, answer=problem.form.spell(given[0]))
+
+
+def _solved(row: Mapping[str, Any], place: str, problems: Problems) -> Question:
+    return with_answer(parse_question(row, place, problems=problems), place, problems)
 
 
 def _question(row: Mapping[str, Any]) -> Question:
@@ -118,14 +126,11 @@ def _question(row: Mapping[str, Any]) -> Question:
             raise UserError(f"`{name}` is missing. Give {_FIELDS[name][1]}.")
     if values["nodes"] > MAX_NODES:
         raise UserError(f"`nodes` is {values['nodes']:,}. A question has at most {MAX_NODES:,}.")
-    if values["task"] == "link_prediction" and values.get("answer") in ("0", "1"):
-        values["answer"] = "yes" if values["answer"] == "1" else "no"
     return Question(**values)
 
 
-def _without_extras(question: Question) -> Question:
+def _without_extras(question: Question, problem: Problem[Any]) -> Question:
     """Drop what the task does not use, so that it changes neither the id nor the prompt."""
-    problem = PROBLEMS[question.task]
     used = problem.required + problem.optional
     changes: dict[str, Any] = {name: None for name in _TASK_FIELDS if name not in used}
     if not problem.weighted:

@@ -1,19 +1,45 @@
 """What every problem offers, and the checks that all of them share."""
 
 from abc import ABC, abstractmethod
-from typing import Generic, TypeVar
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Generic, Literal, TypeVar
 
 from dynamictrf.errors import UserError
 from dynamictrf.problems.forms import Form, Namer, spell_number
 from dynamictrf.problems.graphs import weighted_edges
+from dynamictrf.problems.phrasings import Asked, Phrasing
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
 Answer = TypeVar("Answer")
+# A key of the wording's [nodes] table, and what fills each of its rows.
+NodeData = tuple[str, Sequence[Mapping[str, object]]]
+GPT, GEMINI = "GPT-4o", "Gemini 2.5 Pro"
 
 
 class NoAnswerError(UserError):
     """The question is well formed, but its graph has no such path or order."""
+
+
+class SearchTimeoutError(UserError):
+    """The solver ran out of time, so the answer is unknown."""
+
+
+@dataclass(frozen=True)
+class Marks:
+    """What a picture shows on its nodes. `legend` is the key in the wording that says so."""
+
+    captions: Mapping[int, str] = field(default_factory=dict)
+    classes: Mapping[int, int] = field(default_factory=dict)  # Each class has its own fill.
+    outlined: Sequence[int] = ()
+    legend: str | None = None
+
+
+def by_model(gpt: tuple[str, ...], gemini: tuple[str, ...]) -> Mapping[str, tuple[str, ...]]:
+    """A row of the DynamicTRF paper's Table 2: the TRFs that each model preferred most often."""
+    return {GPT: gpt, GEMINI: gemini}
 
 
 class Problem(ABC, Generic[Answer]):
@@ -21,8 +47,32 @@ class Problem(ABC, Generic[Answer]):
 
     form: Form[Answer]
     weighted = False
-    required: tuple[str, ...] = ()
+    directed = False  # always
+    one_way = False  # where the question says so
+    required: tuple[str, ...] = ()  # fields of the question
     optional: tuple[str, ...] = ()
+    answer_is_given = False  # No solver can derive it, so it is part of the question.
+    # Whether a question has several right answers, or one, or one of a few that recur.
+    answers: Literal["several", "one", "few"] = "several"
+
+    graph_kind: str | None = None  # a table of the wording, if weights and direction say too little
+    answer_format: str  # a key of the wording
+    # The `question`, `answer_format` and `algorithm`, where the wording file has none.
+    wording: Mapping[str, str] = MappingProxyType({})
+
+    title: str | None = None  # if the name will not do
+    group = "other"  # in the rankings
+
+    reading: str | None = None  # how `ask` says that it understood; None if it cannot be asked
+    phrasings: tuple[Phrasing, ...] = ()
+    loops = False  # whether `ask` keeps an edge from a node to itself
+    preferred: Mapping[str, tuple[str, ...]] = MappingProxyType({})
+    default_trfs: tuple[str, ...] = ("list", "set", "matrix")
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        """The nodes that a question names."""
+        return tuple(role for role in ("source", "target") if role in self.required + self.optional)
 
     @abstractmethod
     def solution(self, question: Question, name: Namer = str) -> Answer:
@@ -60,9 +110,14 @@ class Problem(ABC, Generic[Answer]):
 
     def validate(self, question: Question, name: Namer = str) -> None:
         """Raise UserError unless the question is well formed. This does not solve it."""
-        for field in self.required:
-            if getattr(question, field) is None:
-                raise UserError(f"A {question.task} question needs `{field}`.")
+        for needed in self.required:
+            if getattr(question, needed) is None:
+                raise UserError(f"A {question.task} question needs `{needed}`.")
+        if question.directed and not (self.directed or self.one_way):
+            raise UserError(
+                f"The task {question.task} has no one-way form. Leave out `directed`, "
+                "if its edges may be read as running both ways."
+            )
         validate_nodes(question)
         if question.source is not None and question.source == question.target:
             raise UserError(
@@ -71,6 +126,45 @@ class Problem(ABC, Generic[Answer]):
         _refuse_repeated_edges(question, name)
         if self.weighted:
             _validate_weights(question, name)
+
+    # How it is shown.
+
+    def shows_weights(self, question: Question) -> bool:
+        return self.weighted
+
+    def wording_key(self, question: Question) -> str:
+        return question.task
+
+    def marks(self, question: Question) -> Marks:
+        return Marks()
+
+    def node_data(self, question: Question, *, in_text: bool) -> NodeData | None:
+        """What a prompt lists after the graph. `in_text` is False for a picture alone."""
+        return None
+
+    # How `ask` poses and prints it.
+
+    def why_unchecked(self, asked: Asked) -> str | None:
+        """Why the question must be asked as a free one, if it must."""
+        if asked.graph.directed and not (self.directed or self.one_way):
+            return "This is checked only in undirected graphs. For that, pass --undirected."
+        return None
+
+    def shown(self, asked: Asked) -> list[Collection[int]]:
+        """The nodes that the model sees, in groups that are numbered one after another."""
+        return [range(len(asked.graph.names))]
+
+    def posed(self, question: Question, asked: Asked) -> Question:
+        """Finish a question that has the shown nodes and the edges among them."""
+        return question
+
+    def notes(self, asked: Asked) -> Iterable[str]:
+        return ()
+
+    def printed(self, question: Question, value: Answer, name: Namer, *, right: bool) -> str:
+        if isinstance(value, list):
+            return " -> ".join(map(name, value))
+        return self.form.spell(value, name)
 
 
 def validate_nodes(question: Question) -> None:
@@ -82,9 +176,9 @@ def validate_nodes(question: Question) -> None:
     for edge in question.edges:
         if edge[0] not in nodes or edge[1] not in nodes:
             raise UserError(f"There is an edge {list(edge)}, but {span}.")
-    for field, node in (("source", question.source), ("target", question.target)):
+    for role, node in (("source", question.source), ("target", question.target)):
         if node is not None and node not in nodes:
-            raise UserError(f"`{field}` is {node}, but {span}.")
+            raise UserError(f"`{role}` is {node}, but {span}.")
 
 
 def _refuse_repeated_edges(question: Question, name: Namer) -> None:

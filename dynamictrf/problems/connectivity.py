@@ -1,15 +1,41 @@
 """Is there a path between two nodes?"""
 
-from dynamictrf.problems.base import Problem
+from dynamictrf.problems.base import Problem, by_model
 from dynamictrf.problems.forms import Namer, YesNo
 from dynamictrf.problems.graphs import all_pairs, components, ends, to_networkx
+from dynamictrf.problems.phrasings import ENDS, GO, Asked, Phrasing, words
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
+
+_JOINED = ENDS | words(
+    """any some exist exists get go goes travel drive walk fly path route way able somehow whether
+    if check indirectly connecting connects joining joins leading leads lead belong for"""
+)
+_PHRASINGS = (
+    Phrasing(
+        r"(?:connected|linked|joined) (?P<keep>.*)by (?:an?|any|some) (?:path|route)"
+        r"|\b(?:(?:roads )?connect(?:ed|ion)?|reach(?:able|ed)|accessible|path|route|way|lead"
+        rf"|{GO})\b"
+        r"(?:(?: to| with| from)? (?:each other|one another))?"
+        r"|(?:in|to) the same (?:connected )?component",
+        (2,),
+        _JOINED,
+        yes_or_no=True,
+        rank=4,
+    ),
+)
 
 
 class Connectivity(Problem[str]):
     form = YesNo("path")
     required = ("source", "target")
+    one_way = True
+    answer_format = "yes_no"
+    answers = "few"
+    group = "perceptual"
+    reading = "whether a path leads from {source} to {target}"
+    preferred = by_model(gpt=("fdp", "neato", "sfdp"), gemini=("neato", "fdp", "sfdp"))
+    phrasings = _PHRASINGS
 
     def solution(self, question: Question, name: Namer = str) -> str:
         import networkx as nx
@@ -28,6 +54,14 @@ class Connectivity(Problem[str]):
         if not apart:
             return ()
         return _ask(rng, nodes, joined, connected=True), _ask(rng, nodes, apart, connected=False)
+
+    def why_unchecked(self, asked: Asked) -> str | None:
+        if asked.graph.directed and not asked.ordered:
+            return (
+                'On one-way edges "connected" has several meanings. For a checked answer, ask '
+                '"from ... to ...", or pass --undirected.'
+            )
+        return None
 
 
 def _pairs_within_parts(rng: SeededRandom, nodes: int, parts: int) -> list[tuple[int, int]]:

@@ -4,21 +4,18 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from itertools import count, islice
+from typing import Any
 
 from dynamictrf.console import counted
 from dynamictrf.digest import digest
-from dynamictrf.errors import UserError, unknown
-from dynamictrf.problems import PROBLEMS
+from dynamictrf.errors import UserError
+from dynamictrf.problems import PROBLEMS, Problem, Problems, problem_named, problem_of
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
-# Any change to what a seed gives needs a new version, since it would re-buy every reply.
 GENERATOR_VERSION = 1
 MAX_NODES = 200
 _ATTEMPTS = 2000
-_STRATIFIED_BY_ANSWER = frozenset(
-    {"connectivity", "cycle", "link_prediction", "node_classification"}
-)
 
 
 def generate(
@@ -27,9 +24,11 @@ def generate(
     nodes: tuple[int, int] = (3, 30),
     seed: int = 0,
     version: int = GENERATOR_VERSION,
+    *,
+    problems: Problems = PROBLEMS,
 ) -> list[Question]:
     """Distinct questions with their answers. A larger `per_task` extends a smaller one."""
-    if version != GENERATOR_VERSION:
+    if version not in _GENERATORS:
         raise UserError(f"This release has no question generator {version}. Upgrade dynamictrf.")
     if not 3 <= nodes[0] <= nodes[1] <= MAX_NODES:
         raise UserError(
@@ -38,9 +37,8 @@ def generate(
         )
     questions = []
     for task in dict.fromkeys(tasks):
-        if task not in PROBLEMS:
-            raise UserError(unknown("task", task, PROBLEMS))
-        drawn = list(islice(_distinct_questions(task, nodes, seed), per_task))
+        problem = problem_named(task, problems)
+        drawn = list(islice(_GENERATORS[version](task, problem, nodes, seed), per_task))
         if len(drawn) < per_task:
             raise UserError(
                 f"Graphs of {nodes[0]} to {nodes[1]} nodes gave only "
@@ -51,14 +49,16 @@ def generate(
     return questions
 
 
-def sample(questions: Iterable[Question], per_task: int, seed: int) -> list[Question]:
+def sample(
+    questions: Iterable[Question], per_task: int, seed: int, problems: Problems = PROBLEMS
+) -> list[Question]:
     """Up to `per_task` distinct questions a task. A larger `per_task` extends a smaller one.
 
     Each difficulty and each yes, no or class keeps its share, at every size.
     """
     tasks: dict[str, dict[Hashable, list[Question]]] = defaultdict(lambda: defaultdict(list))
     for question in {question.id: question for question in questions}.values():
-        answer = question.answer if question.task in _STRATIFIED_BY_ANSWER else None
+        answer = question.answer if problem_of(question, problems).answers == "few" else None
         tasks[question.task][question.difficulty, answer].append(question)
     return [q for strata in tasks.values() for q in _interleaved(strata.values(), seed)[:per_task]]
 
@@ -73,9 +73,10 @@ def _interleaved(strata: Iterable[list[Question]], seed: int) -> list[Question]:
     return [question for *_, question in sorted(placed)]
 
 
-def _distinct_questions(task: str, nodes: tuple[int, int], seed: int) -> Iterator[Question]:
+def _distinct_questions(
+    task: str, problem: Problem[Any], nodes: tuple[int, int], seed: int
+) -> Iterator[Question]:
     """End once many draws in a row bring nothing new."""
-    problem = PROBLEMS[task]
     seen: set[Hashable] = set()
     for turn in count():
         rng = SeededRandom(seed=seed, task=task, turn=turn)
@@ -96,3 +97,7 @@ def _content(question: Question) -> Hashable:
     ends = (question.source, question.target)
     asked = ends if question.directed else frozenset(ends)
     return question.nodes, frozenset(question.edges), asked, question.hosts, question.features
+
+
+# A change to what a seed gives would re-buy every reply: add a version, and keep the old.
+_GENERATORS = {1: _distinct_questions}

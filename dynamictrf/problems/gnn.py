@@ -3,18 +3,21 @@
 from fractions import Fraction
 
 from dynamictrf.errors import UserError
-from dynamictrf.problems.base import Problem
+from dynamictrf.problems.base import Marks, NodeData, Problem
 from dynamictrf.problems.forms import Namer, NodeVectors, Vectors, same_number, spell_vector
 from dynamictrf.problems.graphs import all_pairs, coverage_fault, neighbours
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
 MAX_LAYERS = 10
+_LONGEST_CAPTION = 10  # The prompt lists the vectors in any case.
 
 
 class MessagePassing(Problem[Vectors]):
     form = NodeVectors()
     required = ("features", "layers")
+    answer_format = "embeddings"
+    title = "GNN"
 
     def validate(self, question: Question, name: Namer = str) -> None:
         super().validate(question, name)
@@ -57,3 +60,15 @@ class MessagePassing(Problem[Vectors]):
         edges = tuple(rng.edges(all_pairs(nodes)))
         features = tuple((rng.between(0, 1), rng.between(0, 1)) for _ in range(nodes))
         return (Question("gnn", nodes, edges, features=features, layers=1),) if edges else ()
+
+    def wording_key(self, question: Question) -> str:
+        return question.task if question.layers in (None, 1) else f"{question.task}_layers"
+
+    def marks(self, question: Question) -> Marks:
+        vectors = [f"[{','.join(map(str, vector))}]" for vector in question.features or ()]
+        fit = all(len(vector) <= _LONGEST_CAPTION for vector in vectors)
+        return Marks(captions=dict(enumerate(vectors)) if fit else {})
+
+    def node_data(self, question: Question, *, in_text: bool) -> NodeData:
+        rows = enumerate(question.features or ())
+        return "features", [{"u": node, "vector": list(vector)} for node, vector in rows]

@@ -1,8 +1,9 @@
 """Views of a question's graph that several problems need, and bounded parts of a large one."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
-from itertools import chain, combinations, zip_longest
+from itertools import chain, combinations, pairwise, zip_longest
+from math import fsum
 from typing import TYPE_CHECKING, cast
 
 from dynamictrf.problems.forms import Namer
@@ -14,17 +15,21 @@ if TYPE_CHECKING:
 
 
 Neighbours = Sequence[Set[int]] | Mapping[int, Set[int]]
+Steps = dict[tuple[int, int], float]
+SAMPLE_NODES = 30
 HOPS = 2
 NEIGHBOURS_A_HOP = 5
 
 
-def to_networkx(question: Question) -> "nx.Graph[int]":
-    """The graph without its weights."""
+def to_networkx(question: Question, *, weighted: bool = False) -> "nx.Graph[int]":
     import networkx as nx
 
     graph: nx.Graph[int] = nx.DiGraph() if question.directed else nx.Graph()
     graph.add_nodes_from(range(question.nodes))
-    graph.add_edges_from((edge[0], edge[1]) for edge in question.edges)
+    if weighted:
+        graph.add_weighted_edges_from(weighted_edges(question))
+    else:
+        graph.add_edges_from((edge[0], edge[1]) for edge in question.edges)
     return graph
 
 
@@ -43,6 +48,22 @@ def neighbours(nodes: int, edges: Iterable[Edge]) -> list[set[int]]:
     for edge in edges:
         around[edge[0]].add(edge[1])
         around[edge[1]].add(edge[0])
+    return around
+
+
+def neighbours_near(
+    edges: Sequence[tuple[int, int]], centres: Iterable[int], hops: int
+) -> defaultdict[int, set[int]]:
+    """The neighbours of each node under `hops` from a centre, without indexing the whole graph."""
+    around: defaultdict[int, set[int]] = defaultdict(set)
+    frontier = set(centres)
+    for _ in range(hops):
+        for u, v in edges:
+            if u in frontier:
+                around[u].add(v)
+            if v in frontier:
+                around[v].add(u)
+        frontier = set().union(*(around[node] for node in frontier)) - around.keys()
     return around
 
 
@@ -75,6 +96,23 @@ def coverage_fault(question: Question, path: Sequence[int], name: Namer) -> str 
     if len(visited) < question.nodes:
         return f"node {name(min(set(range(question.nodes)) - visited))} is missing"
     return None
+
+
+def step_weights(question: Question) -> Steps:
+    """The weight of each step that the edges allow, or 1 where they have none."""
+    steps = {(edge[0], edge[1]): edge[2] if len(edge) == 3 else 1 for edge in question.edges}
+    return steps if question.directed else steps | {(v, u): w for (u, v), w in steps.items()}
+
+
+def step_fault(
+    question: Question, steps: Iterable[tuple[int, int]], allowed: Steps, name: Namer
+) -> str | None:
+    fault = "no edge leads from {} to {}" if question.directed else "{}-{} is not an edge"
+    return next((fault.format(*map(name, step)) for step in steps if step not in allowed), None)
+
+
+def path_weight(path: Sequence[int], weights: Steps) -> float:
+    return fsum(weights[step] for step in pairwise(path))
 
 
 def link_neighbourhood(

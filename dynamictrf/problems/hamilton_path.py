@@ -3,21 +3,50 @@
 import time
 from itertools import pairwise
 
-from dynamictrf.errors import UserError
-from dynamictrf.problems.base import NoAnswerError, Problem
+from dynamictrf.problems.base import NoAnswerError, Problem, SearchTimeoutError, by_model
 from dynamictrf.problems.forms import Namer, Path
-from dynamictrf.problems.graphs import all_pairs, coverage_fault, neighbours
+from dynamictrf.problems.graphs import (
+    all_pairs,
+    coverage_fault,
+    neighbours,
+    step_fault,
+    step_weights,
+)
+from dynamictrf.problems.phrasings import Asked, Phrasing, words
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
-
-class SearchTimeoutError(UserError):
-    """The search ran out of time, so whether there is a Hamilton path is unknown."""
+_STOP = (
+    r"(?:every|each|all(?: of)?(?: the)?) (?!edge|road|link|street|bridge|arc|connection|pipe"
+    r"|line|path|route|other|leaf|leaves|neighbo)[a-z]+"
+)
+_TOUR = words(
+    """what which how from start starting starts begin beginning begins at path route way walk exist
+    exists have has contain contains any take go and order so whether if"""
+)
+_PHRASINGS = (
+    Phrasing(
+        r"hamilton(?:ian)? path"
+        r"|(?:(?:visit|cover)(?:s|ing)?|(?:go(?:es)? |pass(?:es|ing)? )?through)"
+        rf" {_STOP} (?:(?:exactly |just |only )?once"
+        r"|without (?:repeat(?:s|ing(?: any| one)?)|visiting (?:any|one) twice))",
+        (0, 1),
+        _TOUR,
+        yes_or_no=None,
+        rank=6,
+    ),
+)
 
 
 class HamiltonPath(Problem[list[int]]):
     form = Path()
     optional = ("source",)
+    answer_format = "path"
+    title = "Hamilton path"
+    group = "ordered"
+    reading = "a path{start} that visits every node once"
+    preferred = by_model(gpt=("list", "set", "circo"), gemini=("list", "set", "matrix"))
+    phrasings = _PHRASINGS
 
     def __init__(self, time_limit_s: float = 10.0) -> None:
         self.time_limit_s = time_limit_s
@@ -35,11 +64,7 @@ class HamiltonPath(Problem[list[int]]):
             return fault
         if question.source is not None and given[0] != question.source:
             return f"the path must start at node {name(question.source)}"
-        edges = {edge[:2] for edge in question.edges}
-        for u, v in pairwise(given):
-            if (u, v) not in edges and (v, u) not in edges:
-                return f"{name(u)}-{name(v)} is not an edge"
-        return None
+        return step_fault(question, pairwise(given), step_weights(question), name)
 
     def chance(self, question: Question) -> float:
         """Roughly the share of orders that are paths: each step is an edge as often as any pair."""
@@ -53,6 +78,15 @@ class HamiltonPath(Problem[list[int]]):
         planted = {(min(step), max(step)) for step in pairwise(path)}
         edges = rng.shuffled(sorted(planted.union(rng.edges(all_pairs(nodes)))))
         return (Question("hamilton_path", nodes, tuple(edges), 0, answer=self.form.spell(path)),)
+
+    def wording_key(self, question: Question) -> str:
+        return question.task if question.source is None else f"{question.task}_from"
+
+    def why_unchecked(self, asked: Asked) -> str | None:
+        reason = (
+            "Hamilton paths are checked only in undirected graphs. For that, pass --undirected."
+        )
+        return reason if asked.graph.directed else None
 
 
 def _search(question: Question, time_limit_s: float) -> list[int] | None:

@@ -1,15 +1,45 @@
 """Is there a hidden edge between two nodes? Only the question knows."""
 
+from collections.abc import Collection
+from typing import cast
+
 from dynamictrf.errors import UserError
-from dynamictrf.problems.base import NoAnswerError, Problem
+from dynamictrf.problems.base import Marks, NoAnswerError, Problem
 from dynamictrf.problems.forms import Namer, YesNo
-from dynamictrf.problems.graphs import ends, neighbours
+from dynamictrf.problems.graphs import (
+    SAMPLE_NODES,
+    ends,
+    link_neighbourhood,
+    neighbours,
+    neighbours_near,
+)
+from dynamictrf.problems.phrasings import Asked, Phrasing, words
+from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
+
+_LINKING = words(
+    """between and from edge link connection tie linked connected connect friends friend become
+    form collaborate cite interact exist future whether if have hidden missing each other with"""
+)
+_PHRASINGS = (
+    Phrasing(
+        r"\b(?:likely|predict|probable|hidden|missing)\b|^(?:will|should)\b",
+        (2,),
+        _LINKING,
+        yes_or_no=None,
+        rank=3,
+    ),
+)
 
 
 class LinkPrediction(Problem[str]):
     form = YesNo("(?:unknown |hidden |missing )(?:edge|link)")
     required = ("source", "target")
+    answer_is_given = True
+    answer_format = "yes_no"
+    answers = "few"
+    reading = "whether a link between {source} and {target} is missing"
+    phrasings = _PHRASINGS
 
     def validate(self, question: Question, name: Namer = str) -> None:
         super().validate(question, name)
@@ -33,3 +63,13 @@ class LinkPrediction(Problem[str]):
         around = neighbours(question.nodes, question.edges)
         guess = "yes" if around[source] & around[target] else "no"
         return {"common neighbours": float(guess == self.reference(question))}
+
+    def marks(self, question: Question) -> Marks:
+        return Marks(outlined=ends(question), legend="link_picture")
+
+    def shown(self, asked: Asked) -> list[Collection[int]]:
+        source, target = cast("tuple[int, int]", (asked.source, asked.target))
+        if len(asked.graph.names) <= SAMPLE_NODES or source == target:
+            return super().shown(asked)
+        around = neighbours_near(asked.graph.edges, (source, target), 1)
+        return [link_neighbourhood(around, source, target, SAMPLE_NODES, SeededRandom(seed=0))]

@@ -1,18 +1,41 @@
 """Which class does a node have? Only the question knows."""
 
+from collections.abc import Collection
 from statistics import multimode
 from typing import cast
 
 from dynamictrf.errors import UserError
-from dynamictrf.problems.base import NoAnswerError, Problem
+from dynamictrf.problems.base import Marks, NoAnswerError, NodeData, Problem
 from dynamictrf.problems.forms import Class, Namer
-from dynamictrf.problems.graphs import neighbours
+from dynamictrf.problems.graphs import (
+    HOPS,
+    SAMPLE_NODES,
+    class_neighbourhood,
+    neighbours,
+    neighbours_near,
+)
+from dynamictrf.problems.phrasings import Asked, Phrasing, words
+from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
+
+_PHRASINGS = (
+    Phrasing(
+        r"\b(?:class|category|label|classify)\b",
+        (1,),
+        words("what which belong belongs have has predict likely most for"),
+        rank=9,
+    ),
+)
 
 
 class NodeClassification(Problem[int]):
     form = Class()
     required = ("target", "labels")
+    answer_is_given = True
+    answer_format = "class"
+    answers = "few"
+    reading = "the class of {target}, judging by the classes around it"
+    phrasings = _PHRASINGS
 
     def validate(self, question: Question, name: Namer = str) -> None:
         super().validate(question, name)
@@ -51,6 +74,28 @@ class NodeClassification(Problem[int]):
         score = (self.reference(question) in winners) / len(winners) if winners else None
         return {"neighbours' majority": self.chance(question) if score is None else score}
 
+    def marks(self, question: Question) -> Marks:
+        target, known = cast("int", question.target), _known_classes(question)
+        captions = {node: f"Class {label}" for node, label in known.items()} | {target: "Class ?"}
+        return Marks(captions, known, (target,), "classes_picture")
+
+    def node_data(self, question: Question, *, in_text: bool) -> NodeData | None:
+        rows = [{"u": node, "label": label} for node, label in _known_classes(question).items()]
+        return ("classes", rows) if in_text else None
+
+    def shown(self, asked: Asked) -> list[Collection[int]]:
+        if len(asked.graph.names) <= SAMPLE_NODES:
+            return super().shown(asked)
+        target = cast("int", asked.target)
+        around = neighbours_near(asked.graph.edges, [target], HOPS)
+        return [class_neighbourhood(around, target, SAMPLE_NODES, SeededRandom(seed=0))]
+
 
 def _shown(question: Question) -> list[int]:
     return [label for label in question.labels or () if label is not None]
+
+
+def _known_classes(question: Question) -> dict[int, int]:
+    """Never the target's, even where a question file gives it."""
+    labels = enumerate(question.labels or ())
+    return {node: label for node, label in labels if label is not None and node != question.target}

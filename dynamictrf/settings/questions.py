@@ -6,8 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from dynamictrf.errors import unknown
-from dynamictrf.problems import PROBLEMS
-from dynamictrf.question import PROBE_TASKS
+from dynamictrf.problems import PROBE_TASKS, PROBLEMS
 from dynamictrf.settings.section import Location, Section
 from dynamictrf.trfs.names import PAPER_TRFS
 

@@ -8,8 +8,9 @@ from dynamictrf.digest import digest, digest_bytes
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.formats.question_files import read_questions
+from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.problems.generation import generate, sample
-from dynamictrf.question import PROBE_TASKS, Question
+from dynamictrf.question import Question
 from dynamictrf.settings.questions import DEFAULT_PER_TASK, QuestionSet
 
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from dynamictrf.errors import UserError, unknown
+from dynamictrf.trfs.texts import TEXTS
 
 LAYOUTS = ("dot", "neato", "circo", "fdp", "sfdp", "twopi")
 SHAPES = ("ellipse", "circle", "box")
 NODE_STYLES = ("filled", "dashed", "dotted", "bold")
 WIDTHS = (1, 2, 4, 8)
-TEXTS = ("set", "list", "matrix")
-PAPER_TRFS = ("dot", "neato", "circo", "fdp", "sfdp", *TEXTS)
+PAPER_TRFS = ("dot", "neato", "circo", "fdp", "sfdp", "set", "list", "matrix")
 
 # GITQA's augmentation subsets, each named for the one attribute of `Style` that it varies.
 AUGMENTATIONS: dict[str, tuple[str, ...] | tuple[int, ...]] = {
@@ -45,16 +45,16 @@ class Trf:
 
 
 @cache
-def parse_trf(name: str) -> Trf:
+def parse_trf(name: str, texts: tuple[str, ...] = tuple(TEXTS)) -> Trf:
     """Read `dot`, `set`, `neato:box:dashed:2` or `dot+set`."""
-    if name in TEXTS:
+    if name in texts:
         return Trf(None, name)
-    if name.count("+") > 1 or name.partition("+")[0] in TEXTS:
+    if name.count("+") > 1 or name.partition("+")[0] in texts:
         raise UserError(f"Cannot read the TRF {name!r}: a pair is one picture, then one text.")
     picture, plus, text = name.partition("+")
-    if plus and text not in TEXTS:
-        raise UserError(f"In the TRF {name!r}: {unknown('text', text, TEXTS)}")
-    return Trf(_parse_style(picture, name), text or None)
+    if plus and text not in texts:
+        raise UserError(f"In the TRF {name!r}: {unknown('text', text, texts)}")
+    return Trf(_parse_style(picture, name, texts), text or None)
 
 
 def gitqa_base(task: str) -> Style:
@@ -75,12 +75,12 @@ def gitqa_styles(task: str, subset: str | None = None) -> tuple[Style, ...]:
     return tuple(dict.fromkeys([base, *(replace(base, **change) for change in changes)]))  # type: ignore[arg-type]
 
 
-def _parse_style(picture: str, name: str) -> Style:
+def _parse_style(picture: str, name: str, texts: tuple[str, ...]) -> Style:
     if picture in LAYOUTS:
         return Style(picture)
     parts = picture.split(":")
     if len(parts) == 1:
-        raise UserError(f"{unknown('TRF', name, (*LAYOUTS, *TEXTS))}\n{_FORMS}")
+        raise UserError(f"{unknown('TRF', name, (*LAYOUTS, *texts))}\n{_FORMS}")
     if len(parts) != 4:
         raise UserError(
             f"Cannot read the TRF {name!r}: a style has four parts, "

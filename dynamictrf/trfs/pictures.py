@@ -8,9 +8,11 @@ from functools import cache, cached_property
 
 from dynamictrf.console import printable
 from dynamictrf.digest import digest
+from dynamictrf.problems import OWN
+from dynamictrf.problems.base import Marks
 from dynamictrf.question import Edge, Question
-from dynamictrf.trfs.graph import Graph, edge_writer
 from dynamictrf.trfs.names import Style
+from dynamictrf.trfs.texts import Graph, edge_writer
 
 PICTURES_VERSION = 1
 
@@ -23,7 +25,6 @@ _PAGE_INCHES = 8
 _NAMED_PAGE_INCHES = 20  # Names take more room than numbers, and are for people to read.
 _NODE_INCHES = 0.4
 _FONT = "DejaVu Sans"
-_LONGEST_CAPTION = 10
 _NAME_COLUMNS, _NAME_LINES = 18, 4
 
 _HOST = 'shape=box color="#0033cc" fillcolor="#99ccff"'
@@ -87,17 +88,17 @@ def fits_a_picture(nodes: int, edges: int, *, weighted: bool = False) -> bool:
     return nodes <= MAX_PICTURE_NODES and edges <= most_edges
 
 
-def sketch(question: Question, graph: Graph) -> PictureSource:
-    """Numbered nodes of one size, with what the task knows about them."""
+def sketch(graph: Graph, marks: Marks) -> PictureSource:
+    """Numbered nodes of one size, with what the problem marks on them."""
     attributes: list[list[str]] = [[] for _ in range(graph.nodes)]
-    captions = _captions(question)
+    captions = marks.captions
     for node, caption in captions.items():
         attributes[node].append(f'label=<<b>{node}</b><br/><font point-size="13">{caption}</font>>')
-    for node, label in known_classes(question).items():
+    for node, label in marks.classes.items():
         attributes[node].append(f'fillcolor="{_CLASS_FILLS[label % len(_CLASS_FILLS)]}"')
     for node in range(graph.hosts or 0):
         attributes[node].append(_HOST)
-    for node in _targets(question):
+    for node in marks.outlined:
         attributes[node].append(_TARGET)
     if captions:
         attributes = [
@@ -108,49 +109,21 @@ def sketch(question: Question, graph: Graph) -> PictureSource:
     return PictureSource(graph, _statements(graph, map(" ".join, attributes)), inches)
 
 
+# An experiment keeps the version that it started with.
+SKETCHES = {1: sketch}
+
+
 def named_picture(
     names: Sequence[str], edges: Iterable[Edge], style: Style, *, directed: bool
 ) -> Picture:
     """Draw any graph, with `names[i]` as the label of node i, and weights if it has some."""
-    question = Question("", len(names), tuple(edges))
-    weighted = any(len(edge) == 3 for edge in question.edges)
-    graph = Graph.of(question, directed=directed, weighted=weighted)
+    graph = Graph.of(Question("", len(names), tuple(edges), directed=directed), OWN)
     statements = _statements(graph, (f"label={_quoted(name)}" for name in names))
     if all(len(name) <= 2 and name.isdigit() for name in names):
         return PictureSource(graph, statements, _NODE_INCHES).picture(style)
     if style.shape == "circle":  # A circle round a word is mostly empty.
         style = replace(style, shape="ellipse")
     return PictureSource(graph, statements, None).picture(style)
-
-
-def known_classes(question: Question) -> dict[int, int]:
-    """Never the target's, even where a question file gives it."""
-    if question.task != "node_classification":
-        return {}
-    return {
-        node: label
-        for node, label in enumerate(question.labels or ())
-        if label is not None and node != question.target
-    }
-
-
-def _captions(question: Question) -> dict[int, str]:
-    if question.task == "node_classification" and question.target is not None:
-        known = {node: f"Class {label}" for node, label in known_classes(question).items()}
-        return known | {question.target: "Class ?"}
-    if question.task == "gnn" and question.features:
-        vectors = [f"[{','.join(map(str, vector))}]" for vector in question.features]
-        if max(map(len, vectors)) <= _LONGEST_CAPTION:  # The prompt lists them in any case.
-            return dict(enumerate(vectors))
-    return {}
-
-
-def _targets(question: Question) -> list[int]:
-    ends = {
-        "link_prediction": (question.source, question.target),
-        "node_classification": (question.target,),
-    }
-    return [node for node in ends.get(question.task, ()) if node is not None]
 
 
 def _statements(graph: Graph, attributes: Iterable[str]) -> str:

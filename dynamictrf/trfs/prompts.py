@@ -1,34 +1,22 @@
 """A question in a TRF, as the prompt that a model is sent."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
-from dynamictrf.errors import UserError, unknown
+from dynamictrf.errors import UserError
+from dynamictrf.problems import PROBLEMS, Problem, Problems, problem_of
 from dynamictrf.question import Question
-from dynamictrf.trfs.graph import Graph
 from dynamictrf.trfs.names import parse_trf
-from dynamictrf.trfs.pictures import PICTURES_VERSION, Picture, PictureSource, known_classes, sketch
-from dynamictrf.trfs.texts import TEXT_FORMS
+from dynamictrf.trfs.pictures import PICTURES_VERSION, SKETCHES, Picture, PictureSource
+from dynamictrf.trfs.texts import TEXTS, Graph, TextForm
 from dynamictrf.trfs.wording import load_wording
 
 PROMPTS_VERSION = 1
-
-# Each task's kind of graph and answer format, as the wording file names them.
-_TASKS = {
-    "connectivity": ("undirected", "yes_no"),
-    "cycle": ("undirected", "yes_no"),
-    "topological_sort": ("order", "path"),
-    "shortest_path": ("weighted", "path"),
-    "max_flow": ("flow", "number"),
-    "matching": ("matching", "number"),
-    "hamilton_path": ("undirected", "path"),
-    "gnn": ("undirected", "embeddings"),
-    "link_prediction": ("undirected", "yes_no"),
-    "node_classification": ("undirected", "class"),
-}
-_DIRECTED_KINDS = frozenset({"directed", "weighted_directed", "order", "flow"})
-_WEIGHTED_KINDS = frozenset({"weighted", "weighted_directed", "flow"})
+# The wording's table for an undirected graph and for a directed one.
+_KINDS, _WEIGHTED_KINDS = ("undirected", "directed"), ("weighted", "weighted_directed")
 
 
 @dataclass(frozen=True)
@@ -53,11 +41,14 @@ class Presenter:
         prompts_version: int = PROMPTS_VERSION,
         pictures_version: int = PICTURES_VERSION,
         wording_file: Path | None = None,
+        problems: Problems = PROBLEMS,
+        texts: Mapping[str, TextForm] = TEXTS,
     ) -> None:
         _check_version("prompts", prompts_version, PROMPTS_VERSION)
         _check_version("pictures", pictures_version, PICTURES_VERSION)
         self.prompts_version = prompts_version
         self.pictures_version = pictures_version
+        self.problems, self.texts = problems, texts
         self._wording = load_wording(prompts_version, wording_file)
 
     def prompt(self, question: Question, trf: str) -> Prompt:
@@ -65,17 +56,16 @@ class Presenter:
         return Prompt(f"{parts.graph}\n{parts.question}\n{parts.answer_format}", parts.picture)
 
     def parts(self, question: Question, trf: str) -> Parts:
-        if question.task not in _TASKS:
-            raise UserError(unknown("task", question.task, _TASKS))
+        problem = problem_of(question, self.problems)
         graph = self.describe(question, trf)
-        answer_format = self._wording["answer_format"][_TASKS[question.task][1]].format()
-        return Parts(graph.text, self._question(question), answer_format, graph.picture)
+        answer_format = self._template(problem, "answer_format", problem.answer_format).format()
+        return Parts(graph.text, self._question(question, problem), answer_format, graph.picture)
 
-    def describe(self, question: Question, trf: str, *, directed: bool = False) -> Prompt:
-        """The graph alone. `directed` counts only where the task is none of the known ones."""
-        form = parse_trf(trf)
-        kind = _kind(question, directed)
-        words, shown = self._wording[kind], _shown(question, kind)
+    def describe(self, question: Question, trf: str) -> Prompt:
+        """The graph alone."""
+        form, problem = parse_trf(trf, tuple(self.texts)), problem_of(question, self.problems)
+        shown = _shown(question, problem, self.pictures_version)
+        words = self._wording[shown.kind]
         hosts = question.hosts or 0
         sentences = [
             words["intro"].format(
@@ -88,10 +78,16 @@ class Presenter:
             )
         ]
         if form.style:
-            sentences += [words["picture"].format(), *self._marks(question)]
+            sentences.append(words["picture"].format())
+            if shown.marks.legend:
+                sentences.append(self._wording["nodes"][shown.marks.legend].format())
         if form.text:
-            sentences.append(TEXT_FORMS[form.text](shown.graph, words, self._none))
-        text = "\n".join([" ".join(sentences), *self._node_data(question, bool(form.text))])
+            sentences.append(self.texts[form.text](shown.graph, words, self._none))
+        text = " ".join(sentences)
+        if data := problem.node_data(question, in_text=bool(form.text)):
+            (key, rows), templates = data, self._wording["nodes"]
+            listed = "\n".join(templates[f"{key}_row"].format(**row) for row in rows)
+            text += "\n" + templates[key].format(rows=listed or self._none)
         return Prompt(text, shown.sketch.picture(form.style) if form.style else None)
 
     def baseline(self, name: str, question: Question, trf: str = "set", **earlier: str) -> Prompt:
@@ -99,12 +95,12 @@ class Presenter:
 
         `graphdpr_reason` takes the replies to the two steps before it: `description`, `program`.
         """
-        parts = self.parts(question, trf)
+        parts, problem = self.parts(question, trf), problem_of(question, self.problems)
         text = self._wording["baseline"][name].format(
             graph=parts.graph,
             question=parts.question,
             answer_format=parts.answer_format,
-            algorithm=self._wording["algorithm"][question.task].format(),
+            algorithm=self._template(problem, "algorithm", question.task).format(),
             **earlier,
         )
         return Prompt(text, parts.picture)
@@ -113,61 +109,37 @@ class Presenter:
     def _none(self) -> str:
         return self._wording["nodes"]["none"].format()
 
-    def _question(self, question: Question) -> str:
-        key = question.task
-        if key == "hamilton_path" and question.source is not None:
-            key = "hamilton_path_from"
-        elif key == "gnn" and question.layers not in (None, 1):
-            key = "gnn_layers"
-        return self._wording["question"][key].format(
+    def _template(self, problem: Problem[Any], table: str, key: str) -> str:
+        return self._wording[table].get(key, problem.wording.get(table, ""))
+
+    def _question(self, question: Question, problem: Problem[Any]) -> str:
+        if question.text is not None:
+            return question.text
+        key, words = problem.wording_key(question), self._wording["question"]
+        one_way = question.directed and problem.one_way
+        if one_way and f"{key}_directed" in words:
+            key += "_directed"
+        text = self._template(problem, "question", key).format(
             source=question.source, target=question.target, layers=question.layers
         )
-
-    def _marks(self, question: Question) -> list[str]:
-        keys = {"link_prediction": "link_picture", "node_classification": "classes_picture"}
-        key = keys.get(question.task)
-        return [self._wording["nodes"][key].format()] if key else []
-
-    def _node_data(self, question: Question, in_text: bool) -> list[str]:
-        words = self._wording["nodes"]
-        if question.task == "gnn":
-            rows = [
-                words["features_row"].format(u=node, vector=list(vector))
-                for node, vector in enumerate(question.features or ())
-            ]
-            return [words["features"].format(rows="\n".join(rows))]
-        if question.task == "node_classification" and in_text:
-            rows = [
-                words["classes_row"].format(u=node, label=label)
-                for node, label in known_classes(question).items()
-            ]
-            return [words["classes"].format(rows="\n".join(rows) or self._none)]
-        return []
+        return words["one_way"].format(question=text) if one_way else text
 
 
 class _Shown:
     """The work that one question's TRFs share."""
 
-    def __init__(self, question: Question, kind: str) -> None:
-        self._question = question
-        self.graph = Graph.of(
-            question, directed=kind in _DIRECTED_KINDS, weighted=kind in _WEIGHTED_KINDS
-        )
+    def __init__(self, question: Question, problem: Problem[Any], pictures_version: int) -> None:
+        self.graph, self.marks = Graph.of(question, problem), problem.marks(question)
+        kinds = _WEIGHTED_KINDS if self.graph.weighted else _KINDS
+        self.kind = problem.graph_kind or kinds[question.directed]
+        self._sketch = SKETCHES[pictures_version]
 
     @cached_property
     def sketch(self) -> PictureSource:
-        return sketch(self._question, self.graph)
+        return self._sketch(self.graph, self.marks)
 
 
 _shown = lru_cache(maxsize=8)(_Shown)
-
-
-def _kind(question: Question, directed: bool) -> str:
-    if question.task in _TASKS:
-        return _TASKS[question.task][0]
-    if any(len(edge) == 3 for edge in question.edges):
-        return "weighted_directed" if directed else "weighted"
-    return "directed" if directed else "undirected"
 
 
 def _check_version(what: str, version: int, newest: int) -> None:

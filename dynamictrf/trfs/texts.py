@@ -1,9 +1,61 @@
-"""The three text forms: an edge set, an adjacency list and an adjacency matrix."""
+"""A question's graph as every TRF shows it, and the text forms that write it out."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Self
 
-from dynamictrf.trfs.graph import Graph, edge_writer
+from dynamictrf.problems import Problem
+from dynamictrf.question import Question
 from dynamictrf.trfs.wording import Templates
+
+Arc = tuple[int, int, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """An edge without a weight has weight 1. In a matching, every edge starts at its host."""
+
+    nodes: int
+    edges: tuple[Arc, ...]
+    directed: bool
+    weighted: bool
+    hosts: int | None = None
+
+    @classmethod
+    def of(cls, question: Question, problem: Problem[Any]) -> Self:
+        weighted = problem.shows_weights(question)
+        edges = [
+            (edge[0], edge[1], edge[2] if weighted and len(edge) == 3 else 1)
+            for edge in question.edges
+        ]
+        hosts = question.hosts if "hosts" in problem.required else None
+        if hosts is not None:
+            edges = [(u, v, w) if u < v else (v, u, w) for u, v, w in edges]
+        directed = question.directed or hosts is not None
+        return cls(question.nodes, tuple(edges), directed, weighted, hosts)
+
+    @property
+    def rows(self) -> range:
+        """The nodes that an edge can start at."""
+        return range(self.nodes if self.hosts is None else self.hosts)
+
+    @property
+    def columns(self) -> range:
+        """The nodes that an edge can end at."""
+        return range(self.hosts or 0, self.nodes)
+
+
+@lru_cache(maxsize=32)
+def edge_writer(template: str) -> Callable[[Arc], str]:
+    """Fill `{u}`, `{v}` and `{w}`. A probe writes the same few thousand edges millions of times."""
+
+    @lru_cache(maxsize=16_384)
+    def write(edge: Arc) -> str:
+        u, v, weight = edge
+        return template.format(u=u, v=v, w=int(weight) if weight % 1 == 0 else weight)
+
+    return write
 
 
 def edge_set(graph: Graph, words: Templates, none: str) -> str:
@@ -40,7 +92,9 @@ def adjacency_matrix(graph: Graph, words: Templates, none: str) -> str:
     return words["matrix"].format(table="\n".join([header, *rows]))
 
 
-TEXT_FORMS: dict[str, Callable[[Graph, Templates, str], str]] = {
+# Each takes the graph, the wording for its kind, and the word for an empty list.
+TextForm = Callable[[Graph, Templates, str], str]
+TEXTS: dict[str, TextForm] = {
     "set": edge_set,
     "list": adjacency_list,
     "matrix": adjacency_matrix,

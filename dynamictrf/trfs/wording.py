@@ -61,6 +61,10 @@ def _replace(wording: Wording, table: str, templates: object) -> None:
             _check(template, needed, optional)
         except ValueError as error:
             raise ValueError(f"{key} in [{table}] {error}") from None
+        # Whoever rewords a question and not its one-way form means both.
+        one_way = f"{key}_directed"
+        if one_way in wording[table].keys() - templates.keys() and template != wording[table][key]:
+            wording[table][one_way] = template
         wording[table][key] = template
 
 

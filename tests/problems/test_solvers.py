@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from dynamictrf.errors import UserError
 from dynamictrf.problems import PROBLEMS
-from dynamictrf.problems.base import NoAnswerError
+from dynamictrf.problems.base import NoAnswerError, SearchTimeoutError
 from dynamictrf.problems.grading import chance, grade, reference_rules
-from dynamictrf.problems.hamilton_path import HamiltonPath, SearchTimeoutError
-from dynamictrf.question import DIRECTED_TASKS, Question
+from dynamictrf.problems.hamilton_path import HamiltonPath
+from dynamictrf.question import Question
 
 exhaustive = settings(max_examples=60, deadline=None, derandomize=True)
 NAMES = ["Depot", "Mill", "Store", "Port"].__getitem__
@@ -23,7 +23,7 @@ NAMES = ["Depot", "Mill", "Store", "Port"].__getitem__
 @st.composite
 def questions(draw, task, most=6):
     nodes = draw(st.integers(3, most))
-    pairs = list((permutations if task in DIRECTED_TASKS else combinations)(range(nodes), 2))
+    pairs = list((permutations if PROBLEMS[task].directed else combinations)(range(nodes), 2))
     edges = draw(st.lists(st.sampled_from(pairs), unique=True, min_size=draw(st.integers(0, 3))))
     if PROBLEMS[task].weighted:
         edges = [(*edge, draw(st.sampled_from([0, 0.1, 0.2, 0.3, 1, 2]))) for edge in edges]

@@ -31,7 +31,8 @@ def questions(draw, task, directed, weighted):
     ends = st.tuples(st.integers(0, (hosts or nodes) - 1), st.integers(hosts or 0, nodes - 1))
     pairs = draw(st.lists(ends, unique_by=tuple if directed else frozenset, max_size=30))
     edges = tuple((*pair, draw(WEIGHTS)) if weighted else pair for pair in pairs)
-    return Question(task, nodes, edges, source=0, target=1, hosts=hosts)
+    own = {"text": "?", "directed": directed} if task == "free" else {}
+    return Question(task, nodes, edges, source=0, target=1, hosts=hosts, **own)
 
 
 def numbers(text):
@@ -85,7 +86,7 @@ def test_each_trf_reads_back_as_its_graph(task, directed, weighted, data):
     expected = arcs(question.edges, directed)
     readers = {"set": read_set, "list": read_list, "matrix": read_matrix, "dot": read_picture}
     for trf, read in readers.items():
-        prompt = Presenter().describe(question, trf, directed=directed)
+        prompt = Presenter().describe(question, trf)
         # A list and a matrix must give an undirected edge from both of its ends.
         assert arcs(read(prompt), directed or trf in ("list", "matrix")) == expected, trf
         assert node_count(prompt) == question.nodes

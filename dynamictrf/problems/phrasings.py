@@ -1,0 +1,162 @@
+"""The English that the problems' phrasings share, and what `ask` tells a problem of a question.
+
+A question is a known problem only if it has that problem's cue and every other word in it is
+harmless there. So "longest", "avoiding" or "how many paths" needs no rule of its own: any word
+that is not listed makes it a free question, whose answer is never called verified.
+
+The patterns see lower-case words between single spaces, with `@` for each node.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+@dataclass(frozen=True)
+class Phrasing:
+    cue: str
+    nodes: tuple[int, ...]  # how many nodes the question may name
+    words: frozenset[str]
+    yes_or_no: bool | None = False  # None: either, as in "Is there a Hamilton path?"
+    any_plural: bool = False  # "courses" or "nurses" may stand for the nodes
+    hops: bool = False
+    directed: bool = False  # the wording implies that edges are one-way
+    needs_nodes: bool = False  # asked with no node at all, it is an error and not a free question
+    rank: int = 10  # where the cues of several problems are found, the lowest counts
+
+
+class UserGraph(Protocol):
+    """A graph as it was read from the user's file. Its loops are apart from its edges."""
+
+    @property
+    def names(self) -> Sequence[str]: ...
+    @property
+    def edges(self) -> Sequence[tuple[int, int]]: ...
+    @property
+    def loops(self) -> Mapping[int, float]: ...
+    @property
+    def directed(self) -> bool: ...
+    @property
+    def weight_name(self) -> str | None: ...
+    @property
+    def duplicates(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A typed question, understood. Its nodes are those of the whole graph."""
+
+    graph: UserGraph
+    source: int | None
+    target: int | None
+    ordered: bool  # False for "A and B", which does not say which way
+    quote: Callable[[str], str]  # for a name in a message
+
+
+COMMON = words(
+    """@ a an the is are there be can could do does should would will i we you me us my our it
+    its this these that given please tell show give find compute calculate determine work out know
+    want need like to of in on graph network map node vertex nodes vertices s possible
+    help hi hello thanks"""
+)
+ENDS = words(
+    """from between and start starting starts begin beginning begins end ending ends finish
+    finishing at source sink target destination origin as am m with city town station"""
+)
+# Words that never stand for a mistyped name.
+GENERIC = words(
+    """every each all any some other others another else everything everywhere everyone anything
+    anywhere anyone somewhere something itself them both either most least more nearest closest
+    farthest furthest first last next no not which what who where here rest whole entire only still
+    also ever really directly without via through avoiding except if when after before back many
+    much those their by for or than nobody nothing none neither everybody several two three"""
+)
+# Plurals that change what is asked, and so never stand for the nodes.
+TELLING = words(
+    """ways paths routes orders orderings sorts matchings cycles loops leaves roots sources sinks
+    hubs neighbours neighbors weights costs times unless less across minus plus as yes ends groups
+    levels layers components triangles odds evens ties backwards degrees edges roads links streets
+    bridges arcs connections sideways returns always friends successors predecessors colours colors
+    labels numbers values names"""
+)
+
+WAY = r"(?:path|route|way|trip|journey|walk|connection|itinerary|flight|drive)"
+EDGES = r"(?:edges|links|roads|flights)"
+LEAST = r"(?:least|lowest|smallest|minimum|minimal|min|fewest|minimi[sz](?:es?|ing)(?: the)?)"
+GO = r"(?:get|go|travel|drive|walk|fly|ride|sail|move|reach|pass|flow|make it)"
+SEND = r"(?:send|ship|pump|push|move|deliver|transfer|transport|carry)"
+
+# A free question of this kind is shown only the neighbourhood of its nodes.
+NEIGHBOURHOOD = Phrasing(
+    r"\b(?:neighbou?r(?:s|hood)?|adjacent|(?:in |out )?degree|friends|co ?authors|next to"
+    r"|collaborators|successors|predecessors|direct(?:ly)?(?: connected| linked)?)\b"
+    r"|^is there an? (?:edge|link|road)\b"
+    r"|^how many (?:edges|links|roads|connections)\b(?!.*@.*@)"
+    r"|within (?:[1-3]|one|two|three) (?:hop|step)s?"
+    r"|\b(?:[1-3]|one|two|three) (?:hop|step)s? (?:away|from|neighbou?r(?:s|hood))",
+    (1, 2),
+    words(
+        """what which who how many list name all have has common shared share mutual both and
+            between from edge link road connection away with number count"""
+    ),
+    yes_or_no=None,
+    any_plural=True,
+)
+
+ASKS_YES_OR_NO = re.compile(
+    r"^(?:(?:i m |i am |starting )?(?:from|at|in) @ )?"
+    r"(?:is|are|can|could|would|does|do|has|any|check|detect)\b|\b(?:whether|if)\b"
+)
+# Said around a question without changing it.
+ASIDES = re.compile(
+    rf"^(?:please |(?:can|could|would) you (?!{GO}\b))+"
+    r"|\bus(?:e|ing) dijkstra(?: s algorithm)?(?: to)?"
+    r"|(?:(?:please )?(?:answer|say|reply) (?:with )?)?yes or no|\bor not$|\bat all\b"
+    r"|\bin (?:my|the|this) (?:data|file)$"
+    r"|\bdirectly or indirectly|\bby road\b|\b(?:using|along|on|over) (?:the|these) roads"
+    r"|\b(?:(?:weighted|directed|undirected|bipartite|flow|road|following) )+(?=graph|network)"
+    r"|(?:and |please )?explain(?: briefly| why| your answer| your reasoning)?$"
+)
+# Who or what travels changes nothing: "can a truck get" and "can we ship goods" are "can i get".
+_TRAVELLER = r"(?: an?| the| my| our)? (?P<noun>[a-z]+)"
+TRAVELLERS = {
+    rf"\b(?P<lead>can|could|for|does|should){_TRAVELLER}(?= (?:to )?(?:{GO}|visit)\b)": "i",
+    rf"(?P<lead>^can (?:i|we)|\bto) {SEND}{_TRAVELLER}(?= from| to| between)": "get",
+}
+# What a question may ask to have least or most of, and the headings that go with each.
+MEASURES = {
+    "cost": (
+        rf"cheap|expensive|economical|{LEAST}(?: total)? (?:cost|price)|it cost"
+        r"|costs?(?: the)? least",
+        "cost costs price fare toll",
+    ),
+    "time": (
+        rf"fast|quick|(?:shortest|{LEAST})(?: \w+)? time|how long \w+ it take"
+        r"|many (?:minute|hour)s",
+        "time minutes hours duration latency",
+    ),
+    "distance": (r"short|far\b|many (?:km|kilomet|miles)", "distance dist length km miles"),
+    "capacity": (r"flow|throughput|how (?:much|many) .*\bcan\b", "capacity cap bandwidth"),
+}
+# The words that name a column outright: "by minutes", "the lowest toll".
+NAMES_A_MEASURE = re.compile(
+    rf"\b(?:by|in|using|in terms of|shortest|{LEAST})(?: the| total| edge| travel)* (?!the\b)(\w+)"
+)
+
+# The words of graph questions, besides each phrasing's own.
+GRAPH_WORDS = COMMON.union(
+    GENERIC,
+    TELLING,
+    NEIGHBOURHOOD.words,
+    words(
+        """shortest longest best optimal least minimum maximum min max largest flow cycle loop
+        connected reachable reached adjacent neighbour neighbor degree direct hop hops step steps
+        stops price matching sort topological hamilton hamiltonian visit visits visiting exactly
+        class category label weighted directed undirected explain unique acyclic cyclic tree"""
+    ),
+)

@@ -1,0 +1,57 @@
+"""A problem's facts are its own: no other code names a task."""
+
+import ast
+from pathlib import Path
+
+from dynamictrf.problems import PROBLEMS, Problem
+from dynamictrf.problems.forms import Number
+from dynamictrf.problems.generation import generate
+from dynamictrf.question import Question
+from dynamictrf.trfs.prompts import Presenter
+
+ROOT = Path(__file__).parents[2]
+SOURCE = ("dynamictrf", "deployments", "flows", "storage", "tasks")
+# The importers of public benchmarks.
+EXEMPT = ("dynamictrf/problems/", "dynamictrf/formats/nlgraph.py", "dynamictrf/formats/held_out.py")
+EXEMPT += ("dynamictrf/question.py",)
+# Words that merely equal a task's name.
+HOMONYMS = {
+    ("dynamictrf/trfs/names.py", "matching"),  # GITQA's definition of its base style
+    ("dynamictrf/trfs/wording.py", "matching"),  # a table of the wording file
+}
+
+
+def test_no_code_outside_problems_names_a_task():
+    files = [path for folder in SOURCE for path in (ROOT / folder).rglob("*.py")]
+    named = {
+        (name, node.value)
+        for path in files
+        if not (name := path.resolve().relative_to(ROOT.resolve()).as_posix()).startswith(EXEMPT)
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value in PROBLEMS
+    }
+    assert named == HOMONYMS
+
+
+class Leaves(Problem):
+    form = Number()
+    answer_format = "number"
+    wording = {"question": "How many nodes have one edge?"}  # noqa: RUF012
+
+    def solution(self, question, name=str):
+        ends = [node for edge in question.edges for node in edge]
+        return sum(ends.count(node) == 1 for node in range(question.nodes))
+
+    def chance(self, question):
+        return 0.0
+
+    def generate(self, rng, nodes, turn):
+        return (Question("leaves", nodes, tuple((0, node) for node in range(1, nodes))),)
+
+
+def test_a_problem_outside_the_table_is_generated_and_shown_in_its_own_words():
+    problems = {"leaves": Leaves()}
+    (question,) = generate(["leaves"], 1, (4, 4), problems=problems)
+    assert question.answer == "3"
+    text = Presenter(problems=problems).prompt(question, "set").text
+    assert "(0, 3)\nHow many nodes have one edge?\nPut the number in tags" in text
