@@ -1,18 +1,23 @@
 """A Prefect server and workers on this machine, with telemetry off."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from tempfile import TemporaryFile
+from urllib.parse import urlsplit
 
 from filelock import FileLock
 
+from dynamictrf.console import notice
 from dynamictrf.deployments.tether import tethered
 from dynamictrf.errors import UserError
 
@@ -24,6 +29,7 @@ _RECORD_ONLY = {
     for service in ("SCHEDULER", "LATE_RUNS", "FOREMAN", "PAUSE_EXPIRATIONS", "TRIGGERS")
 }
 _START_S = 180
+_RESTARTS = 3
 
 
 @dataclass(frozen=True)
@@ -66,10 +72,11 @@ def prefect_home() -> Path:
 def local_server(port: int = 0, *, ui: bool, home: Path | None = None) -> Iterator[Server]:
     """Yield a server that answers. Port 0 takes any free one."""
     home = home or prefect_home()
-    home.mkdir(parents=True, exist_ok=True)
+    _require_writable(home)
     port = free_port(port)
     command = [*_PREFECT, "server", "start", "--host", "127.0.0.1", "--port", str(port)]
     env = _QUIET | {"PREFECT_HOME": str(home), "PREFECT_API_URL": f"http://127.0.0.1:{port}/api"}
+    bypass_proxies(env["PREFECT_API_URL"])
     log = home / "dynamictrf" / ("server.log" if ui else "command-server.log")
     if not ui:
         command, env = [*command, "--no-ui"], env | _RECORD_ONLY
@@ -80,6 +87,63 @@ def local_server(port: int = 0, *, ui: bool, home: Path | None = None) -> Iterat
         server.wait_until_ready()
         starting.release()
         yield server
+
+
+def _require_writable(home: Path) -> None:
+    try:
+        (home / "dynamictrf").mkdir(parents=True, exist_ok=True)
+        for folder in (home, home / "dynamictrf"):
+            TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise UserError(
+            f"Prefect keeps its database in {home}, which cannot be written: {error.strerror}.\n"
+            "Set PREFECT_HOME to a folder that can be, or PREFECT_API_URL to a running server."
+        ) from None
+
+
+def bypass_proxies(api_url: str) -> None:
+    """Prefect's client sends even loopback requests to HTTP_PROXY. Our children inherit this.
+
+    Only the server's port is exempt, so a model on this machine is reached as before.
+    """
+    url = urlsplit(api_url)
+    if url.hostname not in ("127.0.0.1", "localhost"):
+        return
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+    address = url.netloc.rpartition("@")[2]
+    if exempt != "*" and address not in exempt.split(","):
+        os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{exempt},{address}".lstrip(",")
+
+
+@contextmanager
+def restarting(server: Server, give_up: Callable[[], None]) -> Iterator[threading.Event]:
+    """Start a command's server again on its port if it dies. The event tells whether it has."""
+    died, done = threading.Event(), threading.Event()
+
+    def watch(server: Server) -> None:
+        with ExitStack() as servers, suppress(UserError, OSError):
+            for left in range(_RESTARTS, -1, -1):
+                while server.process.poll() is None:
+                    if done.wait(0.2):
+                        return
+                died.set()
+                with suppress(ProcessLookupError):  # What is left of it may hold the port.
+                    os.killpg(server.process.pid, signal.SIGKILL)
+                if done.is_set() or not left:
+                    break
+                notice("This command's Prefect server has died. Starting it again.")
+                server.log.replace(server.log.with_suffix(".died.log"))
+                server = servers.enter_context(local_server(server.port, ui=False))
+        if not done.is_set():
+            give_up()
+
+    watcher = threading.Thread(target=watch, args=[server], daemon=True)
+    watcher.start()
+    try:
+        yield died
+    finally:
+        done.set()
+        watcher.join(1)
 
 
 def local_worker(

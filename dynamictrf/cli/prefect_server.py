@@ -4,13 +4,16 @@ Prefect's own temporary server drops task records at exit, and dies with the flo
 """
 
 import os
+import signal
+import threading
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 
 from dynamictrf.console import notice
-from dynamictrf.errors import UserError
+from dynamictrf.errors import ExpectedError, StoppedError, UserError
 
 
 @contextmanager
@@ -27,18 +30,35 @@ def prefect_server() -> Iterator[None]:
 
 @contextmanager
 def _own_server() -> Iterator[None]:
-    from dynamictrf.deployments.server import local_server
+    from dynamictrf.deployments.server import local_server, restarting
 
-    with local_server(ui=False) as server, using(server.api_url):
+    gone = threading.Event()
+
+    def stop() -> None:
+        """As Ctrl-C does, which saves the calls in flight."""
+        gone.set()
+        notice("This command's Prefect server will not stay up. Stopping.")
+        os.kill(os.getpid(), signal.SIGINT)
+
+    with local_server(ui=False) as server, using(server.api_url), restarting(server, stop) as died:
         since, patience_s = datetime.now(UTC), 10.0
         try:
             yield
-        except KeyboardInterrupt:
-            patience_s = 0.5
+        except ExpectedError:
+            raise
+        except BaseException as error:
+            interrupted = isinstance(error, KeyboardInterrupt)
+            patience_s = 0.5 if interrupted else patience_s
+            if gone.is_set() or (died.is_set() and not interrupted):
+                raise StoppedError(
+                    f"This command's Prefect server died. Its logs are in {server.log.parent}.\n"
+                    "Everything bought is saved. Run the same command again to resume."
+                ) from error
             raise
         finally:
             with suppress(Exception):
-                wait_for_records(patience_s, since)
+                if not gone.is_set():
+                    wait_for_records(patience_s, since)
 
 
 def require_server() -> None:
@@ -51,11 +71,16 @@ def require_server() -> None:
 
 def configured_server() -> str | None:
     """The API address in the user's environment or Prefect profile, once it has answered."""
+    # A client needs no home, and a server of ours says what to do about it.
+    warnings.filterwarnings("ignore", "Failed to create the Prefect home")
     from prefect.client.orchestration import get_client
     from prefect.settings import get_current_settings
 
+    from dynamictrf.deployments.server import bypass_proxies
+
     if (url := get_current_settings().api.url) is None:
         return None
+    bypass_proxies(url)
     with get_client(sync_client=True) as client:
         if client.api_healthcheck() is not None:
             raise UserError(
