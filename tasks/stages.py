@@ -9,13 +9,14 @@ from prefect.cache_policies import NO_CACHE
 from dynamictrf.console import counted, notice
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.stages import training
-from dynamictrf.stages.evaluating import Calls, report_location
+from dynamictrf.stages.evaluating import Calls
 from dynamictrf.stages.probing import (
     preference_shares,
     preferences,
     probe_outcomes,
     training_outcomes,
 )
+from dynamictrf.stages.results import report_location
 from dynamictrf.tasks.artifacts import show_markdown, show_table
 
 _SHOWN = ["set", "task", "method", "questions", "accuracy", "tokens", "gre", "gre_low", "gre_high"]

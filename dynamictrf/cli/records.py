@@ -1,13 +1,18 @@
 """`status`, `export` and `versions`: what the store holds on an experiment."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from dynamictrf.cli.arguments import AsJson, ExperimentFile, open_workspace
 from dynamictrf.console import counted, notice, printable
+from dynamictrf.errors import UserError
+
+if TYPE_CHECKING:
+    from dynamictrf.engine.workspace import Workspace
 
 
 def status(file: ExperimentFile, as_json: AsJson = False) -> None:
@@ -47,26 +52,66 @@ def versions(
     file: ExperimentFile,
     use: Annotated[int | None, typer.Option(help="Make this version the current one.")] = None,
     as_json: AsJson = False,
+    pin: Annotated[
+        int | None, typer.Option(help="Make this version current, and hold it through rebuilds.")
+    ] = None,
+    unpin: Annotated[bool, typer.Option("--unpin", help="Let rebuilds replace it again.")] = False,
+    reason: Annotated[str, typer.Option(help="Why, for the history.")] = "",
+    history: Annotated[
+        bool, typer.Option("--history", help="List each change of the current version.")
+    ] = False,
 ) -> None:
-    """List the published versions, or go back to one."""
+    """List the published versions, go back to one, or pin one."""
+    from dynamictrf.stages import versions as stage
+
+    changes = (use is not None) + (pin is not None) + unpin
+    if changes > 1:
+        raise UserError("Give only one of --use, --pin and --unpin.")
+    if reason and not changes:
+        raise UserError("--reason goes with --use, --pin or --unpin.")
+    ws = open_workspace(file)
+    if use is not None:
+        stage.make_current(ws, use, "use", reason)
+    elif pin is not None:
+        stage.make_current(ws, pin, "pin", reason)
+    elif unpin:
+        stage.unpin(ws, reason)
+    if history:
+        _list_history(ws, as_json)
+    else:
+        _list_versions(ws, file, as_json)
+
+
+def _list_history(ws: "Workspace", as_json: bool) -> None:
+    from dynamictrf.stages.versions import history
+
+    changes = history(ws)
+    if as_json:
+        print(json.dumps(changes))
+        return
+    if not changes:
+        notice("No change of the current version is recorded yet.")
+    for change in changes:
+        reason = " ".join((change["reason"] or "").split())
+        line = f"{change['at']}  {change['action']:<7}  version {change['version']}  {reason}"
+        print(printable(line.rstrip()))
+
+
+def _list_versions(ws: "Workspace", file: Path, as_json: bool) -> None:
     import pandas as pd
 
     from dynamictrf.stages import versions as stage
+    from dynamictrf.stages.results import PAGE, kept_folder, results_by_version
 
-    ws = open_workspace(file)
-    if use is not None:
-        stage.make_current(ws, use)
-    current = stage.current_number(ws)
-    manifests: list[stage.Manifest] = [
-        stage.read_manifest(ws, number) | {"current": number == current}
-        for number in stage.version_numbers(ws)
-    ]
-    if as_json:
+    current, manifests = stage.read_current(ws), stage.readable_manifests(ws)
+    for manifest in manifests:
+        manifest["current"] = current is not None and manifest["version"] == current.version
+        if current and current.pinned and manifest["current"]:
+            manifest["pinned"] = True
+    if manifests and as_json:
         print(json.dumps(manifests))
-    elif not manifests:
-        notice(f"No version is published yet. Make one with: dynamictrf run {file}")
-    else:
-        rows = [
+    elif manifests:
+        rows = pd.DataFrame(
             {
                 "": "*" if m["current"] else "",
                 "version": m["version"],
@@ -78,7 +123,22 @@ def versions(
                 "served by": ", ".join(m["served_models"]),
             }
             for m in manifests
-        ]
-        print(printable(pd.DataFrame(rows).round(2).to_string(index=False, na_rep="")))
-        folder = next(stage.router_folder(ws, m, m["chosen"]) for m in manifests if m["current"])
-        print(f"\n* is current. Its router: {folder}")
+        )
+        if len(scores := results_by_version(ws)):
+            rows = rows.merge(scores[["version", "accuracy", "tokens"]], how="left")
+        print(printable(rows.round(2).to_string(index=False, na_rep="")))
+    elif as_json:
+        print("[]")
+    elif current is None:
+        notice(f"No version is published yet. Make one with: dynamictrf run {file}")
+    if current is None:
+        return
+    manifest = stage.read_manifest(ws, current.version)
+    if not as_json:
+        folder = stage.router_folder(ws, manifest, manifest["chosen"])
+        print(f"\n* is current{', and pinned' if current.pinned else ''}. Its router: {folder}")
+        if (kept := kept_folder(ws, current.version)).exists(PAGE):
+            print(f"Its report: {kept}/{PAGE}")
+    with suppress(UserError):  # A local model's weights need not be on this machine.
+        if warning := stage.stale_warning(ws, manifest):
+            notice(warning)

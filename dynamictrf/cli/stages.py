@@ -92,6 +92,6 @@ def evaluate(file: ExperimentFile) -> None:
 
 
 def _print_results(file: ExperimentFile) -> None:
-    from dynamictrf.stages.evaluating import summary
+    from dynamictrf.stages.results import summary
 
     print(printable(summary(open_workspace(file))))

@@ -1,25 +1,18 @@
 """The evaluation: can it run, which calls does it make, and what did it find."""
 
-import io
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import pandas as pd
 
-from dynamictrf.console import printable
 from dynamictrf.engine.requests import Request, count_calls
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.errors import UserError
 from dynamictrf.evaluation.methods import CHAINED, DEFAULT_TRF, STEPS, Route, Step
 from dynamictrf.question import Question
 from dynamictrf.routers.kinds import KINDS
 from dynamictrf.stages.evaluation_routes import donors, require_routers, routes, usable_routers
 from dynamictrf.stages.questions import evaluation_sets
-from dynamictrf.stages.versions import Published, open_router
-from dynamictrf.storage.folder import Folder
-
-PAGE = "report.html"
+from dynamictrf.stages.versions import Published, open_router, read_current
 
 
 class Calls:
@@ -100,17 +93,10 @@ def _side_by_side(replies: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
     return wide.reindex(columns=labels).dropna().reset_index()
 
 
-def report_folder(ws: Workspace) -> Folder:
-    return ws.records / "report"
-
-
-def report_location(ws: Workspace) -> str:
-    return f"{report_folder(ws)}/{PAGE}"
-
-
 def check_evaluation(ws: Workspace) -> None:
     """Raise now whatever would stop the evaluation after the probe has been paid for."""
     Calls(ws)
+    read_current(ws)
     for donor in donors(ws):
         open_router(donor.ws, donor.manifest, donor.manifest["chosen"])
 
@@ -127,25 +113,3 @@ def planned_requests(ws: Workspace) -> tuple[list[Request], int]:
         routers = len(KINDS) + len(settings.transfer_from)
         later += min(routers, len(ws.experiment.probe.trfs)) * answers
     return [*first, *second], later
-
-
-def results_table(ws: Workspace) -> pd.DataFrame:
-    """The latest evaluation's scores: a row per method and task."""
-    if (data := report_folder(ws).read("results.parquet")) is None:
-        raise UserError(
-            f"{ws.experiment.name} has no results yet. Make them with `dynamictrf evaluate`, or "
-            "do every stage with `dynamictrf run`."
-        )
-    return pd.read_parquet(io.BytesIO(data))
-
-
-def summary(ws: Workspace) -> str:
-    """The latest evaluation's tables and verdict, for a terminal."""
-    from dynamictrf.evaluation.page import terminal_summary
-    from dynamictrf.evaluation.verdict import Verdict
-
-    results = results_table(ws)
-    verdict = Verdict(**report_folder(ws).read_json("verdict.json"))
-    width = min(max(shutil.get_terminal_size((100, 0)).columns, 60), 120)
-    text = terminal_summary(verdict, results, width)
-    return f"{text}\n\nThe full report: {printable(report_location(ws))}"

@@ -1,6 +1,7 @@
 """The routers under evaluation, and the TRF that each chooses for each question."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from math import inf
 
@@ -17,7 +18,7 @@ from dynamictrf.stages import versions
 from dynamictrf.stages.probing import training_outcomes
 from dynamictrf.stages.questions import evaluation_sets, probe_questions
 from dynamictrf.stages.training import train
-from dynamictrf.stages.versions import Manifest, Published
+from dynamictrf.stages.versions import DamagedVersionError, Manifest, Published
 from dynamictrf.storage.folder import Folder
 
 _ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0)
@@ -40,12 +41,11 @@ def donors(ws: Workspace) -> list[Donor]:
             other = Workspace(load_experiment(file))
         except UserError as error:
             raise UserError(f"evaluation.transfer_from: {error}") from None
-        if (number := versions.current_number(other)) is None:
+        if (manifest := versions.current_manifest(other)) is None:
             raise UserError(
                 f"evaluation.transfer_from: {file} has no router yet.\n"
                 f"Run first: dynamictrf probe {file} && dynamictrf train {file}"
             )
-        manifest = versions.read_manifest(other, number)
         if not set(_trfs(manifest)) & set(ws.experiment.probe.trfs):
             raise UserError(
                 f"evaluation.transfer_from: the router of {file} chooses among "
@@ -58,20 +58,30 @@ def donors(ws: Workspace) -> list[Donor]:
     return found
 
 
+class _NoRouterError(UserError):
+    """Training puts it right."""
+
+
 def usable_routers(ws: Workspace) -> Published | None:
-    """The current routers, unless they choose TRFs that the experiment no longer has."""
-    published = versions.current_routers(ws)
-    fits = published and set(_trfs(published.manifest)) <= set(ws.experiment.probe.trfs)
-    return published if fits else None
+    """The current routers, unless a rebuild would replace them before it evaluates."""
+    with suppress(_NoRouterError, DamagedVersionError):
+        return require_routers(ws)
+    return None
 
 
 def require_routers(ws: Workspace) -> Published:
-    if (published := usable_routers(ws)) is None:
-        raise UserError(
+    manifest = versions.current_manifest(ws)
+    if manifest and not versions.fits_the_model(ws, manifest):
+        raise _NoRouterError(versions.stale_warning(ws, manifest))
+    if not manifest or not set(_trfs(manifest)) <= set(ws.experiment.probe.trfs):
+        current = versions.read_current(ws)
+        pin = "\nFirst release the pin, with `dynamictrf versions EXP.toml --unpin`."
+        raise _NoRouterError(
             f"{ws.experiment.name} has no router for its TRFs to evaluate.\n"
             "Train one first with `dynamictrf train`, or do every stage with `dynamictrf run`."
+            + (pin if current and current.pinned else "")
         )
-    return published
+    return versions.open_version(ws, manifest)
 
 
 def routes(ws: Workspace, published: Published, questions: Sequence[Question]) -> list[Route]:
@@ -158,6 +168,8 @@ def _donor_caveats(ws: Workspace, donor: Donor, graphs: set[str]) -> Iterator[st
     if lacking := [trf for trf in _trfs(donor.manifest) if trf not in ws.experiment.probe.trfs]:
         yield f"The router of {donor.name} was not allowed {', '.join(lacking)}: not probed here."
     try:
+        if change := versions.model_change(donor.ws, donor.manifest):
+            yield f"The router of {donor.name} was trained for {change} than its file now has."
         if seen := graphs & {question.graph_id for question in probe_questions(donor.ws)}:
             seen -= {q.graph_id for group in evaluation_sets(donor.ws).values() for q in group}
     except UserError as error:

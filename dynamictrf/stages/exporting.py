@@ -5,9 +5,9 @@ from collections.abc import Callable
 import pandas as pd
 
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.stages.evaluating import results_table
 from dynamictrf.stages.probing import graded, preferences, probe_outcomes, probe_requests
 from dynamictrf.stages.questions import probe_questions
+from dynamictrf.stages.results import results_table
 
 
 def _replies(ws: Workspace) -> pd.DataFrame:

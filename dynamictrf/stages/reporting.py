@@ -4,21 +4,25 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
+from typing import Any
 
 import pandas as pd
 
 from dynamictrf.console import counted
+from dynamictrf.digest import digest
 from dynamictrf.engine.budget import dollars
 from dynamictrf.engine.requests import Request
-from dynamictrf.evaluation.methods import CHAINED, CHAINS, fold_chains
+from dynamictrf.evaluation.methods import CHAINED, CHAINS, fold_chains, router_name
 from dynamictrf.evaluation.page import render_page
 from dynamictrf.evaluation.report import Call, Exchange, Report, build_report, table_files
 from dynamictrf.evaluation.result_grid import MEASURES, Evidence
+from dynamictrf.evaluation.scorer import OVERALL
 from dynamictrf.routers.training import learning_curve
-from dynamictrf.stages.evaluating import PAGE, Calls, report_folder
+from dynamictrf.stages.evaluating import Calls
 from dynamictrf.stages.evaluation_routes import alpha_routes, caveats, donors
 from dynamictrf.stages.probing import graded, training_outcomes
-from dynamictrf.stages.versions import read_preferences
+from dynamictrf.stages.results import FIGURES, PAGE, write_evaluation
+from dynamictrf.stages.versions import read_preferences, stale_warning
 
 _CALL = ["request", "question_id", "trf", "sample", "served_model"]
 _COLUMNS = [*_CALL, "parsed", "tagged", "finish", *MEASURES]
@@ -30,13 +34,30 @@ def write_report(calls: Calls) -> Report:
     report = build_report(_evidence(calls, requests))
     exchanges = _exchanges(calls, requests, {id_ for _, id_ in report.picks})
     files = {PAGE: render_page(report, exchanges), **table_files(report)}
-    folder = report_folder(calls.ws)
-    for name, data in files.items():
-        folder.write(name, data)
-    for stale in (folder / "tables").files():
-        if f"tables/{stale}" not in files:
-            folder.delete(f"tables/{stale}")
+    write_evaluation(calls.ws, _record(calls, report), files)
     return report
+
+
+def _record(calls: Calls, report: Report) -> dict[str, Any]:
+    """Whose evaluation this is, and how the chosen router did over all the tasks."""
+    ws, published, answers = calls.ws, calls.published, report.evidence.answers
+    method = router_name(published.chosen)
+    choices = next(route.choices for route in calls.routes if route.method.name == method)
+    routed = answers[answers["trf"] == answers["question_id"].map(choices)]
+    rows = report.results[report.results["task"] == OVERALL].sort_values("domain")
+    overall = (
+        rows[rows["method"] == method].head(1).assign(usd_per_answer=routed["cost_usd"].mean())
+    )
+    figures = overall.reindex(columns=FIGURES).astype(float).mean()
+    return {
+        "version": published.number,
+        "evaluated_at": datetime.now(UTC).isoformat(timespec="seconds"),
+        "model": ws.identity,
+        "model_name": ws.experiment.model.name,
+        "router": published.chosen,
+        "questions_digest": digest({"ids": sorted(question.id for question in calls.questions)}),
+        **{str(name): None if pd.isna(value) else value for name, value in figures.items()},
+    }
 
 
 def _evidence(calls: Calls, requests: Sequence[Request]) -> Evidence:
@@ -44,6 +65,7 @@ def _evidence(calls: Calls, requests: Sequence[Request]) -> Evidence:
     replies = graded(ws, calls.questions, requests, _COLUMNS)
     versions = {ws.experiment.name: (ws, published.number)}
     versions |= {donor.name: (donor.ws, donor.manifest["version"]) for donor in donors(ws)}
+    stale = stale_warning(ws, published.manifest)
     return Evidence(
         experiment=ws.experiment,
         sets=calls.sets,
@@ -55,7 +77,7 @@ def _evidence(calls: Calls, requests: Sequence[Request]) -> Evidence:
         preferences={name: read_preferences(*source) for name, source in versions.items()},
         curve=learning_curve(training_outcomes(ws), ws.experiment.router),
         facts=_facts(calls, replies),
-        warnings=list(caveats(ws, published.manifest, calls.questions)),
+        warnings=[*filter(None, [stale]), *caveats(ws, published.manifest, calls.questions)],
     )
 
 

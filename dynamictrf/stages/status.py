@@ -12,7 +12,7 @@ from dynamictrf.engine.requests import Request, count_calls, place_questions
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.stages.evaluating import planned_requests
 from dynamictrf.stages.probing import probe_requests
-from dynamictrf.stages.versions import current_number
+from dynamictrf.stages.versions import read_current, read_manifest, stale_warning
 from dynamictrf.storage.ledger import Failure, OpenBatches
 
 
@@ -26,6 +26,7 @@ def status(ws: Workspace) -> dict[str, Any]:
     spent = asdict(ws.spent())
     if spent["calls"] and spent["unpriced_calls"] == spent["calls"]:
         spent |= {"usd": None, "unsettled_usd": None}
+    current = read_current(ws)
     return {
         "name": ws.experiment.name,
         "probe": _coverage(ws, probe),
@@ -35,7 +36,9 @@ def status(ws: Workspace) -> dict[str, Any]:
         "overruns": sum(account.overruns for account in accounts),
         "served_models": sorted(ws.cache.index().served_models),
         "spent": spent | {"budget_usd": model.budget_usd, "max_calls": model.max_calls},
-        "version": current_number(ws),
+        "version": current and current.version,
+        "pinned": bool(current and current.pinned),
+        "stale": current and stale_warning(ws, read_manifest(ws, current.version)),
     }
 
 
@@ -64,8 +67,10 @@ def describe_status(ws: Workspace, found: dict[str, Any]) -> str:
     if found["served_models"]:
         lines.append(f"Served by: {', '.join(found['served_models'])}.")
     lines.append(describe_spend(ws))
-    version = found["version"]
-    lines.append(f"Current version: {version}." if version else "No router is trained yet.")
+    version, pin = found["version"], ", pinned" if found["pinned"] else ""
+    lines.append(f"Current version: {version}{pin}." if version else "No router is trained yet.")
+    if found["stale"]:
+        lines.append(found["stale"])
     return "\n".join(lines)
 
 

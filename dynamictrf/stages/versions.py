@@ -1,11 +1,17 @@
-"""Published versions of the preference dataset and the routers. A version never changes."""
+"""Published versions of the preference dataset and the routers, and which one is current."""
 
 import io
-from dataclasses import dataclass
+import json
+import re
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
 from typing import Any
 
 import pandas as pd
 
+from dynamictrf.console import notice
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.routers.base import Router
@@ -13,6 +19,19 @@ from dynamictrf.routers.kinds import load_router
 from dynamictrf.storage.folder import Folder
 
 Manifest = dict[str, Any]
+
+_MANIFEST_FIELDS = ("version", "settings", "counts", "routers", "kinds", "chosen", "accuracy")
+# The parts of a model's identity that say which model it is. The rest say how it is asked.
+_WHICH_MODEL = {"provider", "name", "commit", "adapter"}
+# The first release's manifests have no identity, only the settings that it came from.
+_IDENTITY_SETTINGS = (
+    *("provider", "name", "adapter", "revision", "temperature", "top_p", "max_tokens"),
+    *("reasoning_effort", "image_detail", "image_splitting", "extra"),
+)
+
+
+class DamagedVersionError(UserError):
+    """A file of a version is missing or unreadable. Training publishes a whole one."""
 
 
 @dataclass(frozen=True)
@@ -23,38 +42,205 @@ class Published:
     manifest: Manifest
 
 
+@dataclass(frozen=True)
+class Current:
+    """`newest` was the latest version when this one was chosen, and is unknown in old stores."""
+
+    version: int
+    pinned: bool = False
+    newest: int | None = None
+
+
+@dataclass(frozen=True)
+class ModelChange:
+    """The values then and now of each setting that can change a reply."""
+
+    settings: dict[str, tuple[Any, Any]]
+
+    @property
+    def another_model(self) -> bool:
+        return bool(self.settings.keys() & _WHICH_MODEL)
+
+    def __str__(self) -> str:
+        def shown(value: object) -> str:
+            return "unset" if value is None else json.dumps(value, ensure_ascii=False)
+
+        changes = (f"{k} was {shown(a)} and is {shown(b)}" for k, (a, b) in self.settings.items())
+        what = "another model" if self.another_model else "other model settings"
+        return f"{what} ({'; '.join(changes)})"
+
+
+def read_record(folder: Folder, name: str, fields: Collection[str]) -> dict[str, Any] | None:
+    """None if the file is missing, or is no JSON object with these fields."""
+    with suppress(ValueError):
+        record = json.loads(folder.read(name) or b"")
+        if isinstance(record, dict) and record.keys() >= set(fields):
+            return record
+    return None
+
+
 def version_numbers(ws: Workspace) -> list[int]:
     files = (ws.records / "versions").files(recursive=True)
-    return sorted(int(f.partition("/")[0]) for f in files if f.endswith("/manifest.json"))
+    found = (re.fullmatch(r"([0-9]{4,})/manifest\.json", name) for name in files)
+    return sorted(int(match[1]) for match in found if match)
 
 
 def read_manifest(ws: Workspace, number: int) -> Manifest:
-    manifest: Manifest | None = _folder(ws, number).read_json("manifest.json")
-    if manifest is None:
-        known = ", ".join(map(str, version_numbers(ws))) or "none yet"
-        raise UserError(f"{ws.experiment.name} has no version {number}. Its versions: {known}.")
-    return manifest
+    folder = _folder(ws, number)
+    if manifest := read_record(folder, "manifest.json", _MANIFEST_FIELDS):
+        return manifest
+    raise DamagedVersionError(
+        f"{folder}/manifest.json is missing or damaged.\nRestore it from a backup, choose another "
+        "version with `dynamictrf versions EXP.toml --use N`, or publish a new one with "
+        "`dynamictrf train`."
+    )
 
 
-def read_preferences(ws: Workspace, number: int) -> pd.DataFrame:
-    return pd.read_parquet(io.BytesIO(_folder(ws, number).read("preferences.parquet") or b""))
+def readable_manifests(ws: Workspace) -> list[Manifest]:
+    """Oldest first. A damaged one is named, and left out."""
+    manifests = []
+    for number in version_numbers(ws):
+        try:
+            manifests.append(read_manifest(ws, number))
+        except DamagedVersionError as error:
+            notice(str(error))
+    return manifests
 
 
 def write_version(ws: Workspace, manifest: Manifest, preferences: pd.DataFrame) -> None:
     """The manifest goes last: a version exists once it has one."""
-    folder = _folder(ws, manifest["version"])
-    folder.write("preferences.parquet", preferences.to_parquet(index=False))
-    folder.write_json("manifest.json", manifest, replace=False)
+    write_preferences(ws, manifest["version"], preferences)
+    _folder(ws, manifest["version"]).write_json("manifest.json", manifest, replace=False)
+
+
+def write_preferences(ws: Workspace, number: int, preferences: pd.DataFrame) -> None:
+    _folder(ws, number).write("preferences.parquet", preferences.to_parquet(index=False))
+
+
+def read_preferences(ws: Workspace, number: int) -> pd.DataFrame:
+    folder = _folder(ws, number)
+    data = folder.read("preferences.parquet")
+    with suppress(ValueError, OSError):
+        return pd.read_parquet(io.BytesIO(data or b""))
+
+    from dynamictrf.stages.training import remake_preferences
+
+    damage = f"{folder}/preferences.parquet is missing or damaged."
+    if (preferences := remake_preferences(ws, read_manifest(ws, number))) is None:
+        raise DamagedVersionError(f"{damage}\n{_train_again(ws)}")
+    notice(f"{damage} It was made again.")
+    return preferences
+
+
+def read_current(ws: Workspace) -> Current | None:
+    record = read_record(ws.records, "current.json", ["version"])
+    if record and isinstance(record["version"], int):
+        return Current(record["version"], bool(record.get("pinned")), record.get("newest"))
+    if not (numbers := version_numbers(ws)):
+        return None
+    changes = history(ws)
+    if numbers == [1] and not changes and not ws.records.exists("current.json"):
+        return Current(1, newest=0)  # The first publication is under way, or was cut off.
+    last = changes[-1] if changes else {"version": numbers[-1], "pinned": False}
+    raise UserError(
+        f"{ws.records}/current.json is missing or damaged.\nChoose the current version again: "
+        f"dynamictrf versions EXP.toml --{'pin' if last['pinned'] else 'use'} {last['version']}"
+    )
 
 
 def current_number(ws: Workspace) -> int | None:
-    number: int | None = (ws.records.read_json("current.json") or {}).get("version")
-    return number
+    return current.version if (current := read_current(ws)) else None
 
 
-def make_current(ws: Workspace, number: int) -> None:
+def current_manifest(ws: Workspace) -> Manifest | None:
+    return read_manifest(ws, current.version) if (current := read_current(ws)) else None
+
+
+def make_current(ws: Workspace, number: int, action: str = "use", reason: str = "") -> None:
+    """`action` is `publish`, `use` or `pin`. Only a pin replaces a pin."""
+    numbers, before = version_numbers(ws), None
+    if number not in numbers:
+        known = ", ".join(map(str, numbers)) or "none yet"
+        raise UserError(f"{ws.experiment.name} has no version {number}. Its versions: {known}.")
     read_manifest(ws, number)
-    ws.records.write_json("current.json", {"version": number})
+    with suppress(UserError):  # This is how a damaged current.json is replaced.
+        before = read_current(ws)
+    if before and before.pinned and action != "pin":
+        raise UserError(
+            f"Version {before.version} is pinned. Move the pin with --pin {number}, or first "
+            "release it with --unpin."
+        )
+    _change(ws, Current(number, action == "pin", numbers[-1]), action, reason)
+
+
+def unpin(ws: Workspace, reason: str = "") -> None:
+    """The version stays current until a training replaces it."""
+    if (current := read_current(ws)) and current.pinned:
+        _change(ws, replace(current, pinned=False), "unpin", reason)
+    else:
+        notice("No version is pinned.")
+
+
+def _change(ws: Workspace, current: Current, action: str, reason: str) -> None:
+    ws.records.write_json("current.json", asdict(current))
+    entry = {"at": datetime.now(UTC).isoformat(timespec="seconds"), "action": action}
+    state = {"version": current.version, "pinned": current.pinned, "reason": reason or None}
+    # Numbered, and not named by the time: the machines that write here share no clock.
+    number = max(_history_numbers(ws), default=0) + 1
+    ws.records.write_json(f"history/{number:04}.json", entry | state)
+
+
+def history(ws: Workspace) -> list[dict[str, Any]]:
+    """Each change of the current version or of its pin, oldest first."""
+    changes = []
+    for name in (f"history/{number:04}.json" for number in _history_numbers(ws)):
+        if change := read_record(ws.records, name, ["at", "action", "version", "pinned", "reason"]):
+            changes.append(change)
+        else:
+            notice(f"{ws.records}/{name} is damaged, and left out. Restore it, or delete it.")
+    return changes
+
+
+def _history_numbers(ws: Workspace) -> list[int]:
+    found = (re.fullmatch(r"([0-9]{4,})\.json", name) for name in (ws.records / "history").files())
+    return sorted(int(match[1]) for match in found if match)
+
+
+def model_change(ws: Workspace, record: Mapping[str, Any]) -> ModelChange | None:
+    """Since a manifest or an evaluation was written. A scheduled refresh changes nothing."""
+    if "model" in record:
+        then, now = dict(record["model"]), dict(ws.identity)
+    else:
+        both = record["settings"]["model"], ws.experiment.model.model_dump(mode="json")
+        then, now = ({name: model.get(name) for name in _IDENTITY_SETTINGS} for model in both)
+    if then.get("revision") != now.get("revision"):
+        for model in (then, now):
+            model["revision"] = _without_refresh(ws, model.get("revision"))
+    pairs = {name: (then.get(name), now.get(name)) for name in then | now}
+    changed = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
+    return ModelChange(changed) if changed else None
+
+
+def _without_refresh(ws: Workspace, revision: str | None) -> str | None:
+    runs = (ws.records.read_json("schedule.json") or {}).get("runs", {}).values()
+    own, _, day = (revision or "").rpartition(" ")
+    return (own or None) if any(run.get("revision") == day for run in runs) else revision
+
+
+def stale_warning(ws: Workspace, manifest: Manifest) -> str | None:
+    """For the current version, if the model has changed since it was trained."""
+    if (change := model_change(ws, manifest)) is None:
+        return None
+    unused = ", so its router is not used" if change.another_model else ""
+    unpin = "`dynamictrf versions EXP.toml --unpin`, then " if _is_pinned(ws) else ""
+    return (
+        f"Version {manifest['version']} was trained for {change}{unused}. "
+        f"Bring it up to date with {unpin}`dynamictrf run`."
+    )
+
+
+def fits_the_model(ws: Workspace, manifest: Manifest) -> bool:
+    return not ((change := model_change(ws, manifest)) and change.another_model)
 
 
 def router_folder(ws: Workspace, manifest: Manifest, kind: str) -> Folder:
@@ -62,19 +248,64 @@ def router_folder(ws: Workspace, manifest: Manifest, kind: str) -> Folder:
     return ws.records / f"routers/{manifest['routers']}/{kind}"
 
 
-def open_router(ws: Workspace, manifest: Manifest, kind: str) -> Router:
-    with router_folder(ws, manifest, kind).on_disk() as folder:
-        return load_router(folder)
+def intact_router(ws: Workspace, manifest: Manifest, kind: str) -> Router | None:
+    """A network can load without some of its files, so their sizes are checked too."""
+    folder = router_folder(ws, manifest, kind)
+    summary = read_record(ws.records, f"routers/{manifest['routers']}/training.json", ["sizes"])
+    sizes = summary["sizes"].get(kind, {}) if summary else {}
+    if not sizes.items() <= folder.files(recursive=True).items():
+        return None
+    if not read_record(folder, "router.json", ["kind"]):
+        return None
+    with folder.on_disk() as path:
+        try:
+            return load_router(path)
+        except UserError as error:
+            # What it wraps is damage. The others are a missing extra and a newer format.
+            if error.__context__ is None:
+                raise
+            return None
+
+
+def open_router(ws: Workspace, manifest: Manifest, kind: str, *, slow: bool = False) -> Router:
+    """A damaged router is trained again, but the encoder, which can take hours, only if `slow`."""
+    if router := intact_router(ws, manifest, kind):
+        return router
+
+    from dynamictrf.stages.training import remake_router
+
+    damage = f"A file of the router in {router_folder(ws, manifest, kind)} is missing or damaged."
+    if (kind == "encoder" and not slow) or not (router := remake_router(ws, manifest, kind)):
+        raise DamagedVersionError(f"{damage}\n{_train_again(ws)}")
+    notice(f"{damage} It was trained again.")
+    return router
+
+
+def open_version(ws: Workspace, manifest: Manifest, *, chosen_only: bool = False) -> Published:
+    """`chosen_only` leaves the others unloaded, and so torch too unless the chosen one needs it."""
+    kinds = [manifest["chosen"]] if chosen_only else manifest["kinds"]
+    routers = {kind: open_router(ws, manifest, kind) for kind in kinds}
+    return Published(manifest["version"], routers, manifest["chosen"], manifest)
 
 
 def current_routers(ws: Workspace, *, chosen_only: bool = False) -> Published | None:
-    """`chosen_only` leaves the others unloaded, and so torch too unless the chosen one needs it."""
-    if (number := current_number(ws)) is None:
+    """None, with a notice, if they are another model's."""
+    if (manifest := current_manifest(ws)) is None:
         return None
-    manifest = read_manifest(ws, number)
-    kinds = [manifest["chosen"]] if chosen_only else manifest["kinds"]
-    routers = {kind: open_router(ws, manifest, kind) for kind in kinds}
-    return Published(number, routers, manifest["chosen"], manifest)
+    if warning := stale_warning(ws, manifest):
+        notice(warning)
+    if not fits_the_model(ws, manifest):
+        return None
+    return open_version(ws, manifest, chosen_only=chosen_only)
+
+
+def _is_pinned(ws: Workspace) -> bool:
+    return bool((current := read_current(ws)) and current.pinned)
+
+
+def _train_again(ws: Workspace) -> str:
+    pin = " If the damage remains, release the pin first, with --unpin." if _is_pinned(ws) else ""
+    return f"Train it again, which buys nothing, with `dynamictrf train`.{pin}"
 
 
 def _folder(ws: Workspace, number: int) -> Folder:

@@ -16,6 +16,7 @@ from dynamictrf.stages.evaluating import Calls
 from dynamictrf.stages.evaluation_routes import alpha_routes, caveats
 from dynamictrf.stages.questions import probe_questions
 from dynamictrf.stages.reporting import write_report
+from dynamictrf.stages.results import report_folder, results_table, summary
 from tests.support.planted import tiny_encoder
 from tests.support.provider import Answer
 
@@ -44,13 +45,13 @@ def test_one_experiment_gives_every_table_and_buys_exactly_what_was_planned(lab,
     # Three TRFs, three one-call prompts, GITA and GraphDPR's three. "plain" shares the edge set's.
     assert len(lab.provider.calls) == count_calls(requests) + later == (QUESTIONS + 1) * K * 10
     assert sum(call.has_picture for call in lab.provider.calls) == (QUESTIONS + 1) * K
-    results = evaluating.results_table(ws).query("domain == 'in'")
+    results = results_table(ws).query("domain == 'in'")
     assert overall(results, "gre")[["set", "plain", "outcome router"]].tolist() == pytest.approx(
         [10, 10, 50]
     )
     assert overall(results, "tokens")[["cot", "graphdpr"]].tolist() == [20, 60]
     assert overall(results, "accuracy")["router of other"] == 0.5
-    tables = evaluating.report_folder(ws).local / "tables"
+    tables = report_folder(ws).local / "tables"
     names = "trfs baselines out_of_domain gains transfer alpha preferences rankings agreement"
     names += " by_size by_answer replies cost learning_curve"
     assert {file.name for file in tables.iterdir()} == {
@@ -58,8 +59,8 @@ def test_one_experiment_gives_every_table_and_buys_exactly_what_was_planned(lab,
     }
     agreement = pd.read_parquet(tables / "agreement.parquet").set_index("task")["correlation"]
     assert agreement.to_dict() == pytest.approx({"connectivity": -0.5, "cycle": 1})
-    assert "Tasks that the routers never saw" in evaluating.summary(ws)
-    assert evaluating.summary(ws).endswith(str(tables.parent / "report.html"))
+    assert "Tasks that the routers never saw" in summary(ws)
+    assert summary(ws).endswith(str(tables.parent / "report.html"))
 
     lab.provider.reset()
     lab.evaluate(lab.open())
@@ -140,7 +141,7 @@ def test_a_model_that_is_never_right_gets_a_report_that_says_so(lab):
     faults = next(table for table in report.tables if table.name == "replies").data.iloc[0]
     assert faults[["unparsed", "cut_off", "untagged"]].tolist() == [1, 1, 0]
     assert overall(report.results, "gre").isna().all()
-    assert "No method was ever right on connectivity and cycle" in evaluating.summary(ws)
+    assert "No method was ever right on connectivity and cycle" in summary(ws)
 
 
 def test_alpha_trades_accuracy_for_tokens_with_no_new_probe_call(lab):
@@ -239,7 +240,7 @@ def test_nothing_is_asked_or_exported_before_there_is_a_router(lab):
     with pytest.raises(UserError, match="dynamictrf train"):
         lab.buy(ws)
     with pytest.raises(UserError, match="dynamictrf evaluate"):
-        evaluating.results_table(ws)
+        results_table(ws)
     assert lab.provider.calls == []
 
 

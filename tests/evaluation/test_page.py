@@ -6,7 +6,7 @@ from PIL import Image
 
 from dynamictrf.evaluation.page import render_page
 from dynamictrf.evaluation.report import Call, Exchange, build_report
-from dynamictrf.stages.evaluating import report_folder
+from dynamictrf.stages.results import report_folder
 from tests.support.browser import open_page
 from tests.support.evidence import answers, evidence, questions, route
 

@@ -61,8 +61,8 @@ def test_going_back_survives_a_rebuild_that_finds_nothing_new(study, cli):
     publish(study.questions(per_task=31))
     assert current_number(study.ws) == 2
     assert cli("versions", study.file, "--use", 1).status == 0
-    assert (publish(study)["version"], current_number(study.ws)) == (3, 1)
-    assert "Its versions: 1, 2, 3" in cli("versions", study.file, "--use", 9).err
+    assert (publish(study)["version"], current_number(study.ws)) == (2, 1)
+    assert "Its versions: 1, 2." in cli("versions", study.file, "--use", 9).err
 
 
 def start(study, run, day, hour=12):
