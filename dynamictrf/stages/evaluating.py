@@ -9,7 +9,7 @@ from dynamictrf.engine.requests import Request, count_calls
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.evaluation.methods import CHAINED, DEFAULT_TRF, STEPS, Route, Step
 from dynamictrf.question import Question
-from dynamictrf.routers.kinds import KINDS
+from dynamictrf.settings.router import ROUTERS
 from dynamictrf.stages.evaluation_routes import donors, require_routers, routes, usable_routers
 from dynamictrf.stages.questions import evaluation_sets
 from dynamictrf.stages.versions import Published, open_router, read_current
@@ -110,6 +110,6 @@ def planned_requests(ws: Workspace) -> tuple[list[Request], int]:
     second = calls.second_round(first)
     later = len(calls.endings) * answers - count_calls(second)
     if undecided:
-        routers = len(KINDS) + len(settings.transfer_from)
+        routers = len(ROUTERS) + len(settings.transfer_from)
         later += min(routers, len(ws.experiment.probe.trfs)) * answers
     return [*first, *second], later

@@ -14,6 +14,7 @@ from dynamictrf.evaluation.methods import Method, Route, router_name
 from dynamictrf.question import Question
 from dynamictrf.routers.base import Router
 from dynamictrf.settings import load_experiment
+from dynamictrf.settings.router import ROUTERS
 from dynamictrf.stages import versions
 from dynamictrf.stages.probing import training_outcomes
 from dynamictrf.stages.questions import evaluation_sets, probe_questions
@@ -112,24 +113,27 @@ def alpha_routes(ws: Workspace, published: Published, questions: Sequence[Questi
     router = published.routers[published.chosen]
     if ws.experiment.evaluation.mode == "routed":
         return []
-    if published.chosen != "encoder":
+    if ROUTERS[published.chosen].any_alpha:
         varied = dict.fromkeys(_ALPHAS, router)
     elif not ws.experiment.evaluation.retrain_encoder:
-        varied = dict.fromkeys(_ALPHAS, published.routers["outcome"])
+        stand_ins = [r for r in published.routers.values() if ROUTERS[r.kind].any_alpha]
+        varied = dict.fromkeys(_ALPHAS, stand_ins[-1])
     else:
         trained_at = published.manifest["settings"]["router"]["alpha"]
-        varied = {a: router if a == trained_at else _encoder_at(ws, a) for a in _PAPER_ALPHAS}
+        varied = {
+            a: router if a == trained_at else _retrained(ws, router.kind, a) for a in _PAPER_ALPHAS
+        }
     return [
         _route(Method(f"{r.kind} at alpha {a:g}", "alpha"), r.scores(questions, a), questions, a)
         for a, r in varied.items()
     ]
 
 
-def _encoder_at(ws: Workspace, alpha: float) -> Router:
+def _retrained(ws: Workspace, kind: str, alpha: float) -> Router:
     """Trained as any router is, so once and with checkpoints, but never published."""
-    settings = ws.experiment.router.model_copy(update={"alpha": alpha, "kind": "encoder"})
+    settings = ws.experiment.router.model_copy(update={"alpha": alpha, "kind": kind})
     variant = Workspace(ws.experiment.model_copy(update={"router": settings}))
-    notice(f"The encoder for alpha = {alpha:g}:")
+    notice(f"The {kind} for alpha = {alpha:g}:")
     with ws.lock("train", "an evaluation's encoders"):
         trained = train(variant, training_outcomes(ws))
     return versions.open_router(ws, trained, trained["chosen"])

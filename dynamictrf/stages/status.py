@@ -80,7 +80,7 @@ def describe_spend(ws: Workspace) -> str:
     if model.max_calls is not None:
         text += f" of {model.max_calls:,}"
     if spent.calls and spent.unpriced_calls == spent.calls:
-        text += "" if model.provider == "local" else ", at an unknown price"
+        text += "" if model.local else ", at an unknown price"
     elif spent.calls or model.priced:
         text += f", {dollars(spent.usd)}"
         text += "" if model.budget_usd is None else f" of {dollars(model.budget_usd)}"

@@ -13,9 +13,9 @@ import pandas as pd
 
 from dynamictrf.console import notice
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.errors import UserError
-from dynamictrf.routers.base import Router
-from dynamictrf.routers.kinds import load_router
+from dynamictrf.errors import UserError, require_extra
+from dynamictrf.routers.base import FILE_NAME, FORMAT_VERSION, Router, load_router
+from dynamictrf.settings.router import ROUTERS
 from dynamictrf.storage.folder import Folder
 
 Manifest = dict[str, Any]
@@ -255,27 +255,28 @@ def intact_router(ws: Workspace, manifest: Manifest, kind: str) -> Router | None
     sizes = summary["sizes"].get(kind, {}) if summary else {}
     if not sizes.items() <= folder.files(recursive=True).items():
         return None
-    if not read_record(folder, "router.json", ["kind"]):
+    if not (record := read_record(folder, FILE_NAME, ["kind", "format_version"])):
         return None
+    if extra := ROUTERS[kind].extra:
+        require_extra(extra, f"The {kind} router in {folder}")
     with folder.on_disk() as path:
         try:
             return load_router(path)
-        except UserError as error:
-            # What it wraps is damage. The others are a missing extra and a newer format.
-            if error.__context__ is None:
+        except UserError:
+            if record["format_version"] > FORMAT_VERSION:
                 raise
             return None
 
 
 def open_router(ws: Workspace, manifest: Manifest, kind: str, *, slow: bool = False) -> Router:
-    """A damaged router is trained again, but the encoder, which can take hours, only if `slow`."""
+    """A damaged router is trained again, but a network, which can take hours, only if `slow`."""
     if router := intact_router(ws, manifest, kind):
         return router
 
     from dynamictrf.stages.training import remake_router
 
     damage = f"A file of the router in {router_folder(ws, manifest, kind)} is missing or damaged."
-    if (kind == "encoder" and not slow) or not (router := remake_router(ws, manifest, kind)):
+    if (ROUTERS[kind].extra and not slow) or not (router := remake_router(ws, manifest, kind)):
         raise DamagedVersionError(f"{damage}\n{_train_again(ws)}")
     notice(f"{damage} It was trained again.")
     return router
