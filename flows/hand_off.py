@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, cast
 from uuid import UUID
 
+import httpx
 from prefect import Flow
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.objects import FlowRun, State, WorkerStatus
@@ -70,17 +71,21 @@ def _wait(client: SyncPrefectClient, child: FlowRun, stage: str, experiment: Exp
     child = _wait_for_start(client, child, stage, experiment)
     # Prefect leaves a killed worker's run Running for ever, so listen to the stage's own lock.
     lock = Store(experiment.store).records(experiment.name) / "locks" / stage
-    beats, heard = heartbeats(lock), time.monotonic()
+    beats: list[bytes | None] | None = None
+    heard = time.monotonic()
     while not (child.state and child.state.is_final()):
-        if (latest := heartbeats(lock)) != beats:
+        try:
+            latest = heartbeats(lock)
+        except OSError:  # A store that is away says nothing about the stage.
+            latest = None
+        if latest is None or latest != beats:
             beats, heard = latest, time.monotonic()
         elif time.monotonic() - heard > _SILENCE_S:
             crash: State[None] = Crashed(
                 message="It fell silent, so its worker is gone. Retry to resume."
             )
             client.set_flow_run_state(child.id, crash, force=True)
-        time.sleep(_POLL_S)
-        child = client.read_flow_run(child.id)
+        child = _look_again(client, child)
     return child
 
 
@@ -103,8 +108,15 @@ def _wait_for_start(
                 f"The {stage} run {child.name} had no worker in the pool {pool} for "
                 f"pools.wait_s = {experiment.pools.wait_s:g}. Start one, then Retry."
             )
-        time.sleep(_POLL_S)
-        child = client.read_flow_run(child.id)
+        child = _look_again(client, child)
+    return child
+
+
+def _look_again(client: SyncPrefectClient, child: FlowRun) -> FlowRun:
+    """The stage goes on while the server is away, so one failed look must not cancel it."""
+    time.sleep(_POLL_S)
+    with suppress(httpx.HTTPError):
+        return client.read_flow_run(child.id)
     return child
 
 
