@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryFile
 from urllib.parse import urlsplit
@@ -115,6 +116,19 @@ def bypass_proxies(api_url: str) -> None:
         os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{exempt},{address}".lstrip(",")
 
 
+class _Gone(BaseHTTPRequestHandler):
+    """Prefect's client retries a closed port for a minute a request, and this answer never."""
+
+    def do_POST(self) -> None:
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.send_error(410)
+
+    do_GET = do_PATCH = do_POST
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
 @contextmanager
 def restarting(server: Server, give_up: Callable[[], None]) -> Iterator[threading.Event]:
     """Start a command's server again on its port if it dies. The event tells whether it has."""
@@ -135,6 +149,9 @@ def restarting(server: Server, give_up: Callable[[], None]) -> Iterator[threadin
                 server.log.replace(server.log.with_suffix(".died.log"))
                 server = servers.enter_context(local_server(server.port, ui=False))
         if not done.is_set():
+            with suppress(OSError):
+                gone = ThreadingHTTPServer(("127.0.0.1", server.port), _Gone)
+                threading.Thread(target=gone.serve_forever, daemon=True).start()
             give_up()
 
     watcher = threading.Thread(target=watch, args=[server], daemon=True)

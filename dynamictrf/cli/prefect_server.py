@@ -3,6 +3,7 @@
 Prefect's own temporary server drops task records at exit, and dies with the flow on Ctrl-C.
 """
 
+import logging
 import os
 import signal
 import threading
@@ -20,6 +21,7 @@ from dynamictrf.errors import ExpectedError, StoppedError, UserError
 def prefect_server() -> Iterator[None]:
     # Our notices and errors say it all in the terminal. The UI still gets Prefect's logs.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    os.environ.setdefault("PREFECT_LOGGING_INTERNAL_LEVEL", "CRITICAL")
     try:
         with nullcontext() if configured_server() else _own_server():
             yield
@@ -33,32 +35,35 @@ def _own_server() -> Iterator[None]:
     from dynamictrf.deployments.server import local_server, restarting
 
     gone = threading.Event()
+    logging.raiseExceptions = False  # Or Prefect prints each log that it could not deliver.
 
     def stop() -> None:
         """As Ctrl-C does, which saves the calls in flight."""
         gone.set()
-        notice("This command's Prefect server will not stay up. Stopping.")
         os.kill(os.getpid(), signal.SIGINT)
 
     with local_server(ui=False) as server, using(server.api_url), restarting(server, stop) as died:
         since, patience_s = datetime.now(UTC), 10.0
+        stopped = StoppedError(
+            f"This command's Prefect server died. Its logs are in {server.log.parent}.\n"
+            "Everything bought is saved. Run the same command again to resume."
+        )
         try:
             yield
-        except ExpectedError:
+        except KeyboardInterrupt:
+            patience_s = 0.5
             raise
-        except BaseException as error:
-            interrupted = isinstance(error, KeyboardInterrupt)
-            patience_s = 0.5 if interrupted else patience_s
-            if gone.is_set() or (died.is_set() and not interrupted):
-                raise StoppedError(
-                    f"This command's Prefect server died. Its logs are in {server.log.parent}.\n"
-                    "Everything bought is saved. Run the same command again to resume."
-                ) from error
+        except Exception as error:
+            if died.is_set() and not isinstance(error, ExpectedError):
+                raise stopped from error
             raise
         finally:
+            if gone.is_set():
+                notice(str(stopped))
+                # At an ordinary exit, Prefect spends seconds on each event that it cannot send.
+                os._exit(stopped.exit_status)
             with suppress(Exception):
-                if not gone.is_set():
-                    wait_for_records(patience_s, since)
+                wait_for_records(patience_s, since)
 
 
 def require_server() -> None:

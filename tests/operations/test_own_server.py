@@ -103,11 +103,10 @@ def test_a_server_that_keeps_dying_stops_the_command_cleanly(study, provider, ho
     provider.latency_s = 0.5
     with command(home, "probe", study.file) as run:
         eventually(lambda: provider.calls, 400)
-        eventually(lambda: run.poll() is not None or (kill_server(run) and False), 400, every=0.3)
+        eventually(lambda: run.poll() is not None or (kill_server(run) and False), 150, every=0.3)
         errors = run.stderr.read()
-    print(errors)
     assert (run.returncode, "Traceback" in errors) == (3, False), errors
-    assert "Prefect server died" in errors
+    assert "Prefect server died" in errors and "error" not in errors.lower(), errors
     assert 0 < len(study.replies()) >= len(provider.billed) - 4
 
 
