@@ -16,6 +16,7 @@ from dynamictrf.stages import training, versions
 from dynamictrf.stages.evaluating import Calls
 from dynamictrf.stages.probing import probe_outcomes, probe_requests, training_outcomes
 from dynamictrf.stages.results import kept_folder, results_by_version, results_table
+from tests.support.planted import tiny_encoder
 from tests.support.study import PRICES
 
 DAMAGES = {
@@ -215,3 +216,14 @@ def test_each_version_keeps_its_evaluation(lab, cli, file):
     first, second = (kept_folder(ws, number).read("report.html") for number in (1, 2))
     assert first != second == ws.records.read("report/report.html")
     assert "evaluations/0002/report.html" in cli("versions", file).out
+
+
+def test_a_damaged_encoder_is_named_and_training_repairs_it(lab, file, tmp_path):
+    pytest.importorskip("torch")
+    router = {"kind": "encoder", "encoder": tiny_encoder(tmp_path / "tiny"), "epochs": 1}
+    ws = lab.trained(router=router)
+    [lost] = ws.records.local.glob("routers/*/encoder/*/tokenizer_config.json")
+    lost.unlink()
+    with pytest.raises(UserError, match=r"(?s)encoder is missing or damaged.*dynamictrf train"):
+        why(file)
+    assert train(ws)["unchanged"] and "encoder router (version 1)" in why(file)
