@@ -3,7 +3,7 @@
 Every average weighs the tasks equally.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from math import nan
 from pathlib import Path
@@ -22,12 +22,14 @@ from dynamictrf.gita.plan import read_record
 from dynamictrf.gita.settings import MODALITIES, Scope
 from dynamictrf.problems import generation
 from dynamictrf.problems.grading import chance
-from dynamictrf.reasoners.local_files import check_local, sees_pictures
+from dynamictrf.reasoners.local.files import check_local, sees_pictures
 from dynamictrf.reasoners.providers import check_model
 from dynamictrf.settings import Experiment
 from dynamictrf.settings.model import Model
 from dynamictrf.stages.probing import graded
 from dynamictrf.trfs.names import AUGMENTATIONS, gitqa_base
+
+KeyOf = Callable[[Model], str | None]
 
 _REPLY_COLUMNS = ["question_id", "trf", "text", "correct", "parsed", "finish", "output_tokens"]
 
@@ -84,25 +86,28 @@ class ModelTest:
 
 
 def plan_model_tests(
-    dataset: Dataset, experiments: Sequence[Experiment], scope: Scope
+    dataset: Dataset,
+    experiments: Sequence[Experiment],
+    scope: Scope,
+    key_of: KeyOf = lambda _: None,
 ) -> list[ModelTest]:
-    """Check every model before any is asked."""
+    """Check every model before any is asked. `key_of` reads a key that is kept in a block."""
     names = [experiment.name for experiment in experiments]
     if twice := [name for name in names if names.count(name) > 1]:
         raise UserError(f"Two experiments are named {twice[0]!r}. Give each its own `name`.")
-    return [_exam(dataset, experiment, scope) for experiment in experiments]
+    return [_model_test(dataset, experiment, scope, key_of) for experiment in experiments]
 
 
-def _exam(dataset: Dataset, experiment: Experiment, scope: Scope) -> ModelTest:
+def _model_test(dataset: Dataset, experiment: Experiment, scope: Scope, key_of: KeyOf) -> ModelTest:
     model = _greedy(experiment.model)
     record = read_record(Path(model.adapter)) if model.adapter else None
     trained = record["trained_with"] if record else {}
-    sees = model.provider != "local" or sees_pictures(model.name)
+    sees = not model.local or sees_pictures(model.name)
     usual = [trained["modality"]] if trained else MODALITIES if sees else ["text"]
     modalities = list(dict.fromkeys(scope.modalities or usual))
     if not sees and modalities != ["text"]:
         raise UserError(f"{model.name} reads only text. Evaluate it with --modality text.")
-    if model.provider == "local":
+    if model.local:
         check_local(model, needs_pictures=False)
 
     workspace = Workspace(experiment.model_copy(update={"model": model}))
@@ -117,13 +122,13 @@ def _exam(dataset: Dataset, experiment: Experiment, scope: Scope) -> ModelTest:
         for (_, trf), (sample, modality) in distinct.items()
     ]
     if workspace.missing(requests):
-        check_model(model)
+        check_model(model, key_of(model))
     tuned_on = trained.get("subset", "unknown") if model.adapter else "-"
     return ModelTest(workspace, dataset, asked, requests, tuned_on)
 
 
 def _greedy(model: Model) -> Model:
-    if model.provider != "local" and model.temperature is None:
+    if not model.local and model.temperature is None:
         notice(
             f"{model.name} is asked at its own default temperature, since some models refuse any "
             "other. For greedy replies, as in the paper, set model.temperature = 0."

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 
 import torch
 
-from dynamictrf.reasoners.local_network import Network, Tokens
-from dynamictrf.reasoners.local_worker import shared_length
+from dynamictrf.reasoners.local.network import Network, Tokens
+from dynamictrf.reasoners.local.reading import shared_length
 
 
 @dataclass(frozen=True)

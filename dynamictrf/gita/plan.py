@@ -11,15 +11,18 @@ from dynamictrf.errors import UserError, require_extra
 from dynamictrf.formats.rows import replacing
 from dynamictrf.gita.dataset import Dataset, Sample
 from dynamictrf.gita.settings import RESUMABLE, Finetune
-from dynamictrf.reasoners.local_files import (
+from dynamictrf.reasoners.local.files import (
     ADAPTER_FILES,
     PROJECTORS,
     architecture,
+    chat_template,
     model_folder,
     weights_identity,
 )
+from dynamictrf.settings.model import Model
 
 RECORD, CHECKPOINT = "finetune.json", "checkpoint.safetensors"
+_DIGESTS = ("weights", "samples", "prompts")  # Their values would tell a user nothing.
 
 
 class Step(TypedDict):
@@ -83,6 +86,9 @@ def plan_finetune(settings: Finetune) -> Plan:
         "weights": weights_identity(settings.model),
         "samples": digest({"samples": content}),
     }
+    template = chat_template(Model(provider="local", name=settings.model))
+    if template and template.departure:
+        identity["prompts"] = template.departure
     steps = settings.steps or math.ceil(settings.epochs * len(examples) / settings.batch_size)
     plan = Plan(settings, examples, steps, identity)
     _refuse_another_run(plan)
@@ -112,6 +118,6 @@ def _refuse_another_run(plan: Plan) -> None:
             change = f"{name} = {earlier.get(name)!r}, not {value!r}"
             raise UserError(
                 f"{out} holds a fine-tune with "
-                f"{f'other {name}' if name in ('weights', 'samples') else change}.\n"
+                f"{f'other {name}' if name in _DIGESTS else change}.\n"
                 "Go back to that to resume it, or name a new --out."
             )

@@ -55,7 +55,9 @@ class Finetune(Section):
     lora_dropout: float = Field(0.05, ge=0, lt=1)
     seed: int = Field(0, ge=0)
 
-    pass_tokens: int = Field(512, gt=0, description="Gradients accumulate over passes this long.")
+    pass_tokens: int | None = Field(
+        None, gt=0, description="Gradients accumulate over passes this long. Default: what fits."
+    )
     gradient_checkpointing: bool = False
     checkpoint_every: int = Field(50, gt=0, description="Steps.")
 

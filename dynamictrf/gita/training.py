@@ -24,8 +24,8 @@ from dynamictrf.errors import UserError
 from dynamictrf.gita.packing import AnswerLoss, TrainingSample, packed
 from dynamictrf.gita.plan import CHECKPOINT, Example, Plan, Step
 from dynamictrf.gita.settings import Finetune
-from dynamictrf.reasoners.local_files import ADAPTER_FILES
-from dynamictrf.reasoners.local_network import Network, feature_folder
+from dynamictrf.reasoners.local.files import ADAPTER_FILES
+from dynamictrf.reasoners.local.network import Network, feature_folder, spare_memory
 from dynamictrf.settings.model import Model
 
 Parameters = dict[str, torch.nn.Parameter]
@@ -94,6 +94,7 @@ class Trainer:
             [{"params": lora}, {"params": projector}], weight_decay=0.0, fused=True
         )
         self._loss = self.accelerator.prepare(AnswerLoss(self.network))
+        self._pass_tokens = settings.pass_tokens or _tokens_that_fit(self.network)
         self._half = self.network.module.get_input_embeddings().weight.dtype
         self.scaler = torch.GradScaler(enabled=self._half == torch.float16)
 
@@ -119,7 +120,7 @@ class Trainer:
         torch.manual_seed(hash((settings.seed, number, accelerator.process_index)))
         answer_tokens = sum(len(self._answer(example)) for example in batch)
         samples = [self.taught(example) for example in self._my_share(batch)]
-        packs = packed(samples, settings.pass_tokens if self.network.plain else 0)
+        packs = packed(samples, self._pass_tokens if self.network.plain else 0)
         total = torch.zeros((), device=accelerator.device)
         for pack in packs:
             with nullcontext() if pack is packs[-1] else accelerator.no_sync(self._loss):
@@ -168,6 +169,16 @@ class Trainer:
     def _my_share(self, items: Sequence[Any]) -> Sequence[Any]:
         rank, ranks = self.accelerator.process_index, self.accelerator.num_processes
         return items[len(items) * rank // ranks : len(items) * (rank + 1) // ranks]
+
+
+def _tokens_that_fit(network: Network) -> int:
+    """A CPU gains nothing past 512. On a GPU, attention over a long pass eats the gain."""
+    if network.device.type != "cuda":
+        return 512
+    config = network.module.config.get_text_config()
+    # About what a Llama with LoRA keeps of each token for the backward pass.
+    kept: int = 90 * config.hidden_size * config.num_hidden_layers
+    return max(512, min(2048, spare_memory(network.device) // kept))
 
 
 def _with_lora(network: Network, settings: Finetune) -> Any:
@@ -259,10 +270,14 @@ def load_checkpoint(
         raise UserError(f"{path} is damaged: {error}. Delete it to train afresh.") from None
     for name, parameter in parameters.items():
         parameter.data.copy_(tensors.pop(name))
+    order = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+    places = {parameter: at for at, parameter in enumerate(order)}
+    state: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
     for name, value in tensors.items():
         owner, _, key = name.partition("/")
-        parameter = parameters[owner]
-        optimizer.state[parameter][key] = value.to("cpu" if key == "step" else parameter.device)
+        state[places[parameters[owner]]][key] = value
+    # The optimizer knows where each belongs: fused, it keeps `step` on the parameter's device.
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
     return log
 
 

@@ -11,11 +11,11 @@ from dynamictrf.errors import UserError
 from dynamictrf.gita.packing import AnswerLoss, packed
 from dynamictrf.gita.plan import plan_finetune, read_record
 from dynamictrf.gita.settings import Finetune
-from dynamictrf.gita.training import Trainer, train
-from dynamictrf.reasoners import local_network
+from dynamictrf.gita.training import Trainer, load_checkpoint, save_checkpoint, train
 from dynamictrf.reasoners.base import Message
 from dynamictrf.reasoners.local import LocalReasoner
-from dynamictrf.reasoners.local_network import open_picture
+from dynamictrf.reasoners.local import network as local_network
+from dynamictrf.reasoners.local.network import open_picture
 from dynamictrf.settings.model import Model
 
 
@@ -109,6 +109,24 @@ def test_a_resumed_run_equals_an_unbroken_one(plan, monkeypatch):
 
     assert taken == [0, 1, 2, 3, 2, 3, 4, 5]
     torch.testing.assert_close(weights(broken), weights(unbroken), rtol=0, atol=0)
+
+
+def test_a_resume_puts_all_of_the_optimizers_state_beside_its_parameter(tmp_path):
+    def parts(device):
+        parameters = {"w": torch.nn.Parameter(torch.ones(2, device=device))}
+        optimizer = torch.optim.AdamW(parameters.values(), fused=True)
+        return parameters, optimizer, torch.GradScaler(enabled=False)
+
+    parameters, optimizer, _ = saved = parts("cpu")
+    parameters["w"].sum().backward()
+    optimizer.step()
+    save_checkpoint(tmp_path, *saved, [])
+
+    parameters, optimizer, _ = resumed = parts("meta")  # the one other device that needs no GPU
+    load_checkpoint(tmp_path, *resumed)
+
+    places = {key: value.device.type for key, value in optimizer.state[parameters["w"]].items()}
+    assert places == dict.fromkeys(["step", "exp_avg", "exp_avg_sq"], "meta")
 
 
 def test_accumulating_over_short_passes_gives_the_same_adapter(plan):

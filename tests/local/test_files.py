@@ -10,7 +10,7 @@ from peft import LoraConfig, get_peft_model
 from dynamictrf.errors import UserError
 from dynamictrf.reasoners.base import CallError, Message
 from dynamictrf.reasoners.local import LocalReasoner
-from dynamictrf.reasoners.local_files import check_local
+from dynamictrf.reasoners.local.files import check_local
 from dynamictrf.reasoners.providers import model_identity
 from dynamictrf.settings.model import Model
 from tests.support.tiny_models import tiny_model, tiny_png
@@ -89,7 +89,8 @@ def test_checking_names_what_is_wrong(tiny, tmp_path):
 def test_nothing_imports_torch_before_the_first_call(tiny):
     script = (
         "import sys, asyncio\n"
-        "from dynamictrf.reasoners import local, local_files\n"
+        "from dynamictrf.reasoners import local\n"
+        "from dynamictrf.reasoners.local import files as local_files\n"
         f"model = local.Model(provider='local', name={tiny('smolvlm')!r})\n"
         "local_files.check_local(model, True), local_files.local_identity(model)\n"
         "asyncio.run(local.LocalReasoner(model).close())\n"

@@ -1,8 +1,10 @@
 import asyncio
 import shutil
 import threading
-from collections import defaultdict
+from collections import defaultdict, deque
+from concurrent.futures import Future
 from contextlib import contextmanager
+from itertools import count
 
 import pytest
 import torch
@@ -11,13 +13,13 @@ from PIL import Image
 from torch.nn.modules.module import register_module_forward_hook
 
 from dynamictrf.reasoners.base import CallError, Fault, Message
-from dynamictrf.reasoners.local import LocalReasoner
-from dynamictrf.reasoners.local_network import open_picture
-from dynamictrf.reasoners.local_worker import reasoning_length
+from dynamictrf.reasoners.local import LocalReasoner, worker
+from dynamictrf.reasoners.local.network import open_picture, processor_class
+from dynamictrf.reasoners.local.worker import reasoning_length
 from dynamictrf.settings.model import Model
-from tests.support.tiny_models import tiny_png
+from tests.support.tiny_models import TEXT_KINDS, tiny_png
 
-RED, BLUE = tiny_png("red"), tiny_png("blue")
+RED, BLUE = tiny_png("red"), tiny_png("blue", (90, 120))
 TEXTS = [Message(text) for text in ("Is 1 joined to 2?", "Is 1 joined to 30?", "Hi", "Cycle? " * 9)]
 PICTURES = [Message("Cycle?", RED), Message("Cycle?", BLUE), Message("Is 1 joined to 2?", RED)]
 
@@ -50,29 +52,34 @@ def passes():
         yield shapes
 
 
-def stock_replies(name, kind, messages, splitting):
+def stock_replies(name, kind, messages, splitting=False, max_tokens=12):
     """transformers' own greedy generation, one prompt at a time."""
-    sees = kind not in ("llama", "mistral")
-    loader = hf.AutoModelForImageTextToText if sees else hf.AutoModelForCausalLM
-    module, processor = loader.from_pretrained(name), hf.AutoProcessor.from_pretrained(name)
+    loader = hf.AutoModelForCausalLM if kind in TEXT_KINDS else hf.AutoModelForImageTextToText
+    module = loader.from_pretrained(name)
+    processor = processor_class(module.config).from_pretrained(name)
+    mark = {"qwenvl": "<|vision_start|><|image_pad|><|vision_end|>", "gemma": "<boi>"}
     for message in messages:
         images = {"images": [open_picture(message.png, processor)]} if message.png else {}
         images |= {"do_image_splitting": splitting} if images and kind == "smolvlm" else {}
-        chat = f"user: {'<image>' if images else ''}{message.text}</s>assistant:"
+        chat = f"user: {mark.get(kind, '<image>') if images else ''}{message.text}</s>assistant:"
         inputs = processor(text=chat, return_tensors="pt", **images)
         length = inputs["input_ids"].shape[1]
-        ids = module.generate(**inputs, max_new_tokens=12, do_sample=False)[0, length:]
+        ids = module.generate(**inputs, max_new_tokens=max_tokens, do_sample=False)
+        ids = ids[0, length:]
         yield processor.decode(ids, skip_special_tokens=True).strip(), length
 
 
 @pytest.mark.parametrize(
     ("kind", "splitting"),
-    [(kind, False) for kind in ("smolvlm", "llava", "vipllava", "llama", "mistral")]
+    [(kind, False) for kind in ("smolvlm", "llava", "vipllava", "qwenvl", "gemma", *TEXT_KINDS)]
     + [("smolvlm", True)],
 )
 def test_batched_greedy_replies_equal_those_of_transformers_one_at_a_time(tiny, kind, splitting):
-    messages = TEXTS if kind in ("llama", "mistral") else TEXTS + PICTURES
-    answers = ask(local(tiny(kind), image_splitting=splitting), messages, samples=2)
+    messages = TEXTS if kind in TEXT_KINDS else TEXTS + PICTURES
+    model = local(tiny(kind), image_splitting=splitting)
+    with passes() as shapes:
+        answers = ask(model, messages, samples=2)
+    assert max(shape[0] for shape in shapes["Linear"] if shape[1] == 1) == len(messages)
 
     expected = list(stock_replies(tiny(kind), kind, messages, splitting))
     assert [[(r.text, r.input_tokens) for r in replies] for replies in answers] == [
@@ -92,13 +99,88 @@ def test_a_picture_and_a_prompt_are_encoded_once_for_all_samples(tiny):
     assert len({reply.text for reply in first + second}) > 5
 
 
-def test_concurrent_calls_are_decoded_together_and_share_their_beginnings(tiny):
-    name = tiny("llama")
+def test_prompts_of_like_length_share_a_pass_and_a_long_beginning_is_read_once(tiny):
+    name, beginning = tiny("llama"), "An edge. " * 9
+    messages = [*TEXTS[:2], Message(f"{beginning}A?"), Message(f"{beginning}B or C?")]
     with passes() as shapes:
-        ask(local(name), TEXTS)
-    layer_passes = shapes["LlamaDecoderLayer"][::2]
-    assert layer_passes[1][:2] == (1, len("30?") + 1 + len("assistant:"))
-    assert layer_passes[4][:2] == (4, 1)
+        answers = ask(local(name), messages)
+    read = [shape[:2] for shape in shapes["LlamaDecoderLayer"][::2] if shape[1] > 1]
+    assert [rows for rows, _ in read] == [2, 1, 1]
+    assert read[2][1] == len("B or C?") + 1 + len("assistant:")
+    assert texts(answers) == [text for text, _ in stock_replies(name, "llama", messages)]
+
+
+def texts(answers):
+    return [reply.text for replies in answers for reply in replies]
+
+
+@pytest.mark.parametrize("kind", ["qwenvl", "gemma", "llava"])
+def test_a_prompt_joins_replies_that_are_under_way_and_changes_none(tiny, kind):
+    name, messages = tiny(kind), [TEXTS[2], PICTURES[1], Message("Long? " * 30), PICTURES[0]]
+    jobs = [(message, 1, Future()) for message in messages]
+    waiting, sizes = deque(jobs[:1]), []
+
+    def arrive(module, _, output):
+        if isinstance(module, torch.nn.Embedding) and output.shape[1] == 1:
+            sizes.append(len(output))
+            waiting.extend(job for at, job in enumerate(jobs) if len(sizes) == 9 * at)
+
+    with register_module_forward_hook(arrive):
+        worker.Worker(local(name, max_tokens=80)).answer(waiting)
+
+    expected = [text for text, _ in stock_replies(name, kind, messages, max_tokens=80)]
+    assert texts(future.result(0) for _, _, future in jobs) == expected
+    assert sizes[0] == 1
+    assert max(sizes) >= 3
+
+
+def test_the_batch_follows_free_memory(tiny, monkeypatch):
+    def widest(spare):
+        monkeypatch.setattr(worker, "spare_memory", lambda _: spare)
+        with passes() as shapes:
+            (replies,) = ask(local(tiny("llama"), temperature=1), TEXTS[:1], samples=50)
+        assert len(replies) == 50
+        return max(shape[0] for shape in shapes["LlamaDecoderLayer"])
+
+    assert [widest(spare) for spare in (0, 240_000, 480_000, 10**9)] == [1, 10, 20, 50]
+
+
+@contextmanager
+def memory_for(rows, after=0):
+    """After some passes, any of more rows runs out of memory. Yields the sizes that did."""
+    failed, number = [], count()
+
+    def allocate(module, _, output):
+        reads_tokens = isinstance(module, torch.nn.Embedding)
+        if reads_tokens and next(number) >= after and len(output) > rows:
+            failed.append(len(output))
+            raise torch.OutOfMemoryError
+
+    with register_module_forward_hook(allocate):
+        yield failed
+
+
+@pytest.mark.parametrize("kind", ["qwenvl", "lfm2"])
+def test_running_out_of_memory_halves_the_batch_and_loses_nothing(tiny, kind):
+    model, messages = local(tiny(kind)), [Message(f"Is {n} a node?") for n in range(8)]
+    expected = ask(model, messages)
+    with memory_for(2, after=5) as failed:
+        assert ask(model, messages) == expected
+    assert failed == [8, 4]
+    with memory_for(0):
+        assert all("on a single prompt" in str(error) for error in ask(model, messages))
+
+
+def test_a_sample_keeps_the_tokens_that_it_had_when_memory_ran_out(tiny):
+    name, fed = tiny("mistral"), []
+
+    def note(module, given, _):
+        if isinstance(module, torch.nn.Embedding):
+            fed.append(given[0][:, -1].tolist())
+
+    with register_module_forward_hook(note), memory_for(1, after=4):
+        ask(local(name, temperature=0.5, max_tokens=6), TEXTS[:1], samples=2)
+    assert [step[0] for step in fed[6:10]] == [step[0] for step in fed[1:5]]
 
 
 def test_samples_differ_between_runs_whatever_torch_was_seeded_with(tiny):

@@ -12,7 +12,7 @@ from dynamictrf.reasoners.base import CallError, Fault, Message, Reply
 from dynamictrf.settings.model import Model
 
 if TYPE_CHECKING:
-    from dynamictrf.reasoners.local_worker import Job, Worker
+    from dynamictrf.reasoners.local.worker import Job, Worker
 
 
 class LocalReasoner:
@@ -62,6 +62,6 @@ class LocalReasoner:
 
     def _load(self) -> "Worker":
         require_extra("torch", "A local model")
-        from dynamictrf.reasoners.local_worker import Worker
+        from dynamictrf.reasoners.local.worker import Worker
 
         return Worker(self._model)

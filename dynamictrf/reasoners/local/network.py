@@ -8,30 +8,40 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+import psutil
 import torch
 import transformers
 from PIL import Image, ImageOps
 from safetensors import SafetensorError
 from safetensors.torch import load, save
-from transformers.cache_utils import DynamicCache, DynamicLayer
+from transformers.cache_utils import (
+    DummyLayer,
+    DynamicCache,
+    DynamicLayer,
+    DynamicSlidingWindowLayer,
+)
 
 from dynamictrf.digest import digest_bytes
 from dynamictrf.errors import ExpectedError, UserError
-from dynamictrf.reasoners.local_files import (
+from dynamictrf.reasoners.local.files import (
     PROJECTORS,
+    chat_template,
     first_line,
     model_folder,
     sees_pictures,
-    template_variables,
     weights_identity,
 )
+from dynamictrf.reasoners.local.template import conversation
 from dynamictrf.settings.model import Model
 
 _KEPT_IN_MEMORY = 16
+# They take no positions, since they read them from the attention mask.
+_ALIBI = ("bloom", "mpt")
 
 
 class _InterceptedError(Exception):
@@ -48,6 +58,15 @@ class Seen:
 def feature_folder(default: Path | None = None) -> Path | None:
     named = os.environ.get("DYNAMICTRF_FEATURES")
     return Path(named).expanduser() if named else default
+
+
+def spare_memory(device: torch.device) -> int:
+    """The bytes that a batch may keep. The rest is for the passes themselves."""
+    if device.type != "cuda":
+        # A small share, because a process that takes too much is killed and cannot halve.
+        return psutil.virtual_memory().available // 4
+    torch.cuda.empty_cache()
+    return torch.cuda.mem_get_info(device)[0] * 2 // 3
 
 
 def open_picture(png: bytes, processor: Any) -> Image.Image:
@@ -149,6 +168,7 @@ class Network:
         self.multimodal = sees_pictures(model.name)
         self.device = _device(model.device)
         folder = model_folder(model.name)
+        self._template = chat_template(model)
         with _loading(model.name):
             self.module, self.processor = _load(folder, self.multimodal, self.device)
         if model.adapter:
@@ -165,13 +185,58 @@ class Network:
     @cached_property
     def plain(self) -> bool:
         """Whether we may mask, position and cache its tokens ourselves, as for a Llama."""
-        accepted = inspect.signature(self.module.forward).parameters
-        layers = DynamicCache(config=self.module.config).layers
         return (
-            (self.vision is not None or not self.multimodal)
-            and {"cache", "position_ids", "inputs_embeds", "logits_to_keep"} <= set(accepted)
-            and all(type(layer) is DynamicLayer for layer in layers)
+            self.joinable
+            and (self.vision is not None or not self.multimodal)
+            and {"inputs_embeds", "logits_to_keep"} <= self._accepted
+            and all(type(layer) is DynamicLayer for layer in self._cache.layers)
         )
+
+    @cached_property
+    def joinable(self) -> bool:
+        """Whether all that it keeps of a row is keys and values, so that rows can come and go."""
+        # Gemma 4's last layers keep nothing, and read earlier ones' keys and values.
+        kinds = set(dropwhile(lambda kind: kind is DummyLayer, map(type, self._cache.layers[::-1])))
+        return (
+            {"cache", "position_ids", "attention_mask"} <= self._accepted
+            and not {"cross_attention_mask", "image_attention_mask"} & self._accepted
+            and not self.module.config.is_encoder_decoder
+            and kinds <= {DynamicLayer, DynamicSlidingWindowLayer}
+        )
+
+    @cached_property
+    def ignores_padding(self) -> bool:
+        """Whether padding on the left leaves a reply as it is."""
+        config = self.module.config
+        placed = "position_ids" in self._accepted or config.model_type in _ALIBI
+        return (
+            "attention_mask" in self._accepted
+            and not config.is_encoder_decoder
+            and (placed or any(self._cache.is_linear))
+        )
+
+    @cached_property
+    def token_bytes(self) -> int:
+        """About what one token's keys and values take, with one layer's copies during attention."""
+        hidden, kept, copied = self.module.get_input_embeddings().weight.shape[1], 0, 0
+        for layer in self.module.config.get_text_config(decoder=True).per_layer_config:
+            heads = getattr(layer, "num_attention_heads", None) or 1
+            size = getattr(layer, "head_dim", None) or hidden // heads
+            kept += size * (getattr(layer, "num_key_value_heads", None) or heads)
+            copied = max(copied, size * heads)
+        return int(2 * (kept + copied) * self.module.dtype.itemsize)
+
+    @cached_property
+    def _accepted(self) -> set[str]:
+        return set(inspect.signature(self.module.forward).parameters)
+
+    @cached_property
+    def _cache(self) -> Any:
+        return DynamicCache(config=self.module.config)
+
+    @cached_property
+    def pad_id(self) -> int:
+        return int(self.tokenizer.pad_token_id or min(self.stop_ids, default=0))
 
     @cached_property
     def context(self) -> int:
@@ -186,23 +251,34 @@ class Network:
 
     def chat(self, text: str, with_picture: bool) -> str:
         """The user's turn, and the start of the assistant's."""
-        if not self.processor.chat_template:
+        template = self._template
+        if template is None:
             picture = f"{self.processor.image_token}\n" if with_picture else ""
             return f"USER: {picture}{text} ASSISTANT:"
-        parts = [{"type": "image"}] * with_picture + [{"type": "text", "text": text}]
+        form = template.form(with_picture)
+        # A processor would make parts of a string.
+        renderer = self.tokenizer if form == "string" else self.processor
         return str(
-            self.processor.apply_chat_template(
-                [{"role": "user", "content": parts if self.multimodal else text}],
+            renderer.apply_chat_template(
+                conversation(form, text, self._picture_mark if with_picture else None),
+                chat_template=template.source,
                 tokenize=False,
                 add_generation_prompt=True,
-                **template_variables(self.settings),
+                **template.variables,
             )
         )
+
+    @cached_property
+    def _picture_mark(self) -> str:
+        """What a template for parts would have written."""
+        ends = [getattr(self.module.config, f"vision_{e}_token_id", None) for e in ("start", "end")]
+        start, end = ("" if each is None else self.tokenizer.decode([each]) for each in ends)
+        return f"{start}{getattr(self.processor, 'image_token', '')}{end}"
 
     def needs_special_tokens(self, chat: str) -> bool:
         """A language model's template writes its own; a processor's may leave them out."""
         if not self.multimodal:
-            return not self.processor.chat_template
+            return self._template is None
         return not (self.tokenizer.bos_token and chat.startswith(self.tokenizer.bos_token))
 
     def tokenize(self, text: str, png: bytes | None) -> Tokens:
@@ -210,6 +286,11 @@ class Network:
         ids = self.tokenizer.encode(chat, add_special_tokens=self.needs_special_tokens(chat))
         if png is None or self.vision is None:
             return Tokens(tuple(ids))
+        if self.vision.token_id not in ids and self._template:
+            raise UserError(
+                f"The chat template in {self._template.file} does not mark a picture with "
+                f"{self.processor.image_token}.\nCopy the model to a folder, and correct that."
+            )
         picture, at = self.vision.see(png), ids.index(self.vision.token_id)
         return Tokens((*ids[:at], *picture.ids, *ids[at + 1 :]), picture, at)
 
@@ -236,21 +317,29 @@ def _device(name: str) -> torch.device:
 
 
 def _load(folder: Path, multimodal: bool, device: torch.device) -> tuple[Any, Any]:
-    if multimodal:
-        weights, processor = transformers.AutoModelForImageTextToText, transformers.AutoProcessor
-    else:
-        weights, processor = transformers.AutoModelForCausalLM, transformers.AutoTokenizer
+    auto = "AutoModelForImageTextToText" if multimodal else "AutoModelForCausalLM"
     # Half precision is many times slower than float32 on most CPUs.
     dtype = torch.float32
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         dtype = torch.bfloat16 if native else torch.float16
-    module, report = weights.from_pretrained(
+    module, report = getattr(transformers, auto).from_pretrained(
         folder, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
     )
     if report["missing_keys"]:
         raise ValueError(f"Its files lack weights such as {min(report['missing_keys'])}.")
+    processor = processor_class(module.config) if multimodal else transformers.AutoTokenizer
     return module.to(device).eval(), processor.from_pretrained(folder, trust_remote_code=False)
+
+
+def processor_class(config: Any) -> Any:
+    """The architecture's processor less its part for videos, which alone needs torchvision."""
+    whole = transformers.PROCESSOR_MAPPING.get(type(config), None)
+    parts = whole.get_attributes() if whole else []
+    if parts[-1:] != ["video_processor"]:
+        return transformers.AutoProcessor
+    changes = {"get_attributes": classmethod(lambda _: parts[:-1]), "__module__": whole.__module__}
+    return type(whole.__name__, (whole,), changes)
 
 
 def _with_adapter(module: Any, adapter: str) -> Any:
