@@ -14,6 +14,7 @@ from dynamictrf.gita.evaluation import PartlyScoredError, plan_model_tests
 from dynamictrf.gita.settings import Build, Finetune, Scope
 from dynamictrf.settings import Experiment
 from dynamictrf.tasks.gitqa import draw, score, train_adapter, write_samples
+from dynamictrf.tasks.shards import block_key
 
 
 @flow(name="gitqa-build")
@@ -43,7 +44,7 @@ def finetune(settings: Finetune) -> str:
 @flow(name="gitqa-evaluate")
 def evaluate(data: Path, experiments: list[Experiment], scope: Scope) -> pd.DataFrame:
     """A row for each model, modality and sample. With calls left, scores the rest and fails."""
-    model_tests = plan_model_tests(Dataset.open(data), experiments, scope)
+    model_tests = plan_model_tests(Dataset.open(data), experiments, scope, block_key)
     stops = []
     for model_test in model_tests:
         model_test.lend_pictures()

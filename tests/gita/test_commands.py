@@ -1,3 +1,4 @@
+import json
 import os
 import socket
 import subprocess
@@ -44,6 +45,20 @@ def test_build_finetune_evaluate_and_deploy(cli, prefect, tiny, tmp_path, monkey
     assert deployment.work_pool_name == "dynamictrf-gpu"
     assert deployment.parameters["settings"]["data"] == str(tmp_path.resolve() / "data")
     assert "gpu" in train_adapter.tags
+
+
+def test_evaluate_reads_a_key_from_its_block(cli, prefect, provider, dataset, tmp_path):
+    from prefect.blocks.system import Secret
+
+    file = tmp_path / "m.toml"
+    model = provider.settings(api_key_block="gitqa-key")
+    file.write_text("[model]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in model.items()))
+    command = ["gitqa", "evaluate", dataset.folder, file, "--modality", "text", "--per-task", 1]
+
+    assert "no Secret block named 'gitqa-key'" in cli(*command).err
+    Secret(value="sk-from-a-block").save("gitqa-key")
+    assert cli(*command).status == 0
+    assert {call.key for call in provider.calls} == {"sk-from-a-block"}
 
 
 def test_two_processes_under_accelerate_launch_train_the_adapter_that_one_does(
