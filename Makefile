@@ -5,7 +5,7 @@ READY := .venv/.installed
 export DO_NOT_TRACK := 1
 export PREFECT_SERVER_ANALYTICS_ENABLED := false
 
-.PHONY: install demo test test-slow lint format serve gallery bench bench-scale bench-router
+.PHONY: install demo test test-slow test-gpu lint format serve gallery bench bench-scale bench-router
 
 install: $(READY)
 
@@ -24,6 +24,10 @@ test: $(READY)
 # Real workers, a cluster, a browser and the built wheel. Needs Chromium on the PATH.
 test-slow: $(READY)
 	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
+
+# Random models: of the published sizes on a GPU, and small without one.
+test-gpu: $(READY)
+	$(BIN)/pytest -q tests/gpu
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -48,7 +52,7 @@ bench: $(READY)
 bench-scale: $(READY)
 	$(BIN)/python -m benchmarks.speed.scale
 
-# bench-pictures, bench-questions, bench-reading and bench-report
+# bench-gpu, bench-pictures, bench-questions, bench-reading and bench-report
 bench-%: $(READY)
 	$(BIN)/python -m benchmarks.$*
 
