@@ -6,7 +6,7 @@ from dynamictrf.engine.purchase import require_a_cap
 from dynamictrf.engine.requests import Request, count_calls
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError, require_extra
-from dynamictrf.reasoners.local_files import check_local
+from dynamictrf.reasoners.local.files import check_local
 from dynamictrf.reasoners.providers import check_model
 from dynamictrf.routers.training import check_router
 from dynamictrf.stages.evaluating import check_evaluation, planned_requests
