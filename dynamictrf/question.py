@@ -1,7 +1,7 @@
 """A question about a graph whose nodes are `0 .. nodes-1`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -50,6 +50,7 @@ class Question:
     about: tuple[int, ...] | None = None
     answers: tuple[str, ...] | None = None
     match: str | None = None  # all, any or ordered
+    plugin: "Problem[Any] | None" = field(default=None, compare=False, repr=False)  # in no row
 
     def __post_init__(self) -> None:
         if (problem := self._built_in()) and problem.directed:
@@ -92,7 +93,7 @@ class Question:
         return _table().get(self.task) if self.text is None else None
 
 
-_ROW_KEYS = {field.name: field.name for field in fields(Question)} | {"text": "question"}
+_ROW_KEYS = {f.name: f.name for f in fields(Question) if f.compare} | {"text": "question"}
 
 
 @cache

@@ -11,7 +11,7 @@ from dynamictrf.formats.graphs import Graph
 from dynamictrf.formats.graphs.headings import words
 from dynamictrf.formats.graphs.listing import quoted, some
 from dynamictrf.formats.labels import read_labels
-from dynamictrf.problems import OWN, Problem
+from dynamictrf.problems import OWN, PROBLEMS, Problem
 from dynamictrf.problems.base import SearchTimeoutError
 from dynamictrf.problems.graphs import SAMPLE_NODES, neighbours_near
 from dynamictrf.problems.phrasings import MEASURES, Asked
@@ -88,8 +88,11 @@ def pose(intent: Intent, graph: Graph, labels: str | None = None) -> NumberedQue
     nodes = [node for group in problem.shown(asked) for node in in_order(graph, group)]
     view = view_of(graph, nodes, weighted=problem.weighted, loops=problem.loops)
     ends = view.number(intent.source), view.number(intent.target)
+    plugin = None if intent.task in PROBLEMS else problem
     directed = problem.directed or (problem.one_way and graph.directed)
-    question = Question(intent.task, len(nodes), view.edges, *ends, directed=directed)
+    question = Question(
+        intent.task, len(nodes), view.edges, *ends, directed=directed, plugin=plugin
+    )
     notes = (*_sampled(view, graph), *_other_measure(intent, graph), *problem.notes(asked))
     numbered = NumberedQuestion(
         problem.posed(question, asked), problem, view.names, _reading(intent, graph), notes=notes

@@ -72,9 +72,11 @@ def by_router(
         router.unfamiliar(question),
         _no_better_than_chance(question, choice.trf, published),
     ]
-    one_way = question.directed and numbered.problem.one_way
-    if one_way and question.task in published.manifest["accuracy"]:
-        warnings.append(f"The router learned {question.task} on undirected graphs only.")
+    probed = published.manifest["settings"]["probe"]["questions"]
+    differs = not probed["file"] and question.directed != bool(probed.get("directed"))
+    if differs and numbered.problem.one_way and question.task in published.manifest["accuracy"]:
+        kind = "undirected" if question.directed else "directed"
+        warnings.append(f"The router learned {question.task} on {kind} graphs only.")
     choice = replace(choice, why=why + choice.why, warnings=tuple(filter(None, warnings)))
     if isinstance(router, OutcomeRouter) and choice.trf in scores:
         predicted = router.explain([question]).set_index("trf").to_dict("index")[choice.trf]

@@ -49,12 +49,35 @@ def random(
     nodes: Annotated[
         tuple[int, int], typer.Option(metavar="LEAST MOST", help="The range of graph sizes.")
     ] = (3, 30),
+    family: Annotated[
+        list[str] | None,
+        typer.Option(help="Such as tree; repeat for several. Default: erdos_renyi."),
+    ] = None,
+    sample_from: Annotated[
+        Path | None, typer.Option(metavar="GRAPH", help="Take connected samples of a graph file.")
+    ] = None,
+    directed: Annotated[bool, typer.Option("--directed", help="Make the edges one-way.")] = False,
 ) -> None:
     """Generate questions on random graphs."""
-    from dynamictrf.problems import PROBE_TASKS
+    from dynamictrf.problems.families import FAMILIES, SAMPLE
     from dynamictrf.problems.generation import generate
 
-    _write(generate(task or PROBE_TASKS, per_task, nodes, seed), out)
+    own = {}
+    if sample_from:
+        from dynamictrf.formats.held_out import sampled_family
+
+        _refuse_overwriting(out, sample_from)
+        own[SAMPLE] = sampled_family(sample_from, nodes[0])
+    questions = generate(
+        task or None,
+        per_task,
+        nodes,
+        seed,
+        families=[*(family or ()), *own],
+        directed=directed,
+        known_families=FAMILIES | own,
+    )
+    _write(questions, out)
 
 
 @app.command()

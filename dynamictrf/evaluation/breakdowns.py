@@ -1,4 +1,4 @@
-"""Accuracy by graph size and by true answer, and what the replies cost and lacked."""
+"""Accuracy by graph size, family and true answer, and what the replies cost and lacked."""
 
 import pandas as pd
 
@@ -25,6 +25,14 @@ def by_size(result_grid: ResultGrid) -> Table:
     groups = questions.groupby(KEYS)["nodes"].transform(ranges)
     note = "Accuracy in percent, for each range of node counts."
     return _table("by_size", "Accuracy by graph size", note, result_grid, groups, "nodes")
+
+
+def by_family(result_grid: ResultGrid) -> Table | None:
+    groups = result_grid.questions["family"].dropna().sort_values(kind="stable")
+    if groups.empty:
+        return None
+    note = "Accuracy in percent, for each family of graphs."
+    return _table("by_family", "Accuracy by graph family", note, result_grid, groups, "family")
 
 
 def by_answer(result_grid: ResultGrid) -> Table | None:

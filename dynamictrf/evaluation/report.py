@@ -130,6 +130,7 @@ def build_report(evidence: Evidence) -> Report:
             alpha_gains(scorer, evidence.routes, _alpha_note(evidence)) or _alpha_note(evidence),
         ],
         "Size and answer": [breakdowns.by_size(result_grid), breakdowns.by_answer(result_grid)],
+        "Graph families": [breakdowns.by_family(result_grid)],
         "Replies and cost": [breakdowns.reply_faults(evidence), breakdowns.costs(result_grid)],
         "More probing?": _learning(evidence.curve),
     }

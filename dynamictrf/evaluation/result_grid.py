@@ -82,11 +82,20 @@ def _describe(evidence: Evidence) -> pd.DataFrame:
     probed = evidence.probed_tasks
     return pd.DataFrame(
         [
-            (name, q.task, "in" if q.task in probed else "out", q.id, q.graph_id, q.nodes, q.answer)
+            (
+                name,
+                q.task,
+                "in" if q.task in probed else "out",
+                q.id,
+                q.graph_id,
+                q.nodes,
+                q.answer,
+                q.family,
+            )
             for name, group in evidence.sets.items()
             for q in group
         ],
-        columns=["set", "task", "domain", "question_id", "graph", "nodes", "answer"],
+        columns=["set", "task", "domain", "question_id", "graph", "nodes", "answer", "family"],
     )
 
 

@@ -1,4 +1,4 @@
-"""Link and class questions from a real graph.
+"""Questions from a real graph: on its links, on its classes, and on samples of it.
 
 Links, or labels, are split 80/10/10. Questions show only the first part and ask only the last.
 Nodes are taken in the order of their names, so that the order of a file's rows changes nothing.
@@ -6,17 +6,36 @@ Nodes are taken in the order of their names, so that the order of a file's rows 
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, combinations
+from pathlib import Path
 from typing import TypeVar
 
+from dynamictrf.console import counted
 from dynamictrf.errors import UserError
-from dynamictrf.formats.graphs import Graph
+from dynamictrf.formats.graphs import Graph, ReadOptions, read_graph
 from dynamictrf.problems import PROBLEMS
+from dynamictrf.problems.families import Family, samples_of
 from dynamictrf.problems.graphs import class_neighbourhood, cut_out, link_neighbourhood, neighbours
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
 Item = TypeVar("Item")
 Pair = tuple[int, int]
+
+
+def sampled_family(path: Path, least: int) -> Family:
+    """Connected samples of a graph file, which must have a part of `least` nodes."""
+    import networkx as nx
+
+    graph = read_graph(path, ReadOptions(directed=False), weighted=False)
+    edges = _edges(graph)
+    parts = list(nx.connected_components(nx.Graph(edges)))
+    if (largest := max(map(len, parts), default=1)) < least:
+        raise UserError(
+            f"The largest connected part of {path} has {counted(largest, 'node')}, and a sample "
+            f"needs at least {least}. Ask for fewer nodes, or sample a larger graph."
+        )
+    large = {node for part in parts if len(part) >= least for node in part}
+    return samples_of(len(graph.names), [edge for edge in edges if edge[0] in large])
 
 
 def link_questions(graph: Graph, seed: int, max_nodes: int) -> Iterator[Question]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from dynamictrf.errors import UserError
 from dynamictrf.formats.rows import read_rows, replacing, shown, write_table
-from dynamictrf.problems import PROBLEMS, Problem, Problems, problem_of
+from dynamictrf.problems import PROBLEMS, Problem, Problems, problem_of, with_problem
 from dynamictrf.problems.base import validate_nodes
 from dynamictrf.problems.forms import YesNo
 from dynamictrf.problems.grading import plain
@@ -29,6 +29,8 @@ __all__ = [
 
 MAX_NODES = 100_000
 _LARGEST_NUMBER = 1e100
+_FLAGS = dict.fromkeys(("true", "yes", "1", "1.0"), True)
+_FLAGS |= dict.fromkeys(("false", "no", "0", "0.0"), False)
 _LABELS = {"0": "no", "1": "yes"}
 _QUOTED_NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?")
 
@@ -77,17 +79,21 @@ def parse_question(
         question = _question(row)
         if any_task:
             validate_nodes(question)
+            if question.task in PROBLEMS:
+                _check_direction(question, row)
             return question
-        problem = problem_of(question, problems)
+        question = with_problem(question, problems)
+        problem = problem_of(question)
+        _check_direction(question, row)
         problem.validate(question)
     except UserError as error:
         raise UserError(f"{place}: {error}") from None
     return _without_extras(question, problem)
 
 
-def with_answer(question: Question, place: str, problems: Problems = PROBLEMS) -> Question:
+def with_answer(question: Question, place: str) -> Question:
     """Solve the question, or check the answer that it came with and spell it our way."""
-    problem = problem_of(question, problems)
+    problem = problem_of(question)
     try:
         if question.answer is None:
             return replace(question, answer=problem.solve(question))
@@ -107,7 +113,7 @@ def with_answer(question: Question, place: str, problems: Problems = PROBLEMS) -
 
 
 def _solved(row: Mapping[str, Any], place: str, problems: Problems) -> Question:
-    return with_answer(parse_question(row, place, problems=problems), place, problems)
+    return with_answer(parse_question(row, place, problems=problems), place)
 
 
 def _question(row: Mapping[str, Any]) -> Question:
@@ -127,6 +133,17 @@ def _question(row: Mapping[str, Any]) -> Question:
     if values["nodes"] > MAX_NODES:
         raise UserError(f"`nodes` is {values['nodes']:,}. A question has at most {MAX_NODES:,}.")
     return Question(**values)
+
+
+def _check_direction(question: Question, row: Mapping[str, Any]) -> None:
+    problem = problem_of(question)
+    if problem.directed and not _is_gap(row.get("directed")) and not _flag(row["directed"]):
+        raise UserError(
+            f"`directed` is false, but the edges of a {question.task} question are always "
+            "one-way. Leave it out, or make it true."
+        )
+    if question.directed:
+        problem.require_one_way(question.task)
 
 
 def _without_extras(question: Question, problem: Problem[Any]) -> Question:
@@ -189,6 +206,12 @@ def _text(value: Any) -> str:
     raise _BadValueError(value)
 
 
+def _flag(value: Any) -> bool:
+    if (flag := _FLAGS.get(str(value).strip().lower())) is None:
+        raise _BadValueError(value)
+    return flag
+
+
 def _answer(value: Any) -> str:
     return json.dumps(value) if isinstance(value, bool | list | dict) else _text(value)
 
@@ -213,5 +236,7 @@ _FIELDS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "labels": (_each(_label), "a class number or null for each node"),
     "answer": (_answer, "text"),
     "difficulty": (_text, 'a name, such as "easy"'),
+    "directed": (_flag, "true or false"),
+    "family": (_text, 'a name, such as "tree"'),
 }
 _TASK_FIELDS = ("source", "target", "hosts", "features", "layers", "labels")

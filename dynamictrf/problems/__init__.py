@@ -1,6 +1,7 @@
 """The graph problems: generate, solve, check. networkx is imported only to solve."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from dynamictrf.errors import UserError, unknown
@@ -18,7 +19,16 @@ from dynamictrf.problems.shortest_path import ShortestPath
 from dynamictrf.problems.topological_sort import TopologicalSort
 from dynamictrf.question import Question
 
-__all__ = ["OWN", "PROBE_TASKS", "PROBLEMS", "Problem", "Problems", "problem_named", "problem_of"]
+__all__ = [
+    "OWN",
+    "PROBE_TASKS",
+    "PROBLEMS",
+    "Problem",
+    "Problems",
+    "problem_named",
+    "problem_of",
+    "with_problem",
+]
 
 Problems = Mapping[str, Problem[Any]]
 
@@ -44,5 +54,13 @@ def problem_named(task: str, problems: Problems = PROBLEMS) -> Problem[Any]:
     return problems[task]
 
 
-def problem_of(question: Question, problems: Problems = PROBLEMS) -> Problem[Any]:
-    return problem_named(question.task, problems) if question.text is None else OWN
+def problem_of(question: Question) -> Problem[Any]:
+    return question.plugin or (problem_named(question.task) if question.text is None else OWN)
+
+
+def with_problem(question: Question, problems: Problems) -> Question:
+    """A question whose task is not built in carries its problem, and that problem's direction."""
+    if question.task in PROBLEMS or question.text is not None:
+        return question
+    problem = problem_named(question.task, problems)
+    return replace(question, plugin=problem, directed=question.directed or problem.directed)

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from dynamictrf.errors import UserError
 from dynamictrf.problems.forms import Form, Namer, spell_number
@@ -51,6 +51,7 @@ class Problem(ABC, Generic[Answer]):
     one_way = False  # where the question says so
     required: tuple[str, ...] = ()  # fields of the question
     optional: tuple[str, ...] = ()
+    max_nodes: int | None = None  # the most that the solver takes
     answer_is_given = False  # No solver can derive it, so it is part of the question.
     # Whether a question has several right answers, or one, or one of a few that recur.
     answers: Literal["several", "one", "few"] = "several"
@@ -70,6 +71,10 @@ class Problem(ABC, Generic[Answer]):
     default_trfs: tuple[str, ...] = ("list", "set", "matrix")
 
     @property
+    def has_one_way_form(self) -> bool:
+        return self.directed or self.one_way
+
+    @property
     def roles(self) -> tuple[str, ...]:
         """The nodes that a question names."""
         return tuple(role for role in ("source", "target") if role in self.required + self.optional)
@@ -82,12 +87,26 @@ class Problem(ABC, Generic[Answer]):
     def chance(self, question: Question) -> float:
         """The accuracy of a guess that does not search the graph."""
 
-    def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...]:
-        """Draw a question, or a yes and a no of one size. An empty result means: draw again."""
-        raise UserError(
-            "Link and class questions cannot be generated, since they need a real graph. "
-            "Make them with `dynamictrf questions links` or `dynamictrf questions classes`."
+    def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...] | None:
+        """As `from_graph`, for a problem that draws its own Erdős-Rényi graphs."""
+        return None
+
+    def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
+        """Finish a question that has a family's graph, with directions and weights as needed.
+
+        Give one question, or a yes and a no. None, or one with no answer, means: draw again.
+        """
+        named: dict[str, Any] = dict(
+            zip(self.roles, rng.shuffled(range(question.nodes)), strict=False)
         )
+        return (replace(question, **named),)
+
+    def require_one_way(self, task: str) -> None:
+        if not self.has_one_way_form:
+            raise UserError(
+                f"The task {task} has no one-way form. Leave out `directed`, "
+                "if its edges may be read as running both ways."
+            )
 
     def rules(self, question: Question) -> dict[str, float]:
         """How right each rule of thumb is, which needs no model."""
@@ -113,10 +132,12 @@ class Problem(ABC, Generic[Answer]):
         for needed in self.required:
             if getattr(question, needed) is None:
                 raise UserError(f"A {question.task} question needs `{needed}`.")
-        if question.directed and not (self.directed or self.one_way):
+        if question.directed:
+            self.require_one_way(question.task)
+        if self.max_nodes and question.nodes > self.max_nodes:
             raise UserError(
-                f"The task {question.task} has no one-way form. Leave out `directed`, "
-                "if its edges may be read as running both ways."
+                f"The task {question.task} is solved exactly for up to {self.max_nodes:,} nodes, "
+                f"and this graph has {question.nodes:,}. Use a smaller graph."
             )
         validate_nodes(question)
         if question.source is not None and question.source == question.target:
@@ -146,7 +167,7 @@ class Problem(ABC, Generic[Answer]):
 
     def why_unchecked(self, asked: Asked) -> str | None:
         """Why the question must be asked as a free one, if it must."""
-        if asked.graph.directed and not (self.directed or self.one_way):
+        if asked.graph.directed and not self.has_one_way_form:
             return "This is checked only in undirected graphs. For that, pass --undirected."
         return None
 

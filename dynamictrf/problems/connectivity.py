@@ -1,8 +1,17 @@
 """Is there a path between two nodes?"""
 
+from dataclasses import replace
+
 from dynamictrf.problems.base import Problem, by_model
 from dynamictrf.problems.forms import Namer, YesNo
-from dynamictrf.problems.graphs import all_pairs, components, ends, to_networkx
+from dynamictrf.problems.graphs import (
+    all_pairs,
+    breadth_first,
+    components,
+    ends,
+    neighbours,
+    to_networkx,
+)
 from dynamictrf.problems.phrasings import ENDS, GO, Asked, Phrasing, words
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
@@ -54,6 +63,34 @@ class Connectivity(Problem[str]):
         if not apart:
             return ()
         return _ask(rng, nodes, joined, connected=True), _ask(rng, nodes, apart, connected=False)
+
+    def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
+        """The edges out of one region are dropped, or turned inward. Both ask about that graph."""
+        import networkx as nx
+
+        around = neighbours(question.nodes, question.edges)
+        near = list(breadth_first(around, rng.choice(question.edges)[0]))
+        region = set(near[: rng.between(max(1, question.nodes // 3), question.nodes // 2)])
+        edges = tuple(
+            (v, u) if u in region and v not in region else (u, v)
+            for u, v, *_ in question.edges
+            if question.directed or (u in region) == (v in region)
+        )
+        question = replace(question, edges=edges)
+        graph = to_networkx(question)
+        # An end with no edge would give the answer away, and so would an edge between the two.
+        sources = [node for node in graph if graph[node]] or list(graph)
+        source = rng.choice(sources)
+        reached = nx.descendants(graph, source)
+        entered = {v for _, v in edges} if question.directed else set(sources)
+        others = set(graph) - reached - {source}
+        targets = {"yes": reached - set(graph[source]) or reached, "no": others & entered or others}
+        if not all(targets.values()):
+            return ()
+        return tuple(
+            replace(question, source=source, target=rng.choice(sorted(nodes)), answer=answer)
+            for answer, nodes in targets.items()
+        )
 
     def why_unchecked(self, asked: Asked) -> str | None:
         if asked.graph.directed and not asked.ordered:

@@ -1,10 +1,11 @@
 """Does the graph have a cycle?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from dynamictrf.problems.base import Problem, by_model
 from dynamictrf.problems.forms import Namer, YesNo
-from dynamictrf.problems.graphs import all_pairs, components, to_networkx
+from dynamictrf.problems.graphs import all_pairs, components, forward, spanning_forest, to_networkx
 from dynamictrf.problems.phrasings import GO, Asked, Phrasing, words
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
@@ -80,6 +81,27 @@ class Cycle(Problem[str]):
             Question("cycle", nodes, tuple(_forest(rng, nodes, size)), answer="no"),
         )
 
+    def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
+        """A graph with no cycle gains an edge. Every other "yes" has the counts of its "no".
+
+        On one-way edges all have: the two differ only in their directions.
+        """
+        nodes, edges = question.nodes, [(u, v) for u, v, *_ in question.edges]
+        forest = spanning_forest(nodes, edges)
+        if len(forest) == len(edges):
+            edges = _with_chord(rng, nodes, [(min(edge), max(edge)) for edge in forest])
+        if question.directed:
+            acyclic = forward(replace(question, edges=tuple(edges)), rng)
+            cyclic = _with_one_way_cycle(rng, acyclic)
+        else:
+            acyclic, cyclic = tuple(forest), tuple(edges)
+            if turn % 2 and nodes > 3:
+                kept = spanning_forest(nodes, rng.shuffled(edges))
+                chord = rng.choice([edge for edge in edges if edge not in kept] or edges)
+                cyclic = tuple(rng.shuffled(dict.fromkeys([*kept[1:], chord])))
+        yes, no = replace(question, edges=cyclic), replace(question, edges=acyclic)
+        return (yes, no) if self.solution(yes) == "yes" else ()
+
     def notes(self, asked: Asked) -> Iterator[str]:
         graph = asked.graph
         if graph.loops:
@@ -103,3 +125,16 @@ def _with_chord(
     tree, taken = components(nodes, forest), set(forest)
     chords = [(u, v) for u, v in all_pairs(nodes) if tree[u] == tree[v] and (u, v) not in taken]
     return rng.shuffled([*forest, rng.choice(chords)]) if chords else forest
+
+
+def _with_one_way_cycle(
+    rng: SeededRandom, arcs: tuple[tuple[int, int], ...]
+) -> tuple[tuple[int, int], ...]:
+    """Turn the edges of one undirected cycle to follow each other."""
+    import networkx as nx
+
+    try:
+        loop = set(nx.find_cycle(nx.Graph(rng.shuffled(arcs))))
+    except nx.NetworkXNoCycle:
+        return arcs
+    return tuple((v, u) if (v, u) in loop else (u, v) for u, v in arcs)

@@ -1,33 +1,56 @@
 """Seeded sets of questions: generated afresh, or sampled from a larger set."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import replace
-from itertools import count, islice
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, islice, zip_longest
 
 from dynamictrf.console import counted
 from dynamictrf.digest import digest
-from dynamictrf.errors import UserError
-from dynamictrf.problems import PROBLEMS, Problem, Problems, problem_named, problem_of
+from dynamictrf.errors import UserError, unknown
+from dynamictrf.problems import PROBE_TASKS, PROBLEMS, Problems, problem_of, with_problem
+from dynamictrf.problems.base import NoAnswerError
+from dynamictrf.problems.families import DEFAULT_FAMILY, FAMILIES, Families, Family
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
 GENERATOR_VERSION = 1
 MAX_NODES = 200
 _ATTEMPTS = 2000
+_PATIENCE = 40  # draws in search of a rarer answer, or of a graph of the size asked for
+_LARGEST_SHARE = 0.1  # An answer that is no commoner than this is taken at once.
+_OPPOSITE: dict[str | None, str] = {"yes": "no", "no": "yes"}
+
+Drawn = tuple[Question, ...]
+
+
+@dataclass(frozen=True)
+class _Source:
+    """One task's questions on one family. `blank` has the task, and no graph."""
+
+    blank: Question
+    family: str
+    make: Family
+    nodes: tuple[int, int]
+    seed: int
 
 
 def generate(
-    tasks: Iterable[str],
+    tasks: Iterable[str] | None,
     per_task: int,
     nodes: tuple[int, int] = (3, 30),
     seed: int = 0,
     version: int = GENERATOR_VERSION,
     *,
+    families: Sequence[str] = (),
+    directed: bool = False,
     problems: Problems = PROBLEMS,
+    known_families: Families = FAMILIES,
 ) -> list[Question]:
-    """Distinct questions with their answers. A larger `per_task` extends a smaller one."""
+    """Distinct questions with their answers. A larger `per_task` extends a smaller one.
+
+    The families take turns. No `tasks` means the paper's, less any that cannot be `directed`.
+    """
     if version not in _GENERATORS:
         raise UserError(f"This release has no question generator {version}. Upgrade dynamictrf.")
     if not 3 <= nodes[0] <= nodes[1] <= MAX_NODES:
@@ -35,31 +58,55 @@ def generate(
             f"Cannot generate graphs of {nodes[0]} to {nodes[1]} nodes. "
             f"Give the least and the most, between 3 and {MAX_NODES}."
         )
+    families = list(dict.fromkeys(families or [DEFAULT_FAMILY]))
+    for family in families:
+        if family not in known_families:
+            raise UserError(unknown("family", family, known_families))
+    if tasks is None:
+        tasks = [t for t in PROBE_TASKS if not directed or PROBLEMS[t].has_one_way_form]
+    blanks = [with_problem(Question(task, 0, (), directed=directed), problems) for task in tasks]
     questions = []
-    for task in dict.fromkeys(tasks):
-        problem = problem_named(task, problems)
-        drawn = list(islice(_GENERATORS[version](task, problem, nodes, seed), per_task))
+    for blank, sizes in {blank: _sizes(blank, nodes) for blank in blanks}.items():
+        sources = [_Source(blank, name, known_families[name], sizes, seed) for name in families]
+        drawn = list(islice(_GENERATORS[version](sources), per_task))
         if len(drawn) < per_task:
             raise UserError(
-                f"Graphs of {nodes[0]} to {nodes[1]} nodes gave only "
-                f"{counted(len(drawn), f'distinct {task} question')}, not {per_task:,}. "
-                "Allow more nodes, or ask for fewer questions a task."
+                f"Graphs of {sizes[0]} to {sizes[1]} nodes ({', '.join(families)}) gave only "
+                f"{counted(len(drawn), f'distinct {blank.task} question')}, not {per_task:,}. "
+                "Allow more nodes or other families, or ask for fewer questions a task."
             )
         questions += drawn
     return questions
 
 
-def sample(
-    questions: Iterable[Question], per_task: int, seed: int, problems: Problems = PROBLEMS
-) -> list[Question]:
+def _sizes(blank: Question, nodes: tuple[int, int]) -> tuple[int, int]:
+    """The sizes that the problem can take. Raises if its questions cannot be generated."""
+    problem, (least, most) = problem_of(blank), nodes
+    if problem.answer_is_given:
+        raise UserError(
+            "Link and class questions cannot be generated, since they need a real graph. "
+            "Make them with `dynamictrf questions links` or `dynamictrf questions classes`."
+        )
+    if blank.directed:
+        problem.require_one_way(blank.task)
+    limit = problem.max_nodes or MAX_NODES
+    if least > limit:
+        raise UserError(
+            f"The task {blank.task} is solved exactly for up to {limit} nodes, and the smallest "
+            f"graph asked for has {least}. Allow fewer nodes."
+        )
+    return least, min(most, limit)
+
+
+def sample(questions: Iterable[Question], per_task: int, seed: int) -> list[Question]:
     """Up to `per_task` distinct questions a task. A larger `per_task` extends a smaller one.
 
-    Each difficulty and each yes, no or class keeps its share, at every size.
+    Each difficulty, family and yes, no or class keeps its share, at every size.
     """
     tasks: dict[str, dict[Hashable, list[Question]]] = defaultdict(lambda: defaultdict(list))
     for question in {question.id: question for question in questions}.values():
-        answer = question.answer if problem_of(question, problems).answers == "few" else None
-        tasks[question.task][question.difficulty, answer].append(question)
+        answer = question.answer if problem_of(question).answers == "few" else None
+        tasks[question.task][question.difficulty, question.family, answer].append(question)
     return [q for strata in tasks.values() for q in _interleaved(strata.values(), seed)[:per_task]]
 
 
@@ -73,23 +120,81 @@ def _interleaved(strata: Iterable[list[Question]], seed: int) -> list[Question]:
     return [question for *_, question in sorted(placed)]
 
 
-def _distinct_questions(
-    task: str, problem: Problem[Any], nodes: tuple[int, int], seed: int
-) -> Iterator[Question]:
-    """End once many draws in a row bring nothing new."""
+def _distinct_questions(sources: Sequence[_Source]) -> Iterator[Question]:
+    named = [source.family for source in sources] != [DEFAULT_FAMILY]
+    seen: set[Hashable] = set()  # Two families can give one small graph.
+    for turn in zip_longest(*map(_turns, sources), fillvalue=()):
+        for source, drawn in zip(sources, turn, strict=True):
+            contents = set(map(_content, drawn)) if named else set()
+            if seen.isdisjoint(contents):
+                seen.update(contents)
+                yield from (replace(q, family=source.family) if named else q for q in drawn)
+
+
+def _turns(source: _Source) -> Iterator[Drawn]:
+    """A question at a time, or a yes and a no. Ends once many draws in a row bring nothing new."""
     seen: set[Hashable] = set()
-    for turn in count():
-        rng = SeededRandom(seed=seed, task=task, turn=turn)
-        for _ in range(_ATTEMPTS):
-            drawn = problem.generate(rng, rng.between(*nodes), turn)
-            contents = [_content(question) for question in drawn]
-            if drawn and seen.isdisjoint(contents):
+    answers: Counter[str | None] = Counter()
+    family = None if source.family == DEFAULT_FAMILY else source.family
+
+    def pick(turn: int) -> Drawn:
+        rng = SeededRandom(seed=source.seed, task=source.blank.task, turn=turn, family=family)
+        candidates = []
+        for attempt in range(_ATTEMPTS):
+            drawn, balanced = _draw(source, rng, turn, any_size=attempt >= _PATIENCE)
+            if drawn and seen.isdisjoint(map(_content, drawn)):
+                candidates.append(drawn)
+                if balanced or _is_rare(drawn[0].answer, answers):
+                    break
+            if candidates and attempt >= _PATIENCE - 1:
                 break
-        else:
-            return
-        seen.update(contents)
-        for question in drawn:
-            yield replace(question, answer=question.answer or problem.solve(question))
+        drawn = min(reversed(candidates), key=lambda each: answers[each[0].answer], default=())
+        seen.update(map(_content, drawn))
+        answers.update(question.answer for question in drawn)
+        return drawn
+
+    turns = count()
+    while drawn := pick(next(turns)):
+        lone_verdict = len(drawn) == 1 and drawn[0].answer in _OPPOSITE
+        yield drawn + pick(next(turns)) if lone_verdict else drawn
+
+
+def _is_rare(answer: str | None, answers: Counter[str | None]) -> bool:
+    if answer in _OPPOSITE:
+        return answers[answer] <= answers[_OPPOSITE[answer]]
+    return answers[answer] <= _LARGEST_SHARE * answers.total()
+
+
+def _draw(source: _Source, rng: SeededRandom, turn: int, *, any_size: bool) -> tuple[Drawn, bool]:
+    """Solved questions, and whether the problem has itself seen to their balance."""
+    problem, nodes = problem_of(source.blank), rng.between(*source.nodes)
+    drawn = None
+    if source.family == DEFAULT_FAMILY and source.blank.directed == problem.directed:
+        drawn = problem.generate(rng, nodes, turn)
+    balanced = drawn is not None
+    if drawn is None:
+        bare = _on_graph(source, nodes, rng)
+        least, most = (3, problem.max_nodes or MAX_NODES) if any_size else source.nodes
+        fits = least <= bare.nodes <= most and bare.edges
+        drawn = problem.from_graph(bare, rng, turn) if fits else ()
+    try:
+        solved = tuple(q if q.answer else replace(q, answer=problem.solve(q)) for q in drawn)
+    except NoAnswerError:
+        return (), False
+    return solved, balanced or len(solved) > 1
+
+
+def _on_graph(source: _Source, nodes: int, rng: SeededRandom) -> Question:
+    graph = source.make(nodes, rng.between(0, 2**32 - 1))
+    number = dict(zip(graph, rng.shuffled(range(len(graph))), strict=True))
+    pairs = {(number[u], number[v]) for u, v in graph.edges() if u != v}
+    edges = rng.shuffled(sorted({(min(pair), max(pair)) for pair in pairs}))
+    if source.blank.directed:
+        edges = [(u, v) if rng.random() < 0.5 else (v, u) for u, v in edges]
+    weighted = problem_of(source.blank).weighted
+    return replace(
+        source.blank, nodes=len(graph), edges=rng.weighted(edges) if weighted else tuple(edges)
+    )
 
 
 def _content(question: Question) -> Hashable:

@@ -1,5 +1,6 @@
 """Message passing: in each layer, a node's vector becomes the sum of its neighbours' vectors."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 from dynamictrf.errors import UserError
@@ -58,8 +59,11 @@ class MessagePassing(Problem[Vectors]):
 
     def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...]:
         edges = tuple(rng.edges(all_pairs(nodes)))
-        features = tuple((rng.between(0, 1), rng.between(0, 1)) for _ in range(nodes))
+        features = _features(rng, nodes)
         return (Question("gnn", nodes, edges, features=features, layers=1),) if edges else ()
+
+    def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
+        return (replace(question, features=_features(rng, question.nodes), layers=1),)
 
     def wording_key(self, question: Question) -> str:
         return question.task if question.layers in (None, 1) else f"{question.task}_layers"
@@ -72,3 +76,7 @@ class MessagePassing(Problem[Vectors]):
     def node_data(self, question: Question, *, in_text: bool) -> NodeData:
         rows = enumerate(question.features or ())
         return "features", [{"u": node, "vector": list(vector)} for node, vector in rows]
+
+
+def _features(rng: SeededRandom, nodes: int) -> tuple[tuple[int, int], ...]:
+    return tuple((rng.between(0, 1), rng.between(0, 1)) for _ in range(nodes))

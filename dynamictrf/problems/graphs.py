@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import chain, combinations, pairwise, zip_longest
 from math import fsum
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from dynamictrf.problems.forms import Namer
 from dynamictrf.problems.seeded import SeededRandom
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 
 Neighbours = Sequence[Set[int]] | Mapping[int, Set[int]]
+AnyEdge = TypeVar("AnyEdge", bound=Edge)
 Steps = dict[tuple[int, int], float]
 SAMPLE_NODES = 30
 HOPS = 2
@@ -79,6 +80,50 @@ def components(nodes: int, edges: Iterable[Edge]) -> list[int]:
         if kept != merged:
             label = [kept if own == merged else own for own in label]
     return label
+
+
+def breadth_first(around: Neighbours, root: int) -> dict[int, int]:
+    """The distance of each node that can be reached, nearest first."""
+    distance, queue = {root: 0}, [root]
+    for node in queue:
+        for other in sorted(around[node] - distance.keys()):
+            distance[other] = distance[node] + 1
+            queue.append(other)
+    return distance
+
+
+def spanning_forest(nodes: int, edges: Iterable[AnyEdge]) -> list[AnyEdge]:
+    """Each edge in turn, unless it closes a cycle."""
+    from networkx.utils import UnionFind
+
+    parts, forest = UnionFind(range(nodes)), []
+    for edge in edges:
+        if parts[edge[0]] != parts[edge[1]]:
+            parts.union(edge[0], edge[1])
+            forest.append(edge)
+    return forest
+
+
+def forward(question: Question, rng: SeededRandom) -> tuple[tuple[int, int], ...]:
+    """The edges, each pointing from the earlier to the later node of one random order."""
+    place = rng.shuffled(range(question.nodes))
+    return tuple((u, v) if place[u] < place[v] else (v, u) for u, v, *_ in question.edges)
+
+
+def greedy_tour(question: Question, rng: SeededRandom) -> list[int]:
+    """Every node once, along edges where it can: next is the neighbour with the fewest ways on."""
+    around = neighbours(question.nodes, question.edges)
+    free, path = set(range(question.nodes)), list[int]()
+    while free:
+        options = (around[path[-1]] & free if path else None) or free
+        path.append(min(rng.shuffled(sorted(options)), key=lambda node: len(around[node] & free)))
+        free.remove(path[-1])
+    return path
+
+
+def missing_steps(question: Question, path: Sequence[int]) -> list[tuple[int, int]]:
+    edges = step_weights(question)
+    return [(min(step), max(step)) for step in pairwise(path) if step not in edges]
 
 
 def unknown_node_fault(question: Question, path: Sequence[int]) -> str | None:

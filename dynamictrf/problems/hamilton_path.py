@@ -1,6 +1,7 @@
 """A path that visits every node exactly once."""
 
 import time
+from dataclasses import replace
 from itertools import pairwise
 
 from dynamictrf.problems.base import NoAnswerError, Problem, SearchTimeoutError, by_model
@@ -8,6 +9,8 @@ from dynamictrf.problems.forms import Namer, Path
 from dynamictrf.problems.graphs import (
     all_pairs,
     coverage_fault,
+    greedy_tour,
+    missing_steps,
     neighbours,
     step_fault,
     step_weights,
@@ -78,6 +81,12 @@ class HamiltonPath(Problem[list[int]]):
         planted = {(min(step), max(step)) for step in pairwise(path)}
         edges = rng.shuffled(sorted(planted.union(rng.edges(all_pairs(nodes)))))
         return (Question("hamilton_path", nodes, tuple(edges), 0, answer=self.form.spell(path)),)
+
+    def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
+        """The graph gains an edge wherever a greedy walk through it gets stuck."""
+        path = greedy_tour(question, rng)
+        edges = tuple(rng.shuffled([*question.edges, *missing_steps(question, path)]))
+        return (replace(question, edges=edges, source=path[0], answer=self.form.spell(path)),)
 
     def wording_key(self, question: Question) -> str:
         return question.task if question.source is None else f"{question.task}_from"

@@ -8,7 +8,7 @@ from typing import cast
 from dynamictrf.errors import UserError
 from dynamictrf.problems.base import Problem, by_model
 from dynamictrf.problems.forms import Namer, Number
-from dynamictrf.problems.graphs import neighbours, to_networkx
+from dynamictrf.problems.graphs import breadth_first, neighbours, to_networkx
 from dynamictrf.problems.phrasings import Asked, Phrasing, UserGraph, words
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
@@ -76,6 +76,18 @@ class Matching(Problem[float]):
         hosts = rng.between(nodes // 3, nodes - nodes // 3)
         edges = rng.edges(product(range(hosts), range(hosts, nodes)))
         return (Question("matching", nodes, tuple(edges), hosts=hosts),) if edges else ()
+
+    def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
+        """Hosts are an even number of steps from a root. Edges within a side are dropped."""
+        around = neighbours(question.nodes, question.edges)
+        distance: dict[int, int] = {}
+        for root in range(question.nodes):
+            distance |= {} if root in distance else breadth_first(around, root)
+        order = sorted(range(question.nodes), key=lambda node: distance[node] % 2)
+        hosts = sum(steps % 2 == 0 for steps in distance.values())
+        pairs = (sorted(map(order.index, (u, v))) for u, v, *_ in question.edges)
+        edges = tuple((u, v) for u, v in pairs if u < hosts <= v)
+        return (replace(question, edges=edges, hosts=hosts),)
 
     def why_unchecked(self, asked: Asked) -> str | None:
         if _one_side(asked.graph):

@@ -73,6 +73,9 @@ class MaxFlow(Problem[float]):
         flow = self.solution(question)
         return (replace(question, answer=spell_number(flow)),) if flow else ()
 
+    def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
+        return tuple(q for q in super().from_graph(question, rng, turn) if self.solution(q))
+
     def posed(self, question: Question, asked: Asked) -> Question:
         back = () if asked.graph.directed else [(v, u, w) for u, v, w in weighted_edges(question)]
         return replace(question, edges=(*question.edges, *back))

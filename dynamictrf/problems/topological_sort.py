@@ -1,5 +1,6 @@
 """Order the nodes so that every edge points forward."""
 
+from dataclasses import replace
 from itertools import combinations
 from statistics import fmean
 from typing import cast
@@ -7,7 +8,7 @@ from typing import cast
 from dynamictrf.errors import UserError
 from dynamictrf.problems.base import NoAnswerError, Problem, by_model
 from dynamictrf.problems.forms import Namer, Path
-from dynamictrf.problems.graphs import coverage_fault, to_networkx
+from dynamictrf.problems.graphs import coverage_fault, forward, to_networkx
 from dynamictrf.problems.phrasings import Asked, Phrasing, words
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
@@ -80,6 +81,9 @@ class TopologicalSort(Problem[list[int]]):
     def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...]:
         edges = rng.edges(combinations(rng.shuffled(range(nodes)), 2))
         return (Question("topological_sort", nodes, tuple(edges)),) if edges else ()
+
+    def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
+        return (replace(question, edges=forward(question, rng)),)
 
     def posed(self, question: Question, asked: Asked) -> Question:
         if not asked.graph.directed:

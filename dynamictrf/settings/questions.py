@@ -3,15 +3,24 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from dynamictrf.errors import unknown
 from dynamictrf.problems import PROBE_TASKS, PROBLEMS
+from dynamictrf.problems.families import FAMILIES
 from dynamictrf.settings.section import Location, Section
 from dynamictrf.trfs.names import PAPER_TRFS
 
 DEFAULT_PER_TASK = 20
 
+_GENERATED_ONLY = ("families", "sample_from", "directed")
 BASELINES = ("plain", "cot", "bag", "algorithmic", "graphdpr", "gita")
 
 
@@ -21,6 +30,12 @@ def _known_task(task: str) -> str:
     return task
 
 
+def _known_family(family: str) -> str:
+    if family not in FAMILIES:
+        raise ValueError(unknown("family", family, FAMILIES))
+    return family
+
+
 class QuestionSet(Section):
     name: str | None = None
     file: Location | None = None
@@ -28,12 +43,32 @@ class QuestionSet(Section):
     nodes: tuple[int, int] | None = Field(None, description="Default: 3 to 30, or all of a file.")
     seed: int | None = Field(None, description="Default: 0; for evaluation, the probe's + 1.")
     tasks: list[Annotated[str, AfterValidator(_known_task)]] | None = Field(None, min_length=1)
+    families: list[Annotated[str, AfterValidator(_known_family)]] | None = Field(
+        None, min_length=1, description="They take turns. Default: erdos_renyi."
+    )
+    sample_from: Location | None = Field(None, description="A graph file to take samples of.")
+    directed: bool | None = Field(None, description="Generate graphs with one-way edges.")
 
     @model_validator(mode="after")
     def _ordered_sizes(self) -> Self:
         if self.nodes and not 3 <= self.nodes[0] <= self.nodes[1]:
             raise ValueError(f"nodes = {list(self.nodes)} must be [least, most], from 3 upward.")
         return self
+
+    @model_validator(mode="after")
+    def _generated_or_read(self) -> Self:
+        for key in _GENERATED_ONLY:
+            if self.file and getattr(self, key):
+                raise ValueError(
+                    f"{key} is for generated questions. Those of a file keep their own graphs, "
+                    "so leave it out."
+                )
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_unset_additions(self, dump: SerializerFunctionWrapHandler) -> Any:
+        """A set that uses none of them is written as older manifests have it."""
+        return {k: v for k, v in dump(self).items() if v is not None or k not in _GENERATED_ONLY}
 
 
 @dataclass(frozen=True)

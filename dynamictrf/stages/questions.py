@@ -1,17 +1,22 @@
 """An experiment's questions. They are stored when first made, and read back from then on."""
 
 from pathlib import Path
+from typing import Any
 
 import orjson
 
 from dynamictrf.digest import digest, digest_bytes
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
+from dynamictrf.formats.held_out import sampled_family
 from dynamictrf.formats.question_files import read_questions
-from dynamictrf.problems import PROBE_TASKS
+from dynamictrf.problems.families import FAMILIES, SAMPLE
 from dynamictrf.problems.generation import generate, sample
 from dynamictrf.question import Question
 from dynamictrf.settings.questions import DEFAULT_PER_TASK, QuestionSet
+
+# Raised when a file's rows come to mean something else, so that stored copies are read anew.
+_READER_VERSION = 2
 
 
 def probe_questions(ws: Workspace) -> list[Question]:
@@ -19,7 +24,7 @@ def probe_questions(ws: Workspace) -> list[Question]:
 
 
 def evaluation_sets(ws: Workspace) -> dict[str, list[Question]]:
-    """A generated set that names no tasks or sizes takes those of the probe."""
+    """A generated set takes the probe's tasks, sizes, families and direction by default."""
     probe = ws.experiment.probe.questions
     sets: dict[str, list[Question]] = {}
     for spec in ws.experiment.evaluation.questions:
@@ -27,7 +32,14 @@ def evaluation_sets(ws: Workspace) -> dict[str, list[Question]]:
         if name in sets:
             raise UserError(f"Two sets in evaluation.questions are named {name!r}. Rename one.")
         if not spec.file and not probe.file:
-            inherited = {"tasks": spec.tasks or probe.tasks, "nodes": spec.nodes or probe.nodes}
+            inherited: dict[str, Any] = {
+                "tasks": spec.tasks or probe.tasks,
+                "nodes": spec.nodes or probe.nodes,
+            }
+            if not (spec.families or spec.sample_from):
+                inherited |= {"families": probe.families, "sample_from": probe.sample_from}
+            if spec.directed is None:
+                inherited["directed"] = probe.directed
             spec = spec.model_copy(update=inherited)
         sets[name] = _stored(ws, spec, default_seed=(probe.seed or 0) + 1)
     return sets
@@ -36,10 +48,13 @@ def evaluation_sets(ws: Workspace) -> dict[str, list[Question]]:
 def _stored(ws: Workspace, spec: QuestionSet, default_seed: int) -> list[Question]:
     seed = default_seed if spec.seed is None else spec.seed
     recipe = spec.model_dump(exclude={"name"}) | {"seed": seed, "generator": ws.pins["generator"]}
-    if spec.file:
-        if not Path(spec.file).is_file():
-            raise UserError(f"The question file {spec.file} does not exist.")
-        recipe["file"] = digest_bytes(Path(spec.file).read_bytes())
+    for key, path in (("file", spec.file), ("sample_from", spec.sample_from)):
+        if path and not Path(path).is_file():
+            raise UserError(
+                f"The {'question' if spec.file else 'graph'} file {path} does not exist."
+            )
+        recipe[key] = path and digest_bytes(Path(path).read_bytes())
+    recipe["reader"] = spec.file and _READER_VERSION
     name = f"questions/{digest(recipe)}.jsonl"
     if (data := ws.records.read(name)) is not None:
         return [Question.from_row(orjson.loads(line)) for line in data.splitlines()]
@@ -51,9 +66,18 @@ def _stored(ws: Workspace, spec: QuestionSet, default_seed: int) -> list[Questio
 
 def _make(spec: QuestionSet, seed: int, version: int) -> list[Question]:
     if not spec.file:
-        tasks = list(dict.fromkeys(spec.tasks or PROBE_TASKS))
         per_task, nodes = spec.per_task or DEFAULT_PER_TASK, spec.nodes or (3, 30)
-        return generate(tasks, per_task, nodes, seed, version)
+        own = {SAMPLE: sampled_family(Path(spec.sample_from), nodes[0])} if spec.sample_from else {}
+        return generate(
+            spec.tasks,
+            per_task,
+            nodes,
+            seed,
+            version,
+            families=[*(spec.families or ()), *own],
+            directed=bool(spec.directed),
+            known_families=FAMILIES | own,
+        )
     least, most = spec.nodes or (0, float("inf"))
     distinct = {
         question.id: question

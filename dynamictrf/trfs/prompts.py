@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dynamictrf.errors import UserError
-from dynamictrf.problems import PROBLEMS, Problem, Problems, problem_of
+from dynamictrf.problems import Problem, problem_of
 from dynamictrf.question import Question
 from dynamictrf.trfs.names import parse_trf
 from dynamictrf.trfs.pictures import PICTURES_VERSION, SKETCHES, Picture, PictureSource
@@ -41,14 +41,13 @@ class Presenter:
         prompts_version: int = PROMPTS_VERSION,
         pictures_version: int = PICTURES_VERSION,
         wording_file: Path | None = None,
-        problems: Problems = PROBLEMS,
         texts: Mapping[str, TextForm] = TEXTS,
     ) -> None:
         _check_version("prompts", prompts_version, PROMPTS_VERSION)
         _check_version("pictures", pictures_version, PICTURES_VERSION)
         self.prompts_version = prompts_version
         self.pictures_version = pictures_version
-        self.problems, self.texts = problems, texts
+        self.texts = texts
         self._wording = load_wording(prompts_version, wording_file)
 
     def prompt(self, question: Question, trf: str) -> Prompt:
@@ -56,14 +55,14 @@ class Presenter:
         return Prompt(f"{parts.graph}\n{parts.question}\n{parts.answer_format}", parts.picture)
 
     def parts(self, question: Question, trf: str) -> Parts:
-        problem = problem_of(question, self.problems)
+        problem = problem_of(question)
         graph = self.describe(question, trf)
         answer_format = self._template(problem, "answer_format", problem.answer_format).format()
         return Parts(graph.text, self._question(question, problem), answer_format, graph.picture)
 
     def describe(self, question: Question, trf: str) -> Prompt:
         """The graph alone."""
-        form, problem = parse_trf(trf, tuple(self.texts)), problem_of(question, self.problems)
+        form, problem = parse_trf(trf, tuple(self.texts)), problem_of(question)
         shown = _shown(question, problem, self.pictures_version)
         words = self._wording[shown.kind]
         hosts = question.hosts or 0
@@ -95,7 +94,7 @@ class Presenter:
 
         `graphdpr_reason` takes the replies to the two steps before it: `description`, `program`.
         """
-        parts, problem = self.parts(question, trf), problem_of(question, self.problems)
+        parts, problem = self.parts(question, trf), problem_of(question)
         text = self._wording["baseline"][name].format(
             graph=parts.graph,
             question=parts.question,

@@ -283,3 +283,24 @@ def test_python_refuses_what_is_no_graph():
         ask(nx.Graph([(1, "1")]), "Any cycles?", dry_run=True)
     with pytest.raises(TypeError, match="Did you mean 'source'"):
         ask(nx.path_graph(2), "Any cycles?", dry_run=True, sorce=1)
+
+
+@pytest.mark.parametrize(
+    ("question", "ending"),
+    [
+        ("Can I get from A to C?", "Nur vorwärts. Weg von 0 nach 2?\nJa oder nein."),
+        ("Which node is the hub?", "Which node is the hub?\nKurz, bitte."),
+    ],
+)
+def test_own_wording_holds_for_one_way_and_free_questions(study, graph_file, question, ending):
+    wording = """
+    [question]
+    one_way = "Nur vorwärts. {question}"
+    connectivity = "Weg von {source} nach {target}?"
+    [answer_format]
+    yes_no = "Ja oder nein."
+    free = "Kurz, bitte."
+    """
+    study.set(prompts=str(graph_file(wording, "words.toml")))
+    answer = ask(graph_file(ONE_WAY), question, study.file, dry_run=True, directed=True)
+    assert answer.prompt.endswith(ending)

@@ -3,10 +3,11 @@
 import ast
 from pathlib import Path
 
+import networkx as nx
+
 from dynamictrf.problems import PROBLEMS, Problem
 from dynamictrf.problems.forms import Number
 from dynamictrf.problems.generation import generate
-from dynamictrf.question import Question
 from dynamictrf.trfs.prompts import Presenter
 
 ROOT = Path(__file__).parents[2]
@@ -45,13 +46,10 @@ class Leaves(Problem):
     def chance(self, question):
         return 0.0
 
-    def generate(self, rng, nodes, turn):
-        return (Question("leaves", nodes, tuple((0, node) for node in range(1, nodes))),)
-
 
 def test_a_problem_outside_the_table_is_generated_and_shown_in_its_own_words():
-    problems = {"leaves": Leaves()}
-    (question,) = generate(["leaves"], 1, (4, 4), problems=problems)
+    stars = {"families": ["star"], "known_families": {"star": lambda n, _: nx.star_graph(n - 1)}}
+    (question,) = generate(["leaves"], 1, (4, 4), problems={"leaves": Leaves()}, **stars)
     assert question.answer == "3"
-    text = Presenter(problems=problems).prompt(question, "set").text
-    assert "(0, 3)\nHow many nodes have one edge?\nPut the number in tags" in text
+    text = Presenter().prompt(question, "set").text
+    assert ")\nHow many nodes have one edge?\nPut the number in tags" in text
