@@ -1,7 +1,7 @@
 """Graph Response Efficiency, and the outcomes that it is computed from."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,17 @@ class Outcomes:
 
     The three frames share their shape: a row per question id, a column per TRF. Where a pair was
     never asked, `samples` is 0 and the means are NaN. Without token counts, `tokens` is 1.
+
+    If `adaptive`, a planner chose which pairs to ask, so the questions are its whole pool, and
+    plain means don't compare. `prior` has what another model is expected to do on each question.
     """
 
     questions: Mapping[str, Question]
     samples: pd.DataFrame
     accuracy: pd.DataFrame
     tokens: pd.DataFrame
+    adaptive: bool = False
+    prior: "Outcomes | None" = None
 
     @classmethod
     def from_samples(
@@ -57,16 +62,25 @@ class Outcomes:
 
     def subset(self, ids: Collection[str]) -> "Outcomes":
         keep = list(ids)
-        return Outcomes(
-            {id_: self.questions[id_] for id_ in keep},
-            self.samples.loc[keep],
-            self.accuracy.loc[keep],
-            self.tokens.loc[keep],
+        return replace(
+            self,
+            questions={id_: self.questions[id_] for id_ in keep},
+            samples=self.samples.loc[keep],
+            accuracy=self.accuracy.loc[keep],
+            tokens=self.tokens.loc[keep],
+            prior=self.prior and self.prior.subset(keep),
         )
 
-    def asked(self) -> "Outcomes":
-        """Only the questions that have a reply."""
-        return self.subset(list(self.samples.index[self.samples.sum(axis=1) > 0]))
+    def only(self, trfs: list[str]) -> "Outcomes":
+        frames = {name: getattr(self, name)[trfs] for name in ("samples", "accuracy", "tokens")}
+        return replace(self, **frames, prior=self.prior and self.prior.only(trfs))
+
+    def population(self) -> "Outcomes":
+        """The questions that the replies speak for: those asked, or their tasks' whole pool."""
+        asked = self.samples.sum(axis=1) > 0
+        if self.adaptive:
+            asked = self.tasks.isin(self.tasks[asked])
+        return self if asked.all() else self.subset(list(self.samples.index[asked]))
 
     def complete(self, k: int = 1) -> "Outcomes":
         """Only the questions that have `k` samples of every TRF."""

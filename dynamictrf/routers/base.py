@@ -17,7 +17,7 @@ from dynamictrf.settings.router import ROUTERS, RouterSettings
 
 Array = NDArray[np.float64]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Only a router that reads own questions' text is saved in format 2.
 FILE_NAME = "router.json"
 NETWORK_FOLDER = "router-network"  # Only an encoder has one.
 
@@ -65,7 +65,7 @@ def fit_router(kind: str, outcomes: Outcomes, settings: RouterSettings) -> Route
 
 
 def require_replies(outcomes: Outcomes) -> Outcomes:
-    if not (asked := outcomes.asked()).questions:
+    if not (asked := outcomes.population()).questions:
         raise UserError("There are no replies to train a router on. Probe some questions first.")
     return asked
 
@@ -95,10 +95,10 @@ def floored(scores: Array, accuracy: Array, min_accuracy: float | None) -> Array
     return np.where(eligible(accuracy, min_accuracy), scores, -np.inf)
 
 
-def write_manifest(folder: Path, kind: str, fields: dict[str, Any]) -> None:
+def write_manifest(folder: Path, kind: str, fields: dict[str, Any], version: int = 1) -> None:
     """Call this last: a folder without a manifest is not a router."""
     folder.mkdir(parents=True, exist_ok=True)
-    content = {"format_version": FORMAT_VERSION, "kind": kind} | fields
+    content = {"format_version": version, "kind": kind} | fields
     partial = folder / f"{FILE_NAME}.partial"
     partial.write_text(json.dumps(content, allow_nan=False, separators=(",", ":")), "utf-8")
     partial.replace(folder / FILE_NAME)

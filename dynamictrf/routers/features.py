@@ -2,15 +2,18 @@
 
 Nothing here may come from solving it: a router that knows the answer just picks the TRF that is
 biased toward it. That rules out components, cycles and distances, and also anything about the
-nodes that the question names, since a free task may ask for exactly that.
+nodes that the question names, since a free task may ask for exactly that. An own question's
+answers are out too: they are not known when it is routed.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import log1p, sqrt
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dynamictrf.question import Question
 from dynamictrf.routers.base import Array
@@ -21,13 +24,37 @@ _CURVED = 3  # The first three features also get smooth steps, at these quantile
 _KNOTS = (0.125, 0.375, 0.625, 0.875)
 _STEP_WIDTH = 0.5  # in standard deviations
 
+# What an own question's text may ask for, in English. Its other features hold in any language.
+_CUES = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"^\W*(is|are|was|were|do|does|did|can|could|has|have|had|will|would)\b",
+        r"\b(how (many|much|few|long|far)|number of|count|total)\b",
+        r"\b(list|all|every|each|order|path|route)\b",
+    )
+]
+_LINK = re.compile(r"['’]s\b|\b(of|that|whose)\b", re.IGNORECASE)  # Each hints at one more hop.
+_TEXT_FEATURES = len(_CUES) + 5
+
 # Each column of the basis belongs to a group, and each group is shrunk by its own amount.
-LEVEL, SLOPE, CURVE = range(3)
-GROUPS = np.repeat([LEVEL, SLOPE, CURVE], [1, len(FEATURES), _CURVED * len(_KNOTS)])
+LEVEL, SLOPE, CURVE, TEXT = range(4)
 
 
-def measure(questions: Sequence[Question]) -> Array:
-    return np.array([_features(question) for question in questions]).reshape(-1, len(FEATURES))
+def measure(questions: Sequence[Question], *, text: bool = False) -> Array:
+    rows = [_features(q) + (_text_features(q) if text else ()) for q in questions]
+    return np.array(rows).reshape(-1, len(FEATURES) + text * _TEXT_FEATURES)
+
+
+def _text_features(question: Question) -> tuple[float, ...]:
+    text, names = question.text or "", question.names or ()
+    counts = (
+        len(text),
+        len(_LINK.findall(text)),
+        len(question.about or ()),
+        len(set(question.relations or ()) - {None}),
+        sum(map(len, names)) / max(len(names), 1),
+    )
+    return *(float(bool(cue.search(text))) for cue in _CUES), *map(log1p, counts)
 
 
 def _features(question: Question) -> tuple[float, ...]:
@@ -66,10 +93,23 @@ class Basis:
         standard = (features - centre) / scale
         return cls(centre, scale, np.quantile(standard[:, :_CURVED], _KNOTS, axis=0).T)
 
+    @property
+    def reads_text(self) -> bool:
+        return len(self.centre) > len(FEATURES)
+
+    @property
+    def groups(self) -> NDArray[np.int_]:
+        sizes = [1, len(FEATURES), len(self.centre) - len(FEATURES), self.knots.size]
+        return np.repeat([LEVEL, SLOPE, TEXT, CURVE], sizes)
+
+    def measure(self, questions: Sequence[Question]) -> Array:
+        return measure(questions, text=self.reads_text)
+
     def expand(self, features: Array) -> Array:
         """Each group has a total variance near 1, so that one prior suits them all."""
         standard = (features - self.centre) / self.scale
         steps = np.tanh((standard[:, :_CURVED, None] - self.knots) / _STEP_WIDTH)
         columns = [np.ones((len(features), 1)), standard, steps.reshape(-1, self.knots.size)]
-        basis: Array = np.hstack(columns) / np.sqrt(np.bincount(GROUPS))[GROUPS]
+        groups = self.groups
+        basis: Array = np.hstack(columns) / np.sqrt(np.bincount(groups))[groups]
         return basis

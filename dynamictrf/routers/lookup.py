@@ -11,6 +11,7 @@ import pandas as pd
 from dynamictrf.gre import Outcomes, gre
 from dynamictrf.question import Question
 from dynamictrf.routers.base import Array, floored, unseen_task, write_manifest
+from dynamictrf.routers.outcome import filled
 from dynamictrf.settings.router import RouterSettings
 
 _TIE_BREAK = 1e-9
@@ -31,6 +32,7 @@ class LookupRouter:
 
     @classmethod
     def fit(cls, outcomes: Outcomes, settings: RouterSettings) -> Self:
+        outcomes = filled(outcomes)
         accuracy = outcomes.accuracy.groupby(outcomes.tasks).mean()
         tokens = outcomes.tokens.groupby(outcomes.tasks).mean().clip(lower=1)
         # Geometric, so that the task with the longest replies does not decide for all others.

@@ -19,15 +19,78 @@ from dynamictrf.errors import UserError
 from dynamictrf.gre import Outcomes
 from dynamictrf.question import Question
 from dynamictrf.routers.base import Array, floored, unseen_task, write_manifest
-from dynamictrf.routers.features import FEATURES, GROUPS, Basis, measure
-from dynamictrf.routers.regression import COUNT, SHARE, TaskData, regress
+from dynamictrf.routers.features import FEATURES, Basis, measure
+from dynamictrf.routers.regression import COUNT, SHARE, Family, Posterior, TaskData, regress
 from dynamictrf.settings.router import RouterSettings
 
 _FAR = 1.5  # A size this many times beyond the training range is flagged.
 _FEW = 5
+_RIDGE = 1e-3
 _WATCHED = ("nodes", "edges", "mean degree")
 
 _PRICES = np.concatenate([[0], np.geomspace(1e-3, 1e3, 73)])  # per typical reply
+
+
+class Design:
+    """Questions as the regression sees them. Each task's inputs are centred on its questions."""
+
+    def __init__(self, questions: Sequence[Question]) -> None:
+        self.features = measure(questions, text=any(q.text is not None for q in questions))
+        self.basis = Basis.fit(self.features)
+        self.inputs = self.basis.expand(self.features)
+        labels = np.array([question.task for question in questions], object)
+        self.rows = {task: np.flatnonzero(labels == task) for task in sorted(set(labels))}
+        for rows in self.rows.values():
+            self.inputs[rows, 1:] -= self.inputs[rows, 1:].mean(axis=0)
+
+    def regress(self, outcomes: Outcomes, tasks: Sequence[str]) -> dict[Family, Posterior]:
+        """Accuracy and, if they were counted, tokens. Each of `tasks` must have a reply."""
+        samples, prior = outcomes.samples.to_numpy(float), outcomes.prior
+        counts = np.maximum(outcomes.tokens.to_numpy(), 1)
+        measures = {SHARE: (outcomes.accuracy.to_numpy(), prior and prior.accuracy.to_numpy())}
+        if np.nanmax(counts) > 1:
+            measures[COUNT] = counts, prior and prior.tokens.to_numpy()
+        found = {}
+        for family, (values, expected) in measures.items():
+            data = []
+            for task in tasks:
+                rows = self.rows[task]
+                borrowed = None
+                if isinstance(expected, np.ndarray):
+                    borrowed = _projected(self.inputs[rows], family.link(expected[rows]))
+                rows = rows[samples[rows].any(axis=1)]
+                data.append(TaskData(self.inputs[rows], values[rows], samples[rows], borrowed))
+            found[family] = regress(data, family, self.basis.groups)
+        return found
+
+
+def _projected(inputs: Array, linear: Array) -> Array:
+    """The weights that give these predictions. A TRF that has none is taken for an average one."""
+    gram = inputs.T @ inputs + _RIDGE * len(inputs) * np.eye(inputs.shape[1])
+    weights = np.linalg.solve(gram, inputs.T @ linear).T
+    known = ~np.isnan(weights[:, :1])
+    return np.where(known, weights, np.nansum(weights, axis=0) / max(known.sum(), 1))
+
+
+def enough_questions(questions: NDArray[Any]) -> NDArray[np.bool_]:
+    """The TRFs that can be chosen, given how many questions each got. The others are a guess."""
+    enough: Array = np.minimum(_FEW, questions.max() / 2)
+    return questions >= enough
+
+
+def filled(outcomes: Outcomes) -> Outcomes:
+    """With predictions for the pairs never asked, so that every TRF's mean is over the same
+    questions. A TRF with no reply on a task keeps its gaps there."""
+    outcomes = outcomes.population()
+    tried = outcomes.samples.groupby(outcomes.tasks).transform("any")
+    if not (gaps := tried & outcomes.accuracy.isna()).any(axis=None):
+        return outcomes
+    expected = OutcomeRouter.fit(outcomes, RouterSettings()).expected(outcomes)
+    return replace(
+        outcomes,
+        accuracy=outcomes.accuracy.mask(gaps, expected.accuracy),
+        tokens=outcomes.tokens.mask(gaps, expected.tokens),
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +102,7 @@ class TaskModel:
 
     @property
     def tried(self) -> NDArray[np.bool_]:
-        """The TRFs with enough replies to be chosen. For the others, a prediction is a guess."""
-        enough: Array = np.minimum(_FEW, self.questions.max() / 2)
-        return self.questions >= enough
+        return enough_questions(self.questions)
 
     def predict(self, features: Array, basis: Basis) -> tuple[Array, Array]:
         """A graph beyond the training range is treated as one at its edge."""
@@ -64,16 +125,24 @@ class OutcomeRouter:
 
     @classmethod
     def fit(cls, outcomes: Outcomes, settings: RouterSettings) -> Self:
-        outcomes = outcomes.asked()
-        trfs = [trf for trf in outcomes.trfs if outcomes.samples[trf].any()]
-        features = measure(list(outcomes.questions.values()))
-        basis = Basis.fit(features)
-        inputs = basis.expand(features)
-        labels = outcomes.tasks.to_numpy()
-        rows = {task: labels == task for task in sorted(set(labels))}
-        own, general = _weights(outcomes, trfs, inputs, list(rows.values()))
+        outcomes = outcomes.population()
+        outcomes = outcomes.only([trf for trf in outcomes.trfs if outcomes.samples[trf].any()])
+        design = Design(list(outcomes.questions.values()))
+        return cls.of(design, design.regress(outcomes, list(design.rows)), outcomes, settings)
 
-        answered = outcomes.samples[trfs].to_numpy() > 0
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        posteriors: Mapping[Family, Posterior],
+        outcomes: Outcomes,
+        settings: RouterSettings,
+    ) -> Self:
+        trfs, basis, features = outcomes.trfs, design.basis, design.features
+        share, count = posteriors[SHARE], posteriors.get(COUNT)
+        own = np.stack([share.weights, count.weights if count else 0 * share.weights], axis=1)
+        general = np.stack([share.general, count.general if count else 0 * share.general])
+        answered = outcomes.samples.to_numpy() > 0
 
         def model(weights: Array, among: Any) -> TaskModel:
             # The regression saw centred inputs, so that its level is the task's mean.
@@ -85,7 +154,7 @@ class OutcomeRouter:
             frontier = trace_frontier(accuracy, tokens, settings.min_accuracy)
             return replace(draft, frontier=_six_digits(frontier))
 
-        tasks = {task: model(own[i], rows[task]) for i, task in enumerate(rows)}
+        tasks = {task: model(own[i], rows) for i, (task, rows) in enumerate(design.rows.items())}
         any_task = model(general, slice(None))
         return cls(trfs, basis, tasks, any_task, settings.alpha, settings.min_accuracy)
 
@@ -128,6 +197,14 @@ class OutcomeRouter:
             }
         )
 
+    def expected(self, like: Outcomes) -> Outcomes:
+        """Predictions for those questions and TRFs: NaN for a TRF that the router doesn't know."""
+        accuracy, tokens = (
+            pd.DataFrame(values, like.samples.index, self.trfs).reindex(columns=like.trfs)
+            for values in self._predict(list(like.questions.values()))
+        )
+        return Outcomes(like.questions, like.samples, accuracy, tokens)
+
     def unfamiliar(self, question: Question) -> str | None:
         reasons = [unseen_task(question, self.tasks)]
         features, bounds = measure([question])[0], self._model(question.task).bounds
@@ -148,21 +225,25 @@ class OutcomeRouter:
             "tasks": {task: _lists(model) for task, model in self.tasks.items()},
             "any_task": _lists(self.any_task),
         }
-        write_manifest(folder, self.kind, vars(self) | parts)
+        write_manifest(folder, self.kind, vars(self) | parts, 2 if self.basis.reads_text else 1)
 
     @classmethod
     def load(cls, folder: Path, fields: Mapping[str, Any]) -> Self:
+        basis = Basis(**{name: np.array(values, float) for name, values in fields["basis"].items()})
+
         def model(saved: Mapping[str, Any]) -> TaskModel:
             return TaskModel(
-                np.array(saved["bounds"], float).reshape(2, len(FEATURES)),
-                np.array(saved["weights"], float).reshape(2, len(fields["trfs"]), len(GROUPS)),
+                np.array(saved["bounds"], float).reshape(2, len(basis.centre)),
+                np.array(saved["weights"], float).reshape(
+                    2, len(fields["trfs"]), len(basis.groups)
+                ),
                 np.array(saved["frontier"], float).reshape(-1, 3),
                 np.full(len(fields["trfs"]), saved.get("questions", _FEW), int),
             )
 
         return cls(
             fields["trfs"],
-            Basis(**{name: np.array(values, float) for name, values in fields["basis"].items()}),
+            basis,
             {task: model(saved) for task, saved in fields["tasks"].items()},
             model(fields["any_task"]),
             float(fields["alpha"]),
@@ -181,7 +262,7 @@ class OutcomeRouter:
         return pd.DataFrame(floored(scores, known, self.min_accuracy), columns=self.trfs)
 
     def _predict(self, questions: Sequence[Question]) -> tuple[Array, Array]:
-        features = measure(questions)
+        features = self.basis.measure(questions)
         positions: dict[str, list[int]] = {}
         for position, question in enumerate(questions):
             positions.setdefault(question.task, []).append(position)
@@ -189,28 +270,6 @@ class OutcomeRouter:
         for task, rows in positions.items():
             accuracy[rows], tokens[rows] = self._model(task).predict(features[rows], self.basis)
         return accuracy, tokens
-
-
-def _weights(
-    outcomes: Outcomes, trfs: list[str], inputs: Array, tasks: list[Any]
-) -> tuple[Array, Array]:
-    """Regress both outcomes. `tasks` holds a mask of each task's rows."""
-    samples = outcomes.samples[trfs].to_numpy(float)
-    varying = np.arange(inputs.shape[1]) > 0
-
-    def by_task(values: Array) -> list[TaskData]:
-        return [
-            TaskData(inputs[rows] - varying * inputs[rows].mean(0), values[rows], samples[rows])
-            for rows in tasks
-        ]
-
-    accuracy = regress(by_task(outcomes.accuracy[trfs].to_numpy()), SHARE)
-    counts = np.maximum(outcomes.tokens[trfs].to_numpy(), 1)
-    if np.nanmax(counts) > 1:
-        tokens = regress(by_task(counts), COUNT)
-    else:
-        tokens = np.zeros_like(accuracy[0]), np.zeros_like(accuracy[1])
-    return np.stack([accuracy[0], tokens[0]], axis=1), np.stack([accuracy[1], tokens[1]])
 
 
 def _six_digits(values: Array) -> Array:

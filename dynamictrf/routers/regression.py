@@ -9,26 +9,31 @@ the variances of slopes and curves shrink, and what is left is a table of task m
 Each round linearises the link around the current fit, as for any generalised linear model. The
 replies to one question are correlated across TRFs, which makes comparisons between TRFs sharper
 than their count suggests; the noise model has a term for that.
+
+Another model's weights can be a fifth part. How much of them to take is estimated with the rest,
+and the better they fit, the smaller the other parts' variances come out.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dynamictrf.routers.base import Array
-from dynamictrf.routers.features import GROUPS
+from dynamictrf.routers.features import LEVEL
 
 _MAX_ROUNDS = 25
 _SETTLED = 0.02  # No prediction moved by more than this, on the link's scale.
 _MAX_STEP = 2.0
-# Variances of a level, a slope and a curve before any data. The guess weighs as one parameter.
-_GUESS = np.array([0.25, 0.05, 0.05])
-_COMMON = np.array([100.0, 1.0, 0.25])
+# Variances of each group of inputs before any data. The guess weighs as one parameter.
+_GUESS = np.array([0.25, 0.05, 0.05, 0.05])
+_COMMON = np.array([100.0, 1.0, 0.25, 1.0])
 _POOLING = 4.0  # A task's variances lean on those of all tasks, by this many parameters.
 _NOISE_GUESS_WEIGHT = 5.0
 _REPEAT_CORRELATION = 0.25  # Only weighs pairs against each other when their k differs.
-_MEMBERS = np.eye(GROUPS.max() + 1)[GROUPS]
+
+Groups = NDArray[np.int_]
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,27 @@ class TaskData:
     inputs: Array
     values: Array
     samples: Array
+    borrowed: Array | None = None  # another model's weights: (TRF, input)
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Of one task's replies, relative to the family's variance."""
+
+    shared: float  # by a question's TRFs
+    scale: float  # of a pair's own
+
+    def trust(self, samples: Array) -> Array:
+        """The precision of a pair's own noise, for the mean of so many samples."""
+        return (samples > 0) / (self.scale * _nominal(samples))
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    weights: Array  # (task, TRF, input)
+    general: Array  # (TRF, input), for a task yet unseen
+    covariances: list[Array]  # of each task's weights, flattened
+    noise: list[Noise]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,103 +105,140 @@ class _Evidence:
         return _Evidence(solved[:, :-1], solved[:, -1])
 
 
-def regress(tasks: Sequence[TaskData], family: Family) -> tuple[Array, Array]:
-    """Return weights of shape (task, TRF, input), and (TRF, input) for a task yet unseen."""
+def regress(tasks: Sequence[TaskData], family: Family, groups: Groups) -> Posterior:
     weights = np.array([_task_means(task, family) for task in tasks])
-    trfs = weights.shape[1]
+    trfs, size = weights.shape[1], weights[0].size
+    # The top level has the weights that all tasks share, then how much is borrowed of each part.
+    parts = [_borrowed_parts(task, groups) for task in tasks]
+    top_prior = np.eye(size + parts[0].shape[1])
     trf_variance = _GUESS
     task_variances = np.tile(_GUESS, (len(tasks), 2, 1))  # The task's part, then the pair's.
     for _ in range(_MAX_ROUNDS):
-        priors = [_prior(shared, own, trfs) for shared, own in task_variances]
-        evidence = [
-            _linearise(task, current, family).through(prior)
-            for task, current, prior in zip(tasks, weights, priors, strict=True)
-        ]
+        priors = [_prior(shared, own, trfs, groups) for shared, own in task_variances]
+        linear = [_linearise(t, w, family) for t, w in zip(tasks, weights, strict=True)]
+        evidence = [each.through(prior) for (each, _), prior in zip(linear, priors, strict=True)]
+        crossed = [_widened(e.precision, part) for e, part in zip(evidence, parts, strict=True)]
         total = _Evidence(
-            np.sum([each.precision for each in evidence], axis=0),
-            np.sum([each.pull for each in evidence], axis=0),
+            np.sum([_widened(c.T, part) for c, part in zip(crossed, parts, strict=True)], axis=0),
+            np.sum([_widened(e.pull, part) for e, part in zip(evidence, parts, strict=True)], 0),
         )
-        top_prior = _prior(_COMMON, trf_variance, trfs)
+        top_prior[:size, :size] = _prior(_COMMON, trf_variance, trfs, groups)
         top = total.through(top_prior)
         general = top_prior @ top.pull
         doubt = top_prior - top_prior @ top.precision @ top_prior
         left = [
-            _Evidence(
-                each.precision - each.precision @ doubt @ each.precision,
-                each.pull - each.precision @ general,
-            )
-            for each in evidence
+            _Evidence(each.precision - cross @ doubt @ cross.T, each.pull - cross @ general)
+            for each, cross in zip(evidence, crossed, strict=True)
         ]
-        fitted = [general + prior @ each.pull for prior, each in zip(priors, left, strict=True)]
+        fitted = [
+            general[:size] + part @ general[size:] + prior @ each.pull
+            for part, prior, each in zip(parts, priors, left, strict=True)
+        ]
         steps = np.reshape(fitted, weights.shape) - weights
         moves = [np.abs(t.inputs @ step.T).max() for t, step in zip(tasks, steps, strict=True)]
         weights += steps * (_MAX_STEP / np.maximum(moves, _MAX_STEP))[:, None, None]
         if max(moves) < _SETTLED:
             break
-        trf_variance = _updated(trf_variance, _support(top, trfs)[:, 1])
-        task_variances = _pooled(task_variances, np.stack([_support(e, trfs) for e in left], 1))
-    return weights, general.reshape(trfs, -1)
+        shared = _Evidence(top.precision[:size, :size], top.pull[:size])
+        trf_variance = _updated(trf_variance, _support(shared, groups)[:, 1])
+        task_variances = _pooled(task_variances, np.stack([_support(e, groups) for e in left], 1))
+
+    covariances = []
+    for prior, each, cross, part in zip(priors, evidence, crossed, parts, strict=True):
+        inherited = _widened(np.eye(size), part) - prior @ cross
+        covariances.append(prior - prior @ each.precision @ prior + inherited @ doubt @ inherited.T)
+    # An unseen task borrows what the seen ones do on average.
+    unseen = general[:size] + np.mean(parts, axis=0) @ general[size:]
+    return Posterior(weights, unseen.reshape(trfs, -1), covariances, [n for _, n in linear])
+
+
+def _borrowed_parts(task: TaskData, groups: Groups) -> Array:
+    """Columns: the other model's levels and its slopes, as a mean and as each TRF's departure."""
+    if task.borrowed is None:
+        return np.empty((task.samples.shape[1] * len(groups), 0))
+    mean = np.broadcast_to(task.borrowed.mean(axis=0), task.borrowed.shape)
+    masks = groups == LEVEL, groups != LEVEL
+    return np.transpose(
+        [(w * mask).ravel() for w in (mean, task.borrowed - mean) for mask in masks]
+    )
+
+
+def _widened(values: Array, parts: Array) -> Array:
+    return np.hstack([values, values @ parts])
 
 
 def _task_means(task: TaskData, family: Family) -> Array:
+    """The start of the fit. A TRF's gaps count as the task's mean, or as one such reply."""
     seen = task.samples > 0
-    values = np.where(seen, task.values, task.values[seen].mean())
-    weights = np.zeros((seen.shape[1], len(GROUPS)))
-    weights[:, 0] = family.link(values.mean(axis=0))
+    gaps = ~seen.all(axis=0)
+    totals = np.where(seen, task.values, 0).sum(axis=0) + gaps * task.values[seen].mean()
+    weights = np.zeros((seen.shape[1], task.inputs.shape[1]))
+    weights[:, 0] = family.link(totals / (seen.sum(axis=0) + gaps))
     return weights
 
 
-def _prior(shared: Array, own: Array, trfs: int) -> Array:
+def _prior(shared: Array, own: Array, trfs: int, groups: Groups) -> Array:
     """The covariance of weights that have a part shared by all TRFs and a part of their own."""
-    together = np.kron(np.ones((trfs, trfs)), np.diag(shared[GROUPS]))
-    return np.asarray(together + np.diag(np.tile(own[GROUPS], trfs)), float)
+    together = np.tile(np.diag(shared[groups]), (trfs, trfs))
+    return np.asarray(together + np.diag(np.tile(own[groups], trfs)), float)
 
 
-def _linearise(task: TaskData, weights: Array, family: Family) -> _Evidence:
+def _linearise(task: TaskData, weights: Array, family: Family) -> tuple[_Evidence, Noise]:
     seen = task.samples > 0
     linear = task.inputs @ weights.T
     mean = family.mean(linear)
     spread = np.sqrt(family.variance(mean))
     gain = seen * family.slope(mean) / spread
     residual = np.where(seen, task.values - mean, 0) / spread
-    shared, own = _noise(residual, gain, task.samples, family)
+    noise = _noise(residual, gain, task.samples, family)
 
-    # A question's noise is `shared` everywhere plus `own` on the diagonal: Sherman-Morrison.
-    trust = seen / own
-    overlap = shared / (1 + shared * trust.sum(axis=1, keepdims=True))
+    # A question's noise is `shared` everywhere plus its own on the diagonal: Sherman-Morrison.
+    trust = noise.trust(task.samples)
+    overlap = noise.shared / (1 + noise.shared * trust.sum(axis=1, keepdims=True))
     target = trust * (gain * linear + residual)
     target -= trust * overlap * target.sum(axis=1, keepdims=True)
-    joint = (gain * trust * np.sqrt(overlap))[:, :, None] * task.inputs[:, None, :]
-    joint = joint.reshape(len(linear), -1)
-    precision = -(joint.T @ joint)
-    width = task.inputs.shape[1]
+    precision = precision_of(task.inputs, gain, trust, noise.shared)
+    return _Evidence(precision, ((gain * target).T @ task.inputs).ravel()), noise
+
+
+def precision_of(inputs: Array, gain: Array, trust: Array, shared: float) -> Array:
+    """What replies tell of the weights. That is known before they are seen."""
+    overlap = shared / (1 + shared * trust.sum(axis=1, keepdims=True))
+    joint = (gain * trust * np.sqrt(overlap))[:, :, None] * inputs[:, None, :]
+    joint = joint.reshape(len(inputs), -1)
+    precision: Array = -(joint.T @ joint)
+    width = inputs.shape[1]
     for trf, row_weights in enumerate((gain**2 * trust).T):
         block = slice(trf * width, (trf + 1) * width)
-        precision[block, block] += (task.inputs.T * row_weights) @ task.inputs
-    return _Evidence(precision, ((gain * target).T @ task.inputs).ravel())
+        precision[block, block] += (inputs.T * row_weights) @ inputs
+    return precision
 
 
-def _noise(residual: Array, gain: Array, samples: Array, family: Family) -> tuple[float, Array]:
-    """By moments: the variance that a question's TRFs share, and each pair's own."""
+def _nominal(samples: Array) -> Array:
+    return _REPEAT_CORRELATION + (1 - _REPEAT_CORRELATION) / np.maximum(samples, 1)
+
+
+def _noise(residual: Array, gain: Array, samples: Array, family: Family) -> Noise:
+    """By moments."""
 
     def across_trfs(values: Array) -> float:
         return float((values.sum(axis=1) ** 2).sum() - (values**2).sum())
 
     weighted = gain * residual
-    nominal = _REPEAT_CORRELATION + (1 - _REPEAT_CORRELATION) / np.maximum(samples, 1)
     shared = max(across_trfs(weighted), 0) / (across_trfs(gain) + _NOISE_GUESS_WEIGHT)
     excess = (weighted**2).sum() - shared * (gain**2).sum()
-    scale = (excess + _NOISE_GUESS_WEIGHT) / ((gain**2 * nominal).sum() + _NOISE_GUESS_WEIGHT)
-    return shared, max(scale, family.least_noise) * nominal
+    nominal = (gain**2 * _nominal(samples)).sum()
+    scale = (excess + _NOISE_GUESS_WEIGHT) / (nominal + _NOISE_GUESS_WEIGHT)
+    return Noise(shared, max(scale, family.least_noise))
 
 
-def _support(left: _Evidence, trfs: int) -> Array:
+def _support(left: _Evidence, groups: Groups) -> Array:
     """The two terms of the marginal likelihood's gradient: (term, shared or own, group)."""
-    pull = left.pull.reshape(trfs, -1)
+    pull = left.pull.reshape(-1, len(groups))
     blocks = left.precision.reshape(*pull.shape, *pull.shape)
     observed = [pull.sum(axis=0) ** 2, (pull**2).sum(axis=0)]
     expected = [np.einsum("fdgd->d", blocks), np.einsum("fdfd->d", blocks)]
-    terms: Array = np.maximum(np.array([observed, expected]) @ _MEMBERS, 0)
+    terms: Array = np.maximum(np.array([observed, expected]) @ np.eye(len(_GUESS))[groups], 0)
     return terms
 
 

@@ -10,6 +10,7 @@ from dynamictrf.digest import digest
 from dynamictrf.errors import has_extra
 from dynamictrf.gre import Outcomes
 from dynamictrf.routers.base import Router, UnavailableError, fit_router, require_replies, trainer
+from dynamictrf.routers.outcome import filled
 from dynamictrf.routers.validation import held_out_score, split, validation_score
 from dynamictrf.settings.router import LIGHT_KINDS, ROUTERS, RouterSettings
 
@@ -45,6 +46,7 @@ def train_routers(
     training, held_out = split(outcomes, settings.validation)
     if not training.questions:
         training, held_out = held_out, training
+    held_out = filled(held_out)  # From its own replies alone, so that it favours no router.
     routers = {kind: fit_router(kind, training, settings) for kind in LIGHT_KINDS}
     notes: list[str] = []
     for name, kind in ROUTERS.items():
@@ -87,6 +89,7 @@ def learning_curve(outcomes: Outcomes, settings: RouterSettings) -> pd.DataFrame
     counts the replies in one part. The frame is empty if there is nothing to validate on.
     """
     training, held_out = split(outcomes, settings.validation)
+    held_out = filled(held_out)
     shuffled = sorted(training.questions, key=lambda id_: digest({id_: settings.seed}))
     tasks = training.tasks[shuffled]
     rank = tasks.groupby(tasks).cumcount()

@@ -6,27 +6,37 @@ A graph's side is fixed, so it holds still as a probe grows.
 import numpy as np
 import pandas as pd
 
+from dynamictrf.digest import digest
 from dynamictrf.gre import Outcomes, gre
 from dynamictrf.question import Question
 from dynamictrf.routers.base import Router, routing_alpha
+from dynamictrf.routers.outcome import filled
 from dynamictrf.settings.router import RouterSettings
 
 
 def is_validation(question: Question, share: float) -> bool:
-    return int(question.graph_id[:8], 16) < share * 16**8
+    return int(_group(question)[:8], 16) < share * 16**8
+
+
+def _group(question: Question) -> str:
+    """Own questions may all share one graph. Rewordings have the same nodes and answers."""
+    if question.text is None:
+        return question.graph_id
+    about = sorted(question.names[n] if question.names else str(n) for n in question.about or ())
+    return digest({"about": about or question.text, "answers": sorted(question.answers or ())})
 
 
 def split(outcomes: Outcomes, share: float) -> tuple[Outcomes, Outcomes]:
     """The training and the validation questions, less those that were never asked."""
     sides: tuple[list[str], list[str]] = ([], [])
-    for id_, question in outcomes.asked().questions.items():
+    for id_, question in outcomes.population().questions.items():
         sides[is_validation(question, share)].append(id_)
     return outcomes.subset(sides[False]), outcomes.subset(sides[True])
 
 
 def validation_score(router: Router, outcomes: Outcomes, settings: RouterSettings) -> float | None:
     """The geometric mean of task GRE on the validation graphs; None if they can show nothing."""
-    return held_out_score(router, split(outcomes, settings.validation)[1], settings.alpha)
+    return held_out_score(router, filled(split(outcomes, settings.validation)[1]), settings.alpha)
 
 
 def held_out_score(router: Router, held_out: Outcomes, alpha: float) -> float | None:
@@ -41,8 +51,8 @@ def held_out_score(router: Router, held_out: Outcomes, alpha: float) -> float | 
 def mean_gre(scores: pd.DataFrame, outcomes: Outcomes, alpha: float) -> float:
     """The geometric mean of task GRE when each question takes its TRF of highest score.
 
-    A pair that was never asked counts as its TRF's mean on the task, so that all routers are
-    scored on the same questions. A task with no right answer counts half of one: a zero would
+    A gap counts as its TRF's mean on the task, so that all routers are scored on the same
+    questions. A task with no right answer counts half of one: a zero would
     hide every other task.
     """
     choices = scores.reindex(columns=outcomes.trfs, fill_value=-np.inf).to_numpy().argmax(axis=1)

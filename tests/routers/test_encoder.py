@@ -67,6 +67,13 @@ def test_the_input_starts_with_the_task_the_question_and_the_size():
     )
 
 
+def test_the_input_of_an_own_question_has_its_text_and_not_its_answer():
+    shown = {"names": ("otter", "trout"), "relations": ("eats",), "answers": ("fish",)}
+    question = Question("diet", 2, ((0, 1),), text="What does the otter eat", **shown)
+    text = "diet. 2 nodes, 1 edges. What does the otter eat. otter eats trout"
+    assert encoder_text(question, 2) == text
+
+
 def test_deberta_trains_from_float16_and_is_saved_without_pickle(tmp_path, capfd):
     encoder = planted.tiny_encoder(tmp_path / "start", "deberta")
     capfd.readouterr()

@@ -55,6 +55,20 @@ def test_a_trf_that_was_never_asked_is_never_chosen(kind):
     assert set(choose(fit(kind, outcomes), NEW)) == {"brief"}
 
 
+def test_a_trf_that_got_mostly_easy_questions_gains_nothing_by_it(kind):
+    def law(question):
+        easy = 1 - (question.nodes - 5) / 18
+        return {"better": (easy, 9), "worse": (0.8 * easy, 9)}
+
+    asked = planted.questions(300)
+    spared = [q.id for at, q in enumerate(asked) if q.nodes > 9 and at % 10]
+    outcomes = planted.outcomes(
+        asked, law, k=3, keep=lambda r: r[(r["trf"] == "better") | ~r["question_id"].isin(spared)]
+    )
+    assert outcomes.accuracy["worse"].mean() > outcomes.accuracy["better"].mean()
+    assert set(choose(fit(kind, outcomes), NEW)) == {"better"}
+
+
 def test_odd_graphs_and_empty_batches_are_routed(kind):
     odd = [Question("cycle", 1, ()), Question("cycle", 2, ((0, 0, -3.5), (0, 1, 1e99)))]
     assert choose(fit(kind, alpha=2), odd) == ["guess"] * 2
@@ -72,7 +86,7 @@ def test_a_saved_router_gives_the_same_scores(kind, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "format version 2.*\nUpgrade"),
+        ({"format_version": 3}, "format version 3.*\nUpgrade"),
         ({"kind": "forest"}, "Unknown kind of router 'forest'"),
         ({"trfs": ["one"]}, "damaged"),
         ({"tasks": None}, "damaged"),

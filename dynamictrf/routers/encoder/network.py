@@ -29,6 +29,8 @@ def encoder_text(question: Question, max_edges: int) -> str:
 
     Saved routers depend on this wording, which is why it does not follow the prompts'.
     """
+    if question.text is not None:
+        return _own_text(question, question.text, max_edges)
     named = {name: getattr(question, name) for name in ("source", "target", "hosts", "layers")}
     asked = ", ".join(f"{name} {value}" for name, value in named.items() if value is not None)
     edges = " ".join(
@@ -37,6 +39,18 @@ def encoder_text(question: Question, max_edges: int) -> str:
     )
     size = f"{question.nodes} nodes, {len(question.edges)} edges"
     return ". ".join(filter(None, [question.task.replace("_", " "), asked, size, edges]))
+
+
+def _own_text(question: Question, text: str, max_edges: int) -> str:
+    """The size stands before the question, which may be long."""
+    names = question.names or range(question.nodes)
+    relations = question.relations or [None] * len(question.edges)
+    edges = ", ".join(
+        f"{names[edge[0]]} {relation or '-'} {names[edge[1]]}"
+        for edge, relation in zip(question.edges[:max_edges], relations, strict=False)
+    )
+    size = f"{question.nodes} nodes, {len(question.edges)} edges"
+    return ". ".join(filter(None, [question.task.replace("_", " "), size, text, edges]))
 
 
 @dataclass(frozen=True, eq=False)
