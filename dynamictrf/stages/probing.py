@@ -2,17 +2,15 @@
 
 import io
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
 from pathlib import Path
 
 import pandas as pd
 
-from dynamictrf import problems
 from dynamictrf.digest import digest, digest_bytes
 from dynamictrf.engine.requests import Request
 from dynamictrf.engine.workspace import Workspace, earliest
 from dynamictrf.gre import Outcomes
-from dynamictrf.problems.grading import grade
+from dynamictrf.problems.grading import grade, grader_digest
 from dynamictrf.question import Question
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.questions import evaluation_sets, probe_questions
@@ -68,16 +66,9 @@ def _fingerprint(ws: Workspace, questions: Sequence[Question]) -> str:
             "replies": ws.cache.state(),
             "tokens": [experiment.router.tokens, experiment.model.cost(1, 0)],
             "price": experiment.model.price_out,
-            "grader": _grader_digest(),
+            "grader": grader_digest(),
         }
     )
-
-
-@cache
-def _grader_digest() -> str:
-    """A corrected grader must not meet verdicts from before the correction."""
-    files = sorted(Path(problems.__file__).parent.glob("*.py"))
-    return digest_bytes(b"".join(file.read_bytes() for file in files))
 
 
 def graded(

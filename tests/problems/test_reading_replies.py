@@ -76,7 +76,7 @@ def test_the_last_complete_pair_of_tags_decides(reply, parsed):
         (FLOW, "Maximum flow = 12", 12),
         (FLOW, "3, 4", None),
         (FLOW, "3-4", None),
-        (FLOW, "3/4", None),
+        (FLOW, "3/4", 0.75),
         (FLOW, "3 (or 4)", None),
         (FLOW, "not 3", None),
         (FLOW, "at least 3", None),
