@@ -6,17 +6,13 @@ import io
 import zlib
 from pathlib import Path
 
+import chardet
+
 from dynamictrf.errors import UserError
 
 MAX_BYTES = 1_000_000_000
 _CHUNK = 1 << 22
-# UTF-32 comes first, because its little-endian mark starts with that of UTF-16.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_UNICODE = [f"utf-{form}" for form in ("8", "16", "16-le", "16-be", "32", "32-le", "32-be")]
 
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
@@ -43,13 +39,13 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 def decode(data: bytes, path: Path) -> str:
     """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, and end every line with `\\n`."""
-    wide = _wide_encoding(data)
+    found = chardet.detect(data, include_encodings=_UNICODE, no_match_encoding="utf-8")
     try:
-        text = data.decode(wide or "utf-8")
-    except UnicodeDecodeError:
-        if wide:
-            raise UserError(f"{path} is damaged {wide.upper()} text. Save it as UTF-8.") from None
-        text = _mixed(data)
+        text = data.decode(found["encoding"] or "utf-8", "dynamictrf.cp1252")
+    except UnicodeDecodeError as error:
+        raise UserError(
+            f"{path} is damaged {error.encoding.upper()} text. Save it as UTF-8."
+        ) from None
     # Files that were joined have marks in the middle, and DOS tools end a file with Ctrl-Z.
     text = text.replace("\ufeff", "").rstrip("\x00\x1a")
     if "\x00" in text:
@@ -71,24 +67,12 @@ def _read_at_most(file: io.BufferedIOBase, limit: int, refusal: UserError) -> by
     return content.getvalue()
 
 
-def _wide_encoding(data: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    # With no mark, UTF-16 shows by the zero half of each digit, comma and line end.
-    even, odd = data[:4096:2].count(0), data[1:4096:2].count(0)
-    if len(data) % 2 or max(even, odd) <= max(4 * min(even, odd), len(data[:4096]) // 20):
-        return None
-    return "utf-16-le" if odd > even else "utf-16-be"
+def _rest_of_line_in_cp1252(error: UnicodeError) -> tuple[str, int]:
+    """A detector gives a file one encoding, but rows added in Windows-1252 can follow UTF-8."""
+    if not isinstance(error, UnicodeDecodeError) or error.encoding != "utf-8":
+        raise error
+    end = error.object.find(b"\n", error.start) + 1 or len(error.object)
+    return error.object[error.start : end].decode("cp1252", "replace"), end
 
 
-def _mixed(data: bytes) -> str:
-    """Decode line by line, since rows added in Windows-1252 can follow rows in UTF-8."""
-
-    def line_text(line: bytes) -> str:
-        try:
-            return line.decode()
-        except UnicodeDecodeError:
-            return line.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
-
-    return "".join(map(line_text, io.BytesIO(data)))
+codecs.register_error("dynamictrf.cp1252", _rest_of_line_in_cp1252)

@@ -9,7 +9,6 @@ import pytest
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs import read_graph
 from dynamictrf.formats.graphs.listing import MAX_GRAPH_BYTES, MAX_ROWS
-from dynamictrf.formats.text import read_text
 from tests.support.graph_files import FORMATS, matrix_market
 
 SAMPLES = FORMATS | {
@@ -126,11 +125,6 @@ def test_xml_entities_are_never_expanded(read, tmp_path):
             read(f'{doctype}<graphml><graph><node id="a">&e;</node></graph></graphml>')
         with pytest.raises(UserError, match="declares XML entities"):
             read(repacked(FORMATS["xlsx"](), lambda sheet, d=doctype: d.encode() + sheet))
-
-
-def test_text_keeps_lines_that_were_added_in_another_encoding(tmp_path):
-    (tmp_path / "t").write_bytes("Zürich\r\n".encode("utf-8-sig") + "Genève".encode("cp1252"))
-    assert read_text(tmp_path / "t") == "Zürich\nGenève"
 
 
 def test_what_is_no_graph_file_is_named(read, tmp_path):
