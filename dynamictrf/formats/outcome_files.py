@@ -13,6 +13,7 @@ import pandas as pd
 
 from dynamictrf.console import notice
 from dynamictrf.errors import UserError
+from dynamictrf.formats.graphs.numbers import decimal_mark, plain_number
 from dynamictrf.formats.question_files import parse_question, read_rows
 from dynamictrf.formats.rows import shown
 from dynamictrf.question import Question
@@ -113,8 +114,9 @@ def _filled_tokens(
 
 
 def _number(text: str) -> float | None:
+    mark = decimal_mark([text.strip()])
     try:
-        return float(text)
+        return float((mark and plain_number(text.strip(), mark)) or text)
     except ValueError:
         return None
 

@@ -1,4 +1,4 @@
-"""Rows in JSON Lines, a JSON array, CSV or Parquet: reading them and writing them."""
+"""Rows in JSON Lines, a JSON array, CSV, xlsx or Parquet: reading them and writing them."""
 
 import csv
 import io
@@ -6,13 +6,18 @@ import json
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import dropwhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dynamictrf.errors import UserError
-from dynamictrf.formats.text import read_text
+from dynamictrf.formats.graphs.listing import some
+from dynamictrf.formats.graphs.numbers import decimal_mark, plain_number
+from dynamictrf.formats.graphs.spreadsheets import read_sheets
+from dynamictrf.formats.text import read_bytes, read_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,17 +25,26 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 _BLANKS = re.compile(r"\s*+")
-_HEADER = re.compile(r"^(?=.*\btask\b)(?=.*\bnodes\b)[^{\n]+$", re.IGNORECASE | re.MULTILINE)
-_GROUPED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+_HEADER = re.compile(
+    r'^(?:(?=.*\btask\b)(?=.*\bnodes\b)|(?=(?:.*[,;\t|])?[ "]*question[ "]*(?:[,;\t|]|$)))[^{\n]+$',
+    re.IGNORECASE | re.MULTILINE,
+)
+_DIGITS = re.compile(r"\d[\d.,]{0,30}")
+_MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d) 00:00:00$")
 _DECODER = json.JSONDecoder()
-_FREE_TEXT = frozenset({"id", "task", "trf", "reply", "answer", "difficulty"})
+_FREE_TEXT = frozenset(
+    {"id", "task", "trf", "reply", "answer", "difficulty", "question", "graph", "about", "match"}
+)
+_NUMBERS = frozenset({"nodes", "source", "target", "hosts", "layers", "hops", "correct", "tokens"})
+_TITLE_ROWS = 20
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def read_rows(path: Path) -> Iterator[tuple[str, Row]]:
     """Yield each row with its place, such as `q.jsonl, line 3`, for error messages."""
-    for place, row in _parquet_rows(path) if _is_parquet(path) else _text_rows(path):
+    reader = {b"PAR1": _parquet_rows, b"PK\x03\x04": _sheet_rows}.get(_opening(path), _text_rows)
+    for place, row in reader(path):
         if not isinstance(row, dict):
             raise UserError(f"{place}: expected a JSON object in braces, not {shown(row)}.")
         yield place, row
@@ -42,11 +56,11 @@ def shown(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def _is_parquet(path: Path) -> bool:
+def _opening(path: Path) -> bytes:
     if not path.is_file():  # Looking into a pipe would consume it.
-        return False
+        return b""
     with path.open("rb") as file:
-        return file.read(4) == b"PAR1"
+        return file.read(4)
 
 
 def _parquet_rows(path: Path) -> Iterator[tuple[str, Any]]:
@@ -62,13 +76,38 @@ def _parquet_rows(path: Path) -> Iterator[tuple[str, Any]]:
         raise UserError(f"{path} is a damaged Parquet file. Write it again. ({error})") from None
 
 
+def _sheet_rows(path: Path) -> Iterator[tuple[str, Any]]:
+    """Of the one sheet that has our header."""
+    headed = {}
+    for name, table in read_sheets(read_bytes(path), path).items():
+        lines = ("\t".join(row).replace("\n", " ")[:10_000] for row in table.rows[:_TITLE_ROWS])
+        if tops := [top for top, line in enumerate(lines) if _HEADER.match(line)]:
+            headed[name] = table, tops[0]
+    if not headed:
+        raise UserError(
+            f"{path} has no sheet with a header. Head the columns `question` and `answer`, "
+            "or `task`, `nodes` and `edges`."
+        )
+    if len(headed) > 1:
+        raise UserError(
+            f"{path} has rows on the sheets {some(headed)}. Keep one, or hide the rest."
+        )
+    [(table, top)] = headed.values()
+    rows = [
+        (table.place(n), [_MIDNIGHT.sub("", cell) for cell in table.rows[n]])
+        for n in range(top, len(table.rows))
+    ]
+    return _table_rows(rows, semicolons=False)
+
+
 def _text_rows(path: Path) -> Iterator[tuple[str, Any]]:
     text = read_text(path)
     start = _skip_blanks(text, 0)
     if not text.startswith(("{", "["), start) and (header := _HEADER.search(text, 0, 10_000)):
         # Blank out any title above the header, keeping the line numbers.
         table = "\n" * text.count("\n", 0, header.start()) + text[header.start() :]
-        return _csv_rows(path, table, max(",;\t|", key=header[0].count))
+        delimiter = max("\t,;|", key=header[0].count)  # so a lone column may hold commas
+        return _table_rows(list(_csv_cells(path, table, delimiter)), semicolons=delimiter == ";")
     return _json_rows(path, text, start)
 
 
@@ -102,22 +141,37 @@ def _skip_blanks(text: str, position: int) -> int:
     return blanks.end() if blanks else position
 
 
-def _csv_rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[str, Any]]:
-    filled = _csv_cells(path, text, delimiter)
-    names = [name.strip().lower() for name in next(filled)[1]]
-    for place, cells in filled:
+def _table_rows(
+    table: list[tuple[str, list[str]]], *, semicolons: bool
+) -> Iterator[tuple[str, Any]]:
+    """The first row is the header. One cell such as `2,5` settles what `1,250` means in another."""
+    names = [name.strip().lower() for name in table[0][1]]
+    numbers = dict.fromkeys(
+        cell.strip()
+        for _, cells in table[1:]
+        for name, cell in zip(names, cells, strict=False)
+        if name in _NUMBERS and _DIGITS.fullmatch(cell.strip())
+    )
+    usual = decimal_mark(numbers)
+    for place, cells in table[1:]:
         if any(cells[len(names) :]):
             raise UserError(
                 f"{place}: {len(cells)} cells under {len(names)} headers. "
-                "Put double quotes round a cell that holds a list."
+                "Put double quotes round a cell that holds a list or a comma."
             )
-        row = dict(zip(names, cells, strict=False))
-        if delimiter == ";" and _GROUPED.fullmatch(tokens := row.get("tokens", "").strip()):
-            raise UserError(
-                f"{place}: {tokens} tokens can be a fraction or over a thousand. "
-                "Write it without the point."
-            )
-        yield place, {name: _value(name, cell) for name, cell in row.items()}
+        row = {}
+        for name, cell in zip(names, map(str.strip, cells), strict=False):
+            if name in _NUMBERS and cell in numbers and not cell.isdigit():
+                mark = decimal_mark([cell]) or usual
+                mark = mark or (None if semicolons or "," in cell else "point")
+                if mark is None and name != "correct" and plain_number(cell, "point"):
+                    raise UserError(
+                        f"{place}: {cell} {name} can be a fraction or over a thousand. "
+                        f"Write it without the {'comma' if ',' in cell else 'point'}."
+                    )
+                cell = (mark and plain_number(cell, mark)) or cell
+            row[name] = _value(name, cell)
+        yield place, row
 
 
 def _csv_cells(path: Path, text: str, delimiter: str) -> Iterator[tuple[str, list[str]]]:
@@ -141,11 +195,11 @@ def _csv_cells(path: Path, text: str, delimiter: str) -> Iterator[tuple[str, lis
 
 
 def _value(name: str, cell: str) -> Any:
-    cell = cell.strip()
     if not cell or name in _FREE_TEXT:
         return cell or None
+    as_json = cell.lower().replace("none", "null").replace("nan", "null")
     try:
-        return json.loads(cell.lower().replace("none", "null").replace("nan", "null"))
+        return json.loads(cell if '"' in cell else as_json)  # Quoted names keep their spelling.
     except (ValueError, RecursionError):
         return cell
 
@@ -196,9 +250,13 @@ def _cell(value: Any) -> Any:
     value = _plain(value)
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False)
-    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
-        return f"'{value}"
-    return value
+    return f"'{value}" if isinstance(value, str) and _is_formula(value) else value
+
+
+def _is_formula(text: str) -> bool:
+    """Spreadsheets skip blanks and control characters, and some take a full-width sign for ours."""
+    seen = dropwhile(lambda char: unicodedata.category(char)[0] in "CZ", text)
+    return unicodedata.normalize("NFKC", next(seen, "")).startswith(_FORMULA_STARTS)
 
 
 def _write_jsonl(frame: "pd.DataFrame", path: Path) -> None:

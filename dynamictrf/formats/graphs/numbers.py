@@ -1,7 +1,7 @@
 """Numbers as spreadsheets write them: decimal commas, grouped digits, units."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs.listing import quoted
@@ -57,7 +57,7 @@ def parse_numbers(
         raise refuse(other, f"{quoted(other)} and {quoted(one)} have different units. Use one.")
 
     digits = {cell: re.sub(r"[\s'’]", "", found["digits"]) for cell, found in parts.items()}
-    decimal = decimal or _evident_mark(list(digits.values()))
+    decimal = decimal or decimal_mark(digits.values())
     for cell, text in digits.items() if decimal is None else ():
         if _EITHER.fullmatch(text) and ("," in text or semicolons):
             raise refuse(
@@ -67,15 +67,14 @@ def parse_numbers(
             )
 
     decimal = decimal or "point"
-    group, mark = ".," if decimal == "comma" else ",."
     numbers = {}
     for cell, text in digits.items():
-        if not _SPELLINGS[decimal].fullmatch(text):
+        if (spelled := plain_number(text, decimal)) is None:
             raise refuse(
                 cell, f"{quoted(cell)} is not a number with a decimal {decimal}. Correct it."
             )
         found = parts[cell]
-        number = float(text.replace(group, "").replace(mark, ".") + (found["power"] or ""))
+        number = float(spelled + (found["power"] or ""))
         if number > _LARGEST:
             raise refuse(cell, f"the weight {quoted(cell)} is over the limit of {_LARGEST:g}.")
         negative = found["sign"] not in ("", "+") or found["late"]
@@ -98,7 +97,15 @@ def _unit(found: re.Match[str]) -> str:
     return "".join(filter(None, found.group("before", "after", "unit", "short"))).casefold()
 
 
-def _evident_mark(texts: Sequence[str]) -> str | None:
+def plain_number(digits: str, decimal: str) -> str | None:
+    """`1.250,5` as `1250.5`. None if that is no number with this decimal mark."""
+    group, mark = ".," if decimal == "comma" else ",."
+    fits = _SPELLINGS[decimal].fullmatch(digits)
+    return digits.replace(group, "").replace(mark, ".") if fits else None
+
+
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """`point` or `comma`, by the first number that can have only one of them."""
     for text in texts:
         fitting = [mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(text)]
         if len(fitting) == 1:

@@ -17,7 +17,8 @@ from dynamictrf.formats.graphs.markup import check_xml
 from dynamictrf.formats.text import too_large
 
 
-def read_workbook(data: bytes, path: Path, sheet: str | None) -> Table:
+def read_sheets(data: bytes, path: Path, sheet: str | None = None) -> dict[str, Table]:
+    """The sheet of that name, or all that are not hidden."""
     from openpyxl import load_workbook
 
     with _parsing(path, "an .xlsx workbook"), warnings.catch_warnings():
@@ -32,10 +33,16 @@ def read_workbook(data: bytes, path: Path, sheet: str | None) -> Table:
         if sheet is not None:
             if sheet not in sheets:
                 raise UserError(f"{path}: {unknown('sheet', sheet, sheets)}")
-            return _sheet_table(sheets[sheet], path)
+            return {sheet: _sheet_table(sheets[sheet], path)}
         shown = (page for page in sheets.values() if page.sheet_state == "visible")
-        tables = {page.title: _sheet_table(page, path) for page in shown}
+        return {page.title: _sheet_table(page, path) for page in shown}
 
+
+def read_workbook(data: bytes, path: Path, sheet: str | None) -> Table:
+    """The sheet with the edges."""
+    tables = read_sheets(data, path, sheet)
+    if sheet is not None:
+        return tables[sheet]
     wide = [n for n, t in tables.items() if any(sum(map(bool, row)) > 1 for row in t.rows)]
     likely = [name for name in wide if named_header(tables[name].rows) is not None] or wide
     if len(likely) > 1:
