@@ -1,6 +1,6 @@
-"""Time and memory to load a long edge list, beside networkx's own reader.
+"""Time and memory to load a large graph file, beside networkx's or rdflib's own reader.
 
-python -m benchmarks.reading [--edges N]
+python -m benchmarks.reading [--edges N] [--kind csv|tsv|nt|ttl]
 """
 
 import argparse
@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-TARGET_S, TARGET_MB = 15, 2000
+TARGET_S, TARGET_MB = 15, 1000
 
 
 def write_edges(path, count):
@@ -27,19 +27,49 @@ def write_edges(path, count):
         file.writelines(f"Stop {u},Stop {v},{weight}\n" for (u, v), weight in pairs.items())
 
 
+def write_triples(path, count):
+    """Nodes of mean degree 10 and 200 relations, as bare triples, N-Triples or Turtle."""
+    rng, nodes, site = random.Random(0), count // 5, "http://example.org/knowledge/"
+    form = {
+        ".tsv": "entity_{}\trelation_{}\tentity_{}\n",
+        ".nt": f"<{site}entity_{{}}> <{site}relation_{{}}> <{site}entity_{{}}> .\n",
+        ".ttl": ":entity_{} :relation_{} :entity_{} .\n",
+    }[path.suffix]
+    with path.open("w") as file:
+        file.write(f"@prefix : <{site}> .\n" if path.suffix == ".ttl" else "")
+        for _ in range(count):
+            file.write(form.format(*map(rng.randrange, (nodes, 200, nodes))))
+
+
 def read_with_dynamictrf(path):
     from dynamictrf.formats.graphs import read_graph
 
-    return len(read_graph(path).edges)
+    graph = read_graph(path)
+    return len(graph.labelled.edges if graph.has_relations else graph.edges)
 
 
 def read_with_networkx(path):
     import networkx as nx
 
-    return nx.read_weighted_edgelist(path, delimiter=",").number_of_edges()
+    if path.suffix == ".csv":
+        return nx.read_weighted_edgelist(path, delimiter=",").number_of_edges()
+    with path.open() as file:
+        rows = map(str.split, file)
+        return nx.MultiDiGraph((u, v, relation, {}) for u, relation, v in rows).number_of_edges()
 
 
-READERS = {"dynamictrf": read_with_dynamictrf, "networkx": read_with_networkx}
+def read_with_rdflib(path):
+    import rdflib
+
+    return len(rdflib.Graph().parse(path))
+
+
+READERS = {
+    "dynamictrf": read_with_dynamictrf,
+    "networkx": read_with_networkx,
+    "rdflib": read_with_rdflib,
+}
+PEERS = {"csv": "networkx", "tsv": "networkx", "nt": "rdflib", "ttl": "rdflib"}
 
 
 def measure(reader, path):
@@ -57,19 +87,22 @@ def measure(reader, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--edges", type=int, default=1_000_000)
+    parser.add_argument("--kind", choices=PEERS, default="csv")
     parser.add_argument("--step", choices=["write", *READERS], help=argparse.SUPPRESS)
     parser.add_argument("--file", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.step == "write":
-        write_edges(options.file, options.edges)
+        write = write_edges if options.file.suffix == ".csv" else write_triples
+        write(options.file, options.edges)
     elif options.step:
         measure(options.step, options.file)
     else:
         print(f"Target for a million edges: {TARGET_S} s and {TARGET_MB} MB", flush=True)
         with tempfile.TemporaryDirectory() as folder:
             command = [sys.executable, "-m", "benchmarks.reading", f"--edges={options.edges}"]
-            for step in ("write", *READERS):
-                subprocess.run([*command, "--step", step, "--file", f"{folder}/e.csv"], check=True)
+            file = f"{folder}/graph.{options.kind}"
+            for step in ("write", "dynamictrf", PEERS[options.kind]):
+                subprocess.run([*command, "--step", step, "--file", file], check=True)
 
 
 if __name__ == "__main__":

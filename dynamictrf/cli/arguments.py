@@ -25,7 +25,9 @@ _FLAGS = {
     "decimal": (str, "--decimal", "point|comma", "The decimal mark."),
     "zero": (str, "--zero", "edge|none", "What a 0 in a matrix means."),
     "sheet": (str, "--sheet", "NAME", "The sheet of a workbook."),
-    "format": (str, "--format", "NAME", "edges, matrix, graphml, gexf, gml, dot, json or mtx."),
+    "format": (str, "--format", "NAME", "Such as edges, triples, matrix, graphml, dot or ttl."),
+    "relation": (str, "--relation", "NAME|none", "The column or attribute with the edges' labels."),
+    "reverse": (bool, "--reverse", None, "Turn every arrow round."),
 }
 
 

@@ -15,6 +15,19 @@ SAMPLES = FORMATS | {
     "mtx": matrix_market,
     "arrows.txt": lambda: b"A -> B: 3\nB <-> C: 4\n",
     "tasks.csv": lambda: b'id,task,needs\n1,mix,\n2,heat,-\n3,bake,"1, heat"\n',
+    "ttl": lambda: b'@prefix : <urn:x:> .\n:a :b [ :c "d"@en, 4 ], (:e :f) ; a :G .\n',
+    "nt": lambda: b'<urn:a> <urn:b> _:c .\n_:c <urn:d> "1"^^<urn:e> .\n',
+    "sif": lambda: b"A pp B C\nB pd C\nD\n",
+    "gdf": lambda: b"nodedef>name,label\na,'A'\nedgedef>node1,node2,w DOUBLE default 1\na,b,2\n",
+    "konect": lambda: b"% bip posweighted\n% 2 2 2\n1 1 3 99\n2 1 4 99\n",
+    "apoc.csv": lambda: b"_id,_labels,name,_start,_end,_type\n0,:T,A,,,\n1,:T,B,,,\n,,,0,1,R\n",
+    "neo4j.csv": lambda: b":START_ID(A),w:int,:END_ID(B),:TYPE\n1,4,1,R\n2,5,1,R\n",
+    "apoc.json": lambda: (
+        b'{"id":"0","labels":["T"],"properties":{"name":"A"}}\n'
+        b'{"id":"0","type":"relationship","label":"R","start":{"id":"0"},"end":{"id":"1"}}\n'
+    ),
+    "packages.json": lambda: b'[{"package":{"key":"a"},"dependencies":[{"key":"b"}]}]',
+    "triples.tsv": lambda: b"a\tlikes\tb\nb\tknows\tc\n",
     "rota.csv": lambda: b",Till,Van\nAnn,1,0\nBo,1,1\n",
 }
 SPLINTERS = [
@@ -77,14 +90,14 @@ def test_a_mutated_file_gives_a_graph_or_a_clear_error(read, suffix, capfd):
 def test_a_huge_file_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(MAX_GRAPH_BYTES + 1)
-    with pytest.raises(UserError, match="larger than the limit of 200 MB"):
+    with pytest.raises(UserError, match="larger than the limit of 300 MB"):
         read_graph(tmp_path / "huge.csv")
 
 
 def test_unpacking_stops_at_the_limit(read):
-    with pytest.raises(UserError, match="unpacks to more than the limit of 200 MB"):
+    with pytest.raises(UserError, match="unpacks to more than the limit of 300 MB"):
         read(gzip.compress(b"a" * 10_000_000) * 2000, "bomb.csv.gz")
-    with pytest.raises(UserError, match="unpacks to more than the limit of 200 MB"):
+    with pytest.raises(UserError, match="unpacks to more than the limit of 300 MB"):
         read(repacked(FORMATS["xlsx"](), lambda _: bytes(MAX_GRAPH_BYTES)), "bomb.xlsx")
 
 

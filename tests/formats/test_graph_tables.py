@@ -115,7 +115,7 @@ def test_a_bare_table_is_read_as_meant(read, text, rows):
         ("A;B;1.250\n", "'1.250'.*--decimal", {"decimal": "comma"}, [("A", "B", 1250)]),
         ("A,B,3\nB,C,\n", "line 2: the weight is missing", {"weight": "none"}, ["AB", "BC"]),
         ("A,B,3 km\nB,C,4 mi\n", "different units", {"weight": "none"}, ["AB", "BC"]),
-        ("A,likes,B\nB,likes,C\n", "--columns", {"columns": "1,3"}, ["AB", "BC"]),
+        ("A,likes,B,x\nB,likes,C,y\n", "--columns", {"columns": "1,3"}, ["AB", "BC"]),
         (
             "0 1 5\n1 0 3\n5 3 0\n",
             "--format edges or --format matrix",
@@ -199,8 +199,8 @@ def test_a_table_can_state_its_direction(read, heading, one, both):
         "digraph { mix -> bake -> eat; bake -> heat [dir=back] }",
     ],
 )
-def test_dependencies_run_from_what_comes_first(read, text):
-    graph = read(text)
+def test_for_an_order_dependencies_run_from_what_comes_first(read, text):
+    graph = read(text, in_order=True)
     assert edges_of(graph).keys() == {("mix", "bake"), ("heat", "bake"), ("bake", "eat")}
     assert len(graph.names) == 4
 

@@ -2,11 +2,13 @@
 
 import html
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise, product
 
 from dynamictrf.errors import UserError
+from dynamictrf.formats.graphs.arrows import DEPENDS_ON
 from dynamictrf.formats.graphs.listing import (
     MAX_DEPTH,
     Collector,
@@ -23,7 +25,15 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _KEYWORDS = frozenset({"strict", "graph", "digraph", "subgraph", "node", "edge"})
-_STYLE = frozenset({"penwidth", "fontsize", "arrowsize", "minlen", "color", "labeldistance"})
+# Graphviz's attributes of an edge's look and place. `dot` adds some when it lays a graph out.
+_STYLE = re.compile(
+    r"penwidth|font\w+|arrow\w+|minlen|(fill)?color|colorscheme|label[a-z]+|(head_|tail_|x)?lp|pos"
+    r"|style|dir|constraint|decorate|l(head|tail)|same(head|tail)|(head|tail)(port|clip)|tooltip"
+    r"|layer|class|id|URL|href|_\w*draw_"
+)
+_RESOURCE = re.compile(r"(?:module\.[^.]+\.)*(?:data\.)?[a-z][a-z0-9]*_\w+\.[\w-]+(?:\[.*\])?")
+_PACKAGE = re.compile(r"\S+ (?:v?\d+(?:\.\w+)+\S*|\(missing\))")  # pipdeptree's label
+_REQUIREMENT = re.compile(r"any|(?:[<>=!~]=|[<>^~]) ?\d.*")
 _ID, _END = "a name", "the end of the file"
 
 
@@ -52,8 +62,15 @@ def _tokens(text: str) -> Iterator[tuple[str, str, int]]:
 
 @dataclass
 class _Scope:
-    defaults: dict[str, dict[str, str]]
+    """A graph or subgraph. One that is opened again still has its nodes and defaults."""
+
+    defaults: dict[str, ChainMap[str, str]]
     nodes: dict[str, None] = field(default_factory=dict)
+    named: dict[str, "_Scope"] = field(default_factory=dict)
+
+    def inner(self, name: str | None) -> "_Scope":
+        new = _Scope({kind: values.new_child() for kind, values in self.defaults.items()})
+        return new if name is None else self.named.setdefault(name, new)
 
 
 class _Parser:
@@ -63,7 +80,7 @@ class _Parser:
         self.kind, self.value, self.at = next(self.tokens)
         self.collector = Collector(origin)
         self.seen: set[str] = set()
-        self.directed = False
+        self.directed = self.cmake = False
 
     def graph(self) -> Listing:
         self.accept("strict")
@@ -71,14 +88,23 @@ class _Parser:
         if not self.directed:
             self.expect("graph")
         self.accept(_ID)
-        self.block(_Scope({"node": {}, "edge": {}, "graph": {}}), 1)
+        self.block(_Scope({kind: ChainMap() for kind in ("node", "edge", "graph")}), None, 1)
         self.expect(_END)
-        return self.collector.listing(self.directed)
+        listing = self.collector.listing(self.directed)
+        if self.directed and (self.cmake or _lists_dependencies(listing, self.text)):
+            return replace(listing, names=_resource_names(listing.names), arrow=DEPENDS_ON)
+        return listing
 
-    def block(self, outer: _Scope, depth: int) -> list[str]:
+    def block(self, outer: _Scope, name: str | None, depth: int) -> list[str]:
         if depth > MAX_DEPTH:
             raise too_deep(self.origin)
-        scope = _Scope({kind: dict(values) for kind, values in outer.defaults.items()})
+        scope = outer.inner(name)
+        if name == "clusterLegend" and "legendNode0" in self.text:  # CMake's key to its shapes
+            self.cmake, collector = True, self.collector
+            self.collector = Collector(self.origin)
+            self.block(scope, None, depth + 1)
+            self.collector = collector
+            return []
         self.expect("{")
         while not self.accept("}"):
             if (kind := self.kind) in scope.defaults:
@@ -98,19 +124,21 @@ class _Parser:
         if len(groups) == 1:
             for node in groups[0]:
                 self.collector.node(node, _shown(given, node))
-        values = {k: v for k, v in (scope.defaults["edge"] | given).items() if k not in _STYLE}
-        one_way = self.directed and values.get("dir") not in ("both", "none")
+            return
+        values = {**scope.defaults["edge"], **given}
+        heading = values.get("dir")
+        values = _shown({k: v for k, v in values.items() if not _STYLE.fullmatch(k)}, "")
+        one_way = self.directed and heading not in ("both", "none")
         for tails, heads in pairwise(groups):
             check_count(len(tails) * len(heads), "edges", self.origin)
             for u, v in product(tails, heads):
-                ends = (v, u) if one_way and values.get("dir") == "back" else (u, v)
+                ends = (v, u) if one_way and heading == "back" else (u, v)
                 self.collector.edge(*ends, values, one_way)
 
     def nodes(self, scope: _Scope, depth: int) -> list[str]:
-        if self.accept("subgraph"):
-            self.accept(_ID)
+        name = self.name() if self.accept("subgraph") and self.kind == _ID else None
         if self.kind == "{":
-            return self.block(scope, depth + 1)
+            return self.block(scope, name, depth + 1)
         names = [self.name()]
         if self.accept("="):  # an attribute of the graph
             self.name()
@@ -161,12 +189,31 @@ class _Parser:
         return value
 
 
-def _shown(attributes: dict[str, str], node: str) -> dict[str, str]:
+def _shown(attributes: Mapping[str, str], node: str) -> dict[str, str]:
     """Spell a label as Graphviz shows it, on one line."""
     if "label" not in attributes:
-        return attributes
+        return dict(attributes)
     label = re.sub(r"\\[nlr]", " ", attributes["label"]).replace("\\N", node)
-    return attributes | {"label": label}
+    return {**attributes, "label": label.strip()}
+
+
+def _lists_dependencies(listing: Listing, text: str) -> bool:
+    """Whether terraform, pipdeptree or apt wrote the file."""
+    opening = text[:2000]
+    leftwards = re.search(r'rankdir\s*=\s*"?RL', opening)
+    if '"[root] ' in opening or (leftwards and all(map(_RESOURCE.fullmatch, listing.names))):
+        return True
+    if re.match(r'\s*digraph packages \{\s+concentrate=true;\s+size="30,40"', text):
+        return True
+    nodes, edges = listing.attributes.get("label"), listing.values.get("label")
+    versioned = nodes and all(_PACKAGE.fullmatch(label or "") for label in nodes)
+    return bool(versioned and edges and all(_REQUIREMENT.fullmatch(e) for e in edges if e))
+
+
+def _resource_names(names: Sequence[str]) -> Sequence[str]:
+    """terraform writes `[root] aws_vpc.main (expand)` for what its users call `aws_vpc.main`."""
+    plain = [name.removeprefix("[root] ").removesuffix(" (expand)") for name in names]
+    return plain if len(set(plain)) == len(plain) else names
 
 
 def read_dot(text: str, origin: str) -> Listing:

@@ -1,14 +1,23 @@
 """A table with an edge a row."""
 
 import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
+from dynamictrf.formats.graphs.arrows import COMES_BEFORE, DEPENDS_ON
 from dynamictrf.formats.graphs.delimited import Table
 from dynamictrf.formats.graphs.header import Layout, a_dependency_a_row, find_layout
-from dynamictrf.formats.graphs.headings import lists_dependencies, words
-from dynamictrf.formats.graphs.listing import Listing, ReadOptions, check_cells, clean, quoted, some
+from dynamictrf.formats.graphs.headings import lists_dependencies, says_depends_on, words
+from dynamictrf.formats.graphs.listing import (
+    Listing,
+    Numbering,
+    ReadOptions,
+    check_cells,
+    quoted,
+    some,
+)
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
 _YES_NO = dict.fromkeys(("yes", "y", "true", "t", "x", "1"), True) | dict.fromkeys(
@@ -26,17 +35,6 @@ _ONE_WAY = {
 }
 
 
-class _Numbering(dict[str, int]):
-    """Cell -> node. Each distinct cell is cleaned once, however many rows hold it."""
-
-    def __init__(self) -> None:
-        self.names: dict[str, int] = {}
-
-    def __missing__(self, cell: str) -> int:
-        self[cell] = number = self.names.setdefault(clean(cell) or cell, len(self.names))
-        return number
-
-
 def read_edge_list(table: Table, options: ReadOptions) -> Listing:
     layout = find_layout(table, options)
     (u, v), width = layout.ends, len(layout.header)
@@ -45,18 +43,18 @@ def read_edge_list(table: Table, options: ReadOptions) -> Listing:
     notes = list(layout.notes)
     if dependencies := lists_dependencies(layout.header[u]):
         for position in range(layout.start, len(table.rows)):
-            _fit(table, position, width)
+            fit_row(table, position, width)
         table, strangers = a_dependency_a_row(table, layout.header, layout.start, layout.ends)
         if strangers:
             notes.append(f"Needed, but with no row of their own: {some(strangers)}.")
-    number, ends, kept, lone = _Numbering(), [], [], []
+    number, ends, kept, lone = Numbering(), [], [], []
     skipped = list(range(layout.titles))
     for position in range(layout.start, len(table.rows)):
         row = table.rows[position]
         if row == heading:  # Files that were joined repeat it.
             continue
         if len(row) != width:
-            _fit(table, position, width)
+            fit_row(table, position, width)
         if row[u] and row[v]:
             ends.append((number[row[u]], number[row[v]]))
             kept.append(position)
@@ -66,8 +64,9 @@ def read_edge_list(table: Table, options: ReadOptions) -> Listing:
             skipped.append(position)
 
     names = list(number.names)
+    # One copy of each text: a million triples have a few hundred relations.
     values = {
-        name: [table.rows[position][n] for position in kept]
+        name: [sys.intern(table.rows[position][n]) for position in kept]
         for n, name in enumerate(layout.header)
         if n not in layout.ends
     }
@@ -80,12 +79,17 @@ def read_edge_list(table: Table, options: ReadOptions) -> Listing:
         notes.append(f"A name alone on its line is a node: {some((names[n] for n in lone), 3)}.")
     if hashed := [name for name in names if name[0] in "#%"]:
         notes.append(f"Read as names: {some(hashed, 3)}. A comment has a space after its sign.")
+    arrow = COMES_BEFORE if dependencies else None
+    if dependencies and says_depends_on(layout.header[u]) and not layout.needed_first:
+        ends, arrow = [pair[::-1] for pair in ends], DEPENDS_ON
     return Listing(
         origin=table.origin,
         names=names,
         ends=ends,
         values=values,
-        directed=any(one_way) if one_way else dependencies or None,
+        directed=any(one_way) if one_way else dependencies or layout.triples or None,
+        arrow=arrow,
+        relation=next(iter(values)) if layout.triples and len(values) == 1 else None,
         two_way=frozenset(row for row, one in enumerate(one_way) if not one),
         lines=lines,
         header=layout.header,
@@ -94,7 +98,7 @@ def read_edge_list(table: Table, options: ReadOptions) -> Listing:
     )
 
 
-def _fit(table: Table, position: int, width: int) -> None:
+def fit_row(table: Table, position: int, width: int) -> None:
     """Pad a short row. A long one has a separator inside a cell, and no reading of it is safe."""
     row = table.rows[position]
     if any(row[width:]):

@@ -2,15 +2,24 @@
 
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice, product
 
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
-from dynamictrf.formats.graphs.headings import find_column, is_index, is_weight, words
-from dynamictrf.formats.graphs.listing import Listing, ReadOptions, no_collection, quoted, some
-from dynamictrf.formats.graphs.numbers import is_blank, is_number, parse_numbers, tidy
+from dynamictrf.formats.graphs import arrows
+from dynamictrf.formats.graphs.headings import is_predicate
+from dynamictrf.formats.graphs.listing import (
+    Listing,
+    ReadOptions,
+    clean,
+    no_collection,
+    quoted,
+    some,
+)
+from dynamictrf.formats.graphs.numbers import tidy
+from dynamictrf.formats.graphs.relations import choose_relations
+from dynamictrf.formats.graphs.weights import choose_weights
 
 _COMBINE: dict[str, Callable[[float, float], float]] = {
     "min": min,
@@ -20,8 +29,32 @@ _COMBINE: dict[str, Callable[[float, float], float]] = {
 
 
 @dataclass(frozen=True)
+class LabelledEdges:
+    """Edges in the file's order, loops among them. A pair occurs once for each of its labels."""
+
+    edges: tuple[tuple[int, int], ...]
+    relations: tuple[str | None, ...]
+    weights: tuple[float, ...] | None
+    directed: bool
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """What `LabelledEdges` are made of. Few questions need them, and a graph may have millions."""
+
+    ends: Sequence[tuple[int, int]] = ()
+    relations: Sequence[str] | None = None
+    weights: Sequence[float] | None = None
+    directed: bool = False
+    two_way: frozenset[int] = frozenset()
+    parallel: str | None = None
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Graph:
-    """Nodes are positions in `names`. Loops are kept apart from `edges`."""
+    """Nodes are positions in `names`. `edges` has each pair once, and no loop."""
 
     names: tuple[str, ...]
     edges: tuple[tuple[int, int], ...]
@@ -34,10 +67,20 @@ class Graph:
     duplicates: int  # rows that repeat an earlier one
     reverses: int  # rows of an undirected graph that repeat an earlier one backwards
     notes: tuple[str, ...]  # what was assumed, merged or skipped, for the user to read
+    arrow: str | None = None  # an edge (u, v) in words, such as "depends on", if the file tells
+    _rows: _Rows = field(default=_Rows(), repr=False, compare=False)
 
     @cached_property
     def numbers(self) -> dict[str, int]:
         return {name: number for number, name in enumerate(self.names)}
+
+    @property
+    def has_relations(self) -> bool:
+        return any(self._rows.relations or ())
+
+    @cached_property
+    def labelled(self) -> LabelledEdges:
+        return _labelled(self._rows)
 
 
 @no_collection()
@@ -45,28 +88,63 @@ def merge(
     listing: Listing,
     options: ReadOptions,
     *,
-    weighted: bool = True,
+    weighted: bool | None = True,
     directed_by_default: bool = False,
     weight_hints: Sequence[str] = (),
+    in_order: bool = False,
 ) -> Graph:
     """Settle direction and weights, and merge repeated rows.
 
-    Without `weighted`, weights are not read, so nothing about them can be an error.
+    Without `weighted`, weights are not read, so nothing about them can be an error. With None,
+    those in doubt are left out, with a note.
     `weight_hints` are texts, most telling first, that may name one of several numeric columns.
+    `in_order` turns arrows that mean "depends on", so that they leave from what comes first.
     """
+    relation = choose_relations(listing, options)
+    relations = None if relation is None else listing.values[relation]
+    meaning = arrows.meaning(listing, relations)
     stated = listing.directed if options.directed is None else options.directed
+    if stated is None and (options.reverse or meaning):
+        stated = True
     directed = directed_by_default if stated is None else stated
-    name, weights = choose_weights(listing, options, weight_hints) if weighted else (None, None)
-    merged, duplicates, reverses = _merge_rows(listing, weights, directed, options.parallel)
+    reverse = directed and bool(options.reverse)
+    # An undirected table of dependencies keeps the order of ends that stored replies were given.
+    needed_first = in_order if directed else bool(listing.arrow and listing.header)
+    turned = reverse != (needed_first and meaning == arrows.DEPENDS_ON)
+    backwards = [ends[::-1] for ends in listing.ends] if reverse or turned else []
+    facing = replace(listing, ends=backwards) if turned else listing
+
+    notes = [*listing.notes, *_look_alikes(listing.names)]
+    name = weights = row_weights = None
+    try:
+        if weighted is not False:
+            name, row_weights = choose_weights(listing, options, weight_hints, notes)
+        merged, duplicates, reverses = _merge_rows(facing, row_weights, directed, options.parallel)
+        weights, doubts = row_weights, []
+    except UserError as error:
+        if weighted or options.weight:
+            raise
+        merged, duplicates, reverses = _merge_rows(facing, None, directed, None)
+        name, doubts = None, [f"The weights are left out. {' '.join(str(error).splitlines())}"]
     loops = {u: weight for (u, v), weight in merged.items() if u == v}
     for node in loops:
         del merged[node, node]
 
-    notes = [*listing.notes, *_look_alikes(listing.names)]
-    if stated is None:
-        other = "--undirected" if directed else "--directed"
-        reading = "running from the first node to the second" if directed else "undirected"
-        notes.append(f"The edges are read as {reading}. If they are not, pass {other}.")
+    # "A parent_of B" has a direction, though the table that holds it does not say so.
+    one_way = directed or (stated is None and is_predicate(relation or ""))
+    rows = _Rows(
+        ends=backwards if reverse else listing.ends,
+        relations=relations,
+        weights=row_weights,
+        directed=one_way,
+        two_way=listing.two_way,
+        parallel=options.parallel,
+        notes=[*notes, *(() if row_weights else doubts), *_assumed(stated, one_way)],
+    )
+    arrow = None if not (directed and meaning) else arrows.TURNED[meaning] if turned else meaning
+    notes += [*doubts, *_assumed(stated, directed)]
+    if directed and facing.ends:
+        notes += _arrow_notes(facing, arrow, in_order and not reverse)
     if duplicates or reverses:
         repeats = {"repeated row": duplicates, "reverse row": reverses}
         notes.append(f"Merged {' and '.join(counted(n, w) for w, n in repeats.items() if n)}.")
@@ -82,6 +160,62 @@ def merge(
         duplicates=duplicates,
         reverses=reverses,
         notes=tuple(notes),
+        arrow=arrow,
+        _rows=rows,
+    )
+
+
+def _assumed(stated: bool | None, directed: bool) -> list[str]:
+    if stated is not None:
+        return []
+    other = "--undirected" if directed else "--directed"
+    reading = "running from the first node to the second" if directed else "undirected"
+    return [f"The edges are read as {reading}. If they are not, pass {other}."]
+
+
+def _arrow_notes(listing: Listing, arrow: str | None, ordering: bool) -> list[str]:
+    u, v = (quoted(listing.names[node]) for node in listing.ends[0])
+    if arrow:
+        first = ", so dependencies come first" * ordering
+        return [
+            f"An arrow from {u} to {v} means that {u} {arrow} {v}{first}. "
+            "To turn the arrows round, pass --reverse."
+        ]
+    if ordering:
+        return [f"The arrow from {u} to {v} puts {u} first. If {u} depends on {v}, pass --reverse."]
+    return []
+
+
+@no_collection()
+def _labelled(rows: _Rows) -> LabelledEdges:
+    """Without --parallel, rows that differ only in their weight stay apart too."""
+    spelled = {cell: clean(cell) or None for cell in set(rows.relations or ())}
+    seen: dict[tuple[tuple[int, int], str | None, float | None], int] = {}
+    weights: list[float] = []
+    repeats = 0
+    for row, ends in enumerate(rows.ends):
+        relation = spelled[rows.relations[row]] if rows.relations else None
+        weight = rows.weights[row] if rows.weights else 1
+        rest = relation, None if rows.parallel else weight
+        both = rows.directed and row in rows.two_way and ends[0] != ends[1]
+        for edge in (ends, ends[::-1]) if both else (ends,):
+            earlier = seen.get(key := (edge, *rest))
+            if earlier is None and not rows.directed:
+                earlier = seen.get((edge[::-1], *rest))
+            if earlier is None:
+                seen[key] = len(weights)
+                weights.append(weight)
+                continue
+            repeats += 1
+            if rows.parallel:
+                weights[earlier] = _COMBINE[rows.parallel](weights[earlier], weight)
+    merged = [f"Merged {counted(repeats, 'repeated row')}."] if repeats else []
+    return LabelledEdges(
+        edges=tuple(key[0] for key in seen),
+        relations=tuple(key[1] for key in seen),
+        weights=tuple(weights) if rows.weights else None,
+        directed=rows.directed,
+        notes=(*rows.notes, *merged),
     )
 
 
@@ -122,65 +256,3 @@ def _look_alikes(names: Sequence[str]) -> list[str]:
         if first != name:
             return [f"Names that look alike are different nodes, such as {some([first, name])}."]
     return []
-
-
-def choose_weights(
-    listing: Listing, options: ReadOptions, hints: Sequence[str]
-) -> tuple[str, list[float]] | tuple[None, None]:
-    name = _named(listing, options.weight) if options.weight else _evident(listing, hints)
-    if name is None:
-        return None, None
-    cells = listing.values[name]
-    return name, parse_numbers(cells, listing.place, options.decimal, listing.semicolons)
-
-
-def _named(listing: Listing, wanted: str) -> str | None:
-    if wanted.casefold() == "none":
-        return None
-    header = listing.header or list(listing.values)
-    name = header[find_column(header, wanted, listing.origin, "--weight")]
-    if name not in listing.values:
-        raise UserError(f"{listing.origin}: --weight {wanted} is one of the edges' two ends.")
-    return name
-
-
-def _evident(listing: Listing, hints: Sequence[str]) -> str | None:
-    names: list[str] = []
-    for name, cells in listing.values.items():
-        if _may_be_weights(name, cells) and all(cells != listing.values[n] for n in names):
-            names.append(name)
-    for telling, hint in product((_measure_words, lambda name: words(name)[:1]), hints):
-        said = set(words(hint)) - {"column"}
-        if len(named := [n for n in names if said.intersection(telling(n))]) == 1:
-            return named[0]
-    likely = [name for name in names if is_weight(name)] or names
-    # Gephi adds a Weight of 1 to every edge, whatever else the edges carry.
-    varied = [name for name in names if set(listing.values[name]) - {"1", "1.0"}]
-    likely = [name for name in likely if name in varied] or likely
-    if len(likely) > 1:
-        raise UserError(
-            f"{listing.origin}: the weights could be any of {some(likely)}.\n"
-            f'Choose with --weight "{likely[0].removeprefix("column ")}", or pass --weight none.'
-        )
-    # A column such as Time with 0:10 must be refused: without it, every edge would weigh 1.
-    unreadable = (
-        name
-        for name, cells in listing.values.items()
-        if is_weight(name) and any(map(str.isdigit, "".join(cells[:200])))
-    )
-    return likely[0] if likely else next(unreadable, None)
-
-
-def _measure_words(name: str) -> list[str]:
-    """Of "Travel time", the "time"."""
-    return list(filter(is_weight, words(name))) or words(name)[:1]
-
-
-def _may_be_weights(name: str, cells: Sequence[str]) -> bool:
-    filled = list(islice((cell for cell in cells if not is_blank(cell)), 200))
-    if not filled or is_index(name):
-        return False
-    numeric = sum(map(is_number, filled))
-    if is_weight(name) or name == "column 3":
-        return numeric > 0 or name.casefold() == "weight"
-    return 2 * numeric > len(filled)

@@ -14,11 +14,13 @@ from dynamictrf.formats.graphs.headings import (
     lists_dependencies,
     named_ends,
     names_a_task,
+    triple_ends,
     twin_ends,
     words,
 )
-from dynamictrf.formats.graphs.listing import ReadOptions, some
+from dynamictrf.formats.graphs.listing import ReadOptions, quoted, some
 from dynamictrf.formats.graphs.numbers import is_blank, is_number
+from dynamictrf.formats.graphs.relations import are_triples
 
 Rows = Sequence[Sequence[str]]
 
@@ -94,6 +96,8 @@ class Layout:
     header: list[str]  # all different; made up where the table has none
     ends: tuple[int, int]
     notes: list[str]
+    triples: bool  # head, relation and tail, which have a direction
+    needed_first: bool  # whether the arrows run from a dependency, because --columns says so
 
 
 def find_layout(table: Table, options: ReadOptions) -> Layout:
@@ -120,11 +124,47 @@ def find_layout(table: Table, options: ReadOptions) -> Layout:
         header = _distinct([""] * unheaded + rows[top])
     else:
         header = [f"column {n + 1}" for n in range(_usual_width(body))]
-    ends = _chosen_ends(table, header, options.columns) if options.columns else None
-    ends = ends or _evident_ends(table, header, body)
-    if not headed and min(ends) > 0 and _is_serial(body):
-        header[0] = "index"
-    return Layout(start, top, header, ends, notes)
+    if options.columns:
+        ends = _chosen_ends(table, header, options.columns)
+        needed_first = lists_dependencies(header[ends[0]])
+        if lists_dependencies(header[ends[1]]) and not needed_first:
+            ends = ends[1], ends[0]
+        return Layout(start, top, _indexed(header, ends, body), ends, notes, False, needed_first)
+    if not named_ends(header) and (bare := _bare_triples(header, body, options)):
+        if not options.format:
+            notes.append(
+                "The columns are read as head, relation and tail. "
+                "If the first two are an edge's ends, pass --columns 1,2."
+            )
+        return Layout(start, top, header, bare, notes, True, False)
+    ends = _evident_ends(table, header, body)
+    triples = triple_ends(header) == ends or options.format == "triples"
+    if not triples and {"head", "tail"} <= {*words(header[ends[0]]), *words(header[ends[1]])}:
+        u, v = (quoted(header[n]) for n in ends)
+        notes.append(f"A one-way edge runs from {u} to {v}. If it does not, pass --reverse.")
+    return Layout(start, top, _indexed(header, ends, body), ends, notes, triples, False)
+
+
+def _indexed(header: list[str], ends: tuple[int, int], body: Rows) -> list[str]:
+    if header[0] == "column 1" and min(ends) > 0 and _is_serial(body):
+        return ["index", *header[1:]]
+    return header
+
+
+def _bare_triples(
+    header: Sequence[str], body: Rows, options: ReadOptions
+) -> tuple[int, int] | None:
+    """The ends of triples under no header, or under one whose words say nothing."""
+    if options.format == "triples" and len(header) > 2:
+        return 0, 2
+    if options.format or any(any(row[3:]) for row in body):
+        return None
+    if len(header) < 3 or is_index(header[0]) or is_weight(header[2]):
+        return None
+    if header[0] != "column 1" and twin_ends(header):
+        return None
+    indexed = _is_serial(body) and not _is_numeric(body, 2)
+    return (0, 2) if not indexed and are_triples(body) else None
 
 
 def named_header(rows: Rows) -> int | None:

@@ -12,12 +12,36 @@ _ENDS = (
     ("source", "destination"), ("source", "dest"), ("origin", "destination"), ("origin", "dest"),
     ("von", "nach"), ("quelle", "ziel"), ("start", "ziel"), ("de", "à"), ("de", "vers"),
     ("origine", "destination"), ("origen", "destino"), ("origem", "destino"), ("van", "naar"),
-    ("tail", "head"), ("parent", "child"), ("before", "after"), ("predecessor", "successor"),
+    ("subject", "object"), ("subj", "obj"), ("tail", "head"),
+    ("parent", "child"), ("before", "after"), ("predecessor", "successor"),
     ("sender", "receiver"), ("sender", "recipient"), ("citing", "cited"), ("source", "sink"),
     ("follower", "followee"), ("host", "task"), ("worker", "task"), ("worker", "job"),
     ("applicant", "job"), ("start", "end"), ("u", "v"), ("i", "j"),
 )  # fmt: skip
-# In "task, depends on" the edge runs from the second column to the first.
+# Ends only beside a relation, where a head is the start and not an arrow's tip.
+_TRIPLE_ENDS = (
+    ("subject", "object"), ("subj", "obj"), ("sub", "obj"), ("head", "tail"),
+    ("s", "o"), ("h", "t"),
+)  # fmt: skip
+_PREDICATE = re.compile(
+    r"(edge )?(relation(ship)?|rel|predicate|pred|property|prop|interaction|verb|metaedge)"
+    r"( type| uri| iri)?|p|r"
+)
+_LABELS = ("label", "type", "kind", "role", "name", "title", "text", "xlabel", "key")
+_NO_LABELS = re.compile(
+    r"notes?|comments?|remarks?|description|direction|directed|way|oneway|twoway|bidirectional"
+    r"|colou?r|style|arrows?|classes|selected|url|geometry|timeset|hidden|dashes"
+)
+_NO_AMOUNT = re.compile(
+    r"year|yr|jahr|année|año|date|datum|datetime|(time)?stamp|ts|epoch|unix(time)?|since|until"
+    r"|created|updated|modified|[gsu]?u?id|code|zip|postcode|version|port|phone|lat(itude)?"
+    r"|lon(gitude)?|lng|pmid|isbn"
+)
+_NEEDS = re.compile(
+    r"depends?( on| upon)?|dependson|(has )?dependenc(y|ies)|deps|(has )?prereq(uisite)?s?"
+    r"|requires|needs|imports|blocked by"
+)
+# Headings of a column that lists what must come before the row's task.
 _EARLIER = re.compile(
     r"depends( on)?|dependenc(y|ies)|deps|prereq(uisite)?s?|requires|needs|predecessors?"
     r"|blocked by|(comes |runs )?after"
@@ -26,9 +50,9 @@ _WEIGHTS = re.compile(
     r"weights?|w|dist(ance)?|costs?|cap(acity)?|len(gth)?|value|price|fare|toll|time|duration|km"
     r"|miles|minutes|hours|latency|bandwidth|gewicht|entfernung|distanz|kosten|poids|peso"
 )
-_INDEX = re.compile(r"|unnamed \d+|index|level \d+|key|no|nr|row|(edge |row |s?u)?id")
+_INDEX = re.compile(r"|unnamed \d+|index|level \d+|(networkx )?key|no|nr|row|(edge |row |s?u)?id")
 _TASKS = frozenset({"task", "course", "activity", "job", "step", "module", "package"})
-_FILLER = frozenset({"node", "id", "name", "vertex", "city", "station", "label"})
+_FILLER = frozenset({"node", "id", "name", "vertex", "city", "station", "label", "entity"})
 
 
 def words(text: str) -> list[str]:
@@ -45,8 +69,61 @@ def is_index(heading: str) -> bool:
 
 
 def lists_dependencies(heading: str) -> bool:
+    return _EARLIER.fullmatch(_gist(heading)) is not None
+
+
+def says_depends_on(text: str) -> bool:
+    """Of a heading or an edge's label. A predecessor is, by its name, where an arrow starts."""
+    return _NEEDS.fullmatch(_gist(text)) is not None
+
+
+def _gist(heading: str) -> str:
     idle = _FILLER | _TASKS | {"tasks", "courses", "ids", "immediate", "direct", "s"}
-    return _EARLIER.fullmatch(" ".join(w for w in words(heading) if w not in idle)) is not None
+    return " ".join(word for word in words(heading) if word not in idle)
+
+
+def is_no_amount(heading: str) -> bool:
+    """`year`, `route_id` and `flight number`, but not `cost per year` or `number of calls`."""
+    parts = words(heading)
+    if "per" in parts or any(is_weight(word) and word != "time" for word in parts):
+        return False
+    return any(map(_NO_AMOUNT.fullmatch, parts)) or (
+        len(parts) > 1 and parts[-1] in ("number", "no", "nr")
+    )
+
+
+def is_predicate(heading: str) -> bool:
+    return _PREDICATE.fullmatch(_plain(heading)) is not None
+
+
+def label_rank(heading: str) -> int | None:
+    """How surely a column holds the edges' labels, from 0; None if its heading does not say."""
+    if is_predicate(heading):
+        return int("id" in words(heading))
+    last = [word for word in words(heading) if word not in ("edge", "link")]
+    return 2 + _LABELS.index(last[0]) if len(last) == 1 and last[0] in _LABELS else None
+
+
+def may_be_labels(heading: str) -> bool:
+    unfit = is_index(heading) or is_weight(heading) or is_no_amount(heading)
+    return not unfit and not any(map(_NO_LABELS.fullmatch, words(heading)))
+
+
+def _plain(heading: str) -> str:
+    return " ".join(word for word in words(heading) if word not in _FILLER)
+
+
+def triple_ends(header: Sequence[str]) -> tuple[int, int] | None:
+    """The ends in a header such as subject, predicate, object. Names are preferred to ids."""
+    order = sorted(range(len(header[:100])), key=lambda n: "id" not in words(header[n]))
+    column = {_plain(header[n]): n for n in order}
+    for first, second in _TRIPLE_ENDS:
+        if first in column and second in column:
+            u, v = column[first], column[second]
+            others = [heading for n, heading in enumerate(header[:100]) if n not in (u, v)]
+            if first == "subject" or any(label_rank(heading) is not None for heading in others):
+                return u, v
+    return None
 
 
 def names_a_task(heading: str) -> bool:
@@ -56,10 +133,15 @@ def names_a_task(heading: str) -> bool:
 def named_ends(header: Sequence[str]) -> tuple[int, int] | None:
     """The columns that the header calls an edge's start and end."""
     split = [words(heading) for heading in header[:100]]
-    plain = [" ".join(w for w in parts if w not in _FILLER) for parts in split]
+    plain = list(map(_plain, header[:100]))
     for first, second in _ENDS:
         if first in plain and second in plain:
-            return plain.index(first), plain.index(second)
+            u, v = plain.index(first), plain.index(second)
+            if first == "tail" and not any(map(is_weight, header[:100])):
+                u, v = sorted((u, v))  # An arc starts at its tail, but a triple at its head.
+            return (first in ("tail", "subject") and triple_ends(header)) or (u, v)
+    if ends := triple_ends(header):
+        return ends
     for first, second in _ENDS[:8]:
         for u, parts in enumerate(split):
             twin = [second if word == first else word for word in parts]
@@ -69,6 +151,8 @@ def named_ends(header: Sequence[str]) -> tuple[int, int] | None:
     for u in others[1:]:
         if lists_dependencies(header[u]):
             return u, others[0]
+    if len(others) == 3 and len(plain[others[1]]) > 1 and is_predicate(header[others[1]]):
+        return others[0], others[2]
     return None
 
 

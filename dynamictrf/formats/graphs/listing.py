@@ -3,6 +3,7 @@
 import gc
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,17 +12,20 @@ from dynamictrf.console import counted
 from dynamictrf.errors import UserError, unknown
 
 _CHOICES = {
-    "format": ("edges", "matrix", "graphml", "gexf", "gml", "dot", "json", "mtx"),
+    "format": (
+        "edges", "triples", "matrix", "graphml", "gexf", "gml", "dot", "json", "mtx", "nt", "ttl",
+        "sif", "gdf",
+    ),
     "parallel": ("min", "max", "sum"),
     "decimal": ("point", "comma"),
     "zero": ("edge", "none"),
-}
+}  # fmt: skip
 
-MAX_GRAPH_BYTES = 200_000_000
+MAX_GRAPH_BYTES = 300_000_000
 MAX_ROWS = 3_000_000
 MAX_DEPTH = 100
 _MAX_CELLS = 30_000_000
-_PLACEHOLDER = re.compile(r"[A-Za-z_]{0,4}\d+|[a-z]")
+_PLACEHOLDER = re.compile(r"[A-Za-z_]{0,4}\d+|[a-z]|[\da-f]{8}(?:-[\da-f]{4}){4}[\da-f]{8}")
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class ReadOptions:
     zero: str | None = None
     sheet: str | None = None
     format: str | None = None
+    relation: str | None = None  # a name, a position, or "none"
+    reverse: bool | None = None
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -57,6 +63,8 @@ class Listing:
     header: Sequence[str] = ()  # a table's columns in order, for choosing one by position
     semicolons: bool = False  # then "1.234" may well mean a thousand and more
     notes: Sequence[str] = ()
+    relation: str | None = None  # the key in `values` of the labels, where the format has one
+    arrow: str | None = None  # what an edge means, where the file tells: see arrows.py
 
     def place(self, row: int) -> str:
         if self.lines:
@@ -71,6 +79,21 @@ def clean(name: str) -> str:
         name = unicodedata.normalize("NFC", name.encode(errors="replace").decode())
         name = name.replace("\u200b", "").replace("\u00a0", " ")
     return name.strip()
+
+
+class Numbering(dict[str, int]):
+    """Cell -> node. Each distinct cell is cleaned once, however many rows hold it."""
+
+    def __init__(self) -> None:
+        self.names: dict[str, int] = {}
+
+    def __missing__(self, cell: str) -> int:
+        self[cell] = number = self.names.setdefault(clean(cell) or cell, len(self.names))
+        return number
+
+
+def as_text(value: object) -> str:
+    return f"({', '.join(map(as_text, value))})" if isinstance(value, list) else str(value).strip()
 
 
 def quoted(text: str) -> str:
@@ -139,8 +162,17 @@ class Collector:
         self._edges.append((u, v, values, directed))
         self._count(len(self._edges), "edges", values)
 
-    def listing(self, directed: bool | None) -> Listing:
-        """`directed` stands for a graph with no edges; otherwise the edges say."""
+    def drop(self, keys: Iterable[str | None]) -> None:
+        """Remove what only frames the drawing, such as a group, unless an edge ends at it."""
+        if unused := set(map(self._key, keys)):
+            unused -= {end for edge in self._edges for end in edge[:2]}
+            self._nodes = {key: node for key, node in self._nodes.items() if key not in unused}
+
+    def listing(self, directed: bool | None, *, opaque_ids: bool = False) -> Listing:
+        """`directed` stands for a graph with no edges; otherwise the edges say.
+
+        With `opaque_ids`, a tool made the ids up, so any label is a better name.
+        """
         declared = len(self._nodes)
         for u, v, _, _ in self._edges:
             self._nodes.setdefault(u, {})
@@ -159,7 +191,9 @@ class Collector:
         }
         return Listing(
             origin=self.origin,
-            names=self._names({} if self._verbatim else attributes),
+            names=self._labels()
+            if opaque_ids
+            else self._names({} if self._verbatim else attributes),
             ends=[(number[u], number[v]) for u, v, _, _ in self._edges],
             values={key: [edge[2].get(key, "") for edge in self._edges] for key in columns},
             directed=directed,
@@ -194,3 +228,14 @@ class Collector:
             if len(set(names)) == len(names) and all(names):
                 return names
         return ids
+
+    def _labels(self) -> list[str]:
+        """Nodes with the same label are told apart by their ids."""
+        keys = ("name", "Name", "title", "label", "Label", "id")
+        labels = {
+            key: clean(next(filter(None, map(node.get, keys)), "")) or key
+            for key, node in self._nodes.items()
+        }
+        counts = Counter(labels.values())
+        names = [name if counts[name] == 1 else f"{name} ({key})" for key, name in labels.items()]
+        return names if len(set(names)) == len(names) else list(labels)

@@ -6,6 +6,7 @@ and refuses GML that is not ASCII.
 
 import html
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
@@ -93,18 +94,59 @@ def _graphml(root: Element, graph: Element, collector: Collector) -> Listing:
         for data in item.findall("data"):
             if len(data) == 0:
                 found[titles.get(data.get("key"), data.get("key", ""))] = (data.text or "").strip()
-            elif label := data.findtext(f".//{item.tag.title()}Label", "").strip():  # yEd
+            elif label := _drawn_label(data):
                 found["label"] = label
+        if item.tag == "edge" and (label := item.get("label")):  # APOC's and TinkerPop's
+            found.setdefault("label", label)
         return found
 
-    directed = {"directed": True, "undirected": False}.get(graph.get("edgedefault", ""))
+    # yEd's groups are frames in the drawing.
+    groups = [node for node in graph.iter("node") if node.get("yfiles.foldertype")]
+    frame = {node: values(group).get("label") for group in groups for node in group.iter("node")}
     for node in graph.iter("node"):
-        collector.node(node.get("id"), values(node))
-    for edge in graph.iter("edge"):
-        own = edge.get("directed")
-        one_way = directed if own is None else own in ("true", "1")
-        collector.edge(edge.get("source"), edge.get("target"), values(edge), one_way)
-    return collector.listing(directed)
+        group = {"group": name} if (name := frame.get(node)) and not node.findall("graph") else {}
+        collector.node(node.get("id"), group | values(node))
+    drawn = any(key.get("yfiles.type") for key in keys)
+    for edge, one_way in _edges(graph, None):
+        u, v = edge.get("source"), edge.get("target")
+        if own := edge.get("directed"):
+            one_way = own in ("true", "1")
+        # yEd calls every graph directed, and shows the direction by the arrowheads.
+        if one_way and (heads := edge.find("data/*/Arrows")) is not None:
+            back, forth = (heads.get(end, "none") != "none" for end in ("source", "target"))
+            one_way = back != forth
+            u, v = (v, u) if back and one_way else (u, v)
+        collector.edge(u, v, values(edge), one_way)
+    collector.drop(group.get("id") for group in groups)
+    made_up = drawn and all(
+        re.fullmatch(r"(n\d+(::)?)+", n.get("id", "")) for n in graph.iter("node")
+    )
+    from_neo4j = any("labels" in node.attrib for node in graph.iter("node"))
+    return collector.listing(_default_direction(graph, None), opaque_ids=made_up or from_neo4j)
+
+
+def _default_direction(graph: Element, outer: bool | None) -> bool | None:
+    return {"directed": True, "undirected": False}.get(graph.get("edgedefault", ""), outer)
+
+
+def _edges(element: Element, outer: bool | None) -> Iterator[tuple[Element, bool | None]]:
+    """Each edge, with the default direction of the nearest graph around it."""
+    directed = _default_direction(element, outer)
+    for child in element:
+        if child.tag == "edge":
+            yield child, directed
+        if len(child) and child.tag != "data":
+            yield from _edges(child, directed)
+
+
+def _drawn_label(data: Element) -> str:
+    """yEd's first label with any text, on one line."""
+    texts = (
+        part.get("Text") or part.text or ""
+        for part in data.iter()
+        if part.tag in ("NodeLabel", "EdgeLabel", "Label", "Label.Text")
+    )
+    return next((" ".join(text.split()) for text in texts if text.strip()), "")
 
 
 def _gexf(graph: Element, collector: Collector) -> Listing:
@@ -117,7 +159,9 @@ def _gexf(graph: Element, collector: Collector) -> Listing:
                 defaults.setdefault(group.get("class"), {})[title] = default.strip()
 
     def values(item: Element) -> dict[str, str]:
-        found = {key: text.strip() for key, text in item.items() if key in ("label", "weight")}
+        found = {
+            key: text.strip() for key, text in item.items() if key in ("label", "weight", "kind")
+        }
         for value in item.findall("attvalues/attvalue"):
             key = value.get("for", value.get("id", ""))
             found[titles.get((item.tag, key), key)] = value.get("value", "").strip()
@@ -141,10 +185,14 @@ def read_gml(text: str, origin: str) -> Listing:
         raise UserError(f"{origin} has {len(graphs)} `graph [...]` blocks. Give it one.")
     collector = Collector(origin)
     directed = _fields(graphs[0]).get("directed", "0").lower() not in ("0", "false")
+    groups = []
     for node in map(_fields, _blocks(graphs[0], "node")):
+        if node.get("isGroup") == "1":  # yEd's frames
+            groups.append(node.get("id"))
         collector.node(node.pop("id", None), node)
     for edge in map(_fields, _blocks(graphs[0], "edge")):
         collector.edge(edge.pop("source", None), edge.pop("target", None), edge, directed)
+    collector.drop(groups)
     return collector.listing(directed)
 
 

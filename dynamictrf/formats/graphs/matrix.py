@@ -1,8 +1,10 @@
 """Adjacency matrices: as a table, or in a Matrix Market file."""
 
+import io
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs.delimited import Table
@@ -17,7 +19,7 @@ from dynamictrf.formats.graphs.listing import (
     quoted,
     some,
 )
-from dynamictrf.formats.graphs.numbers import is_blank, is_number
+from dynamictrf.formats.graphs.numbers import is_blank, is_number, parse_numbers
 
 _ZERO = re.compile(r"[-+]?(0+[.,]?0*|[.,]0+)([eE][-+]?\d+)?")
 _ONE = re.compile(r"1([.,]0*)?([eE]\+?0+)?")
@@ -27,6 +29,11 @@ _BANNER = re.compile(
     r"\s*%+MatrixMarket\s+matrix\s+(coordinate|array)\s+(real|double|integer|pattern)"
     r"\s+(general|symmetric)\s",
     re.IGNORECASE,
+)
+_COMMENT = re.compile(r"^[ \t]*%.*", re.MULTILINE)
+# SciPy reads a number up to its first odd character, so that 0,5 would be 0.
+_ODD = re.compile(
+    r"(?<!\S)(?!(?:-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|-?inf|nan)(?!\S))\S+", re.I | re.A
 )
 
 
@@ -203,6 +210,9 @@ def read_square(square: Square, origin: str, options: ReadOptions, semicolons: b
 
 def read_matrix_market(text: str, origin: str, options: ReadOptions) -> Listing:
     """Nodes are named from 1, as in the file. A listed zero is an edge."""
+    from scipy.io import mminfo, mmread
+
+    text = text.lstrip()
     banner = _BANNER.match(text)
     if not banner:
         raise UserError(
@@ -211,51 +221,46 @@ def read_matrix_market(text: str, origin: str, options: ReadOptions) -> Listing:
         )
     form, field, symmetry = (part.lower() for part in banner.groups())
     check_count(text.count("\n"), "lines", origin)
-    split = ((n, line.split()) for n, line in enumerate(text.split("\n"), 1))
-    (line, sizes), *entries = [r for r in split if r[1] and r[1][0][0] != "%"] or [(1, [])]
-    if len(sizes) != (2 if form == "array" else 3) or not all(map(_is_count, sizes)):
-        raise UserError(f"{origin}, line {line}: expected the matrix's size, as in: 5 5 8")
-    size, symmetric = int(sizes[0]), symmetry == "symmetric"
-    if size != int(sizes[1]):
-        raise UserError(f"{origin} is {size} x {sizes[1]}, and an adjacency matrix is square.")
-    check_count(size, "nodes", origin)
-    dense = size * (size + 1) // 2 if symmetric else size * size
-    if len(entries) != (expected := dense if form == "array" else int(sizes[2])):
-        raise UserError(
-            f"{origin} has {len(entries):,} entries where line {line} promises {expected:,}. "
-            "Get the whole file again."
-        )
+    body = _COMMENT.sub("", text).partition("\n")[2]
+    if "," in body or options.decimal == "comma":
+        body = _with_decimal_points(body, origin, options)
+    body = re.sub(r"(?<!\S)\+", "", body)
+    if odd := _ODD.search(body):
+        line = body.count("\n", 0, odd.start()) + 2
+        raise UserError(f"{origin}, line {line}: {quoted(odd[0])} is not a number. Correct it.")
+    kind = "pattern" if field == "pattern" else "real"
+    data = f"%%MatrixMarket matrix {form} {kind} {symmetry}\n{body}\n".encode()
+    symmetric = symmetry == "symmetric"
+    try:
+        size, columns, entries, *_ = mminfo(io.BytesIO(data))
+        if size != columns:
+            raise UserError(f"{origin} is {size} x {columns}, and an adjacency matrix is square.")
+        check_count(size, "nodes", origin)
+        check_count(entries // 2 if form == "array" else entries, "entries", origin)
+        matrix: Any = mmread(io.BytesIO(data)) if size else None
+    except (ValueError, OverflowError, RuntimeError) as error:
+        raise UserError(f"{origin} is not valid Matrix Market. {error} Correct it.") from None
     names = [str(n + 1) for n in range(size)]
+    if matrix is None:
+        return Listing(origin, [], [], {})
     if form == "array":
-        cells = _dense_cells([" ".join(entry) for _, entry in entries], size, symmetric)
-        return read_square(Square(names, cells, [line] * size), origin, options, False)
-    width = 2 if field == "pattern" else 3
-    for line, entry in entries:
-        if len(entry) != width or not all(_is_count(n) and 0 < int(n) <= size for n in entry[:2]):
-            raise UserError(
-                f"{origin}, line {line}: {quoted(' '.join(entry))} is not {width} numbers that "
-                f"start with a row and a column from 1 to {size}."
-            )
+        cells = [list(map(str, row)) for row in matrix.tolist()]
+        return read_square(
+            Square(names, cells, [1] * size), origin, replace(options, decimal=None), False
+        )
+    # The mirror images of a symmetric file's entries come after them.
+    rows, targets, values = (part[:entries].tolist() for part in (*matrix.coords, matrix.data))
     return Listing(
         origin=origin,
         names=names,
-        ends=[(int(entry[0]) - 1, int(entry[1]) - 1) for _, entry in entries],
-        values={"weight": [entry[2] for _, entry in entries]} if width == 3 else {},
+        ends=list(zip(rows, targets, strict=True)),
+        values={} if field == "pattern" else {"weight": list(map(str, values))},
         directed=not symmetric,
-        two_way=frozenset(range(len(entries)) if symmetric else ()),
-        lines=[line for line, _ in entries],
+        two_way=frozenset(range(entries) if symmetric else ()),
     )
 
 
-def _is_count(text: str) -> bool:
-    return text.isascii() and text.isdigit() and len(text) < 19
-
-
-def _dense_cells(entries: Sequence[str], size: int, symmetric: bool) -> list[list[str]]:
-    cells = [[""] * size for _ in range(size)]
-    places = ((u, v) for v in range(size) for u in range(v if symmetric else 0, size))
-    for (u, v), entry in zip(places, entries, strict=True):
-        cells[u][v] = entry
-        if symmetric:
-            cells[v][u] = entry
-    return cells
+def _with_decimal_points(body: str, origin: str, options: ReadOptions) -> str:
+    cells = re.findall(r"\S*[.,]\S*", body)
+    numbers = iter(parse_numbers(cells, lambda _: origin, options.decimal, False))
+    return re.sub(r"\S*[.,]\S*", lambda _: str(next(numbers)), body)

@@ -8,14 +8,22 @@ from pathlib import Path
 
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs.delimited import Table, split_text
+from dynamictrf.formats.graphs.dialects import (
+    read_gdf,
+    read_konect,
+    read_sif,
+    with_stated_direction,
+)
 from dynamictrf.formats.graphs.dot import read_dot
 from dynamictrf.formats.graphs.edge_list import read_edge_list
 from dynamictrf.formats.graphs.graph import Graph, merge
 from dynamictrf.formats.graphs.listing import MAX_GRAPH_BYTES, Listing, ReadOptions, no_collection
 from dynamictrf.formats.graphs.markup import read_gml, read_xml
 from dynamictrf.formats.graphs.matrix import find_square, read_matrix_market, read_square
+from dynamictrf.formats.graphs.neo4j import read_neo4j_table
 from dynamictrf.formats.graphs.notations import read_notation
 from dynamictrf.formats.graphs.objects import read_json
+from dynamictrf.formats.graphs.relations import from_triples
 from dynamictrf.formats.graphs.spreadsheets import read_parquet, read_workbook
 from dynamictrf.formats.text import decode, read_bytes
 
@@ -26,8 +34,11 @@ _READERS: dict[str, Callable[[str, str], Listing]] = {
     "dot": read_dot,
     "gv": read_dot,
     "json": read_json,
+    "sif": read_sif,
+    "gdf": read_gdf,
 }
 _COMMENTS = r"(?:\s|#[^\n]*+|//[^\n]*+|/\*.*?\*/)*+"
+_STATEMENT = r'(?:<[^\s>]*>|_:\S+)\s+(?:a\s+)?<[^\s>]*:[^\s>]*>\s*[<"_.;]'
 # The content outranks the extension, which is often .txt or wrong.
 _OPENINGS = {
     "mtx": r"\s*%+MatrixMarket",
@@ -35,6 +46,9 @@ _OPENINGS = {
     "json": r'\s*(?:\{\s*"|\[\s*[\[{])',
     "dot": _COMMENTS + r'(?:strict\s+)?(?:di)?graph(?:\s+\w+|\s*"[^"]*")?\s*\{',
     "gml": _COMMENTS + r"(?:(?:Creator|Version)\s[^\n]*+\s*)*graph\s*\[",
+    "ttl": _COMMENTS + rf"(?:@?(?:prefix\s+[\w.-]*:|base)\s*<|{_STATEMENT})",
+    "gdf": _COMMENTS + r"(?:node|edge)def>",
+    "sif": r"(?:\s*+\S++[ \t]++(?:pp|pd|pr|rc|cr|gl|pm|mp)[ \t]++[^\d\s][^\n]*+\n){2}",
 }
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
@@ -47,10 +61,17 @@ _OTHER_FORMATS = {
 }
 
 
-def read_graph(path: Path, options: ReadOptions | None = None, *, weighted: bool = True) -> Graph:
-    """Read any supported file. The caller shows the graph's `notes`."""
+def read_graph(
+    path: Path, options: ReadOptions | None = None, *, weighted: bool | None = True
+) -> Graph:
+    """Read any supported file. The caller shows the graph's `notes`. See `merge` for `weighted`."""
     options = options or ReadOptions()
     return merge(read_listing(path, options), options, weighted=weighted)
+
+
+def graph_of_triples(rows: object, place: str) -> Graph:
+    """The directed graph of `[head, relation, tail]` rows. Errors start with `place`."""
+    return merge(from_triples(rows, place), ReadOptions(), weighted=False)
 
 
 def read_listing(path: Path, options: ReadOptions) -> Listing:
@@ -70,17 +91,24 @@ def _read(data: bytes, path: Path, options: ReadOptions) -> Listing:
         if data.startswith(opening):
             raise UserError(f"{path} is {kind}. Save the graph as CSV, xlsx or GraphML.")
     text = decode(_as_declared(data), path)
+    del data
     kind = options.format or _format(text, path)
     if kind == "mtx":
         return read_matrix_market(text, str(path), options)
+    if kind in ("nt", "ttl"):
+        from dynamictrf.formats.graphs.rdf import read_rdf
+
+        return read_rdf(text, str(path))
     if kind in _READERS:
         return _READERS[kind](text, str(path))
     if re.match(r"(?:c\b.*\n)*p (?:edge|col|sp|max|min) \d+ \d+\n", text[:20_000]):
         raise UserError(f"{path} is a DIMACS file. Save the graph as CSV, xlsx or GraphML.")
+    if listing := read_konect(text, str(path), options):
+        return listing
     as_a_table = options.format or options.columns or options.header is not None
     if not as_a_table and (listing := read_notation(text, str(path))):
         return listing
-    return _read_table(split_text(text, str(path)), options)
+    return with_stated_direction(_read_table(split_text(text, str(path)), options), text)
 
 
 def _as_declared(data: bytes) -> bytes:
@@ -105,6 +133,8 @@ def _format(text: str, path: Path) -> str:
 def _read_table(table: Table, options: ReadOptions) -> Listing:
     if not table.rows:
         return Listing(table.origin, [], [], {})
+    if listing := read_neo4j_table(table, options):
+        return listing
     if square := find_square(table, options):
         return read_square(square, table.origin, options, table.separator == ";")
     return read_edge_list(table, options)
