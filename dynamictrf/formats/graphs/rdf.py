@@ -13,6 +13,7 @@ import rdflib
 from rdflib.exceptions import ParserError
 from rdflib.namespace import DCTERMS, FOAF, RDFS, SKOS
 from rdflib.plugins.parsers.notation3 import BadSyntax
+from rdflib.plugins.parsers.ntriples import NTGraphSink, W3CNTriplesParser
 
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs.listing import Listing, check_count, clean, quoted, too_deep
@@ -30,7 +31,7 @@ Term = str | Value  # an IRI, a blank node as "_:id", or a literal
 
 
 class _Statements(rdflib.Graph):
-    """Numbers what the parser finds. rdflib's own store is five times the size, and unordered."""
+    """Numbers what the parser finds. rdflib's own store is far larger, and keeps no order."""
 
     def __init__(self, origin: str) -> None:
         super().__init__(bind_namespaces="none")
@@ -48,6 +49,25 @@ class _Statements(rdflib.Graph):
         self.verbs.append(self.properties.setdefault(verb, verb))
         check_count(len(self.ends), "triples", self.origin)
         return self
+
+
+class _LineParser(W3CNTriplesParser):
+    """Has rdflib check each IRI once, however many statements hold it."""
+
+    def __init__(self, found: _Statements) -> None:
+        super().__init__(NTGraphSink(found))
+        self.known: dict[str, Any] = {}
+
+    def uriref(self) -> Any:
+        line = self.line or ""
+        if not line.startswith("<"):
+            return False
+        written = line[: line.find(">") + 1]
+        if (iri := self.known.get(written)) is None:
+            self.known[written] = iri = super().uriref()
+        else:
+            self.line = line[len(written) :]
+        return iri
 
 
 def _term(term: Any) -> Term:
@@ -93,8 +113,11 @@ def _parse(text: str, origin: str) -> _Statements:
     try:
         with _as_written():
             with suppress(ParserError):
-                return _parsed(data, "nt", origin)
-            return _parsed(data, "turtle", origin)
+                _LineParser(found := _Statements(origin)).parse(io.BytesIO(data))
+                return found
+            found = _Statements(origin)
+            found.parse(io.BytesIO(data), format="turtle", publicID="file:///")
+            return found
     except UserError:
         raise
     except RecursionError:
@@ -105,12 +128,6 @@ def _parse(text: str, origin: str) -> _Statements:
     except Exception as error:  # A file that is cut short gives an IndexError, among others.
         place, cause = origin, "it ends too soon" if isinstance(error, IndexError) else str(error)
     raise UserError(f"{place}: not valid Turtle or N-Triples ({quoted(cause)}). Correct it there.")
-
-
-def _parsed(data: bytes, syntax: str, origin: str) -> _Statements:
-    found = _Statements(origin)
-    found.parse(io.BytesIO(data), format=syntax, publicID="file:///")
-    return found
 
 
 @contextmanager
