@@ -116,11 +116,15 @@ def _graph(listing: Listing, intent: Intent, options: ReadOptions) -> Graph:
     problem = intent.problem
     if problem.answer_is_given or (intent.directed is False and options.directed is None):
         options = replace(options, directed=False)
+    # A cycle is one either way round, and stored replies saw a table of tasks in their order.
+    task_table = bool(listing.arrow and listing.header)
+    either_way = problem is not OWN and not problem.roles
     return merge(
         listing,
         options,
-        weighted=problem is OWN or intent.weighted,
+        weighted=None if problem is OWN else intent.weighted,
         directed_by_default=bool(intent.directed) or problem.directed,
+        in_order=problem.graph_kind == "order" or (task_table and either_way),
         weight_hints=intent.weight_hints,
     )
 
@@ -160,6 +164,8 @@ class Flags(TypedDict, total=False):
     zero: str | None
     sheet: str | None
     format: str | None
+    relation: str | None
+    reverse: bool | None
 
 
 class Messages(list[dict[str, Any]]):

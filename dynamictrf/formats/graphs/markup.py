@@ -96,7 +96,7 @@ def _graphml(root: Element, graph: Element, collector: Collector) -> Listing:
                 found[titles.get(data.get("key"), data.get("key", ""))] = (data.text or "").strip()
             elif label := _drawn_label(data):
                 found["label"] = label
-        if item.tag == "edge" and (label := item.get("label")):  # APOC's and TinkerPop's
+        if item.tag == "edge" and (label := item.get("label", "")):  # APOC's and TinkerPop's
             found.setdefault("label", label)
         return found
 
