@@ -54,7 +54,7 @@ def model_identity(model: Model) -> dict[str, object]:
         "extra": model.extra or None,
     }
     if model.local:
-        from dynamictrf.reasoners.local_files import local_identity
+        from dynamictrf.reasoners.local.files import local_identity
 
         identity |= local_identity(model)
     return {name: value for name, value in identity.items() if value is not None}
