@@ -15,8 +15,8 @@ from dynamictrf.reasoners.base import Message
 from dynamictrf.reasoners.local import decoding
 from dynamictrf.reasoners.local.network import Network
 from dynamictrf.reasoners.local.reading import Reader, joined, prepare
+from dynamictrf.routers.base import load_router
 from dynamictrf.routers.encoder.training import Checkpoint
-from dynamictrf.routers.kinds import load_router
 from dynamictrf.routers.training import train_routers
 from dynamictrf.settings.model import Model
 from dynamictrf.settings.router import RouterSettings
