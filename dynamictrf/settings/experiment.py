@@ -4,7 +4,7 @@ import re
 import tomllib
 import unicodedata
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
@@ -13,9 +13,11 @@ from dynamictrf.formats.text import read_text
 from dynamictrf.settings.model import Model
 from dynamictrf.settings.operations import Cluster, Pools, Schedule
 from dynamictrf.settings.questions import Evaluation, QuestionSet
-from dynamictrf.settings.router import RouterSettings
+from dynamictrf.settings.router import ROUTERS, RouterSettings
 from dynamictrf.settings.section import Location, Section
 from dynamictrf.trfs.names import PAPER_TRFS, parse_trf
+
+_ADAPTIVE_CALLS = 5600
 
 
 def _known_trfs(names: list[str]) -> list[str]:
@@ -46,6 +48,24 @@ class Probe(Section):
     k: int = Field(3, gt=0, description="Samples of each question in each TRF.")
     shard_size: int = Field(800, gt=0, description="Calls a shard, rounded to whole questions.")
     draw_timeout_s: float = Field(60, gt=0)
+    plan: Literal["full", "adaptive"] = "full"
+    calls: int | None = Field(None, gt=0, description="The most that an adaptive plan asks.")
+    start_from: Location | None = Field(None, description="Another model's experiment file.")
+
+    @property
+    def adaptive(self) -> bool:
+        return self.plan == "adaptive"
+
+    @property
+    def most_calls(self) -> int:
+        return self.calls or _ADAPTIVE_CALLS
+
+    @model_validator(mode="after")
+    def _only_for_an_adaptive_plan(self) -> Self:
+        for name in ("calls", "start_from"):
+            if getattr(self, name) is not None and not self.adaptive:
+                raise ValueError(f'{name} needs plan = "adaptive". Set that, or leave it out.')
+        return self
 
 
 class Experiment(Section):
@@ -78,6 +98,16 @@ class Experiment(Section):
                 if places and key not in table.model_fields:
                     raise ValueError(f"{key!r} belongs {' or '.join(places)}, not under [{name}].")
         return data
+
+    @model_validator(mode="after")
+    def _a_router_that_the_plan_serves(self) -> Self:
+        kind = self.router.kind
+        if self.probe.adaptive and kind in ROUTERS and ROUTERS[kind].full_grid:
+            raise ValueError(
+                f'router.kind = "{kind}" needs the full grid: every question in every TRF. '
+                'Set probe.plan = "full", or router.kind = "auto".'
+            )
+        return self
 
     @model_validator(mode="after")
     def _prices_where_needed(self) -> Self:
