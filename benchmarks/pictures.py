@@ -14,6 +14,7 @@ from itertools import combinations, pairwise
 from dynamictrf.problems.generation import generate
 from dynamictrf.question import PROBE_TASKS
 from dynamictrf.trfs.names import PAPER_TRFS, TEXTS
+from dynamictrf.trfs.pictures import PICTURES_VERSION
 from dynamictrf.trfs.prompts import Presenter
 
 
@@ -90,18 +91,23 @@ def _crosses(points, node):
     return False
 
 
-def measure(questions, trf):
+def measure(questions, trf, version):
+    from pygraphviz import AGraph
+
     from dynamictrf.trfs.rendering import lay_out, scale, to_png
 
-    presenter = Presenter()
+    presenter = Presenter(pictures_version=version)
     found, seconds, sizes, pixels = [], [], [], []
     for question in questions:
         picture = presenter.prompt(question, trf).picture
         started = time.process_time()
-        graph = lay_out(picture.source, picture.engine)
-        sizes.append(len(to_png(graph)))
-        seconds.append(time.process_time() - started)
-        found.append(faults(graph))
+        graph = lay_out(picture.source, picture.engine, version=version)
+        laying_out = time.process_time() - started
+        drawn = graph.string()  # Drawing to JSON writes into a graph, so each reading gets a copy.
+        found.append(faults(AGraph(string=drawn)))
+        started = time.process_time()
+        sizes.append(len(to_png(graph, version)))
+        seconds.append(laying_out + time.process_time() - started)
         points = min(float(node.attr["fontsize"]) for node in graph.nodes())
         pixels.append(points * scale(graph) * float(graph.graph_attr["dpi"]) / 72)
     weighted = sum(any(len(edge) == 3 for edge in each.edges) for each in questions)
@@ -130,6 +136,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--graphs", type=int, default=200)
     parser.add_argument("--trf", action="append", help="default: the five layouts")
+    parser.add_argument("--version", type=int, default=PICTURES_VERSION, help="of the pictures")
     parser.add_argument("--prompts", action="store_true", help="time the paper's 56,000 prompts")
     arguments = parser.parse_args()
     if arguments.prompts:
@@ -145,7 +152,7 @@ def main():
     )
     print("|" + " --- |" * 7)
     for trf in arguments.trf or [name for name in PAPER_TRFS if name not in TEXTS]:
-        print(measure(questions, trf), flush=True)
+        print(measure(questions, trf, arguments.version), flush=True)
 
 
 if __name__ == "__main__":

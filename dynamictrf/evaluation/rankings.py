@@ -8,7 +8,7 @@ import pandas as pd
 from dynamictrf.evaluation.scorer import task_title
 from dynamictrf.evaluation.table import Cell, Table, number, percent, shaded
 from dynamictrf.problems import PROBLEMS
-from dynamictrf.trfs.names import parse_trf
+from dynamictrf.trfs.names import has_picture
 
 _GROUPS = ("perceptual", "edge-weighted", "ordered")
 
@@ -73,7 +73,7 @@ def _rankings(models: Mapping[str, pd.DataFrame]) -> Table:
     def row(rows: pd.DataFrame) -> list[Cell]:
         ranked = rows[rows["share"] > 0].sort_values("share", ascending=False, kind="stable")
         cells = [
-            Cell(f"{trf} {percent(share)}", best=parse_trf(trf).style is not None)
+            Cell(f"{trf} {percent(share)}", best=has_picture(trf))
             for trf, share in zip(ranked["trf"], ranked["share"], strict=True)
         ] or [Cell("none")]
         kind, task, model = rows[["kind", "task", "model"]].iloc[0]

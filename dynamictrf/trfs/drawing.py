@@ -1,19 +1,12 @@
-"""Drawing pictures in worker processes, since a Graphviz layout cannot be interrupted.
-
-The workers are plain subprocesses. Unlike multiprocessing's, they can start from a threaded or
-daemonic parent, and from a script with no `__main__` guard.
-"""
+"""Drawing pictures in worker processes, since a Graphviz layout cannot be interrupted."""
 
 import asyncio
 import base64
-import json
 import os
-import subprocess
-import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from dataclasses import asdict
 
+from dynamictrf.child import Child, ChildCrashError, ChildError
 from dynamictrf.errors import ExpectedError
 from dynamictrf.trfs.fonts import ALL_FONTS, needs_other_fonts
 from dynamictrf.trfs.pictures import Picture
@@ -23,10 +16,6 @@ _START_LIMIT_S = 120
 
 class DrawError(ExpectedError):
     """A picture could not be drawn, even with straight edges."""
-
-
-class _CrashError(DrawError):
-    pass
 
 
 def draw(picture: Picture, timeout_s: float = 30) -> bytes:
@@ -80,18 +69,19 @@ class _Worker:
 
     def __init__(self, timeout_s: float) -> None:
         self._timeout_s = timeout_s
-        self._process: _Process | None = None
+        self._process: Child | None = None
+        self._all_fonts = False
         self._abandoned = False
 
     def draw(self, picture: Picture) -> bytes:
-        if self._process and self._process.all_fonts != needs_other_fonts(picture.source):
+        if self._process and self._all_fonts != needs_other_fonts(picture.source):
             self.close()
         straight = False
         while True:
             reused = self._process is not None
             try:
                 return self._attempt(picture, straight)
-            except DrawError as error:
+            except ChildError as error:
                 self.close()
                 if straight:
                     raise DrawError(
@@ -100,7 +90,7 @@ class _Worker:
                         "Use another layout, or a text TRF (set, list or matrix)."
                     ) from None
                 # A process that was there before may have died of something else.
-                straight = not (reused and isinstance(error, _CrashError))
+                straight = not (reused and isinstance(error, ChildCrashError))
 
     def abandon(self) -> None:
         self._abandoned = True
@@ -115,79 +105,15 @@ class _Worker:
     def _attempt(self, picture: Picture, straight: bool) -> bytes:
         fresh = self._process is None
         if fresh and not self._abandoned:
-            self._process = _Process(needs_other_fonts(picture.source))
+            self._all_fonts = needs_other_fonts(picture.source)
+            variables = {ALL_FONTS: "1" * self._all_fonts, "OPENBLAS_NUM_THREADS": "1"}
+            self._process = Child("dynamictrf.trfs.draw_worker", variables, quiet=True)
         if self._abandoned or self._process is None:
-            raise DrawError("drawing was stopped")
+            raise ChildError("drawing was stopped")
         if fresh:
             self._process.exchange(None, _START_LIMIT_S)
-        request = {"source": picture.source, "engine": picture.engine, "straight": straight}
+        request = asdict(picture) | {"straight": straight}
         return base64.b64decode(self._process.exchange(request, self._timeout_s))
-
-
-class _Process:
-    """A running `draw_worker`, which answers a line of JSON with a line of JSON."""
-
-    def __init__(self, all_fonts: bool) -> None:
-        self.all_fonts = all_fonts
-        variables = {
-            "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
-            ALL_FONTS: "1" if all_fonts else "",
-        }
-        # Nothing is ever written to this pipe. The worker ends when our end closes.
-        lifeline, ours = os.pipe()
-        self._lifeline = open(ours, "wb")  # noqa: SIM115, PTH123
-        try:
-            self._popen = subprocess.Popen(
-                [sys.executable, "-P", "-m", "dynamictrf.trfs.draw_worker", str(lifeline)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env=os.environ | variables,
-                pass_fds=(lifeline,) if os.name == "posix" else (),
-                start_new_session=True,  # Ctrl-C is the parent's to handle.
-            )
-        finally:
-            os.close(lifeline)
-
-    def exchange(self, request: dict[str, object] | None, limit_s: float) -> str:
-        """Send a request, or with None just wait for the worker to say that it is ready."""
-        assert self._popen.stdin and self._popen.stdout
-        late = threading.Event()
-
-        def give_up() -> None:
-            late.set()
-            self.kill()
-
-        timer = threading.Timer(limit_s, give_up)
-        timer.start()
-        try:
-            if request is not None:
-                with suppress(OSError):  # A dead worker shows below, as a missing reply.
-                    self._popen.stdin.write(
-                        json.dumps(request | {"limit_s": limit_s}).encode() + b"\n"
-                    )
-                    self._popen.stdin.flush()
-            line = self._popen.stdout.readline()
-        finally:
-            timer.cancel()
-        if not line.endswith(b"\n"):
-            if late.is_set():
-                raise DrawError(f"it took over {limit_s:g} s")
-            raise _CrashError("it crashed")
-        reply = json.loads(line)
-        if "error" in reply:
-            raise DrawError(reply["error"])
-        return str(reply["result"])
-
-    def kill(self) -> None:
-        self._popen.kill()
-
-    def close(self) -> None:
-        self.kill()
-        self._popen.wait()
-        for pipe in filter(None, (self._lifeline, self._popen.stdin, self._popen.stdout)):
-            with suppress(OSError):  # Closing flushes what a dead worker never read.
-                pipe.close()
 
 
 def _usable_cores() -> int:

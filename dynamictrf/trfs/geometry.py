@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Self
 
+import numpy as np
+
 # Dark enough to read as text, and in the palette that PNGs are saved with.
 COLOURS = ("#000000", "#0033ff", "#cc0000", "#009900", "#cc00cc", "#cc6600", "#009999", "#663399")
 
@@ -91,36 +93,55 @@ def place_labels(
         for cell in {_cell(point) for point in path}:
             edges_at[cell].append(edge)
 
-    cost: defaultdict[_Cell, float] = defaultdict(float)
-    cost.update({cell: len(edges) for cell, edges in edges_at.items()})
     arrowheads = [
         Box((curve.arrow_tip + curve.controls[-1]) / 2, _ARROW_ROOM)
         for curve in curves
         if curve.arrow_tip is not None
     ]
+    cost = _Cover(edges_at, reach=max(abs(size) for size in [*sizes, _ARROW_ROOM]))
     for box in [*nodes, *arrowheads]:
-        for cell in box.cells():
-            cost[cell] += _COVERING_A_LABEL
-
+        cost.add(box)
     boxes = {}
     # A short edge has the fewest places to choose from, so it chooses first.
     for edge in sorted(range(len(paths)), key=lambda edge: len(paths[edge])):
-        boxes[edge] = _clearest(paths[edge], sizes[edge], cost)
-        for cell in boxes[edge].cells():
-            cost[cell] += _COVERING_A_LABEL
+        boxes[edge] = cost.clearest(paths[edge], sizes[edge])
+        cost.add(boxes[edge])
     placed = [boxes[edge] for edge in range(len(paths))]
     # Opposite arcs between close nodes have no room for two labels in a row.
     for first, second in combinations(range(len(placed)), 2):
-        placed[first], placed[second] = _part(placed[first], placed[second])
+        if abs(placed[first].centre - placed[second].centre) <= cost.reach:
+            placed[first], placed[second] = _part(placed[first], placed[second])
     return list(zip(placed, _colours(placed, edges_at), strict=True))
 
 
-def _clearest(path: Sequence[complex], size: complex, cost: dict[_Cell, float]) -> Box:
-    def cost_at(index: int) -> float:
-        covered = sum(cost.get(cell, 0) for cell in Box(path[index], size).cells())
-        return covered + _AT_THE_END * abs(2 * index / len(path) - 1)
+class _Cover:
+    """What it costs to cover each cell. No label is longer than `reach`."""
 
-    return Box(path[min(range(0, len(path), 1 + len(path) // 40), key=cost_at)], size)
+    def __init__(self, edges_at: dict[_Cell, list[int]], reach: float) -> None:
+        self.reach = reach
+        cells, margin = np.array(list(edges_at)), int(reach / _CELL) + 2
+        self._corner = cells.min(axis=0) - margin
+        self._cost = np.zeros(cells.max(axis=0) - self._corner + margin)
+        self._cost[tuple((cells - self._corner).T)] = list(map(len, edges_at.values()))
+
+    def add(self, box: Box) -> None:
+        left, bottom = (_cell(box.centre - box.size / 2) - self._corner).clip(0)
+        right, top = (_cell(box.centre + box.size / 2) - self._corner + 1).clip(0)
+        self._cost[left:right, bottom:top] += _COVERING_A_LABEL
+
+    def clearest(self, path: Sequence[complex], size: complex) -> Box:
+        step = 1 + len(path) // 40
+        centres = np.array(path[::step])
+        spans = []
+        for part, corner in zip((np.real, np.imag), self._corner, strict=True):
+            low, high = (part(centres + side * size / 2) // _CELL - corner for side in (-1, 1))
+            cells = low[:, None].astype(int) + np.arange(int((high - low).max()) + 1)
+            spans.append((cells, cells <= high[:, None]))
+        (xs, in_x), (ys, in_y) = spans
+        costs = self._cost[xs[:, :, None], ys[:, None]] * (in_x[:, :, None] & in_y[:, None])
+        along = np.arange(0, len(path), step)
+        total = costs.sum(axis=(1, 2)) + _AT_THE_END * abs(2 * along / len(path) - 1)
+        return Box(path[along[total.argmin()]], size)
 
 
 def _part(first: Box, second: Box) -> tuple[Box, Box]:

@@ -57,6 +57,11 @@ def parse_trf(name: str, texts: tuple[str, ...] = tuple(TEXTS)) -> Trf:
     return Trf(_parse_style(picture, name, texts), text or None)
 
 
+def has_picture(name: str) -> bool:
+    """For any name, a plug-in's or an outcome file's too."""
+    return name.partition("+")[0].partition(":")[0] in LAYOUTS
+
+
 def gitqa_base(task: str) -> Style:
     return Style("neato" if task == "matching" else "dot", shape="ellipse")
 

@@ -1,4 +1,7 @@
-"""A picture as DOT source. The source is its identity, so a change here needs a new version."""
+"""A picture as DOT source. The source is its identity, so a change here needs a new version.
+
+Versions 1 and 2 share their source, and differ in how `rendering` draws it.
+"""
 
 import math
 import textwrap
@@ -14,7 +17,7 @@ from dynamictrf.question import Edge, Question
 from dynamictrf.trfs.names import Style
 from dynamictrf.trfs.texts import Graph, edge_writer
 
-PICTURES_VERSION = 1
+PICTURES_VERSION = 2
 
 # Past these, labels and lines no longer fit the page.
 MAX_PICTURE_NODES = 60
@@ -49,11 +52,13 @@ _PAGE = {
 class Picture:
     source: str
     engine: str
+    version: int = 1
 
     @cached_property
     def identity(self) -> str:
         """Not a digest of the PNG, which fdp and sfdp do not repeat."""
-        return digest({"source": self.source, "engine": self.engine})
+        version = None if self.version == 1 else self.version
+        return digest({"source": self.source, "engine": self.engine, "version": version})
 
 
 @dataclass(frozen=True)
@@ -64,13 +69,13 @@ class PictureSource:
     statements: str
     node_inches: float | None  # None: as large as each label needs
 
-    def picture(self, style: Style) -> Picture:
+    def picture(self, style: Style, version: int = PICTURES_VERSION) -> Picture:
         graph = self.graph
         crowded = len(graph.edges) > graph.nodes or graph.hosts is not None
         frame = _frame(
             style, graph.directed, graph.weighted, self.node_inches, self._page_inches, crowded
         )
-        return Picture(f"{frame}{self.statements}}}\n", style.layout)
+        return Picture(f"{frame}{self.statements}}}\n", style.layout, version)
 
     @cached_property
     def _page_inches(self) -> int:
@@ -110,7 +115,7 @@ def sketch(graph: Graph, marks: Marks) -> PictureSource:
 
 
 # An experiment keeps the version that it started with.
-SKETCHES = {1: sketch}
+SKETCHES = {1: sketch, 2: sketch}
 
 
 def named_picture(

@@ -87,7 +87,8 @@ class Presenter:
             (key, rows), templates = data, self._wording["nodes"]
             listed = "\n".join(templates[f"{key}_row"].format(**row) for row in rows)
             text += "\n" + templates[key].format(rows=listed or self._none)
-        return Prompt(text, shown.sketch.picture(form.style) if form.style else None)
+        picture = shown.sketch.picture(form.style, self.pictures_version) if form.style else None
+        return Prompt(text, picture)
 
     def baseline(self, name: str, question: Question, trf: str = "set", **earlier: str) -> Prompt:
         """A prompt of the wording file's [baseline] table.

@@ -2,16 +2,22 @@
 
 import io
 import math
+from collections import Counter
+from collections.abc import Sequence
 
 from PIL import Image
 from pygraphviz import AGraph, Edge
 
 from dynamictrf.trfs.fonts import our_fonts
 from dynamictrf.trfs.geometry import Box, Curve, format_point, parse_point, place_labels
+from dynamictrf.trfs.routing import EdgeRouter
 
 POINTS_PER_INCH = 72
 _DIGIT_WIDTH = 0.64  # of the font size, in DejaVu Sans
 _ARC_GAP = 7.0
+_LABEL_GAP = 6.0
+_ARROW = 8.0
+_DENSE_EDGES = {"dot": 60, "circo": 50}
 _MARGINS = 8.0
 _THINNEST = 4  # to 1
 _LEAST_SCALE = 0.62
@@ -20,41 +26,55 @@ _ROOM_A_NODE = 3.0  # node widths
 _MOST_STRETCH = 1.5  # of one axis beyond the other
 
 
-def lay_out(source: str, engine: str, *, straight: bool = False) -> AGraph:
+def lay_out(source: str, engine: str, *, straight: bool = False, version: int = 1) -> AGraph:
     """Give every node, edge and weight its final position."""
     graph = AGraph(string=source)
-    weights = {edge: edge.attr["xlabel"] for edge in graph.edges() if edge.attr["xlabel"]}
+    weights = {edge: label for edge in graph.edges() if (label := edge.attr["xlabel"])}
     for edge in weights:
         # We place these ourselves. Left on, they also crash Graphviz's second pass.
         edge.attr["xlabel"] = ""
-    splines = "line" if straight else "true"
+    quick, splines = version >= 2, "line" if straight else "true"
     overlap, squared = graph.graph_attr["overlap"], graph.graph_attr.get("ratio")
+    dense = quick and graph.number_of_edges() > _DENSE_EDGES.get(engine, math.inf)
     # Overlaps are removed last: on a cramped layout that would pack the nodes into rows.
-    graph.graph_attr.update(splines=splines if engine == "dot" else "none", overlap="true")
-    graph.layout(engine)
+    own_edges = engine == "dot" and not dense
+    graph.graph_attr.update(splines=splines if own_edges else "none", overlap="true")
+    if dense and engine == "circo":
+        _place_on_circles(graph)
+    else:
+        graph.layout(engine)
     graph.graph_attr["ratio"] = ""  # It is applied now, and must not be again.
     # dot gives each long edge a lane of its own, which would shrink a dense graph to specks.
-    if engine != "dot" or (squared and scale(graph) < _LEAST_SCALE):
+    respread = not own_edges or (squared and scale(graph) < _LEAST_SCALE)
+    if respread:
         _fill_the_page(graph, len(weights), math.inf if engine == "dot" else _MOST_STRETCH)
-        graph.graph_attr.update(splines=splines, overlap=overlap)
+        graph.graph_attr.update(splines="none" if quick else splines, overlap=overlap)
         graph.layout("nop")
         graph.graph_attr["overlap"] = "true"
-    if graph.is_directed():
-        _part_opposite_arcs(graph)
+    if respread and quick:
+        _route_edges(graph, splines, weights)
+    elif graph.is_directed():
+        _part_opposite_arcs(graph, graph.edges())
     if weights:
         _write_weights(graph, weights)
     return graph
 
 
-def to_png(graph: AGraph) -> bytes:
+def to_png(graph: AGraph, version: int = 1) -> bytes:
     """A palette of 216 colours holds all of ours, and keeps the file small."""
-    image = Image.open(io.BytesIO(graph.draw(format="png", prog="nop2"))).convert("RGB")
+    if version >= 2 and graph.string().isascii():  # Other scripts need Graphviz's text shaping.
+        from dynamictrf.trfs.painting import paint
+
+        image = paint(graph)
+    else:
+        image = Image.open(io.BytesIO(graph.draw(format="png", prog="nop2"))).convert("RGB")
+    image = image.convert("P", dither=Image.Dither.NONE)
     # A chain of nodes makes a sliver, which a model's resizing would smear.
     width, height = (max(side, max(image.size) // _THINNEST) for side in image.size)
-    page = Image.new("RGB", (width, height), "white")
+    page = Image.new("RGB", (1, 1), "white").convert("P").resize((width, height))
     page.paste(image, ((width - image.width) // 2, (height - image.height) // 2))
     file = io.BytesIO()
-    page.convert("P", dither=Image.Dither.NONE).save(file, "PNG")
+    page.save(file, "PNG", compress_level=4 if version >= 2 else 6)
     return file.getvalue()
 
 
@@ -93,10 +113,69 @@ def _fill_the_page(graph: AGraph, weights: int, most_stretch: float) -> None:
     graph.graph_attr.update(bb="")
 
 
-def _part_opposite_arcs(graph: AGraph) -> None:
+def _place_on_circles(graph: AGraph) -> None:
+    """circo takes seconds to save a few of the crossings that a dense graph has by the thousand.
+
+    Two breadth-first forests hold together whatever the whole graph does, so from them alone it
+    finds the same circles.
+    """
+    skeleton = AGraph(string=graph.string())
+    kept = _two_forests(skeleton)
+    for tail, head, key in skeleton.edges(keys=True):
+        if frozenset((tail, head)) not in kept:
+            skeleton.delete_edge(tail, head, key)
+    skeleton.layout("circo")
+    for node in graph.nodes():
+        placed = skeleton.get_node(node).attr
+        node.attr.update({name: placed[name] for name in ("pos", "width", "height")})
+    skeleton.close()
+
+
+def _two_forests(graph: AGraph) -> set[frozenset[str]]:
+    around = {node: graph.neighbors(node) for node in graph.nodes()}
+    kept: set[frozenset[str]] = set()
+    for _ in range(2):
+        seen: set[str] = set()
+        for root in around:
+            queue = [] if root in seen else [root]
+            seen.add(root)
+            for node in queue:
+                for other in around[node]:
+                    if other not in seen and frozenset((node, other)) not in kept:
+                        seen.add(other)
+                        kept.add(frozenset((node, other)))
+                        queue.append(other)
+    return kept
+
+
+def _route_edges(graph: AGraph, splines: str, labels: dict[Edge, str]) -> None:
+    nodes, edges = graph.nodes(), graph.edges()
+    if not edges:
+        return
+    number = {node: index for index, node in enumerate(nodes)}
+    pen = float(graph.edge_attr["penwidth"])
+    router = EdgeRouter(
+        [node_box(graph, node) for node in nodes],
+        [node.attr["shape"] == "box" for node in nodes],
+        arrow=(_ARROW + 1.5 * pen) * graph.is_directed(),
+        gap=_ARC_GAP + pen + _LABEL_GAP * bool(labels),
+    )
+    joining, left = Counter(map(frozenset, edges)), []
+    for edge in edges:
+        curve = router.route(number[edge[0]], number[edge[1]], shared=joining[frozenset(edge)] > 1)
+        edge.attr["pos"] = curve.format() if curve else ""
+        left += [] if curve else [edge]
+    graph.graph_attr.update(splines=splines, bb="")
+    if left:
+        graph.layout("nop2")
+        if graph.is_directed():
+            _part_opposite_arcs(graph, left)
+
+
+def _part_opposite_arcs(graph: AGraph, edges: Sequence[Edge]) -> None:
     """Graphviz parts two straight arcs, but lays two that bend round a node on one line."""
     gap = _ARC_GAP + float(graph.edge_attr["penwidth"])
-    for edge in graph.edges():
+    for edge in edges:
         tail, head = edge
         if tail < head and graph.has_edge(head, tail):
             back = graph.get_edge(head, tail)

@@ -19,7 +19,7 @@ from tests.support.shown_questions import QUESTIONS
 
 def laid_out(question, trf):
     picture = Presenter().prompt(question, trf).picture
-    return lay_out(picture.source, picture.engine)
+    return lay_out(picture.source, picture.engine, version=picture.version)
 
 
 def texts(graph):
