@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dynamictrf.asking.api import Answer, ask, ask_async, routed_messages
     from dynamictrf.errors import StoppedError, UserError
+    from dynamictrf.plugins.definition import problem
     from dynamictrf.settings import Experiment, load_experiment
 
 _HOMES = {
@@ -19,6 +20,7 @@ _HOMES = {
     "ask": "asking.api",
     "ask_async": "asking.api",
     "load_experiment": "settings",
+    "problem": "plugins.definition",
     "routed_messages": "asking.api",
 }
 __all__ = [
@@ -29,6 +31,7 @@ __all__ = [
     "ask",
     "ask_async",
     "load_experiment",
+    "problem",
     "routed_messages",
 ]
 

@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 
 
 ExperimentFile = Annotated[Path, typer.Argument(metavar="EXP.toml", help="The experiment file.")]
+Plugins = Annotated[
+    list[str] | None,
+    typer.Option("--plugin", metavar="FILE|MODULE", help="A plug-in to load. Repeatable."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 # One entry for each field of ReadOptions: its type, its flag, its value's name and its help.
@@ -33,9 +37,9 @@ _FLAGS = {
 
 def open_workspace(file: Path) -> "Workspace":
     from dynamictrf.engine.workspace import Workspace
-    from dynamictrf.settings import load_experiment
+    from dynamictrf.settings.experiment import read_experiment
 
-    return Workspace(load_experiment(file))
+    return Workspace(read_experiment(file, stored=True))
 
 
 def reads_graph(command: Callable[..., None]) -> Callable[..., None]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dynamictrf.cli.arguments import reads_graph
+from dynamictrf.cli.arguments import Plugins, reads_graph
 from dynamictrf.console import counted, notice
 from dynamictrf.errors import UserError
 
@@ -57,12 +57,14 @@ def random(
         Path | None, typer.Option(metavar="GRAPH", help="Take connected samples of a graph file.")
     ] = None,
     directed: Annotated[bool, typer.Option("--directed", help="Make the edges one-way.")] = False,
+    plugin: Plugins = None,
 ) -> None:
     """Generate questions on random graphs."""
-    from dynamictrf.problems.families import FAMILIES, SAMPLE
+    from dynamictrf.plugins.tables import Tables
+    from dynamictrf.problems.families import SAMPLE
     from dynamictrf.problems.generation import generate
 
-    own = {}
+    tables, own = Tables.from_flags(plugin), {}
     if sample_from:
         from dynamictrf.formats.held_out import sampled_family
 
@@ -75,7 +77,8 @@ def random(
         seed,
         families=[*(family or ()), *own],
         directed=directed,
-        known_families=FAMILIES | own,
+        problems=tables.problems,
+        known_families=tables.families | own,
     )
     _write(questions, out)
 
@@ -178,13 +181,16 @@ def _write(questions: list["Question"], out: Path) -> None:
 
 def grade(
     file: Annotated[Path, typer.Argument(help="Rows of a question's fields plus `reply`.")],
+    plugin: Plugins = None,
 ) -> None:
     """Grade each reply in a file, and print one JSON line for each."""
     from dynamictrf.formats.question_files import read_replies
+    from dynamictrf.plugins.tables import Tables
     from dynamictrf.problems import grading
 
     # A bad row stops the command before it prints, so that output is never partial.
-    verdicts = [grading.grade(question, reply) for question, reply in read_replies(file)]
+    replies = read_replies(file, Tables.from_flags(plugin).problems)
+    verdicts = [grading.grade(question, reply) for question, reply in replies]
     for verdict in verdicts:
         print(json.dumps(asdict(verdict)))
     correct = sum(verdict.correct for verdict in verdicts)

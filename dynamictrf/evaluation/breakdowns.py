@@ -5,10 +5,8 @@ import pandas as pd
 from dynamictrf.evaluation.result_grid import Evidence, ResultGrid
 from dynamictrf.evaluation.scorer import KEYS, headings, within
 from dynamictrf.evaluation.table import Cell, Table, number, shaded
-from dynamictrf.problems import PROBLEMS
 
 _BINS = 4
-_FEW_ANSWERS = [task for task, problem in PROBLEMS.items() if problem.answers == "few"]
 _MOST_ANSWERS = 10
 
 _FAULTS = ["untagged", "unparsed", "cut_off", "refused"]
@@ -36,7 +34,7 @@ def by_family(result_grid: ResultGrid) -> Table | None:
 
 
 def by_answer(result_grid: ResultGrid) -> Table | None:
-    questions = result_grid.questions[result_grid.questions["task"].isin(_FEW_ANSWERS)].sort_values(
+    questions = result_grid.questions[result_grid.questions["answers"] == "few"].sort_values(
         "answer"
     )
     if questions.empty:

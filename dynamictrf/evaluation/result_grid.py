@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dynamictrf.evaluation.bootstrap import MIN_GRAPHS
 from dynamictrf.evaluation.methods import CHANCE, HONEST_IDEAL, IDEAL, Kind, Method, Route, label_of
 from dynamictrf.gre import gre
-from dynamictrf.problems import PROBLEMS
+from dynamictrf.problems import problem_of
 from dynamictrf.problems.grading import chance, reference_rules
 from dynamictrf.question import Question
 from dynamictrf.settings import Experiment
@@ -21,7 +21,6 @@ COMMONEST = Method("commonest answer", "rule")
 # What a method must beat: in each task, the better of chance and the commonest answer.
 # It is a column of the measures, and no row of any table.
 BEST_GUESS = "best guess"
-_ONE_ANSWER = [task for task, problem in PROBLEMS.items() if problem.answers != "several"]
 
 Array = NDArray[np.float64]
 
@@ -91,11 +90,22 @@ def _describe(evidence: Evidence) -> pd.DataFrame:
                 q.nodes,
                 q.answer,
                 q.family,
+                problem_of(q).answers,
             )
             for name, group in evidence.sets.items()
             for q in group
         ],
-        columns=["set", "task", "domain", "question_id", "graph", "nodes", "answer", "family"],
+        columns=[
+            "set",
+            "task",
+            "domain",
+            "question_id",
+            "graph",
+            "nodes",
+            "answer",
+            "family",
+            "answers",
+        ],
     )
 
 
@@ -143,8 +153,8 @@ def _without_a_model(questions: Sequence[Question]) -> dict[Method, pd.DataFrame
 def _commonest(questions: pd.DataFrame) -> pd.DataFrame:
     """Always giving a task's commonest answer. Among a few graphs that would be mere hindsight."""
     correct = pd.Series(np.nan, questions.index)
-    for (_, task), rows in questions.groupby(["set", "task"]):
-        if task in _ONE_ANSWER and rows["graph"].nunique() >= MIN_GRAPHS:
+    for _, rows in questions.groupby(["set", "task"]):
+        if (rows["answers"] != "several").all() and rows["graph"].nunique() >= MIN_GRAPHS:
             correct[rows.index] = (rows["answer"] == rows["answer"].mode()[0]).astype(float)
     return correct.to_frame("correct")
 

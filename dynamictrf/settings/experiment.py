@@ -6,29 +6,39 @@ import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from dynamictrf.errors import UserError
+from dynamictrf.errors import UserError, unknown
 from dynamictrf.formats.text import read_text
+from dynamictrf.plugins.calls import installed, is_file
+from dynamictrf.plugins.tables import Tables
 from dynamictrf.settings.model import Model
 from dynamictrf.settings.operations import Cluster, Pools, Schedule
 from dynamictrf.settings.questions import Evaluation, QuestionSet
 from dynamictrf.settings.router import ROUTERS, RouterSettings
-from dynamictrf.settings.section import Location, Section
+from dynamictrf.settings.section import Location, Section, beside_the_file
 from dynamictrf.trfs.names import PAPER_TRFS, parse_trf
+from dynamictrf.trfs.pictures import PICTURES_VERSION
 
 _ADAPTIVE_CALLS = 5600
 
 
-def _known_trfs(names: list[str]) -> list[str]:
+def _each_once(names: list[str]) -> list[str]:
     for name in names:
-        try:
-            parse_trf(name)
-        except UserError as error:
-            raise ValueError(str(error)) from None
         if names.count(name) > 1:
             raise ValueError(f"{name!r} is listed twice.")
     return names
+
+
+def _plugin(name: str, info: ValidationInfo) -> str:
+    return beside_the_file(name, info) if is_file(name) else name
 
 
 def _folder_name(name: str) -> str:
@@ -44,10 +54,13 @@ def _folder_name(name: str) -> str:
 
 class Probe(Section):
     questions: QuestionSet = QuestionSet()
-    trfs: Annotated[list[str], AfterValidator(_known_trfs)] = Field(list(PAPER_TRFS), min_length=1)
+    trfs: Annotated[list[str], AfterValidator(_each_once)] = Field(list(PAPER_TRFS), min_length=1)
     k: int = Field(3, gt=0, description="Samples of each question in each TRF.")
     shard_size: int = Field(800, gt=0, description="Calls a shard, rounded to whole questions.")
     draw_timeout_s: float = Field(60, gt=0)
+    pictures_version: int | None = Field(
+        None, ge=1, le=PICTURES_VERSION, description="Default: the one that it started with."
+    )
     plan: Literal["full", "adaptive"] = "full"
     calls: int | None = Field(None, gt=0, description="The most that an adaptive plan asks.")
     start_from: Location | None = Field(None, description="Another model's experiment file.")
@@ -72,6 +85,10 @@ class Experiment(Section):
     name: Annotated[str, AfterValidator(_folder_name)] = "experiment"
     store: Location = Field("store", validate_default=True, description="A folder or s3:// URL.")
     prompts: Location | None = Field(None, description="A file that replaces the prompt wording.")
+    plugins: list[Annotated[str, AfterValidator(_plugin)]] = Field(
+        [], description="Python files or modules with more tasks, text forms or graph families."
+    )
+    plugin_digests: dict[str, str] = Field({}, description="Set by `deploy`, for workers to check.")
     model: Model
     probe: Probe = Probe()
     router: RouterSettings = RouterSettings()
@@ -99,6 +116,37 @@ class Experiment(Section):
                     raise ValueError(f"{key!r} belongs {' or '.join(places)}, not under [{name}].")
         return data
 
+    @field_validator("plugins", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _known_names(self, info: ValidationInfo) -> Self:
+        """Reading settings runs no plug-in, so names that may be theirs wait for first use."""
+        later = self.plugins or self.plugin_digests or (info.context or {}).get("stored")
+        if not later and (fault := self.unknown_name(Tables.built_in())) and not installed():
+            raise ValueError(fault)
+        return self
+
+    def unknown_name(self, tables: Tables) -> str | None:
+        for trf in self.probe.trfs:
+            try:
+                parse_trf(trf, tuple(tables.texts))
+            except UserError as error:
+                return f"probe.trfs: {error}"
+        sets = [("probe", self.probe.questions)]
+        for table, spec in sets + [("evaluation", spec) for spec in self.evaluation.questions]:
+            # A file's own questions have any label as their task.
+            for key, kind, names, known in (
+                ("tasks", "task", None if spec.file else spec.tasks, tables.problems),
+                ("families", "family", spec.families, tables.families),
+            ):
+                for name in names or ():
+                    if name not in known:
+                        return f"{table}.questions.{key}: {unknown(kind, name, known)}"
+        return None
+
     @model_validator(mode="after")
     def _a_router_that_the_plan_serves(self) -> Self:
         kind = self.router.kind
@@ -123,7 +171,11 @@ class Experiment(Section):
 
 def load_experiment(path: str | Path) -> Experiment:
     """Read and check an experiment file. Its paths are relative to it; its name is the default."""
-    path = Path(path)
+    return read_experiment(Path(path))
+
+
+def read_experiment(path: Path, *, stored: bool = False) -> Experiment:
+    """`stored`: the store may know names whose plug-in has been uninstalled."""
     if not path.exists():
         raise UserError(f"{path} does not exist. Write one with: dynamictrf init {path}")
     text = read_text(path)
@@ -133,7 +185,9 @@ def load_experiment(path: str | Path) -> Experiment:
         raise UserError(f"{path} is not valid TOML: {error}.{_toml_hint(text, error)}") from None
     data.setdefault("name", re.sub(r"[^\w. -]|^\W", "_", unicodedata.normalize("NFC", path.stem)))
     try:
-        return Experiment.model_validate(data, context={"folder": path.resolve().parent})
+        return Experiment.model_validate(
+            data, context={"folder": path.resolve().parent, "stored": stored}
+        )
     except ValidationError as error:
         raise UserError(f"{path}: {explain(error)}") from None
 

@@ -13,8 +13,7 @@ from pydantic import (
 )
 
 from dynamictrf.errors import unknown
-from dynamictrf.problems import PROBE_TASKS, PROBLEMS
-from dynamictrf.problems.families import FAMILIES
+from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.settings.section import Location, Section
 from dynamictrf.trfs.names import PAPER_TRFS
 
@@ -24,26 +23,14 @@ _GENERATED_ONLY = ("families", "sample_from", "directed")
 BASELINES = ("plain", "cot", "bag", "algorithmic", "graphdpr", "gita")
 
 
-def _known_task(task: str) -> str:
-    if task not in PROBLEMS:
-        raise ValueError(unknown("task", task, PROBLEMS))
-    return task
-
-
-def _known_family(family: str) -> str:
-    if family not in FAMILIES:
-        raise ValueError(unknown("family", family, FAMILIES))
-    return family
-
-
 class QuestionSet(Section):
     name: str | None = None
     file: Location | None = None
     per_task: int | None = Field(None, gt=0, description="Default: 20, or all of a file.")
     nodes: tuple[int, int] | None = Field(None, description="Default: 3 to 30, or all of a file.")
     seed: int | None = Field(None, description="Default: 0; for evaluation, the probe's + 1.")
-    tasks: list[Annotated[str, AfterValidator(_known_task)]] | None = Field(None, min_length=1)
-    families: list[Annotated[str, AfterValidator(_known_family)]] | None = Field(
+    tasks: list[str] | None = Field(None, min_length=1)
+    families: list[str] | None = Field(
         None, min_length=1, description="They take turns. Default: erdos_renyi."
     )
     sample_from: Location | None = Field(None, description="A graph file to take samples of.")

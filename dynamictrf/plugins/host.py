@@ -1,0 +1,257 @@
+"""The process in which plug-ins run, so that one that hangs, exits or prints harms nothing."""
+
+import ast
+import importlib
+import math
+import numbers
+import random
+import re
+import sys
+import sysconfig
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Set
+from contextlib import contextmanager
+from decimal import Decimal
+from importlib.machinery import SourceFileLoader
+from importlib.util import module_from_spec, spec_from_loader
+from itertools import product
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from dynamictrf.child import ChildError, serve
+from dynamictrf.plugins.definition import Definition
+
+_TABLES = ("PROBLEMS", "TEXTS", "FAMILIES")
+_NAME = re.compile(r"\w[\w-]{0,59}")
+_LIBRARIES = [Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib")]
+_OURS = Path(__file__).parents[1]
+
+
+class Host:
+    def __init__(self) -> None:
+        self._entries: dict[str, dict[str, Any]] = {table: {} for table in _TABLES}
+        self._places: dict[tuple[str, str], str] = {}
+        self._homes: list[Path] = []
+
+    def __call__(self, action: str, **fields: Any) -> object:
+        # A text that differed from run to run would be bought anew each time.
+        random.seed(0)
+        np.random.seed(0)
+        return getattr(self, action)(**fields)
+
+    def load(self, plugin: str, is_file: bool) -> dict[str, Any] | None:
+        """What the plug-in offers, and its files. None if it is not here."""
+        with self._blamed(plugin, "It cannot be loaded"):
+            module = self._run_file(Path(plugin)) if is_file else self._import(plugin)
+        if module is None:
+            return None
+        if not any(hasattr(module, table) for table in _TABLES):
+            raise ChildError(f"{module.__file__}: It has no {', '.join(_TABLES)} table.")
+        offered = {table: self._adopt(module, table) for table in _TABLES}
+        return offered | {"files": self._sources(module)}
+
+    def solve(self, name: str, graph: dict[str, Any], ends: dict[str, int]) -> dict[str, Any]:
+        place, shown = self._places["PROBLEMS", name], _networkx(graph)
+        with self._blamed(place, f"The solver of {name!r} failed"):
+            try:
+                result = self._entries["PROBLEMS"][name].solve(shown, **ends)
+            except nx.NetworkXException as error:
+                return {"none": f"{type(error).__name__}: {error}"}
+            return _answer(result, graph["nodes"])
+
+    def check(
+        self, name: str, graph: dict[str, Any], ends: dict[str, int], form: str, given: Any
+    ) -> bool:
+        value = {"set": set, "bool": lambda word: word == "yes"}.get(form, lambda same: same)(given)  # type: ignore[operator]
+        with self._blamed(
+            self._places["PROBLEMS", name], f"The check of {name!r} failed on {value!r}"
+        ):
+            try:
+                verdict = self._entries["PROBLEMS"][name].check(_networkx(graph), value, **ends)
+            except nx.NetworkXException:  # such as the weight of a path that is none
+                return False
+            if not isinstance(verdict, bool | np.bool_):
+                raise TypeError(f"it must return a bool, not {_brief(verdict)}")
+        return bool(verdict)
+
+    def text(self, name: str, graph: dict[str, Any]) -> str:
+        with self._blamed(self._places["TEXTS", name], f"The text form {name!r} failed"):
+            text = self._entries["TEXTS"][name](_networkx(graph))
+            if not isinstance(text, str):
+                raise TypeError(f"it must return a str, not {_brief(text)}")
+            return text.encode().decode()
+
+    def family(self, name: str, nodes: int, seed: int) -> dict[str, Any] | None:
+        with self._blamed(self._places["FAMILIES", name], f"The family {name!r} failed"):
+            try:
+                graph = self._entries["FAMILIES"][name](nodes, seed)
+            except nx.NetworkXException:  # It has no graph of this size.
+                return None
+            if graph is None:
+                return None
+            if not isinstance(graph, nx.Graph):
+                raise TypeError(f"it must return a networkx graph, not {_brief(graph)}")
+        bare = nx.convert_node_labels_to_integers(graph)
+        return {"nodes": len(bare), "edges": list(bare.edges())}
+
+    def _run_file(self, path: Path) -> ModuleType | None:
+        if not path.is_file():
+            return None
+        self._homes.append(path.parent)
+        sys.path.append(str(path.parent))  # for the modules beside it
+        name = f"dynamictrf_plugin_{len(self._homes)}"
+        loader = SourceFileLoader(name, str(path))
+        module = sys.modules[name] = module_from_spec(spec_from_loader(name, loader))  # type: ignore[arg-type]
+        # From the source: bytecode can outlive an edit made within the same second.
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        return module
+
+    def _import(self, name: str) -> ModuleType | None:
+        try:
+            module = importlib.import_module(name)
+        except ModuleNotFoundError as error:
+            if f"{name}.".startswith(f"{error.name}."):
+                return None
+            raise
+        package = sys.modules[name.partition(".")[0]]
+        self._homes.append(Path(next(iter(getattr(package, "__path__", [module.__file__])))))
+        return module
+
+    def _adopt(self, module: ModuleType, table: str) -> dict[str, dict[str, Any]]:
+        entries = getattr(module, table, {})
+        offered: dict[str, dict[str, Any]] = {}
+        if not isinstance(entries, Mapping):
+            raise ChildError(f"{module.__file__}: {table} must be a dict, not {_brief(entries)}.")
+        for name, entry in entries.items():
+            code = getattr(entry, "__code__", None)
+            own = code and self._is_plugin(code.co_filename)
+            place = (
+                f"{code.co_filename}, line {code.co_firstlineno}"
+                if code and own
+                else module.__file__
+            )
+            place = entry.place if isinstance(entry, Definition) else place
+            if not (isinstance(name, str) and _NAME.fullmatch(name)):
+                raise ChildError(f"{place}: The name {name!r} must be letters, digits, _ or -.")
+            if not (isinstance(entry, Definition) if table == "PROBLEMS" else callable(entry)):
+                kind = "made with dynamictrf.problem()" if table == "PROBLEMS" else "a function"
+                raise ChildError(f"{place}: {table}[{name!r}] must be {kind}.")
+            if (table, name) in self._places:
+                raise ChildError(f"{place}: {name!r} is in {self._places[table, name]} too.")
+            self._entries[table][name], self._places[table, name] = entry, str(place)
+            offered[name] = {"place": str(place)}
+            if isinstance(entry, Definition):
+                facts = ("wording", "directed", "weighted", "named")
+                offered[name] |= {fact: getattr(entry, fact) for fact in facts}
+                offered[name]["checks"] = entry.check is not None
+        return offered
+
+    def _sources(self, module: ModuleType) -> list[str]:
+        """The module's file, and those beside it that it imports, even inside a function."""
+        home, files = self._homes[-1], [str(module.__file__)]
+        for file in files:
+            names = []
+            for node in (
+                ast.walk(ast.parse(Path(file).read_bytes())) if file.endswith(".py") else ()
+            ):
+                if isinstance(node, ast.Import):
+                    names += [(home, alias.name) for alias in node.names]
+                elif isinstance(node, ast.ImportFrom):
+                    start = Path(file).parents[node.level - 1] if node.level else home
+                    names += [(start, f"{node.module or ''}.{alias.name}") for alias in node.names]
+            for start, name in names:
+                parts = list(filter(None, name.split(".")))
+                for root, depth in product((start, start.parent), range(len(parts) + 1)):
+                    stem = root.joinpath(*parts[:depth])
+                    found = map(str, (stem / "__init__.py", stem.parent / f"{stem.name}.py"))
+                    files += [
+                        f
+                        for f in found
+                        if f not in files and Path(f).is_file() and self._is_plugin(f)
+                    ]
+        return files
+
+    def _is_plugin(self, file: str) -> bool:
+        """A plug-in's folder may hold a virtual environment, or this project."""
+        parents = Path(file).parents
+        return any(
+            home in (Path(file), *parents)
+            and not any(
+                other in parents and other not in home.parents for other in (*_LIBRARIES, _OURS)
+            )
+            for home in self._homes
+        )
+
+    @contextmanager
+    def _blamed(self, place: str, what: str) -> Iterator[None]:
+        """Name the plug-in's line that was running, or else `place`."""
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            own = [f for f in frames if self._is_plugin(f.filename)]
+            own = (
+                own
+                or [f for f in frames if f.name == "<module>" and Path(f.filename).is_file()][:1]
+            )
+            place = f"{own[-1].filename}, line {own[-1].lineno}" if own else place
+            said = str(error)
+            if isinstance(error, SyntaxError) and error.filename:
+                place, said = f"{error.filename}, line {error.lineno}", error.msg
+            raise ChildError(
+                f"{place}: {what}: {type(error).__name__}: {said}".rstrip(": .") + "."
+            ) from None
+
+
+def _networkx(graph: dict[str, Any]) -> "nx.Graph[int]":
+    """`graph` has `nodes`, `directed`, `edges` with their attributes, and maybe `node_data`."""
+    ends = [(u, v) if graph["directed"] or u < v else (v, u) for u, v, _ in graph["edges"]]
+    if len(set(ends)) < len(ends):
+        built: nx.Graph[int] = nx.MultiDiGraph() if graph["directed"] else nx.MultiGraph()
+    else:
+        built = nx.DiGraph() if graph["directed"] else nx.Graph()
+    built.add_nodes_from(enumerate(graph.get("node_data") or [{}] * graph["nodes"]))
+    built.add_edges_from(map(tuple, graph["edges"]))
+    return built
+
+
+def _answer(result: Any, nodes: int) -> dict[str, Any]:
+    if result is None:
+        return {"none": "it returned None"}
+    if isinstance(result, bool | np.bool_):
+        return {"form": "bool", "value": "yes" if result else "no"}
+    if isinstance(result, numbers.Real | Decimal):
+        if not math.isfinite(result):
+            raise ValueError(f"it returned {result}. Return None where a graph has no answer")
+        return {"form": "number", "value": int(result) if result % 1 == 0 else float(result)}  # type: ignore[arg-type]
+    if not isinstance(result, Set | list | tuple | np.ndarray):
+        raise TypeError(
+            f"it returned {_brief(result)}. Return a bool, a number, a list or a set of nodes"
+        )
+    for item in result:
+        if (
+            isinstance(item, bool)
+            or not isinstance(item, numbers.Integral)
+            or int(item) not in range(nodes)
+        ):
+            raise TypeError(f"its answer holds {_brief(item)}, which is no node of the graph")
+    if isinstance(result, Set):
+        return {"form": "set", "value": sorted(map(int, result))}
+    return {"form": "list", "value": list(map(int, result))}
+
+
+def _brief(value: object) -> str:
+    return f"{value!r:.60}"
+
+
+def _start() -> Callable[..., object]:
+    sys.dont_write_bytecode = True
+    return Host()
+
+
+if __name__ == "__main__":
+    serve(_start)

@@ -1,0 +1,170 @@
+"""The tasks, text forms and graph families on offer: ours, and those of some plug-ins."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from socket import gethostname
+from typing import Any
+
+from dynamictrf.digest import digest
+from dynamictrf.errors import UserError
+from dynamictrf.plugins.adapters import PluginProblem, family, text_form
+from dynamictrf.plugins.calls import Entry, host_of, installed, is_file
+from dynamictrf.problems import PROBLEMS, Problem, problem_of, with_problem
+from dynamictrf.problems.base import NoAnswerError
+from dynamictrf.problems.families import FAMILIES, SAMPLE
+from dynamictrf.question import Question
+from dynamictrf.trfs.names import LAYOUTS
+from dynamictrf.trfs.texts import TEXTS
+
+Record = dict[str, dict[str, dict[str, Any]]]  # by table and name
+
+# The other names are those of `ask`, `draw`, the report's rows and the baselines' steps.
+_TAKEN = {
+    "PROBLEMS": {*PROBLEMS, "free", "own", "overall"},
+    "TEXTS": {
+        *TEXTS,
+        *LAYOUTS,
+        "all",
+        "none",
+        "plain",
+        "cot",
+        "bag",
+        "algorithmic",
+        "graphdpr",
+        "gita",
+    },
+    "FAMILIES": {*FAMILIES, SAMPLE},
+}
+_SIZES_TRIED = (4, 7, 12, 19, 30)
+
+
+class Tables:
+    """`listed` are files or modules. `record` stands in for whatever they no longer offer."""
+
+    def __init__(
+        self,
+        listed: Sequence[str] = (),
+        record: Record | None = None,
+        *,
+        with_installed: bool = True,
+    ) -> None:
+        names = tuple(dict.fromkeys([*listed, *(installed() if with_installed else ())]))
+        host = host_of(names)
+        offers = host.offers() if names else {}
+        self.absent = [plugin for plugin in listed if plugin not in offers]
+        self.digests = {plugin: offer["digest"] for plugin, offer in offers.items()}
+        self._entries = {
+            table: {
+                name: Entry(name, **kept)
+                for name, kept in (record or {}).get(table, {}).items()
+                if name not in _TAKEN[table]
+            }
+            for table in _TAKEN
+        }
+        for plugin, offer in offers.items():
+            for table, entries in self._entries.items():
+                for name, facts in offer[table].items():
+                    if name in _TAKEN[table]:
+                        raise UserError(
+                            f"{facts['place']}: {name!r} in {table} is a name that dynamictrf "
+                            "uses. Choose another."
+                        )
+                    old = entries.get(name)
+                    results = old.results if old and old.digest == offer["digest"] else {}
+                    entries[name] = Entry(name, plugin, offer["digest"], facts, results, host)
+        problems, texts, families = (entries.items() for entries in self._entries.values())
+        added: dict[str, Problem[Any]] = {name: PluginProblem(entry) for name, entry in problems}
+        self.problems = PROBLEMS | added
+        self.texts = TEXTS | {name: text_form(entry) for name, entry in texts}
+        self.families = FAMILIES | {name: family(entry) for name, entry in families}
+
+    @classmethod
+    def built_in(cls) -> "Tables":
+        return cls(with_installed=False)
+
+    @classmethod
+    def from_flags(cls, plugins: Iterable[str] | None) -> "Tables":
+        tables = cls(located(plugins or ()))
+        tables.require()
+        return tables
+
+    def require(self) -> None:
+        """Raise unless every plug-in that is listed, or that has been used, is here."""
+        if self.absent:
+            plugin = self.absent[0]
+            way = "Correct its path" if is_file(plugin) else "Install it, or correct its name"
+            raise UserError(f"The plug-in {plugin} is not on this machine. {way}.")
+        for entry in self._used():
+            if entry.host is None:
+                raise entry.gone()
+
+    def require_digests(self, deployed: Mapping[str, str]) -> None:
+        """Raise unless this machine's plug-ins are the ones that were deployed."""
+        for plugin, wanted in deployed.items():
+            if plugin not in self.digests:
+                raise UserError(
+                    f"This worker ({gethostname()}) lacks the plug-in {plugin}. "
+                    f"{'Put the file' if is_file(plugin) else 'Install it'} there, then Retry."
+                )
+            if self.digests[plugin] != wanted:
+                raise UserError(
+                    f"On this worker ({gethostname()}), the plug-in {plugin} has other contents "
+                    "than when it was deployed.\nCopy the right one there and Retry. If this one "
+                    "is right, run again: dynamictrf deploy"
+                )
+
+    def solved(self, questions: Iterable[Question]) -> list[Question]:
+        """Stored questions with today's answers, less those that the solver now has none for."""
+        kept = []
+        for question in questions:
+            if question.text is None and question.task not in PROBLEMS:
+                question = with_problem(question, self.problems)
+                try:
+                    question = replace(question, answer=problem_of(question).solve(question))
+                except NoAnswerError:
+                    continue
+            kept.append(question)
+        return kept
+
+    def adds_text(self, trf: str) -> bool:
+        return trf.rpartition("+")[2] in self._entries["TEXTS"]
+
+    def shapes(self, tasks: Iterable[str], families: Iterable[str]) -> str | None:
+        """A digest of what decides a generated set's graphs. A solver does not: see `solved`."""
+        problems, made = self._entries["PROBLEMS"], self._entries["FAMILIES"]
+        shapes: list[object] = [
+            [problems[task].facts[fact] for fact in ("directed", "weighted", "named")]
+            for task in tasks
+            if task in problems
+        ]
+        shapes += [
+            made[name].remembered("family", nodes=nodes, seed=seed)
+            for name in families
+            if name in made
+            for seed, nodes in enumerate(_SIZES_TRIED)
+        ]
+        return digest({"shapes": shapes}) if shapes else None
+
+    def unsaved(self) -> Record | None:
+        """The entries that have been used, now or before, if any has a result not yet stored."""
+        entries = [entry for entry in self._used() if entry.unsaved]
+        for entry in entries:
+            entry.unsaved = False
+        if not entries:
+            return None
+        fields = ("plugin", "digest", "facts", "results")
+        return {
+            table: {n: {f: getattr(e, f) for f in fields} for n, e in entries.items() if e.results}
+            for table, entries in self._entries.items()
+        }
+
+    def used_digests(self) -> dict[str, str]:
+        return {entry.plugin: entry.digest for entry in self._used()}
+
+    def _used(self) -> Iterator[Entry]:
+        return (e for entries in self._entries.values() for e in entries.values() if e.used)
+
+
+def located(plugins: Iterable[str]) -> list[str]:
+    return [str(Path(name).expanduser().resolve()) if is_file(name) else name for name in plugins]
