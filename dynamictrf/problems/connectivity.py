@@ -33,10 +33,17 @@ _PHRASINGS = (
         rank=4,
     ),
 )
+_BOTH = r"(?:they|the (?:two )?nodes|(?:nodes? )?\d++ and (?:node )?\d++)"
+_PART = "(?:connected )?(?:component|part|block)"
 
 
 class Connectivity(Problem[str]):
-    form = YesNo("path")
+    form = YesNo(
+        "path|route",
+        yes=f"{_BOTH} are (?:indeed )?(?:connected|in the same {_PART})",
+        no=f"{_BOTH} are(?:(?: not|n't) (?:connected|in the same {_PART})| disconnected"
+        f"| in (?:separate|different) {_PART}s)",
+    )
     required = ("source", "target")
     one_way = True
     answer_format = "yes_no"

@@ -42,7 +42,11 @@ _PHRASINGS = (
 
 
 class Cycle(Problem[str]):
-    form = YesNo("cycle")
+    form = YesNo(
+        "cycle",
+        yes=r"(?:the|this) graph is cyclic|(?:(?!not |never )[\w(),>-]++ ){1,24}?forms? a cycle",
+        no="(?:(?:the|this) graph|it) is (?:acyclic|a tree|a forest)",
+    )
     one_way = True
     loops = True
     answer_format = "yes_no"

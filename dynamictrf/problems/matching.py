@@ -7,7 +7,7 @@ from typing import cast
 
 from dynamictrf.errors import UserError
 from dynamictrf.problems.base import Problem, by_model
-from dynamictrf.problems.forms import Namer, Number
+from dynamictrf.problems.forms import MatchingSize, Namer, PairCount
 from dynamictrf.problems.graphs import breadth_first, neighbours, to_networkx
 from dynamictrf.problems.phrasings import Asked, Phrasing, UserGraph, words
 from dynamictrf.problems.seeded import SeededRandom
@@ -36,7 +36,7 @@ _PHRASINGS = (
 
 
 class Matching(Problem[float]):
-    form = Number()
+    form = MatchingSize()
     required = ("hosts",)
     graph_kind = "matching"
     answer_format = "number"
@@ -64,6 +64,16 @@ class Matching(Problem[float]):
         from networkx.algorithms.bipartite import hopcroft_karp_matching
 
         return len(hopcroft_karp_matching(to_networkx(question), range(_hosts(question)))) // 2
+
+    def fault(self, question: Question, given: float, name: Namer = str) -> str | None:
+        if isinstance(given, PairCount):
+            edges = {frozenset(edge[:2]) for edge in question.edges}
+            nodes = [node for pair in given.pairs for node in pair]
+            if not edges.issuperset(map(frozenset, given.pairs)):
+                return "one of the pairs is not an edge"
+            if len(set(nodes)) < len(nodes):
+                return "two of the pairs share a node"
+        return super().fault(question, given, name)
 
     def chance(self, question: Question) -> float:
         """The blind guess is a size from 1 to that of the smaller side."""

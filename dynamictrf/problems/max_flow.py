@@ -34,7 +34,7 @@ _PHRASINGS = (
 
 
 class MaxFlow(Problem[float]):
-    form = Number()
+    form = Number("flow", "units?")
     weighted = True
     required = ("source", "target")
     directed = True
