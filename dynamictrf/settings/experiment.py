@@ -55,7 +55,7 @@ def _folder_name(name: str) -> str:
 class Probe(Section):
     questions: QuestionSet = QuestionSet()
     trfs: Annotated[list[str], AfterValidator(_each_once)] = Field(list(PAPER_TRFS), min_length=1)
-    k: int = Field(3, gt=0, description="Samples of each question in each TRF.")
+    k: int = Field(3, gt=0, le=1000, description="Samples of each question in each TRF.")
     shard_size: int = Field(800, gt=0, description="Calls a shard, rounded to whole questions.")
     draw_timeout_s: float = Field(60, gt=0)
     pictures_version: int | None = Field(
