@@ -145,6 +145,13 @@ def test_a_list_called_directed_with_every_edge_both_ways_is_undirected(read):
     assert not read("# Directed graph\n1\t2\n2\t1\n").directed
 
 
+def test_neo4j_files_that_hold_no_edge_list_are_named(read):
+    with pytest.raises(UserError, match="only Neo4j's nodes"):
+        read("id:ID(Good),name,:LABEL\n1,Ore,Good\n")
+    with pytest.raises(UserError, match="a Cypher script"):
+        read("CREATE (a:Good)\nCREATE (a)-[:MAKES]->(b)\n")
+
+
 def test_neo4j_ids_of_two_spaces_stay_apart(read):
     graph = read(":START_ID(Actor),:END_ID(Film),fee:float\n1,1,2.5\n")
     assert (edges_of(graph), graph.weight_name) == ({("Actor 1", "Film 1"): 2.5}, "fee")
@@ -181,6 +188,7 @@ def test_the_layout_of_a_drawing_gives_no_weights(read):
         ("time", "1700000100", False),
         ("time", "2024-03-01 10:00", False),
         ("createdAt", "17", False),
+        ("line", "12", False),
         ("route_id", "12", False),
         ("Flight Number", "815", False),
         (None, "1700000100", False),
@@ -217,6 +225,7 @@ def package(key, *needs):
 
 DEPENDENCIES = {
     "a table": "service,depends on\napp,lib\nlib,core\n",
+    "its columns swapped": "depends on,service\nlib,app\ncore,lib\n",
     "labels": "from,to,type\napp,lib,DEPENDS_ON\nlib,core,DEPENDS_ON\n",
     "pipdeptree": r'digraph { app [label="app\n1.0"] lib [label="lib\n2.1rc1"] '
     r'core [label="core\n(missing)"] app -> lib [label="~=2.0"] lib -> core [style=dashed] }',
@@ -246,6 +255,11 @@ def test_dependency_arrows_are_as_written_but_an_order_puts_dependencies_first(r
     turned = "is needed by", {("lib", "app"), ("core", "lib")}
     assert arrows() == arrows(in_order=True, reverse=True) == written
     assert arrows(in_order=True) == arrows(reverse=True) == turned
+
+
+@pytest.mark.parametrize("text", ["prerequisite,course\nA,B\n", "task,predecessor\nB,A\n"])
+def test_some_headings_start_an_arrow_at_what_comes_first(read, text):
+    assert (read(text).arrow, list(edges_of(read(text)))) == ("comes before", [("A", "B")])
 
 
 def test_an_order_says_which_way_it_takes_arrows_of_unknown_meaning(read):

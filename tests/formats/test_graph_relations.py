@@ -91,14 +91,21 @@ def test_bad_triples_are_refused_with_their_place(rows):
     [
         ("A,B,road\nB,C,rail\n", ("A", "road", "B")),
         ("Ann,Till,4\nBo,Van,2\n", ("Ann", None, "Till")),
+        ("Ann,Till,4\nBo,Van,n/a\n", ("Ann", None, "Till")),
         ("from,to,operator,note\nA,B,Red,old\n", ("A", "Red", "B")),
         ("from,to,note\nA,B,old\n", ("A", None, "B")),
     ],
 )
 def test_two_ends_and_a_value_are_no_triples(read, text, first):
-    graph = read(text)
+    graph = read(text, weighted=False)
     assert triples(graph)[0] == first
     assert not graph.directed and not graph.labelled.directed
+
+
+def test_a_name_between_tabs_may_start_with_a_quote(read):
+    facts = [('"Big" Jim', "sang", '"Heroes'), ("Al", "owns", '12" disc'), ("Al", "met", "Bo")]
+    assert triples(read("".join("\t".join(fact) + "\n" for fact in facts))) == facts
+    assert triples(read('"A\tb"\t"met"\t"""C"""\n')) == [("A\tb", "met", '"C"')]
 
 
 def test_flags_settle_what_the_labels_and_ends_are(read):

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
+from typing import Literal
 
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs.listing import check_cells, check_count, quoted
@@ -17,6 +18,7 @@ _SPACE = " "
 _SAMPLE = 200
 _ATTRIBUTES = re.compile(r"(\S+)\s+(\S+)\s+(\{.*\})\s*")
 _RULE = re.compile(r"[-:+]{4,}")  # under the header of a Markdown table
+_OPENED = re.compile(r'(?:^|(?<=\t)) *"((?:[^"]|"")*+" *(?=\t|$| #))?', re.MULTILINE)
 _REMARK = {_SPACE: re.compile(r"\s#.*"), "\t": re.compile(r"\s#\s+[^\d\s].*")}
 
 
@@ -98,7 +100,10 @@ def _rows(text: str, separator: str, origin: str) -> Iterator[tuple[int, list[st
             yield line.replace("\t", " ").strip() if separator == _SPACE else line
         yield "\x00"  # Shows whether the last quote was closed: no text holds this character.
 
-    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
+    # Knowledge graphs are written with tabs and no quoting, and a name may start with a quote.
+    bare = separator == "\t" and '"' in text and not all(c[1] for c in _OPENED.finditer(text))
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, quoting=quoting)
     start = 1
     try:
         for cells in reader:

@@ -17,7 +17,7 @@ _COLUMN = re.compile(
 )
 _GDF_CELL = re.compile(r""",\s*+(?:"((?:[^"]|"")*+)"\s*+(?=,|$)|'([^']*+)'\s*+(?=,|$)|([^,]*))""")
 _KONECT = re.compile(r"\s*%\s*(a?sym|bip)\s+(\w+)")
-_COMMENTS = re.compile(r"(?:\s*[#%][^\n]*\n){1,30}")
+_COMMENTS = re.compile(r"(?:\s*[#%`][^\n]*\n){1,30}")
 _STATED = re.compile(
     r"^\W*(un)?directed\b(?:\W*$|[^\n]{0,40}\b(?:graph|network))", re.IGNORECASE | re.MULTILINE
 )

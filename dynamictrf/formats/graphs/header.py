@@ -97,7 +97,7 @@ class Layout:
     ends: tuple[int, int]
     notes: list[str]
     triples: bool  # head, relation and tail, which have a direction
-    needed_first: bool  # whether the arrows run from a dependency, because --columns says so
+    needed_first: bool  # whether the arrows, as written, run from a dependency
 
 
 def find_layout(table: Table, options: ReadOptions) -> Layout:
@@ -142,7 +142,11 @@ def find_layout(table: Table, options: ReadOptions) -> Layout:
     if not triples and {"head", "tail"} <= {*words(header[ends[0]]), *words(header[ends[1]])}:
         u, v = (quoted(header[n]) for n in ends)
         notes.append(f"A one-way edge runs from {u} to {v}. If it does not, pass --reverse.")
-    return Layout(start, top, _indexed(header, ends, body), ends, notes, triples, False)
+    # "prerequisite,course" reads from left to right, as "depends on,service" does not.
+    needed_first = (
+        ends[0] < ends[1] and re.match("(?i)prereq|dependency", header[ends[0]]) is not None
+    )
+    return Layout(start, top, _indexed(header, ends, body), ends, notes, triples, needed_first)
 
 
 def _indexed(header: list[str], ends: tuple[int, int], body: Rows) -> list[str]:

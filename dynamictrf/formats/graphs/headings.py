@@ -37,6 +37,7 @@ _NO_AMOUNT = re.compile(
     r"|created|updated|modified|[gsu]?u?id|code|zip|postcode|version|port|phone|lat(itude)?"
     r"|lon(gitude)?|lng|pmid|isbn"
 )
+_NUMBERED = frozenset({"line", "route", "bus", "flight", "season", "episode", "month", "week"})
 _NEEDS = re.compile(
     r"depends?( on| upon)?|dependson|(has )?dependenc(y|ies)|deps|(has )?prereq(uisite)?s?"
     r"|requires|needs|imports|blocked by"
@@ -87,9 +88,8 @@ def is_no_amount(heading: str) -> bool:
     parts = words(heading)
     if "per" in parts or any(is_weight(word) and word != "time" for word in parts):
         return False
-    return any(map(_NO_AMOUNT.fullmatch, parts)) or (
-        len(parts) > 1 and parts[-1] in ("number", "no", "nr")
-    )
+    numbered = len(parts) > 1 and parts[-1] in ("number", "no", "nr")
+    return numbered or " ".join(parts) in _NUMBERED or any(map(_NO_AMOUNT.fullmatch, parts))
 
 
 def is_predicate(heading: str) -> bool:
@@ -151,6 +151,10 @@ def named_ends(header: Sequence[str]) -> tuple[int, int] | None:
     for u in others[1:]:
         if lists_dependencies(header[u]):
             return u, others[0]
+    if len(others) > 1 and all(
+        fits(header[others[0]]) for fits in (lists_dependencies, says_depends_on)
+    ):
+        return others[0], others[1]
     if len(others) == 3 and len(plain[others[1]]) > 1 and is_predicate(header[others[1]]):
         return others[0], others[2]
     return None

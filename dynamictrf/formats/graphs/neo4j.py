@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs.delimited import Table
 from dynamictrf.formats.graphs.edge_list import fit_row, read_edge_list
 from dynamictrf.formats.graphs.listing import Collector, Listing, ReadOptions, as_text
 
 _END = re.compile(r"[^:]*:(START|END)_ID(?:\((.*)\))?(?:\{.*\})?", re.IGNORECASE)
+_NODE_ID = re.compile(r"[^:]*:ID(?:\(.*\))?(?:\{.*\})?")
 _TYPED = re.compile(r"(?<=.):[A-Za-z]+(?:\[\])?(?:\{.*\})?$")
 _ENDS = (
     ("start", "end"),
@@ -22,8 +24,12 @@ _ENDS = (
 def read_neo4j_table(table: Table, options: ReadOptions) -> Listing | None:
     """None unless one of the first rows is a header of Neo4j's."""
     for top, header in enumerate(table.rows[:20]):
-        if {"_start", "_end", "_type"} <= set(header):
+        if {"_id", "_start", "_end"} <= set(map(str.lower, header)):
             return _apoc_table(table, top)
+        if top == 0 and any(map(_NODE_ID.fullmatch, header)):
+            raise UserError(
+                f"{table.origin} lists only Neo4j's nodes. Pass the file of relationships."
+            )
         ends = {found[1].upper(): found for found in map(_END.fullmatch, header) if found}
         if len(ends) == 2:
             return _import_table(table, top, ends["START"], ends["END"], options)
@@ -51,22 +57,20 @@ def _import_table(
 
 
 def _apoc_table(table: Table, top: int) -> Listing:
-    """Nodes fill the columns before `_start`, and relationships the rest."""
+    """A row is a node or a relationship, and leaves the other's columns empty."""
     header, collector = table.rows[top], Collector(table.origin)
-    names = [_TYPED.sub("", name) for name in header]
-    split = header.index("_start")
+    names = [name.lower() if name.startswith("_") else _TYPED.sub("", name) for name in header]
     for position in range(top + 1, len(table.rows)):
         fit_row(table, position, len(header))
         if (row := table.rows[position]) == header:
             continue
-        if row[split] or row[header.index("_end")]:
-            edge = dict(zip(names[split:], row[split:], strict=False))
-            collector.edge(edge.pop("_start"), edge.pop("_end", None), edge, True)
+        item = {name: cell for name, cell in zip(names, row, strict=False) if cell}
+        if "_start" in item or "_end" in item:
+            collector.edge(item.pop("_start", None), item.pop("_end", None), item, True)
         else:
-            node = {name: cell for name, cell in zip(names[:split], row, strict=False) if cell}
-            if labels := node.pop("_labels", ""):
-                node["labels"] = ", ".join(filter(None, labels.split(":")))
-            collector.node(node.pop("_id", None), node)
+            if labels := item.pop("_labels", ""):
+                item["labels"] = ", ".join(filter(None, labels.split(":")))
+            collector.node(item.pop("_id", None), item)
     listing = collector.listing(True, opaque_ids=True)
     return replace(listing, relation="_type" if "_type" in listing.values else None)
 

@@ -3,6 +3,7 @@
 import io
 import logging
 import re
+import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -25,6 +26,7 @@ _NAMING = {
         (SKOS.prefLabel, RDFS.label, *_SCHEMA_NAMES, FOAF.name, DCTERMS.title)
     )
 }
+_SETTINGS = threading.Lock()  # rdflib's are global
 
 Value = tuple[str, str]  # a literal's text, and its language or type
 Term = str | Value  # an IRI, a blank node as "_:id", or a literal
@@ -111,7 +113,7 @@ def _parse(text: str, origin: str) -> _Statements:
     """N-Triples is a part of Turtle whose own parser is faster, but gives no line of a fault."""
     data = text.encode(errors="replace")
     try:
-        with _as_written():
+        with _SETTINGS, _as_written():
             with suppress(ParserError):
                 _LineParser(found := _Statements(origin)).parse(io.BytesIO(data))
                 return found

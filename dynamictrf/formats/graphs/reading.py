@@ -50,6 +50,7 @@ _OPENINGS = {
     "gdf": _COMMENTS + r"(?:node|edge)def>",
     "sif": r"(?:\s*+\S++[ \t]++(?:pp|pd|pr|rc|cr|gl|pm|mp)[ \t]++[^\d\s][^\n]*+\n){2}",
 }
+_CYPHER = _COMMENTS + r"(?::begin\n|(?:CREATE|MERGE)\s*\(\w*[:)]|CREATE CONSTRAINT |UNWIND \[)"
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
     b"BZh91AY": "a bzip2 archive",
@@ -103,6 +104,8 @@ def _read(data: bytes, path: Path, options: ReadOptions) -> Listing:
         return _READERS[kind](text, str(path))
     if re.match(r"(?:c\b.*\n)*p (?:edge|col|sp|max|min) \d+ \d+\n", text[:20_000]):
         raise UserError(f"{path} is a DIMACS file. Save the graph as CSV, xlsx or GraphML.")
+    if not options.format and re.match(_CYPHER, text[:20_000]):
+        raise UserError(f"{path} is a Cypher script. Export the graph as CSV, JSON or GraphML.")
     if listing := read_konect(text, str(path), options):
         return listing
     as_a_table = options.format or options.columns or options.header is not None

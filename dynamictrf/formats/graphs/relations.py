@@ -13,7 +13,7 @@ from dynamictrf.formats.graphs.listing import (
     no_collection,
     quoted,
 )
-from dynamictrf.formats.graphs.numbers import is_number
+from dynamictrf.formats.graphs.numbers import is_blank, is_number
 from dynamictrf.formats.graphs.weights import named_values, sample
 
 _DIRECTIONS = frozenset({"directed", "undirected", "mutual"})  # Gephi's Type column
@@ -40,10 +40,11 @@ def _is_text(cells: Sequence[str]) -> bool:
 def are_triples(rows: Sequence[Sequence[str]]) -> bool:
     """Whether three bare columns are head, relation and tail, and not two ends and a value."""
     heads, middles, tails = ({row[n] for row in rows if len(row) > n} - {""} for n in range(3))
-    if not middles or not tails or 2 * sum(map(is_number, middles)) >= len(middles):
+    if not (heads and middles and tails) or 2 * sum(map(is_number, middles)) >= len(middles):
         return False
     chained, crossed = len(heads & tails), len(heads & middles)
-    if all(map(is_number, tails)):
+    values = [row[2] for row in rows if len(row) > 2 and not is_blank(row[2])]
+    if 10 * sum(map(is_number, values)) >= 8 * len(values):
         return chained > crossed == 0
     return chained > crossed or crossed == 0
 
