@@ -56,9 +56,15 @@ class _Statements(rdflib.Graph):
 class _LineParser(W3CNTriplesParser):
     """Has rdflib check each IRI once, however many statements hold it."""
 
-    def __init__(self, found: _Statements) -> None:
+    def __init__(self, found: _Statements, lines: io.BytesIO) -> None:
         super().__init__(NTGraphSink(found))
+        self.lines = lines
         self.known: dict[str, Any] = {}
+
+    def readline(self) -> str | None:
+        """rdflib's own takes quadratic time on a long line. Ours all end in a line feed."""
+        line = next(self.lines, None)
+        return None if line is None else line.decode().rstrip("\n")
 
     def uriref(self) -> Any:
         line = self.line or ""
@@ -115,7 +121,8 @@ def _parse(text: str, origin: str) -> _Statements:
     try:
         with _SETTINGS, _as_written():
             with suppress(ParserError):
-                _LineParser(found := _Statements(origin)).parse(io.BytesIO(data))
+                found, lines = _Statements(origin), io.BytesIO(data)
+                _LineParser(found, lines).parse(lines)
                 return found
             found = _Statements(origin)
             found.parse(io.BytesIO(data), format="turtle", publicID="file:///")
