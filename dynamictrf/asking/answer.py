@@ -11,7 +11,7 @@ from dynamictrf.asking.posing import NumberedQuestion
 from dynamictrf.console import printable
 from dynamictrf.problems import OWN, PROBLEMS
 from dynamictrf.problems.grading import answers_in, grade
-from dynamictrf.trfs.names import parse_trf
+from dynamictrf.trfs.names import has_picture
 
 _TAGGED = re.compile(r"<answer>((?:(?!<answer>).)*?)</answer>", re.IGNORECASE | re.DOTALL)
 _NODE = r"\d{1,9}(?!\d|\.\d)"
@@ -134,7 +134,7 @@ def report(answer: Answer) -> str:
     indent = "\n" + " " * _LABEL_WIDTH  # so that no name or reply can pass for a row
     lines = [f"{label + ':':{_LABEL_WIDTH}}" + text.replace("\n", indent) for label, text in rows]
     if answer.reply is None:
-        picture = ", sent with a picture of the graph" if parse_trf(answer.trf).style else ""
+        picture = ", sent with a picture of the graph" if has_picture(answer.trf) else ""
         lines += ["", f"Prompt{picture}:", answer.prompt]
     return printable("\n".join(lines))
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from base64 import b64encode
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -18,6 +19,7 @@ from dynamictrf.formats.graphs import Graph, Listing, ReadOptions, merge, read_l
 from dynamictrf.formats.graphs.headings import words
 from dynamictrf.formats.graphs.numbers import is_number
 from dynamictrf.formats.graphs.objects import from_networkx
+from dynamictrf.plugins.tables import Tables, located
 from dynamictrf.problems import OWN
 from dynamictrf.problems.base import GPT
 from dynamictrf.trfs.names import PAPER_TRFS
@@ -50,6 +52,7 @@ class Query:
     target: str | None = None
     trf: str | None = None
     labels: str | None = None
+    plugins: tuple[str, ...] = ()
     options: ReadOptions = ReadOptions()  # noqa: RUF009 (it is frozen)
 
 
@@ -75,7 +78,8 @@ class Plan:
 
 
 def make_plan(query: Query, experiment: "Experiment | str | os.PathLike[str] | None") -> Plan:
-    workspace = None if experiment is None else _open(experiment)
+    workspace = None if experiment is None else _open(experiment, query.plugins)
+    tables = workspace.tables if workspace else Tables.from_flags(query.plugins)
     listing = _listing(query)
     numeric = [name for name, cells in listing.values.items() if any(map(is_number, cells[:20]))]
     intent = understand(
@@ -85,20 +89,26 @@ def make_plan(query: Query, experiment: "Experiment | str | os.PathLike[str] | N
         task=query.task,
         source=query.source,
         target=query.target,
+        problems=tables.problems,
     )
     graph = _graph(listing, intent, query.options)
     numbered = pose(intent, graph, query.labels)
-    choice = _route(numbered, workspace, query.trf)  # First, so that a huge graph is never solved.
+    presenter = workspace.presenter if workspace else Presenter(texts=tables.texts)
+    # First, so that a huge graph is never solved.
+    choice = _route(numbered, presenter, workspace, query.trf)
     return Plan(solved(replace(numbered, notes=graph.notes + numbered.notes)), choice, workspace)
 
 
-def _open(experiment: "Experiment | str | os.PathLike[str]") -> "Workspace":
+def _open(
+    experiment: "Experiment | str | os.PathLike[str]", plugins: tuple[str, ...]
+) -> "Workspace":
     from dynamictrf.engine.workspace import Workspace
     from dynamictrf.settings import Experiment, load_experiment
 
     if not isinstance(experiment, Experiment):
         experiment = load_experiment(Path(experiment))
-    return Workspace(experiment)
+    added = [*experiment.plugins, *located(plugins)]
+    return Workspace(experiment.model_copy(update={"plugins": added}))
 
 
 def _listing(query: Query) -> Listing:
@@ -130,9 +140,8 @@ def _graph(listing: Listing, intent: Intent, options: ReadOptions) -> Graph:
 
 
 def _route(
-    numbered: NumberedQuestion, workspace: "Workspace | None", trf: str | None
+    numbered: NumberedQuestion, presenter: Presenter, workspace: "Workspace | None", trf: str | None
 ) -> routing.Choice:
-    presenter = workspace.presenter if workspace else Presenter()
     if trf:
         return replace(routing.first_that_fits(numbered, presenter, [trf]), why="You chose it.")
     if workspace is None:
@@ -155,6 +164,7 @@ class Flags(TypedDict, total=False):
     target: object
     trf: str | None
     labels: str | os.PathLike[str] | None
+    plugin: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
     directed: bool | None
     columns: str | None
     weight: str | None
@@ -246,8 +256,12 @@ def _plan(
     for name in flags.keys() - Flags.__optional_keys__:
         raise TypeError(unknown("argument", name, sorted(Flags.__optional_keys__)))
     reading = {f.name: given.pop(f.name) for f in fields(ReadOptions) if f.name in given}
+    plugin = given.pop("plugin", ())
+    plugins = tuple(map(str, [plugin] if isinstance(plugin, str | os.PathLike) else plugin))
     texts = {name: str(value) for name, value in given.items()}
-    return make_plan(Query(graph, question, **texts, options=ReadOptions(**reading)), experiment)
+    return make_plan(
+        Query(graph, question, **texts, plugins=plugins, options=ReadOptions(**reading)), experiment
+    )
 
 
 def _inside_a_loop() -> bool:

@@ -2,7 +2,7 @@
 
 import asyncio
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from dynamictrf.asking.posing import view_of
@@ -15,6 +15,7 @@ from dynamictrf.trfs.drawing import Drawer
 from dynamictrf.trfs.names import PAPER_TRFS, Style, parse_trf
 from dynamictrf.trfs.pictures import named_picture
 from dynamictrf.trfs.prompts import Presenter
+from dynamictrf.trfs.texts import TEXTS, TextForm
 
 ALL = "all"
 MAX_MATRIX_NODES = 3000
@@ -25,7 +26,8 @@ _PANEL_LINES, _PANEL_COLUMNS = 70, 130
 
 
 class _Drawing:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, texts: Mapping[str, TextForm]) -> None:
+        self._texts = texts
         self._directed = graph.directed
         self._view = view_of(graph, weighted=graph.weights is not None, loops=True)
         self._question = Question(
@@ -43,7 +45,7 @@ class _Drawing:
                 f"A matrix holds up to {MAX_MATRIX_NODES:,} nodes, and this graph has "
                 f"{self._question.nodes:,}. Use --trf list."
             )
-        text = Presenter().describe(self._question, form).text
+        text = Presenter(texts=self._texts).describe(self._question, form).text
         return f"{text}\n\n{legend}\n" if (legend := self.legend()) else f"{text}\n"
 
     def legend(self) -> str:
@@ -73,7 +75,7 @@ class _Drawing:
             await drawer.close()
 
     def sheet(self, trfs: Sequence[str]) -> bytes:
-        forms = [parse_trf(trf) for trf in trfs]
+        forms = [parse_trf(trf, tuple(self._texts)) for trf in trfs]
         styles = [form.style for form in forms if form.style]
         panels: dict[str, bytes | str] = dict(
             zip([style.layout for style in styles], self.pictures(styles), strict=True)
@@ -84,11 +86,13 @@ class _Drawing:
         return _lay_out(panels | {"names": legend} if legend else panels)
 
 
-def write_trf(graph: Graph, trf: str, output: Path) -> list[str]:
+def write_trf(
+    graph: Graph, trf: str, output: Path, texts: Mapping[str, TextForm] = TEXTS
+) -> list[str]:
     """Returns what the user should know about the file."""
     from dynamictrf.formats.rows import replacing
 
-    form, drawing = None if trf == ALL else parse_trf(trf), _Drawing(graph)
+    form, drawing = None if trf == ALL else parse_trf(trf, tuple(texts)), _Drawing(graph, texts)
     pictured = form is None or form.style is not None
     if pictured != (output.suffix.lower() == ".png") and output.suffix:
         kind, suffix = ("a picture", ".png") if pictured else ("text", ".txt")

@@ -11,7 +11,6 @@ from dynamictrf.question import Question
 from dynamictrf.trfs import pictures
 from dynamictrf.trfs.names import parse_trf
 from dynamictrf.trfs.prompts import Presenter, Prompt
-from dynamictrf.trfs.texts import TEXTS
 
 if TYPE_CHECKING:
     from dynamictrf.stages.versions import Published
@@ -102,10 +101,11 @@ def first_that_fits(
     """Its `why` says what was ruled out. A graph is never cut down to fit."""
     ruled_out: dict[str, None] = {}
     for trf in ranked:
-        obstacle = picture_obstacle(numbered.question) if parse_trf(trf).style else None
+        form = parse_trf(trf, tuple(presenter.texts))
+        obstacle = picture_obstacle(numbered.question) if form.style else None
         if (
             not obstacle
-            and (size := _least_characters(numbered.question, trf)) > MAX_PROMPT_CHARACTERS
+            and (size := _least_characters(numbered.question, form.text)) > MAX_PROMPT_CHARACTERS
         ):
             obstacle = f"As {trf}, the prompt has at least {size:,} characters."
         if not obstacle:
@@ -115,7 +115,7 @@ def first_that_fits(
             obstacle = f"As {trf}, the prompt has {len(prompt.text):,} characters."
         ruled_out[obstacle] = None
     question = numbered.question
-    any_text = any(trf in TEXTS for trf in ranked)
+    any_text = any(trf in presenter.texts for trf in ranked)
     raise UserError(
         f"With {counted(question.nodes, 'node')} and {counted(len(question.edges), 'edge')}, the "
         "graph is too large for this question, which needs all of it.\n"
@@ -140,9 +140,8 @@ def picture_obstacle(question: Question) -> str | None:
     )
 
 
-def _least_characters(question: Question, trf: str) -> int:
+def _least_characters(question: Question, text: str | None) -> int:
     """A bound that spares writing out a huge prompt only to measure it."""
-    text = parse_trf(trf).text
     if text == "matrix":
         rows = question.hosts or question.nodes
         return 2 * rows * (question.nodes - (question.hosts or 0))

@@ -122,5 +122,5 @@ def test_earlier_replies_go_into_a_baseline_as_they_are():
 
 @pytest.mark.parametrize("what", ["prompts", "pictures"])
 def test_a_newer_version_is_refused(what):
-    with pytest.raises(UserError, match=f"(?s)version 2 of the {what}.*--upgrade"):
-        Presenter(**{f"{what}_version": 2})
+    with pytest.raises(UserError, match=f"(?s)version 99 of the {what}.*--upgrade"):
+        Presenter(**{f"{what}_version": 99})
