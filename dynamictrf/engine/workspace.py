@@ -4,7 +4,9 @@ It is kept in the store, so that a Retry finds it, and so that every command see
 as the latest scheduled run left it.
 """
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -14,8 +16,11 @@ from zoneinfo import ZoneInfo
 import pandas as pd
 import pyarrow as pa
 
+from dynamictrf.console import notice
 from dynamictrf.digest import digest
 from dynamictrf.engine.requests import Request
+from dynamictrf.errors import UserError
+from dynamictrf.plugins.tables import Tables
 from dynamictrf.problems.generation import GENERATOR_VERSION
 from dynamictrf.question import Question
 from dynamictrf.reasoners.providers import model_identity
@@ -31,6 +36,7 @@ from dynamictrf.trfs.pictures import PICTURES_VERSION
 from dynamictrf.trfs.prompts import PROMPTS_VERSION, Presenter, Prompt
 
 _LATEST = {"prompts": PROMPTS_VERSION, "pictures": PICTURES_VERSION, "generator": GENERATOR_VERSION}
+_PLUGIN_RESULTS = "plugins.json"
 _CHUNK_ROWS = 25_000
 
 _FILE = "schedule.json"
@@ -43,6 +49,8 @@ class Workspace:
         self.experiment = as_scheduled(experiment, self.records)
         self.ledger = self.store.ledger(experiment.name)
         self.pins: dict[str, int] = self.records.read_json("pins.json") or _LATEST
+        if experiment.probe.pictures_version:
+            self.pins = self.pins | {"pictures": experiment.probe.pictures_version}
 
     def begin(self) -> None:
         """Before the first write: mark the store, and pin the versions for good."""
@@ -50,6 +58,7 @@ class Workspace:
         self.records.write_json("pins.json", self.pins, replace=False)
 
     def begin_buying(self) -> None:
+        self.tables.require()
         self.begin()
         self.cache.folder.write_json("_model.json", self.identity, replace=False)
 
@@ -60,7 +69,28 @@ class Workspace:
     @cached_property
     def presenter(self) -> Presenter:
         wording = Path(self.experiment.prompts) if self.experiment.prompts else None
-        return Presenter(self.pins["prompts"], self.pins["pictures"], wording)
+        versions = self.pins["prompts"], self.pins["pictures"]
+        return Presenter(*versions, wording, texts=self.tables.texts)
+
+    @cached_property
+    def tables(self) -> Tables:
+        """The tasks, text forms and families, with the experiment's plug-ins."""
+        experiment, record = self.experiment, None
+        with suppress(UserError):  # If it is damaged, the plug-ins are asked again.
+            record = self.records.read_json(_PLUGIN_RESULTS)
+        tables = Tables(experiment.plugins, record)
+        tables.require_digests(experiment.plugin_digests)
+        if (fault := experiment.unknown_name(tables)) or record is None:
+            tables.require()
+        if fault:
+            raise UserError(fault)
+        for plugin in tables.absent:
+            notice(f"The plug-in {plugin} is gone, so its stored results are used.")
+        return tables
+
+    def keep_plugin_results(self) -> None:
+        if record := self.tables.unsaved():
+            self.records.write(_PLUGIN_RESULTS, json.dumps(record).encode())
 
     @cached_property
     def identity(self) -> dict[str, Any]:
