@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from dynamictrf.digest import digest_bytes
 from dynamictrf.problems import problem_of
 from dynamictrf.problems.forms import Namer
+from dynamictrf.problems.own import Own
 from dynamictrf.problems.reading import answers_in
 from dynamictrf.problems.replies import plain, spoken
 from dynamictrf.question import Question
@@ -16,7 +18,7 @@ __all__ = ["Verdict", "answers_in", "chance", "grade", "grader_digest", "plain",
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """`parsed` is "yes" or "no", a number, a list of nodes, vectors by node, or None."""
+    """`parsed` is "yes" or "no", a number, a list of nodes, edges or names, a dict, or None."""
 
     correct: bool
     parsed: object | None
@@ -27,10 +29,15 @@ class Verdict:
 def grade(question: Question, reply: str, name: Namer = str) -> Verdict:
     """Check the reply's answer for the property asked. The reason calls node `n` by `name(n)`."""
     problem = problem_of(question)
-    answers, tagged = answers_in(reply, problem.form)
+    answers: list[Any]
+    if isinstance(problem, Own):
+        answers, tagged = problem.answers_in(question, reply)
+    else:
+        answers, tagged = answers_in(reply, problem.form)
     if not answers:
         where = "the answer tags hold" if tagged else "the reply has no answer tags, and states"
-        reason = f"{where} no {problem.form.noun}" if reply.strip() else "the reply is empty"
+        noun = problem.noun(question) if isinstance(problem, Own) else problem.form.noun
+        reason = f"{where} no {noun}" if reply.strip() else "the reply is empty"
         if reply.strip() and not spoken(reply).strip():
             reason = "the reply holds only thinking, code or the prompt's example"
         return Verdict(False, None, reason, tagged)

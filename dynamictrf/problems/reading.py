@@ -24,7 +24,7 @@ _NOT_ITS_OWN = re.compile(
 _CONDITION = re.compile(r"\b(?:if|whether|unless|otherwise|suppose|maybe|perhaps)\b")
 _INFERENCE = re.compile(r", (?:and )?(?:so|thus|hence|therefore)\b")
 _REASON = re.compile(r",? (?:because|since) ")
-_NEXT_QUESTION = re.compile(r"\n(?:Q|Question):")
+NEXT_QUESTION = re.compile(r"\n(?:Q|Question):")
 _SENTENCE_END = re.compile(r"[.!?](?:\s|$)|\n")
 _RESULT = re.compile(r"answer|total|final|max|short|result|\b(?:so|thus|hence|therefore|overall)\b")
 _BOX_DOUBTED = re.compile(r"\W*+(?:or\b|is (?:not|wrong|incorrect|only)|isn't|would be wrong)")
@@ -35,13 +35,19 @@ _CONCLUSION_WITHIN = 6
 
 def answers_in(reply: str, form: Form[Value]) -> tuple[list[Value], bool]:
     """Every answer that the reply settles on, and whether it used the tags."""
+    pairs, text = settled(reply)
+    if pairs:
+        return [value for pair in pairs for value in _in_tags(pair.text, form)], True
+    return _untagged(text, form), False
+
+
+def settled(reply: str) -> tuple[list[Marked], str]:
+    """The tags that stand; or else none, and the text that has not been withdrawn."""
     reply = replies.spoken(reply)
     pairs = replies.tagged(reply)
     rest = reply[pairs[-1].end :] if pairs else reply
     corrected = replies.after_withdrawal(rest) if len(rest) > 1 else None
-    if pairs and corrected is None:
-        return [value for pair in pairs for value in _in_tags(pair.text, form)], True
-    return _untagged(rest if corrected is None else corrected, form), False
+    return (pairs, rest) if corrected is None else ([], corrected)
 
 
 def _in_tags(text: str, form: Form[Value]) -> list[Value]:
@@ -59,7 +65,7 @@ def _untagged(reply: str, form: Form[Value]) -> list[Value]:
         return form.read(plain(stated))
     reply = replies.bare(reply)
     # A base model goes on to ask and answer questions of its own.
-    own, *invented = _NEXT_QUESTION.split(reply, maxsplit=1)
+    own, *invented = NEXT_QUESTION.split(reply, maxsplit=1)
     if invented and (values := _untagged(own, form)):
         return values
     boxed = _boxed(reply, form) if "box" in reply else None

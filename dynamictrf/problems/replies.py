@@ -120,7 +120,8 @@ def spoken(reply: str) -> str:
     """The reply less its thinking, its programs and any echo of the prompt's example."""
     if reply.startswith("analysis") and not reply.startswith(("analysis ", "analysis:")):
         reply = reply.partition(_FINAL_CHANNEL)[2]
-    kept, start = [], 0
+    kept: list[str] = []
+    start = 0
     thinking = False
     for mark in _THINKING.finditer(reply) if _may_think(reply) else ():
         if mark["closes"] or mark["slash"]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -113,6 +113,17 @@ def _amount(claim: str) -> list[float]:
         return [number for text in texts for number in _value(text)]
     working, equals, result = claim.partition("\n")[0].rpartition("=")
     return _amount(result) if equals and _WORKING.fullmatch(working.partition("=")[0]) else []
+
+
+def lone_number(sentence: str, ignored: Collection[str]) -> list[float]:
+    """The numbers that a sentence affirms, unless it goes on, or they are bounds or working."""
+    clauses = [] if GOES_ON.search(sentence) else affirmed(sentence)
+    if NEGATION.search(sentence) or re.search(
+        r"\b(?:least|than|about|over|under|step)\b", sentence
+    ):
+        return []
+    texts = (text for clause in clauses for text in _VALUES.findall(BULLET.sub("", clause)))
+    return [n for text in texts if text not in ignored and text != "one" for n in _value(text)]
 
 
 @dataclass(frozen=True)

@@ -108,9 +108,8 @@ class Path:
         if _DENIAL.search(text):
             return []
         clauses = [clause for sentence in sentences_of(text) for clause in affirmed(sentence)]
-        paths = [self._in_clause(clause, marked=True) for clause in clauses]
-        chosen = [p for p, c in zip(paths, clauses, strict=True) if not _A_CANDIDATE.search(c)]
-        return _whole([path for found in chosen for path in found], text)
+        chosen = [clause for clause in clauses if not _A_CANDIDATE.search(clause)]
+        return _whole([path for c in chosen for path in self._in_clause(c, marked=True)], text)
 
     def find(self, sentences: Sequence[str]) -> list[list[int]]:
         tidied = list(map(_tidy, sentences))
