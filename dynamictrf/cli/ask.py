@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dynamictrf.cli.arguments import reads_graph
+from dynamictrf.cli.arguments import Plugins, reads_graph
 
 if TYPE_CHECKING:
     from dynamictrf.formats.graphs import ReadOptions
@@ -28,6 +28,7 @@ def ask(
     target: Annotated[Text, typer.Option(help="The node to end at, or to classify.")] = None,
     trf: Annotated[Text, typer.Option(help="Use this TRF instead of routing.")] = None,
     labels: Annotated[Text, typer.Option(help="The node attribute or file with classes.")] = None,
+    plugin: Plugins = None,
     *,
     options: "ReadOptions",
 ) -> None:
@@ -40,7 +41,7 @@ def ask(
     from dynamictrf.console import notice
 
     flags = asdict(options)
-    flags.update(task=task, source=source, target=target, trf=trf, labels=labels)
+    flags.update(task=task, source=source, target=target, trf=trf, labels=labels, plugin=plugin)
     answer = api.ask(graph, question, experiment, dry_run=dry_run, **flags)
     for note in answer.notes:
         notice(note)
@@ -52,6 +53,7 @@ def draw(
     graph: Annotated[Path, typer.Argument(help="An edge list, matrix, GraphML, GML, DOT, ...")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A .png, or .txt for a text.")],
     trf: Annotated[str, typer.Option(help="Such as neato or list; all gives a sheet.")] = "all",
+    plugin: Plugins = None,
     *,
     options: "ReadOptions",
 ) -> None:
@@ -60,9 +62,10 @@ def draw(
     from dynamictrf.console import notice
     from dynamictrf.errors import UserError
     from dynamictrf.formats.graphs import read_graph
+    from dynamictrf.plugins.tables import Tables
 
-    read = read_graph(graph, options)
+    texts, read = Tables.from_flags(plugin).texts, read_graph(graph, options)
     if output.exists() and output.samefile(graph):
         raise UserError(f"-o {output} would overwrite the graph. Choose another name.")
-    for note in (*read.notes, *write_trf(read, trf, output), f"Wrote {output}."):
+    for note in (*read.notes, *write_trf(read, trf, output, texts), f"Wrote {output}."):
         notice(note)

@@ -61,7 +61,11 @@ def _deploy(experiment: "Experiment") -> None:
     from dynamictrf.engine.workspace import Workspace
     from dynamictrf.stages.checks import check_files
 
-    check_files(Workspace(experiment))
+    check_files(ws := Workspace(experiment.model_copy(update={"plugin_digests": {}})))
+    ws.tables.require()
+    listed = {plugin: ws.tables.digests[plugin] for plugin in experiment.plugins}
+    digests = listed | ws.tables.used_digests()
+    experiment = experiment.model_copy(update={"plugin_digests": digests})
     for name, pool in deploy_experiment(experiment).items():
         print(f"{name} runs on {pool}")
     if schedule := experiment.schedule:

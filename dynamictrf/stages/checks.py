@@ -1,17 +1,25 @@
 """Checks that every stage can run, made before anything is bought."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 
+from dynamictrf.console import notice
 from dynamictrf.engine.purchase import require_a_cap
 from dynamictrf.engine.requests import Request, count_calls
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError, require_extra
+from dynamictrf.question import Question
 from dynamictrf.reasoners.local.files import check_local
 from dynamictrf.reasoners.providers import check_model
 from dynamictrf.routers.training import check_router
 from dynamictrf.stages.evaluating import check_evaluation, planned_requests
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.stages.questions import evaluation_sets, probe_questions
+
+_LOOKED_UP = 2000  # of the missing pictures
+_ANY = Question("", 0, ())  # A key does not depend on it.
+_tell_once = cache(notice)
 
 
 def check_run(ws: Workspace, api_key: str | None, *, deployed: bool) -> None:
@@ -42,12 +50,30 @@ def check_reasoner(ws: Workspace, missing: Sequence[Request], api_key: str | Non
     model = ws.experiment.model
     if not missing:
         return
+    ws.tables.require()
+    tell_of_older_pictures(ws, missing)
     if ws.experiment.cluster and not model.batch:
         require_extra("dask", "[cluster]")
         return
     check_model(model, api_key)
     if model.local:
         check_local(model, any(request.prompt.picture for request in missing))
+
+
+def tell_of_older_pictures(ws: Workspace, missing: Sequence[Request]) -> None:
+    """A new experiment would otherwise buy again what an older one in its store has bought."""
+    pictured = [(r, p) for r in missing if (p := r.prompt.picture) and p.version > 1]
+    older = [
+        ws.request(_ANY, r.trf, replace(r.prompt, picture=replace(picture, version=1)), r.samples)
+        for r, picture in pictured[:: 1 + len(pictured) // _LOOKED_UP]
+    ]
+    distinct = list({request.key: request for request in older}.values())
+    if count_calls(ws.missing(distinct)) < count_calls(distinct):
+        _tell_once(
+            f"The store has replies to {ws.experiment.name}'s questions with pictures of version "
+            "1, and this experiment draws a newer version, so it would buy those again.\n"
+            "To reuse them, set pictures_version = 1 under [probe]."
+        )
 
 
 def check_files(ws: Workspace) -> None:

@@ -65,10 +65,12 @@ def test_a_killed_worker_leaves_one_row_a_call(study, provider, cli, prefect, bu
         client.wait_for_workers(2, timeout=120)
     assert "ACME_KEY" not in os.environ
 
+    (study.file.parent / "mine.py").write_text('TEXTS = {"pairs": lambda graph: str(graph.edges)}')
     study.questions(per_task=12).set(
+        plugins=["mine.py"],
         store=bucket,
         cluster={"address": address, "shards": 2},
-        probe={"shard_size": 24, "trfs": ["dot", "set"]},
+        probe={"shard_size": 24, "trfs": ["dot", "pairs"]},
         model={**PRICES, "api_key_env": "ACME_KEY", "budget_usd": 1.0},
     )
     provider.latency_s = 0.2

@@ -43,9 +43,22 @@ def deploy(cli, study, **tables):
         return client.read_deployment_by_name(f"rebuild/{study.experiment.name}")
 
 
+def with_a_plugin(study):
+    (study.file.parent / "mine.py").write_text('TEXTS = {"pairs": lambda graph: str(graph.edges)}')
+    return study.set(plugins=["mine.py"], probe={"trfs": ["set", "pairs"]})
+
+
+def test_a_worker_with_another_plugin_says_so_before_it_buys(study, cli, cpu_worker):
+    deploy(cli, with_a_plugin(study), name="edited")
+    (study.file.parent / "mine.py").write_text('TEXTS = {"pairs": str}')
+    rebuild = run_deployment("rebuild/edited", timeout=0)
+    assert "mine.py has other contents" in eventually(lambda: ended(rebuild), **LONG).state.message
+    assert study.provider.calls == []
+
+
 def test_a_schedule_starts_a_rebuild_that_trains_on_the_gpu_pool(study, cli, prefect, cpu_worker):
     schedule = {"cron": "* * * * *", "mode": "grow", "grow_by": 1}
-    first = deploy(cli, study, name="weekly", schedule=schedule)
+    first = deploy(cli, with_a_plugin(study), name="weekly", schedule=schedule)
     eventually(lambda: study.provider.calls, **LONG)
     rebuild = latest_run("rebuild", "weekly")
     assert rebuild.auto_scheduled
