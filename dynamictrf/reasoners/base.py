@@ -2,13 +2,15 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
 import orjson
+
+from dynamictrf.settings.model import plain_name
 
 Document = dict[str, Any]
 
@@ -17,6 +19,9 @@ _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 Finish = Literal["stop", "length", "refused"]
 
 DISCOUNT = 0.5  # of the list price
+
+CLOCKS_DIFFER_S = 24 * 3600  # at most, between this machine and a provider
+UNDECIDED = ""  # in place of a job's id: it may exist, and only time will tell
 
 State = Literal["running", "completed", "expired", "cancelled", "failed"]
 
@@ -54,6 +59,16 @@ def words(*values: Any) -> str:
     return " ".join(str(value) for value in values if value)
 
 
+def merged(ours: Document, extra: Document) -> Document:
+    """Gemini reads `generation_config` as `generationConfig`, and refuses to get both."""
+    both, spellings = dict(ours), {plain_name(name): name for name in ours}
+    for name, value in extra.items():
+        name = spellings.get(plain_name(name), name)
+        nested = isinstance(value, dict) and isinstance(ours.get(name), dict)
+        both[name] = merged(ours[name], value) if nested else value
+    return both
+
+
 @dataclass(frozen=True)
 class Message:
     """One user turn. A prompt's k samples share one object, so encodings can be kept on it."""
@@ -70,12 +85,15 @@ class Reply:
     reasoning_tokens: int
     finish: Finish
     served_model: str
+    cached_tokens: int = 0  # of the input, read from the provider's prompt cache
+    cache_write_tokens: int = 0  # of the input, written to it
 
 
 class Fault(Enum):
     """What a failed call means for the run."""
 
     RATE_LIMIT = "rate_limit"  # retry, and slow down
+    CROWDED = "crowded"  # the calls in flight overfilled a shared context: retry with fewer
     TRANSIENT = "transient"  # retry
     PROMPT = "prompt"  # this prompt cannot succeed, but others can
     SETUP = "setup"  # no call can succeed until the user changes a setting
@@ -91,14 +109,18 @@ class CallError(Exception):
         message: str,
         *,
         maybe_billed: bool = False,
-        unsent: bool = False,  # no connection could be made
+        unsent: bool = False,  # no connection could be made, or the model is still loading
+        unavailable: bool = False,  # the server, or its gateway, says that it is down
         retry_after_s: float | None = None,
+        reply: Reply | None = None,  # one that is unfit to keep, but whose counts give its cost
     ) -> None:
         super().__init__(message)
         self.fault = fault
         self.maybe_billed = maybe_billed
         self.unsent = unsent
+        self.unavailable = unavailable
         self.retry_after_s = retry_after_s
+        self.reply = reply
 
 
 class Reasoner(Protocol):
@@ -144,8 +166,11 @@ class BatchService(Protocol):
         """Start a job, and return its id. Creating twice buys twice."""
         ...
 
-    async def find(self, tag: str, since: float) -> str | None:
-        """The id of the job with this tag, if one was created at about `since` or later."""
+    async def find(
+        self, tag: str, since: float, calls: int = 0, known: Collection[str] = ()
+    ) -> str | None:
+        """The id of the job with this tag, if one was created at about `since` or later, or else
+        `UNDECIDED`. It holds this many `calls`, and is none of the `known` jobs."""
         ...
 
     async def poll(self, job: str) -> Job | None:

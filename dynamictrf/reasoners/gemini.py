@@ -1,20 +1,25 @@
-"""Gemini, through the official SDK."""
+"""Gemini, at its own API and on Vertex AI, through the official SDK."""
 
 import re
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import aiohttp
+import google.auth
 import orjson
 from google import genai
+from google.auth.exceptions import GoogleAuthError, TransportError
 from google.genai import errors, types
+from yarl import URL
 
+from dynamictrf.errors import UserError
 from dynamictrf.reasoners.base import (
     CallError,
     Document,
+    Fault,
     Finish,
     Job,
     Message,
@@ -22,6 +27,7 @@ from dynamictrf.reasoners.base import (
     Result,
     State,
     count,
+    merged,
     parse,
     table,
     tables,
@@ -29,22 +35,24 @@ from dynamictrf.reasoners.base import (
 )
 from dynamictrf.reasoners.failures import Failures, Rejection, retry_after, seconds
 from dynamictrf.reasoners.providers import Key, endpoint
-from dynamictrf.settings.model import Model, plain_name
+from dynamictrf.reasoners.streaming import Heard, StreamingReasoner
+from dynamictrf.settings.model import Model
 
 # Google keeps adding reasons, and all the others say that the answer was withheld.
 _FINISHES: dict[str, Finish] = {
-    "": "stop",
-    "FINISH_REASON_UNSPECIFIED": "stop",
     "STOP": "stop",
     "MAX_TOKENS": "length",
     "CONTINUATION": "length",
+    "refused": "refused",
 }
+_UNFINISHED = ("", "FINISH_REASON_UNSPECIFIED")
 
 _ONE_REQUEST = types.GenerateContentConfig(
     automatic_continuation=False,
     automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
-    should_return_http_response=True,
 )
+_WHOLE = _ONE_REQUEST.model_copy(update={"should_return_http_response": True})
+_LOG_IN = "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS."
 
 _ENDED: dict[object, State] = {
     types.JobState.JOB_STATE_SUCCEEDED: "completed",
@@ -67,7 +75,7 @@ def request_settings(model: Model) -> Document:
         "thinkingConfig": {"thinkingLevel": effort.upper()} if effort else None,
     }
     ours = {"generationConfig": {k: v for k, v in config.items() if v is not None}}
-    return _merged(ours, model.extra)
+    return merged(ours, model.extra)
 
 
 def request_body(model: Model, message: Message) -> bytes:
@@ -76,16 +84,6 @@ def request_body(model: Model, message: Message) -> bytes:
         picture = {"mimeType": "image/png", "data": b64encode(message.png).decode()}
         parts.insert(0, {"inlineData": picture})
     return orjson.dumps({"contents": [{"role": "user", "parts": parts}]} | request_settings(model))
-
-
-def _merged(ours: Document, extra: Document) -> Document:
-    """The API reads `generation_config` as `generationConfig`, and refuses to get both."""
-    merged, spellings = dict(ours), {plain_name(name): name for name in ours}
-    for name, value in extra.items():
-        name = spellings.get(plain_name(name), name)
-        nested = isinstance(value, dict) and isinstance(ours.get(name), dict)
-        merged[name] = _merged(ours[name], value) if nested else value
-    return merged
 
 
 def rejection(status: int, body: Any, retry_after_s: float | None = None) -> Rejection:
@@ -104,15 +102,15 @@ def read_reply(body: Any, failures: Failures) -> Reply:
     usage = table(document.get("usageMetadata"))
     thoughts = count(usage.get("thoughtsTokenCount")) or 0
     text = ""
-    finish: Finish
     if candidates := tables(document.get("candidates")):
         parts = tables(table(candidates[0].get("content")).get("parts"))
         text = "".join(words(part.get("text")) for part in parts if not part.get("thought"))
-        finish = _FINISHES.get(words(candidates[0].get("finishReason")), "refused")
+        reason = words(candidates[0].get("finishReason"))
+        reason = reason if reason in (*_FINISHES, *_UNFINISHED) else "refused"
     elif table(document.get("promptFeedback")).get("blockReason"):
-        finish = "refused"
+        reason = "refused"
     elif thoughts:
-        finish = "length"
+        reason = "MAX_TOKENS"
     else:
         raise failures.garbled(f"no candidates in {body}" if document else words(body) or "empty")
     prompt = count(usage.get("promptTokenCount"))
@@ -120,36 +118,69 @@ def read_reply(body: Any, failures: Failures) -> Reply:
     visible = count(usage.get("candidatesTokenCount")) or 0
     if prompt and text and not visible:
         visible = (count(usage.get("totalTokenCount")) or 0) - prompt - thoughts
-    if not prompt or (text and visible <= 0):
-        raise failures.uncounted()
-    hidden = failures.key.hidden_in_reply
-    served = hidden(words(document.get("modelVersion")))
-    return Reply(hidden(text), prompt, visible, thoughts, finish, served)
+    reply = None
+    if prompt and (visible > 0 or not text):
+        cached = min(count(usage.get("cachedContentTokenCount")) or 0, prompt)
+        served = words(document.get("modelVersion"))
+        reply = Reply(text, prompt, visible, thoughts, "stop", served, cached)
+    return failures.finished(reply, reason, _FINISHES)
 
 
-class GeminiReasoner:
-    samples_per_call = 1  # Gemini 3 refuses `candidate_count`.
+async def _joined(chunks: AsyncIterator[types.GenerateContentResponse], heard: Heard) -> Document:
+    """The response that a stream's chunks add up to."""
+    whole: Document = {}
+    usage: Document = {}
+    parts, reason = [], None
+    async for chunk in chunks:
+        heard()
+        document = chunk.model_dump(
+            mode="json", by_alias=True, exclude_none=True, exclude={"sdk_http_response"}
+        )
+        whole |= document
+        usage |= table(document.get("usageMetadata"))
+        for candidate in tables(document.get("candidates")):
+            parts += tables(table(candidate.get("content")).get("parts"))
+            reason = candidate.get("finishReason") or reason
+    if "candidates" in whole:
+        whole["candidates"] = [{"content": {"parts": parts}, "finishReason": reason}]
+    return whole | {"usageMetadata": usage} if usage else whole
+
+
+class GeminiReasoner(StreamingReasoner):
+    _on_vertex = False
 
     def __init__(self, model: Model, key: Key) -> None:
-        self._name = model.name
-        self._failures = Failures(model, key)
-        self._client = open_client(model, key, request_settings(model))
+        super().__init__(model, key)
+        self._client = open_client(model, key, request_settings(model), vertex=self._on_vertex)
 
-    async def ask(self, message: Message, samples: int) -> list[Reply]:
+    async def _send(self, message: Message, heard: Heard, *, stream: bool) -> Reply:
         parts = [types.Part(text=message.text)]
         if message.png is not None:
             parts.insert(0, types.Part.from_bytes(data=message.png, mime_type="image/png"))
-        with classified(self._failures):
-            response = await self._client.aio.models.generate_content(
-                model=self._name,
-                contents=types.Content(role="user", parts=parts),
-                config=_ONE_REQUEST,
-            )
-        raw = response.sdk_http_response
-        return [read_reply(parse((raw and raw.body) or ""), self._failures)]
+        models, name = self._client.aio.models, self._model.name
+        contents, begun = types.Content(role="user", parts=parts), []
+
+        def chunk_heard() -> None:
+            begun.append(True)
+            heard()
+
+        with classified(self._failures, begun):
+            if stream:
+                chunks = await models.generate_content_stream(
+                    model=name, contents=contents, config=_ONE_REQUEST
+                )
+                body = await _joined(chunks, chunk_heard)
+            else:
+                whole = await models.generate_content(model=name, contents=contents, config=_WHOLE)
+                body = parse((whole.sdk_http_response and whole.sdk_http_response.body) or "")
+        return read_reply(body, self._failures)
 
     async def close(self) -> None:
         await close_client(self._client)
+
+
+class VertexReasoner(GeminiReasoner):
+    _on_vertex = True
 
 
 class GeminiBatches:
@@ -163,6 +194,7 @@ class GeminiBatches:
         self._model = model
         self._failures = Failures(model, key)
         self._client = open_client(model, key)
+        self._downloader = open_client(model, key, redirects=True)
 
     def lines(self, call_ids: Sequence[str], message: Message) -> list[bytes]:
         request = orjson.Fragment(request_body(self._model, message))
@@ -196,7 +228,9 @@ class GeminiBatches:
             )
         return self._failures.identifier(job, "name")
 
-    async def find(self, tag: str, since: float) -> str | None:
+    async def find(
+        self, tag: str, since: float, calls: int = 0, known: Collection[str] = ()
+    ) -> str | None:
         """The list comes in no promised order, so all of it is read."""
         config = types.ListBatchJobsConfig(page_size=100)
         with classified(self._failures):
@@ -216,7 +250,7 @@ class GeminiBatches:
 
     async def download(self, file: str) -> bytes | None:
         with classified(self._failures), _unless_gone():
-            return await self._client.aio.files.download(file=file)
+            return await self._downloader.aio.files.download(file=file)
         return None
 
     async def delete(self, file: str) -> None:
@@ -225,10 +259,12 @@ class GeminiBatches:
 
     async def close(self) -> None:
         await close_client(self._client)
+        await close_client(self._downloader)
 
     async def _problem(self, job: str) -> CallError | None:
         """The SDK's `BatchJob` drops a failed job's error, which any kind of operation keeps."""
-        found = await self._client.aio.operations.get(types.GenerateVideosOperation(name=job))
+        operation = types.GenerateVideosOperation.model_validate({"name": job})
+        found = await self._client.aio.operations.get(operation)
         return self._rejected(found.error) if found.error else None
 
     def _rejected(self, error: Document) -> CallError:
@@ -237,19 +273,52 @@ class GeminiBatches:
         return self._failures.rejected(rejection(status, error))
 
 
-def open_client(model: Model, key: Key, body: Document | None = None) -> genai.Client:
-    """A client that never retries, follows no redirect, and leaves timing a call to its caller."""
+def open_client(
+    model: Model,
+    key: Key,
+    body: Document | None = None,
+    *,
+    vertex: bool = False,
+    redirects: bool = False,
+) -> genai.Client:
+    """A client that never retries, and leaves timing a call to its caller."""
     url, version = endpoint(model), "v1"
     if versioned := re.fullmatch(r"(.*)/(v\d\w*)", url):
         url, version = versioned.groups()
+    home = URL(url).origin()
+
+    async def keep_the_key_home(
+        request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        if request.url.origin() != home:
+            request.headers.popall("x-goog-api-key", None)
+        return await send(request)
+
+    following = {"middlewares": (keep_the_key_home,)} if redirects else {"allow_redirects": False}
     options = types.HttpOptions(
-        base_url=url,
+        base_url=None if vertex and not model.base_url else url,  # The SDK knows each location's.
         api_version=version,
         extra_body=body,
         retry_options=types.HttpRetryOptions(attempts=1),
-        async_client_args={"allow_redirects": False},
+        async_client_args=following,
     )
-    return genai.Client(vertexai=False, api_key=key.value, http_options=options)
+    return genai.Client(
+        enterprise=vertex,
+        api_key=None if key.is_login else key.value,
+        credentials=_default_credentials() if key.is_login else None,
+        project=model.project,
+        location=(model.location or "global") if model.project else None,
+        http_options=options,
+    )
+
+
+def _default_credentials() -> Any:
+    try:
+        return google.auth.default(scopes=["https://www.googleapis.com/auth/cloud-platform"])[0]
+    except GoogleAuthError as error:
+        raise UserError(
+            f"Google's default credentials cannot be used: {error.args[0]}\n{_LOG_IN}"
+        ) from None
 
 
 async def close_client(client: genai.Client) -> None:
@@ -258,13 +327,23 @@ async def close_client(client: genai.Client) -> None:
 
 
 @contextmanager
-def classified(failures: Failures) -> Iterator[None]:
-    """The SDK's exceptions may quote the key, so none of them is chained."""
+def classified(failures: Failures, begun: Collection[object] = ()) -> Iterator[None]:
+    """The SDK's exceptions may quote the key, so none of them is chained.
+
+    `begun` fills as a stream's chunks arrive."""
     try:
         yield
     except errors.APIError as error:
         wait = retry_after(getattr(error.response, "headers", {}))
-        raise failures.rejected(rejection(error.code, error.details, wait)) from None
+        refusal = rejection(count(error.code) or 500, error.details, wait)
+        raise failures.rejected(refusal, begun=bool(begun)) from None
+    except GoogleAuthError as error:  # No token, so no request.
+        said = f"Google gave no access token: {failures.quoted(str(error))}"
+        if isinstance(error, TransportError) or error.retryable:
+            raise CallError(Fault.TRANSIENT, said, unsent=True) from None
+        raise CallError(Fault.SETUP, f"{said}\n{_LOG_IN}") from None
+    except errors.UnknownApiResponseError as error:
+        raise failures.garbled(getattr(error.__cause__, "doc", str(error))) from None
     except (aiohttp.ClientError, OSError) as error:
         raise failures.unreachable(error) from None
     except ValueError as error:

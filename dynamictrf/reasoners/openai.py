@@ -2,11 +2,11 @@
 
 import os
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import aiohttp
 import httpx2
@@ -14,7 +14,9 @@ import openai
 import orjson
 from openai.types import Batch
 
+from dynamictrf.console import notice
 from dynamictrf.reasoners.base import (
+    CLOCKS_DIFFER_S,
     CallError,
     Document,
     Fault,
@@ -30,14 +32,30 @@ from dynamictrf.reasoners.base import (
     tables,
     words,
 )
-from dynamictrf.reasoners.failures import Failures, Rejection, retry_after
+from dynamictrf.reasoners.failures import Failures, Rejection, UncountedError, retry_after
 from dynamictrf.reasoners.providers import Key, endpoint, is_official
+from dynamictrf.reasoners.streaming import (
+    Bodies,
+    Heard,
+    StreamingReasoner,
+    connection_limits,
+    connection_timeout,
+    events,
+    receive,
+)
+from dynamictrf.reasoners.tokens import left_by_cut, prompt_was_cut, split_thinking, thinking_share
 from dynamictrf.settings.model import Model
 
-_FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "refused"}
-_ABANDONED = ("error", "abort")
+# Compatible servers have their own words. Any other reason, or none, is a reply broken off.
+_FINISHES: dict[str, Finish] = {
+    **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence"), "stop"),
+    **dict.fromkeys(("complete", "tool_calls", "function_call"), "stop"),
+    **dict.fromkeys(("length", "max_tokens", "model_length", "repetition"), "length"),
+    **dict.fromkeys(("content_filter", "refusal", "safety", "recitation", "sensitive"), "refused"),
+}
+_STREAMING = b'"stream":true,"stream_options":{"include_usage":true}'
+_MOST_CHARACTERS_A_TOKEN = 7
 
-_CONNECT_TIMEOUT_S = 10
 # The SDK describes this machine in headers that no server needs, and each costs time on every call.
 _PLATFORM_HEADERS = [
     f"X-Stainless-{name}"
@@ -51,8 +69,6 @@ _ENDED: dict[str, State] = {
     "failed": "failed",
 }
 _NEVER_RAN = ("batch_expired", "batch_cancelled")
-_QUEUE_FULL = "token_limit_exceeded"
-_CLOCKS_DIFFER_S = 24 * 3600
 
 
 def request_body(model: Model, message: Message) -> bytes:
@@ -83,7 +99,8 @@ def rejection(status: int, body: Any, retry_after_s: float | None = None) -> Rej
     error = table(body).get("error") or body
     fields = table(error)
     message = fields.get("message") or fields.get("detail") or error
-    labels = words(fields.get("type"), fields.get("code"), fields.get("param"))
+    limit = table(fields.get("metadata")).get("limit_source")
+    labels = words(fields.get("type"), fields.get("code"), fields.get("param"), limit)
     return Rejection(status, words(message), labels, retry_after_s)
 
 
@@ -92,23 +109,28 @@ def read_reply(body: Any, failures: Failures) -> Reply:
     choices = tables(document.get("choices"))
     if not choices:
         # Gateways report a failure upstream inside an HTTP 200.
-        if 400 <= (status := count(table(document.get("error")).get("code")) or 0) < 600:
+        if status := _status_inside(document):
             raise failures.rejected(rejection(status, body))
         raise failures.garbled(f"no choices in {body}" if document else words(body) or "empty")
-    reason, message = words(choices[0].get("finish_reason")), choices[0].get("message")
-    if reason in _ABANDONED or not isinstance(message, dict):
-        raise failures.garbled(f"no finished message in {choices[0]}")
+    reason, message = words(choices[0].get("finish_reason")).lower(), choices[0].get("message")
+    if not isinstance(message, dict):
+        raise failures.garbled(f"no message in {choices[0]}")
     refusal = words(message.get("refusal"))
-    text = _text(message.get("content")) or refusal
-    tokens = _tokens(table(document.get("usage")))
-    if tokens is None or (text and not any(tokens[1:])):
-        raise failures.uncounted()
-    return Reply(
-        failures.key.hidden_in_reply(text),
-        *tokens,
-        finish="refused" if refusal else _FINISHES.get(reason, "stop"),
-        served_model=failures.key.hidden_in_reply(words(document.get("model"))),
-    )
+    thought, text = split_thinking(_text(message.get("content")) or refusal)
+    usage, reply = table(document.get("usage")), None
+    if tokens := _tokens(usage, thought + _thought(message), text):
+        details = table(usage.get("prompt_tokens_details"))
+        hits = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
+        cached = min(count(hits) or 0, tokens[0])
+        cache_written = min(count(details.get("cache_write_tokens")) or 0, tokens[0] - cached)
+        reply = Reply(text, *tokens, "stop", words(document.get("model")), cached, cache_written)
+    return failures.finished(reply, "refusal" if refusal and reason else reason, _FINISHES)
+
+
+def _status_inside(document: Document) -> int | None:
+    code = table(document.get("error")).get("code")
+    status = int(code) if isinstance(code, str) and code.isdecimal() else count(code) or 0
+    return status if 400 <= status < 600 else None
 
 
 def _text(content: Any) -> str:
@@ -119,40 +141,128 @@ def _text(content: Any) -> str:
     )
 
 
-def _tokens(usage: Document) -> tuple[int, int, int] | None:
+def _thought(message: Document) -> str:
+    thought = message.get("reasoning_content") or message.get("reasoning")
+    if isinstance(thought, str):
+        return thought
+    parts = tables(message.get("content"))
+    return "".join(
+        _text(p.get("thinking") or p.get("text")) for p in parts if p.get("type") == "thinking"
+    )
+
+
+def _tokens(usage: Document, thought: str, text: str) -> tuple[int, int, int] | None:
     """Input, visible and reasoning tokens."""
     prompt, completion = count(usage.get("prompt_tokens")), count(usage.get("completion_tokens"))
     if not prompt or completion is None:
         return None
-    reasoning = count(table(usage.get("completion_tokens_details")).get("reasoning_tokens")) or 0
+    details = table(usage.get("completion_tokens_details"))
+    reasoning = count(details.get("reasoning_tokens") or usage.get("reasoning_tokens")) or 0
     # OpenAI counts reasoning inside the completion. Some servers count it beside, or only in all.
     beside = (count(usage.get("total_tokens")) or 0) - prompt - completion
     if beside > 0 or reasoning > completion:
         return prompt, completion, max(beside, reasoning)
+    reasoning = reasoning or max(0, thinking_share(completion, thought, text))
     return prompt, completion - reasoning, reasoning
 
 
-class OpenAIReasoner:
-    samples_per_call = 1  # `n` sums the usage over its choices, and recent models refuse it.
+def _joined(chunks: list[Any], failures: Failures) -> Document:
+    """The completion that a stream's chunks add up to."""
+    whole: Document = {}
+    deltas: list[Document] = []
+    reason = None
+    for chunk in chunks:
+        if not isinstance(chunk, dict):
+            raise failures.garbled(words(chunk))
+        if chunk.get("error"):
+            said = rejection(_status_inside(chunk) or 500, chunk)
+            raise failures.rejected(said, begun=bool(deltas))
+        for name in ("model", "usage", "system_fingerprint"):
+            if chunk.get(name):
+                whole[name] = chunk[name]
+        for choice in tables(chunk.get("choices")):
+            deltas.append(table(choice.get("delta")))
+            reason = choice.get("finish_reason") or reason
+    if not deltas:
+        return whole
+    message = {
+        "content": "".join([_text(delta["content"]) for delta in deltas if "content" in delta]),
+        "reasoning": "".join([_thought(delta) for delta in deltas]),
+        "refusal": "".join([words(delta["refusal"]) for delta in deltas if "refusal" in delta]),
+    }
+    return whole | {"choices": [{"message": message, "finish_reason": reason}]}
 
+
+class OpenAIReasoner(StreamingReasoner):
     def __init__(self, model: Model, key: Key) -> None:
-        self._model = model
-        self._failures = Failures(model, key)
+        super().__init__(model, key)
         self._client = open_client(model, key)
         self._url = f"{endpoint(model)}/chat/completions"  # A relative one is parsed twice a call.
-        self._bodies: WeakKeyDictionary[Message, bytes] = WeakKeyDictionary()
+        self._bodies = Bodies(partial(request_body, model), _STREAMING)
 
-    async def ask(self, message: Message, samples: int) -> list[Reply]:
-        body = self._bodies.get(message)
-        if body is None:
-            body = self._bodies[message] = request_body(self._model, message)
+    async def _send(self, message: Message, heard: Heard, *, stream: bool) -> Reply:
         # `chat.completions.create` would check, copy and encode the picture for every sample.
         with classified(self._failures):
-            response = await self._client.post(self._url, content=body, cast_to=httpx2.Response)
-        return [read_reply(parse(response.content), self._failures)]
+            response: Any = await self._client.post(
+                self._url,
+                content=self._bodies.of(message, stream=stream),
+                cast_to=httpx2.Response,
+                stream=True,
+                stream_cls=openai.AsyncStream[object],
+            )
+            body = await receive(response, heard, self._failures, b"[DONE]")
+        chunks = events(body)
+        document = _joined(chunks, self._failures) if chunks else parse(body)
+        try:
+            reply = read_reply(document, self._failures)
+        except UncountedError:
+            if not chunks or self._streams:
+                raise
+            raise self._stop_streaming() from None
+        if prompt_was_cut(message.text, reply.input_tokens):
+            await self._refuse_if_cut(message, reply, document)
+        return reply
 
     async def close(self) -> None:
         await self._client.close()
+
+    def _stop_streaming(self) -> CallError:
+        said = "The server's streams have no token counts, so replies are asked for whole."
+        if self._streams is None:
+            notice(f"{said} To do so from the first call, set model.stream = false.")
+        self._streams = False
+        return CallError(Fault.TRANSIENT, said, maybe_billed=True)
+
+    async def _refuse_if_cut(self, message: Message, reply: Reply, document: Document) -> None:
+        """A count that looks like a cut may be chance, with a tokenizer unlike the usual ones."""
+        read = reply.input_tokens
+        if is_official(self._model):
+            return
+        if contexts := await self._ollama_contexts():
+            cut = any(read in left_by_cut(context) for context in contexts)
+        else:
+            ollama = document.get("system_fingerprint") == "fp_ollama"
+            cut = ollama or len(message.text) > _MOST_CHARACTERS_A_TOKEN * read
+        if cut:
+            raise CallError(
+                Fault.PROMPT,
+                f"The server cut the prompt to {read:,} tokens, so the model did not see the graph."
+                " Give it a larger context: for Ollama, restart it with a higher "
+                "OLLAMA_CONTEXT_LENGTH.",
+                maybe_billed=True,
+                reply=reply,
+            )
+
+    async def _ollama_contexts(self) -> list[int]:
+        """Those of the models that it has loaded. Any other server has none to tell."""
+        url = endpoint(self._model).removesuffix("/v1") + "/api/ps"
+        with suppress(CallError), classified(self._failures):
+            response = await self._client.get(
+                url, cast_to=httpx2.Response, options={"timeout": self._model.timeout_s / 10}
+            )
+            loaded = tables(table(parse(response.content)).get("models"))
+            return [context for m in loaded if (context := count(m.get("context_length")))]
+        return []
 
 
 class OpenAIBatches:
@@ -172,7 +282,7 @@ class OpenAIBatches:
     def result(self, line: Document) -> tuple[str, Result]:
         call_id, response = words(line.get("custom_id")), table(line.get("response"))
         if table(line.get("error")).get("code") in _NEVER_RAN:
-            return call_id, CallError(Fault.TRANSIENT, "The batch ended before this call's turn.")
+            return call_id, self._failures.never_ran()
         status = count(response.get("status_code")) or 400
         if status != 200:
             return call_id, self._failures.rejected(rejection(status, response.get("body") or line))
@@ -199,7 +309,9 @@ class OpenAIBatches:
             )
         return self._failures.identifier(batch, "id")
 
-    async def find(self, tag: str, since: float) -> str | None:
+    async def find(
+        self, tag: str, since: float, calls: int = 0, known: Collection[str] = ()
+    ) -> str | None:
         """Only a list read to its end, or far enough back, shows that there is no such job."""
         cursor: dict[str, str] = {}
         while True:
@@ -216,7 +328,7 @@ class OpenAIBatches:
             for batch in batches:
                 if table(batch.get("metadata")).get("dynamictrf") == tag:
                     return words(batch.get("id"))
-                if batch.get("created_at", since) < since - _CLOCKS_DIFFER_S:
+                if batch.get("created_at", since) < since - CLOCKS_DIFFER_S:
                     return None
             if not (batches and page.get("has_more")):
                 return None
@@ -246,22 +358,20 @@ class OpenAIBatches:
         if not (batch.errors and batch.errors.data):
             return None
         first = batch.errors.data[0]
-        status = 429 if first.code == _QUEUE_FULL else 400
         labels = words(first.code, first.param)
-        return self._failures.rejected(Rejection(status, words(first.message), labels))
+        return self._failures.rejected(Rejection(400, words(first.message), labels))
 
 
 def open_client(model: Model, key: Key) -> openai.AsyncOpenAI:
     """A client that never retries, follows no redirect, and leaves timing a call to its caller."""
-    connections = max(model.concurrency, 100)
     return openai.AsyncOpenAI(
         api_key=key.value,
         base_url=endpoint(model),
         max_retries=0,
-        timeout=httpx2.Timeout(None, connect=min(_CONNECT_TIMEOUT_S, model.timeout_s / 2)),
+        timeout=connection_timeout(model),
         default_headers=_headers(model, key),
         http_client=openai.DefaultAioHttpClient(
-            follow_redirects=False, limits=httpx2.Limits(max_connections=connections)
+            follow_redirects=False, limits=connection_limits(model)
         ),
     )
 

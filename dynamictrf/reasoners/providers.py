@@ -10,7 +10,7 @@ from dynamictrf.errors import UserError, require_extra
 from dynamictrf.reasoners.base import BatchService, Reasoner
 from dynamictrf.settings.model import Model
 
-# Both SDKs insist on a key, and a server that wants none ignores it.
+# The SDKs insist on a key, and a server that wants none ignores it.
 NO_KEY = "no-key"
 
 # Providers also echo keys half masked, as in sk-proj-****abcd.
@@ -73,6 +73,7 @@ def is_official(model: Model) -> bool:
 class Key:
     value: str = field(repr=False)
     source: str | None  # in words; None where no key is sent
+    is_login: bool = False  # whether the SDK's own credentials stand in for it
 
     def hidden_in_error(self, text: str) -> str:
         return _KEY_SHAPES.sub("[key]", text.replace(self.value, "[key]"))
@@ -87,6 +88,10 @@ def find_key(model: Model, given: str | None = None) -> Key:
     if given is not None:
         block = model.api_key_block
         return _checked(given, f"the Prefect block {block!r}" if block else "the api_key argument")
+    login = model.service.login_variable
+    unnamed = not (model.api_key_env or model.api_key_block)
+    if login and (model.api_key_env == login or (unnamed and model.project and is_official(model))):
+        return _login(model, login)
     if model.api_key_env:
         variables: tuple[str, ...] = (model.api_key_env,)
     elif model.api_key_block:
@@ -104,7 +109,17 @@ def find_key(model: Model, given: str | None = None) -> Key:
     raise UserError(
         f"{model.name} needs a key, and the environment variable {variables[0]} is not set.\n"
         f"Set it with: export {variables[0]}=...  or name another in model.api_key_env."
+        + " To use Google's default credentials instead, set model.project."
+        * bool(login)
     )
+
+
+def _login(model: Model, variable: str) -> Key:
+    if model.api_key_env and not os.environ.get(variable):
+        raise UserError(f"model.api_key_env names {variable}, which is not set.")
+    if not model.project:
+        raise UserError(f"{variable} is of use only in a project. Set model.project.")
+    return Key(NO_KEY, None, is_login=True)
 
 
 def _checked(value: str, source: str) -> Key:

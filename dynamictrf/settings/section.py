@@ -1,11 +1,22 @@
 """The base of every table in an experiment file."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from dynamictrf.errors import unknown
+
+STORED = {"stored": True}
 
 
 class Section(BaseModel):
@@ -21,6 +32,35 @@ class Section(BaseModel):
             if key not in cls.model_fields:
                 raise ValueError(unknown("key", key, cls.model_fields))
         return data
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _no_boolean_as_number(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        value = validate(given)
+        if _became_number(given, value):
+            raise ValueError("It takes a number, and not true or false.")
+        return value
+
+
+def _became_number(given: Any, value: Any) -> bool:
+    if isinstance(given, list | tuple) and isinstance(value, list | tuple):
+        return any(map(_became_number, given, value))
+    if isinstance(given, dict) and isinstance(value, dict):
+        return any(map(_became_number, given.values(), value.values()))
+    return isinstance(given, bool) and type(value) in (int, float)
+
+
+def limited(most: float, least: float = -math.inf) -> AfterValidator:
+    """Annotates a number. What an earlier release stored is read with the context `STORED`."""
+
+    def check(value: float | None, info: ValidationInfo) -> float | None:
+        if value is not None and not least <= value <= most and info.context != STORED:
+            raise ValueError(
+                f"It can be at most {most:,}." if value > most else f"It must be at least {least}."
+            )
+        return value
+
+    return AfterValidator(check)
 
 
 def beside_the_file(path: str, info: ValidationInfo) -> str:

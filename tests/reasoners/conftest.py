@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from dynamictrf.reasoners.base import Message
+from dynamictrf.reasoners.base import CallError, Message
 from dynamictrf.reasoners.providers import open_reasoner
 from dynamictrf.settings.model import Model
 
@@ -14,15 +14,33 @@ class Api:
         self.server, self.kind = server, kind
 
     def ask(self, text="Is there a cycle?", png=None, *, key=None, **settings):
+        (outcome,) = self.ask_in_turn(1, text, png, key=key, **settings)
+        if isinstance(outcome, CallError):
+            raise outcome
+        return outcome
+
+    def ask_in_turn(self, times, text="Is there a cycle?", png=None, *, key=None, **settings):
+        """Each call's reply or error, all through one reasoner."""
+
         async def ask():
             reasoner = open_reasoner(Model(**self.server.settings(self.kind, **settings)), key)
+            outcomes = []
             try:
-                return await reasoner.ask(Message(text, png), 1)
+                for _ in range(times):
+                    try:
+                        outcomes += await reasoner.ask(Message(text, png), 1)
+                    except CallError as error:
+                        outcomes.append(error)
             finally:
                 await reasoner.close()
+            return outcomes
 
-        (reply,) = asyncio.run(ask())
-        return reply
+        return asyncio.run(ask())
+
+    def failure(self, *arguments, **settings):
+        with pytest.raises(CallError) as raised:
+            self.ask(*arguments, **settings)
+        return raised.value
 
     def answering(self, answer):
         self.server.fault = lambda call: answer
@@ -34,7 +52,7 @@ def server(provider):
     return provider
 
 
-@pytest.fixture(params=["openai", "gemini"])
+@pytest.fixture(params=["openai", "gemini", "anthropic"])
 def api(request, server):
     return Api(server, request.param)
 
@@ -47,3 +65,13 @@ def openai(server):
 @pytest.fixture
 def gemini(server):
     return Api(server, "gemini")
+
+
+@pytest.fixture
+def anthropic(server):
+    return Api(server, "anthropic")
+
+
+@pytest.fixture
+def vertex(server):
+    return Api(server, "vertex")

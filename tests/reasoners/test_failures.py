@@ -1,18 +1,19 @@
 import socket
+import socketserver
+import threading
 import time
 from email.utils import formatdate
 
 import pytest
 
-from dynamictrf.reasoners.base import CallError, Fault
-from tests.support.provider import Http, rate_limit
-from tests.support.provider_errors import gemini_error, openai_error
+from dynamictrf.reasoners.base import Fault
+from tests.support.provider import Http, Stream, rate_limit
+from tests.support.provider_errors import anthropic_error, gemini_error, openai_error
 
 
 def failure(api, **settings):
-    with pytest.raises(CallError) as raised:
-        api.ask(**{"temperature": 0.7, "max_tokens": 50} | settings)
-    return raised.value
+    warm = {} if api.kind == "anthropic" else {"temperature": 0.7}
+    return api.failure(**warm | {"max_tokens": 50} | settings)
 
 
 @pytest.mark.parametrize(
@@ -21,7 +22,6 @@ def failure(api, **settings):
         ("bad_key", Fault.SETUP, False, "model.api_key_env"),
         ("unknown_model", Fault.SETUP, False, "model.name"),
         ("text_only", Fault.SETUP, False, "probe.trfs"),
-        ("temperature", Fault.SETUP, False, "model.temperature"),
         ("max_tokens", Fault.SETUP, False, "model.max_tokens"),
         ("quota", Fault.QUOTA, False, "quota"),
         ("daily_limit", Fault.QUOTA, False, "daily limit"),
@@ -33,7 +33,7 @@ def failure(api, **settings):
         ("drop", Fault.TRANSIENT, True, "broke"),
         ("html", Fault.TRANSIENT, True, "an HTML page: Sign in"),
         ("no_choices", Fault.TRANSIENT, True, "makes no sense: no c"),
-        ("no_usage", Fault.PROMPT, True, "no token usage"),
+        ("interrupted", Fault.TRANSIENT, True, "broke the reply off"),
         (Http(200, b""), Fault.TRANSIENT, True, "empty"),
         (Http(200, b"\xff\xfe\x00"), Fault.TRANSIENT, True, "makes no sense"),
         (Http(500, b"{broken"), Fault.TRANSIENT, None, ""),
@@ -70,6 +70,119 @@ def test_each_failure_is_classified_after_one_request(api, answer, fault, maybe_
 def test_compatible_servers_word_their_failures_differently(openai, answer, fault, says):
     error = failure(openai.answering(answer), extra={"top_k": 5})
     assert (error.fault.value, says in str(error)) == (fault, True)
+
+
+@pytest.mark.parametrize("api", ["openai", "gemini"], indirect=True)
+def test_a_refused_temperature_is_named(api):
+    error = failure(api.answering("temperature"))
+    assert (error.fault, "model.temperature" in str(error)) == (Fault.SETUP, True)
+
+
+def test_a_reply_with_no_counts_is_not_asked_again(api):
+    api.server.fault = lambda call: "no_usage" if call.number else None
+    _, error = api.ask_in_turn(2)
+    assert (error.fault, error.maybe_billed, len(api.server.calls)) == (Fault.PROMPT, True, 2)
+    assert "no token usage" in str(error)
+
+
+def error_of(status, message, **fields):
+    return Http(status, {"error": {"code": status, "message": message, **fields}})
+
+
+FULL = error_of(500, "Context size has been exceeded.", type="server_error")
+TOO_LONG = "request (329 tokens) exceeds the available context size (256 tokens)"
+IN_FLIGHT = {"limit_source": "openrouter_in_flight_budget"}
+
+
+@pytest.mark.parametrize(
+    ("answer", "fault"),
+    [
+        (FULL, Fault.CROWDED),
+        (Stream([{"choices": [{"delta": {"content": "A"}}]}, FULL.body]), Fault.CROWDED),
+        (error_of(400, TOO_LONG, type="exceed_context_size_error"), Fault.PROMPT),
+        (error_of(402, "Not enough credit just now.", metadata=IN_FLIGHT), Fault.RATE_LIMIT),
+        (error_of(402, "No credit.", metadata={"limit_source": "openrouter_credits"}), Fault.QUOTA),
+        *[(error_of(s, "Over.", type="budget_exceeded"), Fault.QUOTA) for s in (400, 422, 429)],
+    ],
+)
+def test_the_limits_of_llama_cpp_openrouter_and_litellm_are_told_apart_and_free(
+    openai, answer, fault
+):
+    error = failure(openai.answering(answer))
+    assert (error.fault, error.maybe_billed, len(openai.server.calls)) == (fault, False, 1)
+
+
+def test_a_server_that_is_loading_its_model_is_away(openai):
+    error = failure(openai.answering(error_of(503, "Loading model", type="unavailable_error")))
+    assert (error.unsent, error.unavailable, error.maybe_billed) == (True, True, False)
+
+
+@pytest.mark.parametrize(
+    ("answer", "fault", "says"),
+    [
+        (
+            anthropic_error(400, "You have reached your specified API usage limits."),
+            "quota",
+            "reset",
+        ),
+        (anthropic_error(402, "Check your payment.", "billing_error"), "quota", "credit"),
+        (
+            anthropic_error(400, "This model does not support the effort parameter."),
+            "setup",
+            "model.reasoning_effort",
+        ),
+        (
+            anthropic_error(400, "thinking.enabled.budget_tokens: 1024 or more"),
+            "setup",
+            "model.extra",
+        ),
+        (
+            anthropic_error(400, "input length and `max_tokens` exceed context limit"),
+            "prompt",
+            "limit",
+        ),
+        (anthropic_error(413, "Too big.", "request_too_large"), "prompt", "Too big"),
+    ],
+)
+def test_anthropic_words_its_failures_differently(anthropic, answer, fault, says):
+    extra = {"thinking": {"type": "enabled", "budget_tokens": 9}}
+    error = failure(anthropic.answering(answer), reasoning_effort="low", extra=extra)
+    assert (error.fault.value, error.maybe_billed, says in str(error)) == (fault, False, True)
+
+
+@pytest.mark.parametrize(
+    ("answer", "fault"),
+    [
+        (b"403 Forbidden", Fault.SETUP),
+        (b"407 Proxy Authentication Required", Fault.SETUP),
+        (b"502 Bad Gateway", Fault.TRANSIENT),
+        ("hangs up", Fault.TRANSIENT),
+        ("says nothing", Fault.TRANSIENT),
+    ],
+)
+def test_a_proxy_that_opens_no_tunnel_has_forwarded_nothing(api, answer, fault, monkeypatch):
+    class Refusing(socketserver.BaseRequestHandler):
+        def handle(self):
+            asked.append(self.request.recv(4096))
+            if isinstance(answer, bytes):
+                self.request.sendall(b"HTTP/1.1 " + answer + b"\r\nContent-Length: 0\r\n\r\n")
+            elif answer == "says nothing":
+                self.request.recv(1)
+
+    asked = []
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Refusing) as proxy:
+        proxy.daemon_threads = True
+        threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
+        for variable in ("NO_PROXY", "no_proxy", "HTTPS_PROXY"):
+            monkeypatch.delenv(variable, raising=False)
+        monkeypatch.setenv("https_proxy", f"http://me:hunter2@127.0.0.1:{proxy.server_address[1]}")
+        patience = 1.5 if answer == "says nothing" else 60
+        error = failure(api, base_url=api.server.url.replace("http:", "https:"), timeout_s=patience)
+        proxy.shutdown()
+    assert asked[0].startswith(b"CONNECT 127.0.0.1:")
+    assert (error.fault, error.maybe_billed, error.unsent) == (fault, False, True)
+    assert "HTTPS_PROXY" in str(error)
+    assert "hunter2" not in str(error)
 
 
 def test_gemini_names_a_refused_thinking_level(gemini):

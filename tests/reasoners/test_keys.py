@@ -14,10 +14,17 @@ AMBIENT = ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJEC
 
 
 def test_nothing_from_the_environment_goes_to_a_custom_address(api, monkeypatch):
-    for variable in (*AMBIENT, "GEMINI_API_KEY", "GOOGLE_API_KEY"):
+    for variable in (
+        *AMBIENT,
+        "GEMINI_API_KEY",
+        "GOOGLE_API_KEY",
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+    ):
         monkeypatch.setenv(variable, KEY)
-    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Team: {KEY}\nauthorization: Bearer {KEY}")
-    for variable in ("OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"):
+    for variable in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
+        monkeypatch.setenv(variable, f"X-Team: {KEY}\nauthorization: Bearer {KEY}")
+    for variable in ("OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "ANTHROPIC_BASE_URL"):
         monkeypatch.setenv(variable, f"{api.server.url}/elsewhere")
     monkeypatch.setenv("GOOGLE_GENAI_USE_VERTEXAI", "true")
     api.ask()
@@ -31,10 +38,17 @@ def test_a_named_variable_goes_to_a_custom_address(api, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("provider", "variable"), [("openai", "OPENAI_API_KEY"), ("gemini", "GEMINI_API_KEY")]
+    ("provider", "variable"),
+    [
+        ("openai", "OPENAI_API_KEY"),
+        ("gemini", "GEMINI_API_KEY"),
+        ("vertex", "GOOGLE_API_KEY"),
+        ("anthropic", "ANTHROPIC_API_KEY"),
+    ],
 )
 def test_the_provider_itself_gets_its_usual_variable(provider, variable, monkeypatch):
-    model = Model(provider=provider, name="m")
+    monkeypatch.delenv(variable, raising=False)
+    model = Model(provider=provider, name="m", max_tokens=9)
     with pytest.raises(UserError, match=f"export {variable}="):
         check_model(model)
     monkeypatch.setenv(variable, KEY)
@@ -49,14 +63,20 @@ def test_a_look_alike_address_is_not_the_provider(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("provider", "variable"), [("openai", "OPENAI_BASE_URL"), ("gemini", "GOOGLE_GEMINI_BASE_URL")]
+    ("provider", "variable"),
+    [
+        ("openai", "OPENAI_BASE_URL"),
+        ("gemini", "GOOGLE_GEMINI_BASE_URL"),
+        ("vertex", "GOOGLE_VERTEX_BASE_URL"),
+        ("anthropic", "ANTHROPIC_BASE_URL"),
+    ],
 )
 def test_an_address_in_the_environment_is_neither_obeyed_nor_ignored(
     provider, variable, monkeypatch
 ):
     monkeypatch.setenv(variable, "http://127.0.0.1:8000/v1")
     with pytest.raises(UserError, match=f"{variable} is set"):
-        check_model(Model(provider=provider, name="m"), KEY)
+        check_model(Model(provider=provider, name="m", max_tokens=9), KEY)
 
 
 @pytest.mark.parametrize("key", [f"{KEY}\n{KEY}", f"“{KEY}”", " "])

@@ -6,6 +6,7 @@ from dynamictrf.reasoners.base import Message
 from dynamictrf.reasoners.gemini import request_body as gemini_body
 from dynamictrf.reasoners.openai import request_body as openai_body
 from dynamictrf.settings.model import Model
+from tests.support.provider import Stream
 
 PNG = bytes(range(256))
 
@@ -19,13 +20,13 @@ def test_the_text_and_the_picture_arrive_unchanged(api):
 def test_settings_that_are_left_out_are_not_sent(openai, gemini, server):
     openai.ask()
     gemini.ask()
-    assert set(server.calls[0].body) == {"model", "messages"}
+    assert set(server.calls[0].body) == {"model", "messages", "stream", "stream_options"}
     assert not server.calls[1].body.get("generationConfig")
 
 
 def test_openai_gets_the_sampling_settings_and_a_pinned_detail(openai, server):
     extra = {"chat_template_kwargs": {"enable_thinking": False}}
-    openai.ask(png=PNG, temperature=0, top_p=0.9, reasoning_effort="low", extra=extra)
+    openai.ask(png=PNG, temperature=0, top_p=0.9, reasoning_effort="low", extra=extra, stream=False)
     body = server.calls[0].body
     assert body.pop("messages")[0]["content"][0]["image_url"]["detail"] == "high"
     settings = {"temperature": 0, "top_p": 0.9, "reasoning_effort": "low"}
@@ -69,3 +70,46 @@ def test_the_cap_goes_by_the_one_name_that_the_server_knows(settings, field):
 
 def test_a_gemini_address_may_choose_the_api_version(gemini, server):
     assert gemini.ask(base_url=f"{server.url}/v1beta").finish == "stop"
+
+
+def test_claude_gets_the_picture_first_and_its_effort_beside_extra_fields(anthropic, server):
+    extra = {"thinking": {"type": "adaptive"}, "output_config": {"format": None}}
+    anthropic.ask(png=PNG, max_tokens=64_000, reasoning_effort="low", extra=extra)
+    body = server.calls[0].body
+    assert [block["type"] for block in body.pop("messages")[0]["content"]] == ["image", "text"]
+    assert body == {
+        "model": "loopback-vlm",
+        "max_tokens": 64_000,
+        "stream": True,
+        "thinking": {"type": "adaptive"},
+        "output_config": {"effort": "low", "format": None},
+    }
+
+
+def test_an_anthropic_address_may_end_with_its_version(anthropic, server):
+    assert anthropic.ask(base_url=f"{server.url}/v1").finish == "stop"
+
+
+def test_azure_is_reached_by_its_v1_address_and_read_through_its_filter_chunks(openai, server):
+    filtered = {"model": "", "choices": [], "prompt_filter_results": []}
+    text = {
+        "model": "snapshot",
+        "choices": [{"delta": {"content": "yes"}, "finish_reason": "stop"}],
+    }
+    checked = {"model": "", "choices": [{"finish_reason": None, "content_filter_results": {}}]}
+    usage = {"choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": 1}}
+    reply = openai.answering(Stream([filtered, text, checked, usage, "[DONE]"])).ask(
+        name="my-deployment",
+        base_url=f"{server.url}/openai/v1/",
+        key="azure-key",
+        max_tokens=8,
+        max_tokens_field="max_completion_tokens",
+    )
+    (call,) = server.calls
+    assert (call.path, call.model, call.key) == (
+        "/openai/v1/chat/completions",
+        "my-deployment",
+        "azure-key",
+    )
+    assert call.body["max_completion_tokens"] == 8
+    assert (reply.text, reply.served_model, reply.finish) == ("yes", "snapshot", "stop")

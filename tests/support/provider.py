@@ -1,4 +1,4 @@
-"""A loopback server that speaks OpenAI and Gemini, and counts what it is asked and bills.
+"""A loopback server that speaks OpenAI, Gemini and Anthropic, and counts what it bills.
 
     with Provider() as provider:
         model = provider.settings("gemini", max_tokens=64)      # the [model] table
@@ -7,10 +7,11 @@
         ...
         assert len(provider.calls) == 5 and len(provider.billed) == 2
 
-A fault is None, an `Http`, or one of these:
+A fault is None, an `Http`, a `Stream`, or one of these:
     not billed: 429, 500, 502, 503, "html", "bad_key", "unknown_model", "quota", "daily_limit",
         "text_only", "temperature", "max_tokens", "context_length"
-    billed: "hang", "drop", "no_choices", "no_usage", "thinking" (which uses up the cap)
+    billed: "hang", "drop", "no_choices", "no_usage", "thinking" (which uses up the cap),
+        "interrupted" (which gives no finish reason)
 
 As a process, for benchmarks: python -m tests.support.provider [--port P] [--latency S].
 It prints its address. GET /arrivals gives the time of each call since the last such request.
@@ -28,13 +29,17 @@ import orjson
 from aiohttp import web
 
 from tests.support.provider_batches import Batches
-from tests.support.provider_errors import Http, named_error, openai_error, rate_limit
-from tests.support.provider_wire import REPLIES, Answer, Call, counted, default_answer
+from tests.support.provider_errors import Http, Stream, named_error, openai_error, rate_limit
+from tests.support.provider_wire import EVENTS, REPLIES, Answer, Call, counted, default_answer
 
-__all__ = ["Answer", "Bill", "Call", "Http", "Provider", "rate_limit"]
+__all__ = ["Answer", "Bill", "Call", "Http", "Provider", "Stream", "rate_limit"]
 
-_BILLED_FAULTS = (None, "hang", "drop", "no_choices", "no_usage", "thinking")
-_LEFT_OUT = {"no_choices": ("choices", "candidates"), "no_usage": ("usage", "usageMetadata")}
+_BILLED_FAULTS = (None, "hang", "drop", "no_choices", "no_usage", "thinking", "interrupted")
+_STREAMED_FAULTS = (None, "no_usage", "thinking", "interrupted")
+_LEFT_OUT = {
+    "no_choices": ("choices", "candidates", "content"),
+    "no_usage": ("usage", "usageMetadata"),
+}
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,15 @@ class Bill:
     call: Call
     answer: Answer
 
-    def usd(self, price_in, price_out):
-        output = self.answer.output_tokens + self.answer.reasoning_tokens
-        listed = (self.answer.input_tokens * price_in + output * price_out) / 1e6
+    def usd(self, price_in, price_out, price_cached=None, price_cache_write=None):
+        answer = self.answer
+        fresh = answer.input_tokens - answer.cached_tokens - answer.cache_write_tokens
+        listed = (
+            fresh * price_in
+            + answer.cached_tokens * (price_cached or price_in)
+            + answer.cache_write_tokens * (price_cache_write or price_in)
+            + (answer.output_tokens + answer.reasoning_tokens) * price_out
+        ) / 1e6
         return listed / 2 if self.call.batch else listed
 
 
@@ -55,6 +66,11 @@ class Provider:
         self.responder = responder
         self.fault = fault
         self.latency_s = latency_s  # seconds, or a function of the call
+        self.writing_s = 0.0  # after that; a stream's events are spread over it
+        # True | "ignored" | "uncounted" (it ignores `stream_options`) | an `Http` that refuses it
+        self.streams = True
+        self.ollama_context = None  # what GET /api/ps tells, if anything
+        self.token = Http(200, {"access_token": "loopback-token", "expires_in": 3600})
         self.served_model = None  # the name asked for, unless set
         self.cap_fields = ("max_completion_tokens", "max_tokens", "maxOutputTokens")
         self.batches = Batches(self)
@@ -67,10 +83,11 @@ class Provider:
     def settings(self, provider="openai", **more):
         """The `[model]` table that points at this server. It needs no key."""
         base_url = f"{self.url}/v1" if provider == "openai" else self.url
-        return {"provider": provider, "name": "loopback-vlm", "base_url": base_url, **more}
+        needed = {"max_tokens": 1024} if provider == "anthropic" else {}
+        return {"provider": provider, "name": "loopback-vlm", "base_url": base_url} | needed | more
 
-    def spent(self, price_in, price_out):
-        return sum(bill.usd(price_in, price_out) for bill in list(self.billed))
+    def spent(self, *prices):
+        return sum(bill.usd(*prices) for bill in list(self.billed))
 
     def reset(self):
         """Forget what was asked and billed."""
@@ -91,8 +108,15 @@ class Provider:
 
     async def _start(self):
         app = web.Application(client_max_size=2**28)
-        app.router.add_post("/v1/chat/completions", self._serve)
-        app.router.add_post("/{version}/models/{model}:generateContent", self._serve)
+        for path in (
+            "/v1/chat/completions",
+            "/openai/v1/chat/completions",  # Azure
+            "/v1/messages",
+            "/{place:.+}/models/{model}:{verb:generateContent|streamGenerateContent}",
+        ):
+            app.router.add_post(path, self._serve)
+        app.router.add_get("/api/ps", self._loaded_models)
+        app.router.add_post("/token", self._grant_token)
         self.batches.add_routes(app.router)
         app.router.add_get("/arrivals", self._report_arrivals)
         self._runner = web.AppRunner(
@@ -102,16 +126,18 @@ class Provider:
         await web.TCPSite(self._runner, "127.0.0.1", self._port, backlog=1024).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
 
-    def receive(self, provider, model, body, headers, batch=None):
+    def receive(self, provider, model, body, headers, batch=None, path=""):
         """Take one call, live or from a batch, and return it with its fault and its answer."""
         headers = {name.lower(): value for name, value in headers.items()}
-        call = Call(len(self.arrivals), provider, model, body, headers, batch, time.monotonic())
+        number = len(self.arrivals)
+        call = Call(number, provider, model, body, headers, batch, time.monotonic(), path)
         self.arrivals.append(call.at)
         if self._record:
             self.calls.append(call)
         fault = self.fault(call) if self.fault else None
         if fault not in _BILLED_FAULTS:
-            return call, fault, fault if isinstance(fault, Http) else named_error(fault, call)
+            given = isinstance(fault, Http | Stream)
+            return call, fault, fault if given else named_error(fault, call)
         cap = call.cap(self.cap_fields)
         answer = self.responder(call)
         if fault == "thinking":
@@ -123,6 +149,9 @@ class Provider:
         reply = REPLIES[provider](answer)
         for name in _LEFT_OUT.get(fault, ()):
             reply.pop(name, None)
+        if fault == "interrupted":
+            ended = (reply.get("choices") or reply.get("candidates") or [reply])[0]
+            ended |= dict.fromkeys({"finish_reason", "finishReason", "stop_reason"} & set(ended))
         return call, fault, Http(200, reply)
 
     async def _serve(self, request):
@@ -130,19 +159,43 @@ class Provider:
         if body.get("messages") == []:  # Some clients send this to read the rate-limit headers.
             return openai_error(400, "Invalid 'messages': empty array.").response()
         gemini_model = request.match_info.get("model")
-        provider = "gemini" if gemini_model else "openai"
+        anthropic = request.path.endswith("/messages")
+        provider = "gemini" if gemini_model else "anthropic" if anthropic else "openai"
+        streamed = body.get("stream") or request.path.endswith("streamGenerateContent")
+        if streamed and isinstance(self.streams, Http):
+            return self.streams.response()
         self.in_flight += 1
         self.peak_in_flight = max(self.peak_in_flight, self.in_flight)
         try:
-            model = gemini_model or body["model"]
-            call, fault, answer = self.receive(provider, model, body, request.headers)
+            model, path = gemini_model or body["model"], request.path
+            call, fault, answer = self.receive(provider, model, body, request.headers, None, path)
             latency = self.latency_s(call) if callable(self.latency_s) else self.latency_s
             await asyncio.sleep(3600 if fault == "hang" else latency)
+            if streamed and self.streams != "ignored" and fault in _STREAMED_FAULTS:
+                answer = Stream(self._events(call, answer.body), self.writing_s)
+            if isinstance(answer, Stream):
+                return await answer.send(request)
+            if self.writing_s and answer.status == 200:
+                await asyncio.sleep(self.writing_s)
         finally:
             self.in_flight -= 1
         if fault == "drop":
             request.transport.abort()
         return answer.response()
+
+    def _events(self, call, reply):
+        if call.provider != "openai":
+            return EVENTS[call.provider](reply)
+        asked = call.body.get("stream_options", {}).get("include_usage")
+        return EVENTS["openai"](reply, usage=asked and self.streams != "uncounted")
+
+    async def _loaded_models(self, _):
+        loaded = {"models": [{"name": "loopback-vlm", "context_length": self.ollama_context}]}
+        return (Http(200, loaded) if self.ollama_context else Http(404)).response()
+
+    async def _grant_token(self, _):
+        """Google's token service, for a service account whose file names this server."""
+        return self.token.response()
 
     async def _report_arrivals(self, _):
         arrivals, self.arrivals = self.arrivals, []

@@ -1,16 +1,18 @@
-"""The loopback provider's files and batches, in both providers' formats.
+"""The loopback provider's files and batches, in each provider's format.
 
 A job runs its calls, through the provider's responder and fault hook, at the moment it is
 created. It shows as running until it has been polled `polls` times and `held` is false.
 """
 
+import re
 import time
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 import orjson
 from aiohttp import web
 
-from tests.support.provider_errors import Http, gemini_error, openai_error
+from tests.support.provider_errors import Http, anthropic_error, gemini_error, openai_error
 
 _GRPC_CODES = {400: 3, 401: 16, 404: 5, 429: 8, 500: 13, 503: 14}
 _GEMINI_STATES = {"in_progress": "RUNNING", "completed": "SUCCEEDED"}
@@ -41,6 +43,8 @@ class Batches:
         # Of a step (upload, create, list, poll, download, delete): None, an `Http` to send
         # instead, or "drop" to carry the step out and then break the connection.
         self.fault = lambda step: None
+        self.moved_to = None  # where Gemini redirects a download, if not within this server
+        self.download_headers = []
         self._provider = provider
         self._made = 0
 
@@ -54,7 +58,12 @@ class Batches:
             ("GET", "/v1/batches", "list", self._list),
             ("GET", "/v1/batches/{id}", "poll", self._poll),
             ("GET", "/v1/files/{id}/content", "download", self._download),
-            ("GET", "/v1/files/{id}:download", "download", self._download),
+            ("GET", "/v1/files/{id}:download", "download", self._gemini_download),
+            ("GET", "/download/{id}", None, self._download),
+            ("POST", "/v1/messages/batches", "create", self._anthropic_create),
+            ("GET", "/v1/messages/batches", "list", self._list),
+            ("GET", "/v1/messages/batches/{id}", "poll", self._poll),
+            ("GET", "/v1/messages/batches/{id}/results", "download", self._anthropic_results),
             ("DELETE", "/v1/files/{id}", "delete", self._delete),
         ]:
             router.add_route(method, path, self._with_faults(step, handler))
@@ -97,6 +106,21 @@ class Batches:
         file = asked["inputConfig"]["fileName"].removeprefix("files/")
         return _gemini_job(self._run(request, file, asked["displayName"]), "pending")
 
+    async def _anthropic_create(self, request):
+        calls = (await request.json())["requests"]
+        if not all(re.fullmatch(r"[\w-]{1,64}", call["custom_id"]) for call in calls):
+            return anthropic_error(400, "custom_id: String should match the pattern.")
+        if self.ending(len(self.jobs)) in ("failed", "queue_full"):  # It has no failed jobs.
+            full = self.ending(len(self.jobs)) == "queue_full"
+            self.jobs.append(Job(f"job{len(self.jobs)}", None, len(calls), 0, "refused", 0))
+            if full:
+                return anthropic_error(429, "Enqueued token limit reached.", "rate_limit_error")
+            return anthropic_error(400, "The input file is not valid.")
+        file = self._keep(b"\n".join(map(orjson.dumps, calls)))
+        job = self._run(request, file, None)
+        del self.files[file]
+        return _anthropic_job(job, "in_progress")
+
     def _run(self, request, file, tag):
         lines = [orjson.loads(line) for line in self.files[file].splitlines()]
         ending = self.ending(len(self.jobs))
@@ -107,7 +131,7 @@ class Batches:
         if ending in ("failed", "queue_full"):
             return job
         ran = len(lines) // 2 if ending in ("expired", "cancelled") else len(lines)
-        run_lines = self._run_gemini if _is_gemini(request) else self._run_openai
+        run_lines = getattr(self, f"_run_{_format(request)}")
         outputs, errors = run_lines(request, job, lines[:ran], lines[ran:])
         if ending != "silent":
             job.output, job.errors = (
@@ -143,6 +167,19 @@ class Batches:
                 outputs.append({"key": line["key"], "error": error})
         return ([] if left else outputs), []
 
+    def _run_anthropic(self, request, job, ran, left):
+        results = []
+        for line in ran:
+            body = line["params"]
+            *_, answer = self._provider.receive(
+                "anthropic", body["model"], body, request.headers, job.id
+            )
+            kind, field = ("succeeded", "message") if answer.status == 200 else ("errored", "error")
+            results.append({"type": kind, field: answer.body})
+        results += [{"type": job.ending.replace("ll", "l")}] * len(left)
+        pairs = zip([*ran, *left], results, strict=True)
+        return [{"custom_id": line["custom_id"], "result": result} for line, result in pairs], []
+
     def _status(self, job):
         if self.held or job.polls_left > 0:
             return "in_progress"
@@ -150,14 +187,15 @@ class Batches:
 
     async def _list(self, request):
         """Newest first, and two a page, so that clients have to turn pages."""
-        jobs = self.jobs[::-1]
-        last = request.query.get("after") or request.query.get("pageToken")
+        jobs = [job for job in self.jobs[::-1] if job.ending != "refused"]
+        last = next(filter(None, map(request.query.get, ("after", "after_id", "pageToken"))), None)
         start = next((place + 1 for place, job in enumerate(jobs) if job.id == last), 0)
         page, more = jobs[start : start + 2], start + 2 < len(jobs)
-        if _is_gemini(request):
+        if _format(request) == "gemini":
             operations = [_gemini_job(job, self._status(job)) for job in page]
             return {"operations": operations} | ({"nextPageToken": page[-1].id} if more else {})
-        return {"data": [_openai_job(job, self._status(job)) for job in page], "has_more": more}
+        shown = [_JOBS[_format(request)](job, self._status(job)) for job in page]
+        return {"data": shown, "has_more": more}
 
     async def _poll(self, request):
         job = next((job for job in self.jobs if job.id == request.match_info["id"]), None)
@@ -165,9 +203,21 @@ class Batches:
             return _not_found(request)
         status = self._status(job)
         job.polls_left -= 1
-        return (_gemini_job if _is_gemini(request) else _openai_job)(job, status)
+        return _JOBS[_format(request)](job, status)
+
+    async def _gemini_download(self, request):
+        place = f"{self.moved_to or ''}/download/{request.match_info['id']}"
+        moved = gemini_error(302, "Unknown Error.", "UNKNOWN")
+        return Http(302, moved.body, {"Location": place})
+
+    async def _anthropic_results(self, request):
+        job = next((job for job in self.jobs if job.id == request.match_info["id"]), None)
+        if job is None or self._status(job) == "in_progress":
+            return _not_found(request)
+        return Http(200, self.files.get(job.output, b""))
 
     async def _download(self, request):
+        self.download_headers.append(request.headers)
         content = self.files.get(request.match_info["id"])
         return _not_found(request) if content is None else Http(200, content)
 
@@ -175,12 +225,14 @@ class Batches:
         return _not_found(request) if self.files.pop(request.match_info["id"], None) is None else {}
 
 
-def _is_gemini(request):
-    return "x-goog-api-key" in request.headers
+def _format(request):
+    if "anthropic-version" in request.headers:
+        return "anthropic"
+    return "gemini" if "x-goog-api-key" in request.headers else "openai"
 
 
 def _not_found(request):
-    if _is_gemini(request):
+    if _format(request) == "gemini":
         return gemini_error(404, "Requested entity was not found.", "NOT_FOUND")
     return openai_error(404, "No such object.")
 
@@ -213,3 +265,24 @@ def _gemini_job(job, status):
     if status == "completed" and job.output:
         shown["metadata"]["output"] = {"responsesFile": f"files/{job.output}"}
     return shown
+
+
+def _anthropic_job(job, status):
+    """Until it ends, every call counts as processing."""
+    counts = dict.fromkeys(("processing", "succeeded", "errored", "canceled", "expired"), 0)
+    ran = job.calls // 2 if status in ("expired", "cancelled") else job.calls
+    counts["processing" if status == "in_progress" else "succeeded"] = ran
+    counts["canceled" if status == "cancelled" else "expired"] = job.calls - ran
+    created = datetime.fromtimestamp(job.created_at, UTC).isoformat().replace("+00:00", "Z")
+    return {
+        "id": job.id,
+        "type": "message_batch",
+        "processing_status": "in_progress" if status == "in_progress" else "ended",
+        "request_counts": counts,
+        "created_at": created,
+        "cancel_initiated_at": created if status == "cancelled" else None,
+        "archived_at": None,
+    }
+
+
+_JOBS = {"openai": _openai_job, "gemini": _gemini_job, "anthropic": _anthropic_job}

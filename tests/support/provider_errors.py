@@ -1,5 +1,6 @@
-"""The errors of OpenAI, Gemini and compatible servers, in the shapes that they are sent in."""
+"""The streams and errors of the providers and of compatible servers, as they are sent."""
 
+import asyncio
 from dataclasses import dataclass, field
 
 import orjson
@@ -21,6 +22,43 @@ class Http:
             body = self.body if isinstance(self.body, bytes) else orjson.dumps(self.body)
             kind = "application/json"
         return web.Response(status=self.status, body=body, content_type=kind, headers=self.headers)
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Server-sent events. A dict is sent as JSON data, text as data, and bytes as they are."""
+
+    events: list
+    seconds: float = 0.0  # over which they are spread
+    then: str = "end"  # end | drop | hang
+
+    async def send(self, request):
+        lines = [_event(event) for event in self.events]
+        if not self.seconds and self.then == "end":
+            return web.Response(body=b"".join(lines), content_type="text/event-stream")
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        for line in lines:
+            await asyncio.sleep(self.seconds / len(lines))
+            await response.write(line)
+        if self.then != "end":
+            await asyncio.sleep(3600 if self.then == "hang" else 0.2)
+            request.transport.abort()
+        return response
+
+
+def _event(event):
+    if isinstance(event, bytes):
+        return event
+    if isinstance(event, str):
+        return f"data: {event}\n\n".encode()
+    name = f"event: {event['type']}\n".encode() if "type" in event else b""
+    return name + b"data: " + orjson.dumps(event) + b"\n\n"
+
+
+def anthropic_error(status, message, kind="invalid_request_error", headers=None, **more):
+    error = {"type": kind, "message": message, **more}
+    return Http(status, {"type": "error", "error": error}, headers or {})
 
 
 def openai_error(status, message, kind="invalid_request_error", code=None, param=None, **headers):
@@ -51,6 +89,11 @@ def rate_limit(call, wait_s=None):
     """HTTP 429, with the wait where the call's provider puts it."""
     if call.provider == "gemini":
         return _gemini_quota("GenerateRequestsPerMinutePerProjectPerModel", wait_s)
+    if call.provider == "anthropic":
+        headers = {} if wait_s is None else {"retry-after": str(wait_s)}
+        return anthropic_error(
+            429, "This would exceed your rate limit.", "rate_limit_error", headers
+        )
     return openai_error(
         429,
         f"Rate limit reached for {call.model} on requests per min (RPM): Limit 500, Used 500.",
@@ -130,6 +173,25 @@ def _gemini_errors(call):
     }
 
 
+def _anthropic_errors(call):
+    return {
+        "bad_key": anthropic_error(401, f"invalid key: {call.key}", "authentication_error"),
+        "unknown_model": anthropic_error(404, f"model: {call.model}", "not_found_error"),
+        "quota": anthropic_error(400, "Your credit balance is too low to access the API."),
+        "daily_limit": anthropic_error(
+            429,
+            "No more this month.",
+            "rate_limit_error",
+            details={"error_code": "org_spend_limit_reached"},
+        ),
+        "text_only": anthropic_error(400, f"'{call.model}' does not support image input."),
+        "max_tokens": anthropic_error(400, "max_tokens: 50 > 8, which is the most for this model."),
+        "context_length": anthropic_error(400, "prompt is too long: 9000 tokens > 8192 maximum"),
+        "500": anthropic_error(500, "Internal server error", "api_error"),
+        "503": anthropic_error(529, "The API is overloaded.", "overloaded_error"),
+    }
+
+
 def named_error(name, call):
     """The `Http` that a fault's name (or 429, 500, 503) stands for with the call's provider."""
     shared = {
@@ -137,5 +199,5 @@ def named_error(name, call):
         "html": Http(200, "<html><title>Sign in to the network</title></html>"),
         "502": Http(502, "<html><title>502 Bad Gateway</title></html>"),
     }
-    errors = _openai_errors(call) if call.provider == "openai" else _gemini_errors(call)
-    return (shared | errors)[str(name)]
+    errors = {"openai": _openai_errors, "gemini": _gemini_errors, "anthropic": _anthropic_errors}
+    return (shared | errors[call.provider](call))[str(name)]

@@ -1,9 +1,9 @@
-"""What the loopback provider reads from a request and writes in a reply, in both formats."""
+"""What the loopback provider reads from a request and writes in a reply, in each format."""
 
 import base64
 import time
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 PICTURE_TOKENS = 255
 
@@ -19,6 +19,7 @@ class Call:
     headers: dict
     batch: str | None = None
     at: float = 0.0  # time.monotonic()
+    path: str = ""
 
     @property
     def key(self):
@@ -45,6 +46,8 @@ class Call:
         for part in self.parts:
             if "image_url" in part:
                 return base64.b64decode(part["image_url"]["url"].split(",")[1])
+            if "source" in part:
+                return base64.b64decode(part["source"]["data"])
             if "inlineData" in part:
                 return base64.urlsafe_b64decode(part["inlineData"]["data"])
         return None
@@ -64,6 +67,8 @@ class Answer:
     input_tokens: int | None = None
     finish: str = "stop"  # stop | length | refused
     model: str | None = None
+    cached_tokens: int = 0  # of the input
+    cache_write_tokens: int = 0  # of the input; Gemini has none
 
 
 def default_answer(call):
@@ -81,7 +86,8 @@ def counted(answer, call, cap, model):
         visible, finish = cap - thought, "length"
         text = text[: 4 * visible]
     prompt = answer.input_tokens or 1 + len(call.text) // 4 + PICTURE_TOKENS * call.has_picture
-    return Answer(text, visible, thought, prompt, finish, answer.model or model)
+    counts = {"output_tokens": visible, "reasoning_tokens": thought, "input_tokens": prompt}
+    return replace(answer, text=text, finish=finish, model=answer.model or model, **counts)
 
 
 def openai_reply(answer):
@@ -104,6 +110,10 @@ def openai_reply(answer):
             "completion_tokens": completion,
             "total_tokens": answer.input_tokens + completion,
             "completion_tokens_details": {"reasoning_tokens": answer.reasoning_tokens},
+            "prompt_tokens_details": {
+                "cached_tokens": answer.cached_tokens,
+                "cache_write_tokens": answer.cache_write_tokens,
+            },
         },
     }
 
@@ -113,6 +123,7 @@ def gemini_reply(answer):
         "promptTokenCount": answer.input_tokens,
         "candidatesTokenCount": answer.output_tokens,
         "thoughtsTokenCount": answer.reasoning_tokens,
+        "cachedContentTokenCount": answer.cached_tokens,
         "totalTokenCount": answer.input_tokens + answer.output_tokens + answer.reasoning_tokens,
     }
     content = {"role": "model"} | ({"parts": [{"text": answer.text}]} if answer.text else {})
@@ -124,4 +135,80 @@ def gemini_reply(answer):
     }
 
 
-REPLIES = {"openai": openai_reply, "gemini": gemini_reply}
+def anthropic_reply(answer):
+    thinking = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}
+    content = [thinking] * bool(answer.reasoning_tokens)
+    content += [{"type": "text", "text": answer.text}] * bool(answer.text)
+    reason = {"stop": "end_turn", "length": "max_tokens", "refused": "refusal"}[answer.finish]
+    return {
+        "id": "msg_loopback",
+        "type": "message",
+        "role": "assistant",
+        "model": answer.model,
+        "content": content,
+        "stop_reason": reason,
+        "usage": {
+            "input_tokens": answer.input_tokens - answer.cached_tokens - answer.cache_write_tokens,
+            "cache_read_input_tokens": answer.cached_tokens,
+            "cache_creation_input_tokens": answer.cache_write_tokens,
+            "output_tokens": answer.output_tokens + answer.reasoning_tokens,
+            "output_tokens_details": {"thinking_tokens": answer.reasoning_tokens},
+        },
+    }
+
+
+def _pieces(text, size=4):
+    return [text[start : start + size] for start in range(0, len(text or ""), size)]
+
+
+def openai_events(reply, usage=True):
+    """A chunk a token. The counts come last, in a chunk with no choices."""
+    head = {name: reply[name] for name in ("id", "created", "model")}
+    head["object"] = "chat.completion.chunk"
+    events = []
+    for choice in reply.get("choices", ()):
+        deltas = [{"role": "assistant", "content": None}]
+        for field in ("content", "refusal"):
+            deltas += [{field: piece} for piece in _pieces(choice["message"][field])]
+        events += [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
+        events += [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]
+    events = [head | {"choices": [choice], "usage": None} for choice in events]
+    if usage and "usage" in reply:
+        events.append(head | {"choices": [], "usage": reply["usage"]})
+    return [*events, "[DONE]"]
+
+
+def gemini_events(reply):
+    """A few tokens a chunk. Only the last has the finish reason and the output's counts."""
+    if "candidates" not in reply:
+        return [reply]
+    (candidate,) = reply["candidates"]
+    text = "".join(part["text"] for part in candidate["content"].get("parts", ()))
+    contents = [{"role": "model", "parts": [{"text": piece}]} for piece in _pieces(text, 16)]
+    *early, last = contents or [candidate["content"]]
+    read = {k: v for k, v in reply.get("usageMetadata", {}).items() if k == "promptTokenCount"}
+    events = [reply | {"candidates": [{"content": c}], "usageMetadata": read} for c in early]
+    return [*events, reply | {"candidates": [candidate | {"content": last}]}]
+
+
+def anthropic_events(reply):
+    """The input's counts come first, with a token of output, and the output's own come last."""
+    usage = reply.get("usage", {})
+    first = {name: n for name, n in usage.items() if "input" in name} | {"output_tokens": 1}
+    start = reply | {"content": [], "stop_reason": None, "usage": first}
+    events = [{"type": "message_start", "message": start}, {"type": "ping"}]
+    for index, block in enumerate(reply["content"]):
+        kind = block["type"]
+        opened = {"type": kind, kind: ""}
+        events.append({"type": "content_block_start", "index": index, "content_block": opened})
+        for piece in _pieces(block[kind]):
+            delta = {"type": f"{kind}_delta", kind: piece}
+            events.append({"type": "content_block_delta", "index": index, "delta": delta})
+        events.append({"type": "content_block_stop", "index": index})
+    last = {"input_tokens": None} | {name: n for name, n in usage.items() if "output" in name}
+    ending = {"type": "message_delta", "delta": {"stop_reason": reply["stop_reason"]}}
+    return [*events, ending | {"usage": last}, {"type": "message_stop"}]
+
+
+REPLIES = {"openai": openai_reply, "gemini": gemini_reply, "anthropic": anthropic_reply}
+EVENTS = {"openai": openai_events, "gemini": gemini_events, "anthropic": anthropic_events}
