@@ -17,7 +17,14 @@ from dynamictrf.engine import purchase as purchasing
 from dynamictrf.engine.batch import buy_in_batches
 from dynamictrf.engine.buyer import GRACE_S, SENDING_SHARDS
 from dynamictrf.engine.purchase import Purchase
-from dynamictrf.engine.requests import AGAIN, Request, Shard, ShardFailedError, count_calls
+from dynamictrf.engine.requests import (
+    AGAIN,
+    Request,
+    Shard,
+    ShardFailedError,
+    calls_of,
+    count_calls,
+)
 from dynamictrf.engine.runners import BackgroundBuyer
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import StoppedError, UserError, require_extra
@@ -134,7 +141,7 @@ def _fan_out(purchase: Purchase, workers: Workers, tick: Callable[[], None]) -> 
                 if not (shard := purchase.next_shard(free)):
                     break
                 start(shard)
-            if not running:
+            if not running and (fatal or not purchase.waiting):
                 break
             with suppress(Empty):
                 shard, future = running.pop(ended.get(timeout=0.5))
@@ -212,6 +219,8 @@ class Monitor:
         self._update_bar()
         show_markdown(name, f"{self._stage}-spend", self._update_ui())
         accounts = self._ws.ledger.accounts().values()
-        if failures := [f for a in accounts for f in a.failures if f.at >= self._began]:
+        failures = [f for a in accounts for f in a.failures if f.at >= self._began]
+        missing = calls_of(self._ws.missing(self._purchase.missing) if failures else [])
+        if failures := [f for f in failures if (f.request, f.sample) in missing]:
             table = failure_table(failures)
             show_table(name, f"{self._stage}-failures", table, "Calls that were given up.")

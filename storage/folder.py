@@ -2,6 +2,8 @@
 
 import json
 import os
+import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +20,14 @@ from dynamictrf.errors import UserError
 
 T = TypeVar("T")
 _ROUND_TRIPS = 32
+_STRAYS = {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r"}  # what file managers leave
+_REWRITE_S = 1.05  # Cloudflare R2 takes one write a second to a key.
+_written: dict[str, float] = {}  # when each remote file was last written
+_pacing = threading.Lock()
+
+
+class DamagedFileError(UserError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -53,14 +63,26 @@ class Folder:
         return Path(self.path) if self.system.type_name == "local" else None
 
     def files(self, *, recursive: bool = False) -> dict[str, int]:
-        """Each file's size by its relative name, in order of name. Hidden files are left out."""
+        """Each file's size by its relative name, in order of name. Stray files are left out."""
         selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
         found = {
             info.path[len(self.path) + 1 :]: info.size
             for info in self.system.get_file_info(selector)
-            if info.is_file and not info.base_name.startswith(".")
+            if info.is_file and not _is_stray(info.base_name)
         }
         return dict(sorted(found.items()))
+
+    def names(self) -> list[str]:
+        """The files and folders in it, in no order. On a disk, much quicker than `files`."""
+        if self.local:
+            try:
+                names = os.listdir(self.path)  # noqa: PTH208 (it makes no object for each)
+            except (FileNotFoundError, NotADirectoryError):
+                return []
+        else:
+            selector = fs.FileSelector(self.path, allow_not_found=True)
+            names = [info.base_name for info in self.system.get_file_info(selector)]
+        return [name for name in names if not _is_stray(name)]
 
     def exists(self, name: str) -> bool:
         return bool(self.system.get_file_info(f"{self.path}/{name}").is_file)
@@ -72,6 +94,8 @@ class Folder:
         try:
             with self.open(name) as file:
                 return bytes(file.read())
+        except FileNotFoundError:
+            return None
         except OSError:
             # On S3, a file that is deleted while it is being read raises no FileNotFoundError.
             if self.exists(name):
@@ -85,21 +109,27 @@ class Folder:
         with ThreadPoolExecutor(_ROUND_TRIPS) as pool:
             return list(pool.map(action, names))
 
-    def read_json(self, name: str) -> Any:
+    def read_json(self, name: str, remedy: str = "Restore it from a backup.") -> Any:
         data = self.read(name)
         try:
             return None if data is None else json.loads(data)
         except ValueError:
-            raise UserError(f"{self}/{name} is damaged. Restore it from a backup.") from None
+            raise DamagedFileError(f"{self}/{name} is damaged. {remedy}") from None
 
-    def write(self, name: str, data: bytes, *, replace: bool = True) -> None:
+    def write(self, name: str, data: bytes, *, replace: bool = True, durable: bool = True) -> None:
+        """A file that is not `durable` can be left empty by a power cut."""
         if not replace and self.exists(name):
             return
         if self.local:
-            _write_atomically(self.local / name, data, replace)
-        else:
-            with self.system.open_output_stream(f"{self.path}/{name}", compression=None) as file:
+            _write_atomically(self.local / name, data, replace, durable)
+            return
+        path = f"{self.path}/{name}"
+        try:
+            with _paced(path), self.system.open_output_stream(path, compression=None) as file:
                 file.write(data)
+        except OSError:
+            if replace or not self.exists(name):  # Else it was refused for another's write.
+                raise
 
     def write_json(self, name: str, value: object, *, replace: bool = True) -> None:
         self.write(name, json.dumps(value, indent=1).encode() + b"\n", replace=replace)
@@ -129,6 +159,25 @@ class Folder:
             yield Path(copy)
 
 
+def _is_stray(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.lower() in _STRAYS
+
+
+@contextmanager
+def _paced(path: str) -> Iterator[None]:
+    with _pacing:
+        now = time.monotonic()
+        for old in [old for old, at in _written.items() if at < now - _REWRITE_S]:
+            del _written[old]
+        _written[path] = turn = _written[path] + _REWRITE_S if path in _written else now
+    time.sleep(max(0.0, turn - now))
+    try:
+        yield
+    finally:
+        with _pacing:
+            _written[path] = max(_written.get(path, 0.0), time.monotonic())
+
+
 def sync_names(folder: Path) -> None:
     """Make a folder's new file names survive a power cut, where the file system allows it."""
     with suppress(OSError):
@@ -139,14 +188,15 @@ def sync_names(folder: Path) -> None:
             os.close(descriptor)
 
 
-def _write_atomically(path: Path, data: bytes, replace: bool) -> None:
+def _write_atomically(path: Path, data: bytes, replace: bool, durable: bool) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("wb") as file:
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         try:
             (os.replace if replace else os.link)(draft, path)
         except FileExistsError:
@@ -155,6 +205,7 @@ def _write_atomically(path: Path, data: bytes, replace: bool) -> None:
             if replace:
                 raise
             draft.replace(path)  # Some shared file systems have no hard links.
-        sync_names(path.parent)
+        if durable:
+            sync_names(path.parent)
     finally:
         draft.unlink(missing_ok=True)

@@ -4,7 +4,7 @@ A journal has one writer. Its events are JSON lines:
 
 - `reserve`: `id`, `calls` and `usd`, the worst case of a call that is about to be sent;
 - `settle`: `id`, what that call really cost, and its `replies`;
-- `failure`: a call that was given up.
+- `failure`: a call that was given up, and whether its cause is `passing`.
 
 On disk a journal is one file. On S3, which cannot append, each write is a small object.
 """
@@ -123,8 +123,11 @@ class Journals:
             journals.setdefault(name, []).extend(parsed[file].events)
         return journals
 
+    def ids(self) -> set[str]:
+        return {name.id for file in self._folder.names() if (name := JournalName.of_file(file))}
+
     def delete(self, name: JournalName) -> None:
-        files = [file for file in self._folder.files() if JournalName.of_file(file) == name]
+        files = [file for file in self._folder.names() if JournalName.of_file(file) == name]
         self._folder.each(self._folder.delete, files)
 
 

@@ -7,6 +7,7 @@ stops changing. No clocks are compared.
 
 import os
 import random
+import re
 import socket
 import threading
 import time
@@ -20,18 +21,18 @@ import psutil
 
 from dynamictrf.console import notice
 from dynamictrf.errors import UserError
-from dynamictrf.storage.folder import Folder
+from dynamictrf.storage.folder import DamagedFileError, Folder
 
 BEAT_S = 2.0
 SILENCE_S = 20.0
+
+_CLAIM = re.compile(r"[0-9a-f]{32}\.json")
 
 Signal = Literal["stop", "abort"]
 
 
 class LockedError(UserError):
-    def __init__(self, message: str, purpose: str = "") -> None:
-        super().__init__(message)
-        self.purpose = purpose
+    pass
 
 
 class Lock:
@@ -46,9 +47,7 @@ class Lock:
         self._record: dict[str, Any] = {
             "purpose": purpose,
             "host": socket.gethostname(),
-            "machine": _machine(),
-            "pid": os.getpid(),
-            "born": _birth(os.getpid()),
+            **this_process(),
             "since": datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S UTC"),
             "beat": 0,
             "signal": None,
@@ -58,7 +57,7 @@ class Lock:
         while True:
             self._refuse_if_held()
             self._write()
-            if list(self._folder.files()) == [self.claim]:
+            if _claims(self._folder) == [self.claim]:
                 self._heart.start()
                 return self
             self._folder.delete(self.claim)  # Two came at once: let chance part them.
@@ -89,27 +88,34 @@ class Lock:
                 self._write()
 
     def _refuse_if_held(self) -> None:
-        for claim in self._folder.files():
-            record = self._folder.read_json(claim)
+        for claim in _claims(self._folder):
+            record = self._read(claim)
             if record and self._alive(claim, record):
                 raise LockedError(
                     f"This experiment is in use by {record['purpose']} (process {record['pid']} "
                     f"on {record['host']}, since {record['since']}).\n"
-                    "Wait for it to end, or stop it, and then try again.",
-                    record["purpose"],
+                    "Wait for it to end, or stop it, and then try again."
                 )
             self._folder.delete(claim)
             self.took_over |= record is not None
 
+    def _read(self, claim: str) -> Any:
+        with suppress(DamagedFileError):
+            return self._folder.read_json(claim)
+        time.sleep(2 * BEAT_S)  # A holder that lives writes it again.
+        with suppress(DamagedFileError):
+            return self._folder.read_json(claim)
+        notice(f"{self._folder}/{claim} is damaged, and nobody keeps it up. It was removed.")
+        return None
+
     def _alive(self, claim: str, record: dict[str, Any]) -> bool:
-        if record["machine"] == _machine():
-            born = _birth(record["pid"])
-            return born is not None and abs(born - record["born"]) < 1
+        if (running := is_running(record)) is not None:
+            return running
         notice(f"Checking whether {record['purpose']} on {record['host']} is still running.")
         deadline = time.monotonic() + SILENCE_S
         while time.monotonic() < deadline:
             time.sleep(BEAT_S / 4)
-            if (latest := self._folder.read_json(claim)) != record:
+            if (latest := self._read(claim)) != record:
                 return latest is not None
         return False
 
@@ -124,13 +130,29 @@ class LockWatcher:
     def signal(self) -> Signal | None:
         """A run that is gone, or silent, counts as aborted."""
         signal: Signal | None = None
-        with suppress(OSError):
+        with suppress(OSError, DamagedFileError):
             if (record := self._folder.read_json(self._claim)) is None:
                 return "abort"
             signal = record["signal"]
             if record["beat"] != self._beat:
                 self._beat, self._heard = record["beat"], time.monotonic()
         return "abort" if time.monotonic() - self._heard > SILENCE_S * 0.75 else signal
+
+
+def this_process() -> dict[str, Any]:
+    return {"machine": _machine(), "pid": os.getpid(), "born": _birth(os.getpid())}
+
+
+def is_running(process: dict[str, Any]) -> bool | None:
+    """None for a process on another machine."""
+    if process["machine"] != _machine():
+        return None
+    born = _birth(process["pid"])
+    return born is not None and abs(born - process["born"]) < 1
+
+
+def _claims(folder: Folder) -> list[str]:
+    return sorted(filter(_CLAIM.fullmatch, folder.names()))
 
 
 def _machine() -> str:
@@ -155,4 +177,4 @@ def _birth(pid: int) -> float | None:
 
 def heartbeats(folder: Folder) -> list[bytes | None]:
     """A value that keeps changing while the lock has a live holder."""
-    return [folder.read(claim) for claim in folder.files()]
+    return [folder.read(claim) for claim in _claims(folder)]

@@ -1,17 +1,23 @@
 """The reply cache of one model: Parquet parts that never change, plus the open journals."""
 
 import io
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+import threading
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from dynamictrf.console import notice
 from dynamictrf.storage.folder import Folder
+from dynamictrf.storage.index import COLUMNS, Index
 from dynamictrf.storage.journal import Journals, replies_in
+
+T = TypeVar("T")
+Row = dict[str, Any]  # of `SCHEMA`, with `created_at` in microseconds
 
 SCHEMA = pa.schema(
     {
@@ -35,99 +41,168 @@ SCHEMA = pa.schema(
         "created_at": pa.timestamp("us", "UTC"),
     }
 )
-_INDEXED = ["request", "sample", "served_model", "endpoint", "picture"]
-_INDEXED += ["input_tokens", "output_tokens", "reasoning_tokens"]
-
-
-@dataclass
-class Index:
-    """What is held. `samples` has, for each request, one bit a sample number."""
-
-    samples: dict[str, int] = field(default_factory=dict)
-    served_models: set[str] = field(default_factory=set)
-    endpoints: set[str] = field(default_factory=set)
-    most_written: int = 0
-    most_read_with_picture: int = 0
-
-    def add(self, table: pa.Table) -> None:
-        held = self.samples
-        for key, sample in zip(
-            table["request"].to_pylist(), table["sample"].to_pylist(), strict=True
-        ):
-            held[key] = held.get(key, 0) | 1 << sample
-        self.served_models.update(table["served_model"].unique().to_pylist())
-        self.endpoints.update(table["endpoint"].unique().to_pylist())
-        written = pc.add(table["output_tokens"], table["reasoning_tokens"])
-        read = table["input_tokens"].filter(table["picture"].is_valid())
-        self.most_written = max(self.most_written, pc.max(written).as_py() or 0)
-        self.most_read_with_picture = max(self.most_read_with_picture, pc.max(read).as_py() or 0)
+UNREADABLE = (OSError, pa.ArrowInvalid, KeyError)
+_GROUP_ROWS = 1000  # A look-up reads one row group, and a batch's part can have 50,000 rows.
+_UNSAVED_PARTS = 16  # Fewer are quicker to read again than the index is to save.
 
 
 class Replies:
+    """Threads may share it."""
+
     def __init__(self, root: Folder, shelf: str, journals: Journals) -> None:
         self.shelf = shelf
         self.folder = root / "replies" / shelf
+        self.set_aside_folder = root / "set-aside" / shelf
         self._damaged = root / "damaged" / shelf
+        self._index_folder = root / "index" / shelf
         self._journals = journals
-        self._index = Index()
-        self._indexed: set[str] = set()
+        self._index: Index | None = None
+        self._unsealed_rows: dict[str, list[Row]] = {}
+        self._mutex = threading.RLock()
 
     def index(self) -> Index:
         """Bring the index up to date, reading only the parts that are new to it."""
-        unsealed, parts = self._unsealed(), self._parts()
-        if self._indexed - parts.keys():
-            self._index, self._indexed = Index(), set()
-        self._index.add(unsealed)
-        for part in sorted(parts.keys() - self._indexed):
-            if (table := self._read(part, _INDEXED)) is not None:
-                self._index.add(table)
-                self._indexed.add(part)
-        return self._index
+        with self._mutex:
+            opening = self._index is None
+            # In this order, since a part appears before it is indexed or its journal goes.
+            index = self._index or Index.load(self._index_folder)
+            unsealed = self._unsealed()
+            names = {name for name in self.folder.names() if name.endswith(".parquet")}
+            stale = index.parts.keys() - names
+            if stale or (opening and index.parts.items() - self._parts().items()):
+                index, stale = Index(), names
+            for part in sorted(names - index.parts.keys()):
+                if read := self._read(part, _indexed):
+                    index.add_part(part, *read)
+            if unsealed:
+                index.summarise(pa.Table.from_pylist(unsealed, SCHEMA))
+            self._index, self._unsealed_rows = index, {}
+            for row in unsealed:
+                self._unsealed_rows.setdefault(row["request"], []).append(row)
+            if opening or stale:
+                self._save_index(index)
+            return index
+
+    def save_index(self) -> None:
+        with self._mutex:
+            self._save_index(self.index())
+
+    def held(self, keys: Iterable[str]) -> dict[str, int]:
+        """For each key, one bit for each sample number that is cached."""
+        with self._mutex:
+            index = self.index()
+            held = {key: index.samples(key) for key in keys}
+            for key in held.keys() & self._unsealed_rows.keys():
+                for row in self._unsealed_rows[key]:
+                    held[key] |= 1 << row["sample"]
+            return held
+
+    def find(self, calls: Sequence[tuple[str, int]]) -> list[Row | None]:
+        """The reply to each key and sample. While all are found, no folder is listed."""
+        rows = [self._find(*call, fresh=False) for call in calls]
+        if all(rows):
+            return rows
+        self.index()
+        pairs = zip(rows, calls, strict=True)
+        return [row or self._find(*call, fresh=True) for row, call in pairs]
 
     def tables(self) -> Iterator[pa.Table]:
         """Every row, a part at a time. A key can have two rows: the earliest is the reply."""
-        yield self._unsealed()
+        yield pa.Table.from_pylist(self._unsealed(), SCHEMA)
         for part in self._parts():
-            if (table := self._read(part, SCHEMA.names)) is not None:
-                yield table
+            if (table := self._read(part, _whole)) is not None:
+                yield table.replace_schema_metadata()
 
     def state(self) -> list[object]:
         """A value that changes whenever the rows do."""
-        return [self._unsealed().num_rows, self._parts()]
+        return [len(self._unsealed()), self._parts()]
 
-    def write_part(self, name: str, rows: Sequence[dict[str, Any]]) -> None:
-        data = io.BytesIO()
-        table = pa.Table.from_pylist(rows, SCHEMA)
-        pq.write_table(table, data, compression="zstd", write_page_checksum=True)
-        self.folder.write(f"{name}.parquet", data.getvalue(), replace=False)
+    def write_part(self, name: str, rows: Sequence[Row], facts: Mapping[str, str] = {}) -> None:
+        table = pa.Table.from_pylist(rows, SCHEMA.with_metadata(dict(facts)))
+        self.folder.write(f"{name}.parquet", _parquet(table), replace=False)
+
+    def set_aside(self, chosen: Callable[[pa.Table], pa.Array]) -> int:
+        """Move the rows that `chosen` marks out of the parts, and count them. A part never changes,
+        so two files take its place. Both keep its stem, which the ledger knows it by."""
+        import pyarrow.compute as pc
+
+        moved = 0
+        for part in self._parts():
+            if (table := self._read(part, _whole)) is None:
+                continue
+            mask = chosen(table)
+            kept, aside = table.filter(pc.invert(mask)), table.filter(mask)
+            if not aside.num_rows:
+                continue
+            for folder, rows in ((self.set_aside_folder, aside), (self.folder, kept)):
+                if rows.num_rows:
+                    name = f"{part.partition('.')[0]}.{uuid.uuid4().hex[:8]}.parquet"
+                    folder.write(name, _parquet(rows))
+            self.folder.delete(part)
+            moved += aside.num_rows
+        return moved
+
+    def _find(self, key: str, sample: int, *, fresh: bool) -> Row | None:
+        """Unless the index is `fresh`, a journal's rows may have been set aside since."""
+        with self._mutex:
+            rows = list(self._unsealed_rows.get(key, ())) if fresh else []
+            row_groups = self._index.row_groups(key) if self._index else []
+        for part, number in row_groups:
+            rows += self._read(part, partial(_rows_of, key, number)) or []
+        rows = [row for row in rows if row["sample"] == sample]
+        return min(rows, key=lambda row: row["created_at"], default=None)
+
+    def _save_index(self, index: Index) -> None:
+        if index.unsaved_parts >= _UNSAVED_PARTS:
+            index.save(self._index_folder)
 
     def _parts(self) -> dict[str, int]:
         return {n: size for n, size in self.folder.files().items() if n.endswith(".parquet")}
 
-    def _unsealed(self) -> pa.Table:
+    def _unsealed(self) -> list[Row]:
         journals = self._journals.read(lambda name: name.shelf == self.shelf)
-        rows = [row for events in journals.values() for row in replies_in(events)]
-        return pa.Table.from_pylist(rows, SCHEMA)
+        return [row for events in journals.values() for row in replies_in(events)]
 
-    def _read(self, part: str, columns: list[str]) -> pa.Table | None:
-        try:
-            with self.folder.open(part) as file:
-                return _columns(file, columns)
-        except (OSError, pa.ArrowInvalid):
-            data = self.folder.read(part)  # Raises if the store is at fault, and not the file.
+    def _read(self, part: str, take: Callable[[Any], T]) -> T | None:
+        with suppress(*UNREADABLE), self.folder.open(part) as file:
+            return take(file)
+        data = self.folder.read(part)  # Raises if the store is at fault, and not the file.
         if data is None:
             return None
-        try:
-            return _columns(pa.BufferReader(data), columns)
-        except (OSError, pa.ArrowInvalid):
-            self._damaged.write(part, data)
-            self.folder.delete(part)
-            notice(
-                f"{self.folder}/{part} is damaged, and was set aside in {self._damaged}. "
-                "The other replies are used; the next run asks again for the ones that it held."
-            )
-            return None
+        with suppress(*UNREADABLE):
+            return take(pa.BufferReader(data))
+        self._damaged.write(part, data)
+        self.folder.delete(part)
+        notice(
+            f"{self.folder}/{part} is damaged, and was set aside in {self._damaged}. "
+            "The other replies are used; the next run asks again for the ones that it held."
+        )
+        return None
 
 
-def _columns(file: Any, columns: list[str]) -> pa.Table:
-    return pq.ParquetFile(file, page_checksum_verification=True).read(columns, use_threads=False)
+def open_part(file: Any) -> pq.ParquetFile:
+    return pq.ParquetFile(file, page_checksum_verification=True)
+
+
+def _whole(file: Any) -> pa.Table:
+    return open_part(file).read(SCHEMA.names, use_threads=False).select(SCHEMA.names)
+
+
+def _indexed(file: Any) -> tuple[int, pa.Table, list[int]]:
+    part = open_part(file)
+    rows = [part.metadata.row_group(number).num_rows for number in range(part.num_row_groups)]
+    return file.size(), part.read(COLUMNS, use_threads=False).select(COLUMNS), rows
+
+
+def _rows_of(key: str, row_group: int, file: Any) -> list[Row]:
+    table = open_part(file).read_row_group(row_group, use_threads=False)
+    columns = {name: table[name] for name in SCHEMA.names}
+    columns["created_at"] = columns["created_at"].chunk(0).view(pa.int64())
+    places = [at for at, found in enumerate(table["request"].to_pylist()) if found == key]
+    return [{name: column[at].as_py() for name, column in columns.items()} for at in places]
+
+
+def _parquet(table: pa.Table) -> bytes:
+    data = io.BytesIO()
+    pq.write_table(table, data, _GROUP_ROWS, compression="zstd", write_page_checksum=True)
+    return data.getvalue()

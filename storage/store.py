@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from dynamictrf.console import notice
 from dynamictrf.digest import digest
 from dynamictrf.errors import UserError
+from dynamictrf.storage.claims import Claims
 from dynamictrf.storage.folder import Folder
 from dynamictrf.storage.journal import Journals
 from dynamictrf.storage.ledger import Ledger
@@ -48,7 +49,8 @@ class Store:
         if self.root.local and self.root.local.is_file():
             raise UserError(f"The store {location} is a file. Set store to a folder.")
         try:
-            found = (self.root.read_json("store.json") or {}).get("format", FORMAT)
+            remedy = "Delete it to have it written again, unless a newer release made the store."
+            found = (self.root.read_json("store.json", remedy) or {}).get("format", FORMAT)
         except OSError as error:
             raise UserError(f"Cannot open the store {location}: {error}") from None
         if found > FORMAT:
@@ -58,9 +60,13 @@ class Store:
             )
         self.pictures = Pictures(self.root / "pictures")
         self.journals = Journals(self.root / "journals")
+        self.claims = Claims(self.root / "claims")
 
     def create(self) -> None:
         self.root.write_json("store.json", {"format": FORMAT}, replace=False)
+
+    def experiments(self) -> list[str]:
+        return (self.root / "experiments").names()
 
     def records(self, experiment: str) -> Folder:
         return self.root / "experiments" / experiment
@@ -69,7 +75,7 @@ class Store:
         return Replies(self.root, shelf, self.journals)
 
     def ledger(self, experiment: str) -> Ledger:
-        return Ledger(experiment, self.records(experiment) / "ledger", self.journals, self.replies)
+        return Ledger(experiment, self.root, self.journals, self.replies)
 
 
 def shelf_name(identity: Mapping[str, object]) -> str:

@@ -17,6 +17,7 @@ from dynamictrf.console import counted, notice
 from dynamictrf.engine.batch_jobs import BatchOutcome, BatchTracker, Packer
 from dynamictrf.engine.budget import Amount, WorstCase, at_the_cap, remaining
 from dynamictrf.engine.buyer import PictureCache
+from dynamictrf.engine.claiming import Claimant, Claimed
 from dynamictrf.engine.journaling import ReplyWarnings
 from dynamictrf.engine.requests import (
     AGAIN,
@@ -33,6 +34,7 @@ from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import ExpectedError, StoppedError
 from dynamictrf.reasoners.base import CallError, Fault
 from dynamictrf.reasoners.providers import endpoint, open_batch_service
+from dynamictrf.storage.journal import JournalName
 from dynamictrf.storage.ledger import Batch, OpenBatches
 
 _SHORTEST_WAIT_S, _LONGEST_WAIT_S = 0.05, 60.0
@@ -81,6 +83,8 @@ class _BatchLoop:
         self._queue_room = math.inf  # the calls that the provider lets wait at once
         self._queue_error = ""
         self._bought = 0
+        self._claimant = Claimant(ws, minds_batches=True)
+        self._waiting = False  # for calls or money that another buyer holds
 
     async def run(self, batches: Sequence[Batch], api_key: str | None, *, buying: bool) -> None:
         ws = self._ws
@@ -89,14 +93,17 @@ class _BatchLoop:
         self._tracker = BatchTracker(ws, service, batches)
         worst_case = WorstCase.of(self._model, ws.cache.index())
         self._packer = Packer(worst_case, service, picture_cache, self._places)
+        at_work = JournalName.new(ws.experiment.name, ws.cache.shelf)
         try:
             ws.begin_buying()
+            ws.store.claims.add(at_work, [], (0, 0))  # Others then wait for its batches.
             await self._work(buying)
         except OSError as error:
             raise unwritable(ws.store.root, error) from None
         finally:
             await picture_cache.close()
             await service.close()
+            self._claimant.release(at_work)
         if buying:
             self._conclude()
         elif held := count_calls(self._missing) - count_calls(self._unsent()):
@@ -114,8 +121,9 @@ class _BatchLoop:
                 if may_send and (may_send := await self._send()):
                     failed_rounds, changed_at = 0, time.monotonic()
                     continue
-                if not (buying and self._tracker.open and self._missing):
+                if not (buying and (self._tracker.open or self._waiting) and self._missing):
                     return
+                may_send = self._waiting
                 failed_rounds, wait = 0, (time.monotonic() - changed_at) / 10
             except CallError as error:
                 failed_rounds += 1
@@ -130,15 +138,30 @@ class _BatchLoop:
 
     async def _send(self) -> bool:
         """Send one more batch. False if there is nothing that may be sent now."""
-        left = remaining(self._model, self._ws.spent())
-        queued = sum(batch.calls for batch in self._tracker.open.values())
-        room = Amount(min(left.calls, self._queue_room - queued), left.usd)
+        self._waiting = False
+        if self._cause:
+            return False
+        journal = JournalName.new(self._ws.experiment.name, self._ws.cache.shelf)
+        chosen, _ = self._claimant.claim(journal, self._choose)
+        try:
+            if chosen:
+                await self._submit(chosen)
+        finally:
+            self._claimant.release(journal)  # The batch's record and its reservation stand for it.
+        return bool(chosen)
+
+    def _choose(self, claimed: Claimed) -> tuple[list[Request], Amount]:
+        self._missing = self._ws.missing(self._missing)
+        queued, unsent = sum(batch.calls for batch in self._tracker.open.values()), self._unsent()
+        room = Amount(min(claimed.room.calls, self._queue_room - queued), claimed.room.usd)
         self._packer = replace(
             self._packer, worst_case=WorstCase.of(self._model, self._ws.cache.index())
         )
-        chosen = self._packer.next_batch(self._unsent(), room, alone=not queued)
-        if self._cause or not chosen:
-            return False
+        chosen = self._packer.next_batch(without(unsent, claimed.calls), room, alone=not queued)
+        self._waiting = not chosen and self._claimant.worth_waiting(claimed, unsent)
+        return chosen, self._packer.worst(chosen)
+
+    async def _submit(self, chosen: Sequence[Request]) -> None:
         with TemporaryDirectory(prefix="dynamictrf-") as folder:
             path = Path(folder) / "calls.jsonl"
             packed = await self._packer.pack(chosen, path)
@@ -146,16 +169,15 @@ class _BatchLoop:
             for item, reason in packed.undrawn:
                 self._given_up.update({(item.key, sample): reason for sample in item.samples})
             if not packed.items:
-                return True
+                return
             if refused := await self._tracker.submit(path, packed.items):
                 self._learn(refused)
-                return True
+                return
         batch = list(self._tracker.open.values())[-1]
         notice(
             f"Sent batch {batch.job}: {counted(batch.calls, 'call')}. It can take a day. "
             "You may stop this command, and run it again to collect."
         )
-        return True
 
     def _unsent(self) -> list[Request]:
         taken = set(self._given_up)
@@ -204,6 +226,7 @@ class _BatchLoop:
             return
         if self._cause:
             raise self._cause
+        self._claimant.refuse_stalled(self._missing)
         if not (unsent := self._unsent()):
             raise StoppedError(f"{counted(left, 'call')} failed:\n{self._reasons()}\n{AGAIN}")
         spent = self._ws.spent()

@@ -19,7 +19,7 @@ from dynamictrf.engine import journaling
 from dynamictrf.engine.budget import Amount, WorstCase
 from dynamictrf.engine.buyer import PictureCache
 from dynamictrf.engine.journaling import ReplyRecorder
-from dynamictrf.engine.requests import Place, Request, in_turn
+from dynamictrf.engine.requests import Place, Request, count_calls, in_turn
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.reasoners.base import (
@@ -82,13 +82,15 @@ class Packer:
         every call counts at its worst case."""
         chosen: list[Request] = []
         for question in in_turn(requests, self.places):
-            for request in question:
-                calls = len(request.samples)
-                left -= Amount(calls, calls * (self._worst_usd(request) or 0.0))
+            left -= self.worst(question)
             if not left.covers(Amount()):
                 break
             chosen += question
         return chosen
+
+    def worst(self, requests: Sequence[Request]) -> Amount:
+        usd = sum(len(request.samples) * (self._worst_usd(request) or 0.0) for request in requests)
+        return Amount(count_calls(requests), usd)
 
     async def pack(self, requests: Sequence[Request], path: Path) -> BatchFile:
         """Write as many of the requests, in order, as one file may hold."""
@@ -258,9 +260,7 @@ class BatchTracker:
         self.open[batch.id] = batch
 
     def _seal(self, batch: Batch, later: Sequence[Event]) -> Account:
-        worst = sum((item.worst_usd or 0.0) * len(item.samples) for item in batch.items)
-        usd = worst if batch.model.priced else None
-        events = [journaling.reservation(_WHOLE, batch.calls, usd), *later]
+        events = [batch.reservation(), *later]
         name = JournalName(owner_of(self._ws.experiment.name), batch.shelf, batch.id)
         self._ws.ledger.seal(name, events)
         return Account.of(events)

@@ -2,13 +2,14 @@
 
 import asyncio
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from dynamictrf.console import counted
 from dynamictrf.errors import CapError
 from dynamictrf.settings.model import Model
+from dynamictrf.storage.index import Index
 from dynamictrf.storage.ledger import Spend
-from dynamictrf.storage.replies import Index
 from dynamictrf.trfs.prompts import Prompt
 
 _CHAT_FRAME_TOKENS = 32
@@ -92,18 +93,22 @@ def at_the_cap(model: Model, spent: Spend, left: int, short: str, *, of_calls: b
 
 
 class Allowance:
-    def __init__(self, allowance: Amount) -> None:
-        self._left = allowance
+    def __init__(self, allowance: Amount, top_up: Callable[[Amount], bool] | None) -> None:
+        self._left, self._top_up = allowance, top_up
         self._open = 0
         self._settled = asyncio.Event()
 
     async def reserve(self, worst: Amount) -> bool:
         """Wait for open calls to return their change. False if the money still falls short."""
         while not self._left.covers(worst):
-            if not self._open:
-                return False
             self._settled.clear()
-            await self._settled.wait()
+            topped_up = self._top_up is not None and await asyncio.to_thread(self._top_up, worst)
+            if topped_up:
+                self._left += worst
+            elif not self._left.covers(worst):
+                if not self._open:
+                    return False
+                await self._settled.wait()
         self._left -= worst
         self._open += 1
         return True

@@ -155,7 +155,9 @@ class PictureCache:
 class Buyer:
     """Made and used on one event loop. It takes one of `parts` equal parts of every limit."""
 
-    def __init__(self, experiment: Experiment, api_key: str | None = None, parts: int = 1) -> None:
+    def __init__(
+        self, experiment: Experiment, api_key: str | None, parts: int, sending: int
+    ) -> None:
         self.model = model = experiment.model
         self.store = Store(experiment.store)
         self.ledger = self.store.ledger(experiment.name)
@@ -164,7 +166,7 @@ class Buyer:
         self.reasoner = open_reasoner(model, api_key)
         self.picture_cache = PictureCache(self.store.pictures, experiment.probe.draw_timeout_s)
         self.slots = Slots(max(1, model.concurrency // parts))
-        self.turns = asyncio.Semaphore(SENDING_SHARDS)
+        self.turns = asyncio.Semaphore(sending)
         self.request_pace = Pace(model.requests_per_minute and model.requests_per_minute / parts)
         self.token_pace = Pace(model.tokens_per_minute and model.tokens_per_minute / parts)
         self.worst_case = WorstCase(model)  # It rises with each reply that shows more.
@@ -184,14 +186,19 @@ class Buyer:
         self.stop()
         asyncio.get_running_loop().call_later(GRACE_S, self._drop_calls)
 
+    def forget_the_server(self) -> None:
+        self.answered = False
+
     async def pause(self, seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self.stopped.wait()
 
     async def close(self) -> None:
-        await self.picture_cache.close()
-        await self.reasoner.close()
+        try:
+            await self.reasoner.close()
+        finally:
+            await self.picture_cache.close()
 
     def _drop_calls(self) -> None:
         for call in self.calls:

@@ -27,11 +27,11 @@ def release(entry: int | str) -> Event:
     return {"event": "settle", "id": entry, "calls": 0, "usd": 0.0}
 
 
-def failure(request: Request, sample: int, shard: str, reason: str) -> Event:
+def failure(request: Request, sample: int, shard: str, reason: str, passing: bool = False) -> Event:
     record = Failure(
         request.key, sample, shard, request.question_id, request.trf, reason, time.time()
     )
-    return {"event": "failure", "failure": asdict(record)}
+    return {"event": "failure", "failure": asdict(record), "passing": passing}
 
 
 @dataclass(frozen=True)

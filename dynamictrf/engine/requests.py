@@ -1,14 +1,17 @@
 """What there is to buy: requests, and their shards of whole questions."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from dynamictrf.console import counted
 from dynamictrf.engine.budget import Amount, WorstCase
 from dynamictrf.errors import ExpectedError, QuotaError, StoppedError, UserError
 from dynamictrf.reasoners.base import CallError, Fault
+from dynamictrf.storage.claims import Call
 from dynamictrf.storage.journal import JournalName
+from dynamictrf.storage.replies import Row
 from dynamictrf.trfs.prompts import Prompt
 
 AGAIN = "Everything bought so far is saved. Run the same command again to go on."
@@ -34,8 +37,11 @@ def count_calls(requests: Iterable[Request]) -> int:
     return sum(len(request.samples) for request in requests)
 
 
-def without(requests: Iterable[Request], calls: Collection[tuple[str, int]]) -> list[Request]:
-    """Leave out some calls, each named by its key and sample number."""
+def calls_of(requests: Iterable[Request]) -> set[Call]:
+    return {(request.key, sample) for request in requests for sample in request.samples}
+
+
+def without(requests: Iterable[Request], calls: Collection[Call]) -> list[Request]:
     if not calls:
         return list(requests)
     rest = (r.only(s for s in r.samples if (r.key, s) not in calls) for r in requests)
@@ -82,6 +88,22 @@ def by_shard(
     return shards
 
 
+class Listener(Protocol):
+    """Someone in this process who waits for each call's outcome. Only `look` may block."""
+
+    def wants(self, call: Call) -> bool:
+        """False once it need not be sent."""
+        ...
+
+    def answered(self, row: Row) -> None: ...
+
+    def failed(self, call: Call, reason: str) -> None: ...
+
+    def look(self) -> bool:
+        """Take in what other buyers have saved, and say whether anything is wanted still."""
+        ...
+
+
 @dataclass(frozen=True)
 class Shard:
     """The allowance is the shard's alone, so shards on any machine need not talk to each other."""
@@ -92,6 +114,10 @@ class Shard:
     worst_case: WorstCase
     journal: JournalName
     failed_before: frozenset[str] = frozenset()  # the keys of requests that earlier runs gave up
+    last_try: bool = False  # Its calls were given up in this run, and get one attempt more.
+    patient: bool = False  # Wait for a server that is away, though this buyer has never heard it.
+    listener: Listener | None = None
+    top_up: Callable[[Amount], bool] | None = None  # Tries to add to the allowance.
 
 
 class ShardFailedError(StoppedError):

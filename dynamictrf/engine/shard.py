@@ -61,10 +61,11 @@ class _CallLoop:
         self._journal = buyer.store.journals.writer(shard.journal)
         self._write = partial(buyer.commits.write, self._journal)
         self._slotted: set[object] = set()  # the calls that hold a slot
-        self._allowance = Allowance(shard.allowance)
+        self._allowance = Allowance(shard.allowance, shard.top_up)
         self._entries = itertools.count()
         self._out_of_money = False
         self._failed_in_a_row = 0
+        self._given_up: list[str] = []  # a reason for each call
 
     async def run(self) -> None:
         buyer, known = self._buyer, self._shard.worst_case
@@ -84,11 +85,9 @@ class _CallLoop:
         account, wanted = Account.of(self._journal.events), count_calls(self._shard.requests)
         if buyer.cause and account.spend.replies < wanted:
             raise buyer.cause
-        if account.failures:
-            raise ShardFailedError(
-                f"{len(account.failures):,} of {counted(wanted, 'call')} failed.\n"
-                + commonest(failure.reason for failure in account.failures)
-            )
+        if self._given_up:
+            failed = f"{len(self._given_up):,} of {counted(wanted, 'call')} failed."
+            raise ShardFailedError(f"{failed}\n{commonest(self._given_up)}")
 
     @property
     def _halted(self) -> bool:
@@ -150,7 +149,8 @@ class _CallLoop:
     async def _call(self, ready: _Prepared, samples: Sequence[int]) -> None:
         """The one retry layer. No call is sent in this one's slot until its reply is durable."""
         buyer, billed = self._buyer, 0
-        for attempt in range(1, buyer.model.max_attempts + 1):
+        most = 1 if self._shard.last_try else buyer.model.max_attempts
+        for attempt in range(1, most + 1):
             try:
                 await self._attempt(ready, samples)
                 return
@@ -159,9 +159,13 @@ class _CallLoop:
                 return
             except CallError as error:
                 billed += error.maybe_billed
-                last = attempt == buyer.model.max_attempts or billed == _MOST_BILLED_ATTEMPTS
+                last = attempt == most or billed == _MOST_BILLED_ATTEMPTS
                 refused = min(_MOST_REFUSED_CONNECTIONS, buyer.model.max_attempts)
-                if error.unsent and not buyer.answered and attempt == refused:
+                if (
+                    error.unsent
+                    and not (buyer.answered or self._shard.patient)
+                    and attempt == refused
+                ):
                     buyer.stop(UserError(str(error)))
                     last = True
                 self._count_failure(ready.request, error, last=last)
@@ -170,7 +174,8 @@ class _CallLoop:
                     wait = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** min(attempt - 1, 10))
                     await buyer.pause((error.retry_after_s or 0) + random.uniform(wait / 2, wait))
                 if last or buyer.breaker.cause:
-                    await self._give_up(ready.request, samples, str(error))
+                    passing = error.fault is not Fault.PROMPT and billed < _MOST_BILLED_ATTEMPTS
+                    await self._give_up(ready.request, samples, str(error), passing=passing)
                     return
 
     def _count_failure(self, request: Request, error: CallError, *, last: bool) -> None:
@@ -190,7 +195,8 @@ class _CallLoop:
         each = buyer.worst_case.usd(ready.request.prompt)
         usd = None if each is None else each * calls
         worst = Amount(calls, usd or 0.0)
-        if self._halted:
+        listener, key = self._shard.listener, ready.request.key
+        if self._halted or (listener and not any(listener.wants((key, n)) for n in samples)):
             return
         if not await self._allowance.reserve(worst):
             self._out_of_money = True
@@ -247,12 +253,22 @@ class _CallLoop:
         # Handing the slot on now lets the two share a flush.
         self._free_slot(asyncio.current_task())
         await durable
+        if listener := self._shard.listener:
+            for row in event["replies"]:
+                listener.answered(row)
         return Amount(len(samples), event["usd"] or 0.0)
 
-    async def _give_up(self, request: Request, samples: Sequence[int], reason: str) -> None:
+    async def _give_up(
+        self, request: Request, samples: Sequence[int], reason: str, *, passing: bool = False
+    ) -> None:
+        shard = self._shard
+        self._given_up += [reason] * len(samples)
+        if shard.last_try:  # A run records a call's failure once.
+            return
         try:
             for sample in samples:
-                event = journaling.failure(request, sample, self._shard.name, reason)
-                await self._write(event)
+                await self._write(journaling.failure(request, sample, shard.name, reason, passing))
+                if shard.listener:
+                    shard.listener.failed((request.key, sample), reason)
         except OSError as error:
             self._buyer.stop(unwritable(self._buyer.store.root, error))

@@ -1,19 +1,15 @@
-"""An experiment, opened on its store, as its scheduled runs have left it.
-
-It is kept in the store, so that a Retry finds it, and so that every command sees the experiment
-as the latest scheduled run left it.
-"""
+"""An experiment, opened on its store, as its scheduled runs have left it."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
-import pandas as pd
 import pyarrow as pa
 
 from dynamictrf.console import notice
@@ -27,7 +23,7 @@ from dynamictrf.reasoners.providers import model_identity
 from dynamictrf.settings import Experiment
 from dynamictrf.settings.operations import Schedule
 from dynamictrf.settings.questions import DEFAULT_PER_TASK
-from dynamictrf.storage.folder import Folder
+from dynamictrf.storage.folder import DamagedFileError, Folder
 from dynamictrf.storage.ledger import Spend
 from dynamictrf.storage.lock import Lock
 from dynamictrf.storage.replies import Replies
@@ -35,11 +31,16 @@ from dynamictrf.storage.store import Store, shelf_name
 from dynamictrf.trfs.pictures import PICTURES_VERSION
 from dynamictrf.trfs.prompts import PROMPTS_VERSION, Presenter, Prompt
 
+if TYPE_CHECKING:  # `ask` has no need of it, and it takes half a second to import.
+    import pandas as pd
+
 _LATEST = {"prompts": PROMPTS_VERSION, "pictures": PICTURES_VERSION, "generator": GENERATOR_VERSION}
 _PLUGIN_RESULTS = "plugins.json"
 _CHUNK_ROWS = 25_000
 
+# The schedule's state is in the store, so that a Retry and every command find it.
 _FILE = "schedule.json"
+_PINS = "pins.json"
 
 
 class Workspace:
@@ -48,19 +49,20 @@ class Workspace:
         self.records = self.store.records(experiment.name)
         self.experiment = as_scheduled(experiment, self.records)
         self.ledger = self.store.ledger(experiment.name)
-        self.pins: dict[str, int] = self.records.read_json("pins.json") or _LATEST
+        self.pins: dict[str, int] = _read_pins(self.records)
         if experiment.probe.pictures_version:
             self.pins = self.pins | {"pictures": experiment.probe.pictures_version}
 
     def begin(self) -> None:
         """Before the first write: mark the store, and pin the versions for good."""
         self.store.create()
-        self.records.write_json("pins.json", self.pins, replace=False)
+        self.records.write_json(_PINS, self.pins, replace=False)
+        _mend(self.records / "copies", _PINS, _read_pins(self.records))
 
     def begin_buying(self) -> None:
         self.tables.require()
         self.begin()
-        self.cache.folder.write_json("_model.json", self.identity, replace=False)
+        _mend(self.cache.folder, "_model.json", self.identity)
 
     def lock(self, name: str, purpose: str) -> Lock:
         self.begin()
@@ -121,10 +123,11 @@ class Workspace:
 
     def missing(self, requests: Iterable[Request]) -> list[Request]:
         """The samples that are not cached. Where two questions share a prompt, it comes once."""
-        held = dict(self.cache.index().samples)
+        requests = list(requests)
+        held = self.cache.held(request.key for request in requests)
         missing = []
         for request in requests:
-            bits = held.get(request.key, 0)
+            bits = held[request.key]
             if samples := [sample for sample in request.samples if not bits >> sample & 1]:
                 missing.append(request.only(samples))
                 held[request.key] = bits | sum(1 << sample for sample in samples)
@@ -132,12 +135,14 @@ class Workspace:
 
     def replies(
         self, requests: Sequence[Request], columns: Sequence[str] | None = None
-    ) -> pd.DataFrame:
+    ) -> "pd.DataFrame":
         """One row for each of the requested samples that is cached."""
         return earliest(self.reply_chunks(requests), columns)
 
-    def reply_chunks(self, requests: Sequence[Request]) -> Iterator[pd.DataFrame]:
+    def reply_chunks(self, requests: Sequence[Request]) -> Iterator["pd.DataFrame"]:
         """The same in pieces of bounded size, to be joined with `earliest`."""
+        import pandas as pd
+
         wanted = pd.DataFrame(
             [(r.key, r.question_id, r.task, r.trf) for r in requests],
             columns=["request", "question_id", "task", "trf"],
@@ -152,12 +157,69 @@ class Workspace:
     def spent(self) -> Spend:
         return self.ledger.spent()
 
+    def served_model_changes(self, since: float) -> list[tuple[str, str]]:
+        """Each model that first answered under this name after `since`, with the one before it."""
+        firsts = self.cache.index().served_models
+        changes = pairwise(sorted(firsts, key=firsts.__getitem__))
+        return [(before, after) for before, after in changes if firsts[after] >= since * 1e6]
 
-def earliest(chunks: Iterable[pd.DataFrame], columns: Sequence[str] | None = None) -> pd.DataFrame:
+
+def _read_pins(records: Folder) -> dict[str, int]:
+    """Other pins would buy every reply anew. An experiment with no copy of them is older than the
+    copies, and so than any second version."""
+    pins: dict[str, int] | None = _read_with_copy(records, _PINS)
+    if (
+        pins is None
+        and any((records / kept).names() for kept in ("ledger", "questions"))
+        and not records.exists(_PINS)
+    ):
+        pins = dict.fromkeys(_LATEST, 1)
+        notice(f"{records}/{_PINS} is missing. Version 1 of the prompts and pictures is assumed.")
+    return pins or _LATEST
+
+
+def _read_with_copy(records: Folder, name: str) -> Any:
+    """Read a small file that nothing could make again. If it is lost, its copy takes its place."""
+    damage = copy = None
+    try:
+        if (
+            value := records.read_json(name, "Restore it from a backup, or delete it.")
+        ) is not None:
+            return value
+    except DamagedFileError as error:
+        damage = error
+    with suppress(DamagedFileError):
+        copy = (records / "copies").read_json(name)
+    if copy is None and damage:
+        raise damage
+    if copy is not None and _mend(records, name, copy):
+        notice(f"{records}/{name} was missing or damaged, and was restored from copies/{name}.")
+    return copy
+
+
+def _write_with_copy(records: Folder, name: str, value: object) -> None:
+    for folder in (records, records / "copies"):
+        folder.write_json(name, value)
+
+
+def _mend(folder: Folder, name: str, value: object) -> bool:
+    """Write the file, unless it holds this value already."""
+    with suppress(DamagedFileError):
+        if folder.read_json(name) == json.loads(json.dumps(value)):
+            return False
+    folder.write_json(name, value)
+    return True
+
+
+def earliest(
+    chunks: Iterable["pd.DataFrame"], columns: Sequence[str] | None = None
+) -> "pd.DataFrame":
     """Join chunks in the order of the requests, keeping the first reply to each call.
 
     Naming `columns` keeps the others, the texts above all, out of memory.
     """
+    import pandas as pd
+
     if columns is not None:
         kept = list({"position", "created_at", "question_id", "trf", "sample", *columns})
         return earliest(chunk[kept] for chunk in chunks)[list(columns)]
@@ -188,7 +250,7 @@ def start_scheduled_run(
     of one probe would buy the start of a new one every time, and never train.
     """
     schedule = experiment.schedule or Schedule(cron="")
-    state = records.read_json(_FILE) or {"runs": {}, "newest": None}
+    state = _read_with_copy(records, _FILE) or {"runs": {}, "newest": None}
     if run_id not in state["runs"]:
         last = state["runs"].get(state["newest"], {"grown": 0, "whole": True})
         if last["whole"]:
@@ -198,7 +260,7 @@ def start_scheduled_run(
         state["runs"][run_id] = last | {"usd": spent.usd, "calls": spent.calls}
         state["newest"] = run_id
     start = state["runs"][run_id]
-    records.write_json(_FILE, state | {"in_force": run_id})  # A Retry puts an older run in force.
+    _write_with_copy(records, _FILE, state | {"in_force": run_id})  # A Retry's run can be older.
 
     model = experiment.model
     caps = {
@@ -209,14 +271,14 @@ def start_scheduled_run(
 
 
 def finish_scheduled_probe(records: Folder) -> None:
-    if state := records.read_json(_FILE):
+    if state := _read_with_copy(records, _FILE):
         state["runs"][state["in_force"]]["whole"] = True
-        records.write_json(_FILE, state)
+        _write_with_copy(records, _FILE, state)
 
 
 def as_scheduled(experiment: Experiment, records: Folder) -> Experiment:
     """Apply what the schedule has done. The result has no schedule, so it cannot apply twice."""
-    state = records.read_json(_FILE) if experiment.schedule else None
+    state = _read_with_copy(records, _FILE) if experiment.schedule else None
     if not experiment.schedule or not state:
         return experiment
     model, questions = experiment.model, experiment.probe.questions

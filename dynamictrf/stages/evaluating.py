@@ -45,8 +45,8 @@ class Calls:
 
     def any_answered(self) -> bool:
         answering = [request for request in self._first if request.trf not in CHAINED]
-        held = self.ws.cache.index().samples
-        return any(held.get(r.key, 0) >> sample & 1 for r in answering for sample in r.samples)
+        held = self.ws.cache.held(request.key for request in answering)
+        return any(held[r.key] >> sample & 1 for r in answering for sample in r.samples)
 
     def first_round(self, *, routed: bool = True) -> list[Request]:
         """Without `routed`, leave out what only a router can name."""

@@ -66,7 +66,7 @@ def test_a_broken_reply_is_a_recorded_failure_and_fails_alone(study, provider, f
     study.set(model={"timeout_s": 1.5 if fault == "hang" else 60, "max_attempts": 2})
     with pytest.raises(StoppedError, match="3 of 24 calls failed in 1 shard"):
         study.buy()
-    assert len(provider.calls) <= 21 + 3 * 2
+    assert len(provider.calls) == 21 + 3 * (1 if fault == "no_usage" else 2 + 1)
     assert len(study.replies()) == 21
     assert study.ws.spent().calls >= len(provider.billed)
     (failed,) = status(study.ws)["failed_shards"]
@@ -74,6 +74,13 @@ def test_a_broken_reply_is_a_recorded_failure_and_fails_alone(study, provider, f
 
     provider.fault = None
     assert study.buy() == 3
+    assert status(study.ws)["failed_shards"] == []
+
+
+def test_calls_that_failed_for_a_passing_cause_are_asked_once_more(study, provider):
+    provider.fault = lambda call: 500 if call.number < 5 else None
+    assert study.set(model={"max_attempts": 1}).buy() == 24 + 5
+    assert len(provider.billed) == 24
     assert status(study.ws)["failed_shards"] == []
 
 

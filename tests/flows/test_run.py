@@ -54,9 +54,9 @@ def test_failed_shards_fail_the_flow_and_can_be_asked_again_one_by_one(study, pr
     provider.fault = None
     assert "Did you mean 'cycle-001'" in cli("probe", study.file, "--shard", "cycle-1").err
     assert cli("probe", study.file, "--shard", "cycle-001").status == 0
-    assert len(provider.calls) == 36 + 6
+    assert len(provider.calls) == 36 + 12 + 6, "a run asks once more before it fails"
     assert cli("probe", study.file).status == 0
-    assert len(provider.calls) == 36 + 12
+    assert len(provider.calls) == 36 + 12 + 12
 
 
 def test_status_names_a_pilots_failure_by_the_shard_that_probe_takes(study, provider, cli):

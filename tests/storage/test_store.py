@@ -38,7 +38,7 @@ def test_a_truncated_part_is_named_and_set_aside(study, tmp_path, capsys, keep):
     assert study.buy() == 12
 
 
-def test_two_experiments_writing_at_once_corrupt_nothing(study, provider, tmp_path):
+def test_two_experiments_at_once_buy_each_call_once(study, provider, tmp_path):
     provider.latency_s, provider.responder = 0.02, lambda call: f"#{call.number}"
     studies = [study, Study(provider, tmp_path, "other")]
     with ThreadPoolExecutor() as pool:
@@ -46,7 +46,7 @@ def test_two_experiments_writing_at_once_corrupt_nothing(study, provider, tmp_pa
     first, second = (s.replies() for s in studies)
     pd.testing.assert_frame_equal(first, second)
     stored = pd.read_parquet(tmp_path / "store" / "replies").sort_values("created_at")
-    assert len(stored) == len(provider.billed) == sum(s.ws.spent().calls for s in studies)
+    assert len(stored) == len(provider.billed) == sum(s.ws.spent().calls for s in studies) == 24
     assert set(first["text"]) == set(stored.drop_duplicates(["request", "sample"])["text"])
 
 
@@ -60,7 +60,7 @@ def test_a_torn_journal_keeps_its_whole_lines_and_sealing_twice_counts_once(stud
     for _ in range(2):
         file.write_bytes(torn)
         assert study.ws.spent().usd == 1.0
-        study.ws.ledger.seal_all()
+        study.ws.ledger.seal_all(ws.store.claims)
         assert study.ws.spent().usd == 1.0
         assert not file.exists()
 
@@ -103,7 +103,7 @@ def test_a_journal_and_an_open_batch_of_format_1_are_taken_in(provider, tmp_path
     requests = probe_requests(ws)
     assert (len(ws.replies(requests)), ws.spent().calls, ws.spent().unsettled_calls) == (3, 9, 6)
 
-    ws.ledger.seal_all()
+    ws.ledger.seal_all(ws.store.claims)
     collect_batches(ws, requests)
     assert (ws.missing(requests), provider.calls) == ([], [])
     spent = ws.spent()

@@ -1,0 +1,145 @@
+"""Which calls a model's parts hold, and where. It is derived from them, and saved to spare a
+new process the reading: Parquet sorted by key, of which a look-up decodes one row group."""
+
+import io
+import json
+import zlib
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dynamictrf.storage.folder import Folder
+
+COLUMNS = ["request", "sample", "served_model", "endpoint", "picture", "created_at"]
+COLUMNS += ["input_tokens", "output_tokens", "reasoning_tokens"]
+
+_GROUP_ROWS = 1024
+_SUFFIX = ".1.parquet"  # with the index's own version
+
+RowGroup = tuple[str, int]  # a part's name, and the number of a row group in it
+
+
+class Index:
+    def __init__(self) -> None:
+        self.parts: dict[str, int] = {}  # the size of each that is indexed
+        self.served_models: dict[str, int] = {}  # each one's first reply, in microseconds
+        self.endpoints: set[str] = set()
+        self.most_written = self.most_read_with_picture = 0
+        self.unsaved_parts = 0
+        self._samples: dict[str, int] = {}  # one bit a sample number
+        self._groups: dict[str, tuple[int, ...]] = {}  # places in `_row_groups`
+        self._row_groups: list[RowGroup] = []
+        self._added: list[pa.Table] = []
+        self._saved: pq.ParquetFile | None = None
+        self._firsts: list[str] = []  # the range of keys in each row group of `_saved`
+        self._lasts: list[str] = []
+        self._undecoded: set[int] = set()
+
+    @classmethod
+    def load(cls, folder: Folder) -> Self:
+        """Empty, unless the folder has a file that is whole: its name is its checksum."""
+        index = cls()
+        for name in folder.files():
+            if name.endswith(_SUFFIX) and (data := folder.read(name)) and name == _name(data):
+                index._open(data)
+                break
+        return index
+
+    def save(self, folder: Folder) -> None:
+        """A store that cannot be written only stays slower to open."""
+        tables = [*([self._saved.read(use_threads=False)] if self._saved else []), *self._added]
+        if not tables:
+            return
+        table = pa.concat_tables(tables).sort_by("request")
+        keys = table["request"]
+        starts = range(0, len(keys), _GROUP_ROWS)
+        facts = {
+            "parts": self.parts,
+            "row_groups": self._row_groups,
+            "firsts": [keys[at].as_py() for at in starts],
+            "lasts": [keys[min(at + _GROUP_ROWS, len(keys)) - 1].as_py() for at in starts],
+            "served_models": self.served_models,
+            "endpoints": list(self.endpoints),
+            "most": [self.most_written, self.most_read_with_picture],
+        }
+        out = io.BytesIO()
+        with pq.ParquetWriter(out, table.schema, compression="zstd", store_schema=False) as writer:
+            writer.write_table(table, _GROUP_ROWS)
+            writer.add_key_value_metadata({"index": json.dumps(facts)})
+        name, self.unsaved_parts = _name(out.getvalue()), 0
+        with suppress(OSError):
+            older = folder.files().keys() - {name}
+            folder.write(name, out.getvalue(), durable=False)
+            for old in older:
+                folder.delete(old)
+
+    def samples(self, key: str) -> int:
+        """One bit for each sample number that a part holds."""
+        self._decode(key)
+        return self._samples.get(key, 0)
+
+    def row_groups(self, key: str) -> list[RowGroup]:
+        self._decode(key)
+        return [self._row_groups[place] for place in self._groups.get(key, ())]
+
+    def add_part(self, name: str, size: int, table: pa.Table, group_rows: Sequence[int]) -> None:
+        places: list[int] = []
+        for number, rows in enumerate(group_rows):
+            places += [len(self._row_groups)] * rows
+            self._row_groups.append((name, number))
+        entries = table.select(["request", "sample"]).replace_schema_metadata()
+        self._added.append(entries.append_column("place", pa.array(places, pa.int32())))
+        self._enter(entries["request"].to_pylist(), entries["sample"].to_pylist(), places)
+        self.summarise(table)
+        self.parts[name] = size
+        self.unsaved_parts += 1
+
+    def summarise(self, table: pa.Table) -> None:
+        """The collections are replaced, not changed, since other threads may be reading them."""
+        import pyarrow.compute as pc
+
+        served = dict(self.served_models)
+        times = table["created_at"].cast(pa.int64())
+        for name in table["served_model"].unique():
+            first = pc.min(times.filter(pc.equal(table["served_model"], name))).as_py() or 0
+            served[name.as_py()] = min(first, served.get(name.as_py(), first))
+        self.served_models = served
+        self.endpoints = self.endpoints | set(table["endpoint"].unique().to_pylist())
+        written = pc.add(table["output_tokens"], table["reasoning_tokens"])
+        read = table["input_tokens"].filter(table["picture"].is_valid())
+        self.most_written = max(self.most_written, pc.max(written).as_py() or 0)
+        self.most_read_with_picture = max(self.most_read_with_picture, pc.max(read).as_py() or 0)
+
+    def _open(self, data: bytes) -> None:
+        self._saved = pq.ParquetFile(pa.BufferReader(data))
+        facts = json.loads(self._saved.metadata.metadata[b"index"])
+        self.parts, self.served_models = facts["parts"], facts["served_models"]
+        self.endpoints = set(facts["endpoints"])
+        self.most_written, self.most_read_with_picture = facts["most"]
+        self._row_groups = [(part, number) for part, number in facts["row_groups"]]
+        self._firsts, self._lasts = facts["firsts"], facts["lasts"]
+        self._undecoded = set(range(len(self._firsts)))
+
+    def _decode(self, key: str) -> None:
+        if not self._undecoded or not self._saved:
+            return
+        for number in range(bisect_left(self._lasts, key), bisect_right(self._firsts, key)):
+            if number in self._undecoded:
+                table = self._saved.read_row_group(number, use_threads=False)
+                self._enter(*(column.to_pylist() for column in table.columns))
+                self._undecoded.remove(number)
+
+    def _enter(self, keys: Iterable[str], samples: Iterable[int], places: Iterable[int]) -> None:
+        held, groups = self._samples, self._groups
+        for key, sample, place in zip(keys, samples, places, strict=True):
+            held[key] = held.get(key, 0) | 1 << sample
+            if place not in (known := groups.get(key, ())):
+                groups[key] = (*known, place)
+
+
+def _name(data: bytes) -> str:
+    return f"{zlib.crc32(data):08x}-{len(data)}{_SUFFIX}"

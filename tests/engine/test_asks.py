@@ -1,0 +1,198 @@
+"""Asks at once, and buyers that share a store."""
+
+import asyncio
+import multiprocessing
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor, as_completed, wait
+
+import pytest
+
+from dynamictrf.engine import asks, buyer
+from dynamictrf.engine.batch import buy_in_batches
+from dynamictrf.engine.purchase import buy
+from dynamictrf.engine.runners import BackgroundBuyer, run_here
+from dynamictrf.engine.workspace import Workspace
+from dynamictrf.errors import CapError, StoppedError, UserError
+from dynamictrf.question import Question
+from dynamictrf.settings import load_experiment
+from dynamictrf.stages.probing import probe_requests
+from dynamictrf.storage import lock
+from dynamictrf.storage.journal import JournalName
+from dynamictrf.trfs.prompts import Prompt
+from tests.support.provider import Answer, Http
+from tests.support.study import PRICES, Study, eventually
+
+
+def request(ws, number):
+    return ws.request(Question("cycle", 2, ()), "set", Prompt(f"Q{number}?", None), [0])
+
+
+def ask_all(study, numbers):
+    async def together():
+        ws = study.ws
+        calls = (asks.buy_one(ws, request(ws, number)) for number in numbers)
+        return await asyncio.gather(*calls, return_exceptions=True)
+
+    return asyncio.run(together())
+
+
+def run(ws):
+    def runner(purchase):
+        with BackgroundBuyer(ws.experiment, None) as background:
+            run_here(purchase, background)
+
+    buy(ws, probe_requests(ws), "probe", runner)
+
+
+@pytest.mark.parametrize("cap", [{}, {"max_calls": 1}])
+def test_one_purchase_serves_every_thread_and_loop(study, provider, cap):
+    study.set(model=PRICES | cap)
+    provider.latency_s = 0.2
+    with ThreadPoolExecutor(4) as pool:
+        bought = [b for found in pool.map(ask_all, [study] * 4, [[0] * 4] * 4) for b in found]
+    assert len(provider.calls) == sum(b.paid for b in bought) == 1
+    assert sum(b.cost_usd(asked_at=0) for b in bought) == pytest.approx(provider.spent(2, 10))
+    assert len({b.row["text"] for b in bought}) == 1
+
+
+def test_a_cap_costs_no_concurrency_while_there_is_room_under_it(study, provider):
+    study.set(model={**PRICES, "max_calls": 12, "budget_usd": 0.026, "concurrency": 12})
+    provider.fault, ws, futures = lambda call: "hang", study.ws, []
+    for number in range(12):  # one by one, so that each has an allowance of its own
+        futures += asks.submit(ws, [request(ws, number)])
+        eventually(lambda sent=number + 1: provider.in_flight == sent, 60, 0.005)
+    for future in futures:
+        future.cancel()
+    asks.leave(ws)
+    assert ws.spent().unsettled_calls == 12
+    assert not (ws.store.root / "journals").names()
+
+
+def test_many_asks_share_one_client_and_its_concurrency(study, provider, monkeypatch):
+    opened, open_ = [], buyer.open_reasoner
+    monkeypatch.setattr(buyer, "open_reasoner", lambda *a: opened.append(a) or open_(*a))
+    provider.latency_s, provider.responder = 0.01, lambda call: call.text
+    bought = ask_all(study, range(200))
+    assert [b.row["text"] for b in bought] == [f"Q{number}?" for number in range(200)]
+    assert (len(opened), len(provider.calls), provider.peak_in_flight) == (1, 200, 4)
+
+
+def test_a_tight_budget_is_used_and_never_passed_by_asks(study, provider):
+    provider.responder = lambda call: Answer("yes", output_tokens=50)
+    ends = ask_all(study.set(model={**PRICES, "budget_usd": 0.012}), range(40))
+    assert {type(end) for end in ends} == {asks.Bought, CapError}
+    assert 0.012 - 0.0022 < provider.spent(2, 10) <= 0.012
+    assert sum(isinstance(end, asks.Bought) for end in ends) == len(provider.billed)
+
+
+def test_an_ask_under_a_cap_is_retried_like_any_call(study, provider):
+    provider.fault = lambda call: "drop" if call.number < 2 else None
+    (bought,) = ask_all(study.set(model={"max_calls": 3}), [0])
+    assert bought.paid and study.ws.spent().calls == 3
+
+
+def test_results_come_as_they_arrive_and_a_failure_is_one_asks_own(study, provider):
+    faults = {"Q0?": "hang", "Q1?": "context_length"}
+    provider.fault, ws = lambda call: faults.get(call.text), study.ws
+    slow, failed, answered = asks.submit(ws, [request(ws, number) for number in range(3)])
+    assert wait([failed, answered], 60).not_done == set()
+    assert answered.result().paid and isinstance(failed.exception(), StoppedError)
+    assert slow.cancel() and list(as_completed([slow], 60))
+    asks.leave(ws)
+    provider.fault = None
+    assert [b.paid for b in ask_all(study, range(3))] == [True, True, False]
+
+
+def test_a_bad_key_stops_all_that_wait_and_a_new_one_is_used(study, provider, monkeypatch):
+    provider.fault = lambda call: None if call.key == "good" else "bad_key"
+    monkeypatch.setenv("ACME_KEY", "bad")
+    ws = study.set(model={"api_key_env": "ACME_KEY"}).ws
+    futures = asks.submit(ws, [request(ws, number) for number in range(1000)])
+    errors = {future.exception() for future in futures}
+    assert all(isinstance(error, UserError) for error in errors), errors
+    assert len(provider.calls) <= 8
+    monkeypatch.setenv("ACME_KEY", "good")
+    assert ask_all(study, [0])[0].paid
+
+
+def test_an_ask_is_served_while_a_capped_run_buys(study, provider):
+    provider.fault = lambda call: None if call.text == "Q0?" or done else Http(429, {})
+    done, ws = [], study.set(model={"max_calls": 30, "max_attempts": 1000}).ws
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(run, ws)
+        eventually(lambda: provider.calls)
+        done += ask_all(study, [0])
+        running.result()
+    assert done[0].paid and ws.spent().calls == len(provider.billed) == 25
+
+
+def _ask_in_a_process(file, numbers, barrier, paid):
+    ws = Workspace(load_experiment(file))
+    barrier.wait()
+    futures = [asks.submit(ws, [request(ws, number)])[0] for number in numbers]
+    paid.put([None if future.exception() else future.result().paid for future in futures])
+
+
+@pytest.mark.parametrize("same_calls", [True, False])
+def test_processes_buy_a_call_once_and_share_a_cap(study, provider, tmp_path, same_calls):
+    provider.latency_s = 0.05
+    context = multiprocessing.get_context("fork")
+    barrier, paid = context.Barrier(3), context.Queue()
+    for place in range(3):
+        asker = Study(provider, tmp_path, f"e{place}") if same_calls else study
+        numbers = range(8) if same_calls else range(8 * place, 8 * place + 8)
+        arguments = asker.set(model={"max_calls": 10}).file, numbers, barrier, paid
+        context.Process(target=_ask_in_a_process, args=arguments).start()
+    ends = [end for _ in range(3) for end in paid.get(timeout=120)]
+    assert len(provider.calls) == ends.count(True) == (8 if same_calls else 10)
+    assert ends.count(None) == (0 if same_calls else 14)
+
+
+def test_a_dead_buyers_claim_blocks_nobody(study):
+    ws = study.set(model={"max_calls": 1}).ws
+    code = (
+        "import os, sys; from dynamictrf.storage.claims import Claims, Folder, JournalName;"
+        "claims, journal = Claims(Folder.at(sys.argv[1])), JournalName.new('acme', 's');"
+        "claims.add(journal, [(sys.argv[2], 0)], (1, 0)); os._exit(0)"
+    )
+    claims = ws.store.root / "claims"
+    subprocess.run([sys.executable, "-c", code, str(claims), request(ws, 0).key], check=True)
+    assert ask_all(study, [0])[0].paid and not claims.names()
+
+
+def test_a_claim_from_another_machine_holds_only_while_it_beats(study, monkeypatch):
+    monkeypatch.setattr(lock, "BEAT_S", 0.02)
+    ws, journal, watcher = study.ws, JournalName.new("acme", "shelf"), study.ws.store.claims
+    with monkeypatch.context() as patch:
+        patch.setattr(lock, "_machine", lambda: "elsewhere")
+        name = ws.store.claims.add(journal, [("key", 0)], (0, 0))
+    folder, beats = ws.store.root / "claims", set()
+    eventually(lambda: beats.update(folder.read(n) for n in folder.names()) or len(beats) > 3)
+    assert name in watcher.live()
+    claim = folder.read(name)
+    ws.store.claims.release(journal)
+    folder.write(name, claim)
+    assert name in watcher.live()
+    monkeypatch.setattr(lock, "SILENCE_S", 0.1)
+    eventually(lambda: not watcher.live())
+
+
+def test_a_call_in_another_experiments_open_batch_is_not_bought_again(study, provider, tmp_path):
+    other = Study(provider, tmp_path, "other").set(model={"batch": True, "max_attempts": 1}).ws
+    provider.batches.fault = lambda step: Http(503) if step == "poll" else None
+    with pytest.raises(StoppedError):
+        buy_in_batches(other, probe_requests(other))
+    ws = study.set(probe={"k": 4}).ws
+    for buying in (run, lambda ws: buy_in_batches(ws, probe_requests(ws))):
+        with pytest.raises(StoppedError, match="open batch of the experiment other holds 24 calls"):
+            buying(ws)
+    provider.batches.fault, provider.batches.held = lambda step: None, True
+    with ThreadPoolExecutor() as pool:
+        collecting = pool.submit(buy_in_batches, other, probe_requests(other))
+        eventually(ws.store.claims.live)
+        waiting = pool.submit(run, ws)
+        assert not wait([waiting], 0.5).done
+        provider.batches.held = False
+        collecting.result(), waiting.result()
+    assert len(study.replies()) == len(provider.billed) == 32
