@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import aiohttp
 import httpx2
@@ -136,6 +136,8 @@ def _status_inside(document: Document) -> int | None:
 def _text(content: Any) -> str:
     if isinstance(content, str):
         return content
+    if content is None:
+        return ""
     return "".join(
         words(part.get("text")) for part in tables(content) if part.get("type") == "text"
     )
@@ -145,7 +147,8 @@ def _thought(message: Document) -> str:
     thought = message.get("reasoning_content") or message.get("reasoning")
     if isinstance(thought, str):
         return thought
-    parts = tables(message.get("content"))
+    if not (parts := tables(message.get("content"))):
+        return ""
     return "".join(
         _text(p.get("thinking") or p.get("text")) for p in parts if p.get("type") == "thinking"
     )
@@ -168,49 +171,53 @@ def _tokens(usage: Document, thought: str, text: str) -> tuple[int, int, int] | 
 
 def _joined(chunks: list[Any], failures: Failures) -> Document:
     """The completion that a stream's chunks add up to."""
-    whole: Document = {}
-    deltas: list[Document] = []
-    reason = None
+    texts: list[str] = []
+    others: list[Document] = []  # the deltas that are more than a piece of text
+    usage = reason = None
     for chunk in chunks:
         if not isinstance(chunk, dict):
             raise failures.garbled(words(chunk))
         if chunk.get("error"):
             said = rejection(_status_inside(chunk) or 500, chunk)
-            raise failures.rejected(said, begun=bool(deltas))
-        for name in ("model", "usage", "system_fingerprint"):
-            if chunk.get(name):
-                whole[name] = chunk[name]
-        for choice in tables(chunk.get("choices")):
-            deltas.append(table(choice.get("delta")))
+            raise failures.rejected(said, begun=bool(texts))
+        usage = chunk.get("usage") or usage
+        choices = chunk.get("choices")
+        if choices and isinstance(choices, list) and isinstance(choice := choices[0], dict):
             reason = choice.get("finish_reason") or reason
-    if not deltas:
-        return whole
+            delta = choice.get("delta")
+            if isinstance(delta, dict) and len(delta) == 1 and type(delta.get("content")) is str:
+                texts.append(delta["content"])
+            else:
+                others.append(delta := table(delta))
+                texts.append(_text(delta.get("content")))
     message = {
-        "content": "".join([_text(delta["content"]) for delta in deltas if "content" in delta]),
-        "reasoning": "".join([_thought(delta) for delta in deltas]),
-        "refusal": "".join([words(delta["refusal"]) for delta in deltas if "refusal" in delta]),
+        "content": "".join(texts),
+        "reasoning": "".join(map(_thought, others)),
+        "refusal": "".join(
+            delta["refusal"] for delta in others if type(delta.get("refusal")) is str
+        ),
     }
-    return whole | {"choices": [{"message": message, "finish_reason": reason}]}
+    named = next((chunk for chunk in chunks if chunk.get("model")), {})
+    choices = [{"message": message, "finish_reason": reason}] if texts else []
+    return named | {"choices": choices, "usage": usage}
 
 
 class OpenAIReasoner(StreamingReasoner):
     def __init__(self, model: Model, key: Key) -> None:
         super().__init__(model, key)
-        self._client = open_client(model, key)
-        self._url = f"{endpoint(model)}/chat/completions"  # A relative one is parsed twice a call.
+        self._http = http_client(model)
+        self._client = open_client(model, key, self._http)
+        self._first: httpx2.Request | None = None
+        self._url = f"{endpoint(model)}/chat/completions"
         self._bodies = Bodies(partial(request_body, model), _STREAMING)
 
     async def _send(self, message: Message, heard: Heard, *, stream: bool) -> Reply:
-        # `chat.completions.create` would check, copy and encode the picture for every sample.
         with classified(self._failures):
-            response: Any = await self._client.post(
-                self._url,
-                content=self._bodies.of(message, stream=stream),
-                cast_to=httpx2.Response,
-                stream=True,
-                stream_cls=openai.AsyncStream[object],
-            )
+            response = await self._post(self._bodies.of(message, stream=stream))
             body = await receive(response, heard, self._failures, b"[DONE]")
+        if not response.is_success:
+            said = rejection(response.status_code, parse(body), retry_after(response.headers))
+            raise self._failures.rejected(said)
         chunks = events(body)
         document = _joined(chunks, self._failures) if chunks else parse(body)
         try:
@@ -225,6 +232,25 @@ class OpenAIReasoner(StreamingReasoner):
 
     async def close(self) -> None:
         await self._client.close()
+
+    async def _post(self, body: bytes) -> httpx2.Response:
+        """Building a request takes the SDK a third of a call's CPU, and only the body differs.
+        So later ones are copies of its first, sent through its own HTTP client."""
+        if first := self._first:
+            request = httpx2.Request(
+                "POST", first.url, headers=first.headers, content=body, extensions=first.extensions
+            )
+            return await self._http.send(request, stream=True)
+        response: Any = await self._client.post(
+            self._url,
+            content=body,
+            cast_to=httpx2.Response,
+            stream=True,
+            stream_cls=openai.AsyncStream[object],
+        )
+        self._first = response.request
+        response.request.headers.pop("Content-Length")
+        return cast(httpx2.Response, response)
 
     def _stop_streaming(self) -> CallError:
         said = "The server's streams have no token counts, so replies are asked for whole."
@@ -272,7 +298,7 @@ class OpenAIBatches:
     def __init__(self, model: Model, key: Key) -> None:
         self._model = model
         self._failures = Failures(model, key)
-        self._client = open_client(model, key)
+        self._client = open_client(model, key, http_client(model))
 
     def lines(self, call_ids: Sequence[str], message: Message) -> list[bytes]:
         body = orjson.Fragment(request_body(self._model, message))
@@ -362,7 +388,11 @@ class OpenAIBatches:
         return self._failures.rejected(Rejection(400, words(first.message), labels))
 
 
-def open_client(model: Model, key: Key) -> openai.AsyncOpenAI:
+def http_client(model: Model) -> httpx2.AsyncClient:
+    return openai.DefaultAioHttpClient(follow_redirects=False, limits=connection_limits(model))
+
+
+def open_client(model: Model, key: Key, http: httpx2.AsyncClient) -> openai.AsyncOpenAI:
     """A client that never retries, follows no redirect, and leaves timing a call to its caller."""
     return openai.AsyncOpenAI(
         api_key=key.value,
@@ -370,9 +400,7 @@ def open_client(model: Model, key: Key) -> openai.AsyncOpenAI:
         max_retries=0,
         timeout=connection_timeout(model),
         default_headers=_headers(model, key),
-        http_client=openai.DefaultAioHttpClient(
-            follow_redirects=False, limits=connection_limits(model)
-        ),
+        http_client=http,
     )
 
 

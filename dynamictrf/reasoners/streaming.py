@@ -106,8 +106,11 @@ async def receive(response: httpx2.Response, heard: Heard, failures: Failures, e
 
 def events(body: bytes) -> list[Any]:
     """The data of a stream's events. There are none where the server sent its reply whole."""
-    lines = (line for line in body.splitlines() if line.startswith(b"data:"))
-    return [parse(line[5:]) for line in lines if not line.rstrip().endswith(b"[DONE]")]
+    data = [line[5:] for line in body.splitlines() if line[:5] == b"data:"]
+    if data and data[-1].strip() == b"[DONE]":
+        data.pop()
+    whole = parse(b"[%b]" % b",".join(data))  # at once, which is faster
+    return whole if isinstance(whole, list) else [parse(datum) for datum in data]
 
 
 def connection_timeout(model: Model) -> httpx2.Timeout:

@@ -3,7 +3,7 @@
 import re
 
 _PIECE = re.compile(r"[^\W\d]+|\d{1,3}|[^\w\s]+| (?=\d)")
-_PIECES_PER_TOKEN = 1.3  # Today's tokenizers stay under 1, and a cut at least doubles it.
+_PIECES_PER_TOKEN = 1.3  # It is near 0.9 for a whole prompt, and a cut at least doubles it.
 _SMALLEST_CUT = 512
 
 

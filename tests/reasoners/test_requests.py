@@ -6,7 +6,7 @@ from dynamictrf.reasoners.base import Message
 from dynamictrf.reasoners.gemini import request_body as gemini_body
 from dynamictrf.reasoners.openai import request_body as openai_body
 from dynamictrf.settings.model import Model
-from tests.support.provider import Stream
+from tests.support.provider import Stream, rate_limit
 
 PNG = bytes(range(256))
 
@@ -113,3 +113,11 @@ def test_azure_is_reached_by_its_v1_address_and_read_through_its_filter_chunks(o
     )
     assert call.body["max_completion_tokens"] == 8
     assert (reply.text, reply.served_model, reply.finish) == ("yes", "snapshot", "stop")
+
+
+def test_later_requests_are_sent_and_fail_as_the_first_would(api, server):
+    server.fault = lambda call: rate_limit(call, 39) if call.number == 2 else None
+    _, reply, error = api.ask_in_turn(3, png=PNG, key="a-key")
+    first, *later = server.calls
+    assert [(call.headers, call.body) for call in later] == [(first.headers, first.body)] * 2
+    assert (reply.finish, error.retry_after_s, error.maybe_billed) == ("stop", 39, False)
