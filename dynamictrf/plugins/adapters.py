@@ -13,7 +13,9 @@ from dynamictrf.problems.families import Family
 from dynamictrf.problems.forms import Form, Namer, NodeSet, Number, Path, YesNo, same_number
 from dynamictrf.problems.graphs import unknown_node_fault
 from dynamictrf.question import Question
-from dynamictrf.trfs.texts import Graph, TextForm
+from dynamictrf.trfs.escaping import tagless
+from dynamictrf.trfs.shown import Graph
+from dynamictrf.trfs.texts import TextForm
 from dynamictrf.trfs.wording import Templates
 
 if TYPE_CHECKING:
@@ -160,8 +162,17 @@ def _rounds_to(right: float, given: float) -> bool:
 
 def text_form(entry: Entry) -> TextForm:
     def write(graph: Graph, words: Templates, none: str) -> str:
-        edges = [(u, v, {"weight": w} if graph.weighted else {}) for u, v, w in graph.edges]
+        edges: list[tuple[int, int, dict[str, object]]] = [
+            (u, v, {"weight": w} if graph.weighted else {}) for u, v, w in graph.edges
+        ]
+        for (_, _, data), relation in zip(edges, graph.relations or (), strict=False):
+            data |= {"label": tagless(relation)} if relation else {}
         plain = {"nodes": graph.nodes, "edges": edges, "directed": graph.directed}
+        if names := graph.names:
+            plain["node_data"] = [
+                {tagless(key): tagless(own[key]) for key in own} | {"name": tagless(names[node])}
+                for node, own in graph.described()
+            ]
         return f"\n{entry.remembered('text', graph=plain)}"
 
     return write

@@ -207,8 +207,8 @@ class Host:
             ) from None
 
 
-def _networkx(graph: dict[str, Any]) -> "nx.Graph[int]":
-    """`graph` has `nodes`, `directed`, `edges` with their attributes, and maybe `node_data`."""
+def _networkx(graph: dict[str, Any]) -> "nx.Graph[Any]":
+    """`graph` has `nodes`, `directed`, `edges` with their attributes, and `node_data` if named."""
     ends = [(u, v) if graph["directed"] or u < v else (v, u) for u, v, _ in graph["edges"]]
     if len(set(ends)) < len(ends):
         built: nx.Graph[int] = nx.MultiDiGraph() if graph["directed"] else nx.MultiGraph()
@@ -216,6 +216,8 @@ def _networkx(graph: dict[str, Any]) -> "nx.Graph[int]":
         built = nx.DiGraph() if graph["directed"] else nx.Graph()
     built.add_nodes_from(enumerate(graph.get("node_data") or [{}] * graph["nodes"]))
     built.add_edges_from(map(tuple, graph["edges"]))
+    if "node_data" in graph:
+        return nx.relabel_nodes(built, dict(built.nodes(data="name")))
     return built
 
 

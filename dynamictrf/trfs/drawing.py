@@ -8,14 +8,14 @@ from dataclasses import asdict
 
 from dynamictrf.child import Child, ChildCrashError, ChildError
 from dynamictrf.errors import ExpectedError
-from dynamictrf.trfs.fonts import ALL_FONTS, needs_other_fonts
+from dynamictrf.trfs.fonts import ALL_FONTS, font_obstacle, needs_other_fonts
 from dynamictrf.trfs.pictures import Picture
 
 _START_LIMIT_S = 120
 
 
 class DrawError(ExpectedError):
-    """A picture could not be drawn, even with straight edges."""
+    """A picture could not be drawn: a font is missing, or even straight edges failed."""
 
 
 def draw(picture: Picture, timeout_s: float = 30) -> bytes:
@@ -74,6 +74,8 @@ class _Worker:
         self._abandoned = False
 
     def draw(self, picture: Picture) -> bytes:
+        if obstacle := font_obstacle(picture.source):
+            raise DrawError(f"This picture cannot be drawn: {obstacle}")
         if self._process and self._all_fonts != needs_other_fonts(picture.source):
             self.close()
         straight = False

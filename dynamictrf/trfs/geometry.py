@@ -12,6 +12,9 @@ from itertools import combinations
 from typing import Self
 
 import numpy as np
+from pygraphviz import AGraph
+
+POINTS_PER_INCH = 72
 
 # Dark enough to read as text, and in the palette that PNGs are saved with.
 COLOURS = ("#000000", "#0033ff", "#cc0000", "#009900", "#cc00cc", "#cc6600", "#009999", "#663399")
@@ -81,6 +84,12 @@ class Box:
         left, bottom = _cell(self.centre - self.size / 2)
         right, top = _cell(self.centre + self.size / 2)
         return ((x, y) for x in range(left, right + 1) for y in range(bottom, top + 1))
+
+
+def node_box(graph: AGraph, node: str) -> Box:
+    attributes = graph.get_node(node).attr
+    inches = complex(float(attributes["width"]), float(attributes["height"]))
+    return Box(parse_point(attributes["pos"]), inches * POINTS_PER_INCH)
 
 
 def place_labels(

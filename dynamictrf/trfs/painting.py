@@ -89,7 +89,8 @@ class _Canvas:
                 case "T":
                     x, y = step["pt"]
                     x += step["width"] * {"l": 0.5, "c": 0, "r": -0.5}[step["align"]]
-                    mask, across, down = _text(step["text"], round(4 * size * self._zoom), bold)
+                    text = step["text"].replace("\\\\", "\\")  # Graphviz leaves them escaped.
+                    mask, across, down = _text(text, round(4 * size * self._zoom), bold)
                     x, y = (x - self._left) * self._zoom, (y - self._bottom) * self._zoom
                     image.paste(colour, (round(x + across), round(image.height - y + down)), mask)
 

@@ -11,11 +11,14 @@ from functools import cache, cached_property
 
 from dynamictrf.console import printable
 from dynamictrf.digest import digest
-from dynamictrf.problems import OWN
+from dynamictrf.problems import OWN, problem_of
 from dynamictrf.problems.base import Marks
 from dynamictrf.question import Edge, Question
+from dynamictrf.trfs.fonts import font_obstacle
+from dynamictrf.trfs.named_pictures import NamedSource
 from dynamictrf.trfs.names import Style
-from dynamictrf.trfs.texts import Graph, edge_writer
+from dynamictrf.trfs.shown import Graph
+from dynamictrf.trfs.texts import edge_writer
 
 PICTURES_VERSION = 2
 
@@ -23,6 +26,9 @@ PICTURES_VERSION = 2
 MAX_PICTURE_NODES = 60
 MAX_PICTURE_EDGES = 300
 MAX_PICTURE_WEIGHTS = 120
+MAX_NAMED_NODES = 40
+MAX_NAMED_EDGES = 50
+MAX_NAMED_CHARACTERS = 1600
 
 _PAGE_INCHES = 8
 _NAMED_PAGE_INCHES = 20  # Names take more room than numbers, and are for people to read.
@@ -91,6 +97,31 @@ def fits_a_picture(nodes: int, edges: int, *, weighted: bool = False) -> bool:
     """Whether a person could still read a picture of a graph of this size."""
     most_edges = MAX_PICTURE_WEIGHTS if weighted else MAX_PICTURE_EDGES
     return nodes <= MAX_PICTURE_NODES and edges <= most_edges
+
+
+def picture_obstacle(question: Question) -> str | None:
+    """Why a model is sent no picture of this question, if it is not: its size, or a font."""
+    nodes, edges = question.nodes, len(question.edges)
+    if question.names:
+        most_nodes, most_edges = MAX_NAMED_NODES, MAX_NAMED_EDGES
+    else:
+        weighted = any(len(edge) == 3 for edge in question.edges[:1])
+        most_nodes = MAX_PICTURE_NODES
+        most_edges = MAX_PICTURE_WEIGHTS if weighted else MAX_PICTURE_EDGES
+    if nodes > most_nodes or edges > most_edges:
+        return (
+            f"Pictures are ruled out: one shows up to {most_nodes} "
+            f"{'named ' * bool(question.names)}nodes and {most_edges} edges, "
+            f"and this graph has {nodes:,} and {edges:,}."
+        )
+    text = NamedSource(Graph.of(question, problem_of(question))).text if question.names else ""
+    if len(text) > MAX_NAMED_CHARACTERS:
+        return (
+            f"Pictures are ruled out: one shows up to {MAX_NAMED_CHARACTERS:,} characters of "
+            f"names, labels and attributes, and this graph has {len(text):,}."
+        )
+    obstacle = font_obstacle(text)
+    return obstacle and f"Pictures are ruled out: {obstacle}"
 
 
 def sketch(graph: Graph, marks: Marks) -> PictureSource:

@@ -9,14 +9,18 @@ from typing import Any
 from dynamictrf.errors import UserError
 from dynamictrf.problems import Problem, problem_of
 from dynamictrf.question import Question
-from dynamictrf.trfs.names import parse_trf
+from dynamictrf.trfs.escaping import plain
+from dynamictrf.trfs.named_pictures import NamedSource
+from dynamictrf.trfs.names import Style, parse_trf
 from dynamictrf.trfs.pictures import PICTURES_VERSION, SKETCHES, Picture, PictureSource
-from dynamictrf.trfs.texts import TEXTS, Graph, TextForm
+from dynamictrf.trfs.shown import Graph
+from dynamictrf.trfs.texts import TEXTS, TextForm
 from dynamictrf.trfs.wording import load_wording
 
 PROMPTS_VERSION = 1
 # The wording's table for an undirected graph and for a directed one.
 _KINDS, _WEIGHTED_KINDS = ("undirected", "directed"), ("weighted", "weighted_directed")
+_NAMED_KINDS = ("named", "named_directed")
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ class Presenter:
         self.pictures_version = pictures_version
         self.texts = texts
         self._wording = load_wording(prompts_version, wording_file)
+        shared = self._wording["texts"]
+        self._words = {kind: shared | words for kind, words in self._wording.items()}
 
     def prompt(self, question: Question, trf: str) -> Prompt:
         parts = self.parts(question, trf)
@@ -58,13 +64,15 @@ class Presenter:
         problem = problem_of(question)
         graph = self.describe(question, trf)
         answer_format = self._template(problem, "answer_format", problem.answer_format).format()
+        if question.names:
+            answer_format = self._wording["own"]["answer_format"].format()
         return Parts(graph.text, self._question(question, problem), answer_format, graph.picture)
 
     def describe(self, question: Question, trf: str) -> Prompt:
         """The graph alone."""
         form, problem = parse_trf(trf, tuple(self.texts)), problem_of(question)
         shown = _shown(question, problem, self.pictures_version)
-        words = self._wording[shown.kind]
+        words = self._words[shown.kind]
         hosts = question.hosts or 0
         sentences = [
             words["intro"].format(
@@ -76,19 +84,27 @@ class Presenter:
                 first_task=hosts,
             )
         ]
+        if shown.graph.names:
+            sentences += self._extent(question, shown.graph.names)
         if form.style:
             sentences.append(words["picture"].format())
             if shown.marks.legend:
                 sentences.append(self._wording["nodes"][shown.marks.legend].format())
+            if shown.graph.names:
+                sentences += self._named_legend(question, shown, alone=not form.text)
         if form.text:
+            if (
+                shown.kind in self._wording["meaning"]
+                and form.text not in self._wording[shown.kind]
+            ):
+                sentences.append(self._wording["meaning"][shown.kind].format())
             sentences.append(self.texts[form.text](shown.graph, words, self._none))
         text = " ".join(sentences)
         if data := problem.node_data(question, in_text=bool(form.text)):
             (key, rows), templates = data, self._wording["nodes"]
             listed = "\n".join(templates[f"{key}_row"].format(**row) for row in rows)
             text += "\n" + templates[key].format(rows=listed or self._none)
-        picture = shown.sketch.picture(form.style, self.pictures_version) if form.style else None
-        return Prompt(text, picture)
+        return Prompt(text, shown.picture(form.style) if form.style else None)
 
     def baseline(self, name: str, question: Question, trf: str = "set", **earlier: str) -> Prompt:
         """A prompt of the wording file's [baseline] table.
@@ -104,6 +120,23 @@ class Presenter:
             **earlier,
         )
         return Prompt(text, parts.picture)
+
+    def _extent(self, question: Question, names: tuple[str, ...]) -> list[str]:
+        """That the graph is part of a larger one, and where it was cut."""
+        cut: tuple[int, ...] | None = getattr(question, "cut", None)
+        words, listed = self._wording["own"], ", ".join(plain(names[node]) for node in cut or ())
+        sentences = [] if cut is None else [words["part"].format()]
+        return [*sentences, words["cut"].format(names=listed)] if listed else sentences
+
+    def _named_legend(self, question: Question, shown: "_Shown", *, alone: bool) -> list[str]:
+        words, sentences = self._wording["own"], []
+        if shown.graph.relations or shown.graph.weighted:
+            sentences.append(words["labels_picture"].format())
+        if question.about:
+            sentences.append(words["about_picture"].format())
+        if alone and (whole := ", ".join(map(plain, shown.named.shortened))):
+            sentences.append(words["shortened"].format(names=whole))
+        return sentences
 
     @cached_property
     def _none(self) -> str:
@@ -132,11 +165,22 @@ class _Shown:
         self.graph, self.marks = Graph.of(question, problem), problem.marks(question)
         kinds = _WEIGHTED_KINDS if self.graph.weighted else _KINDS
         self.kind = problem.graph_kind or kinds[question.directed]
-        self._sketch = SKETCHES[pictures_version]
+        if self.graph.names:
+            self.kind = _NAMED_KINDS[question.directed]
+        self._about, self._version = question.about or (), pictures_version
+
+    def picture(self, style: Style) -> Picture:
+        if self.graph.names:
+            return Picture(self.named.source(style), style.layout, self._version)
+        return self._sketch.picture(style, self._version)
 
     @cached_property
-    def sketch(self) -> PictureSource:
-        return self._sketch(self.graph, self.marks)
+    def named(self) -> NamedSource:
+        return NamedSource(self.graph, self._about)
+
+    @cached_property
+    def _sketch(self) -> PictureSource:
+        return SKETCHES[self._version](self.graph, self.marks)
 
 
 _shown = lru_cache(maxsize=8)(_Shown)

@@ -9,10 +9,18 @@ from PIL import Image
 from pygraphviz import AGraph, Edge
 
 from dynamictrf.trfs.fonts import our_fonts
-from dynamictrf.trfs.geometry import Box, Curve, format_point, parse_point, place_labels
+from dynamictrf.trfs.geometry import (
+    POINTS_PER_INCH,
+    Curve,
+    format_point,
+    node_box,
+    parse_point,
+    place_labels,
+)
+from dynamictrf.trfs.named_layout import lay_out_named
+from dynamictrf.trfs.named_pictures import NAMED
 from dynamictrf.trfs.routing import EdgeRouter
 
-POINTS_PER_INCH = 72
 _DIGIT_WIDTH = 0.64  # of the font size, in DejaVu Sans
 _ARC_GAP = 7.0
 _LABEL_GAP = 6.0
@@ -29,6 +37,8 @@ _MOST_STRETCH = 1.5  # of one axis beyond the other
 def lay_out(source: str, engine: str, *, straight: bool = False, version: int = 1) -> AGraph:
     """Give every node, edge and weight its final position."""
     graph = AGraph(string=source)
+    if graph.graph_attr.get("class") == NAMED:
+        return lay_out_named(graph, engine, straight=straight)
     weights = {edge: label for edge in graph.edges() if (label := edge.attr["xlabel"])}
     for edge in weights:
         # We place these ourselves. Left on, they also crash Graphviz's second pass.
@@ -62,7 +72,8 @@ def lay_out(source: str, engine: str, *, straight: bool = False, version: int = 
 
 def to_png(graph: AGraph, version: int = 1) -> bytes:
     """A palette of 216 colours holds all of ours, and keeps the file small."""
-    if version >= 2 and graph.string().isascii():  # Other scripts need Graphviz's text shaping.
+    # Other scripts need Graphviz's text shaping.
+    if version >= 2 and all((node.attr["label"] or "").isascii() for node in graph.nodes()):
         from dynamictrf.trfs.painting import paint
 
         image = paint(graph)
@@ -76,12 +87,6 @@ def to_png(graph: AGraph, version: int = 1) -> bytes:
     file = io.BytesIO()
     page.save(file, "PNG", compress_level=4 if version >= 2 else 6)
     return file.getvalue()
-
-
-def node_box(graph: AGraph, node: str) -> Box:
-    attributes = graph.get_node(node).attr
-    inches = complex(float(attributes["width"]), float(attributes["height"]))
-    return Box(parse_point(attributes["pos"]), inches * POINTS_PER_INCH)
 
 
 def scale(graph: AGraph) -> float:

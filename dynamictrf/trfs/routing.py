@@ -45,7 +45,7 @@ class EdgeRouter:
         self._half_page = max((high - low).real, (high - low).imag) / 2 + self._radii.min() / 2
         self._taken: defaultdict[tuple[int, int], list[float]] = defaultdict(list)
 
-    def route(self, tail: int, head: int, *, shared: bool) -> Curve | None:
+    def route(self, tail: int, head: int, *, shared: bool, arrow: bool = True) -> Curve | None:
         """`shared`: other edges join the same two nodes, and each keeps clear of the rest."""
         start, end = self._nodes[tail].centre, self._nodes[head].centre
         if start == end or (bend := self._bend(tail, head, shared)) is None:
@@ -64,7 +64,7 @@ class EdgeRouter:
 
         t0 = _last(lambda t: self._holds(tail, blossom(t, t, t)), 0, 0.8)
         t1 = _last(lambda t: self._holds(head, blossom(t, t, t)), 1, t0)
-        tip = blossom(t1, t1, t1) if self._arrow else None
+        tip = blossom(t1, t1, t1) if self._arrow and arrow else None
         if tip is not None:
             t1 = _last(lambda t: abs(blossom(t, t, t) - tip) < self._arrow, t1, (t0 + t1) / 2)
         part = ((t0, t0, t0), (t0, t0, t1), (t0, t1, t1), (t1, t1, t1))

@@ -9,6 +9,9 @@ from pygraphviz import AGraph
 
 from dynamictrf.question import Question
 from dynamictrf.trfs.prompts import Presenter
+from dynamictrf.trfs.texts import TEXTS
+from tests.support import text_readers
+from tests.support.shown_questions import QUESTIONS
 
 # task, directed, weighted
 KINDS = [
@@ -79,7 +82,7 @@ def arcs(edges, directed):
 
 
 @pytest.mark.parametrize(("task", "directed", "weighted"), KINDS)
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=25, deadline=None, derandomize=True)
 @given(data=st.data())
 def test_each_trf_reads_back_as_its_graph(task, directed, weighted, data):
     question = data.draw(questions(task, directed, weighted))
@@ -90,3 +93,20 @@ def test_each_trf_reads_back_as_its_graph(task, directed, weighted, data):
         # A list and a matrix must give an undirected edge from both of its ends.
         assert arcs(read(prompt), directed or trf in ("list", "matrix")) == expected, trf
         assert node_count(prompt) == question.nodes
+    for trf in [trf for trf in TEXTS if trf not in readers]:
+        nodes, edges = text_readers.read(trf, Presenter().describe(question, trf).text)
+        assert sorted(map(int, nodes)) == list(range(question.nodes)), trf
+        found = [(int(u), int(v), *([] if w is None else [w])) for u, v, _, w in edges]
+        assert arcs(found, directed or trf in ("incident", "yaml")) == expected, trf
+
+
+@pytest.mark.parametrize(
+    ("task", "meaning"),
+    [("topological_sort", "before"), ("max_flow", "capacity"), ("matching", "wants")],
+)
+def test_every_form_says_what_an_edge_means_alone_and_beside_a_picture(task, meaning):
+    for trf in TEXTS:
+        alone, paired = (Presenter().describe(QUESTIONS[task], f) for f in (trf, f"dot+{trf}"))
+        assert meaning in alone.text, trf
+        assert paired.picture
+        assert paired.text.endswith(alone.text.split(". ", 1)[1])

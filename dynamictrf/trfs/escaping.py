@@ -1,0 +1,92 @@
+"""Names as data: whatever one holds, it ends no string, opens no tag and breaks no line.
+
+A model copies a name as it saw it, so only escapes that the grader undoes are used: `\\uXXXX`, a
+backslash before a quote or a backslash, and HTML's entities.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+_UNSEEN = r"\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff"
+_TAG = r"<(?=\s*[^\s\d=])"  # but not the sign in "x < 3"
+_IN_A_STRING = re.compile(rf"[{_UNSEEN}]|{_TAG}")
+_CONTROL = re.compile(rf"[{_UNSEEN}]")
+_SYNTAX = re.compile(rf'[{_UNSEEN}"\\<>,;()|=]|:\s|--|\s\s|\s&\s|^[\s#]|[\s:]$|^[-+]?$')
+_ENTITIES = {
+    "&": "&amp;",
+    "<": "&lt;",
+    ">": "&gt;",
+    '"': "&quot;",
+    "\\": "&#92;",
+    "\n": "&#10;",
+    "\r": "&#13;",
+    "\t": "&#9;",
+}
+_MARKUP = str.maketrans(_ENTITIES)
+# Mermaid has codes of its own that start with #, so it gets only entities with names.
+_MERMAID = str.maketrans(
+    _ENTITIES
+    | {"\\": "&bsol;", "\n": "&NewLine;", "\t": "&Tab;", "\r": "\r", "#": "&num;", "`": "&grave;"}
+    | {"|": "&vert;", "%": "&percnt;"}
+)
+_NOT_IN_AN_IDENTIFIER = re.compile(r"[\W\u00aa-\u00be]+")
+_IDENTIFIER_LENGTH = 60
+
+
+def quoted(text: str) -> str:
+    """A string in JSON, YAML, Turtle and Cypher alike."""
+    return '"' + _IN_A_STRING.sub(_code, text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+
+
+@lru_cache(maxsize=65_536)
+def plain(text: str, *taken: str) -> str:
+    """For prose: bare unless it could be read as syntax, or as one of the words `taken`."""
+    return quoted(text) if _SYNTAX.search(text) or text in taken else text
+
+
+def in_markup(text: str) -> str:
+    """For XML, and inside the quotes of GML and DOT. XML cannot hold a control character."""
+    return visible(text.translate(_MARKUP)).replace("\\", "&#92;")
+
+
+def in_mermaid(text: str) -> str:
+    return visible(text.translate(_MERMAID))
+
+
+def visible(text: str) -> str:
+    return _CONTROL.sub(_code, text)
+
+
+def tagless(text: str) -> str:
+    """For a text whose syntax is not ours to know."""
+    return _IN_A_STRING.sub(_code, text)
+
+
+def identifiers(texts: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:
+    """A distinct word for each text. It starts with a letter, and is the text if that will do."""
+    used = set(taken)
+    words = {}
+    for text in texts:
+        word = _NOT_IN_AN_IDENTIFIER.sub("_", text).strip("_")[:_IDENTIFIER_LENGTH]
+        words[text] = word if word[:1].isalpha() and word.isidentifier() else _ascii_word(word)
+    found = {text: word for text, word in words.items() if word == text and word not in used}
+    used.update(found)
+    counts: dict[str, int] = {}
+    for text, stem in words.items():
+        if text not in found:
+            word = stem
+            while word in used:
+                counts[stem] = counts.get(stem, 1) + 1
+                word = f"{stem}_{counts[stem]}"
+            used.add(word)
+            found[text] = word
+    return found
+
+
+def _ascii_word(word: str) -> str:
+    return "n" + word.encode("ascii", "ignore").decode()
+
+
+def _code(found: re.Match[str]) -> str:
+    return f"\\u{ord(found[0]):04x}"

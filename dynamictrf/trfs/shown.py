@@ -1,0 +1,95 @@
+"""A question's graph as every TRF shows it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+from typing import Any, NamedTuple, Self
+
+from dynamictrf.problems import Problem
+from dynamictrf.question import Question
+
+Arc = tuple[int, int, float]
+
+
+class Link(NamedTuple):
+    """An edge with all that is shown of it."""
+
+    tail: int
+    head: int
+    weight: float | None
+    relation: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """An edge without a weight has weight 1. In a matching, every edge starts at its host."""
+
+    nodes: int
+    edges: tuple[Arc, ...]
+    directed: bool
+    weighted: bool
+    hosts: int | None = None
+    names: tuple[str, ...] | None = None
+    relations: tuple[str | None, ...] | None = None
+    attributes: tuple[tuple[tuple[str, str], ...], ...] | None = None
+
+    @classmethod
+    def of(cls, question: Question, problem: Problem[Any]) -> Self:
+        weighted = problem.shows_weights(question)
+        edges = [
+            (edge[0], edge[1], edge[2] if weighted and len(edge) == 3 else 1)
+            for edge in question.edges
+        ]
+        hosts = question.hosts if "hosts" in problem.required else None
+        if hosts is not None:
+            edges = [(u, v, w) if u < v else (v, u, w) for u, v, w in edges]
+        directed = question.directed or hosts is not None
+        relations = question.relations if any(question.relations or ()) else None
+        attributes = question.attributes if any(question.attributes or ()) else None
+        names = question.names
+        if names is None and (relations or attributes):
+            names = tuple(map(str, range(question.nodes)))
+        return cls(
+            question.nodes, tuple(edges), directed, weighted, hosts, names, relations, attributes
+        )
+
+    @property
+    def rows(self) -> range:
+        """The nodes that an edge can start at."""
+        return range(self.nodes if self.hosts is None else self.hosts)
+
+    @property
+    def columns(self) -> range:
+        """The nodes that an edge can end at."""
+        return range(self.hosts or 0, self.nodes)
+
+    @cached_property
+    def links(self) -> tuple[Link, ...]:
+        return tuple(
+            Link(u, v, (w if w % 1 else int(w)) if self.weighted else None, relation or None)
+            for (u, v, w), relation in zip(self.edges, self.relations or repeat(None), strict=False)
+        )
+
+    @cached_property
+    def leaving(self) -> list[list[Link]]:
+        """For each node, the links that can be followed from it, in the order of their heads."""
+        found: list[list[Link]] = [[] for _ in range(self.nodes)]
+        for link in self.links:
+            found[link.tail].append(link)
+            if not self.directed and link.tail != link.head:
+                found[link.head].append(link._replace(tail=link.head, head=link.tail))
+        return [sorted(links, key=lambda link: link.head) for links in found]
+
+    @cached_property
+    def isolated(self) -> list[int]:
+        return sorted(set(range(self.nodes)).difference(*(edge[:2] for edge in self.edges)))
+
+    @property
+    def has_parallel_edges(self) -> bool:
+        ends = tuple if self.directed else frozenset
+        return len({ends(edge[:2]) for edge in self.edges}) < len(self.edges)
+
+    def described(self) -> Iterator[tuple[int, dict[str, str]]]:
+        """Every node, with its attributes."""
+        return enumerate(map(dict, self.attributes or [()] * self.nodes))
