@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from base64 import b64encode
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -193,10 +194,11 @@ def ask(
     **flags: Unpack[Flags],
 ) -> Answer:
     """Route a question about a networkx graph or a graph file, ask the model, and check it."""
+    asked_at = time.time()
     plan = _plan(graph, question, experiment, dry_run, flags)
     if dry_run or plan.workspace is None:
         return plan.dry_run()
-    call = _call(plan, plan.workspace)
+    call = _call(plan, plan.workspace, asked_at)
     if not _inside_a_loop():
         return asyncio.run(call)
     with ThreadPoolExecutor(1) as thread:  # as in Jupyter, whose own loop is running
@@ -212,10 +214,11 @@ async def ask_async(
     **flags: Unpack[Flags],
 ) -> Answer:
     """The same as `ask`, without blocking the event loop."""
+    asked_at = time.time()
     plan = await asyncio.to_thread(_plan, graph, question, experiment, dry_run, flags)
     if dry_run or plan.workspace is None:
         return plan.dry_run()
-    return await _call(plan, plan.workspace)
+    return await _call(plan, plan.workspace, asked_at)
 
 
 def routed_messages(
@@ -272,22 +275,20 @@ def _inside_a_loop() -> bool:
     return True
 
 
-async def _call(plan: Plan, ws: "Workspace") -> Answer:
-    from dynamictrf.engine.runners import buy_directly
+async def _call(plan: Plan, ws: "Workspace", asked_at: float) -> Answer:
+    from dynamictrf.engine.asks import buy_one
 
-    requests = [ws.request(plan.numbered.question, plan.choice.trf, plan.choice.prompt, [0])]
-    cached = not await asyncio.to_thread(ws.missing, requests)
-    await buy_directly(ws, requests)
-    row = (await asyncio.to_thread(ws.replies, requests)).to_dict("records")[0]
+    request = ws.request(plan.numbered.question, plan.choice.trf, plan.choice.prompt, [0])
+    bought = await buy_one(ws, request)
+    row = bought.row
     answer = with_reply(plan.dry_run(), plan.numbered, row["text"])
     ending = _ENDINGS.get(row["finish"])
-    cost = row["cost_usd"]
     return replace(
         answer,
         notes=(*answer.notes, ending) if ending else answer.notes,
         input_tokens=row["input_tokens"],
         output_tokens=row["output_tokens"],
         reasoning_tokens=row["reasoning_tokens"],
-        cost_usd=cost if cost == cost else None,  # NaN without prices
-        cached=cached,
+        cost_usd=bought.cost_usd(asked_at),
+        cached=not bought.paid,
     )
