@@ -9,7 +9,7 @@ from dynamictrf.problems.forms.base import CONCLUDES, GOES_ON, HEDGE
 from dynamictrf.problems.replies import Marked, plain
 
 CUE = re.compile(
-    r"\b(final )?answers?(?: (?:to|for) (?:the|this|that|your) (?:question|problem))?"
+    r"\b(final )?answers?(?: (?:to|for) (?:the|this|that|your) (?:question|problem)(?: above)?)?"
     r"(?:,? (?:therefore|then|here),?)?(?: (?:is|are|(?:would|should|must|will) be)\b:?| ?[:=]"
     r"| - )\s?"
 )
@@ -19,16 +19,19 @@ SECOND_THOUGHT = re.compile(
 )
 _NOT_ITS_OWN = re.compile(
     r"\b(?:(?:wrong|incorrect|naive|tempting|previous|earlier|first|initial|example|possible) $"
-    r"|(?:not|n't|never) (?:think|say|believe|mean)|(?:one|you|some) (?:might|may|could))"
+    r"|perhaps|(?:not|n't|never) (?:think|say|believe|mean)|(?:one|you|some) (?:might|may|could))"
 )
-_CONDITION = re.compile(r"\b(?:if|whether|unless|otherwise|suppose|maybe|perhaps)\b")
+_CONDITION = re.compile(r"\b(?:if|whether|unless|otherwise|suppose|assuming|provided|when|maybe)\b")
 _INFERENCE = re.compile(r", (?:and )?(?:so|thus|hence|therefore)\b")
 _REASON = re.compile(r",? (?:because|since) ")
 NEXT_QUESTION = re.compile(r"\n(?:Q|Question):")
 _SENTENCE_END = re.compile(r"[.!?](?:\s|$)|\n")
-_RESULT = re.compile(r"answer|total|final|max|short|result|\b(?:so|thus|hence|therefore|overall)\b")
+_RESULT = re.compile(
+    r"answer|total|final|max|short|result|sum|together|\b(?:so|thus|hence|therefore|overall)\b"
+)
 _BOX_DOUBTED = re.compile(r"\W*+(?:or\b|is (?:not|wrong|incorrect|only)|isn't|would be wrong)")
 _BOX_DENIED = re.compile(r"(?:\bnot|n't|\bthan|at least|\bor)(?: be)?\W*+$")
+_OPENS_WITH_A_VERDICT = re.compile(r"(?:a: )?(?:yes|no|true|false)\b")
 _NEAR = 200
 _CONCLUSION_WITHIN = 6
 
@@ -123,7 +126,14 @@ def _stated(sentences: Sequence[str], form: Form[Value]) -> list[Value]:
     final, others = _cued(sentences, form) or ([], [])
     if final:
         return final
-    if values := others + form.find(_ends(sentences)):
+    if others:  # Only a verdict at the very start, or a later statement, can contradict them.
+        last = max(place for place, sentence in enumerate(sentences) if "answer" in sentence)
+        opening = sentences[:1] if last and _OPENS_WITH_A_VERDICT.match(sentences[0]) else []
+        later = [
+            s for s in sentences[last + 1 :][-2:] if CONCLUDES.search(s) or SECOND_THOUGHT.search(s)
+        ]
+        return others + (form.find([*opening, *later]) if opening or later else [])
+    if values := form.find(_ends(sentences)):
         return values
     # The conclusion may be followed by a few sentences that explain it.
     for sentence in reversed(sentences[-_CONCLUSION_WITHIN:]):

@@ -12,10 +12,10 @@ _THINKING = re.compile(
     rf"<(?:(?P<closes>\\?/ ?{_THOUGHT} ?|\|end_(?:of_thought|thinking)\||channel\|"
     r"|\|channel\|>final<\|message\||unused95)"
     rf"|{_THOUGHT}(?: [^<>]{{0,40}})?|\|(?:begin_of_thought|start_thinking)\|"
-    r"|\|channel\|>analysis<\|message\||\|channel|unused94)>(?!`| tags?\b)"
-    r"|[\[◁](?P<slash>/)?think(?:ing)?[\]▷]",
+    r"|\|channel\|>analysis<\|message\||\|channel|unused94)>(?!`| tags?\b)",
     re.IGNORECASE,
 )
+_OTHER_BRACKETS = re.compile(r"[\[◁](/?think(?:ing)?)[\]▷]", re.IGNORECASE)
 # What is left of gpt-oss's channels when a server drops the special tokens.
 _FINAL_CHANNEL = "assistantfinal"
 _PROGRAM = re.compile(
@@ -40,7 +40,8 @@ _WITHDRAWAL = re.compile(
     r"(?:^|[.!?>}\n])[\s*$]{0,6}(?:(?:wait|no|oops|hmm|actually|sorry|but|oh)\W{1,4}){0,3}"
     r"(?:(?:that|this)(?: answer)?(?: is| was|['’]s) (?:wrong|incorrect|a mistake|not (?:right"
     r"|correct))"
-    r"|i was (?:wrong|mistaken)|i made an? (?:mistake|error)|my mistake|correction:|scratch that)"
+    r"|i was (?:wrong|mistaken)|i made an? (?:mistake|error)|my mistake|correction:|scratch that)",
+    re.IGNORECASE,
 )
 _WITHDRAWING_WORDS = ("wrong", "mistake", "correct", "not right", "error", "scratch")
 
@@ -55,7 +56,7 @@ _CLEANUP = [
         ("\\", r"\\(?:emptyset|varnothing)|\\\{ ?\\\}", "∅"),
         ("\\", r"\\[lc]?dots", "..."),
         ("\\", r"\\(?:times|cdot)", "×"),
-        ("\\", r"\\color\{\w{1,12}\}", ""),
+        ("\\", r"\\(?:text)?color\{\w{1,12}\}", ""),
         ("\\", r"\\(?:text\w{0,2}|math\w{2,3}|boxed|fbox|underline|bm|bf|boldsymbol)\b", "\\\\z"),
         ("\\", r"\\z\{([^{}]*+)\}", r"\1"),
         (
@@ -123,8 +124,10 @@ def spoken(reply: str) -> str:
     kept: list[str] = []
     start = 0
     thinking = False
-    for mark in _THINKING.finditer(reply) if _may_think(reply) else ():
-        if mark["closes"] or mark["slash"]:
+    if "]" in reply or "▷" in reply:
+        reply = _OTHER_BRACKETS.sub(r"<\1>", reply)
+    for mark in _THINKING.finditer(reply):
+        if mark["closes"]:
             if not thinking:  # The prompt opened it.
                 kept = []
             thinking, start = False, mark.end()
@@ -140,11 +143,6 @@ def spoken(reply: str) -> str:
 def _less_code(block: re.Match[str]) -> str:
     """Tags that start a line are no code: some models answer before they close the block."""
     return "".join(block[0].partition("\n<answer>")[1:]) if _CODE.search(block[0]) else block[0]
-
-
-def _may_think(reply: str) -> bool:
-    """Far cheaper than the pattern, and false for most replies."""
-    return reply.count("<") > reply.count("answer>") or "[" in reply or "◁" in reply
 
 
 def tagged(reply: str) -> list[Marked]:
@@ -200,15 +198,11 @@ def json_answer(reply: str) -> str | None:
 
 def after_withdrawal(reply: str) -> str | None:
     """What follows the last "that is wrong" or the like, or None where there is none."""
-    lowered = reply.lower() if reply.isascii() else reply.translate(_ASCII_LOWER)
+    lowered = reply.lower()
     if not any(word in lowered for word in _WITHDRAWING_WORDS):
         return None
-    ends = [found.end() for found in _WITHDRAWAL.finditer(lowered)]
+    ends = [found.end() for found in _WITHDRAWAL.finditer(reply)]
     return reply[ends[-1] :].lstrip(" .,:;!*") if ends else None
-
-
-# str.lower can change a text's length, and so its positions.
-_ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 
 
 def bare(reply: str) -> str:

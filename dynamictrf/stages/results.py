@@ -10,8 +10,10 @@ from typing import Any
 import pandas as pd
 
 from dynamictrf.console import notice, printable
+from dynamictrf.digest import digest
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
+from dynamictrf.problems.grading import grader_digest
 from dynamictrf.stages import versions
 from dynamictrf.storage.folder import Folder
 
@@ -46,7 +48,8 @@ def write_evaluation(ws: Workspace, record: Mapping[str, Any], files: Mapping[st
         for stale in (folder / "tables").files():
             if f"tables/{stale}" not in files:
                 folder.delete(f"tables/{stale}")
-        folder.write_json(_RECORD, {**record, "sizes": {n: len(data) for n, data in files.items()}})
+        sizes = {name: len(data) for name, data in files.items()}
+        folder.write_json(_RECORD, {**record, "grader": grader_digest(), "sizes": sizes})
 
 
 def results_by_version(ws: Workspace) -> pd.DataFrame:
@@ -97,7 +100,29 @@ def results_table(ws: Workspace) -> pd.DataFrame:
             f"The latest results are for version {record['version']}, and version {current} is "
             "current. Score that one with `dynamictrf evaluate`."
         )
+    elif record.get("grader") != grader_digest():
+        if _grade_again(ws, record):
+            return pd.read_parquet(io.BytesIO(folder.read("results.parquet") or b""))
+        notice(
+            "The latest results are from an earlier grader. `dynamictrf evaluate` grades again, "
+            "and buys only the replies that the store lacks."
+        )
     return results
+
+
+def _grade_again(ws: Workspace, record: Mapping[str, Any]) -> bool:
+    """Only where the experiment still asks what was evaluated, so that no result is lost."""
+    from dynamictrf.stages.evaluating import Calls
+    from dynamictrf.stages.reporting import write_report
+
+    with suppress(UserError):
+        calls = Calls(ws)
+        asked = digest({"ids": sorted(question.id for question in calls.questions)})
+        if record.get("questions_digest") == asked and calls.any_answered():
+            notice("The grader has changed. Scoring the stored replies again.")
+            write_report(calls)
+            return True
+    return False
 
 
 def _read_latest(ws: Workspace) -> tuple[dict[str, Any], pd.DataFrame] | None:

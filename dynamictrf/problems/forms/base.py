@@ -31,7 +31,7 @@ DIGITS = re.compile(r"\d+")
 BULLET = re.compile(r"^(?:(?:step )?\d{1,6}[.)]|step \d{1,6}:?|[-+•]) (?=\S)", re.MULTILINE)
 # "with a total weight of 1 + 2 = 3"
 WEIGHT = re.compile(
-    r"(?:,? (?:with|for|at|of|and|has|having)(?: an?| the)? |,? |\b)"
+    r"(?:,? (?:with|for|at|of|and|has|having)(?: an?| the)? | - |,? |\b)"
     r"(?:(?:total|minimum|combined|edge) ){0,2}"
     r"(?:weigh(?:ts?|s|ing)|cost(?:s|ing)?|length|distance|total|size|w)"
     r"(?: of| is| ?[:=])? ?\d++(?:\.\d++)?+(?: ?[+=] ?\d++(?:\.\d++)?+)*+(?! ?->|,\d)"
@@ -45,6 +45,7 @@ GOES_ON = re.compile(
     r"|have to|not yet)\b"
 )
 HEDGE = re.compile(
+    r"^(?:were|when|whenever|had|should|provided|in case)\b|, then (?:yes|no)\b|"
     r"\b(?:if|whether|unless|suppos(?:e|ing)|assum(?:e|ing)|otherwise|maybe|perhaps|possibly|might"
     r"|may be|so far|for now|yet|or so|unsure|uncertain|unclear|not (?:sure|certain)|depend(?:s"
     r"|ing)"
@@ -55,7 +56,7 @@ NEGATION = re.compile(
     r"|incorrect|wrong|fails?|unreachable|disconnected|undetermined)\b|n't"
 )
 _ASIDE = re.compile(r" ?\((?! ?(?:or|maybe|perhaps|possibly)\b)(?=[^()a-z+=]*+[a-z+=])[^()]*+\)")
-_INFERENCE = re.compile(r"[,;] (?:and )?(?=(?:so(?! far)|thus|hence|therefore)\b)")
+_INFERENCE = re.compile(r"(?:[,;]| ?-) (?:and )?(?=(?:so(?! far)|thus|hence|therefore)\b)")
 _TURN = re.compile(r"[,;]? \b(?:but|however|(?:al)?though)\b,? ")
 _ONLY_ADDS = re.compile(r"\b(?:others?|also|many|several|multiple|unique|the only)\b")
 _DISOWNED = re.compile(
@@ -65,6 +66,7 @@ _DISOWNED = re.compile(
 _BREAK = re.compile(
     r",? (?=(?:because|since|while|whereas|with no|without|rather than|instead of)\b)"
     r"|[,;] (?=(?:the|there|we|it|this|that|they|which|as|not?|i|meaning|giving|only|at most)\b)"
+    r"|[,;] (?=(?:nothing|none|yes|where)\b)"
     r"|[,;]? and (?=(?:there|it|this|that|no|none|nothing|we|i)\b)"
 )
 _SET_ASIDE = ("rather than", "instead of")

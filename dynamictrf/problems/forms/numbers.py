@@ -30,7 +30,7 @@ _DECIMAL = r"(?:\d{1,3}(?:,\d{3}(?!\d)){1,6}|\d++|(?=\.\d))(?:\.\d++)?+(?:e[-+]?
 _VALUE = (
     rf"(?<![\w.^/])(?>-?(?:(?:\d{{1,15}} )?\d{{1,15}} ?/ ?\d{{1,15}}|{_DECIMAL})"
     rf"|(?:{'|'.join(_WORDS)})\b(?!-| (?:hundred|thousand|half|and a|that|possible|way)\b))"
-    r"(?![\w^%/]|\.\d)"
+    r"(?![\w^%/]|\.\w)"
 )
 _VALUES = re.compile(_VALUE)
 _FRACTION = re.compile(r"(-?)(?:(\d+) (?=\d))?(\d+) ?/ ?(\d+)")
@@ -56,8 +56,10 @@ _WHOLE = re.compile(r"\b(?:max|largest|greatest|total|overall|final|at most|in a
 _PIECE = (
     r"(?:paths?|routes?|pipes?|edges?|arcs?|capacit\w++|bottleneck|whose|which|along|via|steps?"
     r"|rounds?|iterations?|current(?:ly)?|initial(?:ly)?|remaining|additional|residual|another|more"
-    r"|each|first|second|third|next|now|bound|limited|out of|into|leaving|entering|at least|than)"
+    r"|each|first|second|third|next|now|bound|limited|out of|into|leaving|entering|at least|than"
+    r"|where|through (?:node )?\d++)"
 )
+_SEVERAL = re.compile(r"\b(?:paths|routes|edges|rounds|steps|iterations)\b")
 _NO_PIECE = re.compile(r" into |(?<=\d) out of | \d++ \w++ and(?= \d)")
 _IS = (
     r"(?: (?:is|are|was|equals|becomes|remains|(?:would|will|must|should) be|comes (?:out )?to)\b"
@@ -189,7 +191,8 @@ class Number:
         if opener := _IT_IS.match(clause):
             return _amount(clause[opener.end() :])
         for found in self._named.finditer(clause):
-            if self._of_a_piece(clause[max(0, found.start() - 60) : found.end()]):
+            before = _SEVERAL.sub("", clause[max(0, found.start() - 60) : found.start()])
+            if self._of_a_piece(before + found[0]):
                 return []
             if numbers := _amount(clause[found.end() : found.end() + 400]):
                 return numbers
@@ -288,7 +291,8 @@ _SIDE = re.compile(r"host|applicant|task|job|\(|->")
 _BETWEEN_PAIRS = re.compile(r"(?:[\s,;.\[\]]|and)*+")
 _MATCHED = re.compile(
     r"\b(?:match(?:ed|ing|es)?|assign(?:ed|ments?)?|paired|pairs?|served|satisfied|placed|given"
-    r"|gives?|giving|gets?|got|finds?|receives?|takes?|obtains?|ends? up|can have|at most"
+    r"|gives?|giving|gets?|got|finds?|receives?|takes?|obtains?|ends? up|can (?:have|do)"
+    r"|have a (?:job|task)|at most"
     r"|maximum)\b"
 )
 _UNMATCHED = re.compile(r"\b(?:unmatched|unassigned|left|numbered|compete|same|(?<!they )wants?)\b")

@@ -8,6 +8,7 @@ from itertools import pairwise
 from dynamictrf.problems.forms.base import (
     BULLET,
     CONCLUDES,
+    NEGATION,
     NODE,
     NODE_WORD,
     WEIGHT,
@@ -63,16 +64,20 @@ _JOINED = (
 )
 _OPENING_LIST = re.compile(rf"[(\[]?({_JOINED})")
 _INTRODUCED = re.compile(
-    rf"(?:\b(?:is|be|path|order|ordering|route|sequence|tour|take|follow)|[:=])\s[(\[]?({_JOINED})"
+    r"(?:\b(?:is|be|path|order|ordering|route|sequence|tour|take|follow|go)"
+    rf"|[:=])\s[(\[]?({_JOINED})"
 )
 _INTRODUCTION = re.compile(r"\b(?:is|be|goes|runs|follows)(?::\s?| )|:\s")
 _UNFINISHED = re.compile(r"\.\.\.|\d(?: ?->?|,)$")
 _ENDS = re.compile(rf"\b(?:between|from) ({NODE}) (?:and|to) ({NODE})(?! to \d| ?->)")
 _VIA = re.compile(
-    rf"(?:(?: is| goes| runs| passes)? (?:via|through|by way of) )({NODE}(?:(?:,? and|,|,? then"
+    rf"(?:(?: is| goes| runs| passes)?(?: directly)? (?:via|through|by way of) )({NODE}(?:"
+    r"(?:,? and|,|,? then"
     rf"| and then) {NODE})*+)\.?$"
 )
-_DIRECT = re.compile(r"\bdirect(?:ly)?\b|\bis (?:just |simply )?the (?:single )?edge\b")
+_DIRECT = re.compile(
+    r"\bdirect(?:ly)?\b(?! (?:via|through))|\bis (?:just |simply )?the (?:single )?edge\b"
+)
 _A_PATH = r"(?:paths?|routes?|order(?:ing)?|sort(?:ing)?|sequence|tour|way|solution|connection)"
 _ABOUT_A_PATH = re.compile(rf"\b{_A_PATH}")
 _DENIAL = re.compile(
@@ -102,9 +107,13 @@ class Path:
             return [list(map(int, text.split("->")))] if self.single or "-" in text else []
         if self.single and _NOTHING.fullmatch(text):
             return [[]]
+        numbered = bool(_FIRST_STEP.match(text))
         text = _tidy(text)
         if paths := self._steps(text):
             return paths
+        steps = list(map(nodes_in, text.split("\n"))) if numbered else []
+        if len(steps) > 1 and {len(step) for step in steps} == {1} and not NEGATION.search(text):
+            return [[step[0] for step in steps]]
         if _DENIAL.search(text):
             return []
         clauses = [clause for sentence in sentences_of(text) for clause in affirmed(sentence)]
@@ -182,6 +191,8 @@ class Path:
 
 def _tidy(text: str) -> str:
     """Leave out all numbers but nodes: those of steps, weights and remarks."""
+    if text.startswith("(1) "):
+        text = re.sub(r"\((\d++)\) ", r"\1. ", text)
     text = _POSITION.sub("", _REMARK.sub("", without_asides(text)))
     if "1" in text and (first := _FIRST_STEP.search(text)):
         steps = _INLINE_STEP.sub("\n", text[first.start() :])
