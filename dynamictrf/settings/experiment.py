@@ -20,7 +20,7 @@ from dynamictrf.formats.text import read_text
 from dynamictrf.plugins.calls import installed, is_file
 from dynamictrf.plugins.tables import Tables
 from dynamictrf.settings.model import Model
-from dynamictrf.settings.operations import Cluster, Pools, Schedule
+from dynamictrf.settings.operations import Alerts, Cluster, Pools, Schedule
 from dynamictrf.settings.questions import Evaluation, QuestionSet
 from dynamictrf.settings.router import ROUTERS, RouterSettings
 from dynamictrf.settings.section import Location, Section, beside_the_file
@@ -96,6 +96,7 @@ class Experiment(Section):
     schedule: Schedule | None = None
     pools: Pools = Pools()
     cluster: Cluster | None = None
+    alerts: Alerts | None = None
 
     @model_validator(mode="before")
     @classmethod
