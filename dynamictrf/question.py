@@ -50,6 +50,10 @@ class Question:
     about: tuple[int, ...] | None = None
     answers: tuple[str, ...] | None = None
     match: str | None = None  # all, any or ordered
+    # Set where only a part of the graph is shown: the nodes that lack some of their near edges.
+    cut: tuple[int, ...] | None = None
+    outside: tuple[str, ...] | None = None  # the answers that the graph has, and its part lacks
+    split_key: str | None = None  # the same for rewordings
     plugin: "Problem[Any] | None" = field(default=None, compare=False, repr=False)  # in no row
 
     def __post_init__(self) -> None:
@@ -58,14 +62,21 @@ class Question:
 
     @cached_property
     def id(self) -> str:
-        content = self._fields() | {"difficulty": None, "family": None}
+        content = self._fields() | dict.fromkeys(_NOT_IN_THE_ID)
         if not ((problem := self._built_in()) and problem.answer_is_given):
             content["answer"] = None
         return digest(content)[:16]
 
     @cached_property
     def graph_id(self) -> str:
-        """The same for every question about one graph, whatever its edge order or weights."""
+        """What is held out or resampled as one: a graph, whatever its edge order or weights.
+
+        Own questions may all share a graph, so for them it is one question's rewordings.
+        """
+        if self.text is not None:
+            about = sorted(self.names[n] if self.names else str(n) for n in self.about or ())
+            answers = sorted(answer.casefold().replace("_", " ") for answer in self.answers or ())
+            return digest({"about": self.split_key or about or self.text, "answers": answers})[:16]
         pairs = sorted({(e[0], e[1]) if e[0] < e[1] else (e[1], e[0]) for e in self.edges})
         return digest({"nodes": self.nodes, "edges": pairs})[:16]
 
@@ -93,6 +104,7 @@ class Question:
         return _table().get(self.task) if self.text is None else None
 
 
+_NOT_IN_THE_ID = ("difficulty", "family", "answers", "match", "outside", "split_key")
 _ROW_KEYS = {f.name: f.name for f in fields(Question) if f.compare} | {"text": "question"}
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dynamictrf.cli import own_flags
 from dynamictrf.cli.arguments import Plugins, reads_graph
 from dynamictrf.console import counted, notice
 from dynamictrf.errors import UserError
@@ -41,7 +42,9 @@ class GraphSet(StrEnum):
 @app.command()
 def random(
     out: Out,
-    per_task: Annotated[int, typer.Option(min=1, help="How many questions a task.")] = 20,
+    per_task: Annotated[
+        int, typer.Option(min=1, max=100_000, help="How many questions a task.")
+    ] = 20,
     seed: Seed = 0,
     task: Annotated[
         list[str] | None, typer.Option(help="Repeat for several. Default: the probe's seven.")
@@ -179,9 +182,15 @@ def _write(questions: list["Question"], out: Path) -> None:
     notice(f"Wrote {counted(len(questions), 'question')} to {out} ({detail}).")
 
 
+@reads_graph
 def grade(
     file: Annotated[Path, typer.Argument(help="Rows of a question's fields plus `reply`.")],
+    options: "ReadOptions",
     plugin: Plugins = None,
+    graph: own_flags.Graph = None,
+    hops: own_flags.Hops = None,
+    max_edges: own_flags.MaxEdges = None,
+    attribute: own_flags.Attributes = None,
 ) -> None:
     """Grade each reply in a file, and print one JSON line for each."""
     from dynamictrf.formats.question_files import read_replies
@@ -189,7 +198,8 @@ def grade(
     from dynamictrf.problems import grading
 
     # A bad row stops the command before it prints, so that output is never partial.
-    replies = read_replies(file, Tables.from_flags(plugin).problems)
+    own = own_flags.own_rows(file, graph, hops, max_edges, attribute, options)
+    replies = read_replies(file, Tables.from_flags(plugin).problems, own)
     verdicts = [grading.grade(question, reply) for question, reply in replies]
     for verdict in verdicts:
         print(json.dumps(asdict(verdict)))

@@ -8,22 +8,32 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from dynamictrf.cli import own_flags
+from dynamictrf.cli.arguments import reads_graph
+
 if TYPE_CHECKING:
+    from dynamictrf.formats.graphs import ReadOptions
     from dynamictrf.question import Question
     from dynamictrf.routers.base import Router
     from dynamictrf.routers.outcome import OutcomeRouter
     from dynamictrf.settings.router import RouterSettings
 
 
+@reads_graph
 def fit(
     outcomes: Annotated[Path, typer.Argument(help="A row for each reply: see docs/routers.md.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The folder to save the router in.")],
+    options: "ReadOptions",
     kind: Annotated[str, typer.Option(help="auto, outcome, lookup or encoder.")] = "auto",
     alpha: Annotated[float, typer.Option(help="How much GRE punishes long replies.")] = 0.5,
     min_accuracy: Annotated[float | None, typer.Option(help="A floor, from 0 to 1.")] = None,
     encoder: Annotated[str | None, typer.Option(help="The encoder's hub name or folder.")] = None,
     epochs: Annotated[int | None, typer.Option(help="The encoder's passes over the data.")] = None,
     max_length: Annotated[int | None, typer.Option(help="Tokens that the encoder reads.")] = None,
+    graph: own_flags.Graph = None,
+    hops: own_flags.Hops = None,
+    max_edges: own_flags.MaxEdges = None,
+    attribute: own_flags.Attributes = None,
 ) -> None:
     """Train a router on any outcome file."""
     from dynamictrf.console import counted, notice
@@ -44,7 +54,8 @@ def fit(
     )
     if out.exists() and not out.is_dir():
         raise UserError(f"--out {out} is a file. A router is saved as a folder: name another.")
-    samples = read_outcomes(outcomes)
+    own = own_flags.own_rows(outcomes, graph, hops, max_edges, attribute, options)
+    samples = read_outcomes(outcomes, own)
     table = Outcomes.from_samples(*samples)
     if (samples.rows["tokens"] == 1).all():
         notice(f"{outcomes} has no token counts, so GRE is just accuracy, and alpha does nothing.")
@@ -68,9 +79,11 @@ def fit(
     )
 
 
+@reads_graph
 def route(
     router: Annotated[Path, typer.Argument(help="The folder of a saved router.")],
     questions: Annotated[Path, typer.Argument(help="A question file, with any task names.")],
+    options: "ReadOptions",
     alpha: Annotated[float | None, typer.Option(help="Default: the router's own.")] = None,
     token_budget: Annotated[
         float | None, typer.Option(help="Take the most accurate TRF whose reply should fit this.")
@@ -78,12 +91,15 @@ def route(
     explain: Annotated[
         bool, typer.Option("--explain", help="Add each TRF's predicted accuracy and tokens.")
     ] = False,
+    graph: own_flags.Graph = None,
+    hops: own_flags.Hops = None,
+    max_edges: own_flags.MaxEdges = None,
+    attribute: own_flags.Attributes = None,
 ) -> None:
     """Choose a TRF for each question, and print one JSON line each."""
     from dynamictrf.console import counted, notice
     from dynamictrf.errors import UserError
-    from dynamictrf.formats.outcome_files import routed_question
-    from dynamictrf.formats.question_files import read_rows
+    from dynamictrf.formats.outcome_files import read_routed
     from dynamictrf.routers.base import load_router
 
     if alpha is not None and token_budget is not None:
@@ -92,7 +108,8 @@ def route(
         raise UserError(f"--token-budget is {token_budget:g}. Give a number of tokens above 0.")
     if alpha is not None:
         _settings(alpha=alpha)
-    asked = [routed_question(row, place) for place, row in read_rows(questions)]
+    own = own_flags.own_rows(questions, graph, hops, max_edges, attribute, options)
+    asked = read_routed(questions, own)
     if not asked:
         raise UserError(f"{questions} holds no questions. Write some with `dynamictrf questions`.")
     lines = _routes(load_router(router), asked, alpha, token_budget, explain)

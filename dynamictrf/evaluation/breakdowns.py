@@ -54,7 +54,7 @@ def by_answer(result_grid: ResultGrid) -> Table | None:
 def _table(
     name: str, title: str, note: str, result_grid: ResultGrid, groups: "pd.Series[str]", label: str
 ) -> Table:
-    methods = result_grid.named("router", "trf", "baseline")
+    methods = result_grid.named("router", "trf", "baseline", "no_graph")
     questions = result_grid.questions.loc[groups.index, KEYS].assign(**{label: groups})
     by = [questions[column] for column in questions]
     grouped = result_grid.measures["correct"].loc[groups.index, methods].groupby(by, sort=False)
@@ -110,7 +110,7 @@ def costs(result_grid: ResultGrid) -> Table:
     means = pd.DataFrame({measure: result_grid.measures[measure].mean() for measure in measures})
     groups = [
         result_grid.named("trf"),
-        result_grid.named("baseline"),
+        result_grid.named("baseline", "no_graph"),
         result_grid.named("router", "transfer"),
     ]
     blocks = [

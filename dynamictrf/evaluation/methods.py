@@ -6,7 +6,9 @@ from typing import Literal
 
 import pandas as pd
 
-Kind = Literal["trf", "baseline", "router", "transfer", "alpha", "ideal", "chance", "rule"]
+Kind = Literal[
+    "trf", "baseline", "no_graph", "router", "transfer", "alpha", "ideal", "chance", "rule"
+]
 
 DEFAULT_TRF = "set"
 # What a user could adopt. Hindsight, chance and rules are only yardsticks.
@@ -33,6 +35,7 @@ class Route:
 IDEAL = Method("ideal routing", "ideal")
 HONEST_IDEAL = Method("honest ideal", "ideal")
 CHANCE = Method("chance", "chance")
+NO_GRAPH = Method("no graph", "no_graph")  # Its name is also the label of its calls.
 
 
 def router_name(kind: str) -> str:

@@ -13,7 +13,7 @@ from dynamictrf.evaluation import breakdowns, charts
 from dynamictrf.evaluation.charts import Chart
 from dynamictrf.evaluation.methods import router_name
 from dynamictrf.evaluation.rankings import preference_tables
-from dynamictrf.evaluation.result_grid import Evidence, ResultGrid, build_result_grid
+from dynamictrf.evaluation.result_grid import Evidence, ResultGrid, build_result_grid, right_answer
 from dynamictrf.evaluation.score_tables import (
     alpha_gains,
     router_gains,
@@ -57,6 +57,10 @@ class Sample:
     question: Question
     routed_to: str
     exchanges: Sequence[Exchange]
+
+    @property
+    def answer(self) -> str:
+        return right_answer(self.question) or ""
 
 
 def pick_questions(result_grid: ResultGrid, router: str) -> Iterator[tuple[str, str]]:

@@ -8,9 +8,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dynamictrf.evaluation.bootstrap import MIN_GRAPHS
-from dynamictrf.evaluation.methods import CHANCE, HONEST_IDEAL, IDEAL, Kind, Method, Route, label_of
+from dynamictrf.evaluation.methods import (
+    CHANCE,
+    HONEST_IDEAL,
+    IDEAL,
+    NO_GRAPH,
+    Kind,
+    Method,
+    Route,
+    label_of,
+)
 from dynamictrf.gre import gre
-from dynamictrf.problems import problem_of
+from dynamictrf.problems import OWN, problem_of
 from dynamictrf.problems.grading import chance, reference_rules
 from dynamictrf.question import Question
 from dynamictrf.settings import Experiment
@@ -88,9 +97,9 @@ def _describe(evidence: Evidence) -> pd.DataFrame:
                 q.id,
                 q.graph_id,
                 q.nodes,
-                q.answer,
+                right_answer(q),
                 q.family,
-                problem_of(q).answers,
+                _kind_of_answers(q),
             )
             for name, group in evidence.sets.items()
             for q in group
@@ -109,6 +118,16 @@ def _describe(evidence: Evidence) -> pd.DataFrame:
     )
 
 
+def right_answer(question: Question) -> str | None:
+    return question.answer if question.text is None else problem_of(question).solve(question)
+
+
+def _kind_of_answers(question: Question) -> str:
+    if question.text is None:
+        return problem_of(question).answers
+    return "few" if OWN.kind(question) == "yes_no" else "one"
+
+
 def _asked(evidence: Evidence, ids: list[str]) -> dict[Method, pd.DataFrame]:
     """Single TRFs, baselines and routers: each reads one label's replies to each question."""
     settings = evidence.experiment.evaluation
@@ -117,6 +136,7 @@ def _asked(evidence: Evidence, ids: list[str]) -> dict[Method, pd.DataFrame]:
     labels = {
         **{Method(trf, "trf"): [trf] * len(ids) for trf in singles},
         **{Method(name, "baseline"): [label_of(name)] * len(ids) for name in settings.baselines},
+        **({NO_GRAPH: [NO_GRAPH.name] * len(ids)} if NO_GRAPH.name in evidence.asked else {}),
         **{route.method: [route.choices[id_] for id_ in ids] for route in evidence.routes},
     }
     answers = evidence.answers.astype(dict.fromkeys(MEASURES, float))

@@ -20,9 +20,10 @@ from dynamictrf.evaluation.table import MISSING, Cell, Table, gre_form, interval
 
 Blocks = Sequence[Sequence[Kind]]
 
-_SINGLES: Blocks = [["trf"], ["router"], ["ideal"], ["chance", "rule"]]
-_RIVALS: Blocks = [["baseline"], ["router", "transfer"], ["chance", "rule"]]
-_EVERYTHING: Blocks = [["trf"], ["baseline"], ["router", "transfer"], ["ideal"], ["chance", "rule"]]
+_FLOORS: Sequence[Kind] = ["no_graph", "chance", "rule"]
+_SINGLES: Blocks = [["trf"], ["router"], ["ideal"], _FLOORS]
+_RIVALS: Blocks = [["baseline"], ["router", "transfer"], _FLOORS]
+_EVERYTHING: Blocks = [["trf"], ["baseline"], ["router", "transfer"], ["ideal"], _FLOORS]
 
 _PAIRED = (
     "Differences are paired on the same questions. ΔAcc is in points. Bold marks a change that "
@@ -117,6 +118,8 @@ def _note(rows: pd.DataFrame) -> str:
         f"Acc is accuracy in percent, Tok is mean tokens, and GRE is Acc / Tok^"
         f"{rows['alpha'].iloc[0]:g}. Overall GRE is the geometric mean across tasks."
     ]
+    if (rows["kind"] == "no_graph").any():
+        sentences.append('The row "no graph" is the model given the question alone.')
     if (rows["questions"] < rows["asked"]).any():
         sentences.append("* Some questions have no reply, and are left out.")
     if rows["floored"].any():

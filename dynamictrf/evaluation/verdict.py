@@ -12,7 +12,7 @@ import pandas as pd
 
 from dynamictrf.console import counted
 from dynamictrf.evaluation.bootstrap import MIN_GRAPHS, Estimate
-from dynamictrf.evaluation.methods import DEFAULT_TRF, USABLE, router_name
+from dynamictrf.evaluation.methods import DEFAULT_TRF, NO_GRAPH, USABLE, router_name
 from dynamictrf.evaluation.result_grid import BEST_GUESS, Evidence
 from dynamictrf.evaluation.scorer import (
     OVERALL,
@@ -45,8 +45,22 @@ def judge(evidence: Evidence, scorer: Scorer, results: pd.DataFrame) -> Verdict:
     case = _Case(evidence, scorer, results)
     return Verdict(
         case.sentence(),
-        [*case.gaps(), *case.chance(), *case.lookup(), *case.size(), *evidence.warnings],
-        [*case.choices(), *case.trade(), *case.elsewhere(), *case.rivals(), *case.rules()],
+        [
+            *case.gaps(),
+            *case.chance(),
+            *case.unhelped(),
+            *case.lookup(),
+            *case.size(),
+            *evidence.warnings,
+        ],
+        [
+            *case.choices(),
+            *case.trade(),
+            *case.helped(),
+            *case.elsewhere(),
+            *case.rivals(),
+            *case.rules(),
+        ],
     )
 
 
@@ -64,6 +78,12 @@ class _Case:
             name: scorer.compare(self.router, name) for name in [*self.titles, BEST_GUESS]
         }
         self.luck = {s: self._gain(BEST_GUESS, s, "accuracy_gain") for s in self.tasks}
+        self.own = any(q.text is not None for group in evidence.sets.values() for q in group)
+        self.unit = "distinct question" if self.own else "graph"
+        asked = NO_GRAPH.name in scorer.result_grid.kinds
+        over = scorer.compare(self.router, NO_GRAPH.name) if asked else pd.DataFrame()
+        leads = {s: _read(over, s, "accuracy_gain") for s in [self.whole, *self.tasks]}
+        self.graph_adds = {s: lead for s, lead in leads.items() if not isnan(lead.value)}
 
     def sentence(self) -> str:
         model = self.evidence.experiment.model.name
@@ -71,7 +91,8 @@ class _Case:
         claim = f"the {self.router}: its GRE is {gains}" if gains else f"the {self.router}"
         if not self._gain(BEST_GUESS, self.whole, "accuracy_gain").has_interval:
             return (
-                f"There are too few graphs to tell what to use for {model}. Training chose {claim}."
+                f"There are too few {self.unit}s to tell what to use for {model}. "
+                f"Training chose {claim}."
             )
         skilled = {name: title for name, title in self.titles.items() if self._beats_chance(name)}
         if not self._beats_chance(self.router):
@@ -119,12 +140,32 @@ class _Case:
         if self.scorer.thin:
             yield (
                 f"The overall figures leave out {self._names(self.scorer.thin)}, where too few "
-                "graphs have replies."
+                f"{self.unit}s have replies."
             )
         if self.scorer.unsolved:
             yield (
                 f"No method was ever right on {self._names(self.scorer.unsolved)}, which the "
                 "overall GRE therefore leaves out."
+            )
+
+    def unhelped(self) -> Iterator[str]:
+        if same := [
+            s for s, lead in self.graph_adds.items() if s in self.tasks and not lead.low > 0
+        ]:
+            yield (
+                f"On {self._names(same)}, the {self.router} is not shown to beat asking with no "
+                "graph. The model may know those answers already, or fail to read the graph."
+            )
+
+    def helped(self) -> Iterator[str]:
+        overall = self.whole in self.graph_adds
+        for scope in [self.whole] if overall else self.graph_adds:
+            lead, rows = self.graph_adds[scope], within(self.results, scope).set_index("method")
+            doubt = f" (95% interval {interval(lead, '+.1f', 100)})" if lead.has_interval else ""
+            yield (
+                f"{'With' if overall else f'On {self.tasks[scope]} with'} no graph, the model is "
+                f"{percent(rows['accuracy'][NO_GRAPH.name])}% right. The routed graph changes that "
+                f"by {100 * lead.value:+.1f} points{doubt}."
             )
 
     def lookup(self) -> Iterator[str]:
@@ -141,9 +182,10 @@ class _Case:
             effect = (
                 f"Intervals need {MIN_GRAPHS}" if fewest < MIN_GRAPHS else "Intervals are rough"
             )
+            way = "Add questions, or raise held_out" if self.own else "Raise per_task"
             yield (
-                f"The sample is small: as few as {counted(fewest, 'graph')} a task. {effect}, and "
-                f"a steady result needs {STEADY_GRAPHS} or more. Raise per_task in [evaluation]."
+                f"The sample is small: as few as {counted(fewest, self.unit)} a task. {effect}, "
+                f"and a steady result needs {STEADY_GRAPHS} or more. {way} in [evaluation]."
             )
 
     def choices(self) -> Iterator[str]:

@@ -4,7 +4,7 @@ Task and TRF names are free labels, so that results from other harnesses fit.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -14,11 +14,19 @@ import pandas as pd
 from dynamictrf.console import notice
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs.numbers import decimal_mark, plain_number
-from dynamictrf.formats.question_files import parse_question, read_rows
+from dynamictrf.formats.own_questions import OwnRows, is_own
+from dynamictrf.formats.question_files import (
+    QUESTION_FIELDS,
+    each_row,
+    own_question,
+    parse_question,
+    spelling,
+)
 from dynamictrf.formats.rows import shown
+from dynamictrf.problems import PROBLEMS
 from dynamictrf.question import Question
 
-_ASKED = [field.name for field in fields(Question) if field.name not in ("answer", "difficulty")]
+_ASKED = [name for name in QUESTION_FIELDS if name not in ("answer", "difficulty")]
 _VERDICTS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _MOST_TOKENS = 1e9
 
@@ -31,19 +39,19 @@ class Samples(NamedTuple):
     trfs: list[str]
 
 
-def read_outcomes(path: Path) -> Samples:
+def read_outcomes(path: Path, own: OwnRows | None = None) -> Samples:
     """With no token counts at all, each reply counts as one token, so that GRE is accuracy."""
     questions: dict[str, Question] = {}
-    ids: dict[str, str] = {}  # Checking a question costs far more than recognising it again.
-    records = []
-    for place, row in read_rows(path):
-        spelling = repr([row.get(name) for name in _ASKED])
-        if spelling not in ids:
-            question = routed_question(row, place)
-            ids[spelling] = question.id
+    own, ids = own or OwnRows(path), dict[bytes, str]()
+
+    def read(row: Mapping[str, Any], place: str) -> tuple[str, str, float, float | None]:
+        if (key := spelling(row, _ASKED)) not in ids:
+            question = _routed_question(row, place, own)
+            ids[key] = question.id
             questions.setdefault(question.id, question)
-        records.append((ids[spelling], _trf(row, place), _correct(row, place), _tokens(row, place)))
-    if not records:
+        return ids[key], _trf(row, place), _correct(row, place), _tokens(row, place)
+
+    if not (records := list(each_row(path, read))):
         raise UserError(f"{path} holds no outcomes. Give a row for each reply.")
     rows = pd.DataFrame(records, columns=["question_id", "trf", "correct", "tokens"])
     rows["tokens"] = _filled_tokens(rows, questions, path)
@@ -53,8 +61,15 @@ def read_outcomes(path: Path) -> Samples:
     return Samples(questions, rows, trfs)
 
 
-def routed_question(row: Mapping[str, Any], place: str) -> Question:
+def read_routed(path: Path, own: OwnRows | None = None) -> list[Question]:
+    own = own or OwnRows(path)
+    return list(each_row(path, lambda row, place: _routed_question(row, place, own)))
+
+
+def _routed_question(row: Mapping[str, Any], place: str, own: OwnRows) -> Question:
     """A question as a router sees it: of any task, and without its answer."""
+    if is_own(row, PROBLEMS):
+        return own_question(row, place, own, answered=False)
     question = parse_question({name: row.get(name) for name in _ASKED}, place, any_task=True)
     return replace(question, task=normalize("NFC", question.task))
 

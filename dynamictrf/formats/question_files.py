@@ -7,10 +7,24 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from hashlib import blake2b
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from dynamictrf.digest import digest
 from dynamictrf.errors import UserError
+from dynamictrf.formats.neighbourhoods import OWN_TASK
+from dynamictrf.formats.node_names import NodeNames, folded
+from dynamictrf.formats.own_cells import answers_of
+from dynamictrf.formats.own_questions import (
+    OwnRows,
+    Row,
+    is_own,
+    labelled,
+    question_text,
+    shown_names,
+    split_key,
+)
 from dynamictrf.formats.rows import read_rows, replacing, shown, write_table
 from dynamictrf.problems import PROBLEMS, Problem, Problems, problem_of, with_problem
 from dynamictrf.problems.base import validate_nodes
@@ -27,7 +41,10 @@ __all__ = [
     "write_questions",
 ]
 
+Item = TypeVar("Item")
+
 MAX_NODES = 100_000
+_MOST_FAULTS = 25
 _LARGEST_NUMBER = 1e100
 _FLAGS = dict.fromkeys(("true", "yes", "1", "1.0"), True)
 _FLAGS |= dict.fromkeys(("false", "no", "0", "0.0"), False)
@@ -35,33 +52,92 @@ _LABELS = {"0": "no", "1": "yes"}
 _QUOTED_NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?")
 
 
-def read_questions(path: Path, problems: Problems = PROBLEMS) -> list[Question]:
+def read_questions(
+    path: Path, problems: Problems = PROBLEMS, own: OwnRows | None = None
+) -> list[Question]:
     """Every question of the file, checked and with a right answer. Duplicates are kept."""
-    questions = [_solved(row, place, problems) for place, row in read_rows(path)]
+    own, earlier = own or OwnRows(path), dict[object, tuple[str, Question]]()
+
+    def read(row: Row, place: str) -> Question:
+        question = _solved(row, place, problems, own)
+        if question.text is not None:
+            key = folded(question.text), question.names, question.edges, question.relations
+            _require_agreement(place, question, *earlier.setdefault(key, (place, question)))
+        return question
+
+    questions = list(each_row(path, read))
     if not questions:
         raise UserError(f"{path} holds no questions. Write some with `dynamictrf questions`.")
+    own.check_attributes()
     return questions
 
 
-def read_replies(path: Path, problems: Problems = PROBLEMS) -> Iterator[tuple[Question, str]]:
+def read_replies(
+    path: Path, problems: Problems = PROBLEMS, own: OwnRows | None = None
+) -> Iterator[tuple[Question, str]]:
     """The rows of a file for `grade`. A question with many replies is solved once."""
-    solved: dict[bytes, Question] = {}
-    for place, row in read_rows(path):
-        key = blake2b(repr([row.get(name) for name in _FIELDS]).encode(), digest_size=16).digest()
-        if key not in solved:
-            solved[key] = _solved(row, place, problems)
+    own, solved = own or OwnRows(path), dict[bytes, Question]()
+
+    def read(row: Row, place: str) -> tuple[Question, str]:
+        if (key := spelling(row, QUESTION_FIELDS)) not in solved:
+            solved[key] = _solved(row, place, problems, own)
         if "reply" not in row or not isinstance(row["reply"], str | int | float | None):
             found = shown(row["reply"]) if "reply" in row else "missing"
             raise UserError(f"{place}: `reply` is {found}. Give the model's text.")
-        yield solved[key], "" if row["reply"] is None else str(row["reply"])
+        return solved[key], "" if row["reply"] is None else str(row["reply"])
+
+    yield from each_row(path, read)
     if not solved:
         raise UserError(f"{path} holds no rows. Each needs a question's fields and `reply`.")
+    own.check_attributes()
+
+
+def has_own_questions(path: Path, problems: Problems = PROBLEMS, most: int | None = None) -> bool:
+    """Whether any of the first `most` rows is the user's own question."""
+    return any(is_own(row, problems) for _, row in islice(read_rows(path), most))
+
+
+def each_row(path: Path, read: Callable[[Row, str], Item]) -> Iterator[Item]:
+    """Read on past a bad row, and raise for all of them together. A cause is given once."""
+    faults: dict[str, list[str]] = {}
+    stopped = ""
+    try:
+        for place, row in read_rows(path):
+            try:
+                yield read(row, place)
+            except UserError as error:
+                faults.setdefault(str(error).removeprefix(f"{place}: "), []).append(place)
+                if len(faults) == _MOST_FAULTS:
+                    stopped = f"The rows after {place} were not checked."
+                    break
+    except UserError as error:
+        stopped = str(error)
+    lines = [f"{at[0]}{_also(at[1:])}: {cause}" for cause, at in faults.items()]
+    if (count := sum(map(len, faults.values()))) > 1:
+        lines.insert(0, f"{count:,} rows cannot be used.")
+    if lines or stopped:
+        raise UserError("\n".join(filter(None, [*lines, stopped])))
+
+
+def _also(places: list[str]) -> str:
+    more = f" and {len(places) - 5:,} more" if len(places) > 5 else ""
+    listed = ", ".join(place.rpartition(", ")[2] for place in places[:5])
+    return f" (also {listed}{more})" if places else ""
+
+
+def spelling(row: Row, names: Iterable[str]) -> bytes:
+    """Checking a question costs far more than recognising it again."""
+    return blake2b(repr([row.get(name) for name in names]).encode(), digest_size=16).digest()
 
 
 def write_questions(questions: Iterable[Question], path: Path) -> None:
     """JSON Lines, unless the name ends in .parquet, .csv or .gz."""
     rows = [question.to_row() for question in questions]
-    if path.suffix.lower() in (".parquet", ".csv"):
+    as_text = path.suffix.lower() in (".parquet", ".csv")  # A column has one type.
+    for row in rows:
+        if answers := row.pop("answers", None):
+            row["answer"] = json.dumps(answers, ensure_ascii=False) if as_text else answers
+    if as_text:
         import pandas as pd
 
         write_table(pd.DataFrame(rows).convert_dtypes(), path)
@@ -112,13 +188,69 @@ def with_answer(question: Question, place: str) -> Question:
     return replace(question, answer=problem.form.spell(given[0]))
 
 
-def _solved(row: Mapping[str, Any], place: str, problems: Problems) -> Question:
+def own_question(row: Row, place: str, own: OwnRows, *, answered: bool = True) -> Question:
+    try:
+        if _is_gap(row.get("edges")) or _is_gap(row.get("nodes")):
+            return own.question(row, answered=answered)
+        return _as_exported(row, answered)
+    except UserError as error:
+        raise UserError(f"{place}: {error}") from None
+
+
+def _as_exported(row: Row, answered: bool) -> Question:
+    """An own question that carries the graph to show, by number."""
+    values = _values(row, {name: _FIELDS[name] for name in ("nodes", "edges", "directed")} | _SHOWN)
+    question = Question(OWN_TASK, text=question_text(row), **values)
+    validate_nodes(question)
+    sizes = {"names": question.nodes, "attributes": question.nodes}
+    for name, size in (sizes | {"relations": len(question.edges)}).items():
+        if name in values and len(values[name]) != size:
+            raise UserError(f"`{name}` has {len(values[name]):,} items. Give {_SHOWN[name][1]}.")
+    for name in ("about", "cut"):
+        if not set(values.get(name, ())) <= set(range(question.nodes)):
+            raise UserError(f"`{name}` is {shown(values[name])}. Give {_SHOWN[name][1]}.")
+    names = question.names or tuple(map(str, range(question.nodes)))
+    about = tuple(NodeNames(names).in_text(question.text or ""))
+    question = replace(question, names=names, about=values.get("about", about))
+    if answered:
+        known = shown_names(question) | set(map(folded, question.outside or ()))
+        answers, match = answers_of(row, lambda a: folded(a) in known)
+        outside = tuple(answer for answer in question.outside or () if answer in answers)
+        question = replace(question, answers=answers, match=match, outside=outside or None)
+    graph = digest({"names": names, "edges": question.edges})
+    key = split_key(graph, [names[node] for node in question.about or ()], question.answers)
+    return labelled(replace(question, split_key=key), row)
+
+
+def _require_agreement(place: str, question: Question, first_place: str, first: Question) -> None:
+    def meaning(q: Question) -> object:
+        answers = list(map(folded, q.answers or ()))
+        return q.match, answers if q.match == "ordered" else sorted(answers)
+
+    def said(q: Question) -> str:
+        return f"{q.match} of {shown(q.answers)}" if q.match else shown((q.answers or "?")[0])
+
+    if question.about == first.about and meaning(question) != meaning(first):
+        raise UserError(
+            f"{place}: this is the question of {first_place.rpartition(', ')[2]} with a different "
+            f"answer: {said(question)} here, and {said(first)} there. Correct one, or give one "
+            'row a list with `match` "any".'
+        )
+
+
+def _solved(row: Row, place: str, problems: Problems, own: OwnRows) -> Question:
+    if is_own(row, problems):
+        return own_question(row, place, own)
     return with_answer(parse_question(row, place, problems=problems), place)
 
 
-def _question(row: Mapping[str, Any]) -> Question:
+def _question(row: Row) -> Question:
+    return Question(**_values(row, _FIELDS))
+
+
+def _values(row: Row, fields: Mapping[str, tuple[Callable[[Any], Any], str]]) -> dict[str, Any]:
     values = {}
-    for name, (convert, wanted) in _FIELDS.items():
+    for name, (convert, wanted) in fields.items():
         value = row.get(name)
         if _is_gap(value):
             continue
@@ -128,11 +260,11 @@ def _question(row: Mapping[str, Any]) -> Question:
             verb = "is" if bad.args[0] is value else "has"
             raise UserError(f"`{name}` {verb} {shown(bad.args[0])}. Give {wanted}.") from None
     for name in ("task", "nodes", "edges"):
-        if name not in values:
+        if name in fields and name not in values:
             raise UserError(f"`{name}` is missing. Give {_FIELDS[name][1]}.")
     if values["nodes"] > MAX_NODES:
         raise UserError(f"`nodes` is {values['nodes']:,}. A question has at most {MAX_NODES:,}.")
-    return Question(**values)
+    return values
 
 
 def _check_direction(question: Question, row: Mapping[str, Any]) -> None:
@@ -220,6 +352,17 @@ def _label(value: Any) -> int | None:
     return None if _is_gap(value) else _whole(value)
 
 
+def _name(value: Any) -> str:
+    return value if isinstance(value, str) and value.strip() else _text(value)
+
+
+def _pair(value: Any) -> tuple[str, str]:
+    match value:
+        case [key, text]:
+            return _name(key), _name(text)
+    raise _BadValueError(value)
+
+
 def _each(convert: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, ...]]:
     return lambda value: tuple(map(convert, _items(value)))
 
@@ -239,4 +382,16 @@ _FIELDS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "directed": (_flag, "true or false"),
     "family": (_text, 'a name, such as "tree"'),
 }
+_SHOWN: dict[str, tuple[Callable[[Any], Any], str]] = {
+    "names": (_each(_name), "a name for each node"),
+    "relations": (
+        _each(lambda v: None if _is_gap(v) else _name(v)),
+        "a label or null for each edge",
+    ),
+    "attributes": (_each(_each(_pair)), "a list of [key, value] for each node"),
+    "about": (_each(_whole), "a list of nodes' numbers"),
+    "cut": (_each(_whole), "a list of nodes' numbers"),
+    "outside": (_each(_name), "a list of answers"),
+}
+QUESTION_FIELDS = (*_FIELDS, *_SHOWN, "question", "graph", "triples", "hops", "match", "split_key")
 _TASK_FIELDS = ("source", "target", "hosts", "features", "layers", "labels")

@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import dropwhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,15 +27,25 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 _BLANKS = re.compile(r"\s*+")
 _HEADER = re.compile(
-    r'^(?:(?=.*\btask\b)(?=.*\bnodes\b)|(?=(?:.*[,;\t|])?[ "]*question[ "]*(?:[,;\t|]|$)))[^{\n]+$',
+    r"^(?:(?=.*\btask\b)(?=.*\bnodes\b)|(?=(?:.*[,;\t|])?[ \"]*"
+    r'(?:questions?(?:[ _]text)?|query|q(?=[ "]*[,;\t|][ "]*a\b))[ ":*?]*(?:[,;\t|]|$)))[^{\n]+$',
     re.IGNORECASE | re.MULTILINE,
 )
+# Other headings for the fields of an own question, in the order in which they are taken.
+_SPELLINGS = {
+    "question": ("questions", "question_text", "query", "q"),
+    "answer": (
+        *("answers", "answer_s", "expected", "expected_answer", "expected_answers"),
+        *("correct_answer", "gold", "gold_answer", "ground_truth", "a"),
+    ),
+    "graph": ("graph_file",),
+}
 _DIGITS = re.compile(r"\d[\d.,]{0,30}")
 _MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d) 00:00:00$")
 _DECODER = json.JSONDecoder()
 _FREE_TEXT = frozenset(
     {"id", "task", "trf", "reply", "answer", "difficulty", "question", "graph", "about", "match"}
-)
+) | {"split_key"}
 _NUMBERS = frozenset({"nodes", "source", "target", "hosts", "layers", "hops", "correct", "tokens"})
 _TITLE_ROWS = 20
 
@@ -47,7 +58,20 @@ def read_rows(path: Path) -> Iterator[tuple[str, Row]]:
     for place, row in reader(path):
         if not isinstance(row, dict):
             raise UserError(f"{place}: expected a JSON object in braces, not {shown(row)}.")
-        yield place, row
+        names = _field_names(tuple(row))
+        yield place, dict(zip(names, row.values(), strict=True)) if names else row
+
+
+@lru_cache(maxsize=64)
+def _field_names(headings: tuple[str, ...]) -> list[str] | None:
+    """Our names for the headings of a row with a question, such as `Expected answer:`."""
+    names = [re.sub(r"[\W_]+", "_", heading.lower()).strip("_") or heading for heading in headings]
+    numbered = "nodes" in names and "names" not in names
+    for name, spellings in _SPELLINGS.items():
+        given = next((other for other in (name, *spellings) if other in names), None)
+        if given and not numbered:
+            names[names.index(given)] = name
+    return names if "question" in names and tuple(names) != headings else None
 
 
 def shown(value: object) -> str:
@@ -146,6 +170,9 @@ def _table_rows(
 ) -> Iterator[tuple[str, Any]]:
     """The first row is the header. One cell such as `2,5` settles what `1,250` means in another."""
     names = [name.strip().lower() for name in table[0][1]]
+    names = _field_names(tuple(names)) or names
+    if twice := [name for name in ("question", "answer") if names.count(name) > 1]:
+        raise UserError(f"{table[0][0]}: two columns are headed `{twice[0]}`. Keep one.")
     numbers = dict.fromkeys(
         cell.strip()
         for _, cells in table[1:]

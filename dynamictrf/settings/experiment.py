@@ -3,6 +3,7 @@
 import re
 import tomllib
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -16,14 +17,15 @@ from pydantic import (
 )
 
 from dynamictrf.errors import UserError, unknown
+from dynamictrf.formats.question_files import has_own_questions
 from dynamictrf.formats.text import read_text
 from dynamictrf.plugins.calls import installed, is_file
 from dynamictrf.plugins.tables import Tables
 from dynamictrf.settings.model import Model
 from dynamictrf.settings.operations import Alerts, Cluster, Pools, Schedule
-from dynamictrf.settings.questions import Evaluation, QuestionSet
+from dynamictrf.settings.questions import MOST_SAMPLES, OWN_TRFS, Evaluation, QuestionSet
 from dynamictrf.settings.router import ROUTERS, RouterSettings
-from dynamictrf.settings.section import Location, Section, beside_the_file
+from dynamictrf.settings.section import Location, Section, beside_the_file, limited
 from dynamictrf.trfs.names import PAPER_TRFS, parse_trf
 from dynamictrf.trfs.pictures import PICTURES_VERSION
 
@@ -55,14 +57,20 @@ def _folder_name(name: str) -> str:
 class Probe(Section):
     questions: QuestionSet = QuestionSet()
     trfs: Annotated[list[str], AfterValidator(_each_once)] = Field(list(PAPER_TRFS), min_length=1)
-    k: int = Field(3, gt=0, le=1000, description="Samples of each question in each TRF.")
-    shard_size: int = Field(800, gt=0, description="Calls a shard, rounded to whole questions.")
-    draw_timeout_s: float = Field(60, gt=0)
+    k: Annotated[int, limited(MOST_SAMPLES)] = Field(
+        3, gt=0, description="Samples of each question in each TRF."
+    )
+    shard_size: Annotated[int, limited(1_000_000)] = Field(
+        800, gt=0, description="Calls a shard, rounded to whole questions."
+    )
+    draw_timeout_s: Annotated[float, limited(86_400)] = Field(60, gt=0)
     pictures_version: int | None = Field(
         None, ge=1, le=PICTURES_VERSION, description="Default: the one that it started with."
     )
     plan: Literal["full", "adaptive"] = "full"
-    calls: int | None = Field(None, gt=0, description="The most that an adaptive plan asks.")
+    calls: Annotated[int | None, limited(10**9)] = Field(
+        None, gt=0, description="The most that an adaptive plan asks."
+    )
     start_from: Location | None = Field(None, description="Another model's experiment file.")
 
     @property
@@ -72,6 +80,14 @@ class Probe(Section):
     @property
     def most_calls(self) -> int:
         return self.calls or _ADAPTIVE_CALLS
+
+    @model_validator(mode="after")
+    def _trfs_for_own_questions(self) -> Self:
+        if "trfs" not in self.model_fields_set and (file := self.questions.file):
+            with suppress(UserError, OSError):  # Whatever needs the questions says what is wrong.
+                if has_own_questions(Path(file), most=1000):
+                    object.__setattr__(self, "trfs", list(OWN_TRFS))
+        return self
 
     @model_validator(mode="after")
     def _only_for_an_adaptive_plan(self) -> Self:
@@ -182,7 +198,7 @@ def read_experiment(path: Path, *, stored: bool = False) -> Experiment:
     text = read_text(path)
     try:
         data = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not valid TOML: {error}.{_toml_hint(text, error)}") from None
     data.setdefault("name", re.sub(r"[^\w. -]|^\W", "_", unicodedata.normalize("NFC", path.stem)))
     try:

@@ -1,7 +1,8 @@
 """The questions of an experiment: a set, the sizes on offer, and `[evaluation]`."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_type_hints
 
 from pydantic import (
     AfterValidator,
@@ -12,29 +13,73 @@ from pydantic import (
     model_validator,
 )
 
-from dynamictrf.errors import unknown
+from dynamictrf.errors import UserError, unknown
+from dynamictrf.formats.graphs import ReadOptions
+from dynamictrf.formats.neighbourhoods import HOPS, MAX_EDGES, MOST_EDGES, MOST_HOPS, Extent
+from dynamictrf.formats.own_questions import OwnOptions
 from dynamictrf.problems import PROBE_TASKS
-from dynamictrf.settings.section import Location, Section
+from dynamictrf.settings.section import Location, Section, limited
 from dynamictrf.trfs.names import PAPER_TRFS
 
 DEFAULT_PER_TASK = 20
+MOST_PER_TASK, MOST_SAMPLES = 100_000, 1000
+HELD_OUT = 0.3
+OWN_TRFS = ("dot", "neato", "set", "list")
 
 _GENERATED_ONLY = ("families", "sample_from", "directed")
+# What the rows of a file of own questions do not say themselves.
+OWN_ONLY = ("graph", "hops", "max_edges", "attributes", "read")
 BASELINES = ("plain", "cot", "bag", "algorithmic", "graphdpr", "gita")
 
 
 class QuestionSet(Section):
     name: str | None = None
     file: Location | None = None
-    per_task: int | None = Field(None, gt=0, description="Default: 20, or all of a file.")
+    per_task: Annotated[int | None, limited(MOST_PER_TASK)] = Field(
+        None, gt=0, description="Default: 20, or all of a file."
+    )
     nodes: tuple[int, int] | None = Field(None, description="Default: 3 to 30, or all of a file.")
-    seed: int | None = Field(None, description="Default: 0; for evaluation, the probe's + 1.")
+    seed: Annotated[int | None, limited(2**63 - 1, -(2**63))] = Field(
+        None, description="Default: 0; for evaluation, the probe's + 1."
+    )
     tasks: list[str] | None = Field(None, min_length=1)
     families: list[str] | None = Field(
         None, min_length=1, description="They take turns. Default: erdos_renyi."
     )
     sample_from: Location | None = Field(None, description="A graph file to take samples of.")
     directed: bool | None = Field(None, description="Generate graphs with one-way edges.")
+    graph: Location | None = Field(None, description="For own questions that name no graph.")
+    hops: int | None = Field(None, ge=1, le=MOST_HOPS, description=f"Default: {HOPS}.")
+    max_edges: int | None = Field(None, ge=2, le=MOST_EDGES, description=f"Default: {MAX_EDGES}.")
+    attributes: list[str] | None = Field(None, description="The node attributes to show.")
+    read: dict[str, bool | str] | None = Field(None, description="Flags for reading graph files.")
+
+    @property
+    def own_options(self) -> OwnOptions:
+        extent = Extent.of(self.hops, self.max_edges, self.attributes)
+        flags: dict[str, Any] = self.read or {}
+        return OwnOptions(Path(self.graph) if self.graph else None, extent, ReadOptions(**flags))
+
+    @field_validator("attributes", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("read")
+    @classmethod
+    def _known_flags(cls, flags: dict[str, Any] | None) -> dict[str, Any] | None:
+        types = get_type_hints(ReadOptions)
+        for name, value in (flags or {}).items():
+            if name not in types:
+                raise ValueError(unknown("flag", name, types))
+            if not isinstance(value, types[name]):
+                wanted = "text in quotes" if isinstance(value, bool) else "true or false"
+                raise ValueError(f"{name} must be {wanted}.")
+        try:
+            ReadOptions(**flags or {})
+        except UserError as error:
+            raise ValueError(str(error)) from None
+        return flags
 
     @model_validator(mode="after")
     def _ordered_sizes(self) -> Self:
@@ -49,13 +94,19 @@ class QuestionSet(Section):
                 raise ValueError(
                     f"{key} is for generated questions. Those of a file keep their own graphs, "
                     "so leave it out."
+                    + " For a graph file, write: read = { directed = true }"
+                    * (key == "directed")
                 )
+        for key in OWN_ONLY:
+            if not self.file and getattr(self, key) is not None:
+                raise ValueError(f'{key} is for your own questions. Add: file = "questions.csv"')
         return self
 
     @model_serializer(mode="wrap")
     def _without_unset_additions(self, dump: SerializerFunctionWrapHandler) -> Any:
         """A set that uses none of them is written as older manifests have it."""
-        return {k: v for k, v in dump(self).items() if v is not None or k not in _GENERATED_ONLY}
+        added = (*_GENERATED_ONLY, *OWN_ONLY)
+        return {k: v for k, v in dump(self).items() if v is not None or k not in added}
 
 
 @dataclass(frozen=True)
@@ -84,15 +135,36 @@ def _known_baseline(name: str) -> str:
     return name
 
 
+_DEFAULT_SETS = [QuestionSet(per_task=9)]
+
+
 class Evaluation(Section):
-    questions: list[QuestionSet] = Field([QuestionSet(per_task=9)], min_length=1)
-    k: int = Field(3, gt=0)
+    questions: list[QuestionSet] = Field(_DEFAULT_SETS, min_length=1)
+    held_out: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        description=f"The share of the own questions. Default: {HELD_OUT}.",
+    )
+    no_graph: bool = Field(True, description="Ask own questions without their graph, too.")
+    k: Annotated[int, limited(MOST_SAMPLES)] = Field(3, gt=0)
     mode: Literal["all", "routed"] = Field("all", description="routed: ask only chosen TRFs.")
     baselines: list[Annotated[str, AfterValidator(_known_baseline)]] = Field(
         [], description=f"Any of: {', '.join(BASELINES)}."
     )
     transfer_from: list[Location] = Field([], description="Other models' experiment files.")
     retrain_encoder: bool = Field(False, description="Train the encoder anew for each alpha.")
+
+    @property
+    def names_no_set(self) -> bool:
+        return self.held_out is not None and self.questions == _DEFAULT_SETS
+
+    @model_validator(mode="before")
+    @classmethod
+    def _held_out_by_default(cls, data: Any) -> Any:
+        """Written out, so that it is still known after the settings have been sent as JSON."""
+        unnamed = isinstance(data, dict) and "questions" not in data
+        return {"held_out": HELD_OUT} | data if unnamed else data
 
     @field_validator("questions", mode="before")
     @classmethod

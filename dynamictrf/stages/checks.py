@@ -38,7 +38,13 @@ def check_run(ws: Workspace, api_key: str | None, *, deployed: bool) -> None:
 
 def _check_something_to_train_on(ws: Workspace) -> None:
     held_out = {q.graph_id for questions in evaluation_sets(ws).values() for q in questions}
-    if all(question.graph_id in held_out for question in probe_questions(ws)):
+    probed = probe_questions(ws)
+    if all(question.graph_id in held_out for question in probed):
+        if probed[0].text is not None:
+            raise UserError(
+                "Every question under [probe] is evaluated too, or a rewording of it is, which "
+                "leaves a router nothing to train on.\nAdd questions about other nodes."
+            )
         raise UserError(
             "Every graph under [probe] is under [evaluation] too, which leaves a router nothing "
             "to train on.\nGive one of them other questions."

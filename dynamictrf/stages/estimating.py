@@ -15,11 +15,15 @@ from dynamictrf.engine.budget import dollars, remaining
 from dynamictrf.engine.requests import Request, count_calls, without
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
+from dynamictrf.evaluation.methods import NO_GRAPH
 from dynamictrf.reasoners.base import DISCOUNT
 from dynamictrf.settings.model import Model
 from dynamictrf.settings.questions import PLANS
+from dynamictrf.stages.checks import tell_of_older_pictures
+from dynamictrf.stages.coverage import coverage, describe_coverage
 from dynamictrf.stages.evaluating import planned_requests
 from dynamictrf.stages.probing import probe_requests
+from dynamictrf.stages.questions import evaluation_sets, probe_questions
 from dynamictrf.storage.ledger import OpenBatches
 
 # Assumptions, which hold only until there is a reply to learn from.
@@ -143,6 +147,13 @@ def estimate(ws: Workspace) -> dict[str, Any]:
     typical = forecast.usage(probe)
     cells = len({(request.task, request.trf) for request in probe})
     left = remaining(model, ws.spent())
+    tell_of_older_pictures(ws, missing)
+    held_out = [question for group in evaluation_sets(ws).values() for question in group]
+    own: dict[str, Any] | None = coverage([*probe_questions(ws), *held_out])
+    if own:
+        own["no_graph_calls"] = count_calls(r for r in missing if r.trf == NO_GRAPH.name)
+        own["held_out"] = len({q.id for q in held_out if q.text is not None})
+        own["pictures"] = any(request.prompt.picture for request in probe)
     return {
         **_priced(model, (forecast.usage(missing) if missing else typical).for_calls(calls)),
         "probe_calls": probe_calls,
@@ -155,6 +166,7 @@ def estimate(ws: Workspace) -> dict[str, Any]:
             | _priced(model, typical.for_calls(cells * plan.per_task * plan.k))
             for name, plan in PLANS.items()
         },
+        **({"own_questions": own} if own else {}),
     }
 
 
@@ -196,6 +208,8 @@ def describe_estimate(model: Model, found: dict[str, Any]) -> str:
         lines.append(f"budget_usd has {dollars(max(0, left))} left, so the run may stop early.")
     if found["calls_left"] is not None and found["calls_left"] < found["calls"]:
         lines.append(f"max_calls has {found['calls_left']:,} left, so the run will stop early.")
+    if own := found.get("own_questions"):
+        return "\n".join([*lines, "", *describe_coverage(own)])
     lines += ["", "A whole probe, by plan:"]
     lines += [
         f"  {name:8} per_task = {plan['per_task']}, k = {plan['k']}: {plan['calls']:,} calls, "

@@ -1,0 +1,305 @@
+"""What a model is shown of a graph with names: all of a small one, and a part of a large one.
+
+Every choice and every order here follows a hash of the names. So none hints at an answer, and an
+edit of the graph changes only the questions that are near it.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from hashlib import blake2b
+from itertools import chain, islice, pairwise
+from typing import Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dynamictrf.errors import UserError
+from dynamictrf.formats.graphs import Graph
+from dynamictrf.formats.node_names import NodeNames, folded, words
+from dynamictrf.formats.own_cells import is_a_name
+from dynamictrf.question import Edge, Question
+
+HOPS, MAX_EDGES = 2, 80
+MOST_HOPS, MOST_EDGES = 10, 5000
+OWN_TASK = "own"
+_OF_A_HUB = 3  # edges shown of a relation that is too large, past the first hop
+_TURNS_IF_NAMED = 4
+_STEM = 5
+
+Item = TypeVar("Item")
+Hashes = NDArray[np.uint64]
+# A node's edges of one relation and direction: that kind, and their span in `_Links`.
+_Run = tuple[int, int, int]
+# The node that a path starts from, then the kind of each of its edges.
+_Path = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Extent:
+    hops: int = HOPS
+    max_edges: int = MAX_EDGES
+    attributes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, hops: int | None, max_edges: int | None, attributes: Iterable[str] | None) -> Self:
+        return cls(hops or HOPS, max_edges or MAX_EDGES, tuple(dict.fromkeys(attributes or ())))
+
+
+class NamedGraph:
+    """Build it once for any number of questions."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.names = graph, NodeNames(graph.names)
+        self._labelled = graph.labelled
+        self._part = lru_cache(maxsize=4096)(self._choose)
+
+    def question(
+        self, text: str, about: Sequence[int] | None = None, extent: Extent | None = None
+    ) -> Question:
+        """The question with what is shown for it. By default it is about the names in its text."""
+        extent = extent or Extent()
+        about = self._in_order(self.names.in_text(text) if about is None else set(about))
+        size, limit = len(self._labelled.edges), extent.max_edges
+        if size <= limit and len(self.graph.names) <= 2 * limit:
+            part, places = self._part((), frozenset(), extent)
+        elif not about:
+            raise UserError(
+                f"The question names no node, and the graph is too large to show: it has "
+                f"{len(self.graph.names):,} nodes and {size:,} edges, and max_edges is {limit:,}. "
+                "Spell a name as the graph does, or give the nodes to start from as `about`."
+            )
+        elif len(about) > limit:
+            raise UserError(
+                f"The question names {len(about):,} nodes, and max_edges is {limit:,}. "
+                "Give the few to start from as `about`."
+            )
+        else:
+            part, places = self._part(tuple(about), self._links.named_in(text), extent)
+        return replace(part, text=text, about=tuple(places[node] for node in about))
+
+    def is_hub(self, node: int, extent: Extent) -> bool:
+        limit = extent.max_edges
+        return len(self._labelled.edges) > limit and self._links.degree(node) > limit
+
+    def holds(self, name: str) -> bool:
+        """Whether it names a node, or is the value of a node's attribute."""
+        return bool(self.names.called(name)) or folded(name) in self.values
+
+    @cached_property
+    def values(self) -> dict[str, str]:
+        """Each folded value of an attribute, with the attribute that has it."""
+        return {
+            folded(value): key
+            for key, values in self.graph.attributes.items()
+            if key != "id"
+            for value in set(values)
+            if value and is_a_name(value)
+        }
+
+    @cached_property
+    def _hashes(self) -> Hashes:
+        return _hashed(self.graph.names)
+
+    @cached_property
+    def _links(self) -> "_Links":
+        return _Links(self.graph, self._hashes)
+
+    def _in_order(self, nodes: Iterable[int]) -> list[int]:
+        listed = np.fromiter(nodes, np.int64)
+        return list(listed[self._hashes[listed].argsort()].tolist())
+
+    def _choose(
+        self, about: tuple[int, ...], named: frozenset[int], extent: Extent
+    ) -> tuple[Question, dict[int, int]]:
+        """The shown graph, and each of its nodes' number there. Without `about`, it is all."""
+        whole, graph = self._labelled, self.graph
+        if about:
+            rows, cut = _Walk(self._links, about, named, extent).run()
+            nodes = self._in_order({*about, *(end for row in rows for end in whole.edges[row])})
+        else:
+            rows, cut = list(range(len(whole.edges))), None
+            nodes = self._in_order(range(len(graph.names)))
+        places = {node: place for place, node in enumerate(nodes)}
+
+        def lot(row: int) -> bytes:
+            u, v = whole.edges[row]
+            return _hash(f"{graph.names[u]}\t{whole.relations[row]}\t{graph.names[v]}")
+
+        def edge(row: int) -> Edge:
+            u, v = whole.edges[row]
+            ends = places[u], places[v]
+            return (*ends, whole.weights[row]) if whole.weights else ends
+
+        rows.sort(key=lot)
+        relations = tuple(whole.relations[row] for row in rows)
+        columns = {
+            key: graph.attributes[key] for key in extent.attributes if key in graph.attributes
+        }
+        attributes = tuple(
+            tuple((key, value) for key, values in columns.items() if (value := values[node]))
+            for node in nodes
+        )
+        part = Question(
+            OWN_TASK,
+            len(nodes),
+            tuple(map(edge, rows)),
+            directed=whole.directed,
+            text="",
+            names=tuple(graph.names[node] for node in nodes),
+            relations=relations if any(relations) else None,
+            attributes=attributes if any(attributes) else None,
+            cut=None if cut is None else tuple(sorted(places[node] for node in cut)),
+        )
+        return part, places
+
+
+class _Links:
+    """Every edge from each of its ends, sorted by that node, then by kind, then by the far end."""
+
+    def __init__(self, graph: Graph, hashes: Hashes) -> None:
+        whole, count = graph.labelled, len(graph.labelled.edges)
+        labels = sorted({label or "" for label in set(whole.relations)}, key=_hash)
+        codes = {label or None: code for code, label in enumerate(labels)}
+        relation = np.fromiter(map(codes.__getitem__, whole.relations), np.int32, count)
+        ends = np.fromiter(chain.from_iterable(whole.edges), np.int32, 2 * count)
+        near, far = np.r_[ends[::2], ends[1::2]], np.r_[ends[1::2], ends[::2]]
+        kind = np.r_[2 * relation, 2 * relation + whole.directed]
+        order = np.lexsort((hashes[far], kind, near))
+        self._far, self._kind = far[order], kind[order]
+        self._starts = np.searchsorted(near[order], np.arange(len(graph.names) + 1)).tolist()
+        self.far, self.row = self._far.data, (order % max(count, 1)).data
+        self._hashes = hashes
+        self._stems: dict[str, set[int]] = {}
+        for code, label in enumerate(labels):
+            for stem in _stems(label):
+                self._stems.setdefault(stem, set()).add(code)
+        self.runs = lru_cache(maxsize=50_000)(self._runs)
+        self._neighbours = lru_cache(maxsize=256)(self._sorted_neighbours)
+
+    def degree(self, node: int) -> int:
+        return int(self._starts[node + 1] - self._starts[node])
+
+    def named_in(self, text: str) -> frozenset[int]:
+        """The relations that share a word with the text."""
+        return frozenset().union(*(self._stems.get(stem, ()) for stem in _stems(text)))
+
+    def between(self, one: int, other: int, most: int) -> Iterator[list[tuple[int, int]]]:
+        """The ways from one to the other, of one edge and then two, as (node, position) pairs."""
+        yield from ([(one, at)] for at in self._to(one, other))
+        few, many = sorted((self._neighbours(one)[0], self._neighbours(other)[0]), key=len)
+        shared = np.unique(few[many.take(np.searchsorted(many, few), mode="clip") == few])
+        for middle in shared[self._hashes[shared].argsort()[:most]].tolist():
+            yield [(node, at) for node in (one, other) for at in self._to(node, middle)]
+
+    def kind(self, position: int) -> int:
+        return int(self._kind[position])
+
+    def _to(self, node: int, end: int) -> list[int]:
+        ends, positions = self._neighbours(node)
+        first, last = np.searchsorted(ends, np.array([end, end + 1], ends.dtype))
+        return list(positions[first:last].tolist())
+
+    def _sorted_neighbours(self, node: int) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+        start, end = self._starts[node : node + 2]
+        order = start + self._far[start:end].argsort(kind="stable")
+        return self._far[order], order
+
+    def _runs(self, node: int) -> list[_Run]:
+        start, end = self._starts[node : node + 2]
+        kinds = self._kind[start:end]
+        bounds = [0, *((kinds[1:] != kinds[:-1]).nonzero()[0] + 1).tolist(), end - start]
+        return [(kinds.item(a), start + a, start + b) for a, b in pairwise(bounds) if a < b]
+
+
+class _Walk:
+    """Outwards from some nodes, a hop at a time, along edges in either direction.
+
+    Within a hop, each sequence of relations that leads there takes an edge in turn. So a rare
+    relation is shown whole, however many edges another has.
+    """
+
+    def __init__(
+        self, links: _Links, about: Sequence[int], named: Collection[int], extent: Extent
+    ) -> None:
+        self._links, self._about, self._named, self._extent = links, about, named, extent
+        self._rows: dict[int, None] = {}
+        self._paths: dict[int, _Path] = {node: (node,) for node in about}
+
+    def run(self) -> tuple[list[int], list[int]]:
+        """The edges to show, and the nodes that have more within reach."""
+        limit, hops = self._extent.max_edges, self._extent.hops
+        self._join(limit // 2)
+        waiting = []
+        for hop in range(hops):
+            room = limit - len(self._rows)
+            frontier = [node for node, path in self._paths.items() if len(path) == hop + 1]
+            waiting.append(steps := self._in_turn(frontier, room if hop else None))
+            # A crowded hop leaves half of the room for those beyond, and gets back what is left.
+            crowded = hop + 1 < hops and sum(map(self._links.degree, frontier)) > 0.75 * room
+            self._take(steps, limit - room // 2 * crowded)
+        self._take(chain(*waiting), limit)
+        within = (node for node, path in self._paths.items() if len(path) <= hops)
+        return list(self._rows), [node for node in within if not self._is_whole(node)]
+
+    def _join(self, limit: int) -> None:
+        """First, what links the question's nodes to each other."""
+        about = self._about[:8]
+        pairs = [(one, other) for n, one in enumerate(about) for other in about[:n]]
+        for way in _round_robin([self._links.between(*pair, limit) for pair in pairs]):
+            if len(self._rows) + len(way) > limit:
+                return
+            self._take((((node, self._links.kind(at)), at) for node, at in way), limit)
+
+    def _in_turn(self, frontier: Sequence[int], room: int | None) -> Iterator[tuple[_Path, int]]:
+        spans: dict[_Path, list[range]] = {}
+        for node in frontier:
+            path = self._paths[node]
+            for kind, start, end in self._links.runs(node):
+                last = start + _OF_A_HUB if room is not None and end - start > room else end
+                spans.setdefault((*path, kind), []).append(range(start, min(end, last)))
+        rows, row = self._rows, self._links.row
+
+        def steps(path: _Path) -> Iterator[tuple[_Path, int]]:
+            return ((path, at) for at in _round_robin(spans[path]) if row[at] not in rows)
+
+        paths = sorted(spans, key=lambda path: sum(map(len, spans[path])))
+        favoured = [steps(path) for path in paths if path[-1] // 2 in self._named]
+        others = (steps(path) for path in paths if path[-1] // 2 not in self._named)
+        return _round_robin(chain(favoured, others, favoured * (_TURNS_IF_NAMED - 1)))
+
+    def _take(self, steps: Iterable[tuple[_Path, int]], limit: int) -> None:
+        for path, at in islice(steps, max(0, limit - len(self._rows))):
+            self._rows[self._links.row[at]] = None
+            far = self._links.far[at]
+            if len(path) < len(self._paths.setdefault(far, path)):
+                self._paths[far] = path
+
+    def _is_whole(self, node: int) -> bool:
+        row = self._links.row
+        runs = self._links.runs(node)
+        return all(row[at] in self._rows for _, start, end in runs for at in range(start, end))
+
+
+def _round_robin(sources: Iterable[Iterable[Item]]) -> Iterator[Item]:
+    live: Iterable[Iterator[Item]] = map(iter, sources)
+    while live:
+        turn, live = live, []
+        for source in turn:
+            for item in source:
+                yield item
+                live.append(source)
+                break
+
+
+def _stems(text: str) -> set[str]:
+    """Enough to tell that "directed_by" and "the director" speak of one thing."""
+    return {word.removesuffix("s")[:_STEM] for word in words(text) if len(word) > 3}
+
+
+def _hash(text: str) -> bytes:
+    return blake2b(text.encode(errors="replace"), digest_size=8).digest()
+
+
+def _hashed(texts: Iterable[str]) -> Hashes:
+    return np.frombuffer(b"".join(map(_hash, texts)), ">u8").astype(np.uint64)

@@ -1,0 +1,77 @@
+"""How much of what own questions need is in the graphs that the model is shown."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from dynamictrf.console import counted
+from dynamictrf.formats.graphs.listing import quoted
+from dynamictrf.formats.node_names import folded
+from dynamictrf.formats.own_questions import shown_names
+from dynamictrf.question import Question
+
+READABLE_EDGES = 50
+
+
+def coverage(questions: Iterable[Question]) -> dict[str, Any] | None:
+    """None without own questions. An answer is named if the graph has it as a name or a value."""
+    own = list({q.id: q for q in questions if q.text is not None}.values())
+    if not own:
+        return None
+    named = [(q, inside) for q in own if (inside := _is_inside(q)) is not None]
+    lost = [question for question, inside in named if not inside]
+    edges = sorted(len(question.edges) for question in own)
+    return {
+        "questions": len(own),
+        "named_answers": len(named),
+        "inside": len(named) - len(lost),
+        "share": 1 - len(lost) / len(named) if named else None,
+        "first_outside": lost[0].text if lost else None,
+        "in_part": sum(question.cut is not None for question in own),
+        "cut": sum(bool(question.cut) for question in own),
+        "median_edges": edges[len(edges) // 2],
+        "most_edges": edges[-1],
+        "crowded_pictures": sum(count > READABLE_EDGES for count in edges),
+    }
+
+
+def _is_inside(question: Question) -> bool | None:
+    visible = shown_names(question) - {"yes", "no"}
+    found = any(folded(answer) in visible for answer in question.answers or ())
+    if not question.outside:
+        return found or None
+    return found and question.match == "any"
+
+
+def describe_coverage(found: Mapping[str, Any]) -> Iterator[str]:
+    count, named, inside = found["questions"], found["named_answers"], found["inside"]
+    yield (
+        f"Own questions: {count:,}, of which {found['held_out']:,} are for the evaluation. "
+        f"Calls that ask those with no graph: {found['no_graph_calls']:,}.\n"
+        "Half are shown with at most "
+        f"{counted(found['median_edges'], 'edge')}, and the largest with {found['most_edges']:,}."
+    )
+    if named:
+        # Rounded down, so that 100% means all.
+        yield (
+            f"{1000 * inside // named / 10:g}% of the named answers lie inside what is shown "
+            f"({inside:,} of {counted(named, 'question')}), which caps their accuracy."
+        )
+    if inside < named:
+        yield (
+            f"The first outside is that of {quoted(found['first_outside'])}. Raise hops or "
+            "max_edges, or name the attributes to show."
+        )
+    if named < count:
+        yield f"For {counted(count - named, 'question')}, the answer is no name in the graph."
+    if found["cut"]:
+        yield (
+            f"Hubs are cut for {counted(found['cut'], 'question')}: each relation gets a share of "
+            "max_edges, and the prompt says which nodes lack edges."
+        )
+    if found["pictures"] and found["crowded_pictures"]:
+        yield (
+            f"With over {READABLE_EDGES} edges, the pictures of "
+            f"{counted(found['crowded_pictures'], 'question')} are hard to read. They are asked "
+            "all the same, and routers learn by size where text is better. Lower max_edges to "
+            "avoid them."
+        )
