@@ -45,7 +45,7 @@ def is_a_name(text: str) -> bool:
 def text_of(value: Any, name: str) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if isinstance(value, int | float | Decimal) and abs(value) < 1e100:
+    if isinstance(value, int | float | Decimal) and -1e100 < value < 1e100:
         return format(Decimal(str(value)).normalize(), "f") if value % 1 else str(int(value))
     if hasattr(value, "isoformat"):
         return str(value).removesuffix(" 00:00:00")
@@ -100,7 +100,8 @@ def _parts(separator: re.Pattern[str], text: str) -> list[str]:
 
 def answers_of(row: Mapping[str, Any], known: Known) -> tuple[tuple[str, ...], str | None]:
     """The expected texts, and how several are matched."""
-    value, match = row.get("answer"), row.get("match")
+    value: Any = row.get("answer")
+    match = row.get("match")
     match = None if is_gap(match) else text_of(match, "match").lower()
     if match not in (None, *MATCHES):
         raise UserError(unknown("`match`", str(match), MATCHES))

@@ -162,7 +162,7 @@ def labelled(question: Question, row: Row) -> Question:
 
 def split_key(graph: str, about: Iterable[str], answers: Sequence[str] | None) -> str:
     """Rewordings start from the same nodes. Where they name none, only their answers tell."""
-    shared = sorted(about) or [sorted(map(folded, answers or ()))]
+    shared = sorted(about) or {"answers": sorted(map(folded, answers or ()))}
     return "k" + digest({"graph": graph, "about": shared})[:15]
 
 

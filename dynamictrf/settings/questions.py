@@ -24,7 +24,7 @@ from dynamictrf.trfs.names import PAPER_TRFS
 DEFAULT_PER_TASK = 20
 MOST_PER_TASK, MOST_SAMPLES = 100_000, 1000
 HELD_OUT = 0.3
-OWN_TRFS = ("dot", "neato", "set", "list")
+OWN_TRFS = ("dot", "neato", "triples", "yaml", "turtle", "cypher")
 
 _GENERATED_ONLY = ("families", "sample_from", "directed")
 # What the rows of a file of own questions do not say themselves.

@@ -144,7 +144,7 @@ def _questions(data: bytes) -> Iterator[Question]:
     for row in map(orjson.loads, data.splitlines()):
         if "parts" in row:
             nodes = [(name, tuple(map(tuple, own))) for name, own in row["nodes"]]
-            parts = [_part(*part, nodes, row["edges"]) for part in row["parts"]]
+            parts = [_part(ends, links, nodes, row["edges"]) for ends, links in row["parts"]]
         elif "part" in row:
             yield replace(Question.from_row(row), **parts[row["part"]])
         elif "edges" in row:
