@@ -11,13 +11,20 @@ from dynamictrf.problems import Problem, problem_of
 from dynamictrf.question import Question
 from dynamictrf.trfs.escaping import plain
 from dynamictrf.trfs.named_pictures import NamedSource
-from dynamictrf.trfs.names import Style, parse_trf
-from dynamictrf.trfs.pictures import PICTURES_VERSION, SKETCHES, Picture, PictureSource
+from dynamictrf.trfs.names import Style, Trf, parse_trf
+from dynamictrf.trfs.pictures import (
+    PICTURES_VERSION,
+    SKETCHES,
+    Picture,
+    PictureSource,
+    picture_obstacle,
+)
 from dynamictrf.trfs.shown import Graph
 from dynamictrf.trfs.texts import TEXTS, TextForm
 from dynamictrf.trfs.wording import load_wording
 
 PROMPTS_VERSION = 1
+IN_PLACE_OF_A_PICTURE = "triples"
 # The wording's table for an undirected graph and for a directed one.
 _KINDS, _WEIGHTED_KINDS = ("undirected", "directed"), ("weighted", "weighted_directed")
 _NAMED_KINDS = ("named", "named_directed")
@@ -72,6 +79,8 @@ class Presenter:
         """The graph alone."""
         form, problem = parse_trf(trf, tuple(self.texts)), problem_of(question)
         shown = _shown(question, problem, self.pictures_version)
+        if form.style and shown.too_much_to_draw:
+            form = Trf(None, form.text or IN_PLACE_OF_A_PICTURE)
         words = self._words[shown.kind]
         hosts = question.hosts or 0
         sentences = [
@@ -168,6 +177,12 @@ class _Shown:
         if self.graph.names:
             self.kind = _NAMED_KINDS[question.directed]
         self._about, self._version = question.about or (), pictures_version
+        self._question = question
+
+    @cached_property
+    def too_much_to_draw(self) -> bool:
+        """A probe asks every TRF, so an own question that rules pictures out is sent as text."""
+        return bool(self.graph.names) and picture_obstacle(self._question) is not None
 
     def picture(self, style: Style) -> Picture:
         if self.graph.names:
