@@ -1,5 +1,7 @@
 """`init` and `demo`: where a new user starts."""
 
+import json
+import os
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -7,9 +9,10 @@ from typing import Annotated, Literal
 
 import typer
 
+from dynamictrf.cli import own_flags
 from dynamictrf.cli.stages import run
 from dynamictrf.console import notice
-from dynamictrf.errors import UserError
+from dynamictrf.errors import UserError, unknown
 
 _CAVEAT = """
 These are real replies from a model of 256 million parameters, cut off at 16 tokens, scored on one
@@ -19,35 +22,110 @@ table shows that every stage works. It cannot show which TRF or router is better
 See its replies:   dynamictrf export {file} replies replies.csv
 Try your own model: dynamictrf init"""
 
+_GENERATED = """\
+# The plans. You can grow from one to the next: only the new calls are bought.
+{plans}
+[probe]
+questions = {{ per_task = {per_task}, nodes = [3, 30], seed = 0 }}   # or {{ file = "q.jsonl" }}
+trfs = ["dot", "neato", "circo", "fdp", "sfdp", "set", "list", "matrix"]
+k = {k}
+"""
+_OWN = """\
+[probe]
+trfs = {trfs}   # the first two are pictures
+k = {k}
+
+[probe.questions]
+{paths}
+hops = {hops}                         # of a large graph, the model sees this far from the question
+max_edges = {max_edges}                   # ...and at most so many edges
+{attributes}
+"""
+_OWN_EVALUATION = "held_out = 0.3                   # this share is kept out of the probe"
+_NO_ATTRIBUTES = '# attributes = ["owner"]         # the node attributes to show'
+_NO_BASE_URL = '# base_url = "http://127.0.0.1:8000/v1"'
+
 
 def init(
     file: Annotated[Path, typer.Argument()] = Path("experiment.toml"),
     plan: Annotated[
         Literal["small", "thrifty", "paper"], typer.Option(help="The size of the probe.")
     ] = "small",
+    questions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your own questions, with their answers.")
+    ] = None,
+    graph: own_flags.Graph = None,
+    attribute: own_flags.Attributes = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="The model's name.")] = None,
+    provider: Annotated[str, typer.Option(metavar="NAME", help="Such as local.")] = "openai",
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help="Your own server.")] = None,
 ) -> None:
     """Write a commented experiment file."""
+    from dynamictrf.settings.providers import PROVIDERS
     from dynamictrf.settings.questions import PLANS, SMALL
 
     if file.exists():
         raise UserError(f"{file} exists already. Name another file, or remove it first.")
+    if provider not in PROVIDERS:
+        raise UserError(unknown("--provider", provider, PROVIDERS))
+    if (graph or attribute) and not questions:
+        raise UserError("--graph and --attribute are for your own questions. Add --questions FILE.")
     chosen = PLANS.get(plan, SMALL)
-    template = Template((files("dynamictrf.cli") / "init.toml").read_text(encoding="utf-8"))
     offered = "\n".join(
         f"#   {name + ':':9}per_task = {p.per_task}, k = {p.k} ({p.calls:,} calls). {p.note}"
         for name, p in ({"small": SMALL} | PLANS).items()
     )
+    probe = _GENERATED.format(plans=offered, per_task=chosen.per_task, k=chosen.k)
+    evaluation = f"questions = {{ per_task = {chosen.evaluation_per_task} }}"
+    if questions:
+        probe = _own_probe(file, questions, graph, attribute, chosen.k if plan == "paper" else 1)
+        evaluation = _OWN_EVALUATION
+    template = Template((files("dynamictrf.cli") / "init.toml").read_text(encoding="utf-8"))
     text = template.substitute(
-        plans=offered,
-        per_task=chosen.per_task,
-        k=chosen.k,
-        evaluation_per_task=chosen.evaluation_per_task,
+        provider=f"{_toml(provider):21}",
+        model=f"{_toml(model or 'your-model'):25}",
+        base_url=f"base_url = {_toml(base_url)}" if base_url else _NO_BASE_URL,
+        probe=probe,
+        evaluation=evaluation,
         evaluation_k=chosen.evaluation_k,
         kind="encoder" if plan == "paper" else "auto",
     )
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(text, encoding="utf-8")
-    notice(f"Wrote {file}. Name your model in it, then run: dynamictrf estimate {file}")
+    first = "Next, run" if model else "Name your model in it, then run"
+    notice(f"Wrote {file}. {first}: dynamictrf estimate {file}")
+
+
+def _own_probe(
+    file: Path, questions: Path, graph: Path | None, attributes: list[str] | None, k: int
+) -> str:
+    from dynamictrf.formats.neighbourhoods import HOPS, MAX_EDGES
+    from dynamictrf.formats.question_files import has_own_questions
+    from dynamictrf.settings.questions import OWN_TRFS
+
+    def line(key: str, path: Path) -> str:
+        if not path.is_file():
+            raise UserError(f"{path} does not exist.")
+        return f"{key} = {_toml(os.path.relpath(path.resolve(), file.resolve().parent))}"
+
+    paths = [line("file", questions), *([line("graph", graph)] if graph else [])]
+    if not has_own_questions(questions):
+        raise UserError(
+            f"{questions} has no row with a `question` of your own. For built-in tasks, leave out "
+            '--questions, and write under [probe]: questions = { file = "..." }'
+        )
+    return _OWN.format(
+        trfs=_toml(OWN_TRFS),
+        k=k,
+        paths="\n".join(paths),
+        hops=HOPS,
+        max_edges=MAX_EDGES,
+        attributes=f"attributes = {_toml(attributes)}" if attributes else _NO_ATTRIBUTES,
+    )
+
+
+def _toml(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def demo(

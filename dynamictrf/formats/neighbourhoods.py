@@ -215,8 +215,8 @@ class _Links:
 class _Walk:
     """Outwards from some nodes, a hop at a time, along edges in either direction.
 
-    Within a hop, each sequence of relations that leads there takes an edge in turn. So a rare
-    relation is shown whole, however many edges another has.
+    Within a hop, the sequences of relations that lead to it take turns, and within a turn so do
+    the relations that go on. So a rare one is shown whole, however many edges another has.
     """
 
     def __init__(
@@ -263,10 +263,20 @@ class _Walk:
         def steps(path: _Path) -> Iterator[tuple[_Path, int]]:
             return ((path, at) for at in _round_robin(spans[path]) if row[at] not in rows)
 
-        paths = sorted(spans, key=lambda path: sum(map(len, spans[path])))
-        favoured = [steps(path) for path in paths if path[-1] // 2 in self._named]
-        others = (steps(path) for path in paths if path[-1] // 2 not in self._named)
-        return _round_robin(chain(favoured, others, favoured * (_TURNS_IF_NAMED - 1)))
+        def branch(paths: list[_Path]) -> Iterator[tuple[_Path, int]]:
+            paths.sort(key=lambda path: (sum(map(len, spans[path])), path[-1] % 2))
+            return self._favouring({path: steps(path) for path in paths})
+
+        branches: dict[_Path, list[_Path]] = {}
+        for path in spans:
+            branches.setdefault(path[:-1], []).append(path)
+        return self._favouring({stem: branch(paths) for stem, paths in branches.items()})
+
+    def _favouring(self, sources: dict[_Path, Iterator[Item]]) -> Iterator[Item]:
+        """In turn. A path that ends in a relation that the question names goes first, and often."""
+        named = [path for path in sources if len(path) > 1 and path[-1] // 2 in self._named]
+        turns = [*dict.fromkeys([*named, *sources]), *named * (_TURNS_IF_NAMED - 1)]
+        return _round_robin(map(sources.__getitem__, turns))
 
     def _take(self, steps: Iterable[tuple[_Path, int]], limit: int) -> None:
         for path, at in islice(steps, max(0, limit - len(self._rows))):

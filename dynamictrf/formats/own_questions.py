@@ -135,7 +135,9 @@ def _read(path: Path, options: ReadOptions, *, quiet: bool) -> NamedGraph:
     if graph.labelled.notes and not quiet:
         notice(f"{path.name}: {' '.join(graph.labelled.notes)}")
         if any("--" in note for note in graph.labelled.notes):
-            notice("In a question set, write such a flag as: read = { directed = true }")
+            notice(
+                "In a question set, such flags go under `read`, as in: read = { header = false }"
+            )
     return NamedGraph(graph)
 
 

@@ -1,5 +1,6 @@
 """How much of what own questions need is in the graphs that the model is shown."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -8,11 +9,12 @@ from dynamictrf.formats.graphs.listing import quoted
 from dynamictrf.formats.node_names import folded
 from dynamictrf.formats.own_questions import shown_names
 from dynamictrf.question import Question
+from dynamictrf.trfs.names import LAYOUTS
+from dynamictrf.trfs.pictures import picture_obstacle
+from dynamictrf.trfs.prompts import IN_PLACE_OF_A_PICTURE
 
-READABLE_EDGES = 50
 
-
-def coverage(questions: Iterable[Question]) -> dict[str, Any] | None:
+def coverage(questions: Iterable[Question], trfs: Iterable[str]) -> dict[str, Any] | None:
     """None without own questions. An answer is named if the graph has it as a name or a value."""
     own = list({q.id: q for q in questions if q.text is not None}.values())
     if not own:
@@ -20,6 +22,8 @@ def coverage(questions: Iterable[Question]) -> dict[str, Any] | None:
     named = [(q, inside) for q in own if (inside := _is_inside(q)) is not None]
     lost = [question for question, inside in named if not inside]
     edges = sorted(len(question.edges) for question in own)
+    pictures = any(re.split("[:+]", trf)[0] in LAYOUTS for trf in trfs)
+    obstacles = list(filter(None, map(picture_obstacle, own))) if pictures else []
     return {
         "questions": len(own),
         "named_answers": len(named),
@@ -30,7 +34,8 @@ def coverage(questions: Iterable[Question]) -> dict[str, Any] | None:
         "cut": sum(bool(question.cut) for question in own),
         "median_edges": edges[len(edges) // 2],
         "most_edges": edges[-1],
-        "crowded_pictures": sum(count > READABLE_EDGES for count in edges),
+        "no_picture": len(obstacles),
+        "first_no_picture": obstacles[0] if obstacles else None,
     }
 
 
@@ -45,9 +50,7 @@ def _is_inside(question: Question) -> bool | None:
 def describe_coverage(found: Mapping[str, Any]) -> Iterator[str]:
     count, named, inside = found["questions"], found["named_answers"], found["inside"]
     yield (
-        f"Own questions: {count:,}, of which {found['held_out']:,} are for the evaluation. "
-        f"Calls that ask those with no graph: {found['no_graph_calls']:,}.\n"
-        "Half are shown with at most "
+        "Half of the own questions are shown with at most "
         f"{counted(found['median_edges'], 'edge')}, and the largest with {found['most_edges']:,}."
     )
     if named:
@@ -68,10 +71,8 @@ def describe_coverage(found: Mapping[str, Any]) -> Iterator[str]:
             f"Hubs are cut for {counted(found['cut'], 'question')}: each relation gets a share of "
             "max_edges, and the prompt says which nodes lack edges."
         )
-    if found["pictures"] and found["crowded_pictures"]:
+    if found["no_picture"]:
         yield (
-            f"With over {READABLE_EDGES} edges, the pictures of "
-            f"{counted(found['crowded_pictures'], 'question')} are hard to read. They are asked "
-            "all the same, and routers learn by size where text is better. Lower max_edges to "
-            "avoid them."
+            f"For {counted(found['no_picture'], 'question')}, a picture's TRF sends "
+            f"{IN_PLACE_OF_A_PICTURE} instead. For the first: {found['first_no_picture']}"
         )

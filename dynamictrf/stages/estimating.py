@@ -149,11 +149,10 @@ def estimate(ws: Workspace) -> dict[str, Any]:
     left = remaining(model, ws.spent())
     tell_of_older_pictures(ws, missing)
     held_out = [question for group in evaluation_sets(ws).values() for question in group]
-    own: dict[str, Any] | None = coverage([*probe_questions(ws), *held_out])
+    own = coverage([*probe_questions(ws), *held_out], ws.experiment.probe.trfs)
     if own:
         own["no_graph_calls"] = count_calls(r for r in missing if r.trf == NO_GRAPH.name)
         own["held_out"] = len({q.id for q in held_out if q.text is not None})
-        own["pictures"] = any(request.prompt.picture for request in probe)
     return {
         **_priced(model, (forecast.usage(missing) if missing else typical).for_calls(calls)),
         "probe_calls": probe_calls,
@@ -209,7 +208,11 @@ def describe_estimate(model: Model, found: dict[str, Any]) -> str:
     if found["calls_left"] is not None and found["calls_left"] < found["calls"]:
         lines.append(f"max_calls has {found['calls_left']:,} left, so the run will stop early.")
     if own := found.get("own_questions"):
-        return "\n".join([*lines, "", *describe_coverage(own)])
+        split = (
+            f"Own questions: {own['questions']:,}, of which {own['held_out']:,} are evaluated. "
+            f"Of the calls to buy, {own['no_graph_calls']:,} ask those with no graph."
+        )
+        return "\n".join([*lines, "", split, *describe_coverage(own)])
     lines += ["", "A whole probe, by plan:"]
     lines += [
         f"  {name:8} per_task = {plan['per_task']}, k = {plan['k']}: {plan['calls']:,} calls, "

@@ -8,9 +8,11 @@ from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.settings import Experiment, load_experiment
 from dynamictrf.settings.questions import OWN_TRFS
+from dynamictrf.stages.coverage import coverage
 from dynamictrf.stages.probing import probe_outcomes, training_outcomes
 from dynamictrf.stages.questions import evaluation_sets, probe_questions
 from dynamictrf.stages.results import results_table
+from tests.support.shared import public_data
 
 
 def sides(ws):
@@ -175,3 +177,41 @@ def test_a_damaged_file_that_cannot_be_made_the_same_is_named(study):
 def test_bad_settings_are_refused_at_once(workload, keys, message):
     with pytest.raises(UserError, match=message):
         load_experiment(workload.study.questions(**keys).file)
+
+
+def test_init_goes_from_the_example_to_an_estimate(cli, tmp_path):
+    example, file = Path(__file__).parents[2] / "examples/own", tmp_path / "new/acme.toml"
+    flags = "--questions", example / "questions.csv", "--graph", example / "services.csv"
+    assert cli("init", file, *flags, "--model", 'acme "2"').status == 0
+    assert load_experiment(file).model.name == 'acme "2"'
+    found = json.loads(cli("estimate", file, "--json").out)
+    assert found["own_questions"]["inside"] == found["own_questions"]["questions"] == 315
+    assert found["calls"] < 5000  # so it runs without a cap
+    assert load_experiment(example / "services.toml").probe.questions.graph == str(flags[3])
+
+
+def test_a_graph_too_large_to_draw_is_sent_as_text_and_counted(workload, cli):
+    workload.triples += [("Service 0", "has", f"Part {n}") for n in range(60)]
+    workload.rows = [["What has service 0?", "Part 1"], ["Who owns service 30?", "Team 6"]]
+    workload.save()
+    ws = workload.study.set(probe={"trfs": ["dot"]}).ws
+    questions = [*probe_questions(ws), *evaluation_sets(ws)["held out"]]
+    small, large = sorted(questions, key=lambda question: question.nodes)
+    assert ws.presenter.prompt(small, "dot").picture
+    assert ws.presenter.prompt(large, "dot") == ws.presenter.prompt(large, "triples")
+    assert "For 1 question, a picture's TRF sends" in cli("estimate", workload.study.file).out
+
+
+def test_pathquestions_answers_are_shown_and_its_rewordings_stay_together(study):
+    folder, paths, rows = public_data("pathquestion"), {}, []
+    for line in (folder / "PQ-2H.txt").read_text().splitlines():
+        text, answer, paths[text] = line.split("\t")
+        answers = answer[answer.index("(") + 1 : -2].split("/")
+        rows.append(json.dumps({"question": text, "answer": answers}))
+    (study.file.parent / "pq.jsonl").write_text("\n".join(rows))
+    study.settings["probe"] = {"questions": {"file": "pq.jsonl", "hops": 2}}
+    ws = study.questions(graph=str(folder / "2H-kb.txt")).set(evaluation=None).ws
+    found = coverage([*probe_questions(ws), *evaluation_sets(ws)["held out"]], [])
+    assert found["inside"] >= 0.99 * len(rows)
+    probe, held_out = ({paths[text] for text in side} for side in sides(ws))
+    assert not probe & held_out

@@ -101,3 +101,11 @@ def test_the_files_order_and_distant_edits_change_nothing():
     others = random.Random(1).sample(triples + FAR_AWAY, 300)
     assert shown(triples, "What of hub?")[0] == shown(others, "What of hub?")[0]
     assert shown(triples[:9], "What?")[0] == shown(triples[8::-1], "What?")[0]
+
+
+def test_a_neighbour_with_many_relations_does_not_crowd_out_the_others():
+    triples = [["Ines", "born in", "Ruria"], ["Ines", "wrote", "Tides"]]
+    triples += [["Ruria", f"fact {n}", f"value {n}"] for n in range(300)]
+    book = [["Tides", "cites", f"book {n}"] for n in range(20)]
+    _, edges = shown(triples + book, "Tell me of Ines")
+    assert all(triple in edges for triple in book)
