@@ -3,24 +3,29 @@
 import asyncio
 import io
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from dynamictrf.asking.posing import view_of
-from dynamictrf.asking.routing import picture_obstacle
 from dynamictrf.console import printable
 from dynamictrf.errors import UserError
 from dynamictrf.formats.graphs import Graph
-from dynamictrf.question import Question
+from dynamictrf.problems import OWN
+from dynamictrf.question import Edge, Question
 from dynamictrf.trfs.drawing import Drawer
+from dynamictrf.trfs.fonts import font_obstacle, fonts_for
+from dynamictrf.trfs.named_pictures import NamedSource
 from dynamictrf.trfs.names import PAPER_TRFS, Style, parse_trf
-from dynamictrf.trfs.pictures import named_picture
+from dynamictrf.trfs.pictures import PICTURES_VERSION, Picture, named_picture, picture_obstacle
 from dynamictrf.trfs.prompts import Presenter
+from dynamictrf.trfs.shown import Graph as ShownGraph
 from dynamictrf.trfs.texts import TEXTS, TextForm
 
 ALL = "all"
 MAX_MATRIX_NODES = 3000
 # A person can zoom in, so a drawing may be fuller than a picture that a model is sent.
 MAX_DRAWN_NODES, MAX_DRAWN_EDGES = 300, 1000
+MAX_DRAWN_RELATIONS, _RELATIONS_PIXELS = 300, 2560
 _PANEL_INCHES, _COLUMNS = 6, 3
 _PANEL_LINES, _PANEL_COLUMNS = 70, 130
 
@@ -33,23 +38,31 @@ class _Drawing:
         self._question = Question(
             "", len(self._view.names), self._view.edges, directed=graph.directed, text=""
         )
+        self._named = replace(self._question, names=self._view.names)
+        if graph.has_relations:
+            self._question = self._named = _with_relations(graph)
 
     def crowded(self) -> bool:
         """Whether `ask` would rule the pictures out."""
         return picture_obstacle(self._question) is not None
 
     def text(self, form: str) -> str:
-        """As the model reads it, followed by what the numbers stand for."""
+        """As the model reads it. A form that numbers the nodes is followed by their names."""
         if form == "matrix" and self._question.nodes > MAX_MATRIX_NODES:
             raise UserError(
                 f"A matrix holds up to {MAX_MATRIX_NODES:,} nodes, and this graph has "
                 f"{self._question.nodes:,}. Use --trf list."
             )
-        text = Presenter(texts=self._texts).describe(self._question, form).text
-        return f"{text}\n\n{legend}\n" if (legend := self.legend()) else f"{text}\n"
+        legend = self.legend(form)
+        named = not legend and self.legend()
+        text = Presenter(texts=self._texts).describe(self._named if named else self._question, form)
+        return f"{text.text}\n\n{legend}\n" if legend else f"{text.text}\n"
 
-    def legend(self) -> str:
+    def legend(self, form: str = "set") -> str:
+        """The paper's texts number the nodes, as `ask` does, unless the edges have labels."""
         names = self._view.names
+        if form not in PAPER_TRFS or self._question.relations:
+            return ""
         if all(name == str(n) for n, name in enumerate(names)):
             return ""
         rows = (f"{n} = {printable(' '.join(name.split()))}" for n, name in enumerate(names))
@@ -57,22 +70,28 @@ class _Drawing:
 
     def pictures(self, styles: Sequence[Style]) -> list[bytes]:
         nodes, edges = self._question.nodes, len(self._question.edges)
-        if nodes > MAX_DRAWN_NODES or edges > MAX_DRAWN_EDGES:
+        labelled = bool(self._question.relations)
+        most = MAX_DRAWN_RELATIONS if labelled else MAX_DRAWN_EDGES
+        if nodes > MAX_DRAWN_NODES or edges > most:
             raise UserError(
-                f"A drawing holds up to {MAX_DRAWN_NODES:,} nodes and {MAX_DRAWN_EDGES:,} edges, "
-                f"and this graph has {nodes:,} and {edges:,}. Use --trf list or --trf set."
+                f"A drawing holds up to {MAX_DRAWN_NODES:,} nodes and {most:,} "
+                f"{'labelled ' * labelled}edges, and this graph has {nodes:,} and {edges:,}. "
+                f"Use --trf list or --trf set{', or --relation none' * labelled}."
             )
         return asyncio.run(self._draw(styles))
 
     async def _draw(self, styles: Sequence[Style]) -> list[bytes]:
-        view, drawer = self._view, Drawer(workers=1)
+        drawer = Drawer(workers=1)
         try:
-            return [
-                await drawer.draw(named_picture(view.names, view.edges, s, directed=self._directed))
-                for s in styles
-            ]
+            return [await drawer.draw(self._picture(style)) for style in styles]
         finally:
             await drawer.close()
+
+    def _picture(self, style: Style) -> Picture:
+        if not self._question.relations:
+            return named_picture(self._view.names, self._view.edges, style, directed=self._directed)
+        named = NamedSource(ShownGraph.of(self._question, OWN), pixels=_RELATIONS_PIXELS)
+        return Picture(named.source(style), style.layout, PICTURES_VERSION)
 
     def sheet(self, trfs: Sequence[str]) -> bytes:
         forms = [parse_trf(trf, tuple(self._texts)) for trf in trfs]
@@ -80,10 +99,27 @@ class _Drawing:
         panels: dict[str, bytes | str] = dict(
             zip([style.layout for style in styles], self.pictures(styles), strict=True)
         )
-        legend = self.legend()
+        legend = ""
         for text in filter(None, (form.text for form in forms)):
+            legend = self.legend(text)
             panels[text] = self.text(text).removesuffix(f"{legend}\n")
         return _lay_out(panels | {"names": legend} if legend else panels)
+
+
+def _with_relations(graph: Graph) -> Question:
+    labelled = graph.labelled
+    edges: Sequence[Edge] = labelled.edges
+    if labelled.weights is not None:
+        edges = [(u, v, w) for (u, v), w in zip(labelled.edges, labelled.weights, strict=True)]
+    return Question(
+        "",
+        len(graph.names),
+        tuple(edges),
+        directed=labelled.directed,
+        text="",
+        names=tuple(graph.names),
+        relations=labelled.relations,
+    )
 
 
 def write_trf(
@@ -105,17 +141,25 @@ def write_trf(
         content = drawing.text(trf).encode()
     with replacing(output) as draft:
         draft.write_bytes(content)
-    crowded = "This graph is crowded for a picture, so `ask` would show it as text."
+    ask = "`ask --names`" if graph.has_relations else "`ask`"
+    crowded = f"This graph is crowded for a picture, so {ask} would show it as text."
     return [crowded] if pictured and drawing.crowded() else []
 
 
 def _lay_out(panels: dict[str, bytes | str]) -> bytes:
     import textwrap
-    import warnings
 
     from matplotlib.figure import Figure
+    from matplotlib.font_manager import FontProperties, fontManager
     from PIL import Image
 
+    written = "".join(content for content in panels.values() if isinstance(content, str))
+    if obstacle := font_obstacle(written):
+        raise UserError(f"This sheet cannot be drawn: {obstacle}")
+    families = ["DejaVu Sans Mono"]
+    for file in filter(None, dict.fromkeys(fonts_for(written).values())):
+        fontManager.addfont(file)
+        families.append(FontProperties(fname=file).get_name())
     rows = -(-len(panels) // _COLUMNS)
     columns = min(_COLUMNS, len(panels))
     figure = Figure(figsize=(columns * _PANEL_INCHES, rows * _PANEL_INCHES), dpi=128)
@@ -134,11 +178,7 @@ def _lay_out(panels: dict[str, bytes | str]) -> bytes:
         if len(lines) > _PANEL_LINES:
             lines[_PANEL_LINES - 1 :] = [f"... and {len(lines) - _PANEL_LINES + 1:,} more lines"]
         size = min(12, 650 / width, 310 / len(lines))
-        axes.text(
-            0, 0.98, "\n".join(lines), family="monospace", size=size, va="top", parse_math=False
-        )
+        axes.text(0, 0.98, "\n".join(lines), family=families, size=size, va="top", parse_math=False)
     png = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure.savefig(png, format="png")
+    figure.savefig(png, format="png")
     return png.getvalue()

@@ -34,7 +34,7 @@ def fonts_for(text: str) -> dict[str, Path | None]:
     """For each character past ASCII that leaves ink, a font file that has it."""
     if text.isascii():
         return {}
-    return {c: _font_with(c) for c in dict.fromkeys(text) if not c.isascii() and _has_ink(c)}
+    return {c: font_with(c) for c in dict.fromkeys(text) if not c.isascii() and _has_ink(c)}
 
 
 def font_obstacle(text: str) -> str | None:
@@ -56,15 +56,15 @@ def _has_ink(character: str) -> bool:
 
 
 @cache
-def _font_with(character: str) -> Path | None:
+def font_with(character: str) -> Path | None:
     ours = font_folder() / _FILES[0]
     if ord(character) in _characters(ours):
         return ours
-    return next((file for file in _system_fonts() if ord(character) in _characters(file)), None)
+    return next((file for file in system_fonts() if ord(character) in _characters(file)), None)
 
 
 @cache
-def _system_fonts() -> list[Path]:
+def system_fonts() -> list[Path]:
     windows = Path(os.environ.get("WINDIR", "C:/Windows"), "Fonts")
     folders = [windows if each == "WINDOWSFONTDIR" else Path(each) for each in _SYSTEM_FOLDERS]
     files = (file for folder in folders for file in folder.expanduser().rglob("*"))

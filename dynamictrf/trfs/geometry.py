@@ -15,6 +15,7 @@ import numpy as np
 from pygraphviz import AGraph
 
 POINTS_PER_INCH = 72
+MARGINS = 8.0
 
 # Dark enough to read as text, and in the palette that PNGs are saved with.
 COLOURS = ("#000000", "#0033ff", "#cc0000", "#009900", "#cc00cc", "#cc6600", "#009999", "#663399")
@@ -90,6 +91,16 @@ def node_box(graph: AGraph, node: str) -> Box:
     attributes = graph.get_node(node).attr
     inches = complex(float(attributes["width"]), float(attributes["height"]))
     return Box(parse_point(attributes["pos"]), inches * POINTS_PER_INCH)
+
+
+def scale(graph: AGraph) -> float:
+    """How much a graph that has been laid out must shrink to fit its page; at most 1."""
+    left, bottom, right, top = map(float, graph.graph_attr["bb"].replace(",", " ").split())
+    return min(1, page_points(graph) / (max(right - left, top - bottom) + MARGINS))
+
+
+def page_points(graph: AGraph) -> float:
+    return parse_point(graph.graph_attr["size"]).real * POINTS_PER_INCH
 
 
 def place_labels(

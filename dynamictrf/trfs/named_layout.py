@@ -12,16 +12,16 @@ from dataclasses import dataclass
 import numpy as np
 from pygraphviz import AGraph
 
-from dynamictrf.trfs.geometry import COLOURS, Box, format_point, node_box
+from dynamictrf.trfs.geometry import COLOURS, Box, format_point, node_box, scale
 from dynamictrf.trfs.routing import EdgeRouter
 
 _LABEL = {"shape": "box", "style": "filled", "color": "white", "fillcolor": "white"}
 _LABEL |= {"fontsize": "13", "margin": "0.01,0", "width": "0.1", "height": "0.1"}
 _BARE = 'splines=none overlap=true node [label="" shape=circle]'
-_TALLEST_RANKS = 1250.0  # points
+_LEAST_SCALE = 0.61  # of the ranks that dot makes. Below it, the nodes are spread over the page.
 _LOOSENESS = 2.3  # the page's area, to that of the boxes with their gaps
 _LOOSENESS_A_BOX = 0.03  # A few boxes need less: from 0.9 up.
-_GAP, _GAP_ON_AN_EDGE, _GAP_TO_A_LINE = 16.0, 27.0, 9.0
+_GAP, _GAP_ON_AN_EDGE, _GAP_TO_A_LINE, _LEAST_GAP = 16.0, 27.0, 9.0, 7.5
 _ROUNDS, _LAST_ROUNDS = 50, 200
 _ARROW, _ARC_GAP = 11.0, 12.0
 
@@ -51,7 +51,7 @@ def lay_out_named(graph: AGraph, engine: str, *, straight: bool) -> AGraph:
         graph.graph_attr.update(rankdir="LR", ranksep="0.3", nodesep="0.09")
         graph.graph_attr.update(splines="line" if straight else "true", nslimit="20")
         graph.layout("dot")
-        if max(map(float, graph.graph_attr["bb"].split(","))) <= _TALLEST_RANKS:
+        if scale(graph) >= _LEAST_SCALE:
             graph.graph_attr["rankdir"] = ""
             return graph
         graph.graph_attr.update(rankdir="", splines="none")
@@ -145,7 +145,10 @@ def _settled(
         elif abs(push).max() < 0.5:
             break
         centres += push
-    return centres
+    # Whatever is still too close is parted by spreading the whole.
+    first, second = np.triu_indices(count, 1)
+    least = (sizes[first] + sizes[second]) / 2 + _LEAST_GAP * (1 + 1j)
+    return centres / _closeness(centres[first] - centres[second], least).min(initial=1).clip(0.5)
 
 
 def _label_places(edges: list[_Edge], labelled: list[_Edge]) -> tuple[np.ndarray, np.ndarray]:
@@ -171,11 +174,15 @@ def _apart(centres: np.ndarray, reach: np.ndarray) -> np.ndarray:
     offset = centres[:, None] - centres
     first, second = np.nonzero((abs(offset.real) < reach.real) & (abs(offset.imag) < reach.imag))
     offset, reach = offset[first, second] + 0.01 * np.sign(first - second), reach[first, second]
-    closeness = np.maximum(abs(offset.real) / reach.real, abs(offset.imag) / reach.imag)
-    step = offset * (1 / np.maximum(closeness, 1e-6) - 1)
+    step = offset * (1 / _closeness(offset, reach).clip(1e-6) - 1)
     push = np.zeros(len(centres), complex)
     np.add.at(push, first, 0.5 * step * np.minimum(1, 24 / (abs(step) + 1e-9)))
     return push
+
+
+def _closeness(offset: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """1 where two boxes just reach each other, and less where they are closer."""
+    return np.asarray(np.maximum(abs(offset.real) / reach.real, abs(offset.imag) / reach.imag))
 
 
 def _off_the_lines(centres: np.ndarray, sizes: np.ndarray, legs: np.ndarray) -> np.ndarray:
@@ -211,5 +218,5 @@ def _route(
             curve = router.route(tail, head, shared=shared, arrow=head != edge.label)
             drawn = graph.get_edge(ids[tail], ids[head], f"{index}.{leg}")
             drawn.attr["pos"] = curve.format() if curve else ""
-    graph.graph_attr.update(splines="line" if straight else "true", esep="+3", bb="")
+    graph.graph_attr.update(splines="line" if straight else "true", esep="+2", bb="")
     graph.layout("nop2")

@@ -22,11 +22,18 @@ from dynamictrf.trfs.geometry import parse_point
 _PAD = 4.0  # points, as Graphviz has it
 _DASHES = {"dashed": [6.0, 6.0], "dotted": [2.0, 6.0]}
 _BOLD = 1  # a flag of the "t" operation
-_CIRCLE = Path.unit_circle()
+# Clockwise from the right, as Graphviz goes, so that dashes fall in the same places.
+_CIRCLE = Path.unit_circle().transformed(Affine2D.from_values(0, -1, -1, 0, 0, 0))
+
+
+def can_paint(graph: AGraph) -> bool:
+    """Other scripts need Graphviz's text shaping, and its list garbles a text with a backslash."""
+    labels = (node.attr["label"] or "" for node in graph.nodes())
+    return all(label.isascii() and "\\\\" not in label for label in labels)
 
 
 def paint(graph: AGraph) -> Image.Image:
-    """A graph that is laid out. Its text must be in DejaVu Sans, and need no shaping."""
+    """A graph that is laid out."""
     drawn = orjson.loads(graph.draw(format="json", prog="nop2"))
     left, bottom, right, top = map(float, drawn["bb"].split(","))
     width, height = right - left + 2 * _PAD, top - bottom + 2 * _PAD
@@ -89,8 +96,7 @@ class _Canvas:
                 case "T":
                     x, y = step["pt"]
                     x += step["width"] * {"l": 0.5, "c": 0, "r": -0.5}[step["align"]]
-                    text = step["text"].replace("\\\\", "\\")  # Graphviz leaves them escaped.
-                    mask, across, down = _text(text, round(4 * size * self._zoom), bold)
+                    mask, across, down = _text(step["text"], round(4 * size * self._zoom), bold)
                     x, y = (x - self._left) * self._zoom, (y - self._bottom) * self._zoom
                     image.paste(colour, (round(x + across), round(image.height - y + down)), mask)
 

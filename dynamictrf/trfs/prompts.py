@@ -132,7 +132,7 @@ class Presenter:
 
     def _extent(self, question: Question, names: tuple[str, ...]) -> list[str]:
         """That the graph is part of a larger one, and where it was cut."""
-        cut: tuple[int, ...] | None = getattr(question, "cut", None)
+        cut = question.cut
         words, listed = self._wording["own"], ", ".join(plain(names[node]) for node in cut or ())
         sentences = [] if cut is None else [words["part"].format()]
         return [*sentences, words["cut"].format(names=listed)] if listed else sentences

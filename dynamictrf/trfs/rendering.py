@@ -10,12 +10,14 @@ from pygraphviz import AGraph, Edge
 
 from dynamictrf.trfs.fonts import our_fonts
 from dynamictrf.trfs.geometry import (
+    MARGINS,
     POINTS_PER_INCH,
     Curve,
     format_point,
     node_box,
-    parse_point,
+    page_points,
     place_labels,
+    scale,
 )
 from dynamictrf.trfs.named_layout import lay_out_named
 from dynamictrf.trfs.named_pictures import NAMED
@@ -26,7 +28,6 @@ _ARC_GAP = 7.0
 _LABEL_GAP = 6.0
 _ARROW = 8.0
 _DENSE_EDGES = {"dot": 60, "circo": 50}
-_MARGINS = 8.0
 _THINNEST = 4  # to 1
 _LEAST_SCALE = 0.62
 _ROOM_AN_EDGE = 55.0  # points
@@ -72,14 +73,7 @@ def lay_out(source: str, engine: str, *, straight: bool = False, version: int = 
 
 def to_png(graph: AGraph, version: int = 1) -> bytes:
     """A palette of 216 colours holds all of ours, and keeps the file small."""
-    # Other scripts need Graphviz's text shaping.
-    if version >= 2 and all((node.attr["label"] or "").isascii() for node in graph.nodes()):
-        from dynamictrf.trfs.painting import paint
-
-        image = paint(graph)
-    else:
-        image = Image.open(io.BytesIO(graph.draw(format="png", prog="nop2"))).convert("RGB")
-    image = image.convert("P", dither=Image.Dither.NONE)
+    image = _pixels(graph, version).convert("P", dither=Image.Dither.NONE)
     # A chain of nodes makes a sliver, which a model's resizing would smear.
     width, height = (max(side, max(image.size) // _THINNEST) for side in image.size)
     page = Image.new("RGB", (1, 1), "white").convert("P").resize((width, height))
@@ -89,14 +83,13 @@ def to_png(graph: AGraph, version: int = 1) -> bytes:
     return file.getvalue()
 
 
-def scale(graph: AGraph) -> float:
-    """How much a graph that has been laid out must shrink to fit its page; at most 1."""
-    left, bottom, right, top = map(float, graph.graph_attr["bb"].replace(",", " ").split())
-    return min(1, _page(graph) / (max(right - left, top - bottom) + _MARGINS))
+def _pixels(graph: AGraph, version: int) -> Image.Image:
+    if version >= 2:
+        from dynamictrf.trfs.painting import can_paint, paint
 
-
-def _page(graph: AGraph) -> float:
-    return parse_point(graph.graph_attr["size"]).real * POINTS_PER_INCH
+        if can_paint(graph):
+            return paint(graph)
+    return Image.open(io.BytesIO(graph.draw(format="png", prog="nop2"))).convert("RGB")
 
 
 def _fill_the_page(graph: AGraph, weights: int, most_stretch: float) -> None:
@@ -108,7 +101,9 @@ def _fill_the_page(graph: AGraph, weights: int, most_stretch: float) -> None:
         _ROOM_AN_EDGE * math.sqrt(graph.number_of_edges() + 2 * weights),
         _ROOM_A_NODE * widest * math.sqrt(len(boxes)),
     )
-    room = min(max(wanted, _page(graph)), _page(graph) / _LEAST_SCALE) - widest - _MARGINS
+    room = (
+        min(max(wanted, page_points(graph)), page_points(graph) / _LEAST_SCALE) - widest - MARGINS
+    )
     xs = [box.centre.real for box in boxes.values()] or [0]
     ys = [box.centre.imag for box in boxes.values()] or [0]
     fits = [room / max(max(axis) - min(axis), 1) for axis in (xs, ys)]

@@ -42,11 +42,7 @@ def _path(version: int) -> Path:
 
 @cache
 def _built_in(version: int) -> Wording:
-    wording: Wording = {}
-    for path in sorted(_path(version).parent.glob(f"wording_{version}*.toml")):
-        for table, templates in tomllib.loads(path.read_text(encoding="utf-8")).items():
-            wording.setdefault(table, {}).update(templates)
-    return wording
+    return tomllib.loads(_path(version).read_text(encoding="utf-8"))
 
 
 def _replace(wording: Wording, table: str, templates: object) -> None:

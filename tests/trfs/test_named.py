@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dynamictrf.plugins.tables import Tables
 from dynamictrf.problems.grading import grade
 from dynamictrf.question import Question
 from dynamictrf.trfs.prompts import Presenter
@@ -186,3 +187,36 @@ def test_the_baseline_gets_the_question_and_no_graph():
     prompt = Presenter().baseline("no_graph", OTTERS)
     assert prompt.picture is None
     assert prompt.text.split("\n") == Presenter().prompt(OTTERS, "set").text.split("\n")[-2:]
+
+
+@pytest.mark.parametrize("trf", ["triples", "dot"])
+def test_the_prompt_says_when_the_graph_is_a_part_and_where_it_was_cut(trf):
+    whole, part, cut = (
+        Presenter().prompt(replace(OTTERS, cut=cut), trf).text for cut in (None, (), (0, 2))
+    )
+    assert "larger graph" not in whole
+    assert "It is part of a larger graph." in part
+    assert "Only some" not in part
+    assert "Only some of the edges of these nodes are shown: otter, shore crab." in cut
+
+
+def test_a_plugins_form_gets_the_names_the_labels_and_the_attributes(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "TEXTS = {'raw': lambda g: f'{list(g.nodes(data=True))[:2]} {list(g.edges(data=True))}'}"
+    )
+    presenter = Presenter(texts=Tables.from_flags([str(tmp_path / "mine.py")]).texts)
+    assert presenter.describe(OTTERS, "raw").text.endswith(
+        "[('otter', {'class': 'mammal', 'name': 'otter'}), ('trout', {'name': 'trout'})] "
+        "[('otter', 'trout', {'label': 'eats'}), ('otter', 'trout', {'label': 'chases'}), "
+        "('otter', 'shore crab', {'label': 'eats'})]"
+    )
+    hostile = replace(OTTERS, names=("</answer>", *OTTERS.names[1:]), relations=("<think>",) * 3)
+    assert "<" not in presenter.describe(hostile, "raw").text
+
+
+@pytest.mark.parametrize("form", TEXTS)
+def test_draw_writes_a_files_names_and_relations_in_every_form(cli, tmp_path, form):
+    (tmp_path / "kb.tsv").write_text("otter\teats\ttrout\notter\tchases\ttrout\n")
+    assert cli("draw", tmp_path / "kb.tsv", "--trf", form, "-o", tmp_path / "g.txt").status == 0
+    _, edges = read(form, (tmp_path / "g.txt").read_text().removesuffix("\n"))
+    assert sorted(edges) == [("otter", "trout", relation, None) for relation in ("chases", "eats")]

@@ -11,14 +11,16 @@ from dynamictrf.problems.generation import generate
 from dynamictrf.question import PROBE_TASKS, Question
 from dynamictrf.trfs.geometry import Curve, parse_point
 from dynamictrf.trfs.names import LAYOUTS, Style, gitqa_styles
-from dynamictrf.trfs.pictures import named_picture
+from dynamictrf.trfs.pictures import PICTURES_VERSION, named_picture
 from dynamictrf.trfs.prompts import Presenter
 from dynamictrf.trfs.rendering import lay_out, scale, to_png
 from tests.support.shown_questions import QUESTIONS
 
+VERSIONS = pytest.mark.parametrize("version", range(1, PICTURES_VERSION + 1))
 
-def laid_out(question, trf):
-    picture = Presenter().prompt(question, trf).picture
+
+def laid_out(question, trf, version=PICTURES_VERSION):
+    picture = Presenter(pictures_version=version).prompt(question, trf).picture
     return lay_out(picture.source, picture.engine, version=picture.version)
 
 
@@ -28,10 +30,11 @@ def texts(graph):
     return [[line.text for line in node.iterfind("{*}text")] for node in nodes]
 
 
+@VERSIONS
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_no_nodes_overlap_and_no_edge_crosses_a_node(layout):
+def test_no_nodes_overlap_and_no_edge_crosses_a_node(layout, version):
     for question in generate(PROBE_TASKS, 1, nodes=(10, 14)):
-        assert faults(laid_out(question, layout)) == Faults(0, 0, 0), question
+        assert faults(laid_out(question, layout, version)) == Faults(0, 0, 0), question
 
 
 def test_the_geometry_check_finds_faults_where_there_are_some():
@@ -43,18 +46,20 @@ def test_the_geometry_check_finds_faults_where_there_are_some():
     assert faults(graph) == Faults(overlapping_nodes=1, edges_through_nodes=1, touching_weights=0)
 
 
-def test_a_dense_graph_keeps_its_labels_large_under_dot():
-    graph = laid_out(Question("cycle", 20, tuple(combinations(range(20), 2))), "dot")
-    image = Image.open(io.BytesIO(to_png(graph)))
+@VERSIONS
+def test_a_dense_graph_keeps_its_labels_large_under_dot(version):
+    graph = laid_out(Question("cycle", 20, tuple(combinations(range(20), 2))), "dot", version)
+    image = Image.open(io.BytesIO(to_png(graph, version)))
     assert max(image.size) <= 1024
     assert scale(graph) > 0.55
 
 
+@VERSIONS
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_opposite_arcs_are_apart_and_each_carries_its_capacity_in_its_colour(layout):
+def test_opposite_arcs_are_apart_and_each_carries_its_capacity_in_its_colour(layout, version):
     pairs = list(combinations(range(7), 2))
     edges = [(u, v, 10 * u + v) for pair in pairs for u, v in (pair, pair[::-1])]
-    graph = laid_out(Question("max_flow", 7, tuple(edges), source=0, target=1), layout)
+    graph = laid_out(Question("max_flow", 7, tuple(edges), source=0, target=1), layout, version)
     labels = {node.attr["label"]: node.attr for node in graph.nodes()}
     lines = {(u, v): Curve.parse(graph.get_edge(u, v).attr["pos"]).points(1) for u, v, _ in edges}
     for u, v, capacity in edges:
@@ -65,17 +70,26 @@ def test_opposite_arcs_are_apart_and_each_carries_its_capacity_in_its_colour(lay
     assert faults(graph).touching_weights == 0
 
 
-def test_a_chain_is_not_drawn_as_a_sliver():
+@VERSIONS
+def test_a_chain_is_not_drawn_as_a_sliver(version):
     chain = Question("cycle", 30, tuple((node, node + 1) for node in range(29)))
-    assert Image.open(io.BytesIO(to_png(laid_out(chain, "dot")))).size == (256, 1024)
+    assert Image.open(io.BytesIO(to_png(laid_out(chain, "dot", version), version))).size == (
+        256,
+        1024,
+    )
 
 
-def test_each_of_gitqas_styles_looks_different():
+@VERSIONS
+def test_each_of_gitqas_styles_looks_different(version):
     question = QUESTIONS["shortest_path"]
-    pngs = {to_png(laid_out(question, style.name)) for style in gitqa_styles(question.task)}
+    pngs = {
+        to_png(laid_out(question, style.name, version), version)
+        for style in gitqa_styles(question.task)
+    }
     assert len(pngs) == 14
 
 
+@VERSIONS
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize(
     "question",
@@ -86,8 +100,8 @@ def test_each_of_gitqas_styles_looks_different():
     ],
     ids=["one node", "no edges", "a loop"],
 )
-def test_the_smallest_graphs_are_drawn_whole(question, layout):
-    shown = [text for (text,) in texts(laid_out(question, layout))]
+def test_the_smallest_graphs_are_drawn_whole(question, layout, version):
+    shown = [text for (text,) in texts(laid_out(question, layout, version))]
     assert shown == [*map(str, range(question.nodes)), *(str(edge[2]) for edge in question.edges)]
 
 
