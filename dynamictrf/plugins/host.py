@@ -217,7 +217,7 @@ def _networkx(graph: dict[str, Any]) -> "nx.Graph[Any]":
     built.add_nodes_from(enumerate(graph.get("node_data") or [{}] * graph["nodes"]))
     built.add_edges_from(map(tuple, graph["edges"]))
     if "node_data" in graph:
-        return nx.relabel_nodes(built, dict(built.nodes(data="name")))
+        return nx.relabel_nodes(built, {node: built.nodes[node]["name"] for node in built})
     return built
 
 

@@ -148,7 +148,8 @@ def _settled(
     # Whatever is still too close is parted by spreading the whole.
     first, second = np.triu_indices(count, 1)
     least = (sizes[first] + sizes[second]) / 2 + _LEAST_GAP * (1 + 1j)
-    return centres / _closeness(centres[first] - centres[second], least).min(initial=1).clip(0.5)
+    closest: float = _closeness(centres[first] - centres[second], least).min(initial=1)
+    return centres / max(closest, 0.5)
 
 
 def _label_places(edges: list[_Edge], labelled: list[_Edge]) -> tuple[np.ndarray, np.ndarray]:

@@ -11,8 +11,8 @@ from benchmarks.pictures import Faults, faults
 from dynamictrf.question import Question
 from dynamictrf.trfs import fonts
 from dynamictrf.trfs.drawing import DrawError, draw
-from dynamictrf.trfs.names import LAYOUTS
-from dynamictrf.trfs.pictures import MAX_NAMED_EDGES, MAX_NAMED_NODES, picture_obstacle
+from dynamictrf.trfs.names import LAYOUTS, Style
+from dynamictrf.trfs.pictures import MAX_NAMED_EDGES, MAX_NAMED_NODES, named_picture, picture_obstacle
 from dynamictrf.trfs.prompts import Presenter
 from dynamictrf.trfs.rendering import scale, to_png
 from tests.trfs.test_named import HOSTILE, OTTERS
@@ -118,6 +118,8 @@ def test_names_that_differ_only_in_the_middle_stay_different():
 )
 def test_a_picture_is_ruled_out_with_its_cause(question, why):
     assert why in picture_obstacle(question)
+    assert Presenter().prompt(question, "dot") == Presenter().prompt(question, "triples")
+    assert Presenter().prompt(question, "dot+yaml") == Presenter().prompt(question, "yaml")
 
 
 def test_alphabets_that_our_own_font_has_need_no_other():
@@ -159,7 +161,7 @@ def installed_font(tmp_path, monkeypatch):
 
 def test_a_script_is_drawn_once_a_font_has_it_and_never_as_empty_boxes(installed_font):
     question = Question("own", 1, (), text="?", names=(PRIVATE * 4,))
-    picture = Presenter().prompt(question, "dot").picture
+    picture = named_picture(question.names, (), Style("dot"), directed=False)
     with pytest.raises(DrawError, match=r"no font on this machine has U\+10FFF0"):
         draw(picture)
     installed_font()

@@ -17,7 +17,7 @@ from tests.trfs.test_named import OTTERS
 from tests.trfs.test_named_pictures import question_of
 from tests.trfs.test_pictures import laid_out
 
-CLOSE = 40  # of 255, in any channel of any pixel
+CLOSE = 80  # of 255, in any channel of any pixel. Pillow hints its letters, which makes up to 63.
 
 
 def distance(painted, drawn):
