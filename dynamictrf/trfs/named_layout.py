@@ -22,6 +22,7 @@ _LEAST_SCALE = 0.61  # of the ranks that dot makes. Below it, the nodes are spre
 _LOOSENESS = 2.3  # the page's area, to that of the boxes with their gaps
 _LOOSENESS_A_BOX = 0.03  # A few boxes need less: from 0.9 up.
 _GAP, _GAP_ON_AN_EDGE, _GAP_TO_A_LINE, _LEAST_GAP = 16.0, 27.0, 9.0, 7.5
+_MOST_STRETCH = 1.5  # of one axis beyond the other
 _ROUNDS, _LAST_ROUNDS = 50, 200
 _ARROW, _ARC_GAP = 11.0, 12.0
 
@@ -46,12 +47,17 @@ def lay_out_named(graph: AGraph, engine: str, *, straight: bool) -> AGraph:
     nodes = graph.number_of_nodes()
     edges, ids = _add_labels(graph)
     graph.graph_attr.update(splines="none", overlap="true")
+    stretch = _MOST_STRETCH
     if engine == "dot":
         _add_legs(graph, edges, ids)
         graph.graph_attr.update(rankdir="LR", ranksep="0.3", nodesep="0.09")
         graph.graph_attr.update(splines="line" if straight else "true", nslimit="20")
         graph.layout("dot")
-        if scale(graph) >= _LEAST_SCALE:
+        if scale(graph) < _LEAST_SCALE:
+            stretch = math.inf
+        elif not any(
+            edge.tail == edge.head and edge.label for edge in edges
+        ):  # Those come out flat.
             graph.graph_attr["rankdir"] = ""
             return graph
         graph.graph_attr.update(rankdir="", splines="none")
@@ -65,7 +71,7 @@ def lay_out_named(graph: AGraph, engine: str, *, straight: bool) -> AGraph:
         boxes = [node_box(graph, name) for name in ids]
         _add_legs(graph, edges, ids)
     sizes = np.array([box.size for box in boxes])
-    centres = _settled(places, sizes, edges, stretch=math.inf if engine == "dot" else 1.5)
+    centres = _settled(places, sizes, edges, stretch)
     for name, centre in zip(ids, centres, strict=True):
         graph.get_node(name).attr["pos"] = format_point(centre)
     _route(graph, edges, ids, list(map(Box, centres.tolist(), sizes.tolist())), straight)
@@ -92,8 +98,8 @@ def _add_labels(graph: AGraph) -> tuple[list[_Edge], list[str]]:
 def _add_legs(graph: AGraph, edges: list[_Edge], ids: list[str]) -> None:
     for index, edge in enumerate(edges):
         for leg, (tail, head) in enumerate(edge.legs):
-            bare = {"dir": "none"} if head == edge.label else {}
-            graph.add_edge(ids[tail], ids[head], f"{index}.{leg}", color=edge.colour, **bare)
+            look = {"dir": "none"} if head == edge.label else {}
+            graph.add_edge(ids[tail], ids[head], f"{index}.{leg}", color=edge.colour, **look)
 
 
 def _arranged(nodes: int, edges: list[_Edge], engine: str) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
-from PIL import Image
+from PIL import Image, ImageStat
 from pygraphviz import AGraph
 
 from benchmarks.pictures import Faults, faults
@@ -12,7 +12,12 @@ from dynamictrf.question import Question
 from dynamictrf.trfs import fonts
 from dynamictrf.trfs.drawing import DrawError, draw
 from dynamictrf.trfs.names import LAYOUTS, Style
-from dynamictrf.trfs.pictures import MAX_NAMED_EDGES, MAX_NAMED_NODES, named_picture, picture_obstacle
+from dynamictrf.trfs.pictures import (
+    MAX_NAMED_EDGES,
+    MAX_NAMED_NODES,
+    named_picture,
+    picture_obstacle,
+)
 from dynamictrf.trfs.prompts import Presenter
 from dynamictrf.trfs.rendering import scale, to_png
 from tests.trfs.test_named import HOSTILE, OTTERS
@@ -168,7 +173,7 @@ def test_a_script_is_drawn_once_a_font_has_it_and_never_as_empty_boxes(installed
     assert picture_obstacle(question) is None
     image = Image.open(io.BytesIO(draw(picture))).convert("L")
     x, y = image.width // 2, image.height // 2
-    assert image.crop((x - 25, y - 4, x + 25, y + 2)).getextrema()[1] < 128
+    assert ImageStat.Stat(image.crop((x - 25, y - 4, x + 25, y + 2))).mean[0] < 40
 
 
 def test_draw_shows_relations_and_refuses_a_script_that_no_font_has(cli, tmp_path):
