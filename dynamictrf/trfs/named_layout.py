@@ -226,4 +226,5 @@ def _route(
             drawn = graph.get_edge(ids[tail], ids[head], f"{index}.{leg}")
             drawn.attr["pos"] = curve.format() if curve else ""
     graph.graph_attr.update(splines="line" if straight else "true", esep="+2", bb="")
+    graph.graph_attr["nodesep"] = "0.3"  # the size of a loop
     graph.layout("nop2")

@@ -11,6 +11,7 @@ from benchmarks.pictures import Faults, faults
 from dynamictrf.question import Question
 from dynamictrf.trfs import fonts
 from dynamictrf.trfs.drawing import DrawError, draw
+from dynamictrf.trfs.geometry import Curve
 from dynamictrf.trfs.names import LAYOUTS, Style
 from dynamictrf.trfs.pictures import (
     MAX_NAMED_EDGES,
@@ -66,6 +67,8 @@ def test_parallel_edges_opposite_arcs_and_loops_each_run_through_their_own_label
     ]
     graph = laid_out(question_of(triples), layout)
     assert sorted(drawn_triples(graph), key=str) == sorted(triples, key=str)
+    loop = Curve.parse(graph.get_edge(2, 2).attr["pos"]).points(1)
+    assert len(loop) > 25
     assert faults(graph) == Faults(0, 0, 0)
 
 
