@@ -7,7 +7,7 @@ import pandas as pd
 
 from dynamictrf.engine.requests import Request, count_calls
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.evaluation.methods import CHAINED, DEFAULT_TRF, STEPS, Route, Step
+from dynamictrf.evaluation.methods import CHAINED, DEFAULT_TRF, NO_GRAPH, STEPS, Route, Step
 from dynamictrf.question import Question
 from dynamictrf.settings.router import ROUTERS
 from dynamictrf.stages.evaluation_routes import donors, require_routers, routes, usable_routers
@@ -56,6 +56,8 @@ class Calls:
         for question in self.questions:
             trfs = every or [route.choices[question.id] for route in choosers]
             steps = {step.label: step for step in [*map(Step, trfs), *self._openings]}
+            if question.text is not None and self._settings.no_graph:
+                steps[NO_GRAPH.name] = Step(NO_GRAPH.name, "no_graph")
             samples = range(self._settings.k)
             requests += [self._request(question, step, samples) for step in steps.values()]
         return requests
