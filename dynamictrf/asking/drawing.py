@@ -59,9 +59,9 @@ class _Drawing:
         return f"{text.text}\n\n{legend}\n" if legend else f"{text.text}\n"
 
     def legend(self, form: str = "set") -> str:
-        """The paper's texts number the nodes, as `ask` does, unless the edges have labels."""
+        """The paper's texts and plug-ins' number the nodes, unless the edges have labels."""
         names = self._view.names
-        if form not in PAPER_TRFS or self._question.relations:
+        if (form in TEXTS and form not in PAPER_TRFS) or self._question.relations:
             return ""
         if all(name == str(n) for n, name in enumerate(names)):
             return ""
