@@ -174,9 +174,11 @@ def _best_baseline(results: pd.DataFrame) -> str | None:
 
 
 def _yardsticks(evidence: Evidence) -> str:
+    own = any(q.text is not None for group in evidence.sets.values() for q in group)
+    unit = "questions, each with its rewordings" if own else "graphs"
     chance = (
         "Chance is a blind guess in 8 tokens, and the rows below it are rules that use no model. "
-        "The small figures are 95% intervals, from resampling graphs."
+        f"The small figures are 95% intervals, from resampling {unit}."
     )
     if evidence.experiment.evaluation.mode == "routed":
         return f"Only the routers' choices were asked, so single TRFs have no row. {chance}"

@@ -27,6 +27,7 @@ from dynamictrf.evaluation.table import interval, number, percent
 
 LOOKUP = router_name("lookup")
 STEADY_GRAPHS = 30
+_DEFAULTS = {DEFAULT_TRF: "the edge set", "plain": "the edge set", "triples": "the list of triples"}
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ class Verdict:
 
 
 def default_method(scorer: Scorer) -> str | None:
-    """The row that shows every graph as an edge set, if it was asked."""
-    return next((name for name in (DEFAULT_TRF, "plain") if name in scorer.result_grid.kinds), None)
+    """The row that shows every graph as a plain list of its edges, if one was asked."""
+    return next((name for name in _DEFAULTS if name in scorer.result_grid.kinds), None)
 
 
 def judge(evidence: Evidence, scorer: Scorer, results: pd.DataFrame) -> Verdict:
@@ -70,7 +71,8 @@ class _Case:
         self.router, self.default = router_name(evidence.chosen), default_method(scorer)
         self.whole = Scope(min(results["domain"]))
         self.tasks = {s: title for s, title in headings(results).items() if s.task != OVERALL}
-        titles = {self.default: "the edge set", LOOKUP: "the lookup"}
+        self.default_title = _DEFAULTS[self.default or DEFAULT_TRF]
+        titles = {self.default: self.default_title, LOOKUP: "the lookup"}
         self.titles = {
             name: title for name, title in titles.items() if name and name != self.router
         }
@@ -200,7 +202,10 @@ class _Case:
         sides = [
             f"{title} is {percent(rows['accuracy'][name])}% right with "
             f"{number(rows['tokens'][name], ',.0f')} tokens"
-            for name, title in ((self.router, f"the {self.router}"), (self.default, "the edge set"))
+            for name, title in (
+                (self.router, f"the {self.router}"),
+                (self.default, self.default_title),
+            )
             if name and name in rows.index
         ]
         if sides:

@@ -11,7 +11,7 @@ from typing import Any
 
 from dynamictrf.errors import UserError, unknown
 from dynamictrf.formats.graphs.listing import clean, some
-from dynamictrf.formats.graphs.numbers import decimal_mark, plain_number
+from dynamictrf.formats.graphs.numbers import decimal_mark, is_blank, plain_number
 from dynamictrf.formats.rows import shown
 
 MATCHES = ("all", "any", "ordered")
@@ -22,6 +22,7 @@ _TRUTHS = {
     **dict.fromkeys(("no", "false", "falsch", "faux", "falso"), "no"),
 }
 _NUMBER = re.compile(r"([-−]?)(\d[\d.,]{0,40})([eE][-+]?\d{1,2})?")
+_FORMULA_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|REF|VALUE|NUM|NULL|SPILL)!)")
 _ARROWS = re.compile(r"\s*(?:->|→|=>| > )\s*")
 _STRONG = re.compile(r"\s*[;|\n；]\s*")
 _COMMAS = re.compile(r"\s*[,，、]\s*")
@@ -35,6 +36,11 @@ def is_gap(value: Any) -> bool:
     if isinstance(value, str):
         return not value.strip()
     return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def is_unset(value: Any) -> bool:
+    """Also what people write in a cell that they mean to leave empty, such as n/a."""
+    return is_gap(value) or (isinstance(value, str) and is_blank(value.strip()))
 
 
 def is_a_name(text: str) -> bool:
@@ -102,10 +108,12 @@ def answers_of(row: Mapping[str, Any], known: Known) -> tuple[tuple[str, ...], s
     """The expected texts, and how several are matched."""
     value: Any = row.get("answer")
     match = row.get("match")
-    match = None if is_gap(match) else text_of(match, "match").lower()
+    match = None if is_unset(match) else text_of(match, "match").lower()
     if match not in (None, *MATCHES):
         raise UserError(unknown("`match`", str(match), MATCHES))
     typed = isinstance(literal(value), str)
+    if typed and _FORMULA_ERROR.fullmatch(value.strip()):
+        raise UserError(f"`answer` is {value.strip()}, a formula's error. Correct the cell.")
     is_number = typed and _NUMBER.fullmatch(value.strip()) and decimal_mark([value.strip("-− ")])
     if is_gap(value):
         answers = []

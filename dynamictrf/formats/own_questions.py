@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from dynamictrf.console import notice
 from dynamictrf.digest import digest
@@ -12,7 +13,7 @@ from dynamictrf.formats.graphs import ReadOptions, graph_of_triples, read_graph
 from dynamictrf.formats.graphs.listing import no_collection, quoted, some
 from dynamictrf.formats.neighbourhoods import MOST_HOPS, OWN_TASK, Extent, NamedGraph
 from dynamictrf.formats.node_names import folded
-from dynamictrf.formats.own_cells import answers_of, is_gap, items_of, literal, text_of
+from dynamictrf.formats.own_cells import answers_of, is_gap, is_unset, items_of, literal, text_of
 from dynamictrf.formats.rows import shown
 from dynamictrf.problems import Problems
 from dynamictrf.question import Question
@@ -29,7 +30,7 @@ def is_own(row: Row, problems: Problems) -> bool:
     if not all(is_gap(row.get(name)) for name in ("graph", "triples", "names")):
         return not is_gap(row.get("question")) or is_gap(row.get("edges"))
     if is_gap(row.get("nodes")) and is_gap(row.get("edges")):
-        return "question" in row
+        return "question" in row or ("answer" in row and str(row.get("task")) not in problems)
     return not is_gap(row.get("question")) and str(row.get("task")).strip() not in problems
 
 
@@ -50,6 +51,7 @@ class OwnRows:
     ) -> None:
         self._folder, self._options = file.parent, options or OwnOptions()
         self._graphs: Graphs = {} if graphs is None else graphs
+        self._tasks: dict[str, str] = {}
         self._last: tuple[object, NamedGraph, str] | None = None
         self.files: dict[str, Path] = {}  # by the name that rows give it; "" is the default graph
 
@@ -57,9 +59,11 @@ class OwnRows:
         text = question_text(row)
         graph, source = self._graph(row)
         extent = self._options.extent
-        if not is_gap(row.get("hops")):
+        if not is_unset(row.get("hops")):
             extent = replace(extent, hops=_hops(row["hops"]))
-        about = _about(row["about"], graph) if not is_gap(row.get("about")) else []
+        given = row.get("about")
+        unset = is_gap(given) or (is_unset(given) and not graph.names.called(str(given)))
+        about = [] if unset else _about(given, graph)
         about = about or graph.names.in_text(text)
         question = graph.question(text, about, extent)
         answers, match, outside = None, None, None
@@ -70,10 +74,9 @@ class OwnRows:
         # One wording of a question may name a hub, such as "service", that another does not.
         starts = [node for node in about if not graph.is_hub(node, extent)] or about
         key = split_key(source, [graph.graph.names[node] for node in starts], answers)
-        return labelled(
-            replace(question, answers=answers, match=match, outside=outside or None, split_key=key),
-            row,
-        )
+        question = labelled(replace(question, split_key=key), row)
+        task = self._tasks.setdefault(folded(question.task), question.task)  # as first spelled
+        return replace(question, task=task, answers=answers, match=match, outside=outside or None)
 
     def check_attributes(self) -> None:
         """Each must be in one of the graph files, at least."""
@@ -175,7 +178,7 @@ def shown_names(question: Question) -> set[str]:
 
 
 def _hops(value: Any) -> int:
-    text = text_of(value, "hops").removesuffix(".0")
+    text = normalize("NFKC", text_of(value, "hops")).removesuffix(".0")
     if text not in map(str, range(1, MOST_HOPS + 1)):
         raise UserError(f"`hops` is {shown(value)}. Give a whole number from 1 to {MOST_HOPS}.")
     return int(text)

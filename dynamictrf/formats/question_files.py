@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from dynamictrf.digest import digest
 from dynamictrf.errors import UserError
+from dynamictrf.formats.graphs.listing import clean
 from dynamictrf.formats.neighbourhoods import OWN_TASK
 from dynamictrf.formats.node_names import NodeNames, folded
 from dynamictrf.formats.own_cells import answers_of
@@ -353,7 +354,7 @@ def _label(value: Any) -> int | None:
 
 
 def _name(value: Any) -> str:
-    return value if isinstance(value, str) and value.strip() else _text(value)
+    return clean(value) if isinstance(value, str) and clean(value) else _text(value)
 
 
 def _pair(value: Any) -> tuple[str, str]:

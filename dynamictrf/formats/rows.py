@@ -31,6 +31,7 @@ _HEADER = re.compile(
     r'(?:questions?(?:[ _]text)?|query|q(?=[ "]*[,;\t|][ "]*a\b))[ ":*?]*(?:[,;\t|]|$)))[^{\n]+$',
     re.IGNORECASE | re.MULTILINE,
 )
+_ANSWERS = re.compile(r"(?=.*[,;\t|]).*\banswers?\b", re.IGNORECASE)
 # Other headings for the fields of an own question, in the order in which they are taken.
 _SPELLINGS = {
     "question": ("questions", "question_text", "query", "q"),
@@ -126,12 +127,18 @@ def _sheet_rows(path: Path) -> Iterator[tuple[str, Any]]:
 
 def _text_rows(path: Path) -> Iterator[tuple[str, Any]]:
     text = read_text(path)
+    if text.startswith("```"):  # pasted from a chat or a README
+        text = re.sub(r"(?m)^```\w*$", "", text)
     start = _skip_blanks(text, 0)
     if not text.startswith(("{", "["), start) and (header := _HEADER.search(text, 0, 10_000)):
         # Blank out any title above the header, keeping the line numbers.
         table = "\n" * text.count("\n", 0, header.start()) + text[header.start() :]
         delimiter = max("\t,;|", key=header[0].count)  # so a lone column may hold commas
         return _table_rows(list(_csv_cells(path, table, delimiter)), semicolons=delimiter == ";")
+    if not text.startswith(("{", "["), start) and _ANSWERS.match(text, start):
+        raise UserError(
+            f"{path} has answers, but no column that is headed `question`. Head one so."
+        )
     return _json_rows(path, text, start)
 
 

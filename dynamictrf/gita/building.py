@@ -50,6 +50,11 @@ _SCHEMA = pa.schema(
 
 def chosen_questions(settings: Build) -> list[Question]:
     questions = read_questions(Path(settings.questions))
+    if any(question.text is not None for question in questions):
+        raise UserError(
+            f"{settings.questions} has questions of your own, and GITQA is made of built-in tasks. "
+            "Remove the rows that have a `question`."
+        )
     levels = dict.fromkeys(question.difficulty for question in questions if question.difficulty)
     for level in settings.difficulties:
         if not levels:

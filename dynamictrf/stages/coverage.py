@@ -10,7 +10,7 @@ from dynamictrf.formats.node_names import folded
 from dynamictrf.formats.own_questions import shown_names
 from dynamictrf.question import Question
 from dynamictrf.trfs.names import LAYOUTS
-from dynamictrf.trfs.pictures import picture_obstacle
+from dynamictrf.trfs.pictures import MAX_NAMED_NODES, picture_obstacle
 from dynamictrf.trfs.prompts import IN_PLACE_OF_A_PICTURE
 
 
@@ -71,8 +71,12 @@ def describe_coverage(found: Mapping[str, Any]) -> Iterator[str]:
             f"Hubs are cut for {counted(found['cut'], 'question')}: each relation gets a share of "
             "max_edges, and the prompt says which nodes lack edges."
         )
-    if found["no_picture"]:
+
+
+def missing_pictures(found: Mapping[str, Any] | None) -> Iterator[str]:
+    if found and found["no_picture"]:
         yield (
             f"For {counted(found['no_picture'], 'question')}, a picture's TRF sends "
-            f"{IN_PLACE_OF_A_PICTURE} instead. For the first: {found['first_no_picture']}"
+            f"{IN_PLACE_OF_A_PICTURE} instead. For the first: {found['first_no_picture']} "
+            f"Where size is the cause, try max_edges = {MAX_NAMED_NODES - 1}."
         )

@@ -20,7 +20,7 @@ from dynamictrf.reasoners.base import DISCOUNT
 from dynamictrf.settings.model import Model
 from dynamictrf.settings.questions import PLANS
 from dynamictrf.stages.checks import tell_of_older_pictures
-from dynamictrf.stages.coverage import coverage, describe_coverage
+from dynamictrf.stages.coverage import coverage, describe_coverage, missing_pictures
 from dynamictrf.stages.evaluating import planned_requests
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.stages.questions import evaluation_sets, probe_questions
@@ -212,7 +212,7 @@ def describe_estimate(model: Model, found: dict[str, Any]) -> str:
             f"Own questions: {own['questions']:,}, of which {own['held_out']:,} are evaluated. "
             f"Of the calls to buy, {own['no_graph_calls']:,} ask those with no graph."
         )
-        return "\n".join([*lines, "", split, *describe_coverage(own)])
+        return "\n".join([*lines, "", split, *describe_coverage(own), *missing_pictures(own)])
     lines += ["", "A whole probe, by plan:"]
     lines += [
         f"  {name:8} per_task = {plan['per_task']}, k = {plan['k']}: {plan['calls']:,} calls, "

@@ -18,7 +18,7 @@ from dynamictrf.evaluation.report import Call, Exchange, Report, build_report, t
 from dynamictrf.evaluation.result_grid import MEASURES, Evidence
 from dynamictrf.evaluation.scorer import OVERALL
 from dynamictrf.routers.training import learning_curve
-from dynamictrf.stages.coverage import coverage, describe_coverage
+from dynamictrf.stages.coverage import coverage, describe_coverage, missing_pictures
 from dynamictrf.stages.evaluating import Calls
 from dynamictrf.stages.evaluation_routes import alpha_routes, caveats, donors
 from dynamictrf.stages.probing import graded, training_outcomes
@@ -67,6 +67,7 @@ def _evidence(calls: Calls, requests: Sequence[Request]) -> Evidence:
     versions = {ws.experiment.name: (ws, published.number)}
     versions |= {donor.name: (donor.ws, donor.manifest["version"]) for donor in donors(ws)}
     stale = stale_warning(ws, published.manifest)
+    shown = coverage(calls.questions, ws.experiment.probe.trfs)
     return Evidence(
         experiment=ws.experiment,
         sets=calls.sets,
@@ -77,8 +78,13 @@ def _evidence(calls: Calls, requests: Sequence[Request]) -> Evidence:
         probed_tasks=published.manifest["accuracy"].keys(),
         preferences={name: read_preferences(*source) for name, source in versions.items()},
         curve=learning_curve(training_outcomes(ws), ws.experiment.router),
-        facts=_facts(calls, replies),
-        warnings=[*filter(None, [stale]), *caveats(ws, published.manifest, calls.questions)],
+        facts=_facts(calls, replies)
+        | ({"Shown": " ".join(describe_coverage(shown))} if shown else {}),
+        warnings=[
+            *filter(None, [stale]),
+            *caveats(ws, published.manifest, calls.questions),
+            *missing_pictures(shown),
+        ],
     )
 
 
@@ -95,7 +101,6 @@ def _facts(calls: Calls, replies: pd.DataFrame) -> dict[str, str]:
     sampling = model.model_dump(include={"temperature", "top_p", "max_tokens"}, exclude_none=True)
     scores = ", ".join(f"{kind} {gre:.2f}" for kind, gre in manifest["validation"].items())
     sizes = (f"{name}: {counted(len(group), 'question')}" for name, group in calls.sets.items())
-    shown = coverage(calls.questions, experiment.probe.trfs)
 
     def cost(usd: float) -> str:
         return f", {dollars(usd)}" if model.priced else ""
@@ -105,7 +110,6 @@ def _facts(calls: Calls, replies: pd.DataFrame) -> dict[str, str]:
         "Served as": ", ".join(sorted(filter(None, bought["served_model"].unique()))) or "not said",
         "Sampling": ", ".join(f"{name} {value}" for name, value in sampling.items()) or "default",
         "Questions": f"{'; '.join(sizes)}. Samples of each: {experiment.evaluation.k}.",
-        **({"Shown": " ".join(describe_coverage(shown))} if shown else {}),
         "GRE": f"alpha {experiment.router.alpha:g}, tokens: {experiment.router.tokens}",
         "Routers": f"Version {manifest['version']}, from {manifest['counts']['replies']:,} probe "
         f"replies. Validation GRE: {scores or 'none'}. {' '.join(manifest['notes'])}",

@@ -148,6 +148,28 @@ def test_bad_rows_are_listed_together_each_with_its_cause(folder):
     assert all(cause in line for cause, line in zip(causes, lines, strict=True))
 
 
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([["question", "answer"], ["Otter?", "#N/A"]], "line 2: `answer` is #N/A, a formula's"),
+        ([["question", "solution"], ["Otter?", "crab"]], "has only 'question', 'solution'"),
+        ([["text", "answer"], ["Otter?", "crab"]], "no column that is headed `question`"),
+        ([["question", "answer"], ["", "crab"]], "line 2: `question` is missing"),
+        ([["question", "answer", "answer"], ["Otter?", "crab", "eel"]], "two columns"),
+    ],
+)
+def test_a_bad_table_names_its_cause(folder, rows, message):
+    with pytest.raises(UserError, match=message):
+        read(table(folder, *rows))
+
+
+def test_slips_in_a_label_and_words_for_an_empty_cell_change_nothing(folder):
+    head = ["question", "answer", "task", "about", "hops", "match"]
+    rows = [["Otter?", "crab", "Diet", "", "", ""], ["Otter?", "crab", "diet.", "-", "n/a", "N/A"]]
+    first, second = read(table(folder, head, *rows))
+    assert first == second
+
+
 def test_an_unknown_attribute_is_refused(folder):
     (folder / "kb.tsv").write_text("digraph { otter [diet=fish]; otter -> trout }")
     with pytest.raises(UserError, match="Did you mean 'diet'"):
