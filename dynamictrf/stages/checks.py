@@ -8,14 +8,15 @@ from dynamictrf.console import notice
 from dynamictrf.engine.purchase import require_a_cap
 from dynamictrf.engine.requests import Request, count_calls
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.errors import UserError, require_extra
+from dynamictrf.errors import require_extra
 from dynamictrf.question import Question
 from dynamictrf.reasoners.local.files import check_local
 from dynamictrf.reasoners.providers import check_model
 from dynamictrf.routers.training import check_router
 from dynamictrf.stages.evaluating import check_evaluation, planned_requests
-from dynamictrf.stages.probing import probe_requests
-from dynamictrf.stages.questions import evaluation_sets, probe_questions
+from dynamictrf.stages.planning import later_probe_calls
+from dynamictrf.stages.probing import prior, probe_pool, probe_requests
+from dynamictrf.stages.questions import probe_questions
 
 _LOOKED_UP = 2000  # of the missing pictures
 _ANY = Question("", 0, ())  # A key does not depend on it.
@@ -26,29 +27,15 @@ def check_run(ws: Workspace, api_key: str | None, *, deployed: bool) -> None:
     """Under a deployment, what another pool's machine needs can be checked only there."""
     experiment = ws.experiment
     check_evaluation(ws)
-    _check_something_to_train_on(ws)
+    probe_pool(ws)
+    prior(ws, ())
     if not deployed:
         check_router(experiment.router)
     if not (deployed and experiment.pools.probe_on_gpu):
         evaluation, later_calls = planned_requests(ws)
         missing = ws.missing([*probe_requests(ws), *evaluation])
-        require_a_cap(experiment.model, count_calls(missing) + later_calls)
+        require_a_cap(experiment.model, count_calls(missing) + later_calls + later_probe_calls(ws))
         check_reasoner(ws, missing, api_key)
-
-
-def _check_something_to_train_on(ws: Workspace) -> None:
-    held_out = {q.graph_id for questions in evaluation_sets(ws).values() for q in questions}
-    probed = probe_questions(ws)
-    if all(question.graph_id in held_out for question in probed):
-        if probed[0].text is not None:
-            raise UserError(
-                "Every question under [probe] is evaluated too, or a rewording of it is, which "
-                "leaves a router nothing to train on.\nAdd questions about other nodes."
-            )
-        raise UserError(
-            "Every graph under [probe] is under [evaluation] too, which leaves a router nothing "
-            "to train on.\nGive one of them other questions."
-        )
 
 
 def check_reasoner(ws: Workspace, missing: Sequence[Request], api_key: str | None) -> None:
@@ -85,4 +72,5 @@ def tell_of_older_pictures(ws: Workspace, missing: Sequence[Request]) -> None:
 def check_files(ws: Workspace) -> None:
     """The question files, the wording and the evaluation's settings."""
     probe_requests(ws, probe_questions(ws)[:1])
+    prior(ws, ())
     check_evaluation(ws)

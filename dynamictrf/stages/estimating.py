@@ -22,6 +22,7 @@ from dynamictrf.settings.questions import PLANS
 from dynamictrf.stages.checks import tell_of_older_pictures
 from dynamictrf.stages.coverage import coverage, describe_coverage, missing_pictures
 from dynamictrf.stages.evaluating import planned_requests
+from dynamictrf.stages.planning import later_probe_calls
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.stages.questions import evaluation_sets, probe_questions
 from dynamictrf.storage.ledger import OpenBatches
@@ -144,7 +145,10 @@ def estimate(ws: Workspace) -> dict[str, Any]:
     wanted = [*probe, *evaluation]
     forecast, missing = Forecast(ws, wanted), _unbought(ws, wanted)
     calls, probe_calls = count_calls(missing) + later_calls, count_calls(_unbought(ws, probe))
+    unplanned = later_probe_calls(ws)
+    calls, probe_calls = calls + unplanned, probe_calls + unplanned
     typical = forecast.usage(probe)
+    usage = forecast.usage(missing) if missing and not unplanned else typical
     cells = len({(request.task, request.trf) for request in probe})
     left = remaining(model, ws.spent())
     tell_of_older_pictures(ws, missing)
@@ -154,8 +158,9 @@ def estimate(ws: Workspace) -> dict[str, Any]:
         own["no_graph_calls"] = count_calls(r for r in missing if r.trf == NO_GRAPH.name)
         own["held_out"] = len({q.id for q in held_out if q.text is not None})
     return {
-        **_priced(model, (forecast.usage(missing) if missing else typical).for_calls(calls)),
+        **_priced(model, usage.for_calls(calls)),
         "probe_calls": probe_calls,
+        "unplanned_calls": unplanned,
         "evaluation_calls": calls - probe_calls,
         "cached_replies": forecast.replies,
         "budget_left_usd": None if model.budget_usd is None else left.usd,
@@ -201,6 +206,8 @@ def describe_estimate(model: Model, found: dict[str, Any]) -> str:
         if replies
         else "No reply is cached, so these rest on assumptions. Measure with: --pilot 56",
     ]
+    if unplanned := found["unplanned_calls"]:
+        lines.append(f"The adaptive plan has yet to choose {unplanned:,}, and may stop sooner.")
     if found["usd"] is None:
         lines.append("For a cost, set price_in and price_out under [model].")
     elif (left := found["budget_left_usd"]) is not None and left < found["usd"][1]:
