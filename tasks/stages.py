@@ -10,6 +10,7 @@ from dynamictrf.console import counted, notice
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.stages import training
 from dynamictrf.stages.evaluating import Calls
+from dynamictrf.stages.planning import AdaptivePlan, describe_progress, standings_table
 from dynamictrf.stages.probing import (
     preference_shares,
     preferences,
@@ -22,6 +23,15 @@ from dynamictrf.tasks.artifacts import show_markdown, show_table
 _SHOWN = ["set", "task", "method", "questions", "accuracy", "tokens", "gre", "gre_low", "gre_high"]
 
 
+@task(name="plan", task_run_name="plan-after-{last}", cache_policy=NO_CACHE)
+def plan_round(experiment: str, plan: AdaptivePlan, last: str) -> None:
+    found = plan.advance()
+    summary = describe_progress(found, running=True)
+    notice(summary)
+    if found["tasks"]:
+        show_table(experiment, "plan", standings_table(found), summary)
+
+
 @task(name="preferences", task_run_name="preferences", cache_policy=NO_CACHE)
 def label_preferences(ws: Workspace) -> None:
     outcomes = probe_outcomes(ws)
@@ -31,6 +41,7 @@ def label_preferences(ws: Workspace) -> None:
     if len(labelled):
         shares = preference_shares(labelled, outcomes.trfs).reset_index()
         description = "The percentage of each task's questions that prefer each TRF."
+        description += " They are predicted." * outcomes.adaptive
         show_table(ws.experiment.name, "preferences", shares, description)
 
 

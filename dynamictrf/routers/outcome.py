@@ -20,7 +20,15 @@ from dynamictrf.gre import Outcomes
 from dynamictrf.question import Question
 from dynamictrf.routers.base import Array, floored, unseen_task, write_manifest
 from dynamictrf.routers.features import FEATURES, Basis, measure
-from dynamictrf.routers.regression import COUNT, SHARE, Family, Posterior, TaskData, regress
+from dynamictrf.routers.regression import (
+    COUNT,
+    MAX_ROUNDS,
+    SHARE,
+    Family,
+    Posterior,
+    TaskData,
+    regress,
+)
 from dynamictrf.settings.router import RouterSettings
 
 _FAR = 1.5  # A size this many times beyond the training range is flagged.
@@ -31,6 +39,11 @@ _WATCHED = ("nodes", "edges", "mean degree")
 _PRICES = np.concatenate([[0], np.geomspace(1e-3, 1e3, 73)])  # per typical reply
 
 
+def task_rows(questions: Sequence[Question]) -> dict[str, NDArray[np.int_]]:
+    labels = np.array([question.task for question in questions], object)
+    return {task: np.flatnonzero(labels == task) for task in sorted(set(labels))}
+
+
 class Design:
     """Questions as the regression sees them. Each task's inputs are centred on its questions."""
 
@@ -38,12 +51,13 @@ class Design:
         self.features = measure(questions, text=any(q.text is not None for q in questions))
         self.basis = Basis.fit(self.features)
         self.inputs = self.basis.expand(self.features)
-        labels = np.array([question.task for question in questions], object)
-        self.rows = {task: np.flatnonzero(labels == task) for task in sorted(set(labels))}
+        self.rows = task_rows(questions)
         for rows in self.rows.values():
             self.inputs[rows, 1:] -= self.inputs[rows, 1:].mean(axis=0)
 
-    def regress(self, outcomes: Outcomes, tasks: Sequence[str]) -> dict[Family, Posterior]:
+    def regress(
+        self, outcomes: Outcomes, tasks: Sequence[str], rounds: int = MAX_ROUNDS
+    ) -> dict[Family, Posterior]:
         """Accuracy and, if they were counted, tokens. Each of `tasks` must have a reply."""
         samples, prior = outcomes.samples.to_numpy(float), outcomes.prior
         counts = np.maximum(outcomes.tokens.to_numpy(), 1)
@@ -60,7 +74,7 @@ class Design:
                     borrowed = _projected(self.inputs[rows], family.link(expected[rows]))
                 rows = rows[samples[rows].any(axis=1)]
                 data.append(TaskData(self.inputs[rows], values[rows], samples[rows], borrowed))
-            found[family] = regress(data, family, self.basis.groups)
+            found[family] = regress(data, family, self.basis.groups, rounds)
         return found
 
 
@@ -78,19 +92,28 @@ def enough_questions(questions: NDArray[Any]) -> NDArray[np.bool_]:
     return questions >= enough
 
 
-def filled(outcomes: Outcomes) -> Outcomes:
-    """With predictions for the pairs never asked, so that every TRF's mean is over the same
-    questions. A TRF with no reply on a task keeps its gaps there."""
+def predicted(outcomes: Outcomes) -> Outcomes:
+    """Predictions in place of the replies. A TRF with no reply on a task has none there."""
     outcomes = outcomes.population()
-    tried = outcomes.samples.groupby(outcomes.tasks).transform("any")
-    if not (gaps := tried & outcomes.accuracy.isna()).any(axis=None):
+    if not outcomes.questions:
         return outcomes
-    expected = OutcomeRouter.fit(outcomes, RouterSettings()).expected(outcomes)
-    return replace(
-        outcomes,
-        accuracy=outcomes.accuracy.mask(gaps, expected.accuracy),
-        tokens=outcomes.tokens.mask(gaps, expected.tokens),
-    )
+    router, tried = OutcomeRouter.fit(outcomes, RouterSettings()), _tried(outcomes)
+    expected = router.expected(outcomes.questions, outcomes.trfs)
+    return replace(outcomes, accuracy=expected.accuracy[tried], tokens=expected.tokens[tried])
+
+
+def filled(outcomes: Outcomes) -> Outcomes:
+    """With predictions for the gaps, so that every TRF's mean is over the same questions."""
+    outcomes = outcomes.population()
+    if not (_tried(outcomes) & outcomes.accuracy.isna()).any(axis=None):
+        return outcomes
+    expected = predicted(outcomes)
+    accuracy = outcomes.accuracy.fillna(expected.accuracy)
+    return replace(outcomes, accuracy=accuracy, tokens=outcomes.tokens.fillna(expected.tokens))
+
+
+def _tried(outcomes: Outcomes) -> pd.DataFrame:
+    return outcomes.samples.groupby(outcomes.tasks).transform("any")
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,13 +220,14 @@ class OutcomeRouter:
             }
         )
 
-    def expected(self, like: Outcomes) -> Outcomes:
-        """Predictions for those questions and TRFs: NaN for a TRF that the router doesn't know."""
+    def expected(self, questions: Mapping[str, Question], trfs: list[str]) -> Outcomes:
+        """Predictions, with no samples: NaN for a TRF that the router does not know."""
+        index = pd.Index(questions, name="question_id")
         accuracy, tokens = (
-            pd.DataFrame(values, like.samples.index, self.trfs).reindex(columns=like.trfs)
-            for values in self._predict(list(like.questions.values()))
+            pd.DataFrame(values, index, self.trfs).reindex(columns=trfs)
+            for values in self._predict(list(questions.values()))
         )
-        return Outcomes(like.questions, like.samples, accuracy, tokens)
+        return Outcomes(questions, pd.DataFrame(0, index, trfs), accuracy, tokens)
 
     def unfamiliar(self, question: Question) -> str | None:
         reasons = [unseen_task(question, self.tasks)]

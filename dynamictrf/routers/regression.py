@@ -16,6 +16,7 @@ and the better they fit, the smaller the other parts' variances come out.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +24,7 @@ from numpy.typing import NDArray
 from dynamictrf.routers.base import Array
 from dynamictrf.routers.features import LEVEL
 
-_MAX_ROUNDS = 25
+MAX_ROUNDS = 25
 _SETTLED = 0.02  # No prediction moved by more than this, on the link's scale.
 _MAX_STEP = 2.0
 # Variances of each group of inputs before any data. The guess weighs as one parameter.
@@ -78,7 +79,7 @@ class Noise:
     shared: float  # by a question's TRFs
     scale: float  # of a pair's own
 
-    def trust(self, samples: Array) -> Array:
+    def trust(self, samples: NDArray[Any]) -> Array:
         """The precision of a pair's own noise, for the mean of so many samples."""
         return (samples > 0) / (self.scale * _nominal(samples))
 
@@ -105,7 +106,7 @@ class _Evidence:
         return _Evidence(solved[:, :-1], solved[:, -1])
 
 
-def regress(tasks: Sequence[TaskData], family: Family, groups: Groups) -> Posterior:
+def regress(tasks: Sequence[TaskData], family: Family, groups: Groups, rounds: int) -> Posterior:
     weights = np.array([_task_means(task, family) for task in tasks])
     trfs, size = weights.shape[1], weights[0].size
     # The top level has the weights that all tasks share, then how much is borrowed of each part.
@@ -113,7 +114,7 @@ def regress(tasks: Sequence[TaskData], family: Family, groups: Groups) -> Poster
     top_prior = np.eye(size + parts[0].shape[1])
     trf_variance = _GUESS
     task_variances = np.tile(_GUESS, (len(tasks), 2, 1))  # The task's part, then the pair's.
-    for _ in range(_MAX_ROUNDS):
+    for _ in range(rounds):
         priors = [_prior(shared, own, trfs, groups) for shared, own in task_variances]
         linear = [_linearise(t, w, family) for t, w in zip(tasks, weights, strict=True)]
         evidence = [each.through(prior) for (each, _), prior in zip(linear, priors, strict=True)]

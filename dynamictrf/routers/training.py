@@ -10,7 +10,7 @@ from dynamictrf.digest import digest
 from dynamictrf.errors import has_extra
 from dynamictrf.gre import Outcomes
 from dynamictrf.routers.base import Router, UnavailableError, fit_router, require_replies, trainer
-from dynamictrf.routers.outcome import filled
+from dynamictrf.routers.outcome import OutcomeRouter, filled
 from dynamictrf.routers.validation import held_out_score, split, validation_score
 from dynamictrf.settings.router import LIGHT_KINDS, ROUTERS, RouterSettings
 
@@ -20,6 +20,7 @@ _TIE = 1e-9
 
 _PARTS = (16, 8, 4, 2, 1)
 _MAX_REPEATS = 3
+_CURVE = ["kind", "calls", "gre"]
 
 
 @dataclass(frozen=True)
@@ -41,16 +42,23 @@ def check_router(settings: RouterSettings) -> None:
 def train_routers(
     outcomes: Outcomes, settings: RouterSettings, *, checkpoints: Path | None = None, k: int = 1
 ) -> Trained:
-    """No router learns from the validation graphs, so any two versions can be compared on them."""
+    """No router learns from the validation graphs, so any two versions can be compared on them.
+
+    An adaptive probe has too few replies there to compare on, and none to spare: its routers are
+    scored in the same way, and then learn from all.
+    """
     outcomes = require_replies(outcomes)
     training, held_out = split(outcomes, settings.validation)
-    if not training.questions:
+    if not training.population().questions:
         training, held_out = held_out, training
     held_out = filled(held_out)  # From its own replies alone, so that it favours no router.
     routers = {kind: fit_router(kind, training, settings) for kind in LIGHT_KINDS}
     notes: list[str] = []
     for name, kind in ROUTERS.items():
         if not kind.extra or settings.kind not in ("auto", name):
+            continue
+        if kind.full_grid and outcomes.adaptive:
+            notes.append(f'The {name} was not trained: it needs probe.plan = "full".')
             continue
         if settings.kind == "auto" and not has_extra(kind.extra):
             notes.append(f"The {name} was not trained: the {kind.extra!r} extra is not installed.")
@@ -69,10 +77,16 @@ def train_routers(
         if (score := held_out_score(router, held_out, settings.alpha)) is not None
     }
 
+    if outcomes.adaptive:
+        training = outcomes
+        routers = {kind: fit_router(kind, outcomes, settings) for kind in LIGHT_KINDS}
+
     chosen: str = settings.kind
     if not (training.accuracy > 0).any(axis=None):
         chosen = LIGHT_KINDS[0]
         notes.append("No training reply is right, so there is nothing to learn. Using the lookup.")
+    elif chosen == "auto" and outcomes.adaptive:
+        chosen = OutcomeRouter.kind  # The calls were chosen for it.
     elif chosen == "auto" and validation:
         best = max(validation.values())
         chosen = next(kind for kind, score in validation.items() if score >= best * (1 - _TIE))
@@ -86,8 +100,11 @@ def learning_curve(outcomes: Outcomes, settings: RouterSettings) -> pd.DataFrame
     """Validation GRE of the light routers, trained on a sixteenth of the questions up to all.
 
     A point is the mean over up to three disjoint parts of the training questions, and `calls`
-    counts the replies in one part. The frame is empty if there is nothing to validate on.
+    counts the replies in one part. The frame is empty if there is nothing to validate on, and
+    for an adaptive probe, where fewer calls would have been other calls.
     """
+    if outcomes.adaptive:
+        return pd.DataFrame(columns=_CURVE)
     training, held_out = split(outcomes, settings.validation)
     held_out = filled(held_out)
     shuffled = sorted(training.questions, key=lambda id_: digest({id_: settings.seed}))
@@ -107,4 +124,4 @@ def learning_curve(outcomes: Outcomes, settings: RouterSettings) -> pd.DataFrame
             scores = [held_out_score(router, held_out, settings.alpha) for router in routers]
             if known := [score for score in scores if score is not None]:
                 rows.append((kind, calls, float(np.mean(known))))
-    return pd.DataFrame(rows, columns=["kind", "calls", "gre"])
+    return pd.DataFrame(rows, columns=_CURVE)

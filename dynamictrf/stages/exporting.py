@@ -11,8 +11,7 @@ from dynamictrf.stages.results import results_table
 
 
 def _replies(ws: Workspace) -> pd.DataFrame:
-    questions = probe_questions(ws)
-    return graded(ws, questions, probe_requests(ws, questions))
+    return graded(ws, probe_questions(ws), probe_requests(ws))
 
 
 TABLES: dict[str, Callable[[Workspace], pd.DataFrame]] = {

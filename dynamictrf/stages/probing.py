@@ -2,50 +2,122 @@
 
 import io
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 
 from dynamictrf.digest import digest, digest_bytes
 from dynamictrf.engine.requests import Request
 from dynamictrf.engine.workspace import Workspace, earliest
+from dynamictrf.errors import UserError
 from dynamictrf.gre import Outcomes
 from dynamictrf.problems.grading import grade, grader_digest
 from dynamictrf.question import Question
-from dynamictrf.settings import Experiment
+from dynamictrf.routers.outcome import OutcomeRouter, predicted
+from dynamictrf.settings import Experiment, load_experiment
 from dynamictrf.stages.questions import evaluation_sets, probe_questions
+from dynamictrf.stages.rounds import planned_rounds, round_requests
 
 _COLUMNS = ["question_id", "trf", "correct", "tokens"]
+_PRIORS: WeakKeyDictionary[Workspace, OutcomeRouter] = WeakKeyDictionary()
 
 
 def probe_requests(ws: Workspace, questions: Sequence[Question] | None = None) -> list[Request]:
+    """The whole grid of `questions`; or else the probe's calls, as far as they are planned."""
     probe = ws.experiment.probe
+    if probe.adaptive and not questions:
+        pool = probe_pool(ws)
+        return round_requests(ws, pool, chain(*planned_rounds(ws, pool)))
     return ws.requests(questions or probe_questions(ws), probe.trfs, probe.k)
 
 
+def probe_pool(ws: Workspace) -> list[Question]:
+    """The probe's questions that a router may learn from."""
+    if pool := _outside_the_evaluation(ws, probe_questions(ws)):
+        return pool
+    raise UserError(
+        "Every graph under [probe] is under [evaluation] too, which leaves a router nothing "
+        "to train on.\nGive one of them other questions."
+    )
+
+
+def _outside_the_evaluation(ws: Workspace, questions: Iterable[Question]) -> list[Question]:
+    held_out = {q.graph_id for questions in evaluation_sets(ws).values() for q in questions}
+    return [question for question in questions if question.graph_id not in held_out]
+
+
 def probe_outcomes(ws: Workspace) -> Outcomes:
-    """Of every probe question, as far as it has been asked. The last grading is kept."""
+    """Of every probe question, as far as it has been asked."""
+    outcomes = _own_outcomes(ws)
+    return replace(outcomes, prior=prior(ws, outcomes.questions.values()))
+
+
+def _own_outcomes(ws: Workspace) -> Outcomes:
+    """The last grading is kept."""
     questions = probe_questions(ws)
     folder, name = ws.records / "graded", f"{_fingerprint(ws, questions)}.parquet"
     try:
         rows = pd.read_parquet(io.BytesIO(folder.read(name) or b""))
     except (ValueError, OSError):  # It is absent, or damaged.
-        rows = graded(ws, questions, probe_requests(ws, questions), _COLUMNS)
+        rows = graded(ws, questions, probe_requests(ws), _COLUMNS)
         for stale in folder.files():
             folder.delete(stale)
         folder.write(name, rows.to_parquet())
-    return Outcomes.from_samples({q.id: q for q in questions}, rows, ws.experiment.probe.trfs)
+    probe = ws.experiment.probe
+    outcomes = Outcomes.from_samples({q.id: q for q in questions}, rows, probe.trfs)
+    return replace(outcomes, adaptive=probe.adaptive)
+
+
+def prior(ws: Workspace, questions: Iterable[Question]) -> Outcomes | None:
+    """What the model of `start_from` is expected to do on these questions."""
+    if (file := ws.experiment.probe.start_from) is None:
+        return None
+    try:
+        router = _PRIORS[ws] = _PRIORS.get(ws) or _prior_router(ws, file)
+    except UserError as error:
+        raise UserError(f"probe.start_from: {error}") from None
+    return router.expected({q.id: q for q in questions}, ws.experiment.probe.trfs)
+
+
+def _prior_router(ws: Workspace, file: str) -> OutcomeRouter:
+    if not Path(file).is_file():
+        raise UserError(f"{file} does not exist. Name an experiment's file, or leave it out.")
+    earlier = load_experiment(file)
+    settings = earlier.router.model_copy(update={"tokens": ws.experiment.router.tokens})
+    other = Workspace(earlier.model_copy(update={"router": settings}))
+    if other.cache.shelf == ws.cache.shelf:
+        raise UserError(
+            f"{file} probes this same model, whose replies would then count twice.\n"
+            "Leave it out: in a shared store, a reply that is cached is not bought again."
+        )
+    outcomes = _own_outcomes(other)
+    usable = _outside_the_evaluation(ws, outcomes.questions.values())
+    outcomes = outcomes.subset([question.id for question in usable]).population()
+    if not outcomes.questions:
+        raise UserError(f"{file} has no probe replies.\nRun first: dynamictrf probe {file}")
+    router = OutcomeRouter.fit(outcomes, settings)
+    if not set(router.trfs) & set(ws.experiment.probe.trfs):
+        raise UserError(
+            f"{file} has replies only in {', '.join(router.trfs)}. "
+            "Add one of those to probe.trfs, or leave it out."
+        )
+    return router
 
 
 def training_outcomes(ws: Workspace, outcomes: Outcomes | None = None) -> Outcomes:
     """The probe's outcomes, less the graphs that an evaluation set has too."""
     outcomes = outcomes or probe_outcomes(ws)
-    held_out = {q.graph_id for questions in evaluation_sets(ws).values() for q in questions}
-    return outcomes.subset([i for i, q in outcomes.questions.items() if q.graph_id not in held_out])
+    return outcomes.subset([q.id for q in _outside_the_evaluation(ws, outcomes.questions.values())])
 
 
 def preferences(ws: Workspace, outcomes: Outcomes) -> pd.DataFrame:
-    """Only a question with all k samples of every TRF is labelled."""
+    """Only a question with all k samples of every TRF is labelled. An adaptive probe has few
+    such, and not a fair sample, so there the table has predictions for every question."""
+    if outcomes.adaptive:
+        return predicted(outcomes).preferences(ws.experiment.router.alpha).assign(predicted=True)
     return outcomes.complete(ws.experiment.probe.k).preferences(ws.experiment.router.alpha)
 
 
@@ -62,6 +134,8 @@ def _fingerprint(ws: Workspace, questions: Sequence[Question]) -> str:
         {
             "questions": [question.id for question in questions],
             "calls": [ws.cache.shelf, experiment.probe.trfs, experiment.probe.k],
+            "answers": [[q.answers, q.match] for q in questions if q.answers] or None,
+            "plan": planned_rounds(ws, probe_pool(ws)) if experiment.probe.adaptive else None,
             "prompts": [ws.pins, digest_bytes(wording)],
             "replies": ws.cache.state(),
             "tokens": [experiment.router.tokens, experiment.model.cost(1, 0)],

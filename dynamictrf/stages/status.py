@@ -1,7 +1,8 @@
 """How far an experiment has come: coverage, failures and spend."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -11,18 +12,21 @@ from dynamictrf.engine.budget import dollars
 from dynamictrf.engine.requests import Request, count_calls, place_questions
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.stages.evaluating import planned_requests
+from dynamictrf.stages.planning import AdaptivePlan, describe_progress, standings_table
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.stages.versions import read_current, read_manifest, stale_warning
 from dynamictrf.storage.ledger import Failure, OpenBatches
 
 
 def status(ws: Workspace) -> dict[str, Any]:
-    probe, (evaluation, later_calls) = probe_requests(ws), planned_requests(ws)
+    plan = AdaptivePlan(ws) if ws.experiment.probe.adaptive else None
+    stages = plan.stages if plan else {"probe": probe_requests(ws)}
+    probe, (evaluation, later_calls) = list(chain(*stages.values())), planned_requests(ws)
     model, accounts = ws.experiment.model, ws.ledger.accounts().values()
     missing = {(r.key, sample) for r in ws.missing([*probe, *evaluation]) for sample in r.samples}
     failures = sorted((f for account in accounts for f in account.failures), key=lambda f: f.at)
     open_ = {(f.request, f.sample): f for f in failures if (f.request, f.sample) in missing}
-    failed = _in_todays_shards(ws, probe, list(open_.values()))
+    failed = _in_todays_shards(ws, stages, list(open_.values()))
     spent = asdict(ws.spent())
     if spent["calls"] and spent["unpriced_calls"] == spent["calls"]:
         spent |= {"usd": None, "unsettled_usd": None}
@@ -30,6 +34,7 @@ def status(ws: Workspace) -> dict[str, Any]:
     return {
         "name": ws.experiment.name,
         "probe": _coverage(ws, probe),
+        "plan": plan and plan.progress(),
         "evaluation": _coverage(ws, evaluation) | {"later_calls": later_calls},
         "failed_shards": failure_table(failed).to_dict("records"),
         "open_batches": [{"job": b.job, "calls": b.calls} for b in OpenBatches(ws.records).read()],
@@ -56,6 +61,9 @@ def describe_status(ws: Workspace, found: dict[str, Any]) -> str:
             table = rows.assign(cell=cells).pivot(index="task", columns="trf", values="cell")
             table = table.loc[rows["task"].unique(), rows["trf"].unique()].fillna("")
             lines += [table.rename_axis(index=None, columns=None).to_string(), ""]
+        if stage == "probe" and (plan := found["plan"]):
+            standings = [standings_table(plan).to_string(index=False)] * bool(plan["tasks"])
+            lines += [describe_progress(plan), *standings, ""]
     if later := found["evaluation"]["later_calls"]:
         lines.append(f"Up to {counted(later, 'more call')} wait for a router or an earlier reply.")
     for row in found["failed_shards"]:
@@ -102,13 +110,16 @@ def failure_table(failures: Sequence[Failure]) -> pd.DataFrame:
 
 
 def _in_todays_shards(
-    ws: Workspace, probe: Sequence[Request], failures: Sequence[Failure]
+    ws: Workspace, stages: Mapping[str, Sequence[Request]], failures: Sequence[Failure]
 ) -> list[Failure]:
     """As `probe --shard` takes them, though a pilot or another shard size named them otherwise."""
-    places = place_questions(probe, ws.experiment.probe.shard_size, "probe")
     keys = {failure.request for failure in failures}
-    shards = {r.key: places[r.question_id].shard for r in probe if r.key in keys}
-    return [replace(f, shard=shards.get(f.request, f.shard)) for f in failures]
+    shards: dict[tuple[str, int], str] = {}
+    for stage, requests in stages.items():
+        places = place_questions(requests, ws.experiment.probe.shard_size, stage)
+        failed = (request for request in requests if request.key in keys)
+        shards |= {(r.key, n): places[r.question_id].shard for r in failed for n in r.samples}
+    return [replace(f, shard=shards.get((f.request, f.sample), f.shard)) for f in failures]
 
 
 def _coverage(ws: Workspace, requests: Sequence[Request]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from dynamictrf.errors import UserError, has_extra
 from dynamictrf.gre import Outcomes, gre
 from dynamictrf.problems.grading import chance
 from dynamictrf.routers.base import Router
+from dynamictrf.routers.outcome import filled
 from dynamictrf.routers.training import train_routers, validation_score
 from dynamictrf.settings import Experiment
 from dynamictrf.stages import versions
@@ -68,7 +69,12 @@ def _require_a_probe(ws: Workspace, outcomes: Outcomes) -> None:
             f"{name} has no probe replies to train on, outside the graphs of its "
             "evaluation sets. Run first: dynamictrf probe"
         )
-    if not outcomes.complete(k).questions:
+    if outcomes.adaptive:
+        if (asked := outcomes.samples.sum()).min() == 0:
+            raise UserError(
+                f"{name} has no probe reply in {asked.idxmin()} yet.\nRun first: dynamictrf probe"
+            )
+    elif not outcomes.complete(k).questions:
         fewest = outcomes.samples.max().idxmin()
         raise UserError(
             f"No question of {name} has k = {k} samples of every TRF, so none can be labelled: "
@@ -132,13 +138,15 @@ def _checkpoints(ws: Workspace) -> Path:
 
 def _inputs_digest(ws: Workspace, outcomes: Outcomes) -> str:
     table = pd.concat([outcomes.samples, outcomes.accuracy, outcomes.tokens], axis=1)
-    settings = ws.experiment.router
+    settings, prior = ws.experiment.router, outcomes.prior
     return digest(
         {
             "outcomes": digest_bytes(table.to_numpy(dtype=float).tobytes()),
             "questions": list(outcomes.questions),
             "trfs": outcomes.trfs,
             "k": ws.experiment.probe.k,
+            "adaptive": outcomes.adaptive or None,
+            "prior": prior and digest_bytes(prior.gre(settings.alpha).round(3).to_csv().encode()),
             "settings": settings.model_dump(),
             "torch": settings.kind == "auto" and has_extra("torch"),
             "code": version("dynamictrf"),
@@ -206,11 +214,16 @@ def describe(manifest: Manifest) -> list[str]:
     if "unchanged" in manifest:
         return [f"Nothing has changed since version {manifest['version']}. {manifest['decision']}"]
     counts, moved = manifest["counts"], manifest["moved"]
+    labelled = (
+        f"Labelled {counts['labelled']:,} of {counted(counts['questions'], 'question')}, and no "
+        f"TRF was ever right on {counts['no_preference']:,}."
+    )
+    if _is_adaptive(manifest):
+        labelled = f"Predicted the preferences of {counted(counts['labelled'], 'question')}."
     lines = [
         f"Published version {manifest['version']}, with the {manifest['chosen']} router. "
         + manifest["decision"],
-        f"Labelled {counts['labelled']:,} of {counted(counts['questions'], 'question')}, and no "
-        f"TRF was ever right on {counts['no_preference']:,}.",
+        labelled,
         *manifest["notes"],
     ]
     if unlabelled := counts["questions"] - counts["labelled"]:
@@ -229,9 +242,14 @@ def describe(manifest: Manifest) -> list[str]:
     return lines
 
 
+def _is_adaptive(manifest: Manifest) -> bool:
+    return bool(manifest["settings"]["probe"].get("plan") == "adaptive")
+
+
 def _task_figures(outcomes: Outcomes, alpha: float) -> dict[str, Any]:
-    accuracy = outcomes.accuracy.groupby(outcomes.tasks).mean().dropna(how="all")
-    tokens = outcomes.tokens.groupby(outcomes.tasks).mean().loc[accuracy.index]
+    even = filled(outcomes)
+    accuracy = even.accuracy.groupby(even.tasks).mean().dropna(how="all")
+    tokens = even.tokens.groupby(even.tasks).mean().loc[accuracy.index]
     guesses = pd.Series([chance(q) for q in outcomes.questions.values()], outcomes.samples.index)
     return {
         "accuracy": {task: row.dropna().to_dict() for task, row in accuracy.iterrows()},
@@ -283,6 +301,10 @@ def _decide(
     return verdict
 
 
+def _cells(manifest: Manifest) -> set[tuple[str, str]]:
+    return {(task, trf) for task, row in manifest["accuracy"].items() for trf in row}
+
+
 def _gate(
     ws: Workspace, manifest: Manifest, previous: Manifest | None, held: Current, training: Outcomes
 ) -> tuple[bool, str]:
@@ -308,6 +330,13 @@ def _gate(
     before, now = current["settings"]["router"], manifest["settings"]["router"]
     if changed := [name for name in _GOALS if before[name] != now[name]]:
         return True, f"It is current, since version {number} had another {' and '.join(changed)}."
+    if _is_adaptive(current) or _is_adaptive(manifest):
+        # Such a router has learned from the validation graphs, which would flatter it.
+        then, today = current["counts"]["replies"], manifest["counts"]["replies"]
+        if then > today and not change and _cells(manifest) <= _cells(current):
+            fewer = f"it has {today:,} replies against {then:,} for version {number}"
+            return False, f"It is not current: {fewer}. {override}"
+        return True, "It is current. An adaptive probe holds no replies out to compare routers on."
     old, new = (
         validation_score(router, training, ws.experiment.router)
         for router in (

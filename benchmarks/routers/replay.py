@@ -1,0 +1,51 @@
+"""The product's planner, run on replies that are fixed beforehand and shown once it asks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dynamictrf.gre import Outcomes
+from dynamictrf.routers.outcome import OutcomeRouter
+from dynamictrf.routers.planner import Planner
+
+
+@dataclass(frozen=True)
+class Replay:
+    """`record` has one reply to each pair, or none where a form was never used."""
+
+    planner: Planner
+    record: Outcomes
+    costs: np.ndarray
+    prior: Outcomes | None = None
+
+    def calls(self, most: int) -> np.ndarray:
+        """Rows of question and TRF, in order. A smaller budget buys a start of them."""
+        absent = (self.record.samples == 0).to_numpy()
+        calls, number = np.empty((0, 2), int), 0
+        while len(calls) < most:
+            number += 1
+            seen = self.seen(calls)
+            chosen = seen.samples.to_numpy() + absent
+            if not (more := self.planner.plan(seen, chosen, self.costs, number).calls):
+                break
+            calls = np.vstack([calls, more])
+        return calls[:most]
+
+    def seen(self, calls: np.ndarray) -> Outcomes:
+        asked = np.zeros(self.record.samples.shape, bool)
+        asked[tuple(calls.T)] = True
+        return replace(
+            self.record,
+            samples=self.record.samples.where(asked, 0),
+            accuracy=self.record.accuracy.where(asked),
+            tokens=self.record.tokens.where(asked),
+            adaptive=True,
+            prior=self.prior,
+        )
+
+    def router(self, calls: np.ndarray) -> OutcomeRouter:
+        """`OutcomeRouter.fit`, without measuring the pool again."""
+        design, seen = self.planner.design, self.seen(calls)
+        posteriors = design.regress(seen, list(design.rows))
+        return OutcomeRouter.of(design, posteriors, seen, self.planner.settings)
