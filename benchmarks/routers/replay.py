@@ -1,6 +1,5 @@
 """The product's planner, run on replies that are fixed beforehand and shown once it asks."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -6,7 +6,6 @@ A graph's side is fixed, so it holds still as a probe grows.
 import numpy as np
 import pandas as pd
 
-from dynamictrf.digest import digest
 from dynamictrf.gre import Outcomes, gre
 from dynamictrf.question import Question
 from dynamictrf.routers.base import Router, routing_alpha
@@ -15,15 +14,7 @@ from dynamictrf.settings.router import RouterSettings
 
 
 def is_validation(question: Question, share: float) -> bool:
-    return int(_group(question)[:8], 16) < share * 16**8
-
-
-def _group(question: Question) -> str:
-    """Own questions may all share one graph. Rewordings have the same nodes and answers."""
-    if question.text is None:
-        return question.graph_id
-    about = sorted(question.names[n] if question.names else str(n) for n in question.about or ())
-    return digest({"about": about or question.text, "answers": sorted(question.answers or ())})
+    return int(question.graph_id[:8], 16) < share * 16**8
 
 
 def split(outcomes: Outcomes, share: float) -> tuple[Outcomes, Outcomes]:

@@ -36,8 +36,14 @@ def probe_requests(ws: Workspace, questions: Sequence[Question] | None = None) -
 
 def probe_pool(ws: Workspace) -> list[Question]:
     """The probe's questions that a router may learn from."""
-    if pool := _outside_the_evaluation(ws, probe_questions(ws)):
+    questions = probe_questions(ws)
+    if pool := _outside_the_evaluation(ws, questions):
         return pool
+    if questions[0].text is not None:
+        raise UserError(
+            "Every question under [probe] is evaluated too, or a rewording of it is, which "
+            "leaves a router nothing to train on.\nAdd questions about other nodes."
+        )
     raise UserError(
         "Every graph under [probe] is under [evaluation] too, which leaves a router nothing "
         "to train on.\nGive one of them other questions."

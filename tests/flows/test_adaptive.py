@@ -3,12 +3,14 @@
 import json
 import multiprocessing
 import zlib
+from datetime import UTC, datetime
 from functools import cache
 
 import pandas as pd
 import pytest
 
 from dynamictrf.cli.stages import probe
+from dynamictrf.engine.workspace import start_scheduled_run
 from dynamictrf.problems.grading import grade
 from dynamictrf.stages.planning import AdaptivePlan, gain_curve
 from dynamictrf.stages.probing import probe_requests
@@ -22,6 +24,11 @@ pytestmark = pytest.mark.usefixtures("prefect")
 
 CLOSE = {"set": (0.7, 10), "list": (0.7, 10), "matrix": (0.6, 150)}
 PLAIN = {"set": (0.1, 150), "list": (1.0, 5), "matrix": (0.1, 150)}
+PLUG_IN = """
+from dynamictrf import problem
+PROBLEMS = {"dense": problem("Is it dense?", solve=lambda graph: graph.size() > len(graph))}
+TEXTS = {"arrows": lambda graph: "; ".join(f"{u} -> {v}" for u, v in graph.edges)}
+"""
 
 
 def adaptive(study, law=CLOSE, calls=100):
@@ -141,8 +148,8 @@ def test_caps_kills_and_other_cached_replies_leave_the_plan_as_it_was(study, cli
 
 
 def test_a_failed_shard_is_asked_again_and_batches_make_the_same_plan(study, cli, unbroken):
-    provider = adaptive(study).set(model={"max_attempts": 1}).provider
-    provider.fault = lambda call: 503 if call.number == 32 else None
+    provider = adaptive(study).provider
+    provider.fault = lambda call: "context_length" if call.number == 32 else None
     assert cli("probe", study.file).status == 3
     found = as_json(cli, "status", study)
     (failed,) = found["failed_shards"]
@@ -195,6 +202,32 @@ def test_start_from_reaches_the_plan_and_the_router(study, provider, cli, tmp_pa
     old.buy()
     assert as_json(cli, "status", study)["plan"]["gain"] != cold
     assert "Published version 2" in cli("train", study.file).err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["own", "plug-in"])
+def test_it_probes_own_questions_and_a_plug_ins_task_and_form(study, cli, tmp_path, source):
+    (tmp_path / "mine.py").write_text(PLUG_IN)
+    (tmp_path / "kb.tsv").write_text("".join(f"n{i}\tcalls\tn{i + 1}\n" for i in range(60)))
+    rows = (f"What does n{i} call?,n{i + 1}\n" for i in range(60))
+    (tmp_path / "q.csv").write_text("question,answer\n" + "".join(rows))
+    own = {"file": "q.csv", "graph": "kb.tsv", "hops": 1}
+    questions = own if source == "own" else {"tasks": ["dense"], "per_task": 40}
+    probe = {"questions": questions, "trfs": ["set", "arrows"], "plan": "adaptive", "calls": 30}
+    study.set(plugins=["mine.py"], evaluation=None, probe=probe, router={"kind": "auto"})
+    study.set(evaluation=None if source == "own" else {"questions": {"per_task": 2}, "k": 1})
+    ran = cli("run", study.file)
+    assert ran.status == 0, ran.err
+    plan = as_json(cli, "status", study)["plan"]
+    assert (plan["replies"], len(plan["tasks"])) == (30, 1) and plan["rounds"] > 2
+
+
+def test_a_growing_schedule_raises_the_calls_with_the_pool(study):
+    adaptive(study).set(schedule={"cron": "0 0 * * *", "mode": "grow", "grow_by": 30})
+    ws = study.ws
+    start_scheduled_run(study.experiment, ws.records, ws.spent(), "first", datetime.now(UTC))
+    probe = study.ws.experiment.probe
+    assert (probe.questions.per_task, probe.calls) == (90, 150)
 
 
 @pytest.mark.parametrize(
