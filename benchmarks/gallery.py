@@ -20,6 +20,17 @@ _PREDICTIONS = (
     Question("link_prediction", 8, _FRIENDS, source=0, target=3),
     Question("node_classification", 8, _FRIENDS, target=3, labels=(0, 0, 0, None, 1, None, 1, 2)),
 )
+_SERVICES = Question(
+    "own",
+    5,
+    ((0, 1), (1, 2), (1, 3), (4, 2), (4, 2)),
+    directed=True,
+    text="Who owns the service that calls Ledger?",
+    names=("Web shop", "Checkout", "Ledger", "Payments", "Auditor"),
+    relations=("calls", "calls", "owned by", "reads", "monitors"),
+    attributes=((), (), (("tier", "1"),), (), ()),
+    about=(2,),
+)
 
 
 def gallery():
@@ -46,7 +57,11 @@ def gallery():
         _grid({trf: image(trf, first, trf) for trf in layouts}),
         "Each picture is sent with this text:",
         quoted(first, "dot"),
-        *(f"### `{trf}`\n\n{quoted(first, trf)}" for trf in TEXTS),
+        *(f"### `{trf}`\n\n{quoted(first, trf)}" for trf in TEXTS if trf in PAPER_TRFS),
+        "## A graph with names and relations",
+        _grid({trf: image(f"named-{trf}", _SERVICES, trf, 420) for trf in ("dot", "neato")}, 2),
+        quoted(_SERVICES, "dot"),
+        *(f"### Named, in `{trf}`\n\n{quoted(_SERVICES, trf)}" for trf in TEXTS),
         "## Each task, in `neato`",
         *(
             f"### `{task}`\n\n{image(task, question, 'neato', 420)}\n\n{quoted(question, 'neato')}"
