@@ -10,6 +10,7 @@ from dynamictrf.asking.intent import FREE
 from dynamictrf.asking.posing import NumberedQuestion
 from dynamictrf.console import printable
 from dynamictrf.problems import OWN, PROBLEMS
+from dynamictrf.problems.forms import Path
 from dynamictrf.problems.grading import answers_in, grade
 from dynamictrf.trfs.names import has_picture
 
@@ -90,7 +91,9 @@ def with_reply(answer: Answer, numbered: NumberedQuestion, reply: str) -> Answer
     return replace(
         answer,
         answer=None if parsed is None else _spelled(numbered, parsed, valid=reason is None),
-        path=tuple(map(numbered.name, parsed)) if isinstance(parsed, list) else None,
+        path=tuple(map(numbered.name, parsed))
+        if parsed and isinstance(problem.form, Path)
+        else None,
         correct=reason is None,
         reason=reason,
         right_answer=None if right is None else _spelled(numbered, right, valid=True),

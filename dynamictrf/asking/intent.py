@@ -60,6 +60,7 @@ class Intent:
     hops: bool = False  # count edges, whatever they weigh
     directed: bool | None = None  # where the wording says
     radius: int | None = None  # of a free question that is about a neighbourhood only
+    chosen: bool = False  # the task was given, not read
     resembles: str | None = None
     measure: str | None = None  # the key in MEASURES of what is to be least or most
     weight_hints: tuple[str, ...] = ()
@@ -108,6 +109,10 @@ def understand(
         directed=directed,
         measure=measure,
         weight_hints=hints,
+    )
+    # Of one node, only a phrasing such as "successors" or the task itself says which way.
+    intent = replace(
+        intent, chosen=bool(task), ordered=bool(task or (fit and fit.phrasing.directed))
     )
     if fit and fit.phrasing is NEIGHBOURHOOD:
         intent = replace(intent, radius=_radius(masked))
@@ -279,5 +284,5 @@ def _with_nodes(intent: Intent, masked: str, given: dict[str, str], directory: N
             f"The task {intent.task} needs a {' and a '.join(missing)}, and the question does not "
             f"settle which.\nPass {flags}."
         )
-    ordered = bool(given) or any(_roles(masked))
+    ordered = intent.ordered if len(roles) == 1 else bool(given) or any(_roles(masked))
     return replace(intent, source=nodes.get("source"), target=nodes.get("target"), ordered=ordered)

@@ -81,27 +81,48 @@ def pose(intent: Intent, graph: Graph, labels: str | None = None) -> NumberedQue
     if problem is OWN:
         return _pose_free(intent, graph)
     asked = Asked(graph, intent.source, intent.target, intent.ordered, quoted)
-    if reason := problem.why_unchecked(asked):
+    if reason := problem.why_unchecked(asked) or _too_large(intent, graph):
         if not intent.text:
             raise UserError(f"{reason}\nOr write the question out, to get an unchecked answer.")
         return _pose_free(intent, graph, reason)
-    nodes = [node for group in problem.shown(asked) for node in in_order(graph, group)]
-    view = view_of(graph, nodes, weighted=problem.weighted, loops=problem.loops)
+    if problem.radius:
+        centres = [node for node in (intent.source, intent.target) if node is not None]
+        view, said = _ball(graph, centres, problem.radius, loops=problem.loops)
+    else:
+        nodes = [node for group in problem.shown(asked) for node in in_order(graph, group)]
+        view = view_of(graph, nodes, weighted=problem.weighted, loops=problem.loops)
+        said = _sampled(view, graph)
     ends = view.number(intent.source), view.number(intent.target)
     plugin = None if intent.task in PROBLEMS else problem
     directed = problem.directed or (problem.one_way and graph.directed)
     question = Question(
-        intent.task, len(nodes), view.edges, *ends, directed=directed, plugin=plugin
+        intent.task, len(view.names), view.edges, *ends, directed=directed, plugin=plugin
     )
-    notes = (*_sampled(view, graph), *_other_measure(intent, graph), *problem.notes(asked))
+    notes = (*said, *_other_measure(intent, graph), *problem.notes(asked))
     numbered = NumberedQuestion(
         problem.posed(question, asked), problem, view.names, _reading(intent, graph), notes=notes
     )
     if "labels" in problem.required:
         classes = _class_labels(graph, labels)
-        numbered = _with_classes(numbered, [classes[node] for node in nodes])
+        numbered = _with_classes(numbered, [classes[node] for node in view.nodes])
     problem.validate(numbered.question, numbered.name)
     return numbered
+
+
+def _too_large(intent: Intent, graph: Graph) -> str | None:
+    """A task that the user chose is refused instead, when it is validated."""
+    problem, nodes = intent.problem, len(graph.names)
+    if problem.max_nodes and nodes > problem.max_nodes and not intent.chosen:
+        return (
+            f"The task {intent.task} is solved exactly for up to {problem.max_nodes:,} nodes, and "
+            f"this graph has {nodes:,}, so the answer cannot be checked."
+        )
+    centres = [node for node in (intent.source, intent.target) if node is not None]
+    if problem.radius and nodes > BALL_NODES:
+        around = neighbours_near(graph.edges, centres, problem.radius)
+        if len(set(centres).union(*around.values())) > BALL_NODES:
+            return "The model cannot be shown all the neighbours, so the answer cannot be checked."
+    return None
 
 
 def solved(numbered: NumberedQuestion) -> NumberedQuestion:
@@ -119,10 +140,10 @@ def solved(numbered: NumberedQuestion) -> NumberedQuestion:
 
 def _pose_free(intent: Intent, graph: Graph, *notes: str) -> NumberedQuestion:
     weighted = graph.weights is not None
-    if intent.radius:
+    if radius := intent.radius or intent.problem.radius:
         centres = [mention.node for mention in intent.mentions if mention.node is not None]
-        view, said = _ball(graph, centres, intent.radius)
-        notes += said
+        view, said = _ball(graph, centres, radius, loops=True)
+        notes = (*said, *notes)
     else:
         view = view_of(graph, weighted=weighted, loops=True)
     text = intent.text
@@ -139,18 +160,20 @@ def _pose_free(intent: Intent, graph: Graph, *notes: str) -> NumberedQuestion:
     return NumberedQuestion(question, OWN, view.names, intent.text, notes=notes)
 
 
-def _ball(graph: Graph, centres: Sequence[int], radius: int) -> tuple[View, tuple[str, ...]]:
+def _ball(
+    graph: Graph, centres: Sequence[int], radius: int, *, loops: bool
+) -> tuple[View, tuple[str, ...]]:
     """The nodes within `radius` of a centre, nearest first, and the edges that lead to them."""
     weighted = graph.weights is not None
     if len(graph.names) <= SAMPLE_NODES:
-        return view_of(graph, weighted=weighted, loops=True), ()
+        return view_of(graph, weighted=weighted, loops=loops), ()
     around = neighbours_near(graph.edges, centres, radius)
     reached = list(dict.fromkeys([*centres, *(v for u in around for v in sorted(around[u]))]))
     view = view_of(
         graph,
         in_order(graph, reached[:BALL_NODES]),
         weighted=weighted,
-        loops=True,
+        loops=loops,
         keep=lambda u, v: u in around or v in around,
     )
     note = f"{_part(view, graph)}: those within {counted(radius, 'hop')} of the question's nodes."

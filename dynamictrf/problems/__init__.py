@@ -6,17 +6,31 @@ from typing import Any
 
 from dynamictrf.errors import UserError, unknown
 from dynamictrf.problems.base import Problem
+from dynamictrf.problems.coloring import Coloring
+from dynamictrf.problems.common_neighbors import CommonNeighbors
+from dynamictrf.problems.components import Components
 from dynamictrf.problems.connectivity import Connectivity
 from dynamictrf.problems.cycle import Cycle
+from dynamictrf.problems.diameter import Diameter
+from dynamictrf.problems.edge_count import EdgeCount
+from dynamictrf.problems.edge_existence import EdgeExistence
 from dynamictrf.problems.gnn import MessagePassing
 from dynamictrf.problems.hamilton_path import HamiltonPath
+from dynamictrf.problems.independent_set import IndependentSet
 from dynamictrf.problems.link_prediction import LinkPrediction
 from dynamictrf.problems.matching import Matching
+from dynamictrf.problems.max_clique import MaxClique
 from dynamictrf.problems.max_flow import MaxFlow
+from dynamictrf.problems.neighbors import Neighbors
 from dynamictrf.problems.node_classification import NodeClassification
+from dynamictrf.problems.node_count import NodeCount
+from dynamictrf.problems.node_degree import NodeDegree
 from dynamictrf.problems.own import Own
 from dynamictrf.problems.shortest_path import ShortestPath
+from dynamictrf.problems.spanning_tree import SpanningTree
 from dynamictrf.problems.topological_sort import TopologicalSort
+from dynamictrf.problems.triangles import Triangles
+from dynamictrf.problems.tsp import TravellingSalesman
 from dynamictrf.question import Question
 
 __all__ = [
@@ -43,6 +57,20 @@ PROBLEMS: dict[str, Problem[Any]] = {
     "gnn": MessagePassing(),
     "link_prediction": LinkPrediction(),
     "node_classification": NodeClassification(),
+    "edge_existence": EdgeExistence(),
+    "node_degree": NodeDegree(),
+    "node_count": NodeCount(),
+    "edge_count": EdgeCount(),
+    "neighbors": Neighbors(),
+    "common_neighbors": CommonNeighbors(),
+    "components": Components(),
+    "triangles": Triangles(),
+    "diameter": Diameter(),
+    "spanning_tree": SpanningTree(),
+    "coloring": Coloring(),
+    "tsp": TravellingSalesman(),
+    "max_clique": MaxClique(),
+    "independent_set": IndependentSet(),
 }
 PROBE_TASKS = tuple(PROBLEMS)[:7]  # the paper's
 OWN = Own()

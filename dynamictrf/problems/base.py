@@ -1,13 +1,14 @@
 """What every problem offers, and the checks that all of them share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 from types import MappingProxyType
 from typing import Any, Generic, Literal, TypeVar
 
 from dynamictrf.errors import UserError
-from dynamictrf.problems.forms import Form, Namer, spell_number
+from dynamictrf.problems.forms import Form, Namer, Path, spell_number
 from dynamictrf.problems.graphs import weighted_edges
 from dynamictrf.problems.phrasings import Asked, Phrasing
 from dynamictrf.problems.seeded import SeededRandom
@@ -16,6 +17,7 @@ from dynamictrf.question import Question
 Answer = TypeVar("Answer")
 # A key of the wording's [nodes] table, and what fills each of its rows.
 NodeData = tuple[str, Sequence[Mapping[str, object]]]
+_GUESSES = 32
 GPT, GEMINI = "GPT-4o", "Gemini 2.5 Pro"
 
 
@@ -51,6 +53,7 @@ class Problem(ABC, Generic[Answer]):
     one_way = False  # where the question says so
     required: tuple[str, ...] = ()  # fields of the question
     optional: tuple[str, ...] = ()
+    simple = False  # An edge from a node to itself would make the question unclear.
     max_nodes: int | None = None  # the most that the solver takes
     answer_is_given = False  # No solver can derive it, so it is part of the question.
     # Whether a question has several right answers, or one, or one of a few that recur.
@@ -66,6 +69,7 @@ class Problem(ABC, Generic[Answer]):
 
     reading: str | None = None  # how `ask` says that it understood; None if it cannot be asked
     phrasings: tuple[Phrasing, ...] = ()
+    radius: int | None = None  # if what lies this near the named nodes settles it
     loops = False  # whether `ask` keeps an edge from a node to itself
     preferred: Mapping[str, tuple[str, ...]] = MappingProxyType({})
     default_trfs: tuple[str, ...] = ("list", "set", "matrix")
@@ -100,6 +104,12 @@ class Problem(ABC, Generic[Answer]):
             zip(self.roles, rng.shuffled(range(question.nodes)), strict=False)
         )
         return (replace(question, **named),)
+
+    def share_right(self, question: Question, guess: Callable[[SeededRandom], Answer]) -> float:
+        """An estimate of `chance`, where the right answers are too many to count."""
+        rng = SeededRandom(question=question.id)
+        solved = replace(question, answer=question.answer or self.solve(question))
+        return fmean(self.fault(solved, guess(rng)) is None for _ in range(_GUESSES))
 
     def require_one_way(self, task: str) -> None:
         if not self.has_one_way_form:
@@ -145,6 +155,11 @@ class Problem(ABC, Generic[Answer]):
                 f"The source and the target are both {name(question.source)}. Name two nodes."
             )
         _refuse_repeated_edges(question, name)
+        if self.simple and (loop := next((e for e in question.edges if e[0] == e[1]), None)):
+            raise UserError(
+                f"An edge runs from {name(loop[0])} to itself, which leaves a {question.task} "
+                "question unclear. Leave that edge out."
+            )
         if self.weighted:
             _validate_weights(question, name)
 
@@ -152,6 +167,9 @@ class Problem(ABC, Generic[Answer]):
 
     def shows_weights(self, question: Question) -> bool:
         return self.weighted
+
+    def states_size(self, question: Question) -> bool:
+        return True
 
     def wording_key(self, question: Question) -> str:
         return question.task
@@ -169,6 +187,10 @@ class Problem(ABC, Generic[Answer]):
         """Why the question must be asked as a free one, if it must."""
         if asked.graph.directed and not self.has_one_way_form:
             return "This is checked only in undirected graphs. For that, pass --undirected."
+        looped = asked.graph.loops.keys() if self.simple else set()
+        if looped := looped & {asked.source, asked.target} if self.roles else looped:
+            name = asked.quote(asked.graph.names[min(looped)])
+            return f"An edge runs from {name} to itself, so the answer cannot be checked."
         return None
 
     def shown(self, asked: Asked) -> list[Collection[int]]:
@@ -183,7 +205,7 @@ class Problem(ABC, Generic[Answer]):
         return ()
 
     def printed(self, question: Question, value: Answer, name: Namer, *, right: bool) -> str:
-        if isinstance(value, list):
+        if isinstance(self.form, Path) and isinstance(value, list):
             return " -> ".join(map(name, value))
         return self.form.spell(value, name)
 

@@ -18,7 +18,7 @@ GENERATOR_VERSION = 1
 MAX_NODES = 200
 _ATTEMPTS = 2000
 _PATIENCE = 40  # draws in search of a rarer answer, or of a graph of the size asked for
-_LARGEST_SHARE = 0.1  # An answer that is no commoner than this is taken at once.
+_LARGEST_SHARE = 0.15  # An answer that is no commoner than this is taken at once.
 _OPPOSITE: dict[str | None, str] = {"yes": "no", "no": "yes"}
 
 Drawn = tuple[Question, ...]
@@ -166,12 +166,13 @@ def _is_rare(answer: str | None, answers: Counter[str | None]) -> bool:
 
 
 def _draw(source: _Source, rng: SeededRandom, turn: int, *, any_size: bool) -> tuple[Drawn, bool]:
-    """Solved questions, and whether the problem has itself seen to their balance."""
+    """Solved questions, and whether they are to be taken whatever their answers."""
     problem, nodes = problem_of(source.blank), rng.between(*source.nodes)
     drawn = None
     if source.family == DEFAULT_FAMILY and source.blank.directed == problem.directed:
         drawn = problem.generate(rng, nodes, turn)
-    balanced = drawn is not None
+    # Which of several right answers networkx finds must not decide which graphs are kept.
+    balanced = drawn is not None or (problem.answers == "several" and not source.blank.plugin)
     if drawn is None:
         bare = _on_graph(source, nodes, rng)
         least, most = (3, problem.max_nodes or MAX_NODES) if any_size else source.nodes

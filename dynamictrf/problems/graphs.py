@@ -7,6 +7,7 @@ from math import fsum
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from dynamictrf.problems.forms import Namer
+from dynamictrf.problems.phrasings import Asked
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Edge, Question
 
@@ -123,11 +124,21 @@ def greedy_tour(question: Question, rng: SeededRandom) -> list[int]:
 
 def missing_steps(question: Question, path: Sequence[int]) -> list[tuple[int, int]]:
     edges = step_weights(question)
-    return [(min(step), max(step)) for step in pairwise(path) if step not in edges]
+    missing = [step for step in pairwise(path) if step not in edges]
+    return missing if question.directed else [(min(step), max(step)) for step in missing]
+
+
+def closed_corners(question: Question, rng: SeededRandom, most: int) -> list[tuple[int, int]]:
+    """Up to `most` new edges, each between two nodes that share a neighbour."""
+    around = neighbours(question.nodes, question.edges)
+    pairs = all_pairs(question.nodes)
+    return rng.shuffled((u, v) for u, v in pairs if v not in around[u] and around[u] & around[v])[
+        :most
+    ]
 
 
 def unknown_node_fault(question: Question, path: Sequence[int]) -> str | None:
-    highest = max(path)
+    highest = max(path, default=0)
     return f"there is no node {highest}" if highest >= question.nodes else None
 
 
@@ -141,6 +152,18 @@ def coverage_fault(question: Question, path: Sequence[int], name: Namer) -> str 
     if len(visited) < question.nodes:
         return f"node {name(min(set(range(question.nodes)) - visited))} is missing"
     return None
+
+
+def set_fault(
+    question: Question, given: Sequence[int], right: Sequence[int], name: Namer
+) -> str | None:
+    """Say how `given` differs from the one right set of nodes."""
+    if fault := unknown_node_fault(question, given):
+        return fault
+    if extra := set(given) - set(right):
+        return f"node {name(min(extra))} is not one of them"
+    missing = set(right) - set(given)
+    return f"node {name(min(missing))} is missing" if missing else None
 
 
 def step_weights(question: Question) -> Steps:
@@ -166,6 +189,15 @@ def link_neighbourhood(
     """Both ends, then their neighbours. The ends take turns, so a hub cannot fill the cap."""
     turns = zip_longest(*(rng.shuffled(sorted(around[end])) for end in (u, v)), fillvalue=u)
     return list(dict.fromkeys(chain((u, v), *turns)))[:max_nodes]
+
+
+def pair_neighbourhood(asked: Asked) -> Sequence[int]:
+    """The whole of a small graph, or else a sample around the two nodes in question."""
+    source, target = cast("tuple[int, int]", (asked.source, asked.target))
+    if len(asked.graph.names) <= SAMPLE_NODES:
+        return range(len(asked.graph.names))
+    around = neighbours_near(asked.graph.edges, (source, target), 1)
+    return link_neighbourhood(around, source, target, SAMPLE_NODES, SeededRandom(seed=0))
 
 
 def class_neighbourhood(

@@ -15,14 +15,10 @@ from dynamictrf.problems.graphs import (
     step_fault,
     step_weights,
 )
-from dynamictrf.problems.phrasings import Asked, Phrasing, words
+from dynamictrf.problems.phrasings import EVERY, Asked, Phrasing, words
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
-_STOP = (
-    r"(?:every|each|all(?: of)?(?: the)?) (?!edge|road|link|street|bridge|arc|connection|pipe"
-    r"|line|path|route|other|leaf|leaves|neighbo)[a-z]+"
-)
 _TOUR = words(
     """what which how from start starting starts begin beginning begins at path route way walk exist
     exists have has contain contains any take go and order so whether if"""
@@ -31,7 +27,7 @@ _PHRASINGS = (
     Phrasing(
         r"hamilton(?:ian)? path"
         r"|(?:(?:visit|cover)(?:s|ing)?|(?:go(?:es)? |pass(?:es|ing)? )?through)"
-        rf" {_STOP} (?:(?:exactly |just |only )?once"
+        rf" {EVERY} (?:(?:exactly |just |only )?once"
         r"|without (?:repeat(?:s|ing(?: any| one)?)|visiting (?:any|one) twice))",
         (0, 1),
         _TOUR,

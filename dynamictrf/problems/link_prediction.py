@@ -1,20 +1,16 @@
 """Is there a hidden edge between two nodes? Only the question knows."""
 
 from collections.abc import Collection
-from typing import cast
 
 from dynamictrf.errors import UserError
 from dynamictrf.problems.base import Marks, NoAnswerError, Problem
 from dynamictrf.problems.forms import Namer, YesNo
 from dynamictrf.problems.graphs import (
-    SAMPLE_NODES,
     ends,
-    link_neighbourhood,
     neighbours,
-    neighbours_near,
+    pair_neighbourhood,
 )
 from dynamictrf.problems.phrasings import Asked, Phrasing, words
-from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
 _LINKING = words(
@@ -68,8 +64,4 @@ class LinkPrediction(Problem[str]):
         return Marks(outlined=ends(question), legend="link_picture")
 
     def shown(self, asked: Asked) -> list[Collection[int]]:
-        source, target = cast("tuple[int, int]", (asked.source, asked.target))
-        if len(asked.graph.names) <= SAMPLE_NODES or source == target:
-            return super().shown(asked)
-        around = neighbours_near(asked.graph.edges, (source, target), 1)
-        return [link_neighbourhood(around, source, target, SAMPLE_NODES, SeededRandom(seed=0))]
+        return [pair_neighbourhood(asked)]

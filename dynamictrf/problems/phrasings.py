@@ -91,6 +91,37 @@ LEAST = r"(?:least|lowest|smallest|minimum|minimal|min|fewest|minimi[sz](?:es?|i
 GO = r"(?:get|go|travel|drive|walk|fly|ride|sail|move|reach|pass|flow|make it)"
 SEND = r"(?:send|ship|pump|push|move|deliver|transfer|transport|carry)"
 
+EVERY = (
+    r"(?:every|each|all(?: of)?(?: the)?) (?!edge|road|link|street|bridge|arc|connection|pipe"
+    r"|line|path|route|other|leaf|leaves|neighbo)[a-z]+"
+)
+LARGEST = r"(?:max(?:imum)?|largest|biggest)(?: possible| size| sized| cardinality)?"
+SMALLEST = r"(?:min(?:imum)?|smallest)(?: possible| size| sized| cardinality)?"
+NODE = r"(?:the )?(?:node |vertex )?@"
+NODES = r"(?:nodes|vertices)"
+EDGE = r"(?:edge|link|road|arc|arrow|connection)"
+NEIGHBOUR = r"(?:(?:direct |immediate )?neighbou?r|friend)"
+_JOINED = r"(?:connected|linked|joined)"
+ADJACENT = rf"(?:adjacent|next|directly {_JOINED}|{_JOINED} directly|{_JOINED} by an edge)"
+_GRAPH = r"(?:it|(?:the |this |that |my |our )?(?:given |whole |entire )?(?:graph|network|map))"
+# All that may follow a cue whose question would change with even a common word: "of a node".
+OF_THE_GRAPH = (
+    rf"(?: (?:are there|there are|are|exist|(?:does|do) (?:{_GRAPH}|we|i) (?:have|contain)"
+    rf"|{_GRAPH} (?:has|contains)|(?:in|of|on) {_GRAPH}|in total|in all|altogether|please))*$"
+)
+
+
+def counting(things: str) -> Phrasing:
+    """How many of `things` the whole graph has."""
+    return Phrasing(
+        r"(?:(?:how many|(?:number|count) of|count(?: all)?(?: the)?)(?: total| distinct"
+        r"| different)?"
+        rf" (?:{things})s?|(?:{things}) count){OF_THE_GRAPH}",
+        (0,),
+        words("what total"),
+    )
+
+
 # A free question of this kind is shown only the neighbourhood of its nodes.
 NEIGHBOURHOOD = Phrasing(
     r"\b(?:neighbou?r(?:s|hood)?|adjacent|(?:in |out )?degree|friends|co ?authors|next to"
@@ -157,6 +188,7 @@ GRAPH_WORDS = COMMON.union(
         """shortest longest best optimal least minimum maximum min max largest flow cycle loop
         connected reachable reached adjacent neighbour neighbor degree direct hop hops step steps
         stops price matching sort topological hamilton hamiltonian visit visits visiting exactly
-        class category label weighted directed undirected explain unique acyclic cyclic tree"""
+        class category label weighted directed undirected explain unique acyclic cyclic tree
+        average mean median highest lowest"""
     ),
 )

@@ -84,7 +84,7 @@ class Presenter:
         words = self._words[shown.kind]
         hosts = question.hosts or 0
         sentences = [
-            words["intro"].format(
+            words["intro" if problem.states_size(question) else "unsized"].format(
                 nodes=question.nodes,
                 last=question.nodes - 1,
                 hosts=hosts,

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from dynamictrf import ask
+
 
 @pytest.fixture
 def roads():
@@ -25,5 +27,16 @@ def dry_run(cli):
         ran = cli("ask", *arguments, "--dry-run", "--json")
         assert ran.status == 0, ran.err
         return json.loads(ran.out)
+
+    return run
+
+
+@pytest.fixture
+def answered(study, provider):
+    """Ask a model that gives `reply`. Each reply gets a revision, so none comes from the cache."""
+
+    def run(graph, question, reply, **flags):
+        provider.responder = lambda call: f"<answer>{reply}</answer>"
+        return ask(graph, question, study.set(model={"revision": reply}).file, **flags)
 
     return run

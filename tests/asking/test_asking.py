@@ -14,17 +14,6 @@ BEST = "Depot -> Old Town -> Market -> Store 7 (total 10.5)"
 ONE_WAY = "from,to,km\nA,B,1\nB,C,1\nA,C,5\nD,A,1\nC,B,9\n"
 
 
-@pytest.fixture
-def answered(study, provider):
-    """Ask a model that gives `reply`. Each reply gets a revision, so none comes from the cache."""
-
-    def run(graph, question, reply, **flags):
-        provider.responder = lambda call: f"<answer>{reply}</answer>"
-        return ask(graph, question, study.set(model={"revision": reply}).file, **flags)
-
-    return run
-
-
 def test_an_answer_comes_in_the_users_names_and_is_bought_once(cli, study, provider, roads):
     provider.responder = lambda call: "<answer>0->3->5->4</answer>"
     command = ("ask", roads, CHEAPEST, "--experiment", study.set(model=PRICES).file)
@@ -117,7 +106,7 @@ def test_each_problem_is_checked_on_the_graph_as_it_is(
             "Depot -> Old Town -> Mill",
         ),
         ("Which towns are next to Store 12?", "2, 4", "next to node 6", "Harbour, Store 7"),
-        ("How many neighbours does Mill have?", "3", "does node 1 have", "3"),
+        ("How many predecessors does Mill have?", "3", "does node 1 have", "3"),
         ("Which weight is the smallest?", "3", "the smallest?", "3"),
         ("Which degree is the most common?", "2", "most common?", "2"),
         ("What is the longest path length?", "3", "path length?", "3"),
@@ -227,7 +216,7 @@ def test_a_check_that_may_miss_the_point_comes_with_a_warning(graph_file, text, 
 def test_a_labelled_node_can_be_asked_about_by_its_id(dry_run, graph_file):
     path = graph_file('graph { 7 [label="Mill"]; 8 [label="Depot"]; 7 -- 8 }')
     assert "from Depot to Mill" in dry_run(path, "Shortest path from 8 to 7?")["read_as"]
-    assert "neighbours of node 1?" in dry_run(path, "Who are the neighbours of 8?")["prompt"]
+    assert "share an edge with node 1?" in dry_run(path, "Who are the neighbours of 8?")["prompt"]
 
 
 def test_the_cap_on_calls_holds(cli, study, provider, roads):

@@ -168,8 +168,6 @@ def test_a_question_about_the_whole_graph_gives_its_task(task, text):
         "Is there more than one path from Depot to Mill?",
         "Is there one path from Depot to Mill?",
         "Isn't Depot connected to Mill?",
-        "Is Depot directly connected to Mill?",
-        "Is there a road between Depot and Mill?",
         "Which node is connected to Depot and Mill?",
         "Is any node connected to Depot and Mill?",
         "Is the graph connected?",
@@ -259,10 +257,9 @@ def test_fewest_hops_differs_from_cheapest(text, hops):
 @pytest.mark.parametrize(
     ("text", "radius"),
     [
-        ("Who are the neighbours of Depot?", 1),
-        ("What is the degree of Depot?", 1),
+        ("Who are the predecessors of Depot?", 1),
+        ("What is the in-degree of Depot?", 1),
         ("Do Depot and Mill have common neighbors?", 1),
-        ("Is there an edge between Depot and Mill?", 1),
         ("Which towns are within 2 hops of Depot?", 2),
         ("Who has mutual friends with Depot?", 2),
         ("Which neighbour of Depot has the most neighbours?", None),
@@ -317,4 +314,4 @@ def test_flags_override_the_question():
 def test_an_amount_is_not_taken_for_a_numbered_node(text, nodes):
     intent = understand(text, NameIndex(list("0123"), {}))
     assert [mention.node for mention in intent.mentions] == nodes
-    assert intent.radius == (1 if nodes else None)
+    assert intent.task == ("node_degree" if nodes else "free")

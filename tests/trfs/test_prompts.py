@@ -6,7 +6,9 @@ import pytest
 from dynamictrf.digest import digest
 from dynamictrf.errors import UserError
 from dynamictrf.problems import PROBLEMS
+from dynamictrf.problems.generation import generate
 from dynamictrf.problems.grading import grade
+from dynamictrf.question import Question
 from dynamictrf.trfs.names import PAPER_TRFS, gitqa_styles
 from dynamictrf.trfs.prompts import Presenter
 from tests.support.shown_questions import QUESTIONS
@@ -21,6 +23,12 @@ BASELINES = (
     "graphdpr_program",
     "graphdpr_reason",
 )
+
+
+def example_of(task):
+    return (
+        QUESTIONS.get(task) or generate([task], 1, (7, 7), families=["watts_strogatz"], seed=1)[0]
+    )
 
 
 def test_a_prompt_gives_the_graph_then_the_question_then_the_answer_format():
@@ -54,18 +62,18 @@ def test_version_1_never_changes():
 
 @pytest.mark.parametrize("task", PROBLEMS)
 def test_the_eight_trfs_of_a_task_differ_and_show_an_answer_that_the_grader_reads(task):
-    prompts = {presenter.prompt(QUESTIONS[task], trf) for trf in PAPER_TRFS}
+    prompts = {presenter.prompt(example_of(task), trf) for trf in PAPER_TRFS}
     assert len(prompts) == 8
     assert sum(prompt.picture is not None for prompt in prompts) == 5
-    example = re.search("<answer>.*?</answer>", presenter.prompt(QUESTIONS[task], "set").text)
-    verdict = grade(QUESTIONS[task], example[0])
+    example = re.search("<answer>.*?</answer>", presenter.prompt(example_of(task), "set").text)
+    verdict = grade(example_of(task), example[0])
     assert verdict.tagged
     assert verdict.parsed is not None
 
 
 @pytest.mark.parametrize("task", PROBLEMS)
 def test_the_text_beside_a_picture_says_nothing_of_the_edges(task):
-    question = QUESTIONS[task]
+    question = example_of(task)
     whole, fewer = (
         presenter.prompt(each, "neato")
         for each in (question, replace(question, edges=question.edges[1:]))
@@ -124,3 +132,14 @@ def test_earlier_replies_go_into_a_baseline_as_they_are():
 def test_a_newer_version_is_refused(what):
     with pytest.raises(UserError, match=f"(?s)version 99 of the {what}.*--upgrade"):
         Presenter(**{f"{what}_version": 99})
+
+
+@pytest.mark.parametrize("task", PROBLEMS)
+def test_every_task_has_an_algorithm_for_the_baseline(task):
+    assert not presenter.baseline("algorithmic", example_of(task)).text.startswith("\n")
+
+
+def test_a_prompt_withholds_the_node_count_unless_its_edges_leave_a_node_out():
+    question = Question("node_count", 12, tuple((0, node) for node in range(1, 12)))
+    assert not any("12" in presenter.prompt(question, trf).text for trf in PAPER_TRFS)
+    assert "13 nodes" in presenter.prompt(replace(question, nodes=13), "set").text

@@ -1,0 +1,31 @@
+"""How many edges does the graph have?"""
+
+from math import comb
+
+from dynamictrf.problems.base import Problem
+from dynamictrf.problems.forms import (
+    Namer,
+    Number,
+)
+from dynamictrf.problems.phrasings import (
+    EDGE,
+    counting,
+)
+from dynamictrf.question import Question
+
+
+class EdgeCount(Problem[float]):
+    form = Number("number of edges|edge count", "edges?")
+    one_way = True
+    loops = True
+    answer_format = "number"
+    answers = "one"
+    reading = "how many edges the graph has"
+    phrasings = (counting(EDGE),)
+
+    def solution(self, question: Question, name: Namer = str) -> float:
+        return len(question.edges)
+
+    def chance(self, question: Question) -> float:
+        """The blind guess is a number up to that of all pairs."""
+        return 1 / (1 + comb(question.nodes, 2) * (2 if question.directed else 1))

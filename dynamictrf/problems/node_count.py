@@ -1,0 +1,39 @@
+"""How many nodes does the graph have?"""
+
+from dynamictrf.problems.base import Problem
+from dynamictrf.problems.forms import (
+    Namer,
+    Number,
+)
+from dynamictrf.problems.graphs import (
+    neighbours,
+)
+from dynamictrf.problems.phrasings import (
+    counting,
+)
+from dynamictrf.problems.seeded import SeededRandom
+from dynamictrf.question import Question
+
+
+class NodeCount(Problem[float]):
+    form = Number("number of (?:nodes|vertices)|node count", "nodes?|vertices")
+    one_way = True
+    loops = True
+    answer_format = "number"
+    answers = "one"
+    reading = "how many nodes the graph has"
+    phrasings = (counting("node|vertex|vertices"),)
+
+    def solution(self, question: Question, name: Namer = str) -> float:
+        return question.nodes
+
+    def chance(self, question: Question) -> float:
+        """The blind guess is a number up to twice the right one."""
+        return 1 / (2 * question.nodes)
+
+    def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
+        return () if self.states_size(question) else (question,)
+
+    def states_size(self, question: Question) -> bool:
+        """That is the answer, but a list of edges leaves out a node that has none."""
+        return not all(neighbours(question.nodes, question.edges))

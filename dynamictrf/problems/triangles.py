@@ -1,0 +1,42 @@
+"""How many triangles does the graph have?"""
+
+from dataclasses import replace
+from math import comb
+
+from dynamictrf.problems.base import Problem
+from dynamictrf.problems.forms import (
+    Namer,
+    Number,
+)
+from dynamictrf.problems.graphs import (
+    closed_corners,
+    neighbours,
+)
+from dynamictrf.problems.phrasings import (
+    counting,
+)
+from dynamictrf.problems.seeded import SeededRandom
+from dynamictrf.question import Question
+
+
+class Triangles(Problem[float]):
+    form = Number("number of triangles|triangle count", "(?:distinct )?triangles?")
+    answer_format = "number"
+    answers = "one"
+    reading = "how many triangles the graph has"
+    phrasings = (counting("triangle"),)
+
+    def solution(self, question: Question, name: Namer = str) -> float:
+        edges = [(u, v) for u, v, *_ in question.edges if u != v]
+        around = neighbours(question.nodes, edges)
+        return sum(len(around[u] & around[v]) for u, v in edges) // 3
+
+    def chance(self, question: Question) -> float:
+        """The blind guess is a number up to that of all triples."""
+        return 1 / (1 + comb(question.nodes, 3))
+
+    def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
+        """A graph with no triangle, as every tree and grid is, may gain a few edges."""
+        most = 0 if self.solution(question) else rng.between(0, question.nodes // 2)
+        edges = rng.shuffled([*question.edges, *closed_corners(question, rng, most)])
+        return (replace(question, edges=tuple(edges)),)
