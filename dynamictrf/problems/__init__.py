@@ -31,6 +31,7 @@ from dynamictrf.problems.spanning_tree import SpanningTree
 from dynamictrf.problems.topological_sort import TopologicalSort
 from dynamictrf.problems.triangles import Triangles
 from dynamictrf.problems.tsp import TravellingSalesman
+from dynamictrf.problems.vertex_cover import VertexCover
 from dynamictrf.question import Question
 
 __all__ = [
@@ -71,6 +72,7 @@ PROBLEMS: dict[str, Problem[Any]] = {
     "tsp": TravellingSalesman(),
     "max_clique": MaxClique(),
     "independent_set": IndependentSet(),
+    "vertex_cover": VertexCover(),
 }
 PROBE_TASKS = tuple(PROBLEMS)[:7]  # the paper's
 OWN = Own()
