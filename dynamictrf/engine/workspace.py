@@ -281,15 +281,17 @@ def as_scheduled(experiment: Experiment, records: Folder) -> Experiment:
     state = _read_with_copy(records, _FILE) if experiment.schedule else None
     if not experiment.schedule or not state:
         return experiment
-    model, questions = experiment.model, experiment.probe.questions
+    model, probe, questions = experiment.model, experiment.probe, experiment.probe.questions
     run = state["runs"][state["in_force"]]
     if experiment.schedule.mode == "refresh" and run["revision"]:
         revision = " ".join(filter(None, [model.revision, run["revision"]]))
         model = model.model_copy(update={"revision": revision})
     if run["grown"] and (questions.per_task or not questions.file):
-        per_task = (questions.per_task or DEFAULT_PER_TASK) + run["grown"]
+        before = questions.per_task or DEFAULT_PER_TASK
+        per_task = before + run["grown"]
+        calls = probe.most_calls * per_task // before if probe.adaptive else None
         questions = questions.model_copy(update={"per_task": per_task})
-    probe = experiment.probe.model_copy(update={"questions": questions})
+        probe = probe.model_copy(update={"questions": questions, "calls": calls})
     return experiment.model_copy(update={"model": model, "probe": probe, "schedule": None})
 
 
