@@ -10,6 +10,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, Self
 
 from prefect.futures import PrefectFuture
+from prefect.runtime import deployment, flow_run
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from dynamictrf.console import counted, notice, progress
@@ -28,6 +29,7 @@ from dynamictrf.engine.requests import (
 from dynamictrf.engine.runners import BackgroundBuyer
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import StoppedError, UserError, require_extra
+from dynamictrf.reasoners.providers import endpoint
 from dynamictrf.settings import Experiment
 from dynamictrf.settings.operations import Cluster
 from dynamictrf.stages.status import describe_spend, failure_table
@@ -37,6 +39,8 @@ from dynamictrf.tasks.shards import ShardWork, block_key, buy_on_worker, run_sha
 
 _BAR_EVERY_S, _UI_EVERY_S = 1.0, 5.0
 _WORKER_WAIT_S = 300
+
+_answered: set[tuple[str | None, str]] = set()  # outermost flow runs, with each endpoint they heard
 
 
 def buy(ws: Workspace, requests: Sequence[Request], stage: str, only: Collection[str] = ()) -> None:
@@ -52,6 +56,9 @@ def buy(ws: Workspace, requests: Sequence[Request], stage: str, only: Collection
 def _run(purchase: Purchase) -> None:
     ws, lock, model = purchase.ws, purchase.lock, purchase.ws.experiment.model
     assert lock
+    # Nobody watches a deployed run, and a server that answered an earlier stage is no typo.
+    server = flow_run.root_flow_run_id, endpoint(model)
+    purchase.patient = deployment.id is not None or server in _answered
     wanted = counted(count_calls(purchase.wanted), "call")
     notice(f"{purchase.stage}: {purchase.calls:,} of {wanted} to ask of {model.name}.")
     with progress(purchase.stage, purchase.calls) as advance, Monitor(purchase, advance) as monitor:
@@ -62,10 +69,19 @@ def _run(purchase: Purchase) -> None:
             monitor.tick()
 
         if model.batch:
-            buy_in_batches(ws, purchase.wanted, block_key(model), purchase.places, tick)
+            buy_in_batches(
+                ws,
+                purchase.wanted,
+                block_key(model),
+                purchase.places,
+                tick,
+                patient=purchase.patient,
+            )
         else:
             with _open_workers(ws, lock) as workers:
                 _fan_out(purchase, workers, tick)
+    if purchase.patient:
+        _answered.add(server)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from typing import Any
 
 from dynamictrf.console import counted, notice
 from dynamictrf.settings.model import Model
+from dynamictrf.settings.section import STORED
 from dynamictrf.storage.claims import Call, Claims
 from dynamictrf.storage.folder import DamagedFileError, Folder
 from dynamictrf.storage.journal import Event, JournalName, Journals, owner_of, replies_in
@@ -291,7 +292,9 @@ class OpenBatches:
         if not (data := self._folder.read_json(name, remedy)):
             return None
         items = tuple(BatchRequest(**i | {"samples": tuple(i["samples"])}) for i in data["items"])
-        return Batch(**data | {"model": Model(**data["model"]), "items": items})
+        return Batch(
+            **data | {"model": Model.model_validate(data["model"], context=STORED), "items": items}
+        )
 
     def write(self, batch: Batch) -> None:
         model = batch.model.model_dump(mode="json", exclude_defaults=True)

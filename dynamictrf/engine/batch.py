@@ -16,7 +16,7 @@ from typing import Any
 from dynamictrf.console import counted, notice
 from dynamictrf.engine.batch_jobs import BatchOutcome, BatchTracker, Packer
 from dynamictrf.engine.budget import Amount, WorstCase, at_the_cap, remaining
-from dynamictrf.engine.buyer import PictureCache
+from dynamictrf.engine.buyer import Outage, PictureCache
 from dynamictrf.engine.claiming import Claimant, Claimed
 from dynamictrf.engine.journaling import ReplyWarnings
 from dynamictrf.engine.requests import (
@@ -25,6 +25,7 @@ from dynamictrf.engine.requests import (
     Request,
     commonest,
     count_calls,
+    in_turn,
     place_questions,
     stops_the_run,
     unwritable,
@@ -47,12 +48,14 @@ def buy_in_batches(
     api_key: str | None = None,
     places: Mapping[str, Place] | None = None,
     tick: Callable[[], None] = lambda: None,
+    *,
+    patient: bool = False,
 ) -> None:
     """Block until every request is cached, or raise. The caller holds the run lock.
 
     `tick` is called on this thread all along, and stops the work by raising.
     """
-    run = _BatchLoop(ws, requests, places)
+    run = _BatchLoop(ws, requests, places, patient)
     _on_a_thread(run.run(_batches_within_reach(ws), api_key, buying=True), tick)
 
 
@@ -71,6 +74,7 @@ class _BatchLoop:
         ws: Workspace,
         requests: Sequence[Request],
         places: Mapping[str, Place] | None,
+        patient: bool = False,
     ) -> None:
         self._ws, self._model = ws, ws.experiment.model
         self._started = time.time()
@@ -82,6 +86,9 @@ class _BatchLoop:
         self._cause: ExpectedError | None = None  # once set, nothing more is sent
         self._queue_room = math.inf  # the calls that the provider lets wait at once
         self._queue_error = ""
+        self._not_created: CallError | None = None  # why the queue turned the last batch away
+        self._patient = patient  # Whether a service that is away is waited for.
+        self._outage, self._full_queue = Outage(self._model), Outage(self._model)
         self._bought = 0
         self._claimant = Claimant(ws, minds_batches=True)
         self._waiting = False  # for calls or money that another buyer holds
@@ -120,15 +127,21 @@ class _BatchLoop:
                         may_send = buying
                 if may_send and (may_send := await self._send()):
                     failed_rounds, changed_at = 0, time.monotonic()
+                    self._answered()
                     continue
+                self._answered()
                 if not (buying and (self._tracker.open or self._waiting) and self._missing):
                     return
                 may_send = self._waiting
                 failed_rounds, wait = 0, (time.monotonic() - changed_at) / 10
             except CallError as error:
-                failed_rounds += 1
                 if cause := stops_the_run(error):
                     raise cause from None
+                away = error.unsent or (error.unavailable and failed_rounds > 0)
+                if away and self._patient and self._model.outage_wait_s:
+                    await self._outage.wait(error)
+                    continue
+                failed_rounds += 1
                 if failed_rounds >= self._model.max_attempts:
                     raise StoppedError(f"{error}\nOpen batches carry on. {AGAIN}") from None
                 backoff = random.uniform(0.25, 0.5) * 2 ** min(failed_rounds - 1, 10)
@@ -136,11 +149,25 @@ class _BatchLoop:
                 await asyncio.sleep(error.retry_after_s or 0)
             await asyncio.sleep(min(max(wait, _SHORTEST_WAIT_S), _LONGEST_WAIT_S))
 
+    def _answered(self) -> None:
+        self._patient = True
+        self._outage.end()
+
+    async def _wait_for_the_queue(self) -> None:
+        """If it turns even one question away, others' batches fill it, and they will end."""
+        questions = in_turn(self._unsent(), self._places) if self._not_created else []
+        if not questions or self._tracker.open or not self._model.outage_wait_s:
+            return
+        if self._not_created and self._queue_room < count_calls(questions[0]):
+            self._queue_room = count_calls(questions[0])
+            await self._full_queue.wait(self._not_created)
+
     async def _send(self) -> bool:
         """Send one more batch. False if there is nothing that may be sent now."""
         self._waiting = False
         if self._cause:
             return False
+        await self._wait_for_the_queue()
         journal = JournalName.new(self._ws.experiment.name, self._ws.cache.shelf)
         chosen, _ = self._claimant.claim(journal, self._choose)
         try:
@@ -173,6 +200,9 @@ class _BatchLoop:
             if refused := await self._tracker.submit(path, packed.items):
                 self._learn(refused)
                 return
+        if self._full_queue.ongoing:
+            self._full_queue.end()
+            self._queue_room = math.inf
         batch = list(self._tracker.open.values())[-1]
         notice(
             f"Sent batch {batch.job}: {counted(batch.calls, 'call')}. It can take a day. "
@@ -198,6 +228,7 @@ class _BatchLoop:
             queued = sum(other.calls for other in self._tracker.open.values())
             self._queue_room = min(self._queue_room, max(queued, batch.calls // 2))
             self._queue_error = str(job.problem)
+            self._not_created = None if batch.job else job.problem
             return
         self._attempts.update(item.key for item in batch.items)
         if job is None:

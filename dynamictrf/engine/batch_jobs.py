@@ -24,6 +24,7 @@ from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.reasoners.base import (
     DISCOUNT,
+    UNDECIDED,
     BatchService,
     CallError,
     Fault,
@@ -211,10 +212,12 @@ class BatchTracker:
     async def _reattach(self, batch: Batch) -> BatchOutcome | None:
         # A request to create the job may still be on its way, for as long as any request may take.
         overdue = time.time() > batch.created_at + self._timeout_s
-        if job := await self._timed(self._service.find(_tag(batch), batch.created_at)):
+        known = {other.job for other in self.open.values() if other.job}
+        finding = self._service.find(_tag(batch), batch.created_at, batch.calls, known)
+        if job := await self._timed(finding):
             self._record(replace(batch, job=job))
             return await self.check(self.open[batch.id])
-        return await self._release(batch) if overdue else None
+        return await self._release(batch) if overdue and job != UNDECIDED else None
 
     async def _release(self, batch: Batch) -> BatchOutcome:
         self._seal(batch, [journaling.release(_WHOLE)])
@@ -237,7 +240,9 @@ class BatchTracker:
                     events.append(event)
                     continue
                 errors.append((item, sample, result))
-                if result.maybe_billed:
+                if result.reply:
+                    events.append(recorder.loss(entry, result.reply))
+                elif result.maybe_billed:
                     events.append(journaling.reservation(entry, 1, item.worst_usd))
                 if result.fault is not Fault.RATE_LIMIT:
                     events.append(journaling.failure(request, sample, item.shard, str(result)))

@@ -69,8 +69,7 @@ class WorstCase:
 
     def usd(self, prompt: Prompt) -> float | None:
         """For one call at list price."""
-        usd: float | None = self.model.cost(*self.tokens(prompt))
-        return usd
+        return self.model.worst_cost(*self.tokens(prompt))
 
 
 def dollars(usd: float) -> str:

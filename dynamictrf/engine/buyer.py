@@ -3,9 +3,10 @@
 import asyncio
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 
-from dynamictrf.console import counted
+from dynamictrf.console import counted, notice
 from dynamictrf.engine.budget import WorstCase
 from dynamictrf.engine.journaling import GroupCommit, ReplyRecorder
 from dynamictrf.engine.requests import AGAIN
@@ -13,6 +14,7 @@ from dynamictrf.errors import ExpectedError, QuotaError, StoppedError
 from dynamictrf.reasoners.base import CallError, Fault
 from dynamictrf.reasoners.providers import endpoint, open_reasoner
 from dynamictrf.settings import Experiment
+from dynamictrf.settings.model import Model
 from dynamictrf.storage.store import Pictures, Store
 from dynamictrf.trfs.drawing import Drawer
 from dynamictrf.trfs.pictures import Picture
@@ -23,14 +25,18 @@ SENDING_SHARDS = 2
 
 _BACK_OFF = 0.7
 _RECOVERY = 0.1
+_CROWDED_RECOVERY = 0.01  # A full context fails every call in flight, so it is neared slowly.
 _LOOK_S = 0.02
 
 _QUESTIONS = 3  # One or two may be poisoned, and must fail alone.
 _THROTTLED_CALLS = 4
 
+# Between tries at a server that is away. A try that may be billed waits longer.
+_LEAST_GAP_S, _MOST_GAP_S, _MOST_BILLED_GAP_S = 0.5, 15.0, 60.0
+
 
 class Slots:
-    """A first-come semaphore whose size shrinks on rate limits and grows back on successes."""
+    """A first-come semaphore whose size shrinks under pressure and grows back on successes."""
 
     def __init__(self, most: int) -> None:
         self.size = float(most)
@@ -38,6 +44,12 @@ class Slots:
         self._taken = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
         self._shrunk_at = 0.0
+        self._recovery = _RECOVERY
+
+    @property
+    def single(self) -> bool:
+        """Whether a call that is sent now has the server to itself."""
+        return self._taken == int(self.size) == 1
 
     async def take(self) -> None:
         if self._taken < int(self.size) and not self._waiting:
@@ -60,13 +72,24 @@ class Slots:
                 turn.set_result(None)
 
     def succeeded(self) -> None:
-        self.size = min(self._most, self.size + _RECOVERY)
+        self.size = min(self._most, self.size + self._recovery)
 
     def rate_limited(self, sent_at: float) -> None:
         """A burst of refusals counts once: calls sent before the last cut say nothing new."""
         if sent_at >= self._shrunk_at:
             self.size = max(1.0, self.size * _BACK_OFF)
             self._shrunk_at = time.monotonic()
+
+    def crowded(self, sent_at: float) -> None:
+        if sent_at < self._shrunk_at:
+            return
+        if self._recovery == _RECOVERY and self._taken > 1:
+            notice(
+                f"The server's context is too small for {self._taken} calls at once, so fewer are "
+                "sent. Give it a larger context, or lower model.concurrency."
+            )
+        self.size = max(1.0, min(self.size, self._taken) / 2)
+        self._shrunk_at, self._recovery = time.monotonic(), _CROWDED_RECOVERY
 
 
 class Pace:
@@ -117,6 +140,44 @@ class Breaker:
         else:
             return
         self.cause = self.cause or kind(f"Stopped, because {why}.\n{error}\n{AGAIN}")
+
+
+class Outage:
+    """While the server is away, the calls that wait for it try one at a time."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._since: float | None = None
+        self._next_try = 0.0
+
+    @property
+    def ongoing(self) -> bool:
+        return self._since is not None
+
+    async def wait(self, error: CallError, stopped: Callable[[], bool] = lambda: False) -> None:
+        """Until it is this call's turn, or the server is back. Raises once the time is up."""
+        limit = f"model.outage_wait_s = {self._model.outage_wait_s:,g} s"
+        if self._since is None:
+            self._since = time.monotonic()
+            self._next_try = self._since + _LEAST_GAP_S
+            notice(f"{error}\nWaiting for the server for up to {limit}. This uses no attempts.")
+        not_before = time.monotonic() + (error.retry_after_s or 0)
+        while self._since is not None:
+            now = time.monotonic()
+            if now - self._since > self._model.outage_wait_s:
+                raise StoppedError(f"The server was not back within {limit}.\n{error}\n{AGAIN}")
+            if stopped():
+                return
+            if now >= max(self._next_try, not_before):
+                most = _MOST_BILLED_GAP_S if error.maybe_billed else _MOST_GAP_S
+                self._next_try = now + min(max((now - self._since) / 4, _LEAST_GAP_S), most)
+                return
+            await asyncio.sleep(_LEAST_GAP_S / 5)
+
+    def end(self) -> None:
+        if self._since is not None:
+            notice(f"The server is back, after {time.monotonic() - self._since:,.0f} s.")
+            self._since = None
 
 
 class PictureCache:
@@ -171,7 +232,8 @@ class Buyer:
         self.token_pace = Pace(model.tokens_per_minute and model.tokens_per_minute / parts)
         self.worst_case = WorstCase(model)  # It rises with each reply that shows more.
         self.breaker = Breaker(max(1, model.concurrency // parts))
-        self.answered = False
+        self.outage = Outage(model)
+        self.answered = 0.0  # when the latest call to be answered was sent
         self.stopped = asyncio.Event()
         self.cause: ExpectedError | None = None
         self.calls: set[asyncio.Task[None]] = set()
@@ -187,7 +249,7 @@ class Buyer:
         asyncio.get_running_loop().call_later(GRACE_S, self._drop_calls)
 
     def forget_the_server(self) -> None:
-        self.answered = False
+        self.answered, self.outage = 0.0, Outage(self.model)
 
     async def pause(self, seconds: float) -> None:
         with suppress(TimeoutError):

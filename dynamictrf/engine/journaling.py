@@ -43,6 +43,16 @@ class ReplyRecorder:
     endpoint: str
     discount: float = 1.0
 
+    def loss(self, entry: int | str, reply: Reply) -> Event:
+        """A reply that is unfit to keep still has its price."""
+        return {"event": "settle", "id": entry, "calls": 1, "usd": self._cost(reply)}
+
+    def _cost(self, reply: Reply) -> float | None:
+        written = reply.output_tokens + reply.reasoning_tokens
+        cached = reply.cached_tokens, reply.cache_write_tokens
+        listed = self.model.cost(reply.input_tokens, written, *cached)
+        return None if listed is None else listed * self.discount
+
     def settlement(
         self,
         entry: int | str,
@@ -57,8 +67,7 @@ class ReplyRecorder:
         for sample, reply in replies:
             written = reply.output_tokens + reply.reasoning_tokens
             overruns += written > (self.model.max_tokens or written)
-            listed = self.model.cost(reply.input_tokens, written)
-            cost = None if listed is None else listed * self.discount
+            cost = self._cost(reply)
             usd += cost or 0.0
             rows.append(
                 {

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import math
 import random
 import time
 from collections import deque
@@ -24,7 +25,7 @@ from dynamictrf.engine.requests import (
     stops_the_run,
     unwritable,
 )
-from dynamictrf.errors import UserError
+from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.reasoners.base import CallError, Fault, Message
 from dynamictrf.storage.ledger import Account
 from dynamictrf.trfs.drawing import DrawError
@@ -36,6 +37,7 @@ _PATIENCE = 200
 _MOST_BILLED_ATTEMPTS = 5
 # A server that has never answered, and refuses this many connections for one call, is not there.
 _MOST_REFUSED_CONNECTIONS = 4
+_PASSING = (Fault.TRANSIENT, Fault.RATE_LIMIT)
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,16 @@ class _Prepared:
     request: Request
     message: Message
     png_digest: str | None
+
+
+@dataclass
+class _Tries:
+    """What one call has been through."""
+
+    attempts: int = 0
+    billed: int = 0
+    alone: bool = False  # Its latest attempt had the server to itself.
+    first_sent: float = math.inf
 
 
 async def buy_shard(buyer: Buyer, shard: Shard) -> None:
@@ -148,35 +160,63 @@ class _CallLoop:
 
     async def _call(self, ready: _Prepared, samples: Sequence[int]) -> None:
         """The one retry layer. No call is sent in this one's slot until its reply is durable."""
-        buyer, billed = self._buyer, 0
-        most = 1 if self._shard.last_try else buyer.model.max_attempts
-        for attempt in range(1, most + 1):
+        tries = _Tries()
+        while True:
             try:
-                await self._attempt(ready, samples)
+                await self._attempt(ready, samples, tries)
                 return
             except OSError as error:
-                buyer.stop(unwritable(buyer.store.root, error))
+                self._buyer.stop(unwritable(self._buyer.store.root, error))
                 return
             except CallError as error:
-                billed += error.maybe_billed
-                last = attempt == most or billed == _MOST_BILLED_ATTEMPTS
-                refused = min(_MOST_REFUSED_CONNECTIONS, buyer.model.max_attempts)
-                if (
-                    error.unsent
-                    and not (buyer.answered or self._shard.patient)
-                    and attempt == refused
-                ):
-                    buyer.stop(UserError(str(error)))
-                    last = True
-                self._count_failure(ready.request, error, last=last)
-                last = last or error.fault is Fault.PROMPT or bool(stops_the_run(error))
-                if not last:
-                    wait = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** min(attempt - 1, 10))
-                    await buyer.pause((error.retry_after_s or 0) + random.uniform(wait / 2, wait))
-                if last or buyer.breaker.cause:
-                    passing = error.fault is not Fault.PROMPT and billed < _MOST_BILLED_ATTEMPTS
+                tries.billed += error.maybe_billed
+                if not await self._wait_to_retry(ready.request, error, tries):
+                    passing = error.fault in _PASSING and tries.billed < _MOST_BILLED_ATTEMPTS
                     await self._give_up(ready.request, samples, str(error), passing=passing)
                     return
+
+    async def _wait_to_retry(self, request: Request, error: CallError, tries: _Tries) -> bool:
+        """False if the call is given up. Neither an outage nor a crowd uses up its attempts."""
+        buyer, model = self._buyer, self._buyer.model
+        if error.fault is Fault.CROWDED and not tries.alone:
+            self._free_slot(call := asyncio.current_task())
+            await buyer.slots.take()
+            self._slotted.add(call)
+            return True
+        heard = bool(buyer.answered) or self._shard.patient
+        last = tries.billed == _MOST_BILLED_ATTEMPTS
+        if self._is_outage(request, error, tries) and heard and model.outage_wait_s and not last:
+            if error.maybe_billed:
+                self._count_failure(request, error, last=False)
+            try:
+                await buyer.outage.wait(error, buyer.stopped.is_set)
+            except StoppedError as cause:
+                buyer.stop(cause)
+                return error.unsent  # Else the prompt may be at fault, which a later run must know.
+            return True
+        tries.attempts += 1
+        last |= tries.attempts == (1 if self._shard.last_try else model.max_attempts)
+        refused = min(_MOST_REFUSED_CONNECTIONS, model.max_attempts)
+        if error.unsent and not heard and tries.attempts == refused:
+            buyer.stop(UserError(str(error)))
+            last = True
+        self._count_failure(request, error, last=last)
+        if last or error.fault not in _PASSING or stops_the_run(error):
+            return False
+        wait = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** min(tries.attempts - 1, 10))
+        await buyer.pause((error.retry_after_s or 0) + random.uniform(wait / 2, wait))
+        return not buyer.breaker.cause
+
+    def _is_outage(self, request: Request, error: CallError, tries: _Tries) -> bool:
+        """One "unavailable" may be a hiccup, and more may be this prompt's fault: so it seems if a
+        later call has been answered, or if the prompt failed in an earlier run."""
+        buyer = self._buyer
+        if not (error.unsent or error.unavailable or error.maybe_billed):
+            buyer.outage.end()
+        own_fault = buyer.answered > tries.first_sent or request.key in self._shard.failed_before
+        repeated = bool(tries.attempts) or buyer.outage.ongoing
+        away = error.unsent or (error.unavailable and repeated and not own_fault)
+        return away and error.fault is Fault.TRANSIENT
 
     def _count_failure(self, request: Request, error: CallError, *, last: bool) -> None:
         self._failed_in_a_row += last or error.fault is not Fault.RATE_LIMIT
@@ -186,7 +226,7 @@ class _CallLoop:
         if self._buyer.breaker.cause:
             self._buyer.stop(self._buyer.breaker.cause)
 
-    async def _attempt(self, ready: _Prepared, samples: Sequence[int]) -> None:
+    async def _attempt(self, ready: _Prepared, samples: Sequence[int], tries: _Tries) -> None:
         """Send the call once, unless the run has stopped or the allowance cannot cover it."""
         buyer, calls = self._buyer, len(samples)
         tokens = sum(buyer.worst_case.tokens(ready.request.prompt)) * calls
@@ -208,11 +248,17 @@ class _CallLoop:
                 cost = Amount()
                 await self._write(journaling.release(entry))
                 return
+            tries.alone = buyer.slots.single
+            tries.first_sent = min(tries.first_sent, time.monotonic())
             cost = await self._ask(entry, ready, samples, tokens)
         except CallError as error:
             if cause := stops_the_run(error):
                 buyer.stop(cause)
-            if not error.maybe_billed:
+            if error.reply:
+                loss = buyer.recorder.loss(entry, error.reply)
+                await self._write(loss)
+                cost = Amount(1, loss["usd"] or 0.0)
+            elif not error.maybe_billed:
                 cost = Amount()
                 buyer.token_pace.refund(tokens)
                 await self._write(journaling.release(entry))
@@ -223,20 +269,18 @@ class _CallLoop:
     async def _ask(
         self, entry: int, ready: _Prepared, samples: Sequence[int], tokens: int
     ) -> Amount:
-        buyer, model, sent_at = self._buyer, self._buyer.model, time.monotonic()
+        buyer, sent_at = self._buyer, time.monotonic()
         try:
-            # A local model's calls queue for the device, so their wait says nothing.
-            async with asyncio.timeout(None if model.local else model.timeout_s):
-                replies = await buyer.reasoner.ask(ready.message, len(samples))
-        except TimeoutError:
-            reason = f"No reply within timeout_s = {model.timeout_s:g}."
-            raise CallError(Fault.TRANSIENT, reason, maybe_billed=True) from None
+            replies = await buyer.reasoner.ask(ready.message, len(samples))
         except CallError as error:
             if error.fault is Fault.RATE_LIMIT:
                 buyer.slots.rate_limited(sent_at)
+            elif error.fault is Fault.CROWDED:
+                buyer.slots.crowded(sent_at)
             raise
         self._failed_in_a_row = 0
-        buyer.answered = True
+        buyer.answered = max(buyer.answered, sent_at)
+        buyer.outage.end()
         buyer.slots.succeeded()
         buyer.breaker.succeeded()
         for reply in replies:
