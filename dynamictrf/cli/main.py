@@ -14,6 +14,7 @@ from dynamictrf.cli import (
     questions,
     records,
     routers,
+    set_aside,
     stages,
     start,
 )
@@ -38,6 +39,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     records.status,
     records.export,
     records.versions,
+    set_aside.set_aside,
     deploy.deploy,
     deploy.serve,
     ask.ask,
