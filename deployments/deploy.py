@@ -4,8 +4,12 @@ from typing import Any
 
 from prefect import Flow
 from prefect.client.orchestration import get_client
-from prefect.client.schemas.actions import WorkPoolCreate
-from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+from prefect.client.schemas.actions import WorkPoolCreate, WorkPoolUpdate
+from prefect.client.schemas.objects import (
+    ConcurrencyLimitConfig,
+    ConcurrencyLimitStrategy,
+    WorkPool,
+)
 from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectNotFound
 from prefect.schedules import Cron, Schedule
@@ -13,31 +17,56 @@ from prefect.types.entrypoint import EntrypointType
 from prefect.utilities.asyncutils import run_coro_as_sync
 from prefect.workers.utilities import get_default_base_job_template_for_infrastructure_type
 
+from dynamictrf.deployments.automations import HEARTBEAT_S, deploy_automations
+from dynamictrf.deployments.containers import job_variables, with_slots
 from dynamictrf.errors import UserError
+from dynamictrf.flows.alerts import find_block
 from dynamictrf.flows.evaluate import evaluate
 from dynamictrf.flows.probe import probe
 from dynamictrf.flows.rebuild import rebuild
 from dynamictrf.flows.train import train
 from dynamictrf.settings import Experiment
 
-_NO_TELEMETRY = {"DO_NOT_TRACK": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+_ENV = {
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": str(HEARTBEAT_S),
+}
 
 
 def deploy_experiment(experiment: Experiment) -> dict[str, str]:
-    """Return each deployment's pool, by the deployment's name."""
-    pools, schedule = experiment.pools, _schedule(experiment)
-    ensure_pool(pools.cpu, pools.cpu_type)
-    ensure_pool(pools.gpu, pools.gpu_type)
+    """Return each deployment's pool, by the deployment's name. A refusal changes no deployment."""
+    name, pools, schedule = experiment.name, experiment.pools, _schedule(experiment)
+    block = find_block(experiment.alerts.block).id if experiment.alerts else None
+    cpu, gpu = ensure_pool(pools.cpu, pools.cpu_type), ensure_pool(pools.gpu, pools.gpu_type)
     # The evaluation calls the model too, so it goes where the model can run.
-    calling = pools.gpu if pools.probe_on_gpu else pools.cpu
-    parameters = {"experiment": experiment.model_dump(mode="json")}
-    places: dict[Flow[..., Any], str] = {probe: calling, train: pools.gpu, evaluate: calling}
-    deployed = {
-        deploy_flow(flow, experiment.name, pool, parameters): pool for flow, pool in places.items()
+    on_gpu: dict[Flow[..., Any], bool] = {
+        probe: pools.probe_on_gpu,
+        train: True,
+        evaluate: pools.probe_on_gpu,
+        rebuild: False,
     }
-    # Last, because its schedule may fire at once.
-    name = deploy_flow(rebuild, experiment.name, pools.cpu, parameters, schedule, exclusive=True)
-    return {name: pools.cpu} | deployed
+    calling = [probe, evaluate] if pools.probe_on_gpu else [probe, evaluate, rebuild]
+    jobs = {
+        flow: job_variables(experiment, gpu if there else cpu, gpu=there, calls=flow in calling)
+        for flow, there in on_gpu.items()
+    }
+    if (pools.image or pools.gpu_image) and not any("image" in job for job in jobs.values()):
+        raise UserError(
+            "[pools] names an image, but no pool runs containers. "
+            'Set cpu_type and gpu_type to "docker" or "kubernetes".'
+        )
+    with get_client(sync_client=True) as client:
+        for pool in (cpu, gpu):
+            if (template := with_slots(pool)) != pool.base_job_template:
+                client.update_work_pool(pool.name, WorkPoolUpdate(base_job_template=template))
+    parameters, deployed = {"experiment": experiment.model_dump(mode="json")}, {}
+    for flow, job in jobs.items():  # The rebuild is last, because its schedule may fire at once.
+        whole, place = flow is rebuild, pools.gpu if on_gpu[flow] else pools.cpu
+        when = schedule if whole else None
+        deployed[deploy_flow(flow, name, place, parameters, when, exclusive=whole, job=job)] = place
+    deploy_automations(name, block)
+    return {f"{rebuild.name}/{name}": pools.cpu} | deployed
 
 
 def deploy_flow(
@@ -48,6 +77,7 @@ def deploy_flow(
     schedule: Schedule | None = None,
     *,
     exclusive: bool = False,
+    job: dict[str, Any] | None = None,
 ) -> str:
     """An exclusive deployment cancels a run that falls due while another is going."""
     ensure_pool(pool)
@@ -62,17 +92,17 @@ def deploy_flow(
         parameters=parameters,
         tags=["dynamictrf"],
         work_pool_name=pool,
-        job_variables={"env": _NO_TELEMETRY},
+        job_variables={"env": _ENV} | (job or {}),
         entrypoint_type=EntrypointType.MODULE_PATH,
     ).apply()
     return f"{flow.name}/{name}"
 
 
-def ensure_pool(name: str, kind: str | None = None) -> None:
+def ensure_pool(name: str, kind: str | None = None) -> WorkPool:
     """Create the pool if it is missing. One that exists keeps its settings."""
     with get_client(sync_client=True) as client:
         try:
-            found = client.read_work_pool(name).type
+            pool = client.read_work_pool(name)
         except ObjectNotFound:
             found = kind or "process"
             template = run_coro_as_sync(
@@ -83,14 +113,15 @@ def ensure_pool(name: str, kind: str | None = None) -> None:
                     f"Prefect knows no work pool type {found!r}. Correct it under [pools], or "
                     "install its integration, such as prefect-kubernetes."
                 ) from None
-            client.create_work_pool(
+            pool = client.create_work_pool(
                 WorkPoolCreate(name=name, type=found, base_job_template=template)
             )
-    if kind not in (None, found):
+    if kind not in (None, pool.type):
         raise UserError(
-            f"The work pool {name} exists with type {found!r}, and not {kind!r}. "
+            f"The work pool {name} exists with type {pool.type!r}, and not {kind!r}. "
             "Set that type under [pools], or name another pool."
         )
+    return pool
 
 
 def _schedule(experiment: Experiment) -> Schedule | None:

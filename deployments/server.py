@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from urllib.parse import urlsplit
 
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
 from dynamictrf.console import notice
 from dynamictrf.deployments.tether import tethered
@@ -28,6 +28,11 @@ _QUIET = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
 _RECORD_ONLY = {
     f"PREFECT_SERVER_SERVICES_{service}_ENABLED": "false"
     for service in ("SCHEDULER", "LATE_RUNS", "FOREMAN", "PAUSE_EXPIRATIONS", "TRIGGERS")
+} | {
+    "PREFECT_SERVER_UI_ENABLED": "false",
+    # Saving a block registers its type, and a full server on this home registers the others.
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
 }
 _START_S = 180
 _RESTARTS = 3
@@ -38,6 +43,7 @@ class Server:
     port: int
     process: subprocess.Popen[bytes]
     log: Path
+    starting: BaseFileLock
 
     @property
     def address(self) -> str:
@@ -47,12 +53,18 @@ class Server:
     def api_url(self) -> str:
         return f"{self.address}/api"
 
+    def settled(self) -> bool:
+        """Whether its port is open, or never will be."""
+        with socket.socket() as probe:
+            return self.process.poll() is not None or not probe.connect_ex(("127.0.0.1", self.port))
+
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + _START_S
         while not self._healthy():
             if self.process.poll() is not None or time.monotonic() > deadline:
                 raise UserError(f"The Prefect server did not start. Its log is {self.log}.")
-            time.sleep(0.1)
+            time.sleep(0.03)
+        self.starting.release()
 
     def _healthy(self) -> bool:
         connection = HTTPConnection("127.0.0.1", self.port, timeout=2)
@@ -72,6 +84,14 @@ def prefect_home() -> Path:
 @contextmanager
 def local_server(port: int = 0, *, ui: bool, home: Path | None = None) -> Iterator[Server]:
     """Yield a server that answers. Port 0 takes any free one."""
+    with launched_server(port, ui=ui, home=home) as server:
+        server.wait_until_ready()
+        yield server
+
+
+@contextmanager
+def launched_server(port: int = 0, *, ui: bool, home: Path | None = None) -> Iterator[Server]:
+    """Yield it at once, while it is starting."""
     home = home or prefect_home()
     _require_writable(home)
     port = free_port(port)
@@ -80,14 +100,12 @@ def local_server(port: int = 0, *, ui: bool, home: Path | None = None) -> Iterat
     bypass_proxies(env["PREFECT_API_URL"])
     log = home / "dynamictrf" / ("server.log" if ui else "command-server.log")
     if not ui:
-        command, env = [*command, "--no-ui"], env | _RECORD_ONLY
+        script = Path(__file__).with_name("command_server.py")
+        command, env = [sys.executable, "-P", str(script), str(port)], env | _RECORD_ONLY
     # Two servers that create one database at the same moment would trip over each other.
     starting = FileLock(home / "dynamictrf-start.lock")
     with starting, tethered(command, log, env) as process:
-        server = Server(port, process, log)
-        server.wait_until_ready()
-        starting.release()
-        yield server
+        yield Server(port, process, log, starting)
 
 
 def _require_writable(home: Path) -> None:

@@ -5,7 +5,7 @@ from prefect import flow
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import StoppedError
 from dynamictrf.flows.buying import buy
-from dynamictrf.flows.hand_off import labelling_stops
+from dynamictrf.flows.runs import recorded, run_name
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.checks import check_reasoner
 from dynamictrf.stages.evaluating import Calls
@@ -15,11 +15,11 @@ from dynamictrf.tasks.stages import Evaluated, score
 _ROUNDS = ("evaluate", "follow-up")
 
 
-@flow(name="evaluate")
+@flow(name="evaluate", flow_run_name=run_name)
 def evaluate(experiment: Experiment) -> Evaluated:
     """If calls are left unbought, report on the others and then fail."""
     ws = Workspace(experiment)
-    with labelling_stops(), ws.lock("evaluate", "a run's evaluate stage"):
+    with recorded(experiment, "evaluate"), ws.lock("evaluate", "a run's evaluate stage"):
         calls = Calls(ws)
         stop = _buy_rounds(calls)
         if stop is None:

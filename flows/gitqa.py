@@ -4,10 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 from prefect import flow
+from prefect.runtime import flow_run
 from prefect.utilities.annotations import quote
 
 from dynamictrf.errors import StoppedError
 from dynamictrf.flows.buying import buy
+from dynamictrf.flows.runs import name_for
 from dynamictrf.gita import building
 from dynamictrf.gita.dataset import Dataset
 from dynamictrf.gita.evaluation import PartlyScoredError, plan_model_tests
@@ -17,7 +19,13 @@ from dynamictrf.tasks.gitqa import draw, score, train_adapter, write_samples
 from dynamictrf.tasks.shards import block_key
 
 
-@flow(name="gitqa-build")
+def _named_after(step: str) -> str:
+    """The dataset's or the adapter's folder."""
+    given = flow_run.parameters
+    return name_for(Path(given.get("data") or dict(given["settings"])["out"]).name, step)
+
+
+@flow(name="gitqa-build", flow_run_name=lambda: _named_after("build"))
 def build(settings: Build) -> pd.DataFrame:
     """Returns the counts of samples. One task's failed pictures do not hold up the others'."""
     wording = Path(settings.prompts) if settings.prompts else None
@@ -34,14 +42,14 @@ def build(settings: Build) -> pd.DataFrame:
     return write_samples(dataset)
 
 
-@flow(name="gitqa-finetune")
+@flow(name="gitqa-finetune", flow_run_name=lambda: _named_after("finetune"))
 def finetune(settings: Finetune) -> str:
     """Returns the adapter's folder."""
     train_adapter(settings)
     return settings.out
 
 
-@flow(name="gitqa-evaluate")
+@flow(name="gitqa-evaluate", flow_run_name=lambda: _named_after("evaluate"))
 def evaluate(data: Path, experiments: list[Experiment], scope: Scope) -> pd.DataFrame:
     """A row for each model, modality and sample. With calls left, scores the rest and fails."""
     model_tests = plan_model_tests(Dataset.open(data), experiments, scope, block_key)

@@ -1,10 +1,8 @@
 """Running a stage on its own work pool. A tag never places a task, but a deployment does."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any, cast
-from uuid import UUID
 
 import httpx
 from prefect import Flow
@@ -12,11 +10,13 @@ from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.objects import FlowRun, State, WorkerStatus
 from prefect.deployments import run_deployment
 from prefect.exceptions import ObjectNotFound
-from prefect.runtime import deployment, flow_run
+from prefect.runtime import deployment
 from prefect.states import Cancelled, Cancelling, Crashed
 
 from dynamictrf.console import notice
-from dynamictrf.errors import CapError, QuotaError, StoppedError, StragglersError, UserError
+from dynamictrf.errors import StoppedError, UserError
+from dynamictrf.flows.runs import HANDED_OFF, STOP_LABEL, STOPS, name_for
+from dynamictrf.flows.runs import labelling_stops as labelling_stops
 from dynamictrf.settings import Experiment
 from dynamictrf.storage.lock import heartbeats
 from dynamictrf.storage.store import Store
@@ -24,24 +24,22 @@ from dynamictrf.tasks.artifacts import show_markdown
 
 _POLL_S, _SILENCE_S = 2.0, 120.0
 
-# An exception does not travel between flow runs, so a stage labels its run with the kind.
-_LABEL = "dynamictrf.stopped"
-_STOPS = {"cap": CapError, "quota": QuotaError, "stragglers": StragglersError}
-
-
-def is_deployed() -> bool:
-    """Whether this very flow run came from a deployment, and not a user's flow around it."""
-    return deployment.id is not None and flow_run.parent_flow_run_id is None
-
 
 def hand_off(stage: Flow[..., Any], experiment: Experiment) -> None:
     """Return once the stage has completed. Raise if it ends in any other way."""
     name = f"{stage.name}/{deployment.name}"
     parameters = {"experiment": experiment.model_dump(mode="json")}
     try:
-        child = cast(FlowRun, run_deployment(name, parameters=parameters, timeout=0))
+        run = run_deployment(
+            name,
+            parameters=parameters,
+            flow_run_name=name_for(experiment.name, stage.name),
+            tags=[HANDED_OFF],
+            timeout=0,
+        )
     except ObjectNotFound:
         raise UserError(f"The deployment {name} is gone. Run again: dynamictrf deploy") from None
+    child = cast(FlowRun, run)
     with get_client(sync_client=True) as client:
         try:
             child = _wait(client, child, stage.name, experiment)
@@ -51,20 +49,8 @@ def hand_off(stage: Flow[..., Any], experiment: Experiment) -> None:
             raise
     if child.state and not child.state.is_completed():
         message = child.state.message or ""
-        kind = _STOPS.get(str(child.labels.get(_LABEL)), StoppedError)
+        kind = STOPS.get(str(child.labels.get(STOP_LABEL)), StoppedError)
         raise kind(f"The {stage.name} run {child.name} ended {child.state.name}. {message}")
-
-
-@contextmanager
-def labelling_stops() -> Iterator[None]:
-    """Around a stage that can be handed off."""
-    try:
-        yield
-    except StoppedError as error:
-        label = next((name for name, kind in _STOPS.items() if isinstance(error, kind)), "other")
-        with suppress(Exception), get_client(sync_client=True) as client:
-            client.update_flow_run_labels(UUID(flow_run.id), {_LABEL: label})
-        raise
 
 
 def _wait(client: SyncPrefectClient, child: FlowRun, stage: str, experiment: Experiment) -> FlowRun:

@@ -10,19 +10,23 @@ from prefect.runtime import flow_run
 from dynamictrf.engine.workspace import Workspace, finish_scheduled_probe, start_scheduled_run
 from dynamictrf.errors import CapError, StragglersError
 from dynamictrf.flows.evaluate import evaluate
-from dynamictrf.flows.hand_off import hand_off, is_deployed
+from dynamictrf.flows.hand_off import hand_off
 from dynamictrf.flows.probe import probe
+from dynamictrf.flows.runs import is_deployed, recorded, run_name
 from dynamictrf.flows.train import train
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.checks import check_run
 from dynamictrf.tasks.shards import block_key
 
 
-@flow(name="rebuild")
+@flow(name="rebuild", flow_run_name=run_name)
 def rebuild(experiment: Experiment) -> None:
     """Probe, train and evaluate. Under its deployment, each stage runs on its own pool."""
-    ws, deployed = Workspace(experiment), is_deployed()
-    with ws.lock("rebuild", "a rebuild"):
+    deployed = is_deployed()
+    with (
+        recorded(experiment, "rebuild"),
+        (ws := Workspace(experiment)).lock("rebuild", "a rebuild"),
+    ):
         if deployed and experiment.schedule:
             _on_schedule(ws, experiment)
         elif deployed:

@@ -3,13 +3,21 @@
 from prefect import flow
 
 from dynamictrf.engine.workspace import Workspace
+from dynamictrf.flows.alerts import Alerts
+from dynamictrf.flows.runs import recorded, run_name
 from dynamictrf.settings import Experiment
+from dynamictrf.stages.versions import version_numbers
 from dynamictrf.tasks.stages import publish_version, train_router
 
 
-@flow(name="train")
+@flow(name="train", flow_run_name=run_name)
 def train(experiment: Experiment) -> int:
     """Train on the replies in hand, and return the number of the version that holds them."""
-    ws = Workspace(experiment)
-    with ws.lock("train", "a run's train stage"):
-        return publish_version(ws, train_router(ws))
+    with recorded(experiment, "train"):
+        ws = Workspace(experiment)
+        with ws.lock("train", "a run's train stage"):
+            earlier = version_numbers(ws)
+            number = publish_version(ws, train_router(ws))
+            if number not in earlier:
+                Alerts(experiment, "train").if_rejected(ws, number)
+            return number

@@ -9,45 +9,85 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from dynamictrf.console import notice
 from dynamictrf.errors import ExpectedError, StoppedError, UserError
 
+if TYPE_CHECKING:
+    from dynamictrf.deployments.server import Server
+
+# Work to do while the server starts. Its argument tells when to stop.
+Meanwhile = Callable[[Callable[[], bool]], None]
+
 
 @contextmanager
 def prefect_server() -> Iterator[None]:
+    with launching_server() as connect:
+        connect(lambda _: None)
+        yield
+
+
+@contextmanager
+def launching_server() -> Iterator[Callable[[Meanwhile], None]]:
+    """Yield at once. Flows can run when the function that this yields has returned.
+
+    The server takes longest, so it is launched before we import Prefect. Only Prefect knows
+    whether a profile names another, and ours is then ended while it is still importing.
+    """
+    from dynamictrf.deployments.server import launched_server
+
     # Our notices and errors say it all in the terminal. The UI still gets Prefect's logs.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     os.environ.setdefault("PREFECT_LOGGING_INTERNAL_LEVEL", "CRITICAL")
+    stack, early = ExitStack(), None
+
+    def connect(meanwhile: Meanwhile) -> None:
+        if _configured_url():
+            stack.close()
+            configured_server()
+            return
+        server = early or stack.enter_context(launched_server(ui=False))
+        meanwhile(server.settled)
+        server.wait_until_ready()
+        stack.enter_context(_own_server(server))
+
     try:
-        with nullcontext() if configured_server() else _own_server():
-            yield
+        with stack:
+            if not os.environ.get("PREFECT_API_URL"):
+                with suppress(UserError):
+                    early = stack.enter_context(launched_server(ui=False))
+            yield connect
     except KeyboardInterrupt:
         notice("Interrupted. Run the same command again to resume from what is saved.")
         raise
 
 
 @contextmanager
-def _own_server() -> Iterator[None]:
-    from dynamictrf.deployments.server import local_server, restarting
+def _own_server(server: "Server") -> Iterator[None]:
+    from dynamictrf.deployments.server import restarting
+    from dynamictrf.flows.runs import ServerLost
 
     gone = threading.Event()
     logging.raiseExceptions = False  # Or Prefect prints each log that it could not deliver.
+    stopped = StoppedError(
+        f"This command's Prefect server died. Its logs are in {server.log.parent}.\n"
+        "Everything bought is saved. Run the same command again to resume."
+    )
+
+    def interrupt(*_: object) -> None:
+        raise ServerLost(str(stopped))
 
     def stop() -> None:
-        """As Ctrl-C does, which saves the calls in flight."""
         gone.set()
-        os.kill(os.getpid(), signal.SIGINT)
+        os.kill(os.getpid(), signal.SIGUSR1)
 
-    with local_server(ui=False) as server, using(server.api_url), restarting(server, stop) as died:
+    signal.signal(signal.SIGUSR1, interrupt)
+    with using(server.api_url), restarting(server, stop) as died:
         since, patience_s = datetime.now(UTC), 10.0
-        stopped = StoppedError(
-            f"This command's Prefect server died. Its logs are in {server.log.parent}.\n"
-            "Everything bought is saved. Run the same command again to resume."
-        )
         try:
             yield
         except KeyboardInterrupt:
@@ -74,17 +114,22 @@ def require_server() -> None:
         )
 
 
-def configured_server() -> str | None:
-    """The API address in the user's environment or Prefect profile, once it has answered."""
+def _configured_url() -> str | None:
     # A client needs no home, and a server of ours says what to do about it.
     warnings.filterwarnings("ignore", "Failed to create the Prefect home")
-    from prefect.client.orchestration import get_client
     from prefect.settings import get_current_settings
+
+    return get_current_settings().api.url
+
+
+def configured_server() -> str | None:
+    """The API address in the user's environment or Prefect profile, once it has answered."""
+    if (url := _configured_url()) is None:
+        return None
+    from prefect.client.orchestration import get_client
 
     from dynamictrf.deployments.server import bypass_proxies
 
-    if (url := get_current_settings().api.url) is None:
-        return None
     bypass_proxies(url)
     with get_client(sync_client=True) as client:
         if client.api_healthcheck() is not None:

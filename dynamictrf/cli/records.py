@@ -16,12 +16,16 @@ if TYPE_CHECKING:
 
 
 def status(file: ExperimentFile, as_json: AsJson = False) -> None:
-    """Show coverage, failed shards with their reasons, and money spent."""
+    """Show coverage, failed shards with their reasons, money spent, and the runs."""
     from dynamictrf.stages import status as stage
+    from dynamictrf.stages.runs import describe_runs, run_status
 
     ws = open_workspace(file)
-    found = stage.status(ws)
-    print(json.dumps(found) if as_json else printable(stage.describe_status(ws, found)))
+    found = stage.status(ws) | run_status(ws.records)
+    if as_json:
+        print(json.dumps(found))
+    else:
+        print(printable("\n".join([stage.describe_status(ws, found), *describe_runs(found)])))
 
 
 def export(

@@ -1,14 +1,21 @@
 """`estimate`, `run`, and its three stages one at a time."""
 
 import json
-from typing import Annotated
+import shlex
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dynamictrf.cli.arguments import AsJson, ExperimentFile, open_workspace
-from dynamictrf.cli.prefect_server import prefect_server
-from dynamictrf.console import printable
+from dynamictrf.cli.prefect_server import launching_server
+from dynamictrf.console import printable, progress
 from dynamictrf.errors import StoppedError
+
+if TYPE_CHECKING:
+    from dynamictrf.engine.workspace import Workspace
 
 
 def estimate(
@@ -21,15 +28,13 @@ def estimate(
     """Show the calls, tokens, dollars and time still to spend."""
     import asyncio
 
-    from dynamictrf.engine.runners import buy_directly
     from dynamictrf.stages import estimating
 
     ws = open_workspace(file)
     stop = None
     try:
         if pilot:
-            requests = estimating.pilot_requests(ws, pilot)
-            asyncio.run(buy_directly(ws, requests, "pilot", alone=True))
+            asyncio.run(_pilot(ws, pilot))
     except StoppedError as error:
         stop = error
     found = estimating.estimate(ws)
@@ -40,15 +45,28 @@ def estimate(
         raise stop
 
 
+async def _pilot(ws: "Workspace", calls: int) -> None:
+    import asyncio
+
+    from dynamictrf.engine.requests import count_calls
+    from dynamictrf.engine.runners import buy_directly
+    from dynamictrf.stages.estimating import pilot_requests
+
+    requests = pilot_requests(ws, calls)
+    ledger = ws.store.ledger(ws.experiment.name)  # The purchase uses its own on another thread.
+    shown = ledger.spent().replies
+    with progress("pilot", count_calls(ws.missing(requests))) as advance:
+        work = asyncio.create_task(buy_directly(ws, requests, "pilot", alone=True))
+        while not work.done():
+            await asyncio.wait([work], timeout=1)
+            advance((replies := ledger.spent().replies) - shown)
+            shown = replies
+        work.result()
+
+
 def run(file: ExperimentFile) -> None:
     """Probe, train and evaluate. Run it again to resume."""
-    from dynamictrf.settings import load_experiment
-
-    experiment = load_experiment(file)
-    with prefect_server():
-        from dynamictrf.flows.rebuild import rebuild
-
-        rebuild(experiment)
+    _run_flow("rebuild", file)
     _print_results(file)
 
 
@@ -59,36 +77,34 @@ def probe(
     ] = None,
 ) -> None:
     """Ask the probe's missing calls, and label the preferences."""
-    from dynamictrf.settings import load_experiment
-
-    experiment = load_experiment(file)
-    with prefect_server():
-        from dynamictrf.flows.probe import probe as flow
-
-        flow(experiment, shard)
+    _run_flow("probe", file, shard)
 
 
 def train(file: ExperimentFile) -> None:
     """Train the routers on the replies in hand, and publish a version."""
-    from dynamictrf.settings import load_experiment
-
-    experiment = load_experiment(file)
-    with prefect_server():
-        from dynamictrf.flows.train import train as flow
-
-        flow(experiment)
+    _run_flow("train", file)
 
 
 def evaluate(file: ExperimentFile) -> None:
     """Score the TRFs, routers and baselines, and write the report."""
-    from dynamictrf.settings import load_experiment
-
-    experiment = load_experiment(file)
-    with prefect_server():
-        from dynamictrf.flows.evaluate import evaluate as flow
-
-        flow(experiment)
+    _run_flow("evaluate", file)
     _print_results(file)
+
+
+def _run_flow(name: str, file: Path, *arguments: object) -> None:
+    with launching_server() as connect:
+        from dynamictrf.settings import load_experiment
+
+        experiment = load_experiment(file)
+
+        from dynamictrf.cli.warm_up import warm_up
+
+        connect(partial(warm_up, experiment, name))
+
+        from dynamictrf.flows.alerts import FILE
+
+        FILE.set(shlex.quote(str(file.absolute())))
+        getattr(import_module(f"dynamictrf.flows.{name}"), name)(experiment, *arguments)
 
 
 def _print_results(file: ExperimentFile) -> None:

@@ -56,7 +56,7 @@ def home(tmp_path_factory):
 def kill_server(run):
     for child in psutil.Process(run.pid).children(recursive=True):
         with suppress(psutil.NoSuchProcess):
-            if child.cmdline()[1:4] == ["-m", "prefect", "server"]:
+            if child.cmdline()[1:2] == ["-P"] and "command_server" in child.cmdline()[2]:
                 child.kill()
                 return True
     return False
