@@ -16,7 +16,7 @@ from dynamictrf.errors import (
     unknown,
 )
 from dynamictrf.flows.buying import buy
-from dynamictrf.flows.hand_off import labelling_stops
+from dynamictrf.flows.runs import recorded, run_name
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.checks import check_reasoner
 from dynamictrf.stages.planning import AdaptivePlan
@@ -26,11 +26,11 @@ from dynamictrf.tasks.shards import block_key
 from dynamictrf.tasks.stages import label_preferences, plan_round
 
 
-@flow(name="probe")
+@flow(name="probe", flow_run_name=run_name)
 def probe(experiment: Experiment, shards: list[str] | None = None) -> None:
     """Ask the calls that are missing, in all shards or in those named."""
     ws = Workspace(experiment)
-    with labelling_stops(), ws.lock("probe", "a run's probe stage"):
+    with recorded(experiment, "probe"), ws.lock("probe", "a run's probe stage"):
         if not experiment.probe.adaptive:
             requests = probe_requests(ws)
             stragglers = _buy(ws, requests, "probe", requests, shards or ())
