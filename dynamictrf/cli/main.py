@@ -9,6 +9,7 @@ import typer
 
 from dynamictrf.cli import (
     ask,
+    demo,
     deploy,
     gitqa,
     questions,
@@ -29,7 +30,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 COMMANDS: tuple[Callable[..., None], ...] = (
-    start.demo,
+    demo.demo,
     start.init,
     stages.estimate,
     stages.run,
