@@ -33,7 +33,9 @@ class RouterSettings(Section):
     alpha: Annotated[float, limited(100)] = Field(
         0.5, ge=0, description="How much GRE punishes long replies."
     )
-    tokens: Literal["total", "visible", "cost"] = Field("total", description="What GRE counts.")
+    tokens: Literal["total", "visible", "cost", "seconds"] = Field(
+        "total", description="What GRE counts."
+    )
     min_accuracy: float | None = Field(None, ge=0, le=1, description="A floor for routing.")
     validation: float = Field(0.2, gt=0, lt=1, description="The share of graphs held out.")
     seed: int = 0

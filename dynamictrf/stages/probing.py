@@ -22,6 +22,7 @@ from dynamictrf.stages.questions import evaluation_sets, probe_questions
 from dynamictrf.stages.rounds import planned_rounds, round_requests
 
 _COLUMNS = ["question_id", "trf", "correct", "tokens"]
+_TIMING = ["trf", "seconds", "output_tokens", "reasoning_tokens"]
 _PRIORS: WeakKeyDictionary[Workspace, OutcomeRouter] = WeakKeyDictionary()
 
 
@@ -160,7 +161,12 @@ def graded(
     """The cached replies with their verdicts. Naming `columns` keeps the texts out of memory."""
     by_id = {question.id: question for question in questions}
     chunks = (_grade(chunk, by_id, ws.experiment) for chunk in ws.reply_chunks(requests))
-    return earliest(chunks, columns)
+    if ws.experiment.router.tokens != "seconds" or (columns and "tokens" not in columns):
+        rows = earliest(chunks, columns)
+    else:
+        rows = earliest(chunks, columns and list({*columns, *_TIMING}))
+        rows = rows.assign(tokens=_milliseconds(rows))[list(columns or rows.columns)]
+    return rows if columns else rows.drop(columns="said")
 
 
 def _grade(
@@ -172,10 +178,34 @@ def _grade(
     return rows.assign(
         correct=pd.Series([v.correct for v in verdicts], rows.index, dtype=bool),
         parsed=pd.Series([v.parsed is not None for v in verdicts], rows.index, dtype=bool),
+        said=pd.Series([_said(v.parsed) for v in verdicts], rows.index, dtype=str),
         tagged=pd.Series([v.tagged for v in verdicts], rows.index, dtype=bool),
         reason=pd.Series([v.reason for v in verdicts], rows.index, dtype=str),
         tokens=_counted_tokens(rows, experiment),
     )
+
+
+def _said(parsed: object) -> str:
+    parts = parsed if isinstance(parsed, list) else [] if parsed is None else [parsed]
+    return ", ".join(map(str, parts))[:80]
+
+
+def _milliseconds(rows: pd.DataFrame) -> "pd.Series[float]":
+    """In seconds, most replies would fall under GRE's floor of 1. A reply from a batch has no
+    time, and gets its length at the pace of its TRF's timed replies, or else of all of them."""
+    timed = 1000 * rows["seconds"].astype(float)
+    if not timed.hasnans:
+        return timed
+    if timed.isna().all():
+        raise UserError(
+            'router.tokens = "seconds" needs timed replies, and these came from batches.\n'
+            'Set tokens = "total", or set model.revision to ask afresh.'
+        )
+    length = 1.0 + rows["output_tokens"] + rows["reasoning_tokens"]
+    sums = pd.DataFrame({"time": timed, "length": length.where(timed.notna())})
+    by_trf = sums.groupby(rows["trf"]).transform("sum")
+    pace = (by_trf["time"] / by_trf["length"]).fillna(timed.sum() / sums["length"].sum())
+    return timed.fillna(length * pace)
 
 
 def _counted_tokens(rows: pd.DataFrame, experiment: Experiment) -> "pd.Series[float]":
