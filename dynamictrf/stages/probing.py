@@ -148,6 +148,7 @@ def _fingerprint(ws: Workspace, questions: Sequence[Question]) -> str:
             "tokens": [experiment.router.tokens, experiment.model.cost(1, 0)],
             "price": experiment.model.price_out,
             "grader": grader_digest(),
+            "plugins": ws.tables.used_digests() or None,
         }
     )
 
@@ -166,6 +167,7 @@ def graded(
     else:
         rows = earliest(chunks, columns and list({*columns, *_TIMING}))
         rows = rows.assign(tokens=_milliseconds(rows))[list(columns or rows.columns)]
+    ws.keep_plugin_results()
     return rows if columns else rows.drop(columns="said")
 
 
