@@ -6,8 +6,10 @@ python -m benchmarks.gallery
 import asyncio
 from pathlib import Path
 
+from dynamictrf.problems import PROBLEMS
+from dynamictrf.problems.families import FAMILIES
 from dynamictrf.problems.generation import generate
-from dynamictrf.question import PROBE_TASKS, Question
+from dynamictrf.question import Question
 from dynamictrf.trfs.drawing import Drawer
 from dynamictrf.trfs.names import PAPER_TRFS, TEXTS, gitqa_styles
 from dynamictrf.trfs.prompts import Presenter
@@ -33,7 +35,7 @@ _SERVICES = Question(
 )
 
 
-def gallery():
+def gallery(tasks=PROBLEMS):
     """The page, and the picture for each file that it shows."""
     presenter, pictures = Presenter(), {}
 
@@ -45,8 +47,11 @@ def gallery():
     def quoted(question, trf):
         return f"```text\n{presenter.prompt(question, trf).text}\n```"
 
-    examples = [*generate([*PROBE_TASKS, "gnn"], 1, nodes=(7, 7), seed=3), *_PREDICTIONS]
-    by_task = {question.task: question for question in examples}
+    def of_family(family):
+        return generate(["edge_count"], 1, (20, 20), seed=2, families=[family])[0]
+
+    given = {question.task: question for question in _PREDICTIONS}
+    by_task = {task: given.get(task) or generate([task], 1, (7, 7), seed=3)[0] for task in tasks}
     first, plain = by_task["shortest_path"], by_task["hamilton_path"]
     layouts = [trf for trf in PAPER_TRFS if trf not in TEXTS]
     styles = [style.name for style in gitqa_styles(plain.task)]
@@ -67,6 +72,8 @@ def gallery():
             f"### `{task}`\n\n{image(task, question, 'neato', 420)}\n\n{quoted(question, 'neato')}"
             for task, question in by_task.items()
         ),
+        "## Each family, with 20 nodes",
+        _grid({name: image(f"family-{name}", of_family(name), "neato") for name in FAMILIES}),
         "## GITQA's 14 styles",
         "The base style comes first. Each of the others differs from it in one attribute.",
         _grid({style: image(style, plain, style) for style in styles}),

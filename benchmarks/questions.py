@@ -6,11 +6,12 @@ The replies are made up: 1,200 characters of working, then a right answer or ano
 """
 
 import time
+from collections import Counter
 from statistics import fmean
 
+from dynamictrf.problems import PROBE_TASKS, PROBLEMS
 from dynamictrf.problems.generation import generate
 from dynamictrf.problems.grading import chance, grade, reference_rules
-from dynamictrf.question import PROBE_TASKS
 
 WORKING = "From node 3 we reach 7 (weight 2 < 5), so **the queue** is now 7 → 12 → 4.\n" * 16
 
@@ -31,9 +32,15 @@ def main():
         elapsed = time.process_time() - started
         print(f"grade {len(questions) * samples:,} {style} replies: {elapsed:.1f} s")
 
-    for task in PROBE_TASKS:
-        own = [question for question in questions if question.task == task]
-        scores = {"chance": fmean(map(chance, own))}
+    scores_without_a_model()
+
+
+def scores_without_a_model():
+    for task in (task for task, problem in PROBLEMS.items() if not problem.answer_is_given):
+        own = generate([task], 1000)
+        ((commonest, _),) = Counter(question.answer for question in own).most_common(1)
+        constant = fmean(grade(q, f"<answer>{commonest}</answer>").correct for q in own)
+        scores = {"chance": fmean(map(chance, own)), "commonest answer": constant}
         for rule in reference_rules(own[0]):
             scores[rule] = fmean(reference_rules(question)[rule] for question in own)
         print(task, *(f"{name} {score:.1%}" for name, score in scores.items()), sep="  ")

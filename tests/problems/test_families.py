@@ -7,6 +7,7 @@ from dataclasses import replace
 import networkx as nx
 import pytest
 
+from dynamictrf.digest import digest, digest_bytes
 from dynamictrf.errors import UserError
 from dynamictrf.formats.question_files import read_questions
 from dynamictrf.problems import PROBLEMS
@@ -137,3 +138,15 @@ def test_a_direction_that_the_task_implies_changes_no_id(tmp_path):
 def test_a_direction_that_cannot_be_honoured_is_refused(tmp_path, change, message):
     with pytest.raises(UserError, match=message):
         read(tmp_path, DAG | change)
+
+
+def test_a_files_questions_stored_before_rows_had_a_direction_are_read_anew(study, tmp_path):
+    path = tmp_path / "q.jsonl"
+    path.write_text(json.dumps(DAG | {"directed": True}))
+    ws = study.questions(file=str(path), per_task=None, nodes=None, tasks=None).ws
+    recipe = {"file": digest_bytes(path.read_bytes()), "seed": 0, "generator": 1}
+    ws.begin()
+    ws.records.write(
+        f"questions/{digest(recipe)}.jsonl", json.dumps(DAG | {"answer": "yes"}).encode()
+    )
+    assert [question.answer for question in probe_questions(ws)] == ["no"]
