@@ -56,7 +56,7 @@ async def _pilot(ws: "Workspace", calls: int) -> None:
     ledger = ws.store.ledger(ws.experiment.name)  # The purchase uses its own on another thread.
     shown = ledger.spent().replies
     with progress("pilot", count_calls(ws.missing(requests))) as advance:
-        work = asyncio.create_task(buy_directly(ws, requests, "pilot", alone=True))
+        work = asyncio.create_task(buy_directly(ws, requests, "pilot"))
         while not work.done():
             await asyncio.wait([work], timeout=1)
             advance((replies := ledger.spent().replies) - shown)
