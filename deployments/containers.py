@@ -1,5 +1,6 @@
 """What a job on a Docker or Kubernetes pool needs: the image, a GPU, the key and the files."""
 
+import os
 from collections.abc import Iterator
 from copy import deepcopy
 from pathlib import Path
@@ -12,13 +13,15 @@ from prefect.utilities.annotations import NotSet
 from prefect.utilities.templating import apply_values
 
 from dynamictrf.errors import UserError
+from dynamictrf.formats.own_questions import graph_path
+from dynamictrf.formats.rows import read_rows
 from dynamictrf.reasoners.providers import is_official
 from dynamictrf.settings import Experiment, load_experiment
 
 Json = dict[str, Any]
 
 _GPU = "nvidia.com/gpu"
-_MOST_MOUNTS = 8
+_MOST_MOUNTS, _MOST_NAMED = 8, 12
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _NOT_PATHS: dict[str, Any] = {"pools": True, "plugin_digests": True, "model": {"extra"}}
 
@@ -125,6 +128,7 @@ def _require_files(experiment: Experiment, pool: WorkPool) -> None:
         if not any(Path(path).is_relative_to(folder) for folder in folders)
     ]
     if lost:
+        lost = [*lost[:_MOST_NAMED], *["  ..."] * (len(lost) > _MOST_NAMED)]
         source = "HOST-FOLDER" if pool.type == "docker" else "VOLUME-CLAIM"
         raise UserError(
             f"The containers of the pool {pool.name} could not reach:\n" + "\n".join(lost) + "\n"
@@ -148,6 +152,12 @@ def _paths(experiment: Experiment, seen: frozenset[str] = frozenset()) -> Iterat
 
     a_name = None if experiment.model.local else "model.name"  # Some servers name one by a path.
     yield from walk("", experiment.model_dump(mode="json", exclude=_NOT_PATHS))
+    sets = [experiment.probe.questions, *experiment.evaluation.questions]
+    for rows in dict.fromkeys(Path(spec.file) for spec in sets if spec.file):
+        names = dict.fromkeys(str(row["graph"]) for _, row in read_rows(rows) if row.get("graph"))
+        for graph in (graph_path(name.strip(), rows.parent) for name in names):
+            if os.path.isfile(graph):  # noqa: PTH113 (unlike Path's, it takes a name of any length)
+                yield f"a graph of {rows.name}", str(graph)
     others = {*experiment.evaluation.transfer_from, experiment.probe.start_from or ""}
     for file in sorted(others - seen - {""}):
         for setting, path in _paths(load_experiment(file), seen | others):

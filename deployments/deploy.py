@@ -17,6 +17,7 @@ from prefect.types.entrypoint import EntrypointType
 from prefect.utilities.asyncutils import run_coro_as_sync
 from prefect.workers.utilities import get_default_base_job_template_for_infrastructure_type
 
+from dynamictrf.console import notice
 from dynamictrf.deployments.automations import HEARTBEAT_S, deploy_automations
 from dynamictrf.deployments.containers import job_variables, with_slots
 from dynamictrf.errors import UserError
@@ -25,6 +26,7 @@ from dynamictrf.flows.evaluate import evaluate
 from dynamictrf.flows.probe import probe
 from dynamictrf.flows.rebuild import rebuild
 from dynamictrf.flows.train import train
+from dynamictrf.plugins.calls import is_file
 from dynamictrf.settings import Experiment
 
 _ENV = {
@@ -56,6 +58,8 @@ def deploy_experiment(experiment: Experiment) -> dict[str, str]:
             "[pools] names an image, but no pool runs containers. "
             'Set cpu_type and gpu_type to "docker" or "kubernetes".'
         )
+    if any(jobs.values()) and (modules := [p for p in experiment.plugins if not is_file(p)]):
+        notice(f"The image must have these plug-in modules installed: {', '.join(modules)}.")
     with get_client(sync_client=True) as client:
         for pool in (cpu, gpu):
             if (template := with_slots(pool)) != pool.base_job_template:

@@ -19,14 +19,17 @@ from dynamictrf.stages.questions import probe_questions
 from dynamictrf.trfs.drawing import Drawer, DrawError
 
 _LOOK_S = 0.05
+_MOST_DRAWERS = 8
 # Imported on first use, which would be between the server's start and the first call.
-_LATE_IMPORTS = ("prefect.flow_engine", "prefect.task_engine", "prefect.events.clients")
+_LATE_IMPORTS = ("prefect.flow_engine", "prefect.task_engine", "prefect.events.clients", "fastapi")
 
 
 def warm_up(experiment: Experiment, flow: str, server_up: Callable[[], bool]) -> None:
     """Only the store keeps the results. A fault is left for the flow to meet, record and report."""
-    for module in (f"dynamictrf.flows.{flow}", *_LATE_IMPORTS):
-        import_module(module)
+    import_module(f"dynamictrf.flows.{flow}")
+    for module in _LATE_IMPORTS:
+        with suppress(ImportError):  # Another release of Prefect may lack it.
+            import_module(module)
     if flow not in ("probe", "rebuild"):
         return
     with suppress(ExpectedError, OSError):
@@ -53,8 +56,8 @@ def _missing(ws: Workspace, server_up: Callable[[], bool]) -> Iterator[Request]:
 
 
 async def _draw(ws: Workspace, requests: Iterator[Request], server_up: Callable[[], bool]) -> None:
-    count = max(1, (os.cpu_count() or 1) - 1)  # The server needs a core.
-    drawer, store = Drawer(min(count, 8), ws.experiment.probe.draw_timeout_s), ws.store.pictures
+    count = min(_MOST_DRAWERS, max(1, (os.cpu_count() or 1) - 1))  # The server needs a core.
+    drawer, store = Drawer(count, ws.experiment.probe.draw_timeout_s), ws.store.pictures
 
     async def work() -> None:
         for request in requests:
@@ -63,7 +66,7 @@ async def _draw(ws: Workspace, requests: Iterator[Request], server_up: Callable[
                     store.put(picture.identity, await drawer.draw(picture))
             await asyncio.sleep(0)
 
-    workers = [asyncio.create_task(work()) for _ in range(min(count, 8))]
+    workers = [asyncio.create_task(work()) for _ in range(count)]
     try:
         while (await asyncio.wait(workers, timeout=_LOOK_S))[1] and not server_up():
             pass

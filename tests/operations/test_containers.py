@@ -121,6 +121,14 @@ def test_every_path_that_containers_could_not_reach_is_named(study, cli, kind):
         assert f"{line[0]} = {folder / line[1]}\n" in error
 
 
+def test_a_graph_that_a_row_names_outside_the_mounts_is_named(study, cli, tmp_path_factory):
+    (graph := tmp_path_factory.mktemp("elsewhere") / "food.tsv").write_text("otter\teats\ttrout\n")
+    row = {"question": "What does the otter eat?", "answer": "trout", "graph": str(graph)}
+    (study.file.parent / "q.jsonl").write_text(json.dumps(row))
+    study.set(evaluation={"questions": {"file": "q.jsonl"}})
+    assert f"a graph of q.jsonl = {graph}" in refusal(cli, on(study, "docker"))
+
+
 @pytest.mark.parametrize(
     ("kind", "tables", "message"),
     [

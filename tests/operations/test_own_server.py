@@ -11,8 +11,10 @@ import httpx
 import psutil
 import pytest
 
+from dynamictrf.cli.prefect_server import using
 from dynamictrf.deployments.server import bypass_proxies, local_server, local_worker
 from dynamictrf.errors import UserError
+from tests.support.hook import serving_hook
 from tests.support.study import eventually
 
 
@@ -51,6 +53,12 @@ def command(home, *arguments):
 @pytest.fixture
 def home(tmp_path_factory):
     return tmp_path_factory.getbasetemp() / "own-server"
+
+
+@pytest.fixture
+def hook():
+    with serving_hook() as hook:
+        yield hook
 
 
 def kill_server(run):
@@ -98,8 +106,9 @@ def test_a_server_that_dies_is_started_again(study, provider, home):
 
 
 @pytest.mark.slow
-def test_a_server_that_keeps_dying_stops_the_command_cleanly(study, provider, home):
-    study.questions(per_task=100)
+def test_a_server_that_keeps_dying_stops_the_command_cleanly(study, provider, home, hook):
+    with local_server(ui=False, home=home) as server, using(server.api_url):
+        study.questions(per_task=100).set(alerts={"block": hook.save().block})
     provider.latency_s = 0.5
     with command(home, "probe", study.file) as run:
         eventually(lambda: provider.calls, 400)
@@ -108,6 +117,8 @@ def test_a_server_that_keeps_dying_stops_the_command_cleanly(study, provider, ho
     assert (run.returncode, "Traceback" in errors) == (3, False), errors
     assert "Prefect server died" in errors and "error" not in errors.lower(), errors
     assert 0 < len(study.replies()) >= len(provider.billed) - 4
+    assert hook.subjects == ["acme: the probe crashed"]
+    assert "Prefect server died" in hook.messages[0]["body"]
 
 
 def test_a_home_that_cannot_be_written_is_named(tmp_path):
