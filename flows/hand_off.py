@@ -16,7 +16,6 @@ from prefect.states import Cancelled, Cancelling, Crashed
 from dynamictrf.console import notice
 from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.flows.runs import HANDED_OFF, STOP_LABEL, STOPS, name_for
-from dynamictrf.flows.runs import labelling_stops as labelling_stops
 from dynamictrf.settings import Experiment
 from dynamictrf.storage.lock import heartbeats
 from dynamictrf.storage.store import Store

@@ -57,14 +57,14 @@ def recorded(experiment: Experiment, flow: str) -> Iterator[None]:
         return
     token = _IN_A_RUN.set(True)
     try:
-        with labelling_stops() if HANDED_OFF in flow_run.tags else _own_run(experiment, flow):
+        with _labelling_stops() if HANDED_OFF in flow_run.tags else _own_run(experiment, flow):
             yield
     finally:
         _IN_A_RUN.reset(token)
 
 
 @contextmanager
-def labelling_stops() -> Iterator[None]:
+def _labelling_stops() -> Iterator[None]:
     try:
         yield
     except StoppedError as error:
