@@ -4,11 +4,12 @@ Every choice and every order here follows a hash of the names. So none hints at 
 edit of the graph changes only the questions that are near it.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from hashlib import blake2b
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 from typing import Self, TypeVar
 
 import numpy as np
@@ -29,10 +30,9 @@ _STEM = 5
 
 Item = TypeVar("Item")
 Hashes = NDArray[np.uint64]
-# A node's edges of one relation and direction: that kind, and their span in `_Links`.
-_Run = tuple[int, int, int]
-# The node that a path starts from, then the kind of each of its edges.
+# The node that a path starts from, then each edge's kind: twice its relation, plus 1 if backwards.
 _Path = tuple[int, ...]
+_Step = tuple[_Path, int]  # with the position of its last edge in `_Links`
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class NamedGraph:
 
     def is_hub(self, node: int, extent: Extent) -> bool:
         limit = extent.max_edges
-        return len(self._labelled.edges) > limit and self._links.degree(node) > limit
+        return len(self._labelled.edges) > limit and len(self._links.of(node)) > limit
 
     def holds(self, name: str) -> bool:
         """Whether it names a node, or is the value of a node's attribute."""
@@ -166,7 +166,7 @@ class _Links:
         near, far = np.r_[ends[::2], ends[1::2]], np.r_[ends[1::2], ends[::2]]
         kind = np.r_[2 * relation, 2 * relation + whole.directed]
         order = np.lexsort((hashes[far], kind, near))
-        self._far, self._kind = far[order], kind[order]
+        self._far, self.kind = far[order], kind[order].data
         self._starts = np.searchsorted(near[order], np.arange(len(graph.names) + 1)).tolist()
         self.far, self.row = self._far.data, (order % max(count, 1)).data
         self._hashes = hashes
@@ -174,11 +174,11 @@ class _Links:
         for code, label in enumerate(labels):
             for stem in _stems(label):
                 self._stems.setdefault(stem, set()).add(code)
-        self.runs = lru_cache(maxsize=50_000)(self._runs)
+        self.kinds = lru_cache(maxsize=20_000)(self._kinds)
         self._neighbours = lru_cache(maxsize=256)(self._sorted_neighbours)
 
-    def degree(self, node: int) -> int:
-        return int(self._starts[node + 1] - self._starts[node])
+    def of(self, node: int) -> range:
+        return range(*self._starts[node : node + 2])
 
     def named_in(self, text: str) -> frozenset[int]:
         """The relations that share a word with the text."""
@@ -192,9 +192,6 @@ class _Links:
         for middle in shared[self._hashes[shared].argsort()[:most]].tolist():
             yield [(node, at) for node in (one, other) for at in self._to(node, middle)]
 
-    def kind(self, position: int) -> int:
-        return int(self._kind[position])
-
     def _to(self, node: int, end: int) -> list[int]:
         ends, positions = self._neighbours(node)
         first, last = np.searchsorted(ends, np.array([end, end + 1], ends.dtype))
@@ -205,11 +202,16 @@ class _Links:
         order = start + self._far[start:end].argsort(kind="stable")
         return self._far[order], order
 
-    def _runs(self, node: int) -> list[_Run]:
-        start, end = self._starts[node : node + 2]
-        kinds = self._kind[start:end]
-        bounds = [0, *((kinds[1:] != kinds[:-1]).nonzero()[0] + 1).tolist(), end - start]
-        return [(kinds.item(a), start + a, start + b) for a, b in pairwise(bounds) if a < b]
+    def _kinds(self, nodes: tuple[int, ...]) -> dict[int, list[range]]:
+        """Where the nodes' edges of each relation and direction are. The rarest come first."""
+        spans: dict[int, list[range]] = {}
+        for node in nodes:
+            at = self._starts[node]
+            while at < self._starts[node + 1]:
+                end = bisect_right(self.kind, self.kind[at], at, self._starts[node + 1])
+                spans.setdefault(self.kind[at], []).append(range(at, end))
+                at = end
+        return dict(sorted(spans.items(), key=lambda item: (sum(map(len, item[1])), item[0] % 2)))
 
 
 class _Walk:
@@ -236,7 +238,8 @@ class _Walk:
             frontier = [node for node, path in self._paths.items() if len(path) == hop + 1]
             waiting.append(steps := self._in_turn(frontier, room if hop else None))
             # A crowded hop leaves half of the room for those beyond, and gets back what is left.
-            crowded = hop + 1 < hops and sum(map(self._links.degree, frontier)) > 0.75 * room
+            edges = sum(len(self._links.of(node)) for node in frontier)
+            crowded = hop + 1 < hops and edges > 0.75 * room
             self._take(steps, limit - room // 2 * crowded)
         self._take(chain(*waiting), limit)
         within = (node for node, path in self._paths.items() if len(path) <= hops)
@@ -249,36 +252,44 @@ class _Walk:
         for way in _round_robin([self._links.between(*pair, limit) for pair in pairs]):
             if len(self._rows) + len(way) > limit:
                 return
-            self._take((((node, self._links.kind(at)), at) for node, at in way), limit)
+            self._take((((node, self._links.kind[at]), at) for node, at in way), limit)
 
-    def _in_turn(self, frontier: Sequence[int], room: int | None) -> Iterator[tuple[_Path, int]]:
-        spans: dict[_Path, list[range]] = {}
+    def _in_turn(self, frontier: Sequence[int], room: int | None) -> Iterator[_Step]:
+        branches: dict[_Path, list[int]] = {}
         for node in frontier:
-            path = self._paths[node]
-            for kind, start, end in self._links.runs(node):
-                last = start + _OF_A_HUB if room is not None and end - start > room else end
-                spans.setdefault((*path, kind), []).append(range(start, min(end, last)))
-        rows, row = self._rows, self._links.row
+            branches.setdefault(self._paths[node], []).append(node)
+        return self._favouring(
+            branches,
+            lambda path: path[-1] if len(path) > 1 else -1,
+            lambda path: self._onward(path, tuple(branches[path]), room),
+        )
 
-        def steps(path: _Path) -> Iterator[tuple[_Path, int]]:
-            return ((path, at) for at in _round_robin(spans[path]) if row[at] not in rows)
+    def _onward(self, path: _Path, nodes: tuple[int, ...], room: int | None) -> Iterator[_Step]:
+        kinds, rows, row = self._links.kinds(nodes), self._rows, self._links.row
 
-        def branch(paths: list[_Path]) -> Iterator[tuple[_Path, int]]:
-            paths.sort(key=lambda path: (sum(map(len, spans[path])), path[-1] % 2))
-            return self._favouring({path: steps(path) for path in paths})
+        def steps(kind: int) -> Iterator[_Step]:
+            spans = [s if room is None or len(s) <= room else s[:_OF_A_HUB] for s in kinds[kind]]
+            longer = (*path, kind)
+            for at in spans[0] if len(spans) == 1 else _round_robin(spans):
+                if row[at] not in rows:
+                    yield longer, at
 
-        branches: dict[_Path, list[_Path]] = {}
-        for path in spans:
-            branches.setdefault(path[:-1], []).append(path)
-        return self._favouring({stem: branch(paths) for stem, paths in branches.items()})
+        return self._favouring(kinds, int, steps)
 
-    def _favouring(self, sources: dict[_Path, Iterator[Item]]) -> Iterator[Item]:
-        """In turn. A path that ends in a relation that the question names goes first, and often."""
-        named = [path for path in sources if len(path) > 1 and path[-1] // 2 in self._named]
-        turns = [*dict.fromkeys([*named, *sources]), *named * (_TURNS_IF_NAMED - 1)]
-        return _round_robin(map(sources.__getitem__, turns))
+    def _favouring(
+        self,
+        keys: Collection[Item],
+        kind: Callable[[Item], int],
+        steps: Callable[[Item], Iterator[_Step]],
+    ) -> Iterator[_Step]:
+        """In turn. A relation that the question names goes first, and more often."""
+        named = {key: steps(key) for key in keys if self._named and kind(key) // 2 in self._named}
+        others = (steps(key) for key in keys if key not in named)
+        return _round_robin(
+            chain(named.values(), others, [*named.values()] * (_TURNS_IF_NAMED - 1))
+        )
 
-    def _take(self, steps: Iterable[tuple[_Path, int]], limit: int) -> None:
+    def _take(self, steps: Iterable[_Step], limit: int) -> None:
         for path, at in islice(steps, max(0, limit - len(self._rows))):
             self._rows[self._links.row[at]] = None
             far = self._links.far[at]
@@ -286,9 +297,7 @@ class _Walk:
                 self._paths[far] = path
 
     def _is_whole(self, node: int) -> bool:
-        row = self._links.row
-        runs = self._links.runs(node)
-        return all(row[at] in self._rows for _, start, end in runs for at in range(start, end))
+        return all(self._links.row[at] in self._rows for at in self._links.of(node))
 
 
 def _round_robin(sources: Iterable[Iterable[Item]]) -> Iterator[Item]:

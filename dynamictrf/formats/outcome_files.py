@@ -23,7 +23,6 @@ from dynamictrf.formats.question_files import (
     spelling,
 )
 from dynamictrf.formats.rows import shown
-from dynamictrf.problems import PROBLEMS
 from dynamictrf.question import Question
 
 _ASKED = [name for name in QUESTION_FIELDS if name not in ("answer", "difficulty")]
@@ -68,7 +67,7 @@ def read_routed(path: Path, own: OwnRows | None = None) -> list[Question]:
 
 def _routed_question(row: Mapping[str, Any], place: str, own: OwnRows) -> Question:
     """A question as a router sees it: of any task, and without its answer."""
-    if is_own(row, PROBLEMS):
+    if is_own(row, None):
         return own_question(row, place, own, answered=False)
     question = parse_question({name: row.get(name) for name in _ASKED}, place, any_task=True)
     return replace(question, task=normalize("NFC", question.task))

@@ -23,10 +23,11 @@ _TRUTHS = {
 }
 _NUMBER = re.compile(r"([-−]?)(\d[\d.,]{0,40})([eE][-+]?\d{1,2})?")
 _FORMULA_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|REF|VALUE|NUM|NULL|SPILL)!)")
-_ARROWS = re.compile(r"\s*(?:->|→|=>| > )\s*")
-_STRONG = re.compile(r"\s*[;|\n；]\s*")
-_COMMAS = re.compile(r"\s*[,，、]\s*")
-_COMMAS_AND = re.compile(r"\s*(?:,\s*and |[,，、]| and | & )\s*")
+_ARROWS = re.compile("->|→|=>| > ")
+_STRONG = re.compile("[;|\n；]")
+_COMMAS = re.compile("[,，、]")
+_COMMAS_AND = re.compile(", ?and |[,，、]| and | & ")
+_BULLET_AND_QUOTES = re.compile(r"""^(?:[-*•] ++)?(["']?)(.*)\1$""")
 _GUARDED = re.compile(r"^'(?=\s*[-=+@])")  # The quote that keeps a spreadsheet from running it.
 
 Known = Callable[[str], bool]
@@ -79,7 +80,7 @@ def items_of(value: Any, name: str, known: Known, *, is_list: bool = False) -> l
     """A cell's one text, or its list. Names hold commas too, so the graph settles what it can."""
     if isinstance(value, str) and known(value := text_of(value, name)):
         unbracketed = isinstance(literal(value), str) or not value.startswith("[")
-        parts = _COMMAS.split(value) if is_list else []
+        parts = _parts(_COMMAS, value) if is_list else []
         if unbracketed and not (len(parts) > 1 and all(map(known, parts))):
             return [value]
     if isinstance(listed := literal(value), list | tuple):
@@ -100,7 +101,7 @@ def items_of(value: Any, name: str, known: Known, *, is_list: bool = False) -> l
 
 
 def _parts(separator: re.Pattern[str], text: str) -> list[str]:
-    parts = (re.sub(r"^(?:[-*•] +)?([\"']?)(.*)\1$", r"\2", part) for part in separator.split(text))
+    parts = (_BULLET_AND_QUOTES.sub(r"\2", part.strip()) for part in separator.split(text))
     return [part.strip() for part in parts if part.strip()]
 
 

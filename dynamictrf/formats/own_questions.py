@@ -25,13 +25,17 @@ Graphs = dict[tuple[Path, ReadOptions], NamedGraph | UserError]
 _LONGEST_TASK = 100
 
 
-def is_own(row: Row, problems: Problems) -> bool:
-    """Beside a known task's numbered graph, a `question` is only that task put into words."""
-    if not all(is_gap(row.get(name)) for name in ("graph", "triples", "names")):
-        return not is_gap(row.get("question")) or is_gap(row.get("edges"))
+def is_own(row: Row, problems: Problems | None) -> bool:
+    """Beside a task's numbered graph, a `question` is only that task put into words.
+
+    With None for `problems`, any label is a task.
+    """
+    task = None if is_gap(row.get("task")) else str(row["task"]).strip()
+    is_a_task = task is not None and (problems is None or task in problems)
     if is_gap(row.get("nodes")) and is_gap(row.get("edges")):
-        return "question" in row or ("answer" in row and str(row.get("task")) not in problems)
-    return not is_gap(row.get("question")) and str(row.get("task")).strip() not in problems
+        has_a_graph = not (is_gap(row.get("graph")) and is_gap(row.get("triples")))
+        return has_a_graph or "question" in row or ("answer" in row and not is_a_task)
+    return not is_gap(row.get("question")) and not (is_a_task and is_gap(row.get("names")))
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ class OwnRows:
     ) -> None:
         self._folder, self._options = file.parent, options or OwnOptions()
         self._graphs: Graphs = {} if graphs is None else graphs
+        self._unshown: set[str] = set()
         self._tasks: dict[str, str] = {}
         self._last: tuple[object, NamedGraph, str] | None = None
         self.files: dict[str, Path] = {}  # by the name that rows give it; "" is the default graph
@@ -71,15 +76,22 @@ class OwnRows:
             answers, match = answers_of(row, graph.holds)
             visible = {*shown_names(question), "yes", "no"}
             outside = tuple(a for a in answers if folded(a) not in visible and graph.holds(a))
+            keys = (graph.values[folded(a)] for a in outside if not graph.names.called(a))
+            self._unshown.update(key for key in keys if key not in extent.attributes)
         # One wording of a question may name a hub, such as "service", that another does not.
         starts = [node for node in about if not graph.is_hub(node, extent)] or about
-        key = split_key(source, [graph.graph.names[node] for node in starts], answers)
+        key = split_key(source, [graph.graph.names[node] for node in starts], text, answers)
         question = labelled(replace(question, split_key=key), row)
         task = self._tasks.setdefault(folded(question.task), question.task)  # as first spelled
         return replace(question, task=task, answers=answers, match=match, outside=outside or None)
 
     def check_attributes(self) -> None:
-        """Each must be in one of the graph files, at least."""
+        """Each must be in one of the graph files, at least. Tell of those that answers need."""
+        if self._unshown:
+            notice(
+                "Some answers are node attributes, which the model sees only if they are chosen: "
+                f"attributes = {shown(sorted(self._unshown))}, or --attribute."
+            )
         graphs = [self._graphs.get((path, self._options.read)) for path in self.files.values()]
         read = [graph.graph for graph in graphs if isinstance(graph, NamedGraph)]
         known = list(dict.fromkeys(key for graph in read for key in graph.attributes))
@@ -165,9 +177,10 @@ def labelled(question: Question, row: Row) -> Question:
     return replace(question, **labels)
 
 
-def split_key(graph: str, about: Iterable[str], answers: Sequence[str] | None) -> str:
+def split_key(graph: str, about: Iterable[str], text: str, answers: Sequence[str] | None) -> str:
     """Rewordings start from the same nodes. Where they name none, only their answers tell."""
-    shared = sorted(about) or {"answers": sorted(map(folded, answers or ()))}
+    telling = sorted(set(map(folded, answers or ())) - {"yes", "no"})
+    shared = sorted(about) or ({"answers": telling} if telling else folded(text))
     return "k" + digest({"graph": graph, "about": shared})[:15]
 
 

@@ -219,7 +219,8 @@ def _as_exported(row: Row, answered: bool) -> Question:
         outside = tuple(answer for answer in question.outside or () if answer in answers)
         question = replace(question, answers=answers, match=match, outside=outside or None)
     graph = digest({"names": names, "edges": question.edges})
-    key = split_key(graph, [names[node] for node in question.about or ()], question.answers)
+    starts = [names[node] for node in question.about or ()]
+    key = split_key(graph, starts, question_text(row), question.answers)
     return labelled(replace(question, split_key=key), row)
 
 

@@ -1,5 +1,6 @@
 """An experiment's questions. They are stored when first made, and read back from then on."""
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -64,7 +65,10 @@ def evaluation_sets(ws: Workspace) -> dict[str, list[Question]]:
             sets[name] = _sampled(held_out, None if settings.names_no_set else spec.per_task, seed)
         else:
             sets[name] = _questions(ws, spec.model_copy(update=_inherited(spec, probe)), seed)
-    _OPENED.get(ws, _Opened()).graphs.clear()
+    if graphs := _OPENED.get(ws, _Opened()).graphs:
+        with suppress(UserError):  # Whatever needs the probe says what is wrong with it.
+            _own_file(ws, probe, probe.seed or 0)
+        graphs.clear()  # They can take a gigabyte.
     return sets
 
 

@@ -50,6 +50,16 @@ def test_an_evaluation_file_on_the_same_graph_holds_out_only_rewordings(workload
     assert {question.text for question in left_out} == {row[0] for row in workload.rows[6:8]}
 
 
+def test_two_files_on_one_graph_read_it_once_and_later_commands_never(workload, capsys):
+    workload.triples.append(workload.triples[0])  # Each reading tells of it.
+    workload.save()
+    (workload.folder / "test.csv").write_text("question,answer\nService 3 is whose?,Team 3")
+    workload.study.set(evaluation={"questions": {"file": "test.csv"}})
+    for ws in (workload.study.ws, workload.study.ws):
+        assert evaluation_sets(ws) and probe_questions(ws)
+    assert capsys.readouterr().err.count("Merged 1 repeated row") == 1
+
+
 def test_a_file_of_built_in_tasks_is_not_split(study, cli):
     cli("questions", "random", "-o", study.file.parent / "q.jsonl", "--per-task", 1)
     study.settings["probe"] = {"questions": {"file": "q.jsonl"}}

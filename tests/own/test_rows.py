@@ -7,6 +7,7 @@ import pytest
 
 from dynamictrf.errors import UserError
 from dynamictrf.formats.neighbourhoods import Extent
+from dynamictrf.formats.outcome_files import read_routed
 from dynamictrf.formats.own_questions import OwnOptions, OwnRows
 from dynamictrf.formats.question_files import read_questions, write_questions
 
@@ -110,8 +111,17 @@ def test_an_exported_file_reads_back_as_the_same_questions(folder, suffix):
 
 
 def test_a_built_in_row_that_also_words_its_question_stays_built_in(folder):
-    worded, plain = read(saved(folder, CYCLE | {"question": "Is there a cycle?"}, CYCLE))
+    worded, plain = read(saved(folder, CYCLE | {"question": "A cycle?", "graph": "g7"}, CYCLE))
     assert worded == plain
+    theirs = CYCLE | {"task": "of another harness"}
+    worded, plain = read_routed(saved(folder, theirs | {"question": "A cycle?"}, theirs))
+    assert worded == plain
+
+
+def test_rewordings_that_name_no_node_are_told_by_their_answer_unless_it_is_yes_or_no(folder):
+    rows = [("How many?", 4), ("Count them.", 4), ("Is it wet?", "yes"), ("Is it cold?", "yes")]
+    keys = [question.split_key for question in read(table(folder, ["question", "answer"], *rows))]
+    assert keys[0] == keys[1] and len(set(keys)) == 3
 
 
 def test_bad_rows_are_listed_together_each_with_its_cause(folder):
@@ -168,6 +178,15 @@ def test_slips_in_a_label_and_words_for_an_empty_cell_change_nothing(folder):
     rows = [["Otter?", "crab", "Diet", "", "", ""], ["Otter?", "crab", "diet.", "-", "n/a", "N/A"]]
     first, second = read(table(folder, head, *rows))
     assert first == second
+
+
+def test_an_attribute_is_shown_only_if_chosen_and_a_needed_one_is_named(folder, capsys):
+    (folder / "kb.tsv").write_text("digraph { otter [diet=fish, age=3]; otter -> trout }")
+    file = saved(folder, {"question": "Otter?", "answer": "Fish"})
+    [hidden], [chosen] = read(file), read(file, attributes=("diet",))
+    assert (hidden.attributes, hidden.outside, chosen.outside) == (None, ("Fish",), None)
+    assert set(chosen.attributes) == {(), (("diet", "fish"),)}
+    assert capsys.readouterr().err.count('attributes = ["diet"]') == 1
 
 
 def test_an_unknown_attribute_is_refused(folder):
