@@ -175,6 +175,20 @@ class Experiment(Section):
         return self
 
     @model_validator(mode="after")
+    def _times_where_needed(self) -> Self:
+        if self.router.tokens == "seconds" and self.model.batch:
+            raise ValueError(
+                'router.tokens = "seconds" needs timed replies, and a batch has none. '
+                "Leave out model.batch, or count tokens."
+            )
+        if self.router.tokens == "seconds" and self.model.local and self.model.concurrency > 1:
+            raise ValueError(
+                'router.tokens = "seconds" would count the time that a local model\'s calls wait '
+                "for each other. Set model.concurrency = 1, or count tokens."
+            )
+        return self
+
+    @model_validator(mode="after")
     def _prices_where_needed(self) -> Self:
         if self.router.tokens == "cost" and not (self.model.priced and self.model.price_out):
             raise ValueError('router.tokens = "cost" needs model.price_in and model.price_out.')
