@@ -79,7 +79,8 @@ def by_router(
     choice = replace(choice, why=why + choice.why, warnings=tuple(filter(None, warnings)))
     if isinstance(router, OutcomeRouter) and choice.trf in scores:
         predicted = router.explain([question]).set_index("trf").to_dict("index")[choice.trf]
-        tokens = predicted["tokens"] if router.counts_tokens else None
+        timed = published.manifest["settings"]["router"]["tokens"] == "seconds"
+        tokens = predicted["tokens"] if router.counts_tokens and not timed else None
         return replace(choice, accuracy=predicted["accuracy"], tokens=tokens)
     return choice
 
