@@ -65,10 +65,10 @@ class OwnRows:
         graph, source = self._graph(row)
         extent = self._options.extent
         if not is_unset(row.get("hops")):
-            extent = replace(extent, hops=_hops(row["hops"]))
+            extent = replace(extent, hops=hops_of(row["hops"]))
         given = row.get("about")
         unset = is_gap(given) or (is_unset(given) and not graph.names.called(str(given)))
-        about = [] if unset else _about(given, graph)
+        about = [] if unset else about_of(given, graph)
         about = about or graph.names.in_text(text)
         question = graph.question(text, about, extent)
         answers, match, outside = None, None, None
@@ -190,14 +190,14 @@ def shown_names(question: Question) -> set[str]:
     return set(map(folded, [*(question.names or ()), *values]))
 
 
-def _hops(value: Any) -> int:
+def hops_of(value: Any) -> int:
     text = normalize("NFKC", text_of(value, "hops")).removesuffix(".0")
     if text not in map(str, range(1, MOST_HOPS + 1)):
         raise UserError(f"`hops` is {shown(value)}. Give a whole number from 1 to {MOST_HOPS}.")
     return int(text)
 
 
-def _about(value: Any, graph: NamedGraph) -> list[int]:
+def about_of(value: Any, graph: NamedGraph) -> list[int]:
     about = []
     for name in items_of(value, "about", lambda name: bool(graph.names.called(name)), is_list=True):
         nodes = graph.names.called(name)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 
 Row = dict[str, Any]
+Lines = Callable[[Path, str], Iterator[tuple[str, Row]] | None]
 _BLANKS = re.compile(r"\s*+")
 _HEADER = re.compile(
     r"^(?:(?=.*\btask\b)(?=.*\bnodes\b)|(?=(?:.*[,;\t|])?[ \"]*"
@@ -43,6 +44,7 @@ _SPELLINGS = {
 }
 _DIGITS = re.compile(r"\d[\d.,]{0,30}")
 _MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d) 00:00:00$")
+_NEXT_ROW = re.compile(r"\n(?=[ \t]*\{|[^\s\]}])")
 _DECODER = json.JSONDecoder()
 _FREE_TEXT = frozenset(
     {"id", "task", "trf", "reply", "answer", "difficulty", "question", "graph", "about", "match"}
@@ -55,12 +57,35 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 def read_rows(path: Path) -> Iterator[tuple[str, Row]]:
     """Yield each row with its place, such as `q.jsonl, line 3`, for error messages."""
-    reader = {b"PAR1": _parquet_rows, b"PK\x03\x04": _sheet_rows}.get(_opening(path), _text_rows)
-    for place, row in reader(path):
-        if not isinstance(row, dict):
-            raise UserError(f"{place}: expected a JSON object in braces, not {shown(row)}.")
-        names = _field_names(tuple(row))
-        yield place, dict(zip(names, row.values(), strict=True)) if names else row
+    for place, row in rows_or_faults(path):
+        if isinstance(row, UserError):
+            raise row
+        yield place, row
+
+
+def rows_or_faults(path: Path, lines: Lines | None = None) -> Iterator[tuple[str, Row | UserError]]:
+    """A row that cannot be read comes as its error. `lines` may take a text file for its own."""
+    if binary := {b"PAR1": _parquet_rows, b"PK\x03\x04": _sheet_rows}.get(_opening(path)):
+        rows = binary(path)
+    else:
+        text = read_text(path)
+        rows = (lines and lines(path, text)) or _text_rows(path, text)
+    for place, row in rows:
+        if isinstance(row, dict):
+            names = _field_names(tuple(row))
+            yield place, dict(zip(names, row.values(), strict=True)) if names else row
+        elif isinstance(row, UserError):
+            yield place, row
+        else:
+            yield place, UserError(f"{place}: expected a JSON object in braces, not {shown(row)}.")
+
+
+def has_header(text: str) -> bool:
+    """Whether the text is a table with a column of questions."""
+    header = _HEADER.search(text, 0, 10_000)
+    headings = re.split(r"[,;\t|]", header[0]) if header else []
+    names = _field_names(tuple(headings)) or headings
+    return "question" in names
 
 
 @lru_cache(maxsize=64)
@@ -125,8 +150,7 @@ def _sheet_rows(path: Path) -> Iterator[tuple[str, Any]]:
     return _table_rows(rows, semicolons=False)
 
 
-def _text_rows(path: Path) -> Iterator[tuple[str, Any]]:
-    text = read_text(path)
+def _text_rows(path: Path, text: str) -> Iterator[tuple[str, Any]]:
     if text.startswith("```"):  # pasted from a chat or a README
         text = re.sub(r"(?m)^```\w*$", "", text)
     start = _skip_blanks(text, 0)
@@ -157,10 +181,12 @@ def _json_rows(path: Path, text: str, start: int) -> Iterator[tuple[str, Any]]:
         except (ValueError, RecursionError) as error:
             cause = error.msg if isinstance(error, json.JSONDecodeError) else "too large a value"
             found = shown(text[position : position + 80].partition("\n")[0])
-            raise UserError(
+            row = UserError(
                 f"{name}, line {line}: this is not valid JSON ({cause}): {found}\n"
                 "Each line must hold one object, in braces and with double quotes."
-            ) from None
+            )
+            following = _NEXT_ROW.search(text, position)
+            position = following.end() if following else end
         yield f"{name}, line {line}", row
         position = _skip_blanks(text, position)
         if text.startswith(",", position):
@@ -189,10 +215,12 @@ def _table_rows(
     usual = decimal_mark(numbers)
     for place, cells in table[1:]:
         if any(cells[len(names) :]):
-            raise UserError(
+            fault = UserError(
                 f"{place}: {len(cells)} cells under {len(names)} headers. "
                 "Put double quotes round a cell that holds a list or a comma."
             )
+            yield place, fault
+            continue
         row = {}
         for name, cell in zip(names, map(str.strip, cells), strict=False):
             if name in _NUMBERS and cell in numbers and not cell.isdigit():
