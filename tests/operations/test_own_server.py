@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from dynamictrf.cli.prefect_server import using
-from dynamictrf.deployments.server import bypass_proxies, local_server, local_worker
+from dynamictrf.deployments.server import bypass_proxies, free_port, local_server, local_worker
 from dynamictrf.errors import UserError
 from tests.support.hook import serving_hook
 from tests.support.study import eventually
@@ -128,3 +128,12 @@ def test_a_home_that_cannot_be_written_is_named(tmp_path):
         local_server(ui=False, home=tmp_path / "file/home"),
     ):
         pass
+
+
+def test_a_server_named_in_a_profile_is_used_and_ours_builds_no_database(study, tmp_path):
+    url, home = f"http://127.0.0.1:{free_port()}/api", tmp_path / "home"
+    home.mkdir()
+    (home / "profiles.toml").write_text(f'active = "a"\n[profiles.a]\nPREFECT_API_URL = "{url}"\n')
+    with command(home, "probe", study.file) as run:
+        assert f"No Prefect server answers at PREFECT_API_URL = {url}" in run.communicate()[1]
+    assert not (home / "prefect.db").exists()
