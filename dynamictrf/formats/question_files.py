@@ -26,7 +26,7 @@ from dynamictrf.formats.own_questions import (
     shown_names,
     split_key,
 )
-from dynamictrf.formats.rows import read_rows, replacing, shown, write_table
+from dynamictrf.formats.rows import read_rows, replacing, rows_or_faults, shown, write_table
 from dynamictrf.problems import PROBLEMS, Problem, Problems, problem_of, with_problem
 from dynamictrf.problems.base import validate_nodes
 from dynamictrf.problems.forms import YesNo
@@ -103,8 +103,12 @@ def each_row(path: Path, read: Callable[[Row, str], Item]) -> Iterator[Item]:
     faults: dict[str, list[str]] = {}
     stopped = ""
     try:
-        for place, row in read_rows(path):
+        for number, (place, row) in enumerate(rows_or_faults(path)):
+            if isinstance(row, UserError) and not number:
+                raise row  # It may be no file of rows at all.
             try:
+                if isinstance(row, UserError):
+                    raise row
                 yield read(row, place)
             except UserError as error:
                 faults.setdefault(str(error).removeprefix(f"{place}: "), []).append(place)

@@ -173,6 +173,13 @@ def test_a_bad_table_names_its_cause(folder, rows, message):
         read(table(folder, *rows))
 
 
+def test_every_row_with_an_unquoted_comma_is_listed(folder):
+    lines = ["question,answer", "Otter?,crab", "Well, otter?,crab", "Why?,", "So, otter?,eel"]
+    (folder / "q.csv").write_text("\n".join(lines))
+    with pytest.raises(UserError, match=r"(?s)line 3 \(also line 5\): 3 cells.*line 4: `answer`"):
+        read(folder / "q.csv")
+
+
 def test_slips_in_a_label_and_words_for_an_empty_cell_change_nothing(folder):
     head = ["question", "answer", "task", "about", "hops", "match"]
     rows = [["Otter?", "crab", "Diet", "", "", ""], ["Otter?", "crab", "diet.", "-", "n/a", "N/A"]]
