@@ -10,10 +10,10 @@ import os
 import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future, InvalidStateError
+from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from dynamictrf.engine.purchase import buy, require_a_cap
@@ -58,13 +58,19 @@ def leave(ws: Workspace) -> None:
 
 
 async def buy_one(ws: Workspace, request: Request) -> Bought:
-    submitting = asyncio.create_task(asyncio.to_thread(submit, ws, [request]))
+    submitting = asyncio.wrap_future(_submitters().submit(submit, ws, [request]))
     try:
         return await asyncio.wrap_future((await asyncio.shield(submitting))[0])
     except asyncio.CancelledError:
         (await submitting)[0].cancel()
         await asyncio.to_thread(leave, ws)
         raise
+
+
+@cache
+def _submitters() -> ThreadPoolExecutor:
+    """Not the loop's own threads, where a call would queue behind the planning of later asks."""
+    return ThreadPoolExecutor(4, thread_name_prefix="asks")
 
 
 @dataclass
@@ -305,3 +311,4 @@ def _close_all() -> None:
 
 
 os.register_at_fork(after_in_child=_queues.clear)
+os.register_at_fork(after_in_child=_submitters.cache_clear)

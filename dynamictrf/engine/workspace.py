@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
@@ -156,12 +155,6 @@ class Workspace:
 
     def spent(self) -> Spend:
         return self.ledger.spent()
-
-    def served_model_changes(self, since: float) -> list[tuple[str, str]]:
-        """Each model that first answered under this name after `since`, with the one before it."""
-        firsts = self.cache.index().served_models
-        changes = pairwise(sorted(firsts, key=firsts.__getitem__))
-        return [(before, after) for before, after in changes if firsts[after] >= since * 1e6]
 
 
 def _read_pins(records: Folder) -> dict[str, int]:

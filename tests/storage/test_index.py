@@ -51,12 +51,3 @@ def test_an_index_with_a_changed_byte_is_made_again(study, calls, tmp_path):
     file.write_bytes(data.replace(b'"firsts": ["', b'"firsts":["f'))
     assert texts(study, calls) == expected
     assert [file.read_bytes() for file in tmp_path.glob("store/index/*/*")] == [data]
-
-
-def test_a_change_of_served_model_can_be_read_back(study, provider):
-    study.buy()
-    since = study.replies()["created_at"].max().timestamp()
-    provider.served_model = "v2"
-    study.set(probe={"k": 4}).buy()
-    assert study.ws.served_model_changes(since) == [("loopback-vlm", "v2")]
-    assert study.ws.served_model_changes(since + 3600) == []
