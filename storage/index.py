@@ -33,7 +33,7 @@ class Index:
         self._samples: dict[str, int] = {}  # one bit a sample number
         self._groups: dict[str, tuple[int, ...]] = {}  # places in `_row_groups`
         self._row_groups: list[RowGroup] = []
-        self._added: list[pa.Table] = []
+        self._added: list[tuple[pa.Table, list[int]]] = []
         self._saved: pq.ParquetFile | None = None
         self._firsts: list[str] = []  # the range of keys in each row group of `_saved`
         self._lasts: list[str] = []
@@ -51,7 +51,9 @@ class Index:
 
     def save(self, folder: Folder) -> None:
         """A store that cannot be written only stays slower to open."""
-        tables = [*([self._saved.read(use_threads=False)] if self._saved else []), *self._added]
+        tables = [self._saved.read(use_threads=False)] if self._saved else []
+        for entries, places in self._added:  # Not before now, since `pa.array` imports pandas.
+            tables.append(entries.append_column("place", pa.array(places, pa.int32())))
         if not tables:
             return
         table = pa.concat_tables(tables).sort_by("request")
@@ -92,7 +94,7 @@ class Index:
             places += [len(self._row_groups)] * rows
             self._row_groups.append((name, number))
         entries = table.select(["request", "sample"]).replace_schema_metadata()
-        self._added.append(entries.append_column("place", pa.array(places, pa.int32())))
+        self._added.append((entries, places))
         self._enter(entries["request"].to_pylist(), entries["sample"].to_pylist(), places)
         self.summarise(table)
         self.parts[name] = size

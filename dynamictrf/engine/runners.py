@@ -133,9 +133,7 @@ def run_here(
         raise fatal
 
 
-async def buy_directly(
-    ws: Workspace, requests: Sequence[Request], stage: str = "ask", *, alone: bool = False
-) -> None:
+async def buy_directly(ws: Workspace, requests: Sequence[Request], stage: str = "ask") -> None:
     """Buy with no flow and no lock, shard after shard."""
     interrupted = threading.Event()
 

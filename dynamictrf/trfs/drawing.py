@@ -59,9 +59,11 @@ class Drawer:
         workers = [*self._idle, *self._busy]
         for worker in workers:
             worker.abandon()
-        await asyncio.to_thread(self._threads.shutdown)
-        for worker in workers:
-            worker.close()
+        try:
+            await asyncio.to_thread(self._threads.shutdown)
+        finally:  # No thread can start while Python exits.
+            for worker in workers:
+                worker.close()
 
 
 class _Worker:

@@ -1,5 +1,8 @@
 """Looking a key up without reading the rest of the cache."""
 
+import subprocess
+import sys
+
 import pytest
 
 from dynamictrf.stages.probing import probe_requests
@@ -51,3 +54,15 @@ def test_an_index_with_a_changed_byte_is_made_again(study, calls, tmp_path):
     file.write_bytes(data.replace(b'"firsts": ["', b'"firsts":["f'))
     assert texts(study, calls) == expected
     assert [file.read_bytes() for file in tmp_path.glob("store/index/*/*")] == [data]
+
+
+def test_a_look_up_does_not_import_pandas(study, calls):
+    study.set(probe={"k": 4, "shard_size": 100}).buy()  # parts that the saved index lacks
+    code = (
+        "import sys, dynamictrf.engine.asks; from dynamictrf.storage.store import Store;"
+        "cache = Store(sys.argv[1]).replies(sys.argv[2]);"
+        "assert all(cache.find([(sys.argv[3], 0), (sys.argv[3], 3)]));"
+        "assert 'pandas' not in sys.modules"
+    )
+    arguments = study.experiment.store, study.ws.cache.shelf, calls[0][0]
+    subprocess.run([sys.executable, "-c", code, *arguments], check=True)
