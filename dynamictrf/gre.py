@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from dynamictrf.question import Question
+
+if TYPE_CHECKING:  # Routing one question needs none, and it takes half a second to import.
+    import pandas as pd
 
 
 def gre(accuracy: Any, tokens: Any, alpha: float) -> Any:
@@ -27,20 +29,20 @@ class Outcomes:
     """
 
     questions: Mapping[str, Question]
-    samples: pd.DataFrame
-    accuracy: pd.DataFrame
-    tokens: pd.DataFrame
+    samples: "pd.DataFrame"
+    accuracy: "pd.DataFrame"
+    tokens: "pd.DataFrame"
     adaptive: bool = False
     prior: "Outcomes | None" = None
 
     @classmethod
     def from_samples(
-        cls, questions: Mapping[str, Question], rows: pd.DataFrame, trfs: Collection[str]
+        cls, questions: Mapping[str, Question], rows: "pd.DataFrame", trfs: Collection[str]
     ) -> "Outcomes":
         """Average rows of `question_id`, `trf`, `correct` and `tokens`, one per sample."""
         groups = rows.astype({"correct": float, "tokens": float}).groupby(["question_id", "trf"])
 
-        def wide(values: "pd.Series[Any]") -> pd.DataFrame:
+        def wide(values: "pd.Series[Any]") -> "pd.DataFrame":
             table = values.unstack().reindex(index=list(questions), columns=list(trfs))
             return table.astype(float).rename_axis(index="question_id", columns="trf")
 
@@ -58,6 +60,8 @@ class Outcomes:
     @property
     def tasks(self) -> "pd.Series[str]":
         """Each row's task."""
+        import pandas as pd
+
         return pd.Series([q.task for q in self.questions.values()], self.samples.index, dtype=str)
 
     def subset(self, ids: Collection[str]) -> "Outcomes":
@@ -86,17 +90,19 @@ class Outcomes:
         """Only the questions that have `k` samples of every TRF."""
         return self.subset(list(self.samples.index[(self.samples >= k).all(axis=1)]))
 
-    def gre(self, alpha: float) -> pd.DataFrame:
+    def gre(self, alpha: float) -> "pd.DataFrame":
         scores: pd.DataFrame = gre(self.accuracy, self.tokens, alpha)
         return scores
 
-    def preferred(self, alpha: float) -> pd.DataFrame:
+    def preferred(self, alpha: float) -> "pd.DataFrame":
         """True for each TRF of highest GRE. A question that no TRF got right has none."""
         scores = self.gre(alpha)
         return scores.ge(scores.max(axis=1) * (1 - 1e-9), axis=0) & (scores > 0)
 
-    def preferences(self, alpha: float) -> pd.DataFrame:
+    def preferences(self, alpha: float) -> "pd.DataFrame":
         """The preference dataset: `preferred`, then each TRF's accuracy, tokens and GRE."""
+        import pandas as pd
+
         names = np.array(self.trfs)
         head = pd.DataFrame({"task": self.tasks})
         chosen = [names[row].tolist() for row in self.preferred(alpha).to_numpy()]

@@ -4,16 +4,18 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from dynamictrf.errors import UserError, require_extra, unknown
 from dynamictrf.gre import Outcomes
 from dynamictrf.question import Question
 from dynamictrf.settings.router import ROUTERS, RouterSettings
+
+if TYPE_CHECKING:  # Routing one question needs none, and it takes half a second to import.
+    import pandas as pd
 
 Array = NDArray[np.float64]
 
@@ -30,11 +32,15 @@ class Router(Protocol):
     @property
     def kind(self) -> str: ...
 
-    def scores(self, questions: Sequence[Question], alpha: float | None = None) -> pd.DataFrame:
+    def scores(self, questions: Sequence[Question], alpha: float | None = None) -> "pd.DataFrame":
         """A row per question, in order, and a column per TRF. The highest score is the choice.
 
         Without `alpha`, the one that the router was trained with applies.
         """
+        ...
+
+    def ranking(self, question: Question, alpha: float | None = None) -> dict[str, float]:
+        """One question's `scores`, by TRF."""
         ...
 
     def unfamiliar(self, question: Question) -> str | None:

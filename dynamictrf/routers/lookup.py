@@ -3,16 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 
 from dynamictrf.gre import Outcomes, gre
 from dynamictrf.question import Question
 from dynamictrf.routers.base import Array, floored, unseen_task, write_manifest
 from dynamictrf.routers.outcome import filled
 from dynamictrf.settings.router import RouterSettings
+
+if TYPE_CHECKING:  # Routing one question needs none, and it takes half a second to import.
+    import pandas as pd
 
 _TIE_BREAK = 1e-9
 
@@ -47,11 +49,19 @@ class LookupRouter:
             settings.min_accuracy,
         )
 
-    def scores(self, questions: Sequence[Question], alpha: float | None = None) -> pd.DataFrame:
+    def scores(self, questions: Sequence[Question], alpha: float | None = None) -> "pd.DataFrame":
         """Task GRE. Ties go to the TRF that does better over all tasks."""
+        import pandas as pd
+
+        return pd.DataFrame(self._table(alpha)[self.rows(questions)], columns=self.trfs)
+
+    def ranking(self, question: Question, alpha: float | None = None) -> dict[str, float]:
+        scores = self._table(alpha)[self.rows([question])[0]]
+        return dict(zip(self.trfs, scores.tolist(), strict=True))
+
+    def _table(self, alpha: float | None) -> Array:
         table = gre(self.accuracy, self.tokens, self.alpha if alpha is None else alpha)
-        table = floored(table + _TIE_BREAK * table[-1], self.accuracy, self.min_accuracy)
-        return pd.DataFrame(table[self.rows(questions)], columns=self.trfs)
+        return floored(table + _TIE_BREAK * table[-1], self.accuracy, self.min_accuracy)
 
     def unfamiliar(self, question: Question) -> str | None:
         return unseen_task(question, self.tasks)

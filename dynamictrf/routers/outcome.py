@@ -9,10 +9,9 @@ alpha, without looking at the other questions in the batch.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from dynamictrf.errors import UserError
@@ -30,6 +29,9 @@ from dynamictrf.routers.regression import (
     regress,
 )
 from dynamictrf.settings.router import RouterSettings
+
+if TYPE_CHECKING:  # Routing one question needs none, and it takes half a second to import.
+    import pandas as pd
 
 _FAR = 1.5  # A size this many times beyond the training range is flagged.
 _FEW = 5
@@ -112,7 +114,7 @@ def filled(outcomes: Outcomes) -> Outcomes:
     return replace(outcomes, accuracy=accuracy, tokens=outcomes.tokens.fillna(expected.tokens))
 
 
-def _tried(outcomes: Outcomes) -> pd.DataFrame:
+def _tried(outcomes: Outcomes) -> "pd.DataFrame":
     return outcomes.samples.groupby(outcomes.tasks).transform("any")
 
 
@@ -185,8 +187,21 @@ class OutcomeRouter:
     def counts_tokens(self) -> bool:
         return bool(self.any_task.weights[1].any())
 
-    def scores(self, questions: Sequence[Question], alpha: float | None = None) -> pd.DataFrame:
+    def scores(self, questions: Sequence[Question], alpha: float | None = None) -> "pd.DataFrame":
         """Predicted accuracy, less the task's price of a token times predicted tokens."""
+        import pandas as pd
+
+        return pd.DataFrame(self._scores(questions, alpha), columns=self.trfs)
+
+    def ranking(self, question: Question, alpha: float | None = None) -> dict[str, float]:
+        return dict(zip(self.trfs, self._scores([question], alpha)[0].tolist(), strict=True))
+
+    def prediction(self, question: Question, trf: str) -> tuple[float, float]:
+        """Its accuracy and its tokens."""
+        accuracy, tokens = self._predict([question])
+        return accuracy.item(self.trfs.index(trf)), tokens.item(self.trfs.index(trf))
+
+    def _scores(self, questions: Sequence[Question], alpha: float | None) -> Array:
         accuracy, tokens = self._predict(questions)
         alpha = (self.alpha if alpha is None else alpha) if self.counts_tokens else 0.0
         tasks = {question.task for question in questions}
@@ -194,11 +209,13 @@ class OutcomeRouter:
         prices = np.array([price_of[question.task] for question in questions])
         return self._allowed(questions, accuracy - prices[:, None] * tokens, accuracy)
 
-    def scores_within(self, questions: Sequence[Question], token_budget: float) -> pd.DataFrame:
+    def scores_within(self, questions: Sequence[Question], token_budget: float) -> "pd.DataFrame":
         """Predicted accuracy where the predicted tokens fit the budget, else minus the overshoot.
 
         So the choice is the most accurate TRF that fits or, where none does, the cheapest.
         """
+        import pandas as pd
+
         if not self.counts_tokens:
             raise UserError(
                 "This router was trained without token counts, so it cannot keep a token budget.\n"
@@ -206,10 +223,12 @@ class OutcomeRouter:
             )
         accuracy, tokens = self._predict(questions)
         scores = np.where(tokens <= token_budget, accuracy, token_budget - tokens)
-        return self._allowed(questions, scores, accuracy)
+        return pd.DataFrame(self._allowed(questions, scores, accuracy), columns=self.trfs)
 
-    def explain(self, questions: Sequence[Question]) -> pd.DataFrame:
+    def explain(self, questions: Sequence[Question]) -> "pd.DataFrame":
         """A row for each question (by position) and TRF, with predicted accuracy and tokens."""
+        import pandas as pd
+
         accuracy, tokens = self._predict(questions)
         return pd.DataFrame(
             {
@@ -222,6 +241,8 @@ class OutcomeRouter:
 
     def expected(self, questions: Mapping[str, Question], trfs: list[str]) -> Outcomes:
         """Predictions, with no samples: NaN for a TRF that the router does not know."""
+        import pandas as pd
+
         index = pd.Index(questions, name="question_id")
         accuracy, tokens = (
             pd.DataFrame(values, index, self.trfs).reindex(columns=trfs)
@@ -277,13 +298,11 @@ class OutcomeRouter:
     def _model(self, task: str) -> TaskModel:
         return self.tasks.get(task, self.any_task)
 
-    def _allowed(
-        self, questions: Sequence[Question], scores: Array, accuracy: Array
-    ) -> pd.DataFrame:
+    def _allowed(self, questions: Sequence[Question], scores: Array, accuracy: Array) -> Array:
         by_task = {task: self._model(task).tried for task in {q.task for q in questions}}
         tried = np.array([by_task[q.task] for q in questions], bool).reshape(scores.shape)
         known = np.where(tried, accuracy, -np.inf)
-        return pd.DataFrame(floored(scores, known, self.min_accuracy), columns=self.trfs)
+        return floored(scores, known, self.min_accuracy)
 
     def _predict(self, questions: Sequence[Question]) -> tuple[Array, Array]:
         features = self.basis.measure(questions)

@@ -7,9 +7,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from dynamictrf.console import notice
 from dynamictrf.engine.workspace import Workspace
@@ -17,6 +15,9 @@ from dynamictrf.errors import UserError, require_extra
 from dynamictrf.routers.base import FILE_NAME, FORMAT_VERSION, Router, load_router
 from dynamictrf.settings.router import ROUTERS
 from dynamictrf.storage.folder import Folder
+
+if TYPE_CHECKING:  # `ask` has no need of it, and it takes half a second to import.
+    import pandas as pd
 
 Manifest = dict[str, Any]
 
@@ -107,17 +108,19 @@ def readable_manifests(ws: Workspace) -> list[Manifest]:
     return manifests
 
 
-def write_version(ws: Workspace, manifest: Manifest, preferences: pd.DataFrame) -> None:
+def write_version(ws: Workspace, manifest: Manifest, preferences: "pd.DataFrame") -> None:
     """The manifest goes last: a version exists once it has one."""
     write_preferences(ws, manifest["version"], preferences)
     _folder(ws, manifest["version"]).write_json("manifest.json", manifest, replace=False)
 
 
-def write_preferences(ws: Workspace, number: int, preferences: pd.DataFrame) -> None:
+def write_preferences(ws: Workspace, number: int, preferences: "pd.DataFrame") -> None:
     _folder(ws, number).write("preferences.parquet", preferences.to_parquet(index=False))
 
 
-def read_preferences(ws: Workspace, number: int) -> pd.DataFrame:
+def read_preferences(ws: Workspace, number: int) -> "pd.DataFrame":
+    import pandas as pd
+
     folder = _folder(ws, number)
     data = folder.read("preferences.parquet")
     with suppress(ValueError, OSError):
@@ -154,6 +157,14 @@ def current_number(ws: Workspace) -> int | None:
 
 def current_manifest(ws: Workspace) -> Manifest | None:
     return read_manifest(ws, current.version) if (current := read_current(ws)) else None
+
+
+def current_stamp(ws: Workspace) -> object:
+    """Differs once another router is current, even in a store that was begun again."""
+    with suppress(UserError):
+        if current := read_current(ws):
+            return current, _folder(ws, current.version).read("manifest.json")
+    return ws.records.read("current.json")
 
 
 def make_current(ws: Workspace, number: int, action: str = "use", reason: str = "") -> None:

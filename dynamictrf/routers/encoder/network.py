@@ -81,6 +81,9 @@ class EncoderRouter:
         scores = floored(np.asarray(chances), accuracy, self.table.min_accuracy)
         return pd.DataFrame(scores, columns=self.table.trfs)
 
+    def ranking(self, question: Question, alpha: float | None = None) -> dict[str, float]:
+        return dict(zip(self.table.trfs, self.scores([question], alpha).iloc[0], strict=True))
+
     def unfamiliar(self, question: Question) -> str | None:
         return self.table.unfamiliar(question)
 
