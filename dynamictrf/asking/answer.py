@@ -3,18 +3,22 @@
 import re
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from dynamictrf.asking.intent import FREE
-from dynamictrf.asking.posing import NumberedQuestion
+from dynamictrf.asking.posing import PosedQuestion
 from dynamictrf.console import printable
 from dynamictrf.problems import OWN, PROBLEMS
 from dynamictrf.problems.forms import Path
 from dynamictrf.problems.grading import answers_in, grade
+from dynamictrf.problems.reading import settled
+from dynamictrf.problems.replies import after_withdrawal
 from dynamictrf.trfs.names import has_picture
 
-_TAGGED = re.compile(r"<answer>((?:(?!<answer>).)*?)</answer>", re.IGNORECASE | re.DOTALL)
+if TYPE_CHECKING:
+    from dynamictrf.engine.asks import Bought
+
 _NODE = r"\d{1,9}(?!\d|\.\d)"
 _NAMED = re.compile(
     rf"\b(?:nodes|vertices):? {_NODE}(?:(?:, and |, | and | or ){_NODE})*"
@@ -26,6 +30,7 @@ _ONLY_NUMBERS = re.compile(r"(?:[\d\s,;()\[\]{}>→-]|and)+\.?")
 _AMOUNT = r"(?:degree|weight|cost|distance|length|size|capacity|value|time|number)"
 _ASKS_FOR_NODES = re.compile(
     rf"(?:who|list|name|which(?! (?:\w+ )?{_AMOUNT})|what (?:nodes?|is the \w+ (?:path|route|way)"
+    r"|depends|relies|(?:does|do) .* (?:depend|rely)|are .* dependencies"
     rf"|are the (?:\w+ )?(?:nodes|vertices|neighbou?rs|friends|leaves|roots)))\b(?! {_AMOUNT})",
     re.IGNORECASE,
 )
@@ -33,6 +38,10 @@ _ASKS_FOR_AMOUNTS = re.compile(rf"\b(?:{_AMOUNT}s|number)\b")
 # The third number of (0, 1, 3) may be the edge's weight.
 _EDGES_AND_TRIPLES = re.compile(r"\b(?:edge|road|link)s?\b.*\n.*\(\d+, ?\d+, ?\d+\)", re.DOTALL)
 
+_ENDINGS = {
+    "length": "The reply was cut off. Raise max_tokens under [model] to let it finish.",
+    "refused": "The model refused to answer.",
+}
 _LABEL_WIDTH = 10
 _NODES_SHOWN = 60
 _REPLY_SHOWN = 300
@@ -64,71 +73,123 @@ class Answer:
     cost_usd: float | None = None  # of the reply when it was bought; None without prices
     cached: bool | None = None
 
+    question: str = ""  # as it was given
+    names_sent: bool = False  # whether the prompt has the nodes' names, and not numbers
+    error: str | None = None  # among many questions, why this one has no answer
+
     @property
     def verified(self) -> bool:
         """Whether the answer was checked and found right."""
         return self.correct is True
 
 
-def with_reply(answer: Answer, numbered: NumberedQuestion, reply: str) -> Answer:
-    answer, question, problem = replace(answer, reply=reply), numbered.question, numbered.problem
+def record(answer: Answer) -> dict[str, Any]:
+    """What `--json` prints."""
+    fields = asdict(answer) | {"verified": answer.verified}
+    return {name: value for name, value in fields.items() if value or name != "error"}
+
+
+def with_purchase(
+    answer: Answer, posed: PosedQuestion, bought: "Bought", asked_at: float
+) -> Answer:
+    row = bought.row
+    answer, ending = with_reply(answer, posed, row["text"]), _ENDINGS.get(row["finish"])
+    return replace(
+        answer,
+        notes=(*answer.notes, ending) if ending else answer.notes,
+        input_tokens=row["input_tokens"],
+        output_tokens=row["output_tokens"],
+        reasoning_tokens=row["reasoning_tokens"],
+        cost_usd=bought.cost_usd(asked_at),
+        cached=not bought.paid,
+    )
+
+
+def with_reply(answer: Answer, posed: PosedQuestion, reply: str) -> Answer:
+    """Checked by the solver where there is one, and else against the user's own answer."""
+    answer = _read(answer, posed, reply)
+    if (expected := posed.expected) is None:
+        return answer
+    given = OWN.solve(expected)
+    if answer.correct is not None:
+        one = posed.problem.answers != "several" and answer.right_answer
+        if one and not grade(expected, f"<answer>{answer.right_answer}</answer>").correct:
+            note = f"Your answer is {given}, but the check went by {answer.right_answer}."
+            return replace(answer, notes=(*answer.notes, note))
+        return answer
+    if not answer.names_sent and OWN.kind(expected) in ("names", "ordered"):
+        said = answer.answer if posed.problem is not OWN else _free_answer(posed, reply, nodes=True)
+        answer, reply = replace(answer, answer=said), f"<answer>{said}</answer>" if said else ""
+    verdict = grade(expected, reply)
+    reason = None if verdict.correct else verdict.reason
+    return replace(answer, correct=verdict.correct, reason=reason, right_answer=given)
+
+
+def _read(answer: Answer, posed: PosedQuestion, reply: str) -> Answer:
+    answer, question, problem = replace(answer, reply=reply), posed.question, posed.problem
     if problem is OWN:
-        return replace(answer, answer=_free_answer(numbered, reply))
+        return replace(answer, answer=_free_answer(posed, reply))
     if problem.answer_is_given:
         given = set(answers_in(reply, problem.form)[0])
-        said = _spelled(numbered, given.pop()) if len(given) == 1 else None
-        if numbered.truth is None:
+        said = _spelled(posed, given.pop()) if len(given) == 1 else None
+        if posed.truth is None:
             return replace(answer, answer=said)
-        reason = None if said == numbered.truth else "the labels give another class"
+        reason = None if said == posed.truth else "the labels give another class"
         return replace(
-            answer, answer=said, correct=not reason, reason=reason, right_answer=numbered.truth
+            answer, answer=said, correct=not reason, reason=reason, right_answer=posed.truth
         )
 
-    verdict = grade(question, reply, numbered.name)
+    verdict = grade(question, reply, posed.name)
     reason = None if verdict.correct else verdict.reason
     parsed: Any = verdict.parsed
     right = None if question.answer is None else problem.reference(question)
     return replace(
         answer,
-        answer=None if parsed is None else _spelled(numbered, parsed, valid=reason is None),
-        path=tuple(map(numbered.name, parsed))
-        if parsed and isinstance(problem.form, Path)
-        else None,
+        answer=None if parsed is None else _spelled(posed, parsed, valid=reason is None),
+        path=tuple(map(posed.name, parsed)) if parsed and isinstance(problem.form, Path) else None,
         correct=reason is None,
         reason=reason,
-        right_answer=None if right is None else _spelled(numbered, right, valid=True),
+        right_answer=None if right is None else _spelled(posed, right, valid=True),
     )
 
 
-def _spelled(numbered: NumberedQuestion, value: Any, *, valid: bool = False) -> str:
-    if numbered.classes:
-        known = 0 <= value < len(numbered.classes)
-        return str(numbered.classes[value]) if known else f"(unknown class {value})"
-    return numbered.problem.printed(numbered.question, value, numbered.name, right=valid)
+def _spelled(posed: PosedQuestion, value: Any, *, valid: bool = False) -> str:
+    if posed.classes:
+        known = 0 <= value < len(posed.classes)
+        return str(posed.classes[value]) if known else f"(unknown class {value})"
+    return posed.problem.printed(posed.question, value, posed.name, right=valid)
 
 
-def _free_answer(numbered: NumberedQuestion, reply: str) -> str | None:
+def _final_text(reply: str) -> str:
+    """Nothing that was drafted while thinking, or taken back."""
+    tags, rest = settled(reply)
+    texts = [(after_withdrawal(tag.text) or tag.text).strip() for tag in tags]
+    return " or ".join(texts) if tags else rest.strip()
+
+
+def _free_answer(posed: PosedQuestion, reply: str, *, nodes: bool = False) -> str | None:
     """Name the numbers that are plainly nodes. Any other may be a count, and stays."""
-    tagged = [text.strip() for text in _TAGGED.findall(reply) if text.strip(" .…\n")]
-    text = tagged[-1] if tagged else reply.strip()
+    text = _final_text(reply)
+    if posed.question.names:
+        return text or None
 
     def named(numbers: str) -> str:
         bare = re.sub(r"(?i)\b(?:nodes?|vertex|vertices):? ", "", numbers)
         spaced = re.sub(r" ?(?:->|→) ?", " -> ", bare)
-        return re.sub(r"\d{1,9}", lambda number: numbered.name(int(number[0])), spaced)
+        return re.sub(r"\d{1,9}", lambda number: posed.name(int(number[0])), spaced)
 
-    if _only_nodes(numbered, text):
+    if _only_nodes(posed, text) or (nodes and _ONLY_NUMBERS.fullmatch(text)):
         return named(text)
     return _NAMED.sub(lambda found: named(found[0]), text) or None
 
 
-def _only_nodes(numbered: NumberedQuestion, text: str) -> bool:
+def _only_nodes(posed: PosedQuestion, text: str) -> bool:
     return bool(
-        _ASKS_FOR_NODES.match(numbered.reading)
-        and not _ASKS_FOR_AMOUNTS.search(numbered.reading)
+        _ASKS_FOR_NODES.match(posed.reading)
+        and not _ASKS_FOR_AMOUNTS.search(posed.reading)
         and _ONLY_NUMBERS.fullmatch(text)
-        and not _EDGES_AND_TRIPLES.search(f"{numbered.reading}\n{text}")
-        and all(int(number) < numbered.question.nodes for number in re.findall(r"\d{1,9}", text))
+        and not _EDGES_AND_TRIPLES.search(f"{posed.reading}\n{text}")
+        and all(int(number) < posed.question.nodes for number in re.findall(r"\d{1,9}", text))
     )
 
 
@@ -171,7 +232,7 @@ def _route(answer: Answer) -> Iterator[tuple[str, str]]:
     renamed = any(name != str(n) for n, name in enumerate(answer.nodes))
     # A free answer may hold a node's number that could not be told from a count.
     in_doubt = answer.task == FREE and any(map(str.isdigit, answer.answer or ""))
-    if renamed and (answer.reply is None or in_doubt):
+    if renamed and not answer.names_sent and (answer.reply is None or in_doubt):
         more = ", ... (--json has all)" if len(answer.nodes) > _NODES_SHOWN else ""
         yield "Nodes", ", ".join(numbered) + more
 

@@ -64,6 +64,8 @@ class Intent:
     resembles: str | None = None
     measure: str | None = None  # the key in MEASURES of what is to be least or most
     weight_hints: tuple[str, ...] = ()
+    gloss: str | None = None  # what the problem comes to in the question's own terms
+    doubt: str | None = None  # why it is left free
 
     @property
     def weighted(self) -> bool:
@@ -85,8 +87,12 @@ def understand(
     source: str | None = None,
     target: str | None = None,
     problems: Problems = PROBLEMS,
+    as_written: bool = False,
 ) -> Intent:
-    """`columns` are the words of the numeric columns' names, which "by ..." may refer to."""
+    """`columns` are the words of the numeric columns' names, which "by ..." may refer to.
+
+    A free question that is to be sent `as_written` may hold names that the graph lacks.
+    """
     text = spaced(question)
     known = {name: problem for name, problem in problems.items() if problem.reading} | {FREE: OWN}
     _check(text, task, known)
@@ -121,6 +127,8 @@ def understand(
     elif not task:
         alike = (c.task for c in candidates if c.task != FREE and re.search(c.phrasing.cue, masked))
         intent = replace(intent, resembles=next(alike, None))
+    if as_written and intent.task == FREE and not given:
+        return intent
     return _with_nodes(intent, masked, given, directory)
 
 
@@ -169,7 +177,7 @@ def _read(
     for candidate in candidates if not found else ():  # "What is the shortest path?" names no node.
         if candidate.phrasing.needs_nodes and _fits(candidate, _masked(text, found), columns):
             return found, candidate
-    typos = [gap for gap in gaps[:6] if directory.nearest(gap.text, 0.8)]
+    typos = [gap for gap in gaps[:6] if directory.is_a_typo(gap.text)]
     if task == FREE:  # The user's way to have a word taken as it stands.
         return [mention for mention in found if mention.node is not None], None
     return sorted([*found, *typos]), None

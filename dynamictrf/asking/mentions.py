@@ -58,9 +58,13 @@ class NameIndex:
     """Looks nodes up by name, in any case, or by the id or label that the file also gave."""
 
     def __init__(
-        self, names: Sequence[str], attributes: Mapping[str, Sequence[str | None]]
+        self,
+        names: Sequence[str],
+        attributes: Mapping[str, Sequence[str | None]],
+        *,
+        guesses: bool = True,
     ) -> None:
-        self.names = names
+        self.names, self._guesses = names, guesses
         self._aliases = [attributes[key] for key in ("id", "label", "name") if key in attributes]
 
     @cached_property
@@ -80,6 +84,13 @@ class NameIndex:
             found |= own
         return found
 
+    @cached_property
+    def _folded(self) -> dict[str, str]:
+        return {name.casefold(): name for name in self.names if len(name) <= _LONGEST_NAME}
+
+    def is_a_typo(self, text: str, cutoff: float = 0.8) -> bool:
+        return self._guesses and bool(self.nearest(text, cutoff))
+
     def get(self, text: str) -> int | None:
         return self._exact[text] if text in self._exact else self._loose.get(text.casefold())
 
@@ -97,8 +108,7 @@ class NameIndex:
 
     def nearest(self, text: str, cutoff: float) -> list[str]:
         """Names that are spelled nearly so, then names of which `text` is a part."""
-        folded = {name.casefold(): name for name in self.names if len(name) <= _LONGEST_NAME}
-        wanted = text.casefold()
+        folded, wanted = self._folded, text.casefold()
         close = get_close_matches(wanted, folded, n=3, cutoff=cutoff)
         close = close or [name for name in folded if wanted in name and cutoff <= 0.5][:3]
         return [folded[name] for name in close]
@@ -170,7 +180,7 @@ def _with_misspellings(text: str, known: list[Mention], directory: NameIndex) ->
                 rest[at - start] = " "
         ordinary = VOCABULARY.issuperset(re.findall(r"\w+", "".join(rest).casefold()))
         kind = not within and _COUNTS.search(text[:start])  # "Which Store is nearest?"
-        if ordinary or kind or phrase.isdigit() or not directory.nearest(phrase, 0.75):
+        if ordinary or kind or phrase.isdigit() or not directory.is_a_typo(phrase, 0.75):
             continue
         start = min([start, *(m.start for m in within)])
         end = max([end, *(m.end for m in within)])

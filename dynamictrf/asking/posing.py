@@ -22,7 +22,7 @@ _USUAL = ("class", "category", "community", "group", "club", "value")
 
 
 @dataclass(frozen=True)
-class NumberedQuestion:
+class PosedQuestion:
     question: Question
     problem: Problem[Any]
     names: tuple[str, ...]  # the user's name for each numbered node
@@ -30,6 +30,14 @@ class NumberedQuestion:
     classes: tuple[str, ...] = ()
     truth: str | None = None  # the class that the user's own labels give
     notes: tuple[str, ...] = ()
+    doubt: str | None = None  # why a known problem is asked as a free question
+    arrow: str | None = None  # what an edge means, where the answer turns on it
+    expected: Question | None = None  # the same as an own question, with the user's answer
+
+    @property
+    def told_arrow(self) -> str | None:
+        """An order's prompt says in its own words what an edge means."""
+        return None if self.problem.graph_kind == "order" else self.arrow
 
     def name(self, node: int) -> str:
         return self.names[node] if 0 <= node < len(self.names) else f"(unknown node {node})"
@@ -75,11 +83,11 @@ def in_order(graph: Graph, nodes: Iterable[int]) -> list[int]:
     return nodes
 
 
-def pose(intent: Intent, graph: Graph, labels: str | None = None) -> NumberedQuestion:
+def pose(intent: Intent, graph: Graph, labels: str | None = None) -> PosedQuestion:
     """The question is not solved yet. `labels` is the file or attribute that has the classes."""
     problem = intent.problem
     if problem is OWN:
-        return _pose_free(intent, graph)
+        return _pose_free(intent, graph, intent.doubt)
     asked = Asked(graph, intent.source, intent.target, intent.ordered, quoted)
     if reason := problem.why_unchecked(asked) or _too_large(intent, graph):
         if not intent.text:
@@ -99,14 +107,21 @@ def pose(intent: Intent, graph: Graph, labels: str | None = None) -> NumberedQue
         intent.task, len(view.names), view.edges, *ends, directed=directed, plugin=plugin
     )
     notes = (*said, *_other_measure(intent, graph), *problem.notes(asked))
-    numbered = NumberedQuestion(
-        problem.posed(question, asked), problem, view.names, _reading(intent, graph), notes=notes
+    # The other built-in problems have one answer whichever way the arrows run.
+    turns_on_it = problem.roles or problem.graph_kind == "order" or plugin
+    posed = PosedQuestion(
+        problem.posed(question, asked),
+        problem,
+        view.names,
+        _reading(intent, graph),
+        notes=notes,
+        arrow=graph.arrow if directed and turns_on_it else None,
     )
     if "labels" in problem.required:
         classes = _class_labels(graph, labels)
-        numbered = _with_classes(numbered, [classes[node] for node in view.nodes])
-    problem.validate(numbered.question, numbered.name)
-    return numbered
+        posed = _with_classes(posed, [classes[node] for node in view.nodes])
+    problem.validate(posed.question, posed.name)
+    return posed
 
 
 def _too_large(intent: Intent, graph: Graph) -> str | None:
@@ -125,21 +140,22 @@ def _too_large(intent: Intent, graph: Graph) -> str | None:
     return None
 
 
-def solved(numbered: NumberedQuestion) -> NumberedQuestion:
+def solved(posed: PosedQuestion) -> PosedQuestion:
     """With the right answer. Raises where there is none, so that no money is spent on it."""
-    question, problem = numbered.question, numbered.problem
+    question, problem = posed.question, posed.problem
     if problem is OWN or problem.answer_is_given:
-        return numbered
+        return posed
     try:
-        answer = problem.solve(question, numbered.name)
+        answer = problem.solve(question, posed.name)
     except SearchTimeoutError as error:
         note = f"{error} A path that the model gives is still checked."
-        return replace(numbered, notes=(*numbered.notes, note))
-    return replace(numbered, question=replace(question, answer=answer))
+        return replace(posed, notes=(*posed.notes, note))
+    return replace(posed, question=replace(question, answer=answer))
 
 
-def _pose_free(intent: Intent, graph: Graph, *notes: str) -> NumberedQuestion:
+def _pose_free(intent: Intent, graph: Graph, doubt: str | None) -> PosedQuestion:
     weighted = graph.weights is not None
+    notes: tuple[str, ...] = (doubt,) if doubt else ()
     if radius := intent.radius or intent.problem.radius:
         centres = [mention.node for mention in intent.mentions if mention.node is not None]
         view, said = _ball(graph, centres, radius, loops=True)
@@ -157,7 +173,9 @@ def _pose_free(intent: Intent, graph: Graph, *notes: str) -> NumberedQuestion:
             f"checked. If it asks just that, pass --task {intent.resembles}.",
         )
     question = Question(FREE, len(view.names), view.edges, directed=graph.directed, text=text)
-    return NumberedQuestion(question, OWN, view.names, intent.text, notes=notes)
+    return PosedQuestion(
+        question, OWN, view.names, intent.text, notes=notes, doubt=doubt, arrow=graph.arrow
+    )
 
 
 def _ball(
@@ -196,29 +214,30 @@ def _class_labels(graph: Graph, source: str | None) -> list[str | None]:
     return [None if number is None else labels.names[number] for number in numbers]
 
 
-def _with_classes(numbered: NumberedQuestion, labels: Sequence[str | None]) -> NumberedQuestion:
+def _with_classes(posed: PosedQuestion, labels: Sequence[str | None]) -> PosedQuestion:
     """The target's own label is hidden, and the answer is checked against it if there is one."""
-    target = numbered.question.target or 0
+    target = posed.question.target or 0
     shown = [None if node == target else label for node, label in enumerate(labels)]
     classes = sorted({label for label in shown if label is not None})
     if not classes:
-        name = quoted(numbered.name(target))
+        name = quoted(posed.name(target))
         raise UserError(f"No node near {name} has a class, so there is nothing to predict from.")
     numbers = tuple(None if label is None else classes.index(label) for label in shown)
-    question = replace(numbered.question, labels=numbers)
-    return replace(numbered, question=question, classes=tuple(classes), truth=labels[target])
+    question = replace(posed.question, labels=numbers)
+    return replace(posed, question=question, classes=tuple(classes), truth=labels[target])
 
 
 def _reading(intent: Intent, graph: Graph) -> str:
     source, target = ("" if n is None else graph.names[n] for n in (intent.source, intent.target))
     column = graph.weight_name or ""
     measure = "weight" if column.startswith("column ") or column == "label" else column
-    return (intent.problem.reading or "").format(
+    reading = (intent.problem.reading or "").format(
         source=source,
         target=target,
         start=source and f" from {source}",
         least=f"least total {measure}" if column else "fewest edges",
     )
+    return f"{intent.gloss}: {reading}" if intent.gloss else reading
 
 
 def _other_measure(intent: Intent, graph: Graph) -> list[str]:

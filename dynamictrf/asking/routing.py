@@ -1,16 +1,17 @@
 """Choosing the TRF for one question, among those that can hold its graph."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from dynamictrf.asking.posing import NumberedQuestion
+from dynamictrf.asking.posing import PosedQuestion
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
+from dynamictrf.formats.graphs.listing import some
 from dynamictrf.question import Question
-from dynamictrf.trfs import pictures
 from dynamictrf.trfs.names import parse_trf
-from dynamictrf.trfs.prompts import Presenter, Prompt
+from dynamictrf.trfs.pictures import picture_obstacle
+from dynamictrf.trfs.prompts import IN_PLACE_OF_A_PICTURE, Presenter, Prompt
 
 if TYPE_CHECKING:
     from dynamictrf.stages.versions import Published
@@ -28,18 +29,17 @@ class Choice:
     warnings: tuple[str, ...] = ()
 
 
-def by_paper(
-    numbered: NumberedQuestion, presenter: Presenter, trfs: Sequence[str], model: str
-) -> Choice:
-    task = numbered.question.task
-    preferred = numbered.problem.preferred.get(model, ())
-    order = [*preferred, *numbered.problem.default_trfs]
+def by_paper(posed: PosedQuestion, presenter: Presenter, trfs: Sequence[str], model: str) -> Choice:
+    task = posed.question.task
+    preferred = posed.problem.preferred.get(model, ())
+    order = [*[IN_PLACE_OF_A_PICTURE] * bool(posed.question.names), *preferred]
+    order += posed.problem.default_trfs
 
     def rank(trf: str) -> int:
         plain = trf.partition("+")[0].partition(":")[0]
         return order.index(plain) if plain in order else len(order)
 
-    choice = first_that_fits(numbered, presenter, sorted(trfs, key=rank))
+    choice = first_that_fits(posed, presenter, sorted(trfs, key=rank))
     if rank(choice.trf) < len(preferred):
         place = ("first", "second", "third")[rank(choice.trf)]
         why = f"the paper's {place} preference for {task} with {model}"
@@ -51,38 +51,57 @@ def by_paper(
 
 
 def by_router(
-    numbered: NumberedQuestion,
+    posed: PosedQuestion,
     presenter: Presenter,
     trfs: Sequence[str],
     published: "Published",
     alpha: float,
+    own_tasks: Collection[str],
 ) -> Choice:
     from dynamictrf.routers.base import routing_alpha
     from dynamictrf.routers.outcome import OutcomeRouter
 
-    question, router = numbered.question, published.routers[published.chosen]
-    scores = router.scores([question], routing_alpha(router, alpha)).iloc[0]
+    question, router, manifest = (
+        posed.question,
+        published.routers[published.chosen],
+        published.manifest,
+    )
+    scores = router.ranking(question, routing_alpha(router, alpha))
     ranked = sorted(trfs, key=lambda trf: (trf not in scores, -scores.get(trf, 0.0)))
-    choice = first_that_fits(numbered, presenter, ranked)
-    why = f"The {router.kind} router (version {published.number}) scores it highest."
+    choice = first_that_fits(posed, presenter, ranked)
+    named = bool(question.names)
+    # An own question's label may equal the name of a built-in task.
+    probed = question.task in manifest["accuracy"] and (
+        not own_tasks or named == (question.task in own_tasks)
+    )
+    label = f" for {question.task}" if named and probed else ""
+    why = f"The {router.kind} router (version {published.number}) scores it highest{label}."
     if choice.trf not in scores:
         why = "The router knows none of the TRFs that can be used here. Run the experiment again."
-    warnings = [
-        router.unfamiliar(question),
-        _no_better_than_chance(question, choice.trf, published),
-    ]
-    probed = published.manifest["settings"]["probe"]["questions"]
-    differs = not probed["file"] and question.directed != bool(probed.get("directed"))
-    if differs and numbered.problem.one_way and question.task in published.manifest["accuracy"]:
-        kind = "undirected" if question.directed else "directed"
-        warnings.append(f"The router learned {question.task} on {kind} graphs only.")
+    warnings = [router.unfamiliar(question)]
+    if probed:
+        warnings += [_no_better_than_chance(question, choice.trf, published)]
+        warnings += [_other_direction(posed, published)]
+    elif named and (labels := [task for task in own_tasks if task in manifest["accuracy"]]):
+        warnings += [f"If it is one of {some(labels)}, pass that as --task."]
     choice = replace(choice, why=why + choice.why, warnings=tuple(filter(None, warnings)))
-    if isinstance(router, OutcomeRouter) and choice.trf in scores:
-        predicted = router.explain([question]).set_index("trf").to_dict("index")[choice.trf]
-        timed = published.manifest["settings"]["router"]["tokens"] == "seconds"
-        tokens = predicted["tokens"] if router.counts_tokens and not timed else None
-        return replace(choice, accuracy=predicted["accuracy"], tokens=tokens)
+    measured = probed and choice.trf in scores.keys() & manifest["accuracy"][question.task]
+    if isinstance(router, OutcomeRouter) and measured and question.task in router.tasks:
+        accuracy, tokens = router.prediction(question, choice.trf)
+        timed = manifest["settings"]["router"]["tokens"] == "seconds"
+        shown = tokens if router.counts_tokens and not timed else None
+        return replace(choice, accuracy=accuracy, tokens=shown)
     return choice
+
+
+def _other_direction(posed: PosedQuestion, published: "Published") -> str | None:
+    """Generated questions have one direction. A file's may have both."""
+    question, problem = posed.question, posed.problem
+    probed = published.manifest["settings"]["probe"]["questions"]
+    if probed["file"] or problem.directed or question.directed == bool(probed.get("directed")):
+        return None
+    kind = "undirected" if question.directed else "directed"
+    return f"The router learned {question.task} on {kind} graphs only."
 
 
 def _no_better_than_chance(question: Question, trf: str, published: "Published") -> str | None:
@@ -96,26 +115,32 @@ def _no_better_than_chance(question: Question, trf: str, published: "Published")
     )
 
 
-def first_that_fits(
-    numbered: NumberedQuestion, presenter: Presenter, ranked: Sequence[str]
-) -> Choice:
+def first_that_fits(posed: PosedQuestion, presenter: Presenter, ranked: Sequence[str]) -> Choice:
     """Its `why` says what was ruled out. A graph is never cut down to fit."""
     ruled_out: dict[str, None] = {}
     for trf in ranked:
         form = parse_trf(trf, tuple(presenter.texts))
-        obstacle = picture_obstacle(numbered.question) if form.style else None
+        obstacle = picture_obstacle(posed.question) if form.style else None
         if (
             not obstacle
-            and (size := _least_characters(numbered.question, form.text)) > MAX_PROMPT_CHARACTERS
+            and (size := _least_characters(posed.question, form.text)) > MAX_PROMPT_CHARACTERS
         ):
             obstacle = f"As {trf}, the prompt has at least {size:,} characters."
         if not obstacle:
-            prompt = presenter.prompt(numbered.question, trf)
+            prompt = presenter.prompt(posed.question, trf, posed.told_arrow)
             if len(prompt.text) <= MAX_PROMPT_CHARACTERS:
                 return Choice(trf, prompt, "".join(f" {reason}" for reason in ruled_out))
             obstacle = f"As {trf}, the prompt has {len(prompt.text):,} characters."
         ruled_out[obstacle] = None
-    question = numbered.question
+    question = posed.question
+    if question.names and not any(
+        parse_trf(t, tuple(presenter.texts)).style is None for t in ranked
+    ):
+        # As in the probe, a named graph that no picture can show is sent as text.
+        prompt = presenter.prompt(question, ranked[0])
+        if not prompt.picture and len(prompt.text) <= MAX_PROMPT_CHARACTERS:
+            reasons = "".join(f" {reason}" for reason in ruled_out)
+            return Choice(ranked[0], prompt, f"{reasons} It is sent as text.")
     any_text = any(trf in presenter.texts for trf in ranked)
     raise UserError(
         f"With {counted(question.nodes, 'node')} and {counted(len(question.edges), 'edge')}, the "
@@ -123,21 +148,12 @@ def first_that_fits(
         + "\n".join(ruled_out)
         + f"\nA prompt's limit is {MAX_PROMPT_CHARACTERS:,} characters. "
         + (
-            "Ask about a node's neighbours, or pass a smaller graph."
+            "Lower --max-edges."
+            if question.names
+            else "Ask about a node's neighbours, or pass a smaller graph."
             if any_text
             else "Try --trf list."
         )
-    )
-
-
-def picture_obstacle(question: Question) -> str | None:
-    weighted = any(len(edge) == 3 for edge in question.edges[:1])
-    if pictures.fits_a_picture(question.nodes, len(question.edges), weighted=weighted):
-        return None
-    most = pictures.MAX_PICTURE_WEIGHTS if weighted else pictures.MAX_PICTURE_EDGES
-    return (
-        f"Pictures are ruled out: one shows up to {pictures.MAX_PICTURE_NODES} nodes and {most} "
-        f"edges, and this graph has {question.nodes:,} and {len(question.edges):,}."
     )
 
 

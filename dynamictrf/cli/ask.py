@@ -1,13 +1,15 @@
 """`ask` and `draw`: a graph of the user's own."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 from dynamictrf.cli.arguments import Plugins, reads_graph
+from dynamictrf.cli.own_flags import Attributes, Hops, MaxEdges
 
 if TYPE_CHECKING:
+    from dynamictrf.asking.many import Batch
     from dynamictrf.formats.graphs import ReadOptions
 
 
@@ -21,13 +23,35 @@ def ask(
     experiment: Annotated[
         Path | None, typer.Option(metavar="EXP.toml", help="Names the model and its router.")
     ] = None,
+    questions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Many questions, a line or a row each.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="OUT", help="For their answers, as JSON Lines."),
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the route and prompt.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    task: Annotated[Text, typer.Option(help="Such as shortest_path, or free.")] = None,
+    task: Annotated[Text, typer.Option(help="Such as shortest_path, free, or own label.")] = None,
     source: Annotated[Text, typer.Option(help="The node to start from.")] = None,
     target: Annotated[Text, typer.Option(help="The node to end at, or to classify.")] = None,
     trf: Annotated[Text, typer.Option(help="Use this TRF instead of routing.")] = None,
     labels: Annotated[Text, typer.Option(help="The node attribute or file with classes.")] = None,
+    names: Annotated[
+        bool | None,
+        typer.Option(
+            "--names/--no-names",
+            help="Send names and edge labels with a free question. Default: only if the "
+            "experiment's probe has own questions.",
+            show_default=False,
+        ),
+    ] = None,
+    about: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A node to start from. Repeatable.")
+    ] = None,
+    hops: Hops = None,
+    max_edges: MaxEdges = None,
+    attribute: Attributes = None,
     plugin: Plugins = None,
     *,
     options: "ReadOptions",
@@ -37,15 +61,76 @@ def ask(
     from dataclasses import asdict
 
     from dynamictrf.asking import api
-    from dynamictrf.asking.answer import report
+    from dynamictrf.asking.answer import record, report
     from dynamictrf.console import notice
+    from dynamictrf.errors import UserError
 
-    flags = asdict(options)
+    flags: Any = asdict(options)
     flags.update(task=task, source=source, target=target, trf=trf, labels=labels, plugin=plugin)
+    flags.update(names=names, about=about, hops=hops, max_edges=max_edges, attribute=attribute)
+    if questions:
+        if question:
+            raise UserError("There is both a question and --questions. Leave one out.")
+        _check_output(output, graph, questions, experiment)
+        _answer_many(api.open_batch(graph, questions, experiment, dry_run, flags), output, dry_run)
+    if output:
+        raise UserError("-o goes with --questions. For one question, redirect --json to a file.")
     answer = api.ask(graph, question, experiment, dry_run=dry_run, **flags)
     for note in answer.notes:
         notice(note)
-    print(json.dumps(asdict(answer) | {"verified": answer.verified}) if as_json else report(answer))
+    print(json.dumps(record(answer)) if as_json else report(answer))
+
+
+def _check_output(output: Path | None, *inputs: Path | None) -> None:
+    from dynamictrf.errors import UserError
+
+    if output and output.is_dir():
+        raise UserError(f"-o {output} is a folder. Name a file, such as answers.jsonl.")
+    for path in inputs:
+        if output and path and output.exists() and path.exists() and output.samefile(path):
+            raise UserError(f"-o {output} would overwrite {path}. Choose another name.")
+    if output and output.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet"):
+        raise UserError(f"The answers are JSON Lines. Name the file {output.stem}.jsonl.")
+
+
+def _answer_many(batch: "Batch", output: Path | None, dry_run: bool) -> NoReturn:
+    """A line is written once those before it are. After Ctrl-C, the rest say what is known."""
+    import json
+    import sys
+    from contextlib import ExitStack
+
+    from dynamictrf.asking.answer import record
+    from dynamictrf.console import notice
+    from dynamictrf.formats.rows import replacing
+
+    final: set[int] = set()
+    written, interrupted = 0, False
+
+    def write(*positions: int) -> None:
+        nonlocal written
+        final.update(positions)
+        while written in final:
+            line, written = json.dumps(record(batch.answers[written])), written + 1
+            print(line, file=file, flush=not output)
+
+    with ExitStack() as stack:
+        file = sys.stdout
+        if output:
+            direct = output.exists() and not output.is_file()  # such as /dev/stdout
+            path = output if direct else stack.enter_context(replacing(output))
+            file = stack.enter_context(path.open("w", encoding="utf-8", newline="\n"))
+        try:
+            batch.run(dry_run=dry_run, done=write)
+        except KeyboardInterrupt:
+            if not batch.submitted:
+                raise
+            interrupted = True
+            write(*range(len(batch.answers)))
+    for line in batch.summary():
+        notice(line)
+    if interrupted:
+        notice("Interrupted. The replies so far are saved. Run the same command again to go on.")
+    raise typer.Exit(130 if interrupted else 3 if batch.stops else 2 if batch.bad_rows else 0)
 
 
 @reads_graph
@@ -64,7 +149,7 @@ def draw(
     from dynamictrf.formats.graphs import read_graph
     from dynamictrf.plugins.tables import Tables
 
-    texts, read = Tables.from_flags(plugin).texts, read_graph(graph, options)
+    texts, read = Tables.from_flags(plugin).texts, read_graph(graph, options, weighted=None)
     if output.exists() and output.samefile(graph):
         raise UserError(f"-o {output} would overwrite the graph. Choose another name.")
     for note in (*read.notes, *write_trf(read, trf, output, texts), f"Wrote {output}."):

@@ -63,9 +63,12 @@ class Presenter:
         shared = self._wording["texts"]
         self._words = {kind: shared | words for kind, words in self._wording.items()}
 
-    def prompt(self, question: Question, trf: str) -> Prompt:
+    def prompt(self, question: Question, trf: str, arrow: str | None = None) -> Prompt:
+        """`arrow` is what an edge means, such as "depends on"."""
         parts = self.parts(question, trf)
-        return Prompt(f"{parts.graph}\n{parts.question}\n{parts.answer_format}", parts.picture)
+        meaning = [self._wording["arrows"][arrow.replace(" ", "_")].format()] if arrow else []
+        lines = parts.graph, *meaning, parts.question, parts.answer_format
+        return Prompt("\n".join(lines), parts.picture)
 
     def parts(self, question: Question, trf: str) -> Parts:
         problem = problem_of(question)

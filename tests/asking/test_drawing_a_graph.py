@@ -42,3 +42,9 @@ def test_what_cannot_be_drawn_is_explained(cli, graph_file, tmp_path, trf, name,
     ran = cli("draw", graph, "--trf", trf, "-o", tmp_path / name)
     assert ran.status == 2 and message in ran.err
     assert list(tmp_path.iterdir()) == [graph]
+
+
+def test_weights_in_doubt_are_left_out_of_a_drawing(cli, graph_file, tmp_path):
+    graph, output = graph_file("from,to,Cost,Minutes\nA,B,3,40\n"), tmp_path / "out.txt"
+    ran = cli("draw", graph, "--trf", "set", "-o", output)
+    assert ran.status == 0 and "weights are left out" in ran.err and "40" not in output.read_text()

@@ -50,6 +50,7 @@ class _Rows:
     two_way: frozenset[int] = frozenset()
     parallel: str | None = None
     notes: Sequence[str] = ()
+    meaning: str | None = None  # stands in for the labels where there are none
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,12 @@ class Graph:
     @property
     def has_relations(self) -> bool:
         return any(self._rows.relations or ())
+
+    @cached_property
+    def relation_names(self) -> tuple[str, ...]:
+        return tuple(
+            dict.fromkeys(filter(None, map(clean, dict.fromkeys(self._rows.relations or ()))))
+        )
 
     @cached_property
     def labelled(self) -> LabelledEdges:
@@ -140,6 +147,7 @@ def merge(
         two_way=listing.two_way,
         parallel=options.parallel,
         notes=[*notes, *(() if row_weights else doubts), *_assumed(stated, one_way)],
+        meaning=(arrows.TURNED[meaning] if reverse else meaning) if meaning and one_way else None,
     )
     arrow = None if not (directed and meaning) else arrows.TURNED[meaning] if turned else meaning
     notes += [*doubts, *_assumed(stated, directed)]
@@ -194,7 +202,7 @@ def _labelled(rows: _Rows) -> LabelledEdges:
     weights: list[float] = []
     repeats = 0
     for row, ends in enumerate(rows.ends):
-        relation = spelled[rows.relations[row]] if rows.relations else None
+        relation = spelled[rows.relations[row]] if rows.relations else rows.meaning
         weight = rows.weights[row] if rows.weights else 1
         rest = relation, None if rows.parallel else weight
         both = rows.directed and row in rows.two_way and ends[0] != ends[1]

@@ -1,0 +1,82 @@
+"""The experiment that is asked: kept open between asks, and opened again once it has changed."""
+
+import os
+import threading
+from functools import cached_property
+from pathlib import Path
+
+from dynamictrf.asking.probed import ProbedQuestions
+from dynamictrf.engine.workspace import Workspace
+from dynamictrf.plugins.tables import Tables, located
+from dynamictrf.reasoners.providers import model_identity
+from dynamictrf.settings import Experiment, load_experiment
+from dynamictrf.stages import versions
+from dynamictrf.stages.stored_questions import file_digest
+
+_KEPT = 8
+_RECORDS = ("pins.json", "schedule.json")
+
+
+class OpenExperiment:
+    def __init__(self, experiment: Experiment) -> None:
+        self.ws = Workspace(experiment)
+        self._loading = threading.Lock()
+        self._stamp = self._look()
+
+    @property
+    def unchanged(self) -> bool:
+        return self._look() == self._stamp
+
+    @cached_property
+    def probed(self) -> ProbedQuestions:
+        return ProbedQuestions(self.ws.experiment.probe.questions)
+
+    def current(self) -> tuple[versions.Published | None, str | None]:
+        """The current router, unless it is another model's, and a warning if it is stale."""
+        with self._loading:
+            return self._current
+
+    @cached_property
+    def _current(self) -> tuple[versions.Published | None, str | None]:
+        ws = self.ws
+        if (manifest := versions.current_manifest(ws)) is None:
+            return None, None
+        fits = versions.fits_the_model(ws, manifest)
+        published = versions.open_version(ws, manifest, chosen_only=True) if fits else None
+        return published, versions.stale_warning(ws, manifest)
+
+    def _look(self) -> list[object]:
+        """All that an open experiment has read. The engine keeps up with replies and the ledger."""
+        ws, experiment = self.ws, self.ws.experiment
+        files = filter(None, [experiment.prompts, experiment.probe.questions.file])
+        return [
+            *(file_digest(Path(file)) for file in files),
+            *map(ws.records.read, _RECORDS),
+            versions.current_stamp(ws),
+            Tables(experiment.plugins).digests,
+            model_identity(experiment.model),
+        ]
+
+
+_open: dict[object, OpenExperiment] = {}  # the one used last is last
+_opening = threading.Lock()
+
+
+def open_experiment(
+    source: Experiment | str | os.PathLike[str], plugins: tuple[str, ...]
+) -> OpenExperiment:
+    added = tuple(located(plugins))
+    if isinstance(source, Experiment):
+        key: object = Path.cwd(), source.model_dump_json(), added
+    else:
+        path = Path(source)
+        key = path.absolute(), path.resolve(), path.is_file() and file_digest(path), added
+    with _opening:
+        if not ((kept := _open.pop(key, None)) and kept.unchanged):
+            experiment = source if isinstance(source, Experiment) else load_experiment(path)
+            every = [*experiment.plugins, *added]
+            kept = OpenExperiment(experiment.model_copy(update={"plugins": every}))
+        _open[key] = kept
+        for old in list(_open)[:-_KEPT]:
+            del _open[old]
+    return kept

@@ -1,0 +1,202 @@
+"""Many questions at once. Each has its answer, or its error, in its place."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future, as_completed
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dynamictrf.asking.answer import Answer, with_purchase
+from dynamictrf.asking.intent import FREE
+from dynamictrf.asking.planning import Plan, Planner, Query
+from dynamictrf.asking.sources import GraphSource
+from dynamictrf.console import counted, progress
+from dynamictrf.engine.budget import dollars
+from dynamictrf.errors import ExpectedError, StoppedError, UserError
+from dynamictrf.formats.graphs import ReadOptions, read_listing
+from dynamictrf.formats.graphs.relations import from_triples
+from dynamictrf.formats.node_names import folded
+from dynamictrf.formats.own_cells import is_gap, is_unset, literal, text_of
+from dynamictrf.formats.own_questions import graph_path, question_text
+from dynamictrf.formats.question_lists import read_question_list
+from dynamictrf.formats.rows import shown
+
+if TYPE_CHECKING:
+    from dynamictrf.engine.asks import Bought
+    from dynamictrf.engine.workspace import Workspace
+
+Row = Mapping[str, Any]
+Questions = str | os.PathLike[str] | Iterable[str | Row]
+
+_MOST_LISTED = 10
+_NOT_ASKED = "It was not asked. Run the same command again to go on."
+
+
+class Batch:
+    """`answers` is whole at any moment, so that what an interrupt leaves can be written."""
+
+    def __init__(
+        self, planner: Planner, graph: Any, options: ReadOptions, query: Query, questions: Questions
+    ) -> None:
+        self._planner, self._options, self._query = planner, options, query
+        is_file = isinstance(questions, str | os.PathLike)
+        self._folder = Path(questions).parent if is_file else Path()  # type: ignore[arg-type]
+        self._rows = _rows(questions)
+        self._graph = planner.open(graph, options)
+        self._others: dict[Path, GraphSource | UserError] = {}
+        self.answers = [_failed(row, _NOT_ASKED) for _, row in self._rows]
+        self.bad_rows: list[str] = []
+        self.stops: list[str] = []
+        self.submitted = False
+
+    def run(self, *, dry_run: bool, done: Callable[[int], None] = lambda _: None) -> None:
+        """`done` hears the position of each answer that is final."""
+        asked_at, plans = time.time(), {}
+        with progress("Reading questions", len(self._rows)) as advance:
+            for at, (place, row) in enumerate(self._rows):
+                try:
+                    plans[at] = self._plan(row)
+                except UserError as error:
+                    text = str(error) if error is row else f"{place}: {error}"
+                    self.answers[at] = _failed(row, text)
+                    self.bad_rows.append(text)
+                advance(1)
+        if dry_run:
+            for at, plan in plans.items():
+                self.answers[at] = plan.dry_run()
+        for at in range(len(self._rows)):
+            if dry_run or at not in plans:
+                done(at)
+        if plans and not dry_run and self._planner.opened:
+            self._buy(self._planner.opened.ws, plans, asked_at, done)
+
+    def summary(self) -> list[str]:
+        """Notices that many answers share are given once."""
+        answers = [answer for answer in self.answers if not answer.error]
+        notes = Counter(note for answer in answers for note in answer.notes)
+        lines = [
+            note if count == len(answers) else f"For {counted(count, 'question')}: {note}"
+            for note, count in notes.most_common()
+            if count == len(answers) or count > 1 or len(notes) <= _MOST_LISTED
+        ][:_MOST_LISTED]
+        lines += self.bad_rows[:_MOST_LISTED]
+        lines += [stop for stop, _ in Counter(self.stops).most_common(1)]
+        replied = [answer for answer in answers if answer.reply is not None]
+        verb = "Answered" if self.submitted else "Prepared"
+        said = [f"{verb} {len(answers):,} of {counted(len(self.answers), 'question')}"]
+        if self.submitted:
+            bought = [answer.cost_usd for answer in replied if not answer.cached]
+            costs = [cost for cost in bought if cost is not None]
+            price = f" for {dollars(sum(costs))}" if costs else ""
+            said[0] += f": {len(replied) - len(bought):,} cached, {len(bought):,} bought{price}"
+        if checked := [answer.correct for answer in replied if answer.correct is not None]:
+            said.append(f"Of {len(checked):,} that could be checked, {sum(checked):,} right")
+        if self.bad_rows:
+            said.append(f"{counted(len(self.bad_rows), 'row')} could not be asked")
+        return [*lines, ". ".join(said) + "."]
+
+    def _buy(
+        self, ws: "Workspace", plans: Mapping[int, Plan], since: float, done: Callable[[int], None]
+    ) -> None:
+        from dynamictrf.engine import asks
+
+        requests = [plan.request(ws) for plan in plans.values()]
+        waiting = dict(zip(asks.submit(ws, requests), plans, strict=True))
+        self.submitted = True
+
+        def take(future: "Future[Bought]") -> None:
+            plan = plans[at := waiting[future]]
+            try:
+                self.answers[at] = with_purchase(plan.dry_run(), plan.posed, future.result(), since)
+            except StoppedError as error:
+                self.answers[at] = replace(plan.dry_run(), error=str(error))
+                self.stops.append(str(error))
+            done(waiting.pop(future))
+
+        try:
+            with progress("Asking", len(waiting)) as advance:
+                for future in as_completed(waiting):
+                    take(future)
+                    advance(1)
+        except BaseException:
+            for future in waiting:
+                future.cancel()
+            asks.leave(ws)
+            for future in [f for f in waiting if not f.cancelled() and not f.exception()]:
+                take(future)
+            raise
+
+    def _plan(self, row: Row | UserError) -> Plan:
+        if isinstance(row, ExpectedError):
+            raise row
+        cells = {
+            name: text_of(row[name], name)
+            for name in ("task", "source", "target")
+            if not is_gap(row.get(name))
+        }
+        query, planner = self._query, self._planner
+        if not is_gap(row.get("answer")) and row["answer"] != []:
+            query = replace(query, expected={k: row.get(k) for k in ("answer", "match")})
+        task = cells.pop("task", None)
+        problem = planner.tables.problems.get(task or "")
+        # Beside an answer, as in a probe's file, `task` is only a label.
+        is_label = query.expected or folded(task or "") in planner.own_tasks
+        if task and problem and problem.reading and not is_label:
+            query = replace(query, task=task)
+        elif task:
+            free = FREE in (task, query.task)
+            query = replace(
+                query, task=FREE if free else None, label=None if task == FREE else task
+            )
+        if planner.names:
+            given = {name: row[name] for name in ("about", "hops") if not is_unset(row.get(name))}
+            query = replace(query, **given)
+        text = "" if query.task and is_gap(row.get("question")) else question_text(row)
+        ends: dict[str, Any] = {} if query.expected and not query.task else cells
+        return planner.plan(self._source(row), replace(query, question=text, **ends))
+
+    def _source(self, row: Row) -> GraphSource:
+        if not is_gap(triples := row.get("triples")):
+            return GraphSource(from_triples(literal(triples), "`triples`"), ReadOptions())
+        if is_gap(row.get("graph")):
+            return self._graph
+        path = graph_path(text_of(row["graph"], "graph"), self._folder)
+        if self._graph.path and path == self._graph.path.resolve():
+            return self._graph
+        if path not in self._others:
+            options = self._planner.options_for(path, self._options)
+            try:
+                self._others[path] = GraphSource(read_listing(path, options), options, path)
+            except UserError as error:
+                self._others[path] = error
+        if isinstance(found := self._others[path], UserError):
+            raise UserError(str(found))
+        return found
+
+
+def _rows(questions: Questions) -> Sequence[tuple[str, Row | UserError]]:
+    if isinstance(questions, str | os.PathLike):
+        return read_question_list(Path(questions))
+    if hasattr(questions, "columns"):  # A DataFrame would give its headings.
+        questions = questions.to_dict("records")  # type: ignore[attr-defined]
+    return [
+        (place := f"Question {number}", _row(item, place))
+        for number, item in enumerate(questions, 1)  # type: ignore[arg-type]
+    ]
+
+
+def _row(item: object, place: str) -> Row | UserError:
+    if isinstance(item, str):
+        return {"question": item}
+    if isinstance(item, Mapping):
+        return item
+    return UserError(f"{place} is {shown(item)}. Give a text, or a dict with `question`.")
+
+
+def _failed(row: Row | UserError, error: str) -> Answer:
+    text = row.get("question") if isinstance(row, Mapping) else None
+    question = text if isinstance(text, str) else ""
+    return Answer("", "", "", "", "", (), (), question=question, error=error)

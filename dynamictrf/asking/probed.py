@@ -1,0 +1,112 @@
+"""The probe's own questions, which tell how one like them is shown and routed."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dynamictrf.errors import UserError
+from dynamictrf.formats.node_names import folded, words
+from dynamictrf.formats.own_cells import is_gap, text_of
+from dynamictrf.formats.own_questions import graph_path, is_own, labelled, question_text
+from dynamictrf.formats.rows import read_rows
+from dynamictrf.problems import PROBLEMS
+from dynamictrf.question import Question
+
+if TYPE_CHECKING:
+    from dynamictrf.formats.neighbourhoods import NamedGraph
+    from dynamictrf.settings.questions import QuestionSet
+
+_LOOKED_AT = 1000  # rows, as for the default TRFs
+
+
+@dataclass(frozen=True)
+class ProbedRow:
+    text: str
+    task: str
+    graph: Path | None
+    about: Any  # as the file has them
+    hops: Any
+
+
+class ProbedQuestions:
+    def __init__(self, spec: "QuestionSet") -> None:
+        self.options = spec.own_options
+        self.tasks: dict[str, str] = {}  # by their folded spelling
+        self._rows: list[ProbedRow] = []
+        self._worded = lru_cache(maxsize=4096)(self._find_worded)
+        if spec.file:
+            with suppress(UserError, OSError):  # Whatever needs the questions says what is wrong.
+                self._read(Path(spec.file))
+        # A machine that only asks may lack the file. `graph` is set only for own questions.
+        self.has_own = bool(self._rows or spec.graph)
+
+    def _read(self, file: Path) -> None:
+        rows = (row for _, row in read_rows(file))
+        first = list(islice(rows, _LOOKED_AT))
+        if not any(is_own(row, PROBLEMS) for row in first):
+            return
+        path_of = lru_cache(maxsize=None)(lambda name: graph_path(name, file.parent))
+        task_of = lru_cache(maxsize=None)(lambda task: labelled(_BLANK, {"task": task}).task)
+        for row in chain(first, rows):
+            with suppress(UserError, TypeError):
+                if is_own(row, PROBLEMS):
+                    graph = self.options.graph if is_gap(row.get("triples")) else None
+                    if not is_gap(row.get("graph")):
+                        graph = path_of(text_of(row["graph"], "graph"))
+                    task = task_of(row.get("task"))
+                    task = self.tasks.setdefault(folded(task), task)
+                    cells = row.get("about"), row.get("hops")
+                    self._rows.append(ProbedRow(question_text(row), task, graph, *cells))
+
+    def is_about(self, graph: Path) -> bool:
+        return graph.resolve() in self._graphs
+
+    def same(self, text: str, graph: Path | None) -> ProbedRow | None:
+        """The row with this very text, about this graph if there are several."""
+        rows, path = self._by_text.get(text, []), graph and graph.resolve()
+        return min(rows, key=lambda row: (row.graph and row.graph.resolve()) != path, default=None)
+
+    def alike(self, text: str, graph: "NamedGraph") -> ProbedRow | None:
+        """The first row that differs from the text only in the nodes that it names."""
+        return self._worded(_without_names(text, graph), graph) if self._rows else None
+
+    def _find_worded(self, pieces: Sequence[str], graph: "NamedGraph") -> ProbedRow | None:
+        pattern = "[^\n\t]+".join(map(re.escape, pieces))
+        for found in islice(re.finditer(rf"\n{pattern}\t(\d+)", self._wordings), _LOOKED_AT):
+            row = self._rows[int(found[1])]
+            if _without_names(row.text, graph) == pieces:
+                return row
+        return None
+
+    @cached_property
+    def _graphs(self) -> set[Path]:
+        paths = {self.options.graph, *(row.graph for row in self._rows)}
+        return {path.resolve() for path in paths if path}
+
+    @cached_property
+    def _by_text(self) -> dict[str, list[ProbedRow]]:
+        rows: dict[str, list[ProbedRow]] = {}
+        for row in self._rows:
+            rows.setdefault(row.text, []).append(row)
+        return rows
+
+    @cached_property
+    def _wordings(self) -> str:
+        return "".join(f"\n {' '.join(words(r.text))} \t{n}" for n, r in enumerate(self._rows))
+
+
+_BLANK = Question("", 0, (), text="")
+
+
+def _without_names(text: str, graph: "NamedGraph") -> tuple[str, ...]:
+    """The runs of words between the names."""
+    said = f" {' '.join(words(text))} "
+    names = (folded(graph.graph.names[node]) for node in graph.names.in_text(text))
+    for name in sorted(names, key=len, reverse=True):
+        said = said.replace(f" {name} ", " \t ")
+    return tuple(said.split("\t"))

@@ -1,0 +1,116 @@
+import copy
+import json
+
+import pytest
+
+from dynamictrf import UserError, ask, routed_messages
+from dynamictrf.stages.probing import probe_outcomes
+from dynamictrf.stages.questions import probe_questions
+from dynamictrf.stages.training import publish, train
+from tests.own.conftest import Workload
+
+PEOPLE = "head,relation,tail\nAnn,friend of,Bo\nAnn,rival of,Cy\nBo,works at,Acme\n"
+WHERE = "Where does Ann's friend work?"
+
+
+def trained(workload, **router):
+    study = workload.study.set(router={"kind": "outcome"} | router)
+    study.buy()
+    outcomes = probe_outcomes(study.ws)
+    publish(study.ws, outcomes, outcomes, train(study.ws, outcomes))
+    return study
+
+
+def test_no_name_is_sent_unasked_and_a_notice_names_the_flag(cli, study, provider, graph_file):
+    ran = cli("ask", graph_file(PEOPLE), WHERE, "--experiment", study.file)
+    assert "labels were left out: 'friend of'" in ran.err and "--names" in ran.err
+    assert not any(word in provider.calls[0].text for word in ("Ann", "Acme", "rival"))
+
+
+def test_names_and_relations_are_sent_when_asked_for(cli, study, provider, graph_file):
+    provider.responder = lambda call: "<think><answer>Cy</answer></think>So <answer>Acme</answer>"
+    ran = cli("ask", graph_file(PEOPLE), WHERE, "--experiment", study.file, "--names")
+    assert "Answer:   Acme\nCheck:    Unverified" in ran.out and "left out" not in ran.err
+    assert "works at" in provider.calls[0].text and WHERE in provider.calls[0].text
+
+
+def test_a_known_problem_stays_numbered_and_checked_with_names(graph_file):
+    path, question = graph_file(PEOPLE), "Is there a path from Ann to Acme?"
+    named, plain = (ask(path, question, dry_run=True, names=names) for names in (True, False))
+    assert (named.task, named.prompt, named.names_sent) == ("connectivity", plain.prompt, False)
+
+
+def test_a_question_about_one_label_is_not_checked_against_every_edge(graph_file):
+    flags = {"dry_run": True, "directed": False}
+    assert ask(graph_file(PEOPLE), "Who are the neighbours of Ann?", **flags).task == "neighbors"
+    assert ask(graph_file(PEOPLE), "Who are the friends of Ann?", **flags).task == "free"
+
+
+def test_a_probe_of_own_questions_makes_names_the_default_and_its_replies_hit(study, provider):
+    workload = Workload(study)
+    study.questions(hops=1, max_edges=10, read={"reverse": True})
+    trained(workload)
+    bought, graph = len(provider.calls), workload.folder / "map.csv"
+    for question in probe_questions(study.ws)[:6]:
+        answer = ask(graph, question.text, study.file)
+        assert (answer.cached, answer.answer) == (True, workload.truth[question.text])
+        assert "outcome router" in answer.why and answer.predicted_accuracy > 0.8
+    assert len(provider.calls) == bought
+    hidden = ask(graph, "Who owns Service 7?", study.file, names=False, dry_run=True)
+    assert "Service" not in hidden.prompt and hidden.predicted_accuracy is None
+
+
+def test_a_question_takes_the_task_and_hops_of_the_rows_that_are_worded_like_it(study, provider):
+    workload = Workload(study)
+    kinds = [("owners", "Who owns Service {}?", 1), ("calls", "What does Service {} call?", 3)]
+    rows = [
+        {"task": task, "question": text.format(n), "answer": "Team 1", "hops": hops}
+        for task, text, hops in kinds
+        for n in range(30)
+    ]
+    (workload.folder / "q.csv").write_text("\n".join(map(json.dumps, rows)))
+    trained(workload)
+
+    def route(question, **flags):
+        return ask(workload.folder / "map.csv", question, study.file, dry_run=True, **flags)
+
+    alike = route("who owns service 50")
+    assert len(alike.nodes) == 4 and "highest for owners" in alike.why
+    other = route("Who owns the caller of Service 50?")
+    assert other.predicted_accuracy is None and "'owners', 'calls'" in other.notes[-1]
+    assert len(other.nodes) > 4
+    assert "highest for owners" in route("Whose is Service 50?", task="Owners").why
+    assert len(route("Whose is it?", about="Service 50", hops=1).nodes) == 4
+    with pytest.raises(UserError, match="names no node"):
+        route("Whose is it?")
+    with pytest.raises(UserError, match="Did you mean 'owners'"):
+        route("Whose is Service 50?", task="owner")
+
+
+def test_only_the_chosen_attributes_are_sent(graph_file):
+    path = graph_file('digraph { A [owner="Pay", token="t0p"]; A -> B }')
+    prompt = ask(path, "Who owns A?", dry_run=True, names=True, attribute="owner").prompt
+    assert "Pay" in prompt and "t0p" not in prompt
+    with pytest.raises(UserError, match="only with --names"):
+        ask(path, "Who owns A?", dry_run=True, attribute="owner")
+
+
+def test_a_reply_to_routed_messages_is_read_and_checked(roads):
+    messages = copy.deepcopy(
+        routed_messages(roads, "Cheapest way from Depot to Store 7?", trf="set")
+    )
+    good, bad = messages.read("<answer>0->3->5->4</answer>"), messages.read("<answer>0->4</answer>")
+    assert good.verified and good.path == ("Depot", "Old Town", "Market", "Store 7")
+    assert bad.reason == "Depot-Store 7 is not an edge" and messages.read(None).correct is False
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        ("<think>It is <answer>node 1</answer>", None),
+        ("<think><answer>node 1</answer></think> It is node 5.", "It is Market."),
+        ("<answer>node 1</answer> No, wait: <answer>node 5</answer>", "Market"),
+    ],
+)
+def test_nothing_drafted_counts_as_a_free_answer(roads, reply, said):
+    assert routed_messages(roads, "Where should a hub go?").read(reply).answer == said
