@@ -53,7 +53,8 @@ HEDGE = re.compile(
 )
 NEGATION = re.compile(
     r"\b(?:not?|cannot|never|neither|nor|none|nothing|impossible|unable|unknown|undefined|invalid"
-    r"|incorrect|wrong|fails?|unreachable|disconnected|undetermined)\b|n't"
+    r"|incorrect|wrong|fails?|unreachable|disconnected|undetermined|n/a|indeterminate"
+    r"|insufficient)\b|n't"
 )
 _ASIDE = re.compile(r" ?\((?! ?(?:or|maybe|perhaps|possibly)\b)(?=[^()a-z+=]*+[a-z+=])[^()]*+\)")
 _INFERENCE = re.compile(r"(?:[,;]| ?-) (?:and )?(?=(?:so(?! far)|thus|hence|therefore)\b)")

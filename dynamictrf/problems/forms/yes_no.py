@@ -17,8 +17,8 @@ _VERDICT = re.compile(rf"(?<!not )(?<!n't )\b{_WORD}")
 _OPENER = (
     r"\W*+(?:(?:a:|so|thus|hence|therefore|actually|wait|overall|consequently|indeed|clearly"
     r"|(?:in )?(?:conclusion|summary|short)|(?:verdict|result|output|response)(?::| is)|because"
-    r"|since|i(?: would|'d)? (?:say|think|believe)|(?:we|i) (?:can )?(?:conclude|see|find)"
-    r"(?: that)?"
+    r"|since|i(?: would|'d)? (?:say|think|believe)"
+    r"|(?:(?:after|from|by)(?: [a-z]++){1,4}? )?(?:we|i) (?:can )?(?:conclude|see|find)(?: that)?"
     r"|(?:(?:this|that|which) (?:means|shows)|meaning)(?: that)?)\W++)*+"
 )
 _LEADING = re.compile(rf"{_OPENER}{_WORD}(?:(?:/|,? (?:or|and) |, (?:wait|actually),? ){_WORD})?")
