@@ -200,9 +200,7 @@ class AnthropicBatches:
                 raise self._failures.no_batches() from None
         return words(self._document(response, "id")["id"])
 
-    async def find(
-        self, tag: str, since: float, calls: int = 0, known: Collection[str] = ()
-    ) -> str | None:
+    async def find(self, tag: str, since: float, calls: int, known: Collection[str]) -> str | None:
         """Any job of this size and time may be the one, until its results show otherwise."""
         found = None
         for batch in await self._made_since(since - CLOCKS_DIFFER_S):

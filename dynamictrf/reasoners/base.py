@@ -166,9 +166,7 @@ class BatchService(Protocol):
         """Start a job, and return its id. Creating twice buys twice."""
         ...
 
-    async def find(
-        self, tag: str, since: float, calls: int = 0, known: Collection[str] = ()
-    ) -> str | None:
+    async def find(self, tag: str, since: float, calls: int, known: Collection[str]) -> str | None:
         """The id of the job with this tag, if one was created at about `since` or later, or else
         `UNDECIDED`. It holds this many `calls`, and is none of the `known` jobs."""
         ...

@@ -131,8 +131,9 @@ class Failures:
             return CallError(Fault.SETUP, f"TLS with {where} failed: {reason}\n{advice}")
         if _while_connecting(error):
             return self._unsent(reason)
+        written = not any(isinstance(c, aiohttp.ClientConnectionResetError) for c in causes)
         return CallError(
-            Fault.TRANSIENT, f"The connection to {where} broke: {reason}", maybe_billed=True
+            Fault.TRANSIENT, f"The connection to {where} broke: {reason}", maybe_billed=written
         )
 
     def silent(self, error: TimeoutError) -> CallError:
@@ -206,12 +207,15 @@ class Failures:
 
     def _unsent(self, reason: str) -> CallError:
         where = endpoint(self.model)
-        proxies, address = getproxies(), urlsplit(where)
-        proxied = address.scheme in proxies and not proxy_bypass(address.netloc)
-        advice = "Check that the server is running, and model.base_url." + f" {_PROXY}" * proxied
+        advice = "Check that the server is running, and model.base_url." + self._proxy_advice()
         return CallError(
             Fault.TRANSIENT, f"Cannot connect to {where}: {reason}\n{advice}", unsent=True
         )
+
+    def _proxy_advice(self) -> str:
+        address = urlsplit(endpoint(self.model))
+        proxied = address.scheme in getproxies() and not proxy_bypass(address.netloc)
+        return f" Calls go through a proxy. {_PROXY}" if proxied else ""
 
     def _diagnose(self, status: int, text: str) -> tuple[Fault, str]:
         name = self.model.name
@@ -243,7 +247,7 @@ class Failures:
                 "Check model.name and model.base_url."
             )
         if status in (401, 403) or _BAD_KEY.search(text):
-            return Fault.SETUP, self._key_advice()
+            return Fault.SETUP, self._key_advice() + (self._proxy_advice() if status == 403 else "")
         if status == 407:
             return Fault.SETUP, _PROXY
         if status < 400 or status in (405, 410):

@@ -228,9 +228,7 @@ class GeminiBatches:
             )
         return self._failures.identifier(job, "name")
 
-    async def find(
-        self, tag: str, since: float, calls: int = 0, known: Collection[str] = ()
-    ) -> str | None:
+    async def find(self, tag: str, since: float, calls: int, known: Collection[str]) -> str | None:
         """The list comes in no promised order, so all of it is read."""
         config = types.ListBatchJobsConfig(page_size=100)
         with classified(self._failures):

@@ -225,6 +225,9 @@ class OpenAIReasoner(StreamingReasoner):
         except UncountedError:
             if not chunks or self._streams:
                 raise
+            if "usage" in chunks[0]:  # It knows `stream_options`, so asking again may not help.
+                self._streams = False
+                raise
             raise self._stop_streaming() from None
         if prompt_was_cut(message.text, reply.input_tokens):
             await self._refuse_if_cut(message, reply, document)
@@ -232,6 +235,7 @@ class OpenAIReasoner(StreamingReasoner):
 
     async def close(self) -> None:
         await self._client.close()
+        await self._http.aclose()
 
     async def _post(self, body: bytes) -> httpx2.Response:
         """Building a request takes the SDK a third of a call's CPU, and only the body differs.
@@ -248,8 +252,13 @@ class OpenAIReasoner(StreamingReasoner):
             stream=True,
             stream_cls=openai.AsyncStream[object],
         )
-        self._first = response.request
-        response.request.headers.pop("Content-Length")
+        if not self._first:
+            self._first = response.request
+            response.request.headers.pop("Content-Length")
+            # It promises to keep the connection, and hangs up after a stream, under the next call.
+            if response.headers.get("Server") == "llama.cpp":
+                response.request.headers["Connection"] = "close"
+                self._http = http_client(self._model)
         return cast(httpx2.Response, response)
 
     def _stop_streaming(self) -> CallError:
@@ -335,9 +344,7 @@ class OpenAIBatches:
             )
         return self._failures.identifier(batch, "id")
 
-    async def find(
-        self, tag: str, since: float, calls: int = 0, known: Collection[str] = ()
-    ) -> str | None:
+    async def find(self, tag: str, since: float, calls: int, known: Collection[str]) -> str | None:
         """Only a list read to its end, or far enough back, shows that there is no such job."""
         cursor: dict[str, str] = {}
         while True:

@@ -79,9 +79,8 @@ def test_a_refused_temperature_is_named(api):
 
 
 def test_a_reply_with_no_counts_is_not_asked_again(api):
-    api.server.fault = lambda call: "no_usage" if call.number else None
-    _, error = api.ask_in_turn(2)
-    assert (error.fault, error.maybe_billed, len(api.server.calls)) == (Fault.PROMPT, True, 2)
+    error = failure(api.answering("no_usage"))
+    assert (error.fault, error.maybe_billed, len(api.server.calls)) == (Fault.PROMPT, True, 1)
     assert "no token usage" in str(error)
 
 

@@ -172,7 +172,9 @@ def openai_events(reply, usage=True):
             deltas += [{field: piece} for piece in _pieces(choice["message"][field])]
         events += [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
         events += [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]
-    events = [head | {"choices": [choice], "usage": None} for choice in events]
+    events = [
+        head | {"choices": [choice]} | ({"usage": None} if usage else {}) for choice in events
+    ]
     if usage and "usage" in reply:
         events.append(head | {"choices": [], "usage": reply["usage"]})
     return [*events, "[DONE]"]
