@@ -197,7 +197,7 @@ def _joined(chunks: list[Any], failures: Failures) -> Document:
             delta["refusal"] for delta in others if type(delta.get("refusal")) is str
         ),
     }
-    named = next((chunk for chunk in chunks if chunk.get("model")), {})
+    named: Document = next((chunk for chunk in chunks if chunk.get("model")), {})
     choices = [{"message": message, "finish_reason": reason}] if texts else []
     return named | {"choices": choices, "usage": usage}
 
