@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from dynamictrf.storage.folder import Folder
 
-COLUMNS = ["request", "sample", "served_model", "endpoint", "picture"]
+COLUMNS = ["request", "sample", "served_model", "endpoint", "picture", "created_at"]
 COLUMNS += ["input_tokens", "output_tokens", "reasoning_tokens"]
 
 _GROUP_ROWS = 1024
@@ -26,7 +26,7 @@ RowGroup = tuple[str, int]  # a part's name, and the number of a row group in it
 class Index:
     def __init__(self) -> None:
         self.parts: dict[str, int] = {}  # the size of each that is indexed
-        self.served_models: set[str] = set()
+        self.served_models: dict[str, int] = {}  # each one's first reply, in microseconds
         self.endpoints: set[str] = set()
         self.most_written = self.most_read_with_picture = 0
         self.unsaved_parts = 0
@@ -64,8 +64,8 @@ class Index:
             "row_groups": self._row_groups,
             "firsts": [keys[at].as_py() for at in starts],
             "lasts": [keys[min(at + _GROUP_ROWS, len(keys)) - 1].as_py() for at in starts],
-            "served_models": sorted(self.served_models),
-            "endpoints": sorted(self.endpoints),
+            "served_models": self.served_models,
+            "endpoints": list(self.endpoints),
             "most": [self.most_written, self.most_read_with_picture],
         }
         out = io.BytesIO()
@@ -104,7 +104,12 @@ class Index:
         """The collections are replaced, not changed, since other threads may be reading them."""
         import pyarrow.compute as pc
 
-        self.served_models = self.served_models | set(table["served_model"].unique().to_pylist())
+        served = dict(self.served_models)
+        times = table["created_at"].cast(pa.int64())
+        for name in table["served_model"].unique():
+            first = pc.min(times.filter(pc.equal(table["served_model"], name))).as_py() or 0
+            served[name.as_py()] = min(first, served.get(name.as_py(), first))
+        self.served_models = served
         self.endpoints = self.endpoints | set(table["endpoint"].unique().to_pylist())
         written = pc.add(table["output_tokens"], table["reasoning_tokens"])
         read = table["input_tokens"].filter(table["picture"].is_valid())
@@ -114,7 +119,7 @@ class Index:
     def _open(self, data: bytes) -> None:
         self._saved = pq.ParquetFile(pa.BufferReader(data))
         facts = json.loads(self._saved.metadata.metadata[b"index"])
-        self.parts, self.served_models = facts["parts"], set(facts["served_models"])
+        self.parts, self.served_models = facts["parts"], facts["served_models"]
         self.endpoints = set(facts["endpoints"])
         self.most_written, self.most_read_with_picture = facts["most"]
         self._row_groups = [(part, number) for part, number in facts["row_groups"]]

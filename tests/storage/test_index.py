@@ -66,3 +66,11 @@ def test_a_look_up_does_not_import_pandas(study, calls):
     )
     arguments = study.experiment.store, study.ws.cache.shelf, calls[0][0]
     subprocess.run([sys.executable, "-c", code, *arguments], check=True)
+
+
+def test_a_saved_index_knows_when_each_served_model_first_answered(study, calls):
+    study.provider.served_model = "a-later-one"
+    study.set(probe={"k": 4}).buy()
+    for _ in range(2):  # from the parts, and then from what that saved
+        firsts = study.ws.cache.index().served_models
+        assert sorted(firsts, key=firsts.get) == ["loopback-vlm", "a-later-one"]
