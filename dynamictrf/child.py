@@ -80,6 +80,10 @@ class Child:
         return reply["result"]
 
     def kill(self) -> None:
+        """With whatever it has started: a forked helper would hold the reply's pipe open."""
+        if os.name == "posix" and self._popen.returncode is None:
+            with suppress(OSError):
+                os.killpg(self._popen.pid, signal.SIGKILL)
         self._popen.kill()
 
     def close(self) -> None:

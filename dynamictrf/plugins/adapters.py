@@ -1,8 +1,10 @@
 """A plug-in's entries as a problem, a text form and a graph family like our own."""
 
-from contextlib import suppress
+import re
+from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
+from string import Formatter
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +14,7 @@ from dynamictrf.problems.base import NoAnswerError, Problem
 from dynamictrf.problems.families import Family
 from dynamictrf.problems.forms import Form, Namer, NodeSet, Number, Path, YesNo, same_number
 from dynamictrf.problems.graphs import unknown_node_fault
+from dynamictrf.problems.phrasings import Asked
 from dynamictrf.question import Question
 from dynamictrf.trfs.escaping import tagless
 from dynamictrf.trfs.shown import Graph
@@ -25,14 +28,21 @@ if TYPE_CHECKING:
 _KINDS = {
     "bool": ("yes_no", "a bool"),
     "number": ("number", "a number"),
-    "list": ("path", "a list"),
+    "list": ("sequence", "a list"),
     "set": ("nodes", "a set"),
+}
+# What the wording file lacks. A list may be empty, and a plug-in names no algorithm.
+_WORDING = {
+    "answer_format": "Put the nodes in tags, in order, in this form: <answer>0->1->3</answer>, "
+    "or <answer>none</answer> if there are none.",
+    "algorithm": "Choose a standard graph algorithm that answers the question, and follow it.",
 }
 _ROUNDED_DIGITS = 3  # A fraction may be given to this many significant digits, or more.
 
 
 class PluginProblem(Problem[Any]):
-    """The solver's first result sets the form of the answer."""
+    """The solver's first result sets the answer's form. So it has none until a question has been
+    solved or validated, which every question is before it is shown or graded."""
 
     loops = True
 
@@ -40,10 +50,9 @@ class PluginProblem(Problem[Any]):
         self.entry, facts = entry, entry.facts
         self.directed, self.weighted = facts["directed"], facts["weighted"]
         self.required = tuple(facts["named"])
-        self.wording = MappingProxyType({"question": facts["wording"]})
+        self.wording = MappingProxyType(_WORDING | {"question": facts["wording"]})
         self.reading = facts["wording"]
-        self.last_refusal = ""
-        self._kind: str | None = None
+        self._kind = ""
 
     @cached_property
     def form(self) -> Form[Any]:  # type: ignore[override]
@@ -53,11 +62,11 @@ class PluginProblem(Problem[Any]):
             "list": Path(single=True),
             "set": NodeSet(),
         }
-        return forms[self._known_kind]
+        return forms[self._kind]
 
     @property
     def answer_format(self) -> str:  # type: ignore[override]
-        return _KINDS[self._known_kind][0]
+        return _KINDS[self._kind][0]
 
     @property
     def answers(self) -> Any:  # type: ignore[override]
@@ -68,20 +77,24 @@ class PluginProblem(Problem[Any]):
     def wording_key(self, question: Question) -> str:
         return ""  # A plug-in's name may be one of the wording's other keys.
 
+    def validate(self, question: Question, name: Namer = str) -> None:
+        super().validate(question, name)
+        if not self._kind:
+            self.solution(question)
+
     def solution(self, question: Question, name: Namer = str) -> Any:
         found, place = self.entry.remembered("solve", **self._asked(question)), self._place
         if "none" in found:
-            self.last_refusal = found["none"]
-            raise NoAnswerError(f"{place} has no answer on this graph: {found['none']}.")
+            raise NoAnswerError(found["none"])
         self._kind = self._kind or found["form"]
         if found["form"] != self._kind:
-            first, second = _KINDS[self._known_kind][1], _KINDS[found["form"]][1]
+            first, second = _KINDS[self._kind][1], _KINDS[found["form"]][1]
             raise UserError(
                 f"{place} returned {first} for one graph and {second} for another. Return one "
                 "kind, or None where a graph has no answer."
             )
-        if self.entry.facts["checks"] and not self._accepts(question, found["value"]):
-            raise UserError(f"{place} has a check that refuses its solver's own {found['value']}.")
+        if self.entry.facts["checks"] and (refusal := self._refusal(question, found["value"])):
+            raise UserError(f"{place} refuses its solver's own answer {found['value']}: {refusal}.")
         return found["value"]
 
     def solve(self, question: Question, name: Namer = str) -> str:
@@ -96,7 +109,7 @@ class PluginProblem(Problem[Any]):
             return fault
         right = self.solution(question)
         if self.entry.facts["checks"]:
-            return None if self._accepts(question, given) else "the task's check refuses it"
+            return self._refusal(question, given)
         if given == right or (self._kind == "number" and _rounds_to(right, given)):
             return None
         return f"the answer is {self.form.spell(right, name)}"
@@ -110,6 +123,24 @@ class PluginProblem(Problem[Any]):
             return float(nodes) ** -max(1, len(right) - len(self.required))
         return 0.5 if self._kind == "bool" else 0.5**nodes
 
+    def nodes_in_wording(self, text: str) -> dict[str, str] | None:
+        """Case, the closing mark and the word "node" before a name are free."""
+        pattern = ""
+        for words, role, *_ in Formatter().parse(" ".join(self.entry.facts["wording"].split())):
+            pattern += re.escape(words.replace("’", "'"))
+            if role:
+                pattern = re.sub(r"(?i)\b(node|vertex)\\ $", r"(?:\1 )?", pattern)
+                pattern += f"(?P={role})" if f"(?P<{role}>" in pattern else f"(?P<{role}>.+?)"
+        pattern = re.sub(r"\\[?.]$", "", pattern)
+        found = re.fullmatch(f"{pattern}[ ?.]*", text, re.IGNORECASE)
+        return found.groupdict() if found else None
+
+    def posed(self, question: Question, asked: Asked) -> Question:
+        if asked.graph.directed or not self.directed:
+            return question
+        back: list[Any] = [(v, u, *weight) for u, v, *weight in question.edges if u != v]
+        return replace(question, edges=(*question.edges, *back))
+
     def printed(self, question: Question, value: Any, name: Namer, *, right: bool) -> str:
         if self._kind == "list" and value:
             return super().printed(question, value, name, right=right)
@@ -119,28 +150,10 @@ class PluginProblem(Problem[Any]):
     def _place(self) -> str:
         return f"{self.entry.facts['place']}: The task {self.entry.name!r}"
 
-    @property
-    def _known_kind(self) -> str:
-        """Where nothing has been solved yet, small graphs show the kind."""
-        for nodes in range(4, 40):
-            if self._kind is not None:
-                break
-            size = 4 + nodes % 6
-            edges = tuple(
-                (u, v, 1)
-                for v in range(size)
-                for u in range(v)
-                if (u + 1) * v % (1 + nodes // 10) == 0
-            )
-            with suppress(NoAnswerError):
-                self.solution(Question(self.entry.name, size, edges, 0, size - 1))
-        if self._kind is None:
-            raise NoAnswerError(f"{self._place} has no answer on any graph that was tried.")
-        return self._kind
-
-    def _accepts(self, question: Question, given: Any) -> bool:
-        fields = self._asked(question)
-        return bool(self.entry.remembered("check", **fields, form=self._kind, given=given))
+    def _refusal(self, question: Question, given: Any) -> str | None:
+        fields = self._asked(question) | {"form": self._kind, "given": given}
+        refusal: str | None = self.entry.remembered("check", **fields)
+        return refusal
 
     def _asked(self, question: Question) -> dict[str, Any]:
         edges = [
@@ -182,7 +195,9 @@ def family(entry: Entry) -> Family:
     def make(nodes: int, seed: int) -> "nx.Graph[int]":
         import networkx as nx
 
-        found = entry.call("family", nodes=nodes, seed=seed) or {"nodes": 0, "edges": []}
+        found = entry.call("family", nodes=nodes, seed=seed)
+        if "none" in found:
+            raise NoAnswerError(found["none"])
         graph: nx.Graph[int] = nx.empty_graph(found["nodes"])
         graph.add_edges_from(map(tuple, found["edges"]))
         return graph

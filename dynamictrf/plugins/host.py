@@ -29,6 +29,7 @@ _TABLES = ("PROBLEMS", "TEXTS", "FAMILIES")
 _NAME = re.compile(r"\w[\w-]{0,59}")
 _LIBRARIES = [Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib")]
 _OURS = Path(__file__).parents[1]
+_NOISE = 1e-12  # An eigenvalue of 0 comes as 4e-16.
 
 
 class Host:
@@ -39,8 +40,8 @@ class Host:
 
     def __call__(self, action: str, **fields: Any) -> object:
         # A text that differed from run to run would be bought anew each time.
-        random.seed(0)
-        np.random.seed(0)
+        random.seed(seed := fields.get("seed", 0))
+        np.random.seed(seed)
         return getattr(self, action)(**fields)
 
     def load(self, plugin: str, is_file: bool) -> dict[str, Any] | None:
@@ -55,28 +56,33 @@ class Host:
         return offered | {"files": self._sources(module)}
 
     def solve(self, name: str, graph: dict[str, Any], ends: dict[str, int]) -> dict[str, Any]:
-        place, shown = self._places["PROBLEMS", name], _networkx(graph)
+        """The answer and its `form`, or else why there is `none`."""
+        place, what = self._places["PROBLEMS", name], f"The task {name!r} has no answer"
         with self._blamed(place, f"The solver of {name!r} failed"):
             try:
-                result = self._entries["PROBLEMS"][name].solve(shown, **ends)
+                result = self._entries["PROBLEMS"][name].solve(_networkx(graph), **ends)
             except nx.NetworkXException as error:
-                return {"none": f"{type(error).__name__}: {error}"}
+                return {"none": self._described(error, place, what)}
+            if result is None:
+                return {"none": f"{place}: {what}: its solver returned None."}
             return _answer(result, graph["nodes"])
 
     def check(
         self, name: str, graph: dict[str, Any], ends: dict[str, int], form: str, given: Any
-    ) -> bool:
-        value = {"set": set, "bool": lambda word: word == "yes"}.get(form, lambda same: same)(given)  # type: ignore[operator]
-        with self._blamed(
-            self._places["PROBLEMS", name], f"The check of {name!r} failed on {value!r}"
-        ):
+    ) -> str | None:
+        """Why the answer is refused, if it is."""
+        value = set(given) if form == "set" else given == "yes" if form == "bool" else given
+        # A check is written with right answers in mind, and no reply may stop the grading.
+        stumbles = Exception if given == [] else (nx.NetworkXException, LookupError)
+        place = self._places["PROBLEMS", name]
+        with self._blamed(place, f"The check of {name!r} failed on {value!r}"):
             try:
                 verdict = self._entries["PROBLEMS"][name].check(_networkx(graph), value, **ends)
-            except nx.NetworkXException:  # such as the weight of a path that is none
-                return False
-            if not isinstance(verdict, bool | np.bool_):
+            except stumbles as error:
+                return f"the task's check raised {_named(error)}"
+            if verdict and not isinstance(verdict, bool | np.bool_):
                 raise TypeError(f"it must return a bool, not {_brief(verdict)}")
-        return bool(verdict)
+        return None if verdict else "the task's check refuses it"
 
     def text(self, name: str, graph: dict[str, Any]) -> str:
         with self._blamed(self._places["TEXTS", name], f"The text form {name!r} failed"):
@@ -85,14 +91,16 @@ class Host:
                 raise TypeError(f"it must return a str, not {_brief(text)}")
             return text.encode().decode()
 
-    def family(self, name: str, nodes: int, seed: int) -> dict[str, Any] | None:
-        with self._blamed(self._places["FAMILIES", name], f"The family {name!r} failed"):
+    def family(self, name: str, nodes: int, seed: int) -> dict[str, Any]:
+        """The graph's `nodes` and `edges`, or else why there is `none`."""
+        place, what = self._places["FAMILIES", name], f"The family {name!r} has no graph"
+        with self._blamed(place, f"The family {name!r} failed on {nodes} nodes"):
             try:
                 graph = self._entries["FAMILIES"][name](nodes, seed)
-            except nx.NetworkXException:  # It has no graph of this size.
-                return None
+            except nx.NetworkXException as error:
+                return {"none": self._described(error, place, what)}
             if graph is None:
-                return None
+                return {"none": f"{place}: {what}: it returned None."}
             if not isinstance(graph, nx.Graph):
                 raise TypeError(f"it must return a networkx graph, not {_brief(graph)}")
         bare = nx.convert_node_labels_to_integers(graph)
@@ -127,14 +135,7 @@ class Host:
         if not isinstance(entries, Mapping):
             raise ChildError(f"{module.__file__}: {table} must be a dict, not {_brief(entries)}.")
         for name, entry in entries.items():
-            code = getattr(entry, "__code__", None)
-            own = code and self._is_plugin(code.co_filename)
-            place = (
-                f"{code.co_filename}, line {code.co_firstlineno}"
-                if code and own
-                else module.__file__
-            )
-            place = entry.place if isinstance(entry, Definition) else place
+            place = self._place_of(entry) or str(module.__file__)
             if not (isinstance(name, str) and _NAME.fullmatch(name)):
                 raise ChildError(f"{place}: The name {name!r} must be letters, digits, _ or -.")
             if not (isinstance(entry, Definition) if table == "PROBLEMS" else callable(entry)):
@@ -142,13 +143,20 @@ class Host:
                 raise ChildError(f"{place}: {table}[{name!r}] must be {kind}.")
             if (table, name) in self._places:
                 raise ChildError(f"{place}: {name!r} is in {self._places[table, name]} too.")
-            self._entries[table][name], self._places[table, name] = entry, str(place)
-            offered[name] = {"place": str(place)}
+            self._entries[table][name], self._places[table, name] = entry, place
+            offered[name] = {"place": place}
             if isinstance(entry, Definition):
                 facts = ("wording", "directed", "weighted", "named")
                 offered[name] |= {fact: getattr(entry, fact) for fact in facts}
                 offered[name]["checks"] = entry.check is not None
         return offered
+
+    def _place_of(self, entry: object) -> str | None:
+        if isinstance(entry, Definition):
+            return entry.place
+        if (code := getattr(entry, "__code__", None)) and self._is_plugin(code.co_filename):
+            return f"{code.co_filename}, line {code.co_firstlineno}"
+        return None
 
     def _sources(self, module: ModuleType) -> list[str]:
         """The module's file, and those beside it that it imports, even inside a function."""
@@ -188,23 +196,25 @@ class Host:
 
     @contextmanager
     def _blamed(self, place: str, what: str) -> Iterator[None]:
-        """Name the plug-in's line that was running, or else `place`."""
         try:
             yield
         except (Exception, SystemExit) as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            own = [f for f in frames if self._is_plugin(f.filename)]
-            own = (
-                own
-                or [f for f in frames if f.name == "<module>" and Path(f.filename).is_file()][:1]
-            )
-            place = f"{own[-1].filename}, line {own[-1].lineno}" if own else place
-            said = str(error)
-            if isinstance(error, SyntaxError) and error.filename:
-                place, said = f"{error.filename}, line {error.lineno}", error.msg
-            raise ChildError(
-                f"{place}: {what}: {type(error).__name__}: {said}".rstrip(": .") + "."
-            ) from None
+            raise ChildError(self._described(error, place, what)) from None
+
+    def _described(self, error: BaseException, place: str, what: str) -> str:
+        """Name the plug-in's line that was running, or else `place`."""
+        if isinstance(error, SyntaxError) and error.filename:
+            return f"{error.filename}, line {error.lineno}: {what}: SyntaxError: {error.msg}."
+        frames = traceback.extract_tb(error.__traceback__)
+        # A package's folder is not known until it has been imported.
+        loading = [f for f in frames if f.name == "<module>" and Path(f.filename).is_file()]
+        if own := [f for f in frames if self._is_plugin(f.filename)] or loading[:1]:
+            place = f"{own[-1].filename}, line {own[-1].lineno}"
+        return f"{place}: {what}: {_named(error)}."
+
+
+def _named(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".rstrip(": .")
 
 
 def _networkx(graph: dict[str, Any]) -> "nx.Graph[Any]":
@@ -222,14 +232,15 @@ def _networkx(graph: dict[str, Any]) -> "nx.Graph[Any]":
 
 
 def _answer(result: Any, nodes: int) -> dict[str, Any]:
-    if result is None:
-        return {"none": "it returned None"}
     if isinstance(result, bool | np.bool_):
         return {"form": "bool", "value": "yes" if result else "no"}
     if isinstance(result, numbers.Real | Decimal):
         if not math.isfinite(result):
             raise ValueError(f"it returned {result}. Return None where a graph has no answer")
-        return {"form": "number", "value": int(result) if result % 1 == 0 else float(result)}  # type: ignore[arg-type]
+        number: Any = result
+        if number % 1:
+            number = 0 if abs(number) < _NOISE else float(f"{float(number):.13g}")
+        return {"form": "number", "value": number if number % 1 else int(number)}
     if not isinstance(result, Set | list | tuple | np.ndarray):
         raise TypeError(
             f"it returned {_brief(result)}. Return a bool, a number, a list or a set of nodes"

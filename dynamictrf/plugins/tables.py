@@ -36,7 +36,7 @@ _TAKEN = {
     },
     "FAMILIES": {*FAMILIES, SAMPLE},
 }
-_SIZES_TRIED = (4, 7, 12, 19, 30)
+_GRAPHS_TRIED = 8
 
 
 class Tables:
@@ -93,7 +93,7 @@ class Tables:
         """Raise unless every plug-in that is listed, or that has been used, is here."""
         if self.absent:
             plugin = self.absent[0]
-            way = "Correct its path" if is_file(plugin) else "Install it, or correct its name"
+            way = "Correct its path" if is_file(plugin) else "Install it, or name its .py file"
             raise UserError(f"The plug-in {plugin} is not on this machine. {way}.")
         for entry in self._used():
             if entry.host is None:
@@ -130,7 +130,9 @@ class Tables:
     def adds_text(self, trf: str) -> bool:
         return trf.rpartition("+")[2] in self._entries["TEXTS"]
 
-    def shapes(self, tasks: Iterable[str], families: Iterable[str]) -> str | None:
+    def shapes(
+        self, tasks: Iterable[str], families: Iterable[str], sizes: tuple[int, int] | None = None
+    ) -> str | None:
         """A digest of what decides a generated set's graphs. A solver does not: see `solved`."""
         problems, made = self._entries["PROBLEMS"], self._entries["FAMILIES"]
         shapes: list[object] = [
@@ -138,11 +140,13 @@ class Tables:
             for task in tasks
             if task in problems
         ]
+        least, most = sizes or (3, 30)
+        tried = [most - (most - least) * step // _GRAPHS_TRIED for step in range(_GRAPHS_TRIED)]
         shapes += [
-            made[name].remembered("family", nodes=nodes, seed=seed)
+            made[name].remembered("family", nodes=nodes, seed=seed).get("edges")
             for name in families
             if name in made
-            for seed, nodes in enumerate(_SIZES_TRIED)
+            for seed, nodes in enumerate(tried)
         ]
         return digest({"shapes": shapes}) if shapes else None
 

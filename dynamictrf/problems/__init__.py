@@ -80,7 +80,7 @@ OWN = Own()
 
 def problem_named(task: str, problems: Problems = PROBLEMS) -> Problem[Any]:
     if task not in problems:
-        raise UserError(unknown("task", task, problems))
+        raise UserError(f"{unknown('task', task, problems)} A plug-in's task needs its plug-in.")
     return problems[task]
 
 

@@ -183,6 +183,10 @@ class Problem(ABC, Generic[Answer]):
 
     # How `ask` poses and prints it.
 
+    def nodes_in_wording(self, text: str) -> dict[str, str] | None:
+        """For a problem with no phrasings: what `text` has for each role, if it is the wording."""
+        return None
+
     def why_unchecked(self, asked: Asked) -> str | None:
         """Why the question must be asked as a free one, if it must."""
         if asked.graph.directed and not self.has_one_way_form:

@@ -2,10 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count, islice, zip_longest
 
-from dynamictrf.console import counted
+from dynamictrf.console import counted, notice
 from dynamictrf.digest import digest
 from dynamictrf.errors import UserError, unknown
 from dynamictrf.problems import PROBE_TASKS, PROBLEMS, Problems, problem_of, with_problem
@@ -19,6 +19,7 @@ MAX_NODES = 200
 _ATTEMPTS = 2000
 _PATIENCE = 40  # draws in search of a rarer answer, or of a graph of the size asked for
 _LARGEST_SHARE = 0.15  # An answer that is no commoner than this is taken at once.
+_LOPSIDED_SHARE, _LOPSIDED_FROM = 0.7, 10
 _OPPOSITE: dict[str | None, str] = {"yes": "no", "no": "yes"}
 
 Drawn = tuple[Question, ...]
@@ -33,6 +34,7 @@ class _Source:
     make: Family
     nodes: tuple[int, int]
     seed: int
+    why_empty: list[str] = field(default_factory=list)  # filled if it gives no question at all
 
 
 def generate(
@@ -69,14 +71,31 @@ def generate(
     for blank, sizes in {blank: _sizes(blank, nodes) for blank in blanks}.items():
         sources = [_Source(blank, name, known_families[name], sizes, seed) for name in families]
         drawn = list(islice(_GENERATORS[version](sources), per_task))
+        empty = {source.family: why for source in sources for why in source.why_empty}
         if len(drawn) < per_task:
             raise UserError(
                 f"Graphs of {sizes[0]} to {sizes[1]} nodes ({', '.join(families)}) gave only "
                 f"{counted(len(drawn), f'distinct {blank.task} question')}, not {per_task:,}. "
                 "Allow more nodes or other families, or ask for fewer questions a task."
+                + "".join(f"\n{why}" for why in dict.fromkeys(empty.values()) if why)
             )
+        for family, why in empty.items():
+            notice(f"The family {family} gave no {blank.task} question. {why}".strip())
+        if blank.plugin:
+            _tell_if_lopsided(drawn)
         questions += drawn
     return questions
+
+
+def _tell_if_lopsided(drawn: Sequence[Question]) -> None:
+    """Our own problems change a graph to suit. A plug-in's can only be drawn again."""
+    for answer, times in Counter(question.answer for question in drawn).most_common(1):
+        if len(drawn) >= _LOPSIDED_FROM and times > _LOPSIDED_SHARE * len(drawn):
+            notice(
+                f"{times:,} of the {len(drawn):,} {drawn[0].task} questions have the answer "
+                f"{answer}, so a model can score well without the graph. Add a family in which "
+                "other answers are common."
+            )
 
 
 def _sizes(blank: Question, nodes: tuple[int, int]) -> tuple[int, int]:
@@ -139,15 +158,20 @@ def _turns(source: _Source) -> Iterator[Drawn]:
 
     def pick(turn: int) -> Drawn:
         rng = SeededRandom(seed=source.seed, task=source.blank.task, turn=turn, family=family)
-        candidates = []
+        candidates, why = [], ""
         for attempt in range(_ATTEMPTS):
-            drawn, balanced = _draw(source, rng, turn, any_size=attempt >= _PATIENCE)
+            try:
+                drawn, balanced = _draw(source, rng, turn, any_size=attempt >= _PATIENCE)
+            except NoAnswerError as error:
+                drawn, balanced, why = (), False, str(error)
             if drawn and seen.isdisjoint(map(_content, drawn)):
                 candidates.append(drawn)
                 if balanced or _is_rare(drawn[0].answer, answers):
                     break
             if candidates and attempt >= _PATIENCE - 1:
                 break
+        if not (turn or candidates):
+            source.why_empty.append(why)
         drawn = min(reversed(candidates), key=lambda each: answers[each[0].answer], default=())
         seen.update(map(_content, drawn))
         answers.update(question.answer for question in drawn)
@@ -176,12 +200,13 @@ def _draw(source: _Source, rng: SeededRandom, turn: int, *, any_size: bool) -> t
     if drawn is None:
         bare = _on_graph(source, nodes, rng)
         least, most = (3, problem.max_nodes or MAX_NODES) if any_size else source.nodes
-        fits = least <= bare.nodes <= most and bare.edges
-        drawn = problem.from_graph(bare, rng, turn) if fits else ()
-    try:
-        solved = tuple(q if q.answer else replace(q, answer=problem.solve(q)) for q in drawn)
-    except NoAnswerError:
-        return (), False
+        if not (least <= bare.nodes <= most and bare.edges):
+            raise NoAnswerError(
+                f"Asked for {nodes} nodes, the family {source.family} gave "
+                f"{counted(bare.nodes, 'node')} and {counted(len(bare.edges), 'edge')}."
+            )
+        drawn = problem.from_graph(bare, rng, turn)
+    solved = tuple(q if q.answer else replace(q, answer=problem.solve(q)) for q in drawn)
     return solved, balanced or len(solved) > 1
 
 

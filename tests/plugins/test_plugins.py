@@ -11,12 +11,14 @@ import pytest
 
 from dynamictrf import UserError, ask
 from dynamictrf.engine.workspace import Workspace
+from dynamictrf.formats.question_files import read_questions
 from dynamictrf.plugins import calls
 from dynamictrf.plugins.tables import Tables
 from dynamictrf.problems.generation import generate
 from dynamictrf.problems.grading import grade
 from dynamictrf.stages.probing import probe_outcomes
 from dynamictrf.stages.questions import probe_questions
+from dynamictrf.trfs.prompts import Presenter
 
 ROOT = Path(__file__).parents[2]
 HEAD = "import networkx as nx\nfrom dynamictrf import problem\n"
@@ -67,8 +69,10 @@ def leaves(question):
     return sum(degree == 1 for _, degree in graph_of(question).degree)
 
 
-def questions_of(file, task, count=4):
-    return generate([task], count, (5, 9), problems=Tables([file]).problems)
+def questions_of(file, task, count=4, families=()):
+    tables = Tables([file])
+    known = {"problems": tables.problems, "known_families": tables.families}
+    return generate([task], count, (5, 9), families=families, **known)
 
 
 def test_the_examples_in_the_docs_run(cli, provider, prefect, tmp_path, monkeypatch):
@@ -194,9 +198,12 @@ def test_an_error_in_a_plugin_names_its_file_and_line(plugin, body, message):
         questions_of(plugin(body), "t", 10)
 
 
-def test_a_solver_that_hangs_is_stopped(plugin, monkeypatch):
+@pytest.mark.parametrize(
+    "work", ["sum(range(10**15))", "(__import__('os').fork(), __import__('time').sleep(3600))"]
+)
+def test_a_solver_that_hangs_is_stopped(plugin, monkeypatch, work):
     monkeypatch.setattr(calls, "CALL_LIMIT_S", 0.5)
-    file = plugin("PROBLEMS = {'t': problem('Q', lambda g: sum(range(10**15)))}")
+    file = plugin(f"PROBLEMS = {{'t': problem('Q', lambda g: {work})}}")
     with pytest.raises(UserError, match=r"mine\.py, line 3: 't' was stopped: it took over 0\.5 s"):
         questions_of(file, "t")
 
@@ -219,6 +226,69 @@ def test_each_kind_of_result_is_graded_in_its_form(plugin, capfd):
     assert grade(pair, f"<answer>{pair.target}->{pair.source}</answer>").correct
     assert not grade(pair, f"<answer>{pair.source}->{pair.target}</answer>").correct
     assert capfd.readouterr().out == ""
+
+
+def test_whatever_gives_no_question_is_named_with_its_cause(plugin, monkeypatch, capsys):
+    monkeypatch.setattr("dynamictrf.problems.generation._ATTEMPTS", 20)
+    file = plugin(
+        "def cuts(g):\n    return set(nx.articulation_points(g))\n"
+        "PROBLEMS = {'cuts': problem('Q', cuts, directed=True), 'one': problem('Q', lambda g: 1)}\n"
+        "FAMILIES = {'dense': lambda nodes, seed: nx.barabasi_albert_graph(nodes, 99),\n"
+        "            'pair': lambda nodes, seed: nx.path_graph(2)}"
+    )
+    with pytest.raises(UserError, match=r"mine\.py, line 4: .*not implemented for directed"):
+        questions_of(file, "cuts")
+    with pytest.raises(UserError, match="the family pair gave 2 nodes and 1 edge"):
+        questions_of(file, "one", families=["pair"])
+    assert len(questions_of(file, "one", 10, ["dense", "tree"])) == 10
+    told = capsys.readouterr().err
+    assert re.search(r"dense gave no one question\. \S*mine\.py, line 6: .*m = 99", told)
+    assert "10 of the 10 one questions have the answer 1" in told
+
+
+def test_no_reply_makes_a_check_stop_the_grading(plugin):
+    file = plugin(
+        "def walks(g, path, source, target):\n"
+        "    steps = [g[u][v] for u, v in zip(path, path[1:])]\n"
+        "    return max(path) >= 0 and steps and (path[0], path[-1]) == (source, target)\n"
+        "PROBLEMS = {'t': problem('{source} {target}?', nx.shortest_path, check=walks)}"
+    )
+    question = questions_of(file, "t")[0]
+    said = ["none", f"{question.source}", f"{question.source}->{question.source}", question.answer]
+    verdicts = [grade(question, f"<answer>{answer}</answer>") for answer in said]
+    assert [verdict.correct for verdict in verdicts] == [False, False, False, True]
+    assert "KeyError" in verdicts[2].reason
+    assert "<answer>none</answer>" in Presenter().prompt(question, "set").text
+    assert Presenter().baseline("algorithmic", question).text.startswith("Choose a standard")
+
+
+def test_a_files_question_is_read_whatever_other_graphs_the_solver_takes(plugin, tmp_path):
+    file = plugin("PROBLEMS = {'t': problem('{target}?', lambda g, target: {*g[50]} - {target})}")
+    row = {"task": "t", "nodes": 51, "edges": [[50, 1], [50, 2]], "target": 1, "answer": "2"}
+    (tmp_path / "q.jsonl").write_text(json.dumps(row))
+    (question,) = read_questions(tmp_path / "q.jsonl", Tables([file]).problems)
+    assert grade(question, "<answer>2</answer>").correct
+
+
+def test_rounding_noise_is_no_part_of_an_answer(plugin):
+    file = plugin(
+        "PROBLEMS = {'zero': problem('Q', lambda g: 0.1 + 0.2 - 0.3),\n"
+        "            'whole': problem('Q', lambda g: 15.999999999999996)}"
+    )
+    assert [questions_of(file, task, 1)[0].answer for task in ("zero", "whole")] == ["0", "16"]
+
+
+def test_a_family_that_ignores_its_seed_still_varies_with_it(plugin):
+    file = plugin("FAMILIES = {'f': lambda nodes, seed: nx.gnp_random_graph(nodes, 0.5)}")
+    make = Tables([file]).families["f"]
+    assert make(9, 1).edges == make(9, 1).edges != make(9, 2).edges
+
+
+def test_a_one_way_task_follows_an_undirected_edge_both_ways(plugged, plugin):
+    hops = "problem('{source} to {target}?', nx.shortest_path_length, directed=True)"
+    plugin(LEAVES + f"PROBLEMS['hops'] = {hops}")
+    answer = ask(nx.path_graph("abcd"), "", plugged.file, task="hops", source="d", target="b")
+    assert answer.verified
 
 
 def test_ask_checks_a_plugins_task(plugged):
