@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dynamictrf.asking.api import Answer, ask, ask_async, routed_messages
+    from dynamictrf.asking.api import Answer, ask, ask_async, ask_many, routed_messages
     from dynamictrf.errors import StoppedError, UserError
     from dynamictrf.plugins.definition import problem
     from dynamictrf.settings import Experiment, load_experiment
@@ -19,6 +19,7 @@ _HOMES = {
     "UserError": "errors",
     "ask": "asking.api",
     "ask_async": "asking.api",
+    "ask_many": "asking.api",
     "load_experiment": "settings",
     "problem": "plugins.definition",
     "routed_messages": "asking.api",
@@ -30,6 +31,7 @@ __all__ = [
     "UserError",
     "ask",
     "ask_async",
+    "ask_many",
     "load_experiment",
     "problem",
     "routed_messages",
