@@ -2,9 +2,10 @@
 
 import pandas as pd
 
+from dynamictrf.evaluation.faults import routed_replies
 from dynamictrf.evaluation.result_grid import Evidence, ResultGrid
 from dynamictrf.evaluation.scorer import KEYS, headings, within
-from dynamictrf.evaluation.table import Cell, Table, number, shaded
+from dynamictrf.evaluation.table import Cell, Table, number, shaded, significant
 
 _BINS = 4
 _MOST_ANSWERS = 10
@@ -105,6 +106,38 @@ def reply_faults(evidence: Evidence) -> Table:
     return Table("replies", "Missing and faulty replies", note, head, [rows], data)
 
 
+def times(evidence: Evidence) -> Table | None:
+    answers = evidence.answers.astype({"seconds": float}).dropna(subset="seconds")
+    if answers.empty:
+        return None
+    groups = {label: answers[answers["trf"] == label] for label in evidence.asked} | {
+        route.method.name: routed_replies(answers, route.choices)
+        for route in evidence.routes
+        if route.method.kind != "alpha"
+    }
+    data = pd.DataFrame(
+        [
+            (name, len(rows), *rows["seconds"].quantile([0.5, 0.95]))
+            for name, rows in groups.items()
+            if len(rows)
+        ],
+        columns=["method", "replies", "median_seconds", "p95_seconds"],
+    )
+    rows = [
+        [Cell(name), Cell(f"{count:,}"), *(Cell(significant(value)) for value in seconds)]
+        for name, count, *seconds in data.itertuples(index=False)
+    ]
+    note = (
+        "Seconds from sending a call to its whole reply, under the load of the run that bought it."
+    )
+    if evidence.queued:
+        note += " A local model's calls wait for each other, and that wait is included."
+    if len(answers) < len(evidence.answers):
+        note += " Replies from batches have no time, and are left out."
+    head = ["", "timed replies", "median", "95th percentile"]
+    return Table("time", "Seconds for an answer", note, head, [rows], data)
+
+
 def costs(result_grid: ResultGrid) -> Table:
     measures = ["input_tokens", "output_tokens", "reasoning_tokens", "cost_usd"]
     means = pd.DataFrame({measure: result_grid.measures[measure].mean() for measure in measures})
@@ -118,7 +151,7 @@ def costs(result_grid: ResultGrid) -> Table:
             [
                 Cell(str(method)),
                 *(Cell(number(row[measure], ",.1f")) for measure in measures[:3]),
-                Cell(number(1000 * row["cost_usd"], ",.2f")),
+                Cell(significant(1000 * row["cost_usd"])),
             ]
             for method, row in means.loc[group].iterrows()
         ]
@@ -128,7 +161,7 @@ def costs(result_grid: ResultGrid) -> Table:
     data = means.loc[[method for group in groups for method in group]]
     note = (
         "Mean tokens for one answer, over all the evaluation questions. Dollars are at the prices "
-        "paid; a model with no price has none."
+        "paid, or for a reply that was bought with no price set, at today's."
     )
     head = ["", "input", "visible output", "reasoning", "$ for 1,000 answers"]
     return Table("cost", "Cost", note, head, blocks, data.rename_axis("method").reset_index())

@@ -11,7 +11,7 @@ import matplotlib as mpl
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from dynamictrf.evaluation.methods import DEFAULT_TRF
 from dynamictrf.evaluation.result_grid import Evidence
@@ -51,7 +51,7 @@ def trade_off(evidence: Evidence, results: pd.DataFrame) -> Chart | None:
     alphas = {r.method.name: r.alpha for r in evidence.routes if r.method.kind == "alpha"}
     path = rows[rows.index.isin(list(alphas))]
     svg = io.BytesIO()
-    with _axes(svg, "mean tokens", "accuracy (%)") as axes:
+    with _axes(svg, f"mean {evidence.counted}", "accuracy (%)") as axes:
         for kind, marker in _MARKERS.items():
             for place, (name, row) in enumerate(points[points["kind"] == kind].iterrows()):
                 colour = _COLOURS[place % len(_COLOURS)]
@@ -67,7 +67,7 @@ def trade_off(evidence: Evidence, results: pd.DataFrame) -> Chart | None:
     note = "Means over tasks; up and to the left is better."
     if not path.empty:
         note += " The line follows the router as a higher alpha trades accuracy for brevity."
-    return Chart("Accuracy against tokens", note, svg.getvalue())
+    return Chart(f"Accuracy against {evidence.counted}", note, svg.getvalue())
 
 
 def learning(curve: pd.DataFrame) -> Chart:
@@ -81,6 +81,27 @@ def learning(curve: pd.DataFrame) -> Chart:
         "flat, buying more replies is unlikely to help."
     )
     return Chart("Learning curve", note, svg.getvalue())
+
+
+def across_versions(history: pd.DataFrame, counted: str, note: str) -> Chart:
+    panels = {
+        "accuracy (%)": 100 * history[["accuracy", "accuracy_low", "accuracy_high"]],
+        f"mean {counted}": history[["tokens", "tokens_low", "tokens_high"]],
+        "dollars for 1,000 answers": 1000 * history[["usd_per_answer"]],
+    }
+    panels = {label: frame for label, frame in panels.items() if frame.notna().any(axis=None)}
+    svg = io.BytesIO()
+    with _figure(svg, height=2.8) as figure:
+        for place, (label, frame) in enumerate(panels.items(), 1):
+            axes = figure.add_subplot(1, len(panels), place, xlabel="version", ylabel=label)
+            value, *ends = frame.to_numpy().T
+            axes.plot(history["version"], value, "o-", color=_COLOURS[0])
+            if ends:
+                axes.vlines(history["version"], ends[0], ends[1], color=_COLOURS[0], alpha=0.4)
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+            axes.margins(x=0.1)
+            axes.set_ylim(0, 1.08 * frame.max().max() or 1)
+    return Chart("Accuracy, length and cost by version", note, svg.getvalue())
 
 
 def _logarithmic(axes: Axes) -> None:
@@ -100,10 +121,16 @@ def _label_alphas(axes: Axes, path: pd.DataFrame) -> None:
 
 @contextmanager
 def _axes(svg: io.BytesIO, x: str, y: str) -> Iterator[Axes]:
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # A name in another script.
-        figure = Figure(figsize=(9, 4.2), layout="constrained")
+    with _figure(svg, height=4.2) as figure:
         axes = figure.add_subplot(xlabel=x, ylabel=y)
         yield axes
         figure.legend(loc="outside right upper", ncols=1 + (len(axes.lines) - 1) // 21)
+
+
+@contextmanager
+def _figure(svg: io.BytesIO, height: float) -> Iterator[Figure]:
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # A name in another script.
+        figure = Figure(figsize=(9, height), layout="constrained")
+        yield figure
         figure.savefig(svg, format="svg", metadata={"Date": None})

@@ -1,6 +1,6 @@
 """The ways of answering a question that the tables compare, the baselines among them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -14,7 +14,7 @@ DEFAULT_TRF = "set"
 # What a user could adopt. Hindsight, chance and rules are only yardsticks.
 USABLE: tuple[Kind, ...] = ("trf", "baseline", "router", "transfer")
 
-_SUMMED = ["tokens", "input_tokens", "output_tokens", "reasoning_tokens", "cost_usd"]
+_SUMMED = ["tokens", "input_tokens", "output_tokens", "reasoning_tokens", "cost_usd", "seconds"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,18 @@ NO_GRAPH = Method("no graph", "no_graph")  # Its name is also the label of its c
 
 def router_name(kind: str) -> str:
     return f"{kind} router"
+
+
+def named(method: str) -> str:
+    """A method in a sentence. A TRF is quoted, since its name may be a common word."""
+    if method.endswith(router_name("")) or method.startswith("router of "):
+        return f"the {method}"
+    return f'"{DEFAULT_TRF if method == "plain" else method}"'
+
+
+def listed(names: Sequence[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 @dataclass(frozen=True)
@@ -77,7 +89,7 @@ def label_of(baseline: str) -> str:
 
 
 def fold_chains(replies: pd.DataFrame) -> pd.DataFrame:
-    """Keep each chain's last reply, with the tokens and cost of all of its calls.
+    """Keep each chain's last reply, with the tokens, cost and time of all of its calls.
 
     It counts as cut off if any of them was. A chain that lacks a reply gives no answer.
     """

@@ -1,6 +1,7 @@
 """The report as one HTML file that loads and runs nothing, and its summary as text."""
 
 import base64
+import shutil
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.resources import files
@@ -13,7 +14,7 @@ from dynamictrf.console import counted, printable
 from dynamictrf.evaluation.charts import Chart
 from dynamictrf.evaluation.report import Exchange, Report, Sample, clipped, shrunk
 from dynamictrf.evaluation.score_tables import domain_tables
-from dynamictrf.evaluation.table import Table, markdown_text, to_markdown, to_terminal
+from dynamictrf.evaluation.table import Table, markdown_text, to_columns, to_markdown, to_terminal
 from dynamictrf.evaluation.verdict import Verdict
 
 SAMPLE_BYTES = 7_000_000
@@ -70,28 +71,33 @@ def _data_url(media_type: str, data: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
 
 
+def terminal_width() -> int:
+    return min(max(shutil.get_terminal_size((100, 0)).columns, 60), 120)
+
+
+def wrapped(text: str, width: int, lead: str = "") -> str:
+    return textwrap.fill(
+        lead + printable(text), width, subsequent_indent=" " * len(lead), break_on_hyphens=False
+    )
+
+
 def terminal_summary(verdict: Verdict, results: pd.DataFrame, width: int) -> str:
     """The verdict comes last, where a long output leaves it in view."""
-
-    def wrapped(text: str, lead: str = "") -> str:
-        indent = " " * len(lead)
-        return textwrap.fill(
-            lead + printable(text), width, subsequent_indent=indent, break_on_hyphens=False
-        )
-
     tables = domain_tables(results)
     notes = dict.fromkeys(line for table in tables for line in table.note.split("\n"))
-    remarks = [
-        *(wrapped(warning, "! ") for warning in verdict.warnings),
-        *(wrapped(note, "- ") for note in verdict.notes),
-    ]
+    faults, cautions = verdict.warnings[: verdict.faults], verdict.warnings[verdict.faults :]
+    advice = verdict.table
+    opening = [verdict.headline.upper(), verdict.sentence, verdict.certainty]
     paragraphs = [
         *(f"{table.title}\n\n{to_terminal(table, width)}" for table in tables),
-        "\n".join(map(wrapped, notes)),
-        wrapped(verdict.sentence),
-        "\n".join(remarks),
+        "\n".join(wrapped(note, width) for note in notes),
+        "\n".join(wrapped(note, width, "- ") for note in verdict.notes),
+        *([to_columns(advice, width), wrapped(advice.note, width)] if advice else []),
+        "\n".join(wrapped(line, width) for line in opening if line),
+        "\n".join(wrapped(fault, width, "!! ") for fault in faults),
+        "\n".join(wrapped(caution, width, "! ") for caution in cautions),
     ]
-    return "\n\n".join(paragraphs)
+    return "\n\n".join(filter(None, paragraphs))
 
 
 def markdown_summary(verdict: Verdict, results: pd.DataFrame, location: str) -> str:
@@ -100,5 +106,6 @@ def markdown_summary(verdict: Verdict, results: pd.DataFrame, location: str) -> 
         *(f"- {markdown_text(note)}" for note in verdict.notes),
         f"- The full report: {markdown_text(location)}",
     ]
-    tables = map(to_markdown, domain_tables(results))
-    return "\n\n".join([f"**{markdown_text(verdict.sentence)}**", "\n".join(remarks), *tables])
+    tables = map(to_markdown, filter(None, [verdict.table, *domain_tables(results)]))
+    opening = f"**{markdown_text(verdict.sentence)}** {markdown_text(verdict.certainty)}"
+    return "\n\n".join([f"## {verdict.headline}", opening, "\n".join(remarks), *tables])

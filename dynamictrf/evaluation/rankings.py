@@ -5,12 +5,17 @@ from math import nan
 
 import pandas as pd
 
+from dynamictrf.evaluation.methods import listed
 from dynamictrf.evaluation.scorer import task_title
 from dynamictrf.evaluation.table import Cell, Table, number, percent, shaded
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.trfs.names import has_picture
 
-_GROUPS = ("perceptual", "edge-weighted", "ordered")
+_GROUPS = {
+    "perceptual": "Perceptual tasks can be seen at a glance.",
+    "edge-weighted": "Edge-weighted ones need sums of weights.",
+    "ordered": "Ordered ones ask for a sequence of nodes.",
+}
 
 
 def preference_tables(preferences: Mapping[str, pd.DataFrame]) -> list[Table]:
@@ -19,7 +24,17 @@ def preference_tables(preferences: Mapping[str, pd.DataFrame]) -> list[Table]:
     if ours.empty:
         return []
     others = {other: shares for other, shares in rest if not shares.empty}
-    tables = [_heat_map(ours), _rankings({name: ours} | others)]
+    predicted = [name for name, labelled in preferences.items() if "predicted" in labelled]
+    caveat = (
+        f" The probe of {listed(predicted)} was adaptive and did not ask every question in every "
+        "TRF, so its figures are the outcome router's predictions, which have no ties."
+        if predicted
+        else ""
+    )
+    tables = [
+        _heat_map(ours, caveat if name in predicted else ""),
+        _rankings({name: ours} | others, caveat),
+    ]
     return [*tables, _agreement(ours, others)] if others else tables
 
 
@@ -43,7 +58,7 @@ def _shares(labelled: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["kind", "task", "trf", "share", "questions"])
 
 
-def _heat_map(shares: pd.DataFrame) -> Table:
+def _heat_map(shares: pd.DataFrame, caveat: str) -> Table:
     def row(kind: str, task: str, rows: pd.DataFrame) -> list[Cell]:
         means = rows.groupby("trf", sort=False)["share"].mean()
         count = rows.drop_duplicates("task")["questions"].sum()
@@ -60,11 +75,12 @@ def _heat_map(shares: pd.DataFrame) -> Table:
         "The percentage of probe questions on which each TRF has the highest GRE. Ties count for "
         "each TRF, and a question that no TRF got right counts for none."
     )
+    note += caveat + "".join(f" {_GROUPS[k]}" for k in shares["kind"].unique() if k in _GROUPS)
     head = ["kind", "task", *shares["trf"].unique(), "questions"]
     return Table("preferences", "Preferred TRFs", note, head, blocks, shares, words=2)
 
 
-def _rankings(models: Mapping[str, pd.DataFrame]) -> Table:
+def _rankings(models: Mapping[str, pd.DataFrame], caveat: str) -> Table:
     frames = [shares.assign(model=name) for name, shares in models.items()]
     data = pd.concat(frames, ignore_index=True)
     data["rank"] = data.groupby(["model", "task"])["share"].rank("min", ascending=False)
@@ -93,8 +109,7 @@ def _rankings(models: Mapping[str, pd.DataFrame]) -> Table:
         "alpha. Those with a picture are bold, and those never preferred are left out."
     )
     head = ["kind", "task", "experiment", *map(str, range(1, places + 1))]
-    title = "Rankings (Tables 2 and A11)"
-    return Table("rankings", title, note, head, blocks, data, words=len(head))
+    return Table("rankings", "Rankings", note + caveat, head, blocks, data, words=len(head))
 
 
 def _agreement(ours: pd.DataFrame, others: Mapping[str, pd.DataFrame]) -> Table:
@@ -120,7 +135,7 @@ def _agreement(ours: pd.DataFrame, others: Mapping[str, pd.DataFrame]) -> Table:
         "both probed. There is none where either model ranks them all alike."
     )
     head = ["against", "kind", "task", "shared TRFs", "correlation"]
-    title = "Do the models agree? (Appendix C)"
+    title = "Do the models agree?"
     return Table("agreement", title, note, head, blocks, data, words=3)
 
 

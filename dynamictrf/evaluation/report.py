@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import zip_longest
 
 import pandas as pd
@@ -11,23 +11,55 @@ from PIL import Image
 
 from dynamictrf.evaluation import breakdowns, charts
 from dynamictrf.evaluation.charts import Chart
-from dynamictrf.evaluation.methods import router_name
+from dynamictrf.evaluation.decision import LOOKUP, default_method
+from dynamictrf.evaluation.methods import DEFAULT_TRF, HONEST_IDEAL, IDEAL, router_name
 from dynamictrf.evaluation.rankings import preference_tables
-from dynamictrf.evaluation.result_grid import Evidence, ResultGrid, build_result_grid, right_answer
+from dynamictrf.evaluation.result_grid import (
+    GUESS_TOKENS,
+    Evidence,
+    ResultGrid,
+    build_result_grid,
+    right_answer,
+)
 from dynamictrf.evaluation.score_tables import (
     alpha_gains,
     router_gains,
     score_tables,
     transfer_gains,
 )
-from dynamictrf.evaluation.scorer import Scope, Scorer, headings, within
-from dynamictrf.evaluation.table import Cell, Table, number, to_latex, to_markdown
-from dynamictrf.evaluation.verdict import LOOKUP, Verdict, default_method, judge
+from dynamictrf.evaluation.scorer import Scope, Scorer, headings, read_estimate, within
+from dynamictrf.evaluation.table import (
+    Cell,
+    Table,
+    interval,
+    number,
+    percent,
+    significant,
+    to_latex,
+    to_markdown,
+)
+from dynamictrf.evaluation.verdict import Verdict, judge
 from dynamictrf.question import Question
+from dynamictrf.trfs.names import has_picture
+from dynamictrf.trfs.texts import TEXTS
 
 QUESTIONS_A_TASK = 2
 _LONGEST_TEXT = 6000
 _WIDEST_PICTURE = 768
+
+_ROUTERS = {
+    "lookup": "takes one TRF for each task",
+    "outcome": "picks a TRF for each question, from its task and its graph's size and shape",
+    "encoder": "picks a TRF for each question, with a small language model",
+}
+_TEXTS = {
+    "set": "the edges as text, one after another",
+    "list": "each node with its neighbours, as text",
+    "matrix": "the adjacency matrix, as text",
+    "incident": "a sentence for each node",
+    "edge_list": "a line of text for each edge",
+    "triples": "a line of subject, relation and object for each edge",
+}
 
 Part = Table | Chart | str
 
@@ -108,6 +140,10 @@ class Report:
             part for parts in self.sections.values() for part in parts if isinstance(part, Table)
         ]
 
+    @property
+    def glossary(self) -> dict[str, str]:
+        return _glossary(self.evidence, self.verdict)
+
     def samples(self, exchanges: Mapping[str, Sequence[Exchange]]) -> Iterator[Sample]:
         questions = {q.id: q for group in self.evidence.sets.values() for q in group}
         router = router_name(self.evidence.chosen)
@@ -121,22 +157,28 @@ def build_report(evidence: Evidence) -> Report:
     result_grid = build_result_grid(evidence)
     scorer = Scorer(result_grid, experiment.router.alpha, experiment.evaluation.k)
     results = scorer.results()
+    if evidence.counted != "tokens":
+        results["counted"] = evidence.counted
     rivals = [name for name in (default_method(scorer), LOOKUP) if name]
     sections: dict[str, list[Part | None]] = {
-        "Results": [_yardsticks(evidence), *score_tables(results)],
+        "Results": [_yardsticks(evidence, results), *score_tables(results)],
         "Gains": [
             router_gains(scorer, router, rivals),
             transfer_gains(scorer, router, _best_baseline(results)),
         ],
         "Preferences": [*preference_tables(evidence.preferences)],
-        "Accuracy and tokens": [
+        f"Accuracy and {evidence.counted}": [
             charts.trade_off(evidence, results),
             alpha_gains(scorer, evidence.routes, _alpha_note(evidence)) or _alpha_note(evidence),
         ],
         "Size and answer": [breakdowns.by_size(result_grid), breakdowns.by_answer(result_grid)],
         "Graph families": [breakdowns.by_family(result_grid)],
-        "Replies and cost": [breakdowns.reply_faults(evidence), breakdowns.costs(result_grid)],
-        "More probing?": _learning(evidence.curve),
+        "Replies, cost and time": [
+            breakdowns.reply_faults(evidence),
+            breakdowns.costs(result_grid),
+            breakdowns.times(evidence),
+        ],
+        "More probing?": [evidence.plan, *_learning(evidence.curve)],
     }
     present = {title: [part for part in parts if part] for title, parts in sections.items()}
     return Report(
@@ -173,20 +215,78 @@ def _best_baseline(results: pd.DataFrame) -> str | None:
     return None if scores.empty else str(scores.idxmax())
 
 
-def _yardsticks(evidence: Evidence) -> str:
+def _yardsticks(evidence: Evidence, results: pd.DataFrame) -> str:
+    """What the rows are, of those that are there."""
     own = any(q.text is not None for group in evidence.sets.values() for q in group)
     unit = "questions, each with its rewordings" if own else "graphs"
-    chance = (
-        "Chance is a blind guess in 8 tokens, and the rows below it are rules that use no model. "
-        f"The small figures are 95% intervals, from resampling {unit}."
-    )
-    if evidence.experiment.evaluation.mode == "routed":
-        return f"Only the routers' choices were asked, so single TRFs have no row. {chance}"
-    return (
+    methods, rules = set(results["method"]), results["method"][results["kind"] == "rule"]
+    sentences = {
+        "Only the routers' choices were asked, so single TRFs have no row.": (
+            evidence.experiment.evaluation.mode == "routed"
+        ),
         "Ideal routing picks each question's best TRF on the very samples that it is scored on, "
-        "luck included. The honest ideal scores each sample on the TRF that the other samples "
-        f"pick. Neither bounds a task's GRE, which is a ratio of means. {chance}"
-    )
+        "luck included. It does not bound a task's GRE, which is a ratio of means.": (
+            IDEAL.name in methods
+        ),
+        "The honest ideal scores each sample on the TRF that the other samples pick.": (
+            HONEST_IDEAL.name in methods
+        ),
+        f"Chance is a blind guess in {GUESS_TOKENS:g} {evidence.counted}.": True,
+        "The rows below it are rules that use no model.": not rules.empty,
+        f"The small figures are 95% intervals, from resampling {unit}.": (
+            results["accuracy_low"].notna().any()
+        ),
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+
+
+def _glossary(evidence: Evidence, verdict: Verdict) -> dict[str, str]:
+    """The terms of the first screen."""
+    alpha, said = evidence.experiment.router.alpha, json.dumps(asdict(verdict))
+    terms = {
+        "TRF": "a way to show a graph to the model",
+        "GRE": f"accuracy, discounted by a reply's {evidence.counted} (to the power {alpha:g})",
+    }
+    for kind, meaning in _ROUTERS.items():
+        if router_name(kind) in said:
+            terms[router_name(kind)] = meaning
+    shown = {word.strip(",") for row in verdict.tasks for word in row["use"].split()}
+    shown.add(DEFAULT_TRF if verdict.against == "plain" else verdict.against)
+    trfs = dict.fromkeys([*evidence.experiment.probe.trfs, DEFAULT_TRF])
+    return terms | {trf: meaning for trf in trfs if trf in shown and (meaning := _meaning(trf))}
+
+
+def _meaning(trf: str) -> str | None:
+    picture, _, text = trf.partition("+")
+    if not has_picture(trf):
+        return _TEXTS.get(trf, "the graph as text in that format" if trf in TEXTS else None)
+    drawn = f"a picture in Graphviz's {picture.partition(':')[0]} layout"
+    return f"{drawn}, with the text {text}" if text else drawn
+
+
+def with_history(report: Report, history: pd.DataFrame) -> Report:
+    """`history` has a row for each evaluated version, this one included."""
+    if len(history) < 2:
+        return report
+    note = "Each version's chosen router, averaged over tasks, with 95% intervals."
+    for column, what in (("questions_digest", "questions"), ("model_name", "models")):
+        if history[column].nunique() > 1:
+            note += f" They were scored on different {what}, which can move the figures too."
+    rows = [
+        [
+            *map(Cell, (str(row["version"]), row["evaluated_at"][:10], row["model_name"])),
+            Cell(router_name(row["router"])),
+            Cell(percent(row["accuracy"]), interval(read_estimate(row, "accuracy"), ".1f", 100)),
+            Cell(number(row["tokens"], ",.1f")),
+            Cell(significant(1000 * row["usd_per_answer"])),
+        ]
+        for _, row in history.iterrows()
+    ]
+    counted = report.evidence.counted
+    head = ["version", "evaluated", "model", "router", "accuracy", counted, "$ for 1,000 answers"]
+    table = Table("versions", "Versions", note, head, [rows], history, words=4)
+    parts: list[Part] = [charts.across_versions(history, counted, note), table]
+    return replace(report, sections={**report.sections, "Across versions": parts})
 
 
 def _alpha_note(evidence: Evidence) -> str:

@@ -24,7 +24,15 @@ from dynamictrf.problems.grading import chance, reference_rules
 from dynamictrf.question import Question
 from dynamictrf.settings import Experiment
 
-MEASURES = ("correct", "tokens", "input_tokens", "output_tokens", "reasoning_tokens", "cost_usd")
+MEASURES = (
+    "correct",
+    "tokens",
+    "input_tokens",
+    "output_tokens",
+    "reasoning_tokens",
+    "cost_usd",
+    "seconds",
+)
 GUESS_TOKENS = 8.0  # A tagged yes or no.
 COMMONEST = Method("commonest answer", "rule")
 # What a method must beat: in each task, the better of chance and the commonest answer.
@@ -50,7 +58,20 @@ class Evidence:
     preferences: Mapping[str, pd.DataFrame]  # By experiment, this one first.
     curve: pd.DataFrame = field(default_factory=pd.DataFrame)
     facts: Mapping[str, str] = field(default_factory=dict)
+    faults: Sequence[str] = ()  # Warnings that undermine the verdict.
     warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    plan: str = ""  # Where an adaptive probe stands.
+
+    @property
+    def queued(self) -> bool:
+        """Whether a reply's seconds include its wait for the device."""
+        return self.experiment.model.local and self.experiment.model.concurrency > 1
+
+    @property
+    def counted(self) -> str:
+        """What the measure `tokens` holds."""
+        return "milliseconds" if self.experiment.router.tokens == "seconds" else "tokens"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from dynamictrf.evaluation.bootstrap import Estimate
-from dynamictrf.evaluation.methods import USABLE, Kind, Route
+from dynamictrf.evaluation.methods import STEPS, USABLE, Kind, Route, label_of
 from dynamictrf.evaluation.scorer import (
     FLOOR_NOTE,
     OVERALL,
@@ -39,12 +39,12 @@ _MEASURES = {
 
 
 def score_tables(results: pd.DataFrame) -> list[Table]:
-    """The tables that `results` has rows for, with the numbers that the paper gives them."""
+    """The tables that `results` has rows for."""
     inside, outside = (results[results["domain"] == domain] for domain in ("in", "out"))
     wanted = [
-        ("trfs", "Single TRFs and routers (Table 5)", inside, _SINGLES),
-        ("baselines", "Baselines and routers (Table 3)", inside, _RIVALS),
-        ("out_of_domain", "Tasks that the routers never saw (Table 4)", outside, _EVERYTHING),
+        ("trfs", "Single TRFs and routers", inside, _SINGLES),
+        ("baselines", "Baselines and routers", inside, _RIVALS),
+        ("out_of_domain", "Tasks that the routers never saw", outside, _EVERYTHING),
     ]
     has_rivals = inside["kind"].isin(["baseline", "transfer"]).any()
     return [
@@ -114,10 +114,16 @@ def _tokens(mean: float) -> str:
 
 
 def _note(rows: pd.DataFrame) -> str:
+    counted = rows["counted"].iloc[0] if "counted" in rows else "tokens"
     sentences = [
-        f"Acc is accuracy in percent, Tok is mean tokens, and GRE is Acc / Tok^"
-        f"{rows['alpha'].iloc[0]:g}. Overall GRE is the geometric mean across tasks."
+        f"Acc is accuracy in percent, Tok is mean {counted}, and GRE is Acc / Tok^"
+        f"{rows['alpha'].iloc[0]:g}."
     ]
+    if len(headings(rows)) > 2:
+        sentences.append("Overall GRE is the geometric mean across tasks.")
+    for name in rows["method"][rows["kind"] == "baseline"].unique():
+        if not STEPS[name][-1].wording:
+            sentences.append(f'The baseline {name} is the TRF "{label_of(name)}".')
     if (rows["kind"] == "no_graph").any():
         sentences.append('The row "no graph" is the model given the question alone.')
     if (rows["questions"] < rows["asked"]).any():
@@ -137,9 +143,7 @@ def alpha_gains(scorer: Scorer, routes: Sequence[Route], why: str) -> Table | No
     pairs = [(names[alpha], names[0.5]) for alpha in (0.0, 1.0) if alpha in names]
     gains = _summary(_compare(scorer, pairs))
     note = f"{why} {_PAIRED}"
-    return _gain_table(
-        "alpha", "Changing alpha (Table 6)", note, gains, ["accuracy_gain", "tokens_gain"]
-    )
+    return _gain_table("alpha", "Changing alpha", note, gains, ["accuracy_gain", "tokens_gain"])
 
 
 def transfer_gains(scorer: Scorer, router: str, baseline: str | None) -> Table | None:
@@ -150,9 +154,7 @@ def transfer_gains(scorer: Scorer, router: str, baseline: str | None) -> Table |
         note += f"Of the baselines, {baseline} has the highest GRE here. "
     measures = ["accuracy_gain", "tokens_gain", "gre_gain"]
     gains = _summary(_compare(scorer, pairs))
-    return _gain_table(
-        "transfer", "Another model's router (Table 7)", note + _PAIRED, gains, measures
-    )
+    return _gain_table("transfer", "Another model's router", note + _PAIRED, gains, measures)
 
 
 def _compare(scorer: Scorer, pairs: Sequence[tuple[str, str]]) -> pd.DataFrame:

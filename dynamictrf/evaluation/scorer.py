@@ -53,20 +53,20 @@ class Scorer:
         self.result_grid, self._alpha, self._k = result_grid, alpha, k
         rng = np.random.default_rng(seed)
         groups = result_grid.questions.groupby(["domain", "set", "task"], sort=False)
-        self._rows = {Scope(*map(str, key)): rows.index for key, rows in groups}
+        self.rows = {Scope(*map(str, key)): rows.index for key, rows in groups}
         self._resamplers = {
             scope: Resampler(result_grid.questions["graph"][rows], rng)
-            for scope, rows in self._rows.items()
+            for scope, rows in self.rows.items()
         }
         right = result_grid.measures["correct"][result_grid.named(*USABLE)]
         answered = right.notna().any(axis=1).to_numpy()
-        graphs = {s: self._resamplers[s].graphs(answered[rows]) for s, rows in self._rows.items()}
+        graphs = {s: self._resamplers[s].graphs(answered[rows]) for s, rows in self.rows.items()}
         ample = {scope.domain for scope, count in graphs.items() if count >= MIN_GRAPHS}
         # Pooling a task with no interval would take away that of all the others.
         self.thin = [s for s, n in graphs.items() if n < (MIN_GRAPHS if s.domain in ample else 1)]
         # Where nothing is ever right, GRE could only rank wrong answers by their length.
         self.unsolved = [
-            s for s, rows in self._rows.items() if graphs[s] and not right.loc[rows].sum().any()
+            s for s, rows in self.rows.items() if graphs[s] and not right.loc[rows].sum().any()
         ]
 
     def results(self) -> pd.DataFrame:
@@ -104,10 +104,10 @@ class Scorer:
         self, methods: Sequence[str], *, paired: bool
     ) -> Iterator[tuple[Scope, dict[str, _Score]]]:
         """Each task, then its domain as a whole, with the methods that answered there."""
-        for domain in sorted({scope.domain for scope in self._rows}):
+        for domain in sorted({scope.domain for scope in self.rows}):
             tasks = {
                 scope: self._task_scores(scope, methods, paired=paired)
-                for scope in self._rows
+                for scope in self.rows
                 if scope.domain == domain
             }
             yield from tasks.items()
@@ -125,7 +125,7 @@ class Scorer:
     ) -> dict[str, _Score]:
         correct, tokens = (
             self.result_grid.measures[measure]
-            .loc[self._rows[scope], list(methods)]
+            .loc[self.rows[scope], list(methods)]
             .to_numpy(copy=True)
             for measure in ("correct", "tokens")
         )
@@ -188,7 +188,7 @@ class Scorer:
         whole = scope.task == OVERALL
         return sum(
             len(rows)
-            for task, rows in self._rows.items()
+            for task, rows in self.rows.items()
             if task == scope or (whole and task.domain == scope.domain and task not in self.thin)
         )
 

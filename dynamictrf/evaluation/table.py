@@ -6,7 +6,7 @@ Whatever a cell holds comes out as plain text.
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from math import isnan
+from math import floor, isnan, log10
 
 import pandas as pd
 from rich.cells import cell_len
@@ -33,6 +33,7 @@ _LATEX_SPECIAL = str.maketrans(
         "*": "{*}",
         "†": r"\dag{}",
         "×": r"$\times$",
+        "→": r"$\rightarrow$",
         "Δ": r"$\Delta$",
     }
 )
@@ -44,6 +45,7 @@ class Cell:
     interval: str = ""
     best: bool = False
     shade: float | None = None  # From 0 to 1, in a heat map.
+    tone: str = ""  # "good", "unsure" or "bad"
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,13 @@ def number(value: float, form: str = ".1f") -> str:
         return MISSING
     text = format(value, form)
     return text.lstrip("+-") if not any(digit in text for digit in "123456789") else text
+
+
+def significant(value: float) -> str:
+    """Two decimals, fewer for a large number, and two digits of a small one."""
+    if isnan(value) or value == 0 or abs(value) >= 100:
+        return number(value, ",.0f")
+    return number(value, f".{max(1, 1 - floor(log10(abs(value))), 2 * (abs(value) < 10))}f")
 
 
 def percent(share: float) -> str:
@@ -157,6 +166,19 @@ def to_terminal(table: Table, width: int) -> str:
     return "\n\n".join(parts)
 
 
+def to_columns(table: Table, width: int) -> str:
+    """A table without `groups`, cut into stacked parts that each repeat its first column."""
+    rows = [table.head, *(_cells(table, row, _one_line, "{}") for row in table.rows)]
+    names, *columns = (
+        _padded(column, right=place >= table.words)
+        for place, column in enumerate(zip(*rows, strict=True))
+    )
+    return "\n\n".join(
+        "\n".join(_GAP.join(line).rstrip() for line in zip(names, *part, strict=True))
+        for part in _fitted(columns, width - cell_len(names[0]))
+    )
+
+
 def _cells(table: Table, row: Sequence[Cell], escape: Callable[[str], str], bold: str) -> list[str]:
     """A table in the paper's form is wide enough without its intervals."""
     return [
@@ -174,13 +196,13 @@ def _strip(group: str, pairs: Sequence[Sequence[str]]) -> list[str]:
         bracket.strip() + set_,
         *(f"{first:>{left}} {second:>{right}}" for first, second in pairs),
     ]
-    width = max(map(cell_len, lines))
-    return [" " * (width - cell_len(line)) + line for line in lines]
+    return _padded(lines, right=True)
 
 
-def _padded(lines: Sequence[str]) -> list[str]:
+def _padded(lines: Sequence[str], *, right: bool = False) -> list[str]:
     width = max(map(cell_len, lines))
-    return [line + " " * (width - cell_len(line)) for line in lines]
+    gaps = [(line, " " * (width - cell_len(line))) for line in lines]
+    return [gap + line if right else line + gap for line, gap in gaps]
 
 
 def _fitted(strips: Sequence[list[str]], room: int) -> Iterator[list[list[str]]]:

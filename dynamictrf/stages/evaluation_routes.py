@@ -158,6 +158,10 @@ def caveats(ws: Workspace, manifest: Manifest, questions: Sequence[Question]) ->
             )
     if seen := graphs & _adapter_graphs(ws):
         yield f"The model's adapter was fine-tuned on {len(seen):,} of the evaluation's graphs."
+
+
+def donor_caveats(ws: Workspace, questions: Sequence[Question]) -> Iterator[str]:
+    graphs = {question.graph_id for question in questions}
     for donor in donors(ws):
         yield from _donor_caveats(ws, donor, graphs)
 

@@ -1,7 +1,7 @@
 """Scoring the evaluation's replies in hand, and writing the report into the store."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -12,30 +12,45 @@ from dynamictrf.console import counted
 from dynamictrf.digest import digest
 from dynamictrf.engine.budget import dollars
 from dynamictrf.engine.requests import Request
-from dynamictrf.evaluation.methods import CHAINED, CHAINS, fold_chains, router_name
+from dynamictrf.engine.workspace import Workspace
+from dynamictrf.evaluation.faults import broken_trfs, routed_replies
+from dynamictrf.evaluation.methods import CHAINED, CHAINS, fold_chains, listed, router_name
 from dynamictrf.evaluation.page import render_page
-from dynamictrf.evaluation.report import Call, Exchange, Report, build_report, table_files
+from dynamictrf.evaluation.report import (
+    Call,
+    Exchange,
+    Report,
+    build_report,
+    table_files,
+    with_history,
+)
 from dynamictrf.evaluation.result_grid import MEASURES, Evidence
 from dynamictrf.evaluation.scorer import OVERALL
 from dynamictrf.routers.training import learning_curve
 from dynamictrf.stages.coverage import coverage, describe_coverage, missing_pictures
 from dynamictrf.stages.evaluating import Calls
-from dynamictrf.stages.evaluation_routes import alpha_routes, caveats, donors
-from dynamictrf.stages.probing import graded, training_outcomes
-from dynamictrf.stages.results import FIGURES, PAGE, write_evaluation
+from dynamictrf.stages.evaluation_routes import alpha_routes, caveats, donor_caveats, donors
+from dynamictrf.stages.planning import AdaptivePlan, describe_progress
+from dynamictrf.stages.probing import graded, probe_requests, training_outcomes
+from dynamictrf.stages.questions import probe_questions
+from dynamictrf.stages.results import FIGURES, PAGE, results_by_version, write_evaluation
 from dynamictrf.stages.versions import read_preferences, stale_warning
 
 _CALL = ["request", "question_id", "trf", "sample", "served_model"]
-_COLUMNS = [*_CALL, "parsed", "tagged", "finish", *MEASURES]
+_COLUMNS = [*_CALL, "parsed", "said", "tagged", "finish", *MEASURES]
+_OTHER_ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0)
+_THIN = 0.02  # of GRE, left to gain
 
 
 def write_report(calls: Calls) -> Report:
     """This makes no call: a reply that has not been bought is counted as missing."""
     requests = [request for round_ in calls.rounds() for request in round_]
     report = build_report(_evidence(calls, requests))
+    record = _record(calls, report)
+    report = with_history(report, results_by_version(calls.ws, record))
     exchanges = _exchanges(calls, requests, {id_ for _, id_ in report.picks})
     files = {PAGE: render_page(report, exchanges), **table_files(report)}
-    write_evaluation(calls.ws, _record(calls, report), files)
+    write_evaluation(calls.ws, record, files)
     return report
 
 
@@ -44,7 +59,7 @@ def _record(calls: Calls, report: Report) -> dict[str, Any]:
     ws, published, answers = calls.ws, calls.published, report.evidence.answers
     method = router_name(published.chosen)
     choices = next(route.choices for route in calls.routes if route.method.name == method)
-    routed = answers[answers["trf"] == answers["question_id"].map(choices)]
+    routed = routed_replies(answers, choices)
     rows = report.results[report.results["task"] == OVERALL].sort_values("domain")
     overall = (
         rows[rows["method"] == method].head(1).assign(usd_per_answer=routed["cost_usd"].mean())
@@ -68,10 +83,11 @@ def _evidence(calls: Calls, requests: Sequence[Request]) -> Evidence:
     versions |= {donor.name: (donor.ws, donor.manifest["version"]) for donor in donors(ws)}
     stale = stale_warning(ws, published.manifest)
     shown = coverage(calls.questions, ws.experiment.probe.trfs)
+    plan = AdaptivePlan(ws) if ws.experiment.probe.adaptive else None
     return Evidence(
         experiment=ws.experiment,
         sets=calls.sets,
-        answers=fold_chains(replies),
+        answers=fold_chains(_priced(ws, replies)),
         asked=_asked(calls, requests),
         routes=[*calls.routes, *alpha_routes(ws, published, calls.questions)],
         chosen=published.chosen,
@@ -80,12 +96,50 @@ def _evidence(calls: Calls, requests: Sequence[Request]) -> Evidence:
         curve=learning_curve(training_outcomes(ws), ws.experiment.router),
         facts=_facts(calls, replies)
         | ({"Shown": " ".join(describe_coverage(shown))} if shown else {}),
-        warnings=[
+        faults=[
+            *_broken_in_the_probe(ws),
             *filter(None, [stale]),
             *caveats(ws, published.manifest, calls.questions),
-            *missing_pictures(shown),
         ],
+        warnings=[*donor_caveats(ws, calls.questions), *missing_pictures(shown)],
+        notes=list(_thin_alphas(plan, ws.experiment.router.alpha)) if plan else [],
+        plan=describe_progress(plan.progress()) if plan else "",
     )
+
+
+def _priced(ws: Workspace, replies: pd.DataFrame) -> pd.DataFrame:
+    """A reply that was bought before the file had prices gets today's."""
+    written = replies["output_tokens"] + replies["reasoning_tokens"]
+    if (usd := ws.experiment.model.cost(replies["input_tokens"], written)) is None:
+        return replies
+    return replies.assign(cost_usd=replies["cost_usd"].astype(float).fillna(usd))
+
+
+def _broken_in_the_probe(ws: Workspace) -> Iterator[str]:
+    """A routed evaluation never asks a TRF that lost, though it may have lost to a fault."""
+    if ws.experiment.evaluation.mode == "routed":
+        columns = ["task", "trf", "finish", "parsed"]
+        replies = graded(ws, probe_questions(ws), probe_requests(ws), columns)
+        yield from broken_trfs(replies, "probe ")
+
+
+def _thin_alphas(plan: AdaptivePlan, alpha: float) -> Iterator[str]:
+    gains = plan.gains_by_alpha(sorted({alpha, *_OTHER_ALPHAS}))
+    if alpha not in gains:
+        return
+    limit = max(_THIN, 2 * gains[alpha])
+    thin = [f"{other:g} ({gain:.1%})" for other, gain in gains.items() if gain > limit]
+    opening = (
+        f"The adaptive probe served alpha {alpha:g}, where more calls would add about "
+        f"{gains[alpha]:.1%} to GRE."
+    )
+    if thin:
+        yield (
+            f"{opening} Its data is thin for alpha {listed(thin)}. To route at such an alpha, set "
+            "it under [router], raise probe.calls and run again."
+        )
+    else:
+        yield f"{opening} For no alpha from 0 to 1 is its data much thinner."
 
 
 def _asked(calls: Calls, requests: Sequence[Request]) -> dict[str, int]:
@@ -127,7 +181,9 @@ def _exchanges(
     exchanges: dict[str, list[Exchange]] = {id_: [] for id_ in ids}
     if not firsts:
         return exchanges
-    replies = graded(calls.ws, calls.questions, firsts)
+    columns = [*(name for name in _COLUMNS if name != "tokens"), "text", "reason"]
+    replies = graded(calls.ws, calls.questions, firsts, columns)
+    replies["tokens"] = replies["output_tokens"] + replies["reasoning_tokens"]
     texts = replies.set_index(["question_id", "trf"])["text"].to_dict()
     prompts = {(request.question_id, request.trf): request.prompt for request in firsts}
 

@@ -2,7 +2,6 @@
 
 import io
 import re
-import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -52,14 +51,16 @@ def write_evaluation(ws: Workspace, record: Mapping[str, Any], files: Mapping[st
         folder.write_json(_RECORD, {**record, "grader": grader_digest(), "sizes": sizes})
 
 
-def results_by_version(ws: Workspace) -> pd.DataFrame:
+def results_by_version(ws: Workspace, unwritten: Mapping[str, Any] | None = None) -> pd.DataFrame:
     """A row for each evaluated version, oldest first: its chosen router, over all probed tasks.
 
     Rows with one `questions_digest` were scored on the same questions. `usd_per_answer` is the
-    mean cost of a routed reply, and NaN without prices.
+    mean cost of a routed reply, and NaN without prices. `unwritten` is about to be stored.
     """
-    records = []
+    records = [dict(unwritten)] if unwritten else []
     for number in _evaluated_versions(ws):
+        if unwritten and number == unwritten["version"]:
+            continue
         folder = kept_folder(ws, number)
         if record := versions.read_record(folder, _RECORD, [*_ABOUT, *FIGURES]):
             records.append(record)
@@ -68,6 +69,7 @@ def results_by_version(ws: Workspace) -> pd.DataFrame:
                 f"{folder}/{_RECORD} is missing or damaged. `dynamictrf evaluate` makes it again "
                 f"while version {number} is current."
             )
+    records.sort(key=lambda record: record["version"])
     return pd.DataFrame(records, columns=[*_ABOUT, *FIGURES]).astype(dict.fromkeys(FIGURES, float))
 
 
@@ -152,11 +154,10 @@ def _score_again(ws: Workspace) -> None:
 
 def summary(ws: Workspace) -> str:
     """The latest evaluation's tables and verdict, for a terminal."""
-    from dynamictrf.evaluation.page import terminal_summary
+    from dynamictrf.evaluation.page import terminal_summary, terminal_width
     from dynamictrf.evaluation.verdict import Verdict
 
     results = results_table(ws)
     verdict = Verdict(**report_folder(ws).read_json("verdict.json"))
-    width = min(max(shutil.get_terminal_size((100, 0)).columns, 60), 120)
-    text = terminal_summary(verdict, results, width)
+    text = terminal_summary(verdict, results, terminal_width())
     return f"{text}\n\nThe full report: {printable(report_location(ws))}"

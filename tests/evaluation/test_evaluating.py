@@ -13,7 +13,7 @@ from dynamictrf.settings.model import Model
 from dynamictrf.settings.questions import BASELINES
 from dynamictrf.stages import evaluating
 from dynamictrf.stages.evaluating import Calls
-from dynamictrf.stages.evaluation_routes import alpha_routes, caveats
+from dynamictrf.stages.evaluation_routes import alpha_routes, caveats, donor_caveats
 from dynamictrf.stages.questions import probe_questions
 from dynamictrf.stages.reporting import write_report
 from dynamictrf.stages.results import report_folder, results_table, summary
@@ -53,7 +53,7 @@ def test_one_experiment_gives_every_table_and_buys_exactly_what_was_planned(lab,
     assert overall(results, "accuracy")["router of other"] == 0.5
     tables = report_folder(ws).local / "tables"
     names = "trfs baselines out_of_domain gains transfer alpha preferences rankings agreement"
-    names += " by_size by_answer replies cost learning_curve"
+    names += " by_size by_answer replies cost time learning_curve"
     assert {file.name for file in tables.iterdir()} == {
         f"{name}.{form}" for name in names.split() for form in ("parquet", "md", "tex")
     }
@@ -186,7 +186,8 @@ def test_questions_added_after_training_are_flagged_if_the_router_saw_their_grap
 
     def warnings(ws):
         calls = Calls(ws)
-        return list(caveats(ws, calls.published.manifest, calls.questions))
+        own = caveats(ws, calls.published.manifest, calls.questions)
+        return [*own, *donor_caveats(ws, calls.questions)]
 
     assert warnings(trained) == []
     assert "may have been trained on" in warnings(lab.open(questions={"file": "seen.jsonl"}))[0]

@@ -47,7 +47,10 @@ def answers(asked, truths, k, rng=None):
     ]
     rows = pd.concat(frames, ignore_index=True)
     usage = {"input_tokens": 100, "output_tokens": rows["tokens"], "reasoning_tokens": 0}
-    return rows.assign(**usage, cost_usd=0.001, parsed=True, tagged=True, finish="stop")
+    truth = rows["question_id"].map({question.id: question.answer for question in asked})
+    said = truth.where(rows["correct"], truth.map({"yes": "no", "no": "yes"}).fillna("0"))
+    read = {"parsed": True, "tagged": True, "said": said, "finish": "stop"}
+    return rows.assign(**usage, **read, cost_usd=0.001, seconds=0.5 + rows["tokens"] / 50)
 
 
 def route(name, asked, choice, kind="router", alpha=None):
