@@ -1,4 +1,4 @@
-"""`init` and `demo`: where a new user starts."""
+"""`init`: where a new user starts."""
 
 import json
 import os
@@ -10,29 +10,21 @@ from typing import Annotated, Literal
 import typer
 
 from dynamictrf.cli import own_flags
-from dynamictrf.cli.stages import run
 from dynamictrf.console import notice
 from dynamictrf.errors import UserError, unknown
 
-_CAVEAT = """
-These are real replies from a model of 256 million parameters, cut off at 16 tokens, scored on one
-question a task. So small a model answers near chance and often leaves out the answer tags. The
-table shows that every stage works. It cannot show which TRF or router is better.
-
-See its replies:   dynamictrf export {file} replies replies.csv
-Try your own model: dynamictrf init"""
-
 _GENERATED = """\
-# The plans. You can grow from one to the next: only the new calls are bought.
+# The plans of `init --plan`. You can grow this one: only the new calls are bought.
 {plans}
 [probe]
-questions = {{ per_task = {per_task}, nodes = [3, 30], seed = 0 }}   # or {{ file = "q.jsonl" }}
+{adaptive}questions = {{ per_task = {per_task}, nodes = [3, 30], seed = 0 }}
+# ...or your own file: questions = {{ file = "q.jsonl" }}
 trfs = ["dot", "neato", "circo", "fdp", "sfdp", "set", "list", "matrix"]
 k = {k}
 """
 _OWN = """\
 [probe]
-trfs = {trfs}   # the first two are pictures
+{adaptive}trfs = {trfs}   # the first two are pictures
 k = {k}
 
 [probe.questions]
@@ -41,7 +33,12 @@ hops = {hops}                         # of a large graph, the model sees this fa
 max_edges = {max_edges}                   # ...and at most so many edges
 {attributes}
 """
+_ADAPTIVE = """\
+plan = "adaptive"                # ask where a call can change a route; "full" asks everything
+calls = {calls:<24} # at most; per_task or the file is the pool that it draws from
+"""
 _OWN_EVALUATION = "held_out = 0.3                   # this share is kept out of the probe"
+_OWN_EVALUATION_K = 2  # A file has no more questions to give, so each is asked again.
 _NO_ATTRIBUTES = '# attributes = ["owner"]         # the node attributes to show'
 _NO_BASE_URL = '# base_url = "http://127.0.0.1:8000/v1"'
 
@@ -49,8 +46,10 @@ _NO_BASE_URL = '# base_url = "http://127.0.0.1:8000/v1"'
 def init(
     file: Annotated[Path, typer.Argument()] = Path("experiment.toml"),
     plan: Annotated[
-        Literal["small", "thrifty", "paper"], typer.Option(help="The size of the probe.")
-    ] = "small",
+        Literal["starter", "small", "thrifty", "paper"] | None,
+        typer.Option(help="The size of the probe. Default: starter, which needs no cap."),
+    ] = None,
+    paper: Annotated[bool, typer.Option("--paper", help="The same as --plan paper.")] = False,
     questions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Your own questions, with their answers.")
     ] = None,
@@ -62,7 +61,7 @@ def init(
 ) -> None:
     """Write a commented experiment file."""
     from dynamictrf.settings.providers import PROVIDERS
-    from dynamictrf.settings.questions import PLANS, SMALL
+    from dynamictrf.settings.questions import FIRST_PLANS, PLANS
 
     if file.exists():
         raise UserError(f"{file} exists already. Name another file, or remove it first.")
@@ -70,16 +69,28 @@ def init(
         raise UserError(unknown("--provider", provider, PROVIDERS))
     if (graph or attribute) and not questions:
         raise UserError("--graph and --attribute are for your own questions. Add --questions FILE.")
-    chosen = PLANS.get(plan, SMALL)
+    if paper and plan not in (None, "paper"):
+        raise UserError(f"--paper and --plan {plan} name two plans. Give one of them.")
+    # Own questions are usually few, and all worth asking.
+    plan = "paper" if paper else plan or ("small" if questions else "starter")
+    plans = FIRST_PLANS | PLANS
+    chosen = plans[plan]
     offered = "\n".join(
-        f"#   {name + ':':9}per_task = {p.per_task}, k = {p.k} ({p.calls:,} calls). {p.note}"
-        for name, p in ({"small": SMALL} | PLANS).items()
+        f"#   {name + ':':9}{p.kind}, per_task = {p.per_task}, k = {p.k}, {p.calls():,} calls. "
+        + p.note
+        for name, p in plans.items()
     )
-    probe = _GENERATED.format(plans=offered, per_task=chosen.per_task, k=chosen.k)
+    adaptive = _ADAPTIVE.format(calls=chosen.most_calls) if chosen.most_calls else ""
+    probe = _GENERATED.format(
+        plans=offered, adaptive=adaptive, per_task=chosen.per_task, k=chosen.k
+    )
     evaluation = f"questions = {{ per_task = {chosen.evaluation_per_task} }}"
+    evaluation = f"{evaluation:32} # `estimate` says how small a gap so many can detect"
+    evaluation_k = chosen.evaluation_k
     if questions:
-        probe = _own_probe(file, questions, graph, attribute, chosen.k if plan == "paper" else 1)
-        evaluation = _OWN_EVALUATION
+        k = chosen.k if plan == "paper" else 1
+        probe = _own_probe(file, questions, graph, attribute, k, adaptive)
+        evaluation, evaluation_k = _OWN_EVALUATION, max(evaluation_k, _OWN_EVALUATION_K)
     template = Template((files("dynamictrf.cli") / "init.toml").read_text(encoding="utf-8"))
     text = template.substitute(
         provider=f"{_toml(provider):21}",
@@ -87,7 +98,7 @@ def init(
         base_url=f"base_url = {_toml(base_url)}" if base_url else _NO_BASE_URL,
         probe=probe,
         evaluation=evaluation,
-        evaluation_k=chosen.evaluation_k,
+        evaluation_k=evaluation_k,
         kind="encoder" if plan == "paper" else "auto",
     )
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -97,7 +108,12 @@ def init(
 
 
 def _own_probe(
-    file: Path, questions: Path, graph: Path | None, attributes: list[str] | None, k: int
+    file: Path,
+    questions: Path,
+    graph: Path | None,
+    attributes: list[str] | None,
+    k: int,
+    adaptive: str,
 ) -> str:
     from dynamictrf.formats.neighbourhoods import HOPS, MAX_EDGES
     from dynamictrf.formats.question_files import has_own_questions
@@ -115,6 +131,7 @@ def _own_probe(
             '--questions, and write under [probe]: questions = { file = "..." }'
         )
     return _OWN.format(
+        adaptive=adaptive,
         trfs=_toml(OWN_TRFS),
         k=k,
         paths="\n".join(paths),
@@ -126,18 +143,3 @@ def _own_probe(
 
 def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
-
-
-def demo(
-    store: Annotated[Path, typer.Option(help="Where to keep its replies.")] = Path("demo-store"),
-) -> None:
-    """Run the whole DAG on a small local model. No key or server is needed."""
-    from dynamictrf.errors import require_extra
-
-    require_extra("torch", "The demo")
-    file = store / "demo.toml"
-    if not file.exists():
-        store.mkdir(parents=True, exist_ok=True)
-        file.write_bytes((files("dynamictrf.cli") / "demo.toml").read_bytes())
-    run(file)
-    notice(_CAVEAT.format(file=file))

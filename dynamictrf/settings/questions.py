@@ -116,16 +116,26 @@ class Plan:
     evaluation_per_task: int
     evaluation_k: int
     note: str
+    most_calls: int | None = None  # of an adaptive plan, whose pool `per_task` is
 
     @property
-    def calls(self) -> int:
-        return self.per_task * self.k * len(PROBE_TASKS) * len(PAPER_TRFS)
+    def kind(self) -> str:
+        return "full" if self.most_calls is None else "adaptive"
+
+    def calls(self, cells: int = len(PROBE_TASKS) * len(PAPER_TRFS)) -> int:
+        """For so many pairs of a task and a TRF."""
+        grid = self.per_task * self.k * cells
+        return min(grid, self.most_calls or grid)
 
 
-SMALL = Plan(20, 3, 14, 2, "To try things out.")  # With its evaluation, it needs no cap.
 PLANS = {
-    "thrifty": Plan(500, 1, 50, 3, "Enough for the outcome router."),
+    "thrifty": Plan(1000, 1, 100, 1, "About as good a router as the paper's.", 5600),
     "paper": Plan(1000, 10, 100, 3, "The paper's exhaustive probe."),
+}
+# With their evaluations, these need no cap.
+FIRST_PLANS = {
+    "starter": Plan(500, 1, 50, 1, "The thrifty plan, stopped early.", 2200),
+    "small": Plan(20, 3, 29, 1, "Every TRF on a few questions."),
 }
 
 

@@ -15,7 +15,9 @@ from dynamictrf.engine.budget import dollars, remaining
 from dynamictrf.engine.requests import Request, count_calls, without
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
+from dynamictrf.evaluation.bootstrap import MIN_GRAPHS
 from dynamictrf.evaluation.methods import NO_GRAPH
+from dynamictrf.evaluation.power import detectable_gap
 from dynamictrf.reasoners.base import DISCOUNT
 from dynamictrf.settings.model import Model
 from dynamictrf.settings.questions import PLANS
@@ -166,12 +168,48 @@ def estimate(ws: Workspace) -> dict[str, Any]:
         "budget_left_usd": None if model.budget_usd is None else left.usd,
         "calls_left": None if model.max_calls is None else left.calls,
         "plans": {
-            name: {"per_task": plan.per_task, "k": plan.k}
-            | _priced(model, typical.for_calls(cells * plan.per_task * plan.k))
+            name: {"plan": plan.kind, "per_task": plan.per_task, "k": plan.k}
+            | _priced(model, typical.for_calls(plan.calls(cells)))
             for name, plan in PLANS.items()
         },
+        "detectable_gap": _detectable(ws),
         **({"own_questions": own} if own else {}),
     }
+
+
+def _detectable(ws: Workspace) -> dict[str, Any]:
+    """In accuracy: over the tasks that the verdict pools, and in the smallest of them."""
+    probed = {question.task for question in probe_questions(ws)}
+    graphs: dict[tuple[str, str], set[str]] = {}
+    for name, questions in evaluation_sets(ws).items():
+        for question in questions:
+            graphs.setdefault((name, question.task), set()).add(question.graph_id)
+    inside = [len(found) for (_, task), found in graphs.items() if task in probed]
+    counts, k = inside or list(map(len, graphs.values())), ws.experiment.evaluation.k
+    return {
+        "overall": detectable_gap(counts, k),
+        "one_task": detectable_gap([min(counts, default=0)], k),
+        "tasks": len(counts),
+        "fewest_graphs": min(counts, default=0),
+    }
+
+
+def _describe_gap(found: dict[str, Any], *, own: bool) -> str:
+    unit, way = ("distinct questions", "held_out") if own else ("graphs", "per_task")
+    thin = (
+        f"A task needs {MIN_GRAPHS} {unit} for an interval, and the smallest has "
+        f"{found['fewest_graphs']}. Raise {way} under [evaluation]."
+    )
+    if found["overall"] is None:
+        return f"The evaluation is too small to detect any gap.\n{thin}"
+    text = (
+        f"The evaluation can detect a gap of about {100 * found['overall']:.0f} points of accuracy"
+    )
+    if found["one_task"] is None:
+        return f"{text}.\n{thin}"
+    if found["tasks"] > 1:
+        text += f" overall, and {100 * found['one_task']:.0f} in one task"
+    return f"{text}.\nFour times the questions would halve that."
 
 
 def pilot_requests(ws: Workspace, calls: int) -> list[Request]:
@@ -214,6 +252,7 @@ def describe_estimate(model: Model, found: dict[str, Any]) -> str:
         lines.append(f"budget_usd has {dollars(max(0, left))} left, so the run may stop early.")
     if found["calls_left"] is not None and found["calls_left"] < found["calls"]:
         lines.append(f"max_calls has {found['calls_left']:,} left, so the run will stop early.")
+    lines += ["", _describe_gap(found["detectable_gap"], own="own_questions" in found)]
     if own := found.get("own_questions"):
         split = (
             f"Own questions: {own['questions']:,}, of which {own['held_out']:,} are evaluated. "
@@ -221,11 +260,13 @@ def describe_estimate(model: Model, found: dict[str, Any]) -> str:
         )
         return "\n".join([*lines, "", split, *describe_coverage(own), *missing_pictures(own)])
     lines += ["", "A whole probe, by plan:"]
-    lines += [
-        f"  {name:8} per_task = {plan['per_task']}, k = {plan['k']}: {plan['calls']:,} calls, "
-        f"cost {_cost(plan['usd'])}"
-        for name, plan in found["plans"].items()
-    ]
+    for name, plan in found["plans"].items():
+        most = "up to " if plan["plan"] == "adaptive" else ""
+        time = _span(plan["seconds"]) if plan["seconds"] else "24 h a wave at most"
+        lines += [
+            f'  {name:8} plan = "{plan["plan"]}", per_task = {plan["per_task"]}, k = {plan["k"]}',
+            f"  {'':8} {most}{plan['calls']:,} calls, cost {_cost(plan['usd'])}, time {time}",
+        ]
     return "\n".join(lines)
 
 
@@ -262,8 +303,11 @@ def _cost(usd: Sequence[float] | None) -> str:
 def _time(model: Model, seconds: Sequence[float] | None) -> str:
     if seconds is None:
         return "up to 24 hours for each wave of batches"
-    span = " to ".join(dict.fromkeys(map(_duration, seconds)))
-    return f"{span} at concurrency {model.concurrency}, if drawing keeps up"
+    return f"{_span(seconds)} at concurrency {model.concurrency}, if drawing keeps up"
+
+
+def _span(seconds: Sequence[float]) -> str:
+    return " to ".join(dict.fromkeys(map(_duration, seconds)))
 
 
 def _duration(seconds: float) -> str:
