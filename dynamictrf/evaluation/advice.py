@@ -26,7 +26,7 @@ def figures(
     """Means over the tasks' means, on the questions that both methods answered."""
     measures, sides = grid.measures, {"": method} | ({"_before": against} if against else {})
     both = measures["correct"][list(sides.values())].notna().all(axis=1)
-    found = {}
+    found: dict[str, float | None] = {}
     for suffix, name in sides.items():
         frame = pd.DataFrame(
             {

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from dynamictrf.console import counted
-from dynamictrf.engine.budget import dollars
 from dynamictrf.evaluation.bootstrap import (
     MIN_GRAPHS,
     Array,
@@ -78,7 +77,7 @@ def conclude(overall: Figures, a: str, b: str) -> dict[str, Any]:
     cheaper = dearer and {"a": "b", "b": "a"}[dearer]
     more = None
     points = f"{100 * abs(accuracy.value):.1f} points"
-    saving = dollars(abs(usd.value)) if dearer else ""
+    saving = f"${significant(abs(usd.value))}"
     if not accuracy.has_interval:
         more = MIN_GRAPHS - overall["graphs"]
         text = (
@@ -86,7 +85,7 @@ def conclude(overall: Figures, a: str, b: str) -> dict[str, Any]:
             f"on {overall['graphs']}."
         )
     elif ahead and ahead == dearer:
-        extra = dollars(abs(usd.value / 1000 / accuracy.value))
+        extra = f"${significant(abs(usd.value / 1000 / accuracy.value))}"
         text = (
             f"A trade: {names[ahead]} is {points} more accurate, and costs {saving} more for "
             f"1,000 questions. That is {extra} for each further right answer."

@@ -137,7 +137,8 @@ class Decision:
     def _choices(self, method: str, scope: Scope) -> "pd.Series[str]":
         ids = self.grid.questions["question_id"]
         asked = pd.concat([ids[rows] for rows in self._pooled(scope)])
-        return asked.map(self._route(method))
+        choices: pd.Series[str] = asked.map(self._route(method))
+        return choices
 
     def _unchanged(self, method: str, scope: Scope) -> bool:
         if not self.default or not self._pooled(scope):

@@ -247,9 +247,7 @@ def _glossary(evidence: Evidence, verdict: Verdict) -> dict[str, str]:
         "TRF": "a way to show a graph to the model",
         "GRE": f"accuracy, discounted by a reply's {evidence.counted} (to the power {alpha:g})",
     }
-    for kind, meaning in _ROUTERS.items():
-        if router_name(kind) in said:
-            terms[router_name(kind)] = meaning
+    terms |= {router_name(k): does for k, does in _ROUTERS.items() if router_name(k) in said}
     shown = {word.strip(",") for row in verdict.tasks for word in row["use"].split()}
     shown.add(DEFAULT_TRF if verdict.against == "plain" else verdict.against)
     trfs = dict.fromkeys([*evidence.experiment.probe.trfs, DEFAULT_TRF])
