@@ -9,6 +9,7 @@ import typer
 
 from dynamictrf.cli import (
     ask,
+    compare,
     demo,
     deploy,
     gitqa,
@@ -37,6 +38,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     stages.probe,
     stages.train,
     stages.evaluate,
+    compare.compare,
     records.status,
     records.export,
     records.versions,
