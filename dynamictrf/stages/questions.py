@@ -147,7 +147,7 @@ def _kept(ws: Workspace, spec: QuestionSet, seed: int) -> StoredQuestions:
             cause = "cannot be read" if Path(path).is_file() else "does not exist"
             raise UserError(f"The {'question' if spec.file else 'graph'} file {path} {cause}.")
     recipe["reader"] = spec.file and _READER_VERSION
-    recipe["plugins"] = ws.tables.shapes(spec.tasks or (), spec.families or ())
+    recipe["plugins"] = ws.tables.shapes(spec.tasks or (), spec.families or (), spec.nodes)
     return StoredQuestions(ws, recipe)
 
 
