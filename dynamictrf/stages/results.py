@@ -48,7 +48,8 @@ def write_evaluation(ws: Workspace, record: Mapping[str, Any], files: Mapping[st
             if f"tables/{stale}" not in files:
                 folder.delete(f"tables/{stale}")
         sizes = {name: len(data) for name, data in files.items()}
-        folder.write_json(_RECORD, {**record, "grader": grader_digest(), "sizes": sizes})
+        graders = {"grader": grader_digest(), "plugins": ws.tables.used_digests()}
+        folder.write_json(_RECORD, {**record, **graders, "sizes": sizes})
 
 
 def results_by_version(ws: Workspace, unwritten: Mapping[str, Any] | None = None) -> pd.DataFrame:
@@ -102,22 +103,30 @@ def results_table(ws: Workspace) -> pd.DataFrame:
             f"The latest results are for version {record['version']}, and version {current} is "
             "current. Score that one with `dynamictrf evaluate`."
         )
-    elif record.get("grader") != grader_digest():
+    elif record.get("grader") != grader_digest() or _plugin_changed(ws, record):
         if _grade_again(ws, record):
             return pd.read_parquet(io.BytesIO(folder.read("results.parquet") or b""))
         notice(
-            "The latest results are from an earlier grader. `dynamictrf evaluate` grades again, "
-            "and buys only the replies that the store lacks."
+            "The latest results are from an earlier grader or plug-in. `dynamictrf evaluate` "
+            "grades again, and buys only the replies that the store lacks."
         )
     return results
 
 
+def _plugin_changed(ws: Workspace, record: Mapping[str, Any]) -> bool:
+    """One that is gone still has its stored results."""
+    used = record.get("plugins", {})
+    return any(ws.tables.digests.get(plugin, then) != then for plugin, then in used.items())
+
+
 def _grade_again(ws: Workspace, record: Mapping[str, Any]) -> bool:
     """Only where the experiment still asks what was evaluated, so that no result is lost."""
-    from dynamictrf.stages.evaluating import Calls
+    from dynamictrf.stages.evaluating import Calls, planned_requests
     from dynamictrf.stages.reporting import write_report
 
     with suppress(UserError):
+        if _plugin_changed(ws, record) and ws.missing(planned_requests(ws)[0]):
+            return False  # Its prompts have changed too.
         calls = Calls(ws)
         asked = digest({"ids": sorted(question.id for question in calls.questions)})
         if record.get("questions_digest") == asked and calls.any_answered():
