@@ -96,8 +96,10 @@ def understand(
     text = spaced(question)
     known = {name: problem for name, problem in problems.items() if problem.reading} | {FREE: OWN}
     _check(text, task, known)
-    candidates = _candidates(known, task)
     given = {role: name for role, name in (("source", source), ("target", target)) if name}
+    if worded := _as_worded(text, known, task, directory):
+        task, given = worded[0], worded[1] | given
+    candidates = _candidates(known, task)
     mentions, fit = _read(text, directory, columns, candidates, task, len(given))
     masked = _masked(text, mentions)
     measure = next((name for name, (cue, _) in MEASURES.items() if re.search(cue, masked)), None)
@@ -130,6 +132,17 @@ def understand(
     if as_written and intent.task == FREE and not given:
         return intent
     return _with_nodes(intent, masked, given, directory)
+
+
+def _as_worded(
+    text: str, known: Problems, task: str | None, directory: NameIndex
+) -> tuple[str, dict[str, str]] | None:
+    """A plug-in's task and its nodes, where the question is that task's wording."""
+    for name, problem in known.items():
+        nodes = problem.nodes_in_wording(text) if task in (None, name) else None
+        if nodes is not None and None not in map(directory.get, nodes.values()):
+            return name, nodes
+    return None
 
 
 def _candidates(known: Problems, task: str | None) -> list[_Candidate]:
@@ -219,7 +232,8 @@ def _fits(candidate: _Candidate, masked: str, columns: Collection[str]) -> bool:
     if "source" in problem.optional and "@" in masked:
         return _roles(masked) == ["source"]
     two_ended = len(problem.roles) == 2 and masked.count("@") == 2
-    return not two_ended or _order(masked) is not None
+    a_third = re.search(r"\ba (?:node|vertex)\b(?! @)", masked)
+    return not two_ended or (not a_third and _order(masked) is not None)
 
 
 def _strange_words(candidate: _Candidate, cue: re.Match[str], columns: Collection[str]) -> set[str]:

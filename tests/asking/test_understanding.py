@@ -204,6 +204,7 @@ def test_a_question_about_the_whole_graph_gives_its_task(task, text):
         "How many colours can be assigned to the nodes?",
         "What order is the graph?",
         "Do the nodes have loops?",
+        "Do Depot and Mill have an edge to a node?",
     ],
 )
 def test_a_question_that_only_resembles_a_known_problem_is_free(text):
