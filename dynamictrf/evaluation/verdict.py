@@ -70,7 +70,7 @@ class Verdict:
     def table(self) -> Table | None:
         if not self.tasks:
             return None
-        note = "Figures are for one answer, and dollars for 1,000."
+        note = "Figures are means over the held-out questions."
         if self.against and not all(row["unchanged"] for row in self.tasks):
             note = (
                 f"Each arrow goes from always sending {named(self.against)} to the choice shown. "
