@@ -2,6 +2,7 @@ import asyncio
 import json
 import random
 import shutil
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -32,7 +33,9 @@ def train(ws):
 
 
 def why(file):
-    return ask(nx.path_graph(4), "Is there a cycle?", file, dry_run=True).why
+    route = ask(nx.path_graph(4), "Is there a cycle?", file, dry_run=True)
+    print(*route.notes, file=sys.stderr)  # as the command does
+    return route.why
 
 
 @pytest.fixture
