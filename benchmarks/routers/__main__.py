@@ -3,15 +3,15 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.routers import real, tables
+from benchmarks.routers import adaptive, adaptive_real, adaptive_tables, real, tables
 from benchmarks.routers.cost import outcome_costs
-from benchmarks.routers.plot import plot_worlds
+from benchmarks.routers.plot import plot_plans
 from benchmarks.routers.population import Population
 from benchmarks.routers.simulated import run_world
 from benchmarks.routers.worlds import WORLDS
 from dynamictrf.console import notice
 
-PARTS = ("real", "simulated", "cost")
+PARTS = ("real", "simulated", "adaptive", "replay", "cost")
 
 
 def main() -> None:
@@ -43,7 +43,14 @@ def main() -> None:
         show("SIMULATED: GRE (%) over the paper's recipe", tables.task_table(worlds))
         show("SIMULATED: mean GRE, by router and calls", tables.world_table(worlds))
         show("SIMULATED: mean GRE (%) over the paper's recipe", tables.plan_table(worlds))
-        plot_worlds(worlds, options.plot)
+    if "adaptive" in parts:
+        runs = adaptive.simulate_all(Population.load(options.cache), options.cache)
+        show("SIMULATED: the plans, against the paper's recipe", adaptive_tables.plan_table(runs))
+        plot_plans(runs, options.plot)
+    if "replay" in parts:
+        if (runs := adaptive_real.replay_all(options.data, options.cache)).empty:
+            parser.error(f"{options.data} has no outcomes-*.jsonl.gz. Try --only adaptive.")
+        show("Real models: mean GRE, by plan", adaptive_tables.replay_table(runs))
     if "cost" in parts:
         show("The outcome router", outcome_costs(Population.load(options.cache), options.cache))
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from benchmarks.routers.population import THRIFTY_PLAN, Population
 from benchmarks.routers.worlds import WORLDS
+from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.problems.generation import generate
-from dynamictrf.question import PROBE_TASKS
 from dynamictrf.routers.base import fit_router, load_router
 from dynamictrf.settings.router import RouterSettings
 

@@ -1,48 +1,60 @@
-"""Quality against calls, a panel for each simulated world."""
+"""The adaptive plan in the simulated worlds: GRE by calls and dollars, and the gain it reports."""
 
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator, NullLocator
+from matplotlib.ticker import NullLocator
 
-from benchmarks.routers.population import PAPER_PLAN, THRIFTY_PLAN
-from benchmarks.routers.simulated import CURVE_PLANS, Results, calls
+from benchmarks.routers.adaptive_tables import gaps, with_regret
 
 LINES = {
-    "outcome": ("outcome router", "#0072B2", "o"),
-    "stand-in": ("paper's recipe, stand-in network", "#D55E00", "s"),
-    "lookup": ("lookup", "#777777", "^"),
+    "full": ("full grid", "#777777", "^"),
+    "cold": ("adaptive", "#0072B2", "o"),
+    "similar": ("adaptive, from a similar model", "#009E73", "s"),
+    "misleading": ("adaptive, from a misleading one", "#D55E00", "x"),
 }
 
 
-def plot_worlds(worlds: dict[str, Results], path: Path) -> None:
-    figure = Figure(figsize=(10.5, 6.2), layout="constrained")
-    figure.suptitle("Router quality against probe calls, on a simulated reasoner")
-    *panels, key = figure.subplots(2, (len(worlds) + 1) // 2).ravel()
-    spent = [calls(plan) for plan in CURVE_PLANS]
-    legend = {}
-    for axes, (world, results) in zip(panels, worlds.items(), strict=True):
-        for method, (label, colour, marker) in LINES.items():
-            draws = np.array([results.mean_gre(method, plan) for plan in CURVE_PLANS])
-            axes.plot(spent, draws[:, 0], color=colour, marker=marker, markersize=4, label=label)
-            band = np.percentile(draws[:, 1:], [2.5, 97.5], axis=1)
-            axes.fill_between(spent, *band, color=colour, alpha=0.15, linewidth=0)
-        if ("encoder", PAPER_PLAN) in results.runs:
-            score = results.mean_gre("encoder", PAPER_PLAN)[0]
-            axes.plot(spent[-1], score, "k*", markersize=11, label="paper's recipe, MiniLM")
-        thrifty = calls(THRIFTY_PLAN)
-        axes.axvline(thrifty, color="k", linestyle=":", linewidth=1, label=f"{thrifty:,} calls")
-        axes.set(title=world, xscale="log", xlabel="calls", ylabel="mean GRE")
-        axes.xaxis.set_major_locator(FixedLocator([1e3, 1e4, 1e5, spent[-1]]))
+def plot_plans(runs: pd.DataFrame, path: Path) -> None:
+    figure = Figure(figsize=(12, 4.3), layout="constrained")
+    figure.suptitle("A simulated reasoner in five worlds. Bars are 95% intervals of the mean.")
+    by_calls, by_dollars, honesty = figure.subplots(1, 3)
+    by_dollars.sharey(by_calls)
+    for plan, (label, colour, marker) in LINES.items():
+        own = runs[runs["plan"] == plan]
+        usd = own.groupby("budget")["usd"].mean()
+        draws = np.array([gaps(runs, plan, budget).mean(axis=0) for budget in usd.index])
+        bars = np.abs(np.percentile(draws[:, 1:], [2.5, 97.5], axis=1) - draws[:, 0])
+        style = {"color": colour, "marker": marker}
+        for axes, spent in ((by_calls, usd.index), (by_dollars, usd)):
+            axes.errorbar(spent, draws[:, 0], bars, markersize=4, label=label, **style)
+        if plan != "full":
+            own = with_regret(own, runs)
+            honesty.scatter(own["gain"], own["regret"], s=12, alpha=0.6, linewidths=0.8, **style)
+
+    recipe = runs.loc[runs["plan"] == "recipe", "usd"].mean()
+    ticks = {by_calls: (1400, 2800, 5600, 11200), by_dollars: (5, 10, 20, 40)}
+    for axes, name, whole in (
+        (by_calls, "calls", "560,000"),
+        (by_dollars, "dollars", f"${recipe:,.0f}"),
+    ):
+        axes.axhline(0, color="k", linewidth=0.8)
+        axes.annotate(
+            f"the paper's recipe: {whole}",
+            (0.02, 0.1),
+            xycoords=axes.get_yaxis_transform(),
+            va="bottom",
+        )
+        axes.set(xscale="log", xlabel=name)
+        axes.set_xticks(ticks[axes], [f"{tick:,}" for tick in ticks[axes]])
         axes.xaxis.set_minor_locator(NullLocator())
-        axes.xaxis.set_major_formatter(lambda value, _: f"{value / 1000:g}k")
+    by_calls.set(ylabel="mean GRE over the paper's recipe (%)")
+    by_calls.legend(frameon=False, loc="lower right", fontsize=9)
+    honesty.axline((0, 0), slope=1, color="k", linewidth=0.8)
+    honesty.set(xlabel="gain left, as a run reports it (%)", ylabel="true gain left (%)", xlim=0)
+    for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
-        handles, labels = axes.get_legend_handles_labels()
-        legend |= dict(zip(labels, handles, strict=True))
-    key.axis("off")
-    key.legend(
-        legend.values(), legend, loc="center", frameon=False, title="Bands are 95% intervals"
-    )
     path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=110)
+    figure.savefig(path, dpi=100)

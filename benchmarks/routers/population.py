@@ -6,8 +6,9 @@ from pathlib import Path
 
 from benchmarks.routers.worlds import Truth, World, simulate
 from dynamictrf.gre import Outcomes
+from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.problems.generation import GENERATOR_VERSION, generate
-from dynamictrf.question import PROBE_TASKS, Question
+from dynamictrf.question import Question
 
 PAPER_PLAN = (1000, 10)  # questions a task, and k
 THRIFTY_PLAN = (500, 1)

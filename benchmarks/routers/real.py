@@ -16,12 +16,14 @@ FOLDS = SPLITS = 5
 
 
 def load_models(data: Path) -> dict[str, Outcomes]:
-    return {
+    """Those that have every question in every form."""
+    models = {
         path.name.removeprefix("outcomes-").removesuffix(".jsonl.gz"): Outcomes.from_samples(
             *read_outcomes(path)
         )
         for path in sorted(data.glob("outcomes-*.jsonl.gz"))
     }
+    return {name: found for name, found in models.items() if found.samples.all(axis=None)}
 
 
 def folds(outcomes: Outcomes, split: int) -> Iterator[tuple[Outcomes, Outcomes]]:

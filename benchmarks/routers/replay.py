@@ -1,6 +1,7 @@
 """The product's planner, run on replies that are fixed beforehand and shown once it asks."""
 
-from dataclasses import dataclass, replace
+import time
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,19 +18,24 @@ class Replay:
     record: Outcomes
     costs: np.ndarray
     prior: Outcomes | None = None
+    seconds: list[float] = field(default_factory=list)  # of CPU, for each round
 
-    def calls(self, most: int) -> np.ndarray:
+    def calls(self, most: float, most_cost: float = np.inf) -> np.ndarray:
         """Rows of question and TRF, in order. A smaller budget buys a start of them."""
         absent = (self.record.samples == 0).to_numpy()
         calls, number = np.empty((0, 2), int), 0
-        while len(calls) < most:
+        while len(calls) < most and self.costs[tuple(calls.T)].sum() < most_cost:
             number += 1
             seen = self.seen(calls)
             chosen = seen.samples.to_numpy() + absent
-            if not (more := self.planner.plan(seen, chosen, self.costs, number).calls):
+            started = time.process_time()
+            more = self.planner.plan(seen, chosen, self.costs, number).calls
+            self.seconds.append(time.process_time() - started)
+            if not more:
                 break
             calls = np.vstack([calls, more])
-        return calls[:most]
+        within = np.cumsum(self.costs[tuple(calls.T)]) <= most_cost
+        return calls[within & (np.arange(len(calls)) < most)]
 
     def seen(self, calls: np.ndarray) -> Outcomes:
         asked = np.zeros(self.record.samples.shape, bool)

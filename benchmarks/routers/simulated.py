@@ -11,7 +11,7 @@ from benchmarks.routers.population import PAPER_PLAN, THRIFTY_PLAN, Population
 from benchmarks.routers.stand_in import stand_in_choices
 from benchmarks.routers.worlds import TRFS, World
 from dynamictrf.gre import gre
-from dynamictrf.question import PROBE_TASKS
+from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.routers.base import choose
 from dynamictrf.routers.training import train_routers
 from dynamictrf.settings.router import RouterSettings
@@ -43,11 +43,11 @@ class Results:
         Every method gets the same resampled questions, so that ratios are paired.
         """
         runs = self.runs[method, plan]
-        repeats = _resampled(len(runs), np.random.default_rng([*plan, *method.encode()]))
+        repeats = resampled(len(runs), np.random.default_rng([*plan, *method.encode()]))
         columns = []
         for number, task in enumerate(PROBE_TASKS):
             own = runs[:, :, self.tasks == task]
-            means = own @ _resampled(own.shape[2], np.random.default_rng(number)).T
+            means = own @ resampled(own.shape[2], np.random.default_rng(number)).T
             columns.append((gre(means[:, 0], means[:, 1], ALPHA) * repeats.T).sum(axis=0))
         return np.transpose(columns)
 
@@ -65,7 +65,7 @@ def run_world(world: World, population: Population, cache: Path, train_encoder: 
             probe = population.buy(truth, *plan, repeat)
             routers = train_routers(probe, RouterSettings(kind="outcome")).routers
             chosen = {kind: choose(router, test) for kind, router in routers.items()}
-            if plan in CURVE_PLANS:
+            if plan == PAPER_PLAN:
                 chosen["stand-in"] = stand_in_choices(probe, test, repeat)
             if (world.name, plan, repeat) == (ENCODER_WORLD, PAPER_PLAN, 0):
                 chosen["encoder"] = encoder_choices(probe, test, cache, train_encoder) or []
@@ -76,6 +76,6 @@ def run_world(world: World, population: Population, cache: Path, train_encoder: 
     return Results(tasks, {key: np.array(repeats) for key, repeats in runs.items()})
 
 
-def _resampled(size: int, rng: np.random.Generator) -> np.ndarray:
+def resampled(size: int, rng: np.random.Generator) -> np.ndarray:
     """Rows of weights: first equal ones, then those of each bootstrap draw."""
     return np.vstack([np.ones(size), rng.multinomial(size, np.ones(size) / size, DRAWS)]) / size

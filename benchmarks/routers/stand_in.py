@@ -13,7 +13,8 @@ import pandas as pd
 from sklearn.neural_network import MLPClassifier
 
 from dynamictrf.gre import Outcomes
-from dynamictrf.question import PROBE_TASKS, Question
+from dynamictrf.problems import PROBE_TASKS
+from dynamictrf.question import Question
 from dynamictrf.routers.encoder import Examples
 from dynamictrf.routers.features import measure
 from dynamictrf.routers.validation import mean_gre

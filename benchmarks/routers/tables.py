@@ -5,7 +5,7 @@ import pandas as pd
 
 from benchmarks.routers.population import PAPER_PLAN, THRIFTY_PLAN
 from benchmarks.routers.simulated import CURVE_PLANS, DRAWS, EQUAL_PLANS, Results, calls
-from dynamictrf.question import PROBE_TASKS
+from dynamictrf.problems import PROBE_TASKS
 
 NOT_METHODS = ["task", "graph", "weight", "split"]
 TOLD_BY_SIZE = ["node_count", "edge_count", "cycle_check"]
@@ -22,14 +22,14 @@ def real_table(scored: dict[str, pd.DataFrame], trfs: dict[str, list[str]], judg
         gains = {f"{kind} - lookup": own[kind] - own["lookup"] for kind in routers}
         gains["outcome - best fixed"] = own["outcome"] - own["best fixed"]
         levels = {name: f"{own[name][0]:.1f}" for name in ("best fixed", "lookup", *routers)}
-        rows.append({"model": model} | levels | {k: _interval(v) for k, v in gains.items()})
+        rows.append({"model": model} | levels | {k: interval(v) for k, v in gains.items()})
     if not judge:
-        return _markdown(rows)
+        return markdown(rows)
     met = draws["mean"]["outcome"][0] - draws["mean"]["lookup"][0] >= LEAST_GAIN and all(
         own["outcome"][0] >= own["best fixed"][0] for own in draws.values()
     )
     target = f"{LEAST_GAIN} points over the lookup, and never below the best fixed form"
-    return f"{_markdown(rows)}\n\nTarget, {target}: {'met' if met else 'MISSED'}."
+    return f"{markdown(rows)}\n\nTarget, {target}: {'met' if met else 'MISSED'}."
 
 
 def gain_table(scored: dict[str, pd.DataFrame], trfs: dict[str, list[str]]) -> str:
@@ -44,8 +44,8 @@ def gain_table(scored: dict[str, pd.DataFrame], trfs: dict[str, list[str]]) -> s
             draws = _accuracy_draws(table[table["task"].isin(scope)], trfs[model])
             gains[model] = draws["outcome"] - draws["lookup"]
         gains["mean"] = sum(gains.values()) / len(gains)
-        rows.append({"task": name} | {model: _interval(gain) for model, gain in gains.items()})
-    return _markdown(rows)
+        rows.append({"task": name} | {model: interval(gain) for model, gain in gains.items()})
+    return markdown(rows)
 
 
 def task_table(worlds: dict[str, Results]) -> str:
@@ -59,17 +59,17 @@ def task_table(worlds: dict[str, Results]) -> str:
             gains = (100 * (ours / results.task_gre(recipe, PAPER_PLAN) - 1)).T
             by_task = dict(zip(PROBE_TASKS, gains, strict=True))
             name = f"{world}, {recipe}"
-            rows.append({"world, recipe": name} | {t: _interval(g) for t, g in by_task.items()})
+            rows.append({"world, recipe": name} | {t: interval(g) for t, g in by_task.items()})
             misses += [f"{t} ({name})" for t, gain in by_task.items() if gain[0] < -TOLERANCE]
             cells += len(by_task)
     verdict = f"MISSED in {len(misses)} of {cells}: {'; '.join(misses)}" if misses else "met"
-    return f"{_markdown(rows)}\n\nTarget, within {TOLERANCE:g}% on every task: {verdict}."
+    return f"{markdown(rows)}\n\nTarget, within {TOLERANCE:g}% on every task: {verdict}."
 
 
 def world_table(worlds: dict[str, Results]) -> str:
     columns = [(method, THRIFTY_PLAN) for method in ("lookup", "outcome")]
     columns += [(method, PAPER_PLAN) for method in ("lookup", "stand-in", "encoder", "outcome")]
-    return _markdown(
+    return markdown(
         [
             {"world": world}
             | {
@@ -94,8 +94,8 @@ def plan_table(worlds: dict[str, Results]) -> str:
         gains = 100 * (np.array(ratios) - 1)
         sizes = {"per_task": f"{plan[0]:,}", "k": plan[1], "calls": f"{calls(plan):,}"}
         worst = f"{gains[:, 0].min():+.1f}"
-        rows.append(sizes | {"mean of the worlds": _interval(gains.mean(axis=0)), "worst": worst})
-    return _markdown(rows)
+        rows.append(sizes | {"mean of the worlds": interval(gains.mean(axis=0)), "worst": worst})
+    return markdown(rows)
 
 
 def _accuracy_draws(table: pd.DataFrame, trfs: list[str]) -> pd.DataFrame:
@@ -114,12 +114,12 @@ def _accuracy_draws(table: pd.DataFrame, trfs: list[str]) -> pd.DataFrame:
     return draws.drop(columns=trfs).assign(**{"best fixed": draws[draws.loc[0, trfs].idxmax()]})
 
 
-def _interval(draws: np.ndarray | pd.Series) -> str:
+def interval(draws: np.ndarray | pd.Series) -> str:
     measured, *resampled = draws
     low, high = np.percentile(resampled, [2.5, 97.5])
     return f"{measured:+.1f} [{low:+.1f}, {high:+.1f}]"
 
 
-def _markdown(rows: list[dict[str, object]]) -> str:
+def markdown(rows: list[dict[str, object]]) -> str:
     lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

@@ -14,7 +14,8 @@ from scipy.optimize import brentq
 from scipy.special import expit
 
 from dynamictrf.gre import Outcomes
-from dynamictrf.question import PROBE_TASKS, Question
+from dynamictrf.problems import PROBE_TASKS
+from dynamictrf.question import Question
 
 # A column per task, in the order of PROBE_TASKS.
 ACCURACY = {
