@@ -1,3 +1,4 @@
+import asyncio
 import json
 import re
 import shlex
@@ -10,14 +11,19 @@ import pandas as pd
 import pytest
 
 from dynamictrf import UserError, ask
+from dynamictrf.engine.runners import buy_directly
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.formats.question_files import read_questions
 from dynamictrf.plugins import calls
 from dynamictrf.plugins.tables import Tables
 from dynamictrf.problems.generation import generate
 from dynamictrf.problems.grading import grade
-from dynamictrf.stages.probing import probe_outcomes
+from dynamictrf.stages.evaluating import Calls
+from dynamictrf.stages.probing import probe_outcomes, training_outcomes
 from dynamictrf.stages.questions import probe_questions
+from dynamictrf.stages.reporting import write_report
+from dynamictrf.stages.results import results_table
+from dynamictrf.stages.training import publish, train
 from dynamictrf.trfs.prompts import Presenter
 
 ROOT = Path(__file__).parents[2]
@@ -121,6 +127,32 @@ def test_a_corrected_solver_changes_answers_and_grades_and_buys_nothing(plugged,
     rights = [leaves(q) == 2 for q in asked]
     assert not all(rights)
     assert after.accuracy.loc[[q.id for q in asked], "dashes"].tolist() == rights
+
+
+def test_results_follow_a_corrected_solver_and_outlive_a_changed_text(plugged, plugin, capsys):
+    plugin(LEAVES.replace("lambda g: helper(g)", "lambda g: 2"))
+    plugged.questions(tasks=["leaves"]).buy()
+    outcomes = probe_outcomes(ws := plugged.ws)
+    training = training_outcomes(ws, outcomes)
+    publish(ws, outcomes, training, train(ws, training))
+    for requests in Calls(ws).rounds():
+        asyncio.run(buy_directly(ws, requests))
+    write_report(Calls(ws))
+
+    def accuracy():
+        return set(results_table(plugged.ws).query("method == 'dashes'")["accuracy"])
+
+    assert accuracy() == {1}
+    plugin(corrected := LEAVES.replace("lambda g: helper(g)", "lambda g: 3"))
+    assert accuracy() == {0}
+    plugin(corrected.replace("{u}-{v}", "{u}={v}"))
+    assert accuracy() == {0}
+    assert "earlier grader or plug-in" in capsys.readouterr().err
+
+
+def test_a_family_is_tried_only_at_the_sizes_asked_for(plugged, plugin):
+    plugin(LEAVES.replace("nodes, nodes, seed)", "nodes, range(20)[:10][nodes], seed)"))
+    assert {q.nodes for q in probe_questions(plugged.ws)} <= {6, 7, 8, 9}
 
 
 def test_a_changed_family_gives_new_graphs(plugged, plugin):
@@ -289,6 +321,21 @@ def test_a_one_way_task_follows_an_undirected_edge_both_ways(plugged, plugin):
     plugin(LEAVES + f"PROBLEMS['hops'] = {hops}")
     answer = ask(nx.path_graph("abcd"), "", plugged.file, task="hops", source="d", target="b")
     assert answer.verified
+
+
+def test_ask_knows_a_plugins_wording_and_nothing_looser(plugin):
+    wording = "Is node {target} above node {source}, or is {target} the root?"
+    solve = "lambda g, source, target: source < target"
+    file = plugin(f"PROBLEMS = {{'above': problem({wording!r}, {solve})}}")
+
+    def read(text):
+        answer = ask(nx.path_graph(["Ann", "Bob", "Cy"]), text, plugin=file, dry_run=True)
+        return answer.task, answer.read_as
+
+    wanted = wording.format(source="Bob", target="Ann")
+    assert read("is Ann above Bob, or is Ann the root") == read(wanted) == ("above", wanted)
+    assert read("Is Ann above Bob, or is Cy the root?")[0] == "free"
+    assert read("Is Ann above Bob and Cy, or is Ann the root?")[0] == "free"
 
 
 def test_ask_checks_a_plugins_task(plugged):
