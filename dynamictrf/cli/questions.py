@@ -29,7 +29,8 @@ Out = Annotated[
 Seed = Annotated[int, typer.Option(help="The same seed gives the same questions.")]
 GraphFile = Annotated[Path, typer.Argument(metavar="GRAPH", help="A graph file.")]
 Count = Annotated[
-    int | None, typer.Option(min=1, help="How many questions. Default: all that are held out.")
+    int | None,
+    typer.Option(min=1, max=10**9, help="How many questions. Default: all that are held out."),
 ]
 MaxNodes = Annotated[int, typer.Option(min=2, help="The most nodes that a question shows.")]
 
