@@ -4,6 +4,7 @@ Every choice and every order here follows a hash of the names. So none hints at 
 edit of the graph changes only the questions that are near it.
 """
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -27,6 +28,7 @@ OWN_TASK = "own"
 _OF_A_HUB = 3  # edges shown of a relation that is too large, past the first hop
 _TURNS_IF_NAMED = 4
 _STEM = 5
+_IS_A = re.compile(r"(?:\w+ )?(?:type|kind|class|category)|(?:is ?)?an?|(?:is )?instance ?of")
 
 Item = TypeVar("Item")
 Hashes = NDArray[np.uint64]
@@ -78,8 +80,11 @@ class NamedGraph:
             part, places = self._part(tuple(about), self._links.named_in(text), extent)
         return replace(part, text=text, about=tuple(places[node] for node in about))
 
-    def is_hub(self, node: int, extent: Extent) -> bool:
-        limit = extent.max_edges
+    def is_generic(self, node: int, extent: Extent) -> bool:
+        """Whether a wording may name it in passing: a class, a digit or a hub."""
+        name, limit = self.graph.names[node], extent.max_edges
+        if node in self._classes or (len(name) == 1 and name.isdigit()):
+            return True
         return len(self._labelled.edges) > limit and len(self._links.of(node)) > limit
 
     def holds(self, name: str) -> bool:
@@ -96,6 +101,13 @@ class NamedGraph:
             for value in set(values)
             if value and is_a_name(value)
         }
+
+    @cached_property
+    def _classes(self) -> set[int]:
+        whole = self._labelled
+        is_a = {label for label in self.graph.relation_names if _IS_A.fullmatch(folded(label))}
+        edges = zip(whole.edges, whole.relations, strict=True) if is_a else ()
+        return {tail for (_, tail), label in edges if label in is_a}
 
     @cached_property
     def _hashes(self) -> Hashes:

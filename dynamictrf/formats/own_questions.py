@@ -78,8 +78,8 @@ class OwnRows:
             outside = tuple(a for a in answers if folded(a) not in visible and graph.holds(a))
             keys = (graph.values[folded(a)] for a in outside if not graph.names.called(a))
             self._unshown.update(key for key in keys if key not in extent.attributes)
-        # One wording of a question may name a hub, such as "service", that another does not.
-        starts = [node for node in about if not graph.is_hub(node, extent)] or about
+        # One wording of a question may name a node, such as "service", that another does not.
+        starts = [node for node in about if not graph.is_generic(node, extent)] or about
         key = split_key(source, [graph.graph.names[node] for node in starts], text, answers)
         question = labelled(replace(question, split_key=key), row)
         task = self._tasks.setdefault(folded(question.task), question.task)  # as first spelled

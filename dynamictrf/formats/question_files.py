@@ -50,6 +50,7 @@ _LARGEST_NUMBER = 1e100
 _FLAGS = dict.fromkeys(("true", "yes", "1", "1.0"), True)
 _FLAGS |= dict.fromkeys(("false", "no", "0", "0.0"), False)
 _LABELS = {"0": "no", "1": "yes"}
+_SIGNS = re.compile(r"[<>=≤≥≠←→]|(?<![\w-])-(?=\d)")
 _QUOTED_NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?")
 
 
@@ -62,7 +63,7 @@ def read_questions(
     def read(row: Row, place: str) -> Question:
         question = _solved(row, place, problems, own)
         if question.text is not None:
-            key = folded(question.text), question.names, question.edges, question.relations
+            key = _sense(question.text), question.names, question.edges, question.relations
             _require_agreement(place, question, *earlier.setdefault(key, (place, question)))
         return question
 
@@ -228,9 +229,14 @@ def _as_exported(row: Row, answered: bool) -> Question:
     return labelled(replace(question, split_key=key), row)
 
 
+def _sense(text: str) -> tuple[str, ...]:
+    """Its words, and the signs that set "a < b" apart from "a > b", and 5 from -5."""
+    return folded(text), *_SIGNS.findall(text)
+
+
 def _require_agreement(place: str, question: Question, first_place: str, first: Question) -> None:
     def meaning(q: Question) -> object:
-        answers = list(map(folded, q.answers or ()))
+        answers = list(map(_sense, q.answers or ()))
         return q.match, answers if q.match == "ordered" else sorted(answers)
 
     def said(q: Question) -> str:
