@@ -1,10 +1,12 @@
 """`ask` against stores of growing size: python -m benchmarks.speed.asking [CHECKOUT ...]
 
 Each checkout is a folder that holds a `dynamictrf` package; the default is this one. The stores
-are filled with made-up rows, in parts of 800 with replies of 1,000 characters.
+are filled with made-up rows, in parts of 800 with replies of 1,000 characters. Each has a
+trained outcome router, which chooses among the three texts.
 """
 
 import argparse
+import asyncio
 import json
 import random
 import resource
@@ -23,12 +25,16 @@ from benchmarks.speed.measuring import (
     serving,
     write_experiment,
 )
+from dynamictrf.engine.runners import buy_directly
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.settings import load_experiment
+from dynamictrf.stages.probing import probe_outcomes, probe_requests
+from dynamictrf.stages.training import publish, train
 from dynamictrf.storage.journal import JournalName
 
 PART_ROWS, SAMPLES, REPLY_CHARACTERS = 800, 10, 1000
 COLD_RUNS = 3
+PROBED = '{ per_task = 10, tasks = ["cycle"] }'
 QUESTION = "Is there a cycle?"
 
 # Runs in the checkout under test, so it uses only exported names. It prints wall and CPU seconds.
@@ -41,14 +47,14 @@ file, question, at_once = sys.argv[1], sys.argv[2], int(sys.argv[3])
 
 def timed(graph, cached):
     wall, cpu = time.perf_counter(), time.process_time()
-    assert ask(graph, question, file, trf="set").cached == cached
+    assert ask(graph, question, file).cached == cached
     return time.perf_counter() - wall, time.process_time() - cpu
 
 async def together():
     wall, cpu = time.perf_counter(), time.process_time()
     graphs = (nx.gnm_random_graph(12, 20, seed) for seed in range(at_once))
     ends = []
-    for answer in asyncio.as_completed([ask_async(g, question, file, trf="set") for g in graphs]):
+    for answer in asyncio.as_completed([ask_async(g, question, file) for g in graphs]):
         await answer
         ends.append((time.perf_counter() - wall, time.process_time() - cpu))
     return ends
@@ -61,6 +67,15 @@ if ends := asyncio.run(together()):
     found |= {f"first of {at_once} at once": ends[0], f"last of {at_once} at once": ends[-1]}
 print(json.dumps({f"warm, {name}": list(times) for name, times in found.items()}))
 """
+
+
+def with_a_router(file: Path) -> None:
+    with file.open("a") as settings:
+        settings.write('trfs = ["set", "list", "matrix"]\n[router]\nkind = "outcome"\n')
+    ws = Workspace(load_experiment(file))
+    asyncio.run(buy_directly(ws, probe_requests(ws), "probe"))
+    outcomes = probe_outcomes(ws)
+    assert publish(ws, outcomes, outcomes, train(ws, outcomes))["chosen"] == "outcome"
 
 
 def fill(file: Path, replies: int) -> None:
@@ -94,7 +109,7 @@ def measure(checkout: Path, file: Path, at_once: int) -> dict[str, list[float]]:
 
     graph = file.with_name("graph.csv")
     graph.write_text("from,to\na,b\nb,c\nc,a\n")
-    command = ["-m", "dynamictrf", "ask", graph, QUESTION, "--experiment", file, "--trf", "set"]
+    command = ["-m", "dynamictrf", "ask", graph, QUESTION, "--experiment", file]
     first, *cold = (run(*command)[1] for _ in range(1 + COLD_RUNS))
     found = {"command, new, with no index yet": first}
     found["command, cached"] = [median(times) for times in zip(*cold, strict=True)]
@@ -113,7 +128,8 @@ def main() -> None:
             for checkout in options.checkouts:
                 at_once = options.at_once * (replies == options.replies[0])
                 with TemporaryDirectory() as folder:
-                    file = write_experiment(Path(folder) / "e/ask.toml", server, "{ per_task = 1 }")
+                    file = write_experiment(Path(folder) / "e/ask.toml", server, PROBED)
+                    with_a_router(file)
                     fill(file, replies)
                     found = measure(checkout.resolve(), file, at_once)
                 rows += [

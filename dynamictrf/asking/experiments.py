@@ -38,12 +38,9 @@ class OpenExperiment:
 
     @cached_property
     def _current(self) -> tuple[versions.Published | None, str | None]:
-        ws = self.ws
-        if (manifest := versions.current_manifest(ws)) is None:
-            return None, None
-        fits = versions.fits_the_model(ws, manifest)
-        published = versions.open_version(ws, manifest, chosen_only=True) if fits else None
-        return published, versions.stale_warning(ws, manifest)
+        manifest = versions.current_manifest(self.ws)
+        stale = versions.stale_warning(self.ws, manifest) if manifest else None
+        return versions.current_routers(self.ws, chosen_only=True), stale
 
     def _look(self) -> list[object]:
         """All that an open experiment has read. The engine keeps up with replies and the ledger."""

@@ -1,6 +1,7 @@
 """Many questions at once. Each has its answer, or its error, in its place."""
 
 import os
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -76,12 +77,17 @@ class Batch:
     def summary(self) -> list[str]:
         """Notices that many answers share are given once."""
         answers = [answer for answer in self.answers if not answer.error]
-        notes = Counter(note for answer in answers for note in answer.notes)
-        lines = [
-            note if count == len(answers) else f"For {counted(count, 'question')}: {note}"
-            for note, count in notes.most_common()
-            if count == len(answers) or count > 1 or len(notes) <= _MOST_LISTED
-        ][:_MOST_LISTED]
+        alike: dict[str, list[str]] = {}
+        for note in (note for answer in answers for note in answer.notes):
+            alike.setdefault(re.sub(r"\d[\d,.]*|'[^']*'", "", note), []).append(note)
+        lines = []
+        for notes in sorted(alike.values(), key=len, reverse=True)[:_MOST_LISTED]:
+            if len(set(notes)) > 1:
+                lines.append(f"For {counted(len(notes), 'question')}, such as: {notes[0]}")
+            elif len(notes) < len(answers):
+                lines.append(f"For {counted(len(notes), 'question')}: {notes[0]}")
+            else:
+                lines.append(notes[0])
         lines += self.bad_rows[:_MOST_LISTED]
         lines += [stop for stop, _ in Counter(self.stops).most_common(1)]
         replied = [answer for answer in answers if answer.reply is not None]

@@ -1,5 +1,6 @@
 """All that costs nothing: read, understand, pose, route and solve."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,7 @@ from dynamictrf.asking.sources import GraphSource, open_graph
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError, unknown
 from dynamictrf.formats.graphs import Graph, ReadOptions
-from dynamictrf.formats.graphs.listing import some
+from dynamictrf.formats.graphs.listing import quoted, some
 from dynamictrf.formats.neighbourhoods import MOST_EDGES, OWN_TASK, Extent
 from dynamictrf.formats.node_names import folded, words
 from dynamictrf.plugins.tables import Tables
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from dynamictrf.engine.workspace import Workspace
 
 _NAMED_ONLY = ("about", "hops", "max_edges", "attribute")
+_CAPITALISED = re.compile(r"(?<= )[A-Z][\w-]*(?: [A-Z\d][\w-]*)*")
 _STEM = 5
 
 
@@ -199,7 +201,12 @@ class Planner:
                 about = about_of(same.about, graph)
         only = next(iter(self.own_tasks.values())) if len(self.own_tasks) == 1 else OWN_TASK
         label = query.label and self.own_tasks.get(folded(query.label), query.label)
-        question = graph.question(text, about or None, extent)
+        try:
+            question = graph.question(text, about or None, extent)
+        except UserError as error:
+            capitalised = [] if about else _CAPITALISED.findall(text)[:3]
+            found = next(filter(None, map(graph.names.nearest, capitalised)), None)
+            raise UserError(f"{error} Did you mean {quoted(found)}?" if found else error) from None
         question = replace(question, task=label or (row.task if row else only))
         if question.cut is not None:
             notes += (_part(question.nodes, len(graph.graph.names), extent.hops, question.cut),)

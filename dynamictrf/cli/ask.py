@@ -57,13 +57,20 @@ def ask(
     options: "ReadOptions",
 ) -> None:
     """Answer a question about your own graph, and check the answer where a solver can."""
+    import atexit
+    import gc
     import json
     from dataclasses import asdict
 
-    from dynamictrf.asking import api
-    from dynamictrf.asking.answer import record, report
     from dynamictrf.console import notice
     from dynamictrf.errors import UserError
+    from dynamictrf.formats.graphs.listing import no_collection
+
+    # A cached ask is mostly imports, which leave no garbage to look for, then or at exit.
+    atexit.register(gc.freeze)
+    with no_collection():
+        from dynamictrf.asking import api
+        from dynamictrf.asking.answer import record, report
 
     flags: Any = asdict(options)
     flags.update(task=task, source=source, target=target, trf=trf, labels=labels, plugin=plugin)
@@ -75,7 +82,8 @@ def ask(
         _answer_many(api.open_batch(graph, questions, experiment, dry_run, flags), output, dry_run)
     if output:
         raise UserError("-o goes with --questions. For one question, redirect --json to a file.")
-    answer = api.ask(graph, question, experiment, dry_run=dry_run, **flags)
+    with no_collection():
+        answer = api.ask(graph, question, experiment, dry_run=dry_run, **flags)
     for note in answer.notes:
         notice(note)
     print(json.dumps(record(answer)) if as_json else report(answer))

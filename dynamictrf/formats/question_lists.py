@@ -11,9 +11,9 @@ from dynamictrf.errors import UserError
 from dynamictrf.formats.rows import Row, has_header, rows_or_faults
 
 MAX_QUESTIONS = 100_000
-_JSON = re.compile(r'\s*(?:```\w*\s*)?(?:\{\s*["\'}]|\[\s*[{\]])')
+_JSON = re.compile(r'^[ \t]*(?:\{\s*["\'}]|\[\s*[{\]])', re.MULTILINE)
 _BULLET = re.compile(r"(?:\d{1,6}[.)]|[-*•])\s+")
-_MORE_CELLS = re.compile(r'\?"?\s*[,;\t|]\s*[^\s,;|]|\S\t+\S')
+_MORE_CELLS = re.compile(r'\?"?\s*[,;\t|]\s*[^\s,;|]|\S\t+\S|^[^?,;]*+[,;][^\s\d?][^?]*+$')
 
 
 def read_question_list(path: Path) -> list[tuple[str, Row | UserError]]:
@@ -30,7 +30,7 @@ def read_question_list(path: Path) -> list[tuple[str, Row | UserError]]:
 
 def _lines(path: Path, text: str) -> Iterator[tuple[str, Row]] | None:
     """None for a table or JSON objects."""
-    if _JSON.match(text) or has_header(text):
+    if _JSON.search(text, 0, 10_000) or has_header(text):
         return None
     with suppress(ValueError, RecursionError):
         if isinstance(listed := json.loads(text), list):

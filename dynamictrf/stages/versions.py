@@ -160,11 +160,12 @@ def current_manifest(ws: Workspace) -> Manifest | None:
 
 
 def current_stamp(ws: Workspace) -> object:
-    """Differs once another router is current, even in a store that was begun again."""
-    with suppress(UserError):
-        if current := read_current(ws):
-            return current, _folder(ws, current.version).read("manifest.json")
-    return ws.records.read("current.json")
+    """Differs once another router is current, or a file of this one has another size."""
+    with suppress(UserError):  # Whoever needs the router says what is damaged.
+        if manifest := current_manifest(ws):
+            sizes = router_folder(ws, manifest, manifest["chosen"]).files(recursive=True)
+            return manifest, _is_pinned(ws), sizes
+    return ws.records.read("current.json"), version_numbers(ws)
 
 
 def make_current(ws: Workspace, number: int, action: str = "use", reason: str = "") -> None:
@@ -301,12 +302,8 @@ def open_version(ws: Workspace, manifest: Manifest, *, chosen_only: bool = False
 
 
 def current_routers(ws: Workspace, *, chosen_only: bool = False) -> Published | None:
-    """None, with a notice, if they are another model's."""
-    if (manifest := current_manifest(ws)) is None:
-        return None
-    if warning := stale_warning(ws, manifest):
-        notice(warning)
-    if not fits_the_model(ws, manifest):
+    """None if they are another model's. `stale_warning` says so."""
+    if (manifest := current_manifest(ws)) is None or not fits_the_model(ws, manifest):
         return None
     return open_version(ws, manifest, chosen_only=chosen_only)
 

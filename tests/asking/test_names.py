@@ -69,6 +69,7 @@ def test_a_question_takes_the_task_and_hops_of_the_rows_that_are_worded_like_it(
         for n in range(30)
     ]
     (workload.folder / "q.csv").write_text("\n".join(map(json.dumps, rows)))
+    workload.truth = {row["question"]: "Team 1" for row in rows}
     trained(workload)
 
     def route(question, **flags):
@@ -79,10 +80,12 @@ def test_a_question_takes_the_task_and_hops_of_the_rows_that_are_worded_like_it(
     other = route("Who owns the caller of Service 50?")
     assert other.predicted_accuracy is None and "'owners', 'calls'" in other.notes[-1]
     assert len(other.nodes) > 4
-    assert "highest for owners" in route("Whose is Service 50?", task="Owners").why
+    assert route("Whose is Service 50?", task="Owners").predicted_accuracy is not None
     assert len(route("Whose is it?", about="Service 50", hops=1).nodes) == 4
     with pytest.raises(UserError, match="names no node"):
         route("Whose is it?")
+    with pytest.raises(UserError, match="Did you mean 'Service 50'"):
+        route("Whose is Servise 50?")
     with pytest.raises(UserError, match="Did you mean 'owners'"):
         route("Whose is Service 50?", task="owner")
 

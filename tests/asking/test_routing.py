@@ -5,6 +5,7 @@ import networkx as nx
 import pytest
 
 from dynamictrf import UserError, ask
+from dynamictrf.stages import versions
 from dynamictrf.stages.probing import probe_outcomes
 from dynamictrf.stages.training import publish, train
 
@@ -94,14 +95,53 @@ def test_a_hubs_neighbourhood_is_bounded():
     assert len(route.nodes) == 500 and "There are 2,001" in route.notes[0]
 
 
-def test_asking_imports_neither_prefect_nor_torch(study, roads):
+@pytest.mark.parametrize("kind", ["lookup", "outcome"])
+def test_a_cached_ask_imports_nothing_heavy(study, roads, kind):
+    ask(roads, CONNECTED, trained(study, kind).file)
     script = f"""
 import sys
 from dynamictrf import ask
 ask({str(roads)!r}, {CONNECTED!r}, dry_run=True)
-assert "pandas" not in sys.modules
-assert ask({str(roads)!r}, {CONNECTED!r}, {str(trained(study, "lookup").file)!r}).verified
-print(*{{"prefect", "torch", "transformers", "sklearn", "matplotlib"}} & sys.modules.keys())
+assert ask({str(roads)!r}, {CONNECTED!r}, {str(study.file)!r}).verified
+print(*{{"prefect", "torch", "pandas", "scipy", "openai", "matplotlib"}} & sys.modules.keys())
 """
     ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (ran.returncode, ran.stdout.strip()) == (0, ""), ran.stderr
+
+
+def test_a_task_that_was_never_probed_gets_no_expected_accuracy(study, roads):
+    file = trained(study, "outcome").file
+    assert ask(roads, CONNECTED, file, dry_run=True).predicted_accuracy is not None
+    for question in ("Is there a cycle?", "Is it planar?"):
+        route = ask(roads, question, file, dry_run=True)
+        assert (route.predicted_accuracy, route.predicted_tokens) == (None, None)
+
+
+@pytest.mark.parametrize("probed", [False, True])
+def test_the_direction_that_the_router_learned_is_named_only_where_it_differs(study, roads, probed):
+    file = trained(study.questions(directed=probed), "lookup").file
+    for directed in (False, True):
+        notes = ask(roads, "Can Depot reach Mill?", file, dry_run=True, directed=directed).notes
+        learned = f"The router learned connectivity on {'un' * (not probed)}directed graphs only."
+        assert [n for n in notes if "learned" in n] == [learned] * (directed != probed)
+
+
+def test_a_warm_process_loads_the_router_again_only_after_a_change(study, roads, monkeypatch):
+    file, loads, load = trained(study, "outcome").file, [], versions.load_router
+    monkeypatch.setattr(versions, "load_router", lambda path: loads.append(path) or load(path))
+    for _ in range(3):
+        assert "outcome router (version 1)" in ask(roads, CONNECTED, file).why
+    assert len(loads) == 1
+    versions.make_current(trained(study.set(router={"alpha": 0.3}), "lookup").ws, 2)
+    assert "lookup router (version 2)" in ask(roads, CONNECTED, file).why
+    versions.make_current(study.ws, 1)
+    assert "outcome router (version 1)" in ask(roads, CONNECTED, file).why
+
+
+def test_another_models_router_is_not_used_and_that_is_said_once(cli, study, roads, graph_file):
+    ask(roads, CONNECTED, trained(study, "lookup").file)
+    answer = ask(roads, CONNECTED, study.set(model={"name": "newer"}).file)
+    assert "no trained router" in answer.why and "another model" in answer.notes[-1]
+    many = graph_file(f"{CONNECTED}\nAny cycles?\nWhy?\n")
+    ran = cli("ask", roads, "--questions", many, "--experiment", study.file)
+    assert ran.err.count("another model") == 1
