@@ -117,12 +117,12 @@ class Planner:
         return open_graph(graph, self.options_for(graph, options))
 
     def plan(self, source: GraphSource, query: Query) -> Plan:
-        if self.names and query.task and query.task != FREE:
+        if self.names and (task := query.task) and task != FREE:
             known = [FREE, *(name for name, p in self.tables.problems.items() if p.reading)]
-            if label := self.own_tasks.get(folded(query.task)):
+            if label := self.own_tasks.get(folded(task)):
                 query = replace(query, task=None, label=label)
-            elif query.task not in known:
-                raise UserError(unknown("--task", query.task, [*self.own_tasks.values(), *known]))
+            elif task not in known:
+                raise UserError(unknown("--task", task, [*self.own_tasks.values(), *known]))
         posed = self._pose(source, query)
         choice = self._route(posed, query.trf)  # First, so that a huge graph is never solved.
         return Plan(query, _with_expected(solved(posed), source, query), choice)
