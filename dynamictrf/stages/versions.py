@@ -99,8 +99,10 @@ def read_manifest(ws: Workspace, number: int) -> Manifest:
 
 def readable_manifests(ws: Workspace) -> list[Manifest]:
     """Oldest first. A damaged one is named, and left out."""
-    manifests = []
-    for number in version_numbers(ws):
+    manifests, numbers = [], version_numbers(ws)
+    begun = (int(name) for name in (ws.records / "versions").names() if name.isdecimal())
+    # The newest folder may be a publication under way.
+    for number in sorted({*numbers, *(n for n in begun if n < max(numbers, default=0))}):
         try:
             manifests.append(read_manifest(ws, number))
         except DamagedVersionError as error:
