@@ -11,8 +11,8 @@ import time
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 
+from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.problems.generation import generate
-from dynamictrf.question import PROBE_TASKS
 from dynamictrf.trfs.names import PAPER_TRFS, TEXTS
 from dynamictrf.trfs.pictures import PICTURES_VERSION
 from dynamictrf.trfs.prompts import Presenter

@@ -12,16 +12,6 @@ if TYPE_CHECKING:
 
 Edge = tuple[int, int] | tuple[int, int, float]
 
-PROBE_TASKS = (
-    "connectivity",
-    "cycle",
-    "topological_sort",
-    "shortest_path",
-    "max_flow",
-    "matching",
-    "hamilton_path",
-)
-
 
 @dataclass(frozen=True)
 class Question:

@@ -10,7 +10,7 @@ from dynamictrf.engine.batch import buy_in_batches
 from dynamictrf.engine.purchase import Purchase
 from dynamictrf.engine.runners import buy_directly
 from dynamictrf.errors import CapError, StoppedError, UserError
-from dynamictrf.question import PROBE_TASKS
+from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.stages.probing import probe_outcomes, probe_requests
 from tests.support.provider import Answer
 from tests.support.study import PRICES

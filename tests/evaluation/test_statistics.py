@@ -7,7 +7,7 @@ import pytest
 from dynamictrf.evaluation.result_grid import ResultGrid, build_result_grid, honest_ideal, ideal
 from dynamictrf.evaluation.score_tables import score_tables
 from dynamictrf.evaluation.scorer import Scorer
-from dynamictrf.question import PROBE_TASKS
+from dynamictrf.problems import PROBE_TASKS
 from tests.support.evidence import answers, evidence, questions, route
 
 # Table 5 of the DynamicTRF paper (arXiv 2508.06345): Acc, Tok and GRE for each of its seven tasks.

@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from dynamictrf.question import PROBE_TASKS
+from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.trfs.names import PAPER_TRFS
 from tests.support.prefect_records import artifacts, latest_run, task_states
 from tests.support.study import PRICES, eventually

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from dynamictrf.errors import UserError
 from dynamictrf.formats.question_files import parse_question, read_questions, write_questions
+from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.problems.generation import generate
-from dynamictrf.question import PROBE_TASKS, Question
+from dynamictrf.question import Question
 
 QUESTIONS = [
     *generate([*PROBE_TASKS, "gnn"], 2, nodes=(4, 6)),

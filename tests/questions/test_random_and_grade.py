@@ -3,8 +3,8 @@ import json
 import pytest
 
 from dynamictrf.formats.question_files import read_questions
+from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.problems.generation import generate
-from dynamictrf.question import PROBE_TASKS
 from tests.support.shared import public_data
 
 ROW = {"task": "cycle", "nodes": 3, "edges": [[0, 1]]}

@@ -6,7 +6,8 @@ import pandas as pd
 from dynamictrf.evaluation.methods import Method, Route, label_of
 from dynamictrf.evaluation.result_grid import Evidence
 from dynamictrf.gre import Outcomes
-from dynamictrf.question import PROBE_TASKS, Question
+from dynamictrf.problems import PROBE_TASKS
+from dynamictrf.question import Question
 from dynamictrf.settings import Experiment
 
 

@@ -7,8 +7,9 @@ from PIL import Image
 from pygraphviz import AGraph
 
 from benchmarks.pictures import Faults, faults
+from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.problems.generation import generate
-from dynamictrf.question import PROBE_TASKS, Question
+from dynamictrf.question import Question
 from dynamictrf.trfs.geometry import Curve, parse_point
 from dynamictrf.trfs.names import LAYOUTS, Style, gitqa_styles
 from dynamictrf.trfs.pictures import PICTURES_VERSION, named_picture
