@@ -5,7 +5,7 @@ import os
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -109,12 +109,16 @@ class Folder:
         with ThreadPoolExecutor(_ROUND_TRIPS) as pool:
             return list(pool.map(action, names))
 
-    def read_json(self, name: str, remedy: str = "Restore it from a backup.") -> Any:
-        data = self.read(name)
-        try:
-            return None if data is None else json.loads(data)
-        except ValueError:
-            raise DamagedFileError(f"{self}/{name} is damaged. {remedy}") from None
+    def read_json(
+        self, name: str, remedy: str = "Restore it from a backup.", fields: Collection[str] = ()
+    ) -> Any:
+        """An object with at least these fields, or None if there is no such file."""
+        if (data := self.read(name)) is None:
+            return None
+        with suppress(ValueError):
+            if isinstance(record := json.loads(data), dict) and record.keys() >= set(fields):
+                return record
+        raise DamagedFileError(f"{self}/{name} is damaged. {remedy}")
 
     def write(self, name: str, data: bytes, *, replace: bool = True, durable: bool = True) -> None:
         """A file that is not `durable` can be left empty by a power cut."""

@@ -139,5 +139,6 @@ def _parse(data: bytes) -> list[Event]:
     events = []
     for line in data.split(b"\n"):
         with suppress(orjson.JSONDecodeError):  # A kill can cut a line short.
-            events.append(orjson.loads(line))
+            if isinstance(event := orjson.loads(line), dict) and "event" in event:
+                events.append(event)
     return events

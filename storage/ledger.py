@@ -21,6 +21,7 @@ from dynamictrf.storage.replies import UNREADABLE, Replies, Row, open_part
 _STEM = r"([0-9a-f]{16}-\d+)"
 _ACCOUNT, _PART = re.compile(rf"{_STEM}\.json"), re.compile(rf"[^/]+/{_STEM}(?:\.\w+)?\.parquet")
 _BATCH = re.compile(r"[0-9a-f]{16}\.json")
+_LOST = "lost-parts.json"
 _COSTS = ["request", "sample", "served_model", "cost_usd", "experiment"]
 
 
@@ -164,7 +165,9 @@ class Ledger:
 
     def _recover(self, damaged: Collection[str]) -> None:
         """Make lost accounts again, from the parts and the open batches that they stood for."""
-        lost = self._from_parts(damaged)
+        parts = self._parts("replies", "set-aside")
+        self._name_lost_parts(parts)
+        lost = self._from_parts(parts, damaged)
         with suppress(DamagedFileError):  # Whatever needs that batch names its file.
             for batch in OpenBatches(self._records).read():
                 if batch.job and batch.id not in self._sealed:
@@ -179,12 +182,37 @@ class Ledger:
                 "batches show. They are counted again."
             )
 
-    def _from_parts(self, damaged: Collection[str]) -> dict[str, Account]:
+    def _parts(self, *tops: str) -> dict[str, list[str]]:
+        """The files in these folders, by stem."""
         parts: dict[str, list[str]] = {}
-        for top in ("replies", "set-aside"):
+        for top in tops:
             for file in (self._root / top).files(recursive=True):
-                if (found := _PART.fullmatch(file)) and f"{found[1]}.json" not in self._files:
+                if found := _PART.fullmatch(file):
                     parts.setdefault(found[1], []).append(f"{top}/{file}")
+        return parts
+
+    def _name_lost_parts(self, parts: Collection[str]) -> None:
+        """Each once. Only its account shows that a deleted part was ever there."""
+        paid = {f"{journal}-{a.events}": a.spend.replies for journal, a in self._sealed.items()}
+        if not (gone := {stem for stem in paid.keys() - parts if paid[stem]}):
+            return
+        told = []
+        with suppress(DamagedFileError):
+            told = (self._records.read_json(_LOST) or {}).get("parts", [])
+        if new := sorted(gone.difference(told, self._parts("damaged"))):
+            names = ", ".join(f"{stem}.parquet" for stem in new[:3]) + ", ..." * (len(new) > 3)
+            notice(
+                f"{self._root}/replies has lost {names}, with "
+                f"{counted(sum(paid[stem] for stem in new), 'reply', 'replies')}. "
+                "Restore from a backup, or the next run asks again for those that it needs."
+            )
+            with suppress(OSError):
+                self._records.write_json(_LOST, {"parts": sorted(gone)})
+
+    def _from_parts(
+        self, every: dict[str, list[str]], damaged: Collection[str]
+    ) -> dict[str, Account]:
+        parts = {stem: files for stem, files in every.items() if f"{stem}.json" not in self._files}
         if not parts:
             return {}
         # Listed after the parts: a part comes before its account, and then its journal goes.
@@ -289,7 +317,7 @@ class OpenBatches:
             f"It stands for the batch tagged dynamictrf-{name.removesuffix('.json')} at the "
             "provider. Restore it from a backup, or delete it to buy those calls again."
         )
-        if not (data := self._folder.read_json(name, remedy)):
+        if not (data := self._folder.read_json(name, remedy, ["id", "model", "items"])):
             return None
         items = tuple(BatchRequest(**i | {"samples": tuple(i["samples"])}) for i in data["items"])
         return Batch(

@@ -101,10 +101,10 @@ class Lock:
 
     def _read(self, claim: str) -> Any:
         with suppress(DamagedFileError):
-            return self._folder.read_json(claim)
+            return self._folder.read_json(claim, fields=self._record)
         time.sleep(2 * BEAT_S)  # A holder that lives writes it again.
         with suppress(DamagedFileError):
-            return self._folder.read_json(claim)
+            return self._folder.read_json(claim, fields=self._record)
         notice(f"{self._folder}/{claim} is damaged, and nobody keeps it up. It was removed.")
         return None
 
@@ -131,7 +131,7 @@ class LockWatcher:
         """A run that is gone, or silent, counts as aborted."""
         signal: Signal | None = None
         with suppress(OSError, DamagedFileError):
-            if (record := self._folder.read_json(self._claim)) is None:
+            if (record := self._folder.read_json(self._claim, fields=["signal", "beat"])) is None:
                 return "abort"
             signal = record["signal"]
             if record["beat"] != self._beat:

@@ -50,7 +50,9 @@ class Store:
             raise UserError(f"The store {location} is a file. Set store to a folder.")
         try:
             remedy = "Delete it to have it written again, unless a newer release made the store."
-            found = (self.root.read_json("store.json", remedy) or {}).get("format", FORMAT)
+            found = (self.root.read_json("store.json", remedy, ["format"]) or {}).get(
+                "format", FORMAT
+            )
         except OSError as error:
             raise UserError(f"Cannot open the store {location}: {error}") from None
         if found > FORMAT:

@@ -46,6 +46,7 @@ def export(
         write_questions(questions, out)
         rows = len(questions)
     else:
+        ws.ledger.accounts()  # It names any part that has been lost.
         frame = TABLES[table](ws)
         write_table(frame, out)
         rows = len(frame)

@@ -40,6 +40,7 @@ _CHUNK_ROWS = 25_000
 # The schedule's state is in the store, so that a Retry and every command find it.
 _FILE = "schedule.json"
 _PINS = "pins.json"
+_FIELDS = {_FILE: ["runs", "newest", "in_force"], _PINS: ["prompts", "pictures", "generator"]}
 
 
 class Workspace:
@@ -175,14 +176,14 @@ def _read_with_copy(records: Folder, name: str) -> Any:
     """Read a small file that nothing could make again. If it is lost, its copy takes its place."""
     damage = copy = None
     try:
-        if (
-            value := records.read_json(name, "Restore it from a backup, or delete it.")
-        ) is not None:
+        if value := records.read_json(
+            name, "Restore it from a backup, or delete it.", _FIELDS[name]
+        ):
             return value
     except DamagedFileError as error:
         damage = error
     with suppress(DamagedFileError):
-        copy = (records / "copies").read_json(name)
+        copy = (records / "copies").read_json(name, fields=_FIELDS[name])
     if copy is None and damage:
         raise damage
     if copy is not None and _mend(records, name, copy):

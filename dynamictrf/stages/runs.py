@@ -1,5 +1,6 @@
 """A record of each run in the store, so that `status` needs no Prefect server."""
 
+import re
 import socket
 import uuid
 from contextlib import suppress
@@ -8,12 +9,14 @@ from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
+from dynamictrf.console import notice
 from dynamictrf.storage.folder import Folder
 from dynamictrf.storage.lock import is_running, this_process
 
 BEAT_S = 20.0
 _SILENCE = timedelta(minutes=2)
 _KEPT = 30
+_RECORD = re.compile(r"\d{8}T\d{12}-[0-9a-f]{8}\.json")
 
 Outcome = Literal["completed", "stopped", "failed", "interrupted", "crashed"]
 
@@ -53,11 +56,16 @@ class Run(BaseModel):
 
 
 def read_runs(records: Folder) -> list[Run]:
-    """The oldest first. A damaged record is left out."""
+    """The oldest first. A damaged record is named, and removed: a live run writes it again."""
     folder, runs = records / "runs", []
-    for data in folder.each(folder.read, sorted(folder.names())):
-        with suppress(ValidationError):
-            runs.append(Run.model_validate_json(data or b""))
+    names = sorted(filter(_RECORD.fullmatch, folder.names()))
+    for name, data in zip(names, folder.each(folder.read, names), strict=True):
+        try:
+            runs += [] if data is None else [Run.model_validate_json(data)]
+        except ValidationError:
+            notice(f"{folder}/{name} is damaged, so that run is forgotten.")
+            with suppress(OSError):
+                folder.delete(name)
     return runs
 
 
