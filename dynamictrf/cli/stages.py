@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 def estimate(
     file: ExperimentFile,
     pilot: Annotated[
-        int, typer.Option(min=0, help="First buy this many probe calls. The run keeps them.")
+        int,
+        typer.Option(min=0, max=10**9, help="First buy this many probe calls. The run keeps them."),
     ] = 0,
     as_json: AsJson = False,
 ) -> None:

@@ -9,7 +9,8 @@ from pydantic import AfterValidator, Field, ValidationError
 from dynamictrf.errors import UserError
 from dynamictrf.formats.text import read_text
 from dynamictrf.settings.experiment import explain
-from dynamictrf.settings.section import Location, Section, folder_or_hub_name
+from dynamictrf.settings.questions import MOST_PER_TASK
+from dynamictrf.settings.section import Location, Section, folder_or_hub_name, limited
 
 Modality = Literal["text", "vision", "both"]
 Subset = Literal["base", "layout", "shape", "node_style", "width", "aug"]
@@ -23,7 +24,7 @@ class Build(Section):
     subset: Subset = "base"
     difficulties: list[str] = Field([], description="Default: every question in the file.")
     prompts: Location | None = Field(None, description="A file that replaces the prompt wording.")
-    draw_timeout_s: float = Field(30, gt=0)
+    draw_timeout_s: Annotated[float, limited(86_400)] = Field(30, gt=0)
 
 
 class Scope(Section):
@@ -31,7 +32,7 @@ class Scope(Section):
 
     modalities: list[Modality] = Field([], description="Default: an adapter's own, or else all.")
     subset: Subset | None = Field(None, description="Default: every style in the dataset.")
-    per_task: int | None = Field(None, gt=0)
+    per_task: Annotated[int | None, limited(MOST_PER_TASK)] = Field(None, gt=0)
 
 
 class Finetune(Section):
@@ -44,22 +45,26 @@ class Finetune(Section):
     subset: Subset | None = Field(None, description="Default: every style in the dataset.")
     image_splitting: bool = False
 
-    epochs: int = Field(1, gt=0)
-    steps: int | None = Field(None, gt=0, description="Take this many steps instead of `epochs`.")
-    batch_size: int = Field(8, gt=0, description="Samples a step, over all processes.")
-    learning_rate: float = Field(2e-4, gt=0)
-    projector_learning_rate: float = Field(2e-5, ge=0)
+    epochs: Annotated[int, limited(10_000)] = Field(1, gt=0)
+    steps: Annotated[int | None, limited(10_000_000)] = Field(
+        None, gt=0, description="Take this many steps instead of `epochs`."
+    )
+    batch_size: Annotated[int, limited(100_000)] = Field(
+        8, gt=0, description="Samples a step, over all processes."
+    )
+    learning_rate: Annotated[float, limited(10)] = Field(2e-4, gt=0)
+    projector_learning_rate: Annotated[float, limited(10)] = Field(2e-5, ge=0)
     warmup: float = Field(0.03, ge=0, le=1, description="The share of steps that warm up.")
-    lora_rank: int = Field(16, gt=0)
-    lora_alpha: int = Field(32, gt=0)
+    lora_rank: Annotated[int, limited(4096)] = Field(16, gt=0)
+    lora_alpha: Annotated[int, limited(100_000)] = Field(32, gt=0)
     lora_dropout: float = Field(0.05, ge=0, lt=1)
-    seed: int = Field(0, ge=0)
+    seed: Annotated[int, limited(2**32 - 1)] = Field(0, ge=0)
 
-    pass_tokens: int | None = Field(
+    pass_tokens: Annotated[int | None, limited(10_000_000)] = Field(
         None, gt=0, description="Gradients accumulate over passes this long. Default: what fits."
     )
     gradient_checkpointing: bool = False
-    checkpoint_every: int = Field(50, gt=0, description="Steps.")
+    checkpoint_every: Annotated[int, limited(10_000_000)] = Field(50, gt=0, description="Steps.")
 
 
 # These change only where and how fast the work is done, so a run may resume with other values.
@@ -70,7 +75,7 @@ def settings_from(kind: type[Settings], file: Path | None = None, **flags: Any) 
     """Flags that were given win over the file. Paths in the file are relative to it."""
     try:
         written = tomllib.loads(read_text(file)) if file else {}
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise UserError(f"{file} is not valid TOML: {error}.") from None
     given = {
         name: str(value.resolve()) if isinstance(value, Path) else value
