@@ -144,6 +144,8 @@ def _list_versions(ws: "Workspace", file: Path, as_json: bool) -> None:
         print(f"\n* is current{', and pinned' if current.pinned else ''}. Its router: {folder}")
         if (kept := kept_folder(ws, current.version)).exists(PAGE):
             print(f"Its report: {kept}/{PAGE}")
+        elif kept.files():
+            notice(f"{kept}/{PAGE} is missing. `dynamictrf evaluate` makes it again.")
     with suppress(UserError):  # A local model's weights need not be on this machine.
         if warning := stage.stale_warning(ws, manifest):
             notice(warning)

@@ -47,6 +47,7 @@ class _Side:
             for question, trf in zip(questions, choices, strict=True)
             for request in ws.requests([question], [str(trf)], ws.experiment.evaluation.k)
         ]
+        ws.ledger.accounts()  # It names any part that has been lost.
         rows = graded(ws, questions, requests, _COLUMNS)
         if rows.empty:
             raise UserError(
