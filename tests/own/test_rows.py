@@ -124,6 +124,22 @@ def test_rewordings_that_name_no_node_are_told_by_their_answer_unless_it_is_yes_
     assert keys[0] == keys[1] and len(set(keys)) == 3
 
 
+@pytest.mark.parametrize("is_a", ["type", "rdf:type", "is_a", "instance of"])
+def test_a_class_or_a_digit_named_in_passing_does_not_part_rewordings(folder, is_a):
+    triples = [["Ops", is_a, "team"], ["Ops", "owns", "Cart"], ["Pay", "tier", "2"]]
+    texts = ["Who owns Cart?", "Which team owns Cart?", "Who, within 2 hops, owns Cart?", "Pay?"]
+    rows = ({"question": text, "answer": "Ops", "triples": triples} for text in texts)
+    *same, other = (question.split_key for question in read(saved(folder, *rows)))
+    assert len(set(same)) == 1 and other not in same
+
+
+def test_a_sign_tells_two_questions_apart_and_two_answers(folder):
+    head = ["question", "answer"]
+    assert len(read(table(folder, head, ["otter > crab?", "yes"], ["otter < crab?", "no"]))) == 2
+    with pytest.raises(UserError, match="with a different answer"):
+        read(table(folder, head, ["Otter's balance?", "5"], ["Otter's balance?", "-5"]))
+
+
 def test_bad_rows_are_listed_together_each_with_its_cause(folder):
     (folder / "big.tsv").write_text("".join(f"n{n}\tnear\tn{n + 1}\n" for n in range(200)))
     good = {"question": "What does the otter eat?", "answer": "trout"}
