@@ -29,7 +29,7 @@ class OpenExperiment:
 
     @cached_property
     def probed(self) -> ProbedQuestions:
-        return ProbedQuestions(self.ws.experiment.probe.questions)
+        return ProbedQuestions(self.ws.experiment.probe.questions, self.ws.tables.problems)
 
     def current(self) -> tuple[versions.Published | None, str | None]:
         """The current router, unless it is another model's, and a warning if it is stale."""

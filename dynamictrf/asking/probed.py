@@ -14,7 +14,7 @@ from dynamictrf.formats.node_names import folded, words
 from dynamictrf.formats.own_cells import is_gap, text_of
 from dynamictrf.formats.own_questions import graph_path, is_own, labelled, question_text
 from dynamictrf.formats.rows import read_rows
-from dynamictrf.problems import PROBLEMS
+from dynamictrf.problems import Problems
 from dynamictrf.question import Question
 
 if TYPE_CHECKING:
@@ -34,27 +34,29 @@ class ProbedRow:
 
 
 class ProbedQuestions:
-    def __init__(self, spec: "QuestionSet") -> None:
+    def __init__(self, spec: "QuestionSet", problems: Problems) -> None:
         self.options = spec.own_options
         self.tasks: dict[str, str] = {}  # by their folded spelling
         self._rows: list[ProbedRow] = []
         self._worded = lru_cache(maxsize=4096)(self._find_worded)
+        # A machine that only asks may lack the file. Then `graph` tells of own questions.
+        self.has_own = bool(spec.graph)
         if spec.file:
             with suppress(UserError, OSError):  # Whatever needs the questions says what is wrong.
-                self._read(Path(spec.file))
-        # A machine that only asks may lack the file. `graph` is set only for own questions.
-        self.has_own = bool(self._rows or spec.graph)
+                self._read(Path(spec.file), problems)
+                self.has_own = bool(self._rows)
+        self.has_own |= bool(self._rows)
 
-    def _read(self, file: Path) -> None:
+    def _read(self, file: Path, problems: Problems) -> None:
         rows = (row for _, row in read_rows(file))
         first = list(islice(rows, _LOOKED_AT))
-        if not any(is_own(row, PROBLEMS) for row in first):
+        if not any(is_own(row, problems) for row in first):
             return
         path_of = lru_cache(maxsize=None)(lambda name: graph_path(name, file.parent))
         task_of = lru_cache(maxsize=None)(lambda task: labelled(_BLANK, {"task": task}).task)
         for row in chain(first, rows):
             with suppress(UserError, TypeError):
-                if is_own(row, PROBLEMS):
+                if is_own(row, problems):
                     graph = self.options.graph if is_gap(row.get("triples")) else None
                     if not is_gap(row.get("graph")):
                         graph = path_of(text_of(row["graph"], "graph"))

@@ -27,6 +27,18 @@ def test_no_name_is_sent_unasked_and_a_notice_names_the_flag(cli, study, provide
     assert not any(word in provider.calls[0].text for word in ("Ann", "Acme", "rival"))
 
 
+@pytest.mark.parametrize(("task", "graph"), [("loops", None), ("cycle", "unused.csv")])
+def test_a_probe_file_with_no_own_question_sends_no_name(study, graph_file, task, graph):
+    folder, row = study.file.parent, {"task": task, "nodes": 2, "edges": [[0, 1]]}
+    (folder / "q.jsonl").write_text(json.dumps(row | {"question": "Any loop?"}))
+    (folder / "mine.py").write_text(
+        "from dynamictrf import problem\nPROBLEMS = {'loops': problem('Any loop?', solve=bool)}"
+    )
+    study.settings["probe"] = {"questions": {"file": "q.jsonl", "graph": graph}}
+    study.set(plugins=["mine.py"])
+    assert "Acme" not in ask(graph_file(PEOPLE), WHERE, study.file, dry_run=True).prompt
+
+
 def test_names_and_relations_are_sent_when_asked_for(cli, study, provider, graph_file):
     provider.responder = lambda call: "<think><answer>Cy</answer></think>So <answer>Acme</answer>"
     ran = cli("ask", graph_file(PEOPLE), WHERE, "--experiment", study.file, "--names")
