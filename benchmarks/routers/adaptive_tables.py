@@ -66,7 +66,7 @@ def replay_table(runs: pd.DataFrame) -> str:
         ours, full = (own[own["plan"] == plan] for plan in ("adaptive", "full"))
         weights = resampled(len(ours), np.random.default_rng(0))
         gains = 100 * (weights @ ours["gre"].to_numpy() / (weights @ full["gre"].to_numpy()) - 1)
-        tokens = ours["tokens"].sum() / full["tokens"].sum()
+        tokens = " against ".join(f"{side['tokens'].mean() / 1000:,.0f}k" for side in (ours, full))
         rows.append(
             {
                 "model": model,
@@ -75,7 +75,7 @@ def replay_table(runs: pd.DataFrame) -> str:
                 "full": f"{full['gre'].mean():.2f}",
                 "adaptive": f"{ours['gre'].mean():.2f}",
                 "gain (%)": interval(gains),
-                "tokens": f"{tokens:.0%}" if (own["tokens"] != own["calls"]).any() else "",
+                "tokens": tokens if (own["tokens"] != own["calls"]).any() else "",
             }
         )
     return markdown(rows)

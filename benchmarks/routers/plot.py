@@ -37,17 +37,17 @@ def plot_plans(runs: pd.DataFrame, path: Path) -> None:
     recipe = runs.loc[runs["plan"] == "recipe", "usd"].mean()
     ticks = {by_calls: (1400, 2800, 5600, 11200), by_dollars: (5, 10, 20, 40)}
     for axes, name, whole in (
-        (by_calls, "calls", "560,000"),
+        (by_calls, "calls", "560,000 calls"),
         (by_dollars, "dollars", f"${recipe:,.0f}"),
     ):
         axes.axhline(0, color="k", linewidth=0.8)
         axes.annotate(
-            f"the paper's recipe: {whole}",
-            (0.02, 0.1),
+            f"0 is the paper's recipe: {whole}",
+            (0.02, 1.2),
             xycoords=axes.get_yaxis_transform(),
             va="bottom",
         )
-        axes.set(xscale="log", xlabel=name)
+        axes.set(xscale="log", xlabel=name, ylim=(None, 2.4))
         axes.set_xticks(ticks[axes], [f"{tick:,}" for tick in ticks[axes]])
         axes.xaxis.set_minor_locator(NullLocator())
     by_calls.set(ylabel="mean GRE over the paper's recipe (%)")
