@@ -38,12 +38,12 @@ class RouterSettings(Section):
     )
     min_accuracy: float | None = Field(None, ge=0, le=1, description="A floor for routing.")
     validation: float = Field(0.2, gt=0, lt=1, description="The share of graphs held out.")
-    seed: int = 0
+    seed: Annotated[int, limited(2**63 - 1, -(2**63))] = 0
 
     encoder: Annotated[str, AfterValidator(folder_or_hub_name)] = "microsoft/deberta-v3-base"
     max_length: Annotated[int, limited(1_000_000)] = Field(256, ge=16)
     epochs: Annotated[int, limited(10_000)] = Field(6, gt=0)
     batch_size: Annotated[int, limited(100_000)] = Field(16, gt=0)
-    learning_rate: float = Field(5e-5, gt=0)
-    weight_decay: float = Field(0.01, ge=0)
+    learning_rate: Annotated[float, limited(10)] = Field(5e-5, gt=0)
+    weight_decay: Annotated[float, limited(1000)] = Field(0.01, ge=0)
     grid: bool = Field(False, description="Search the paper's grid of settings instead.")

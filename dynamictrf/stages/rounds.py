@@ -10,7 +10,9 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
+from weakref import WeakSet
 
+from dynamictrf.console import notice
 from dynamictrf.digest import digest, digest_bytes
 from dynamictrf.engine.requests import Request
 from dynamictrf.engine.workspace import Workspace
@@ -18,6 +20,8 @@ from dynamictrf.errors import UserError
 from dynamictrf.question import Question
 from dynamictrf.routers.planner import first_round
 from dynamictrf.storage.folder import Folder
+
+_TOLD: WeakSet[Workspace] = WeakSet()
 
 
 class Call(NamedTuple):
@@ -63,11 +67,19 @@ def keep_first_round(ws: Workspace, pool: Sequence[Question]) -> None:
 def read_rounds(ws: Workspace) -> Iterator[dict[str, Any]]:
     """Up to the first that is missing or damaged, which the same replies will plan again."""
     folder = _folder(ws)
+    names = folder.names()  # first, since a probe may be adding one
     with suppress(ValueError, TypeError, KeyError):
         for number in count(1):
             record = json.loads(folder.read(f"{stage_name(number)}.json") or b"")
             calls = [Call(id_, trf, int(sample)) for id_, trf, sample in record["calls"]]
             yield {"replies": record["replies"], "gain": record["gain"], "calls": calls}
+    lost, after = (f"{stage_name(n)}.json" for n in (number, number + 1))
+    if (lost in names or after in names) and ws not in _TOLD:
+        _TOLD.add(ws)
+        notice(
+            f"{folder}/{lost} is missing or damaged, so the plan counts only up to it. "
+            "`dynamictrf probe` plans it again from the same replies."
+        )
 
 
 def write_round(
