@@ -77,7 +77,10 @@ class Planner:
         standings = [contest.standing(outcomes.trfs) for contest in contests]
         if mean_gain(standings) < NEGLIGIBLE:
             if per_cell >= _BEFORE_A_STOP:
-                return Round(standings, calls if least <= _SETTLED else [])
+                if least > _SETTLED:  # A task or a TRF that was added is still to be covered.
+                    before = chosen - _tally(calls, chosen.shape)
+                    calls = _cover(self.design.rows, before, _SETTLED, rng)
+                return Round(standings, calls)
             contests = self.contests(outcomes, self.settings.alpha, _DOUBTING_SPREAD)
 
         size = max(round(_GROWTH * samples.sum()), 2)

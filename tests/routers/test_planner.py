@@ -102,6 +102,21 @@ def test_a_small_pool_is_asked_again_up_to_k_and_no_further():
         assert bool(calls) == more and len(set(calls)) == len(calls)
 
 
+@pytest.mark.parametrize("added", ["trf", "task"])
+def test_a_large_plan_that_has_settled_still_covers_what_is_added(added):
+    law = {"a": (0.9, 5), "b": (0.1, 90), "c": (0.1, 90)}
+    run, chosen = replay(lambda _: law), np.ones((len(POOL), 3), int)
+    new = np.s_[:, 2] if added == "trf" else np.s_[400:]
+
+    def plan():
+        return run.planner.plan(run.seen(np.argwhere(chosen)), chosen, 9.0 * chosen, 14).calls
+
+    assert not plan()
+    chosen[new] = 0
+    calls = plan()
+    assert len(calls) == (20 if added == "trf" else 30) and not any(chosen[at] for at in calls)
+
+
 def test_a_prior_is_trusted_as_far_as_the_replies_agree_with_it():
     def reversed_(question):
         return dict(zip(sloped(question), reversed(sloped(question).values()), strict=True))
