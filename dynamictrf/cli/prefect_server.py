@@ -5,6 +5,7 @@ Prefect's own temporary server drops task records at exit, and dies with the flo
 
 import logging
 import os
+import re
 import signal
 import threading
 import time
@@ -12,6 +13,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dynamictrf.console import notice
@@ -19,6 +21,8 @@ from dynamictrf.errors import ExpectedError, StoppedError, UserError
 
 if TYPE_CHECKING:
     from dynamictrf.deployments.server import Server
+
+_API_SETTING = re.compile(rb"(?i)api[._]url|prefect\.api|\[api\]|\bapi\s*=")
 
 # Work to do while the server starts. Its argument tells when to stop.
 Meanwhile = Callable[[Callable[[], bool]], None]
@@ -35,8 +39,8 @@ def prefect_server() -> Iterator[None]:
 def launching_server() -> Iterator[Callable[[Meanwhile], None]]:
     """Yield at once. Flows can run when the function that this yields has returned.
 
-    The server takes longest, so it is launched before we import Prefect. Only Prefect knows
-    whether a profile names another, and ours is then ended while it is still importing.
+    The server takes longest, so it is launched before we import Prefect, unless a setting may
+    name another. That one could have the same database.
     """
     from dynamictrf.deployments.server import launched_server
 
@@ -57,13 +61,25 @@ def launching_server() -> Iterator[Callable[[Meanwhile], None]]:
 
     try:
         with stack:
-            if not os.environ.get("PREFECT_API_URL"):
+            if not _may_name_a_server():
                 with suppress(UserError):
                     early = stack.enter_context(launched_server(ui=False))
             yield connect
     except KeyboardInterrupt:
         notice("Interrupted. Run the same command again to resume from what is saved.")
         raise
+
+
+def _may_name_a_server() -> bool:
+    """A look at the places that Prefect takes settings from, without importing it."""
+    from dynamictrf.deployments.server import prefect_home
+
+    profiles = os.environ.get("PREFECT_PROFILES_PATH") or prefect_home() / "profiles.toml"
+    for file in map(Path, (profiles, ".env", "prefect.toml", "pyproject.toml")):
+        with suppress(OSError):
+            if _API_SETTING.search(file.expanduser().read_bytes()):
+                return True
+    return bool(os.environ.get("PREFECT_API_URL"))
 
 
 @contextmanager
