@@ -123,11 +123,11 @@ def settle(asked: Dependency, graph: Graph, index: NameIndex) -> tuple[Intent, G
                 'count here. For a checked answer, ask "directly or not".'
             )
             return replace(free, doubt=doubt), graph
-        task = "edge_existence" if asked.depth == "direct" else "connectivity"
+        kind = "direct" if asked.depth == "direct" else "any"
         how = " directly" if asked.depth == "direct" else ", directly or not"
         names = [graph.names[index.node(mention.text)] for mention in (a, b)]
         gloss = f"whether {names[0]} depends on {names[1]}{how}"
-        return _known(free, task, gloss, source, target), graph
+        return _known(free, kind, gloss, source, target), graph
 
     node = index.node(free.mentions[0].text)
     facing = graph if forward == bool(a) else _turned(graph)
@@ -138,12 +138,13 @@ def settle(asked: Dependency, graph: Graph, index: NameIndex) -> tuple[Intent, G
     if asked.depth == "direct" or (no_deeper and asked.depth != "indirect"):
         name = graph.names[node]
         gloss = f"what {name} directly depends on" if a else f"what directly depends on {name}"
-        return _known(free, "neighbors", gloss, node, None), facing
+        return _known(free, "list", gloss, node, None), facing
     doubt = 'Such a list is checked only for direct dependencies. For that, add "directly".'
     return replace(free, doubt=doubt), graph
 
 
-def _known(free: Intent, task: str, gloss: str, source: int | None, target: int | None) -> Intent:
+def _known(free: Intent, kind: str, gloss: str, source: int | None, target: int | None) -> Intent:
+    task = next(name for name, problem in PROBLEMS.items() if problem.dependency == kind)
     return replace(
         free, task=task, problem=PROBLEMS[task], source=source, target=target, gloss=gloss
     )

@@ -68,6 +68,8 @@ class Problem(ABC, Generic[Answer]):
     group = "other"  # in the rankings
 
     reading: str | None = None  # how `ask` says that it understood; None if it cannot be asked
+    # The question about dependencies that it settles, where arrows mean "depends on".
+    dependency: Literal["direct", "any", "list"] | None = None
     phrasings: tuple[Phrasing, ...] = ()
     radius: int | None = None  # if what lies this near the named nodes settles it
     loops = False  # whether `ask` keeps an edge from a node to itself

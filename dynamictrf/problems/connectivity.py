@@ -51,6 +51,7 @@ class Connectivity(Problem[str]):
     group = "perceptual"
     reading = "whether a path leads from {source} to {target}"
     preferred = by_model(gpt=("fdp", "neato", "sfdp"), gemini=("neato", "fdp", "sfdp"))
+    dependency = "any"
     phrasings = _PHRASINGS
 
     def solution(self, question: Question, name: Namer = str) -> str:

@@ -44,6 +44,7 @@ class EdgeExistence(Problem[str]):
     answer_format = "yes_no"
     answers = "few"
     reading = "whether an edge leads from {source} to {target}"
+    dependency = "direct"
     phrasings = (_PHRASING,)
 
     def solution(self, question: Question, name: Namer = str) -> str:

@@ -50,6 +50,7 @@ class Neighbors(Problem[list[int]]):
     answer_format = "nodes"
     answers = "one"
     reading = "the nodes that an edge leads to from {source}"
+    dependency = "list"
     phrasings = _PHRASINGS
     radius = 1
 
