@@ -239,8 +239,8 @@ def fault(store, path, damage, command, clean, rng):
     return None if str(named) in found.said else f"ends otherwise ({found.status}): {found.said}"
 
 
-# Each turn gives each kind another damage, so that all the turns together try every pair.
-TURNS = [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, len(DAMAGES)))]
+# Each turn gives each kind another damage. Five try every pair, and take a minute or two each.
+TURNS = range(int(os.environ.get("DAMAGE_TURNS", 1)))
 
 
 @pytest.mark.usefixtures("without_prefect")

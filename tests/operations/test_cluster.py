@@ -95,3 +95,9 @@ def test_a_killed_worker_leaves_one_row_a_call(study, provider, cli, prefect, bu
     assert provider.peak_in_flight <= 4
     assert ws.spent().calls >= len(provider.billed)
     assert not (ws.store.root / "journals").files()
+
+    before = len(provider.calls)
+    study.questions(seed=5).set(probe={"plan": "adaptive", "calls": 30, "k": 1})
+    ran = cli("probe", study.file)
+    assert (ran.status, "round-2" in ran.err) == (0, True), ran.err
+    assert [call.key for call in provider.calls[before:]] == ["second-workers-key"] * 30
