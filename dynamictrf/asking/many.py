@@ -190,7 +190,7 @@ def _rows(questions: Questions) -> Sequence[tuple[str, Row | UserError]]:
         questions = questions.to_dict("records")  # type: ignore[attr-defined]
     return [
         (place := f"Question {number}", _row(item, place))
-        for number, item in enumerate(questions, 1)  # type: ignore[arg-type]
+        for number, item in enumerate(questions, 1)
     ]
 
 
