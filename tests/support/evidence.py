@@ -21,7 +21,8 @@ def questions(task, graphs, per_graph=1):
             fields = {"source": 0, "target": target, "answer": ("no", "yes")[number % 2]}
             if task in ("shortest_path", "max_flow"):
                 edges = tuple((u, v, 1) for u, v, *_ in edges)
-                fields |= {"target": edges[0][1], "answer": "1"}
+                answer = "1" if task == "max_flow" else f"0->{edges[0][1]}"
+                fields |= {"target": edges[0][1], "answer": answer}
             if task == "matching":
                 fields = {"hosts": 1, "answer": "1"}
             if task == "node_classification":
