@@ -73,6 +73,7 @@ def with_a_router(file: Path) -> None:
     with file.open("a") as settings:
         settings.write('trfs = ["set", "list", "matrix"]\n[router]\nkind = "outcome"\n')
     ws = Workspace(load_experiment(file))
+    ws.pins = ws.pins | {"pictures": 1}  # which every checkout knows
     asyncio.run(buy_directly(ws, probe_requests(ws), "probe"))
     outcomes = probe_outcomes(ws)
     assert publish(ws, outcomes, outcomes, train(ws, outcomes))["chosen"] == "outcome"
