@@ -93,12 +93,6 @@ class PictureSource:
         return min(largest, math.ceil(max(for_nodes, for_edges, 1)))
 
 
-def fits_a_picture(nodes: int, edges: int, *, weighted: bool = False) -> bool:
-    """Whether a person could still read a picture of a graph of this size."""
-    most_edges = MAX_PICTURE_WEIGHTS if weighted else MAX_PICTURE_EDGES
-    return nodes <= MAX_PICTURE_NODES and edges <= most_edges
-
-
 def picture_obstacle(question: Question) -> str | None:
     """Why a model is sent no picture of this question, if it is not: its size, or a font."""
     nodes, edges = question.nodes, len(question.edges)
