@@ -64,13 +64,20 @@ class Folder:
 
     def files(self, *, recursive: bool = False) -> dict[str, int]:
         """Each file's size by its relative name, in order of name. Stray files are left out."""
-        selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
-        found = {
-            info.path[len(self.path) + 1 :]: info.size
-            for info in self.system.get_file_info(selector)
-            if info.is_file and not _is_stray(info.base_name)
+        if self.local:
+            found = _sizes_on_disk(self.path, recursive)
+        else:
+            selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
+            found = (
+                (info.path, info.size)
+                for info in self.system.get_file_info(selector)
+                if info.is_file
+            )
+        return {
+            path[len(self.path) + 1 :]: size
+            for path, size in sorted(found)
+            if not _is_stray(path.rpartition("/")[2])
         }
-        return dict(sorted(found.items()))
 
     def names(self) -> list[str]:
         """The files and folders in it, in no order. On a disk, much quicker than `files`."""
@@ -165,6 +172,17 @@ class Folder:
 
 def _is_stray(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in _STRAYS
+
+
+def _sizes_on_disk(folder: str, recursive: bool) -> Iterator[tuple[str, int]]:
+    """Arrow's listing fails if another thread makes the folder while it looks."""
+    with suppress(FileNotFoundError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_file():
+                with suppress(FileNotFoundError):
+                    yield f"{folder}/{entry.name}", entry.stat().st_size
+            elif recursive and entry.is_dir():
+                yield from _sizes_on_disk(f"{folder}/{entry.name}", recursive)
 
 
 @contextmanager

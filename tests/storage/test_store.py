@@ -15,6 +15,7 @@ from dynamictrf.settings import load_experiment
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.stages.questions import probe_questions
 from dynamictrf.stages.versions import current_routers
+from dynamictrf.storage.folder import Folder
 from dynamictrf.storage.journal import JournalName
 from tests.support.provider_batches import Job
 from tests.support.study import Study
@@ -110,3 +111,26 @@ def test_a_journal_and_an_open_batch_of_format_1_are_taken_in(provider, tmp_path
     assert (spent.replies, spent.calls, spent.unsettled_calls) == (8, 9, 1)
     assert spent.usd - spent.unsettled_usd == pytest.approx(0.001275)
     assert not [*tmp_path.glob("store/journals/*"), *tmp_path.glob("store/*/*/batches/*")]
+
+
+@pytest.mark.parametrize("recursive", [False, True])
+def test_a_folder_is_listed_while_it_comes_and_goes(tmp_path, recursive):
+    place = tmp_path / "journals"
+
+    def come_and_go():
+        for _ in range(500):
+            (place / "inner").mkdir(parents=True)
+            (place / "file").touch()
+            shutil.rmtree(place)
+
+    folder, seen = Folder.at(str(place)), set()
+    with ThreadPoolExecutor(1) as pool:
+        changing = pool.submit(come_and_go)
+        while not changing.done():
+            seen.update(folder.files(recursive=recursive))
+        changing.result()
+    (place / "inner").mkdir(parents=True)
+    (place / "inner" / "deep").write_text("12")
+    (place / ".draft.tmp").touch()
+    assert seen <= {"file"}
+    assert folder.files(recursive=recursive) == ({"inner/deep": 2} if recursive else {})
