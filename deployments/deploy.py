@@ -1,5 +1,6 @@
 """An experiment's work pools and deployments. Deploying again updates them."""
 
+from contextlib import suppress
 from typing import Any
 
 from prefect import Flow
@@ -11,7 +12,7 @@ from prefect.client.schemas.objects import (
     WorkPool,
 )
 from prefect.deployments.runner import RunnerDeployment
-from prefect.exceptions import ObjectNotFound
+from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.schedules import Cron, Schedule
 from prefect.types.entrypoint import EntrypointType
 from prefect.utilities.asyncutils import run_coro_as_sync
@@ -117,9 +118,11 @@ def ensure_pool(name: str, kind: str | None = None) -> WorkPool:
                     f"Prefect knows no work pool type {found!r}. Correct it under [pools], or "
                     "install its integration, such as prefect-kubernetes."
                 ) from None
-            pool = client.create_work_pool(
-                WorkPoolCreate(name=name, type=found, base_job_template=template)
-            )
+            with suppress(ObjectAlreadyExists):  # A worker that is starting makes its pool too.
+                client.create_work_pool(
+                    WorkPoolCreate(name=name, type=found, base_job_template=template)
+                )
+            pool = client.read_work_pool(name)
     if kind not in (None, pool.type):
         raise UserError(
             f"The work pool {name} exists with type {pool.type!r}, and not {kind!r}. "

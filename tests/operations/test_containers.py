@@ -2,6 +2,8 @@
 
 import json
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 
 import pytest
 from docker.types import HostConfig
@@ -12,6 +14,8 @@ from prefect.deployments import run_deployment
 from prefect.utilities.asyncutils import run_coro_as_sync
 from prefect_docker.worker import DockerWorker
 from prefect_kubernetes.worker import KubernetesWorker
+
+from dynamictrf.deployments.deploy import ensure_pool
 
 pytestmark = pytest.mark.usefixtures("prefect")
 KEY = "sk-a-key-that-must-stay-out"
@@ -141,3 +145,11 @@ def test_a_graph_that_a_row_names_outside_the_mounts_is_named(study, cli, tmp_pa
 )
 def test_a_job_that_could_not_work_is_refused(study, cli, kind, tables, message):
     assert message in refusal(cli, on(study, kind).set(**tables))
+
+
+def test_a_pool_that_another_makes_at_the_same_moment_is_used():
+    name = f"raced-{uuid.uuid4().hex[:6]}"
+    with ThreadPoolExecutor(4) as threads:
+        making = [threads.submit(copy_context().run, ensure_pool, name) for _ in range(4)]
+    pools = [each.result() for each in making]
+    assert {(pool.id, pool.type) for pool in pools} == {(pools[0].id, "process")}
