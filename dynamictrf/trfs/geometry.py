@@ -5,8 +5,7 @@ too. Here it goes on the edge, at the clearest stretch, in a colour that nearby 
 """
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Self
@@ -23,10 +22,9 @@ COLOURS = ("#000000", "#0033ff", "#cc0000", "#009900", "#cc00cc", "#cc6600", "#0
 _CELL = 3.0
 _ARROW_ROOM = 6 + 6j
 _COVERING_A_LABEL = 20.0  # a cell, where covering another edge costs 1 a cell
+_PASSING_A_LABEL = 5.0  # a cell, where running with another edge counts 1
 _AT_THE_END = 6.0
 _MOST_SLIDE = 9.0
-
-_Cell = tuple[int, int]
 
 
 def parse_point(text: str) -> complex:
@@ -53,17 +51,16 @@ class Curve:
         tip = [] if self.arrow_tip is None else [f"e,{format_point(self.arrow_tip)}"]
         return " ".join([*tip, *map(format_point, self.controls)])
 
-    def points(self, step: float) -> list[complex]:
+    def points(self, step: float) -> np.ndarray:
         """Points along the line, about `step` apart, up to the arrowhead."""
-        points = [self.controls[0]]
+        pieces = [np.array(self.controls[:1])]
         for start in range(0, len(self.controls) - 3, 3):
             a, b, c, d = self.controls[start : start + 4]
             count = math.ceil((abs(b - a) + abs(c - b) + abs(d - c)) / step)
-            for index in range(1, count + 1):
-                t = index / count
-                s = 1 - t
-                points.append(s * s * (s * a + 3 * t * b) + t * t * (3 * s * c + t * d))
-        return points
+            t = np.arange(1, count + 1) / count
+            s = 1 - t
+            pieces.append(s * s * (s * a + 3 * t * b) + t * t * (3 * s * c + t * d))
+        return np.concatenate(pieces)
 
     def shifted(self, distance: float) -> Self:
         """The same curve, moved to its own left."""
@@ -80,11 +77,6 @@ class Curve:
 class Box:
     centre: complex
     size: complex
-
-    def cells(self) -> Iterator[_Cell]:
-        left, bottom = _cell(self.centre - self.size / 2)
-        right, top = _cell(self.centre + self.size / 2)
-        return ((x, y) for x in range(left, right + 1) for y in range(bottom, top + 1))
 
 
 def node_box(graph: AGraph, node: str) -> Box:
@@ -108,60 +100,86 @@ def place_labels(
 ) -> list[tuple[Box, str]]:
     """A box and a colour for each curve, given the size of its label."""
     paths = [curve.points(_CELL) for curve in curves]
-    edges_at: defaultdict[_Cell, list[int]] = defaultdict(list)
-    for edge, path in enumerate(paths):
-        for cell in {_cell(point) for point in path}:
-            edges_at[cell].append(edge)
-
     arrowheads = [
         Box((curve.arrow_tip + curve.controls[-1]) / 2, _ARROW_ROOM)
         for curve in curves
         if curve.arrow_tip is not None
     ]
-    cost = _Cover(edges_at, reach=max(abs(size) for size in [*sizes, _ARROW_ROOM]))
+    reach = max(abs(size) for size in [*sizes, _ARROW_ROOM])
+    grid = _Grid(paths, reach)
     for box in [*nodes, *arrowheads]:
-        cost.add(box)
+        grid.cover(box)
     boxes = {}
     # A short edge has the fewest places to choose from, so it chooses first.
     for edge in sorted(range(len(paths)), key=lambda edge: len(paths[edge])):
-        boxes[edge] = cost.clearest(paths[edge], sizes[edge])
-        cost.add(boxes[edge])
+        boxes[edge] = grid.clearest(paths[edge], sizes[edge])
+        grid.cover(boxes[edge])
     placed = [boxes[edge] for edge in range(len(paths))]
     # Opposite arcs between close nodes have no room for two labels in a row.
     for first, second in combinations(range(len(placed)), 2):
-        if abs(placed[first].centre - placed[second].centre) <= cost.reach:
+        if abs(placed[first].centre - placed[second].centre) <= reach:
             placed[first], placed[second] = _part(placed[first], placed[second])
-    return list(zip(placed, _colours(placed, edges_at), strict=True))
+    return list(zip(placed, _colours(grid.closeness(placed)), strict=True))
 
 
-class _Cover:
-    """What it costs to cover each cell. No label is longer than `reach`."""
+class _Grid:
+    """The edges that run through each cell, and what it costs to cover it. No label is longer
+    than `reach`."""
 
-    def __init__(self, edges_at: dict[_Cell, list[int]], reach: float) -> None:
-        self.reach = reach
-        cells, margin = np.array(list(edges_at)), int(reach / _CELL) + 2
-        self._corner = cells.min(axis=0) - margin
-        self._cost = np.zeros(cells.max(axis=0) - self._corner + margin)
-        self._cost[tuple((cells - self._corner).T)] = list(map(len, edges_at.values()))
+    def __init__(self, paths: Sequence[np.ndarray], reach: float) -> None:
+        points, margin = np.concatenate(paths), int(reach / _CELL) + 2
+        xs, ys = (points.real // _CELL).astype(int), (points.imag // _CELL).astype(int)
+        self._left, self._bottom = int(xs.min()) - margin, int(ys.min()) - margin
+        width, height = int(xs.max()) - self._left + margin, int(ys.max()) - self._bottom + margin
+        cells = (xs - self._left) * height + ys - self._bottom
+        edges = np.repeat(np.arange(len(paths)), list(map(len, paths)))
+        self._cells, self._edges = np.divmod(np.unique(cells * len(paths) + edges), len(paths))
+        counts = np.bincount(self._cells, minlength=width * height)
+        self._starts = np.concatenate([[0], counts.cumsum()])  # each cell's place in `_edges`
+        self._cost = counts.reshape(width, height).astype(float)
 
-    def add(self, box: Box) -> None:
-        left, bottom = (_cell(box.centre - box.size / 2) - self._corner).clip(0)
-        right, top = (_cell(box.centre + box.size / 2) - self._corner + 1).clip(0)
-        self._cost[left:right, bottom:top] += _COVERING_A_LABEL
+    def cover(self, box: Box) -> None:
+        self._cost[self._under(box)] += _COVERING_A_LABEL
 
-    def clearest(self, path: Sequence[complex], size: complex) -> Box:
-        step = 1 + len(path) // 40
-        centres = np.array(path[::step])
-        spans = []
-        for part, corner in zip((np.real, np.imag), self._corner, strict=True):
-            low, high = (part(centres + side * size / 2) // _CELL - corner for side in (-1, 1))
-            cells = low[:, None].astype(int) + np.arange(int((high - low).max()) + 1)
-            spans.append((cells, cells <= high[:, None]))
-        (xs, in_x), (ys, in_y) = spans
-        costs = self._cost[xs[:, :, None], ys[:, None]] * (in_x[:, :, None] & in_y[:, None])
-        along = np.arange(0, len(path), step)
-        total = costs.sum(axis=(1, 2)) + _AT_THE_END * abs(2 * along / len(path) - 1)
-        return Box(path[along[total.argmin()]], size)
+    def clearest(self, path: np.ndarray, size: complex) -> Box:
+        along = np.arange(0, len(path), 1 + len(path) // 40)
+        low, high = path[along] - size / 2, path[along] + size / 2
+        corners = (np.array([low.real, high.real, low.imag, high.imag]) // _CELL).astype(int)
+        left, right = corners[:2, :, None] - self._left
+        bottom, top = corners[2:, :, None] - self._bottom
+        xs = left + np.arange((right - left).max() + 1)
+        ys = bottom + np.arange((top - bottom).max() + 1)
+        inside = (xs <= right)[:, :, None] & (ys <= top)[:, None]
+        costs = (self._cost[xs[:, :, None], ys[:, None]] * inside).sum(axis=(1, 2))
+        total = costs + _AT_THE_END * abs(2 * along / len(path) - 1)
+        return Box(complex(path[along[total.argmin()]]), size)
+
+    def closeness(self, labels: Sequence[Box]) -> np.ndarray:
+        """For each two edges, how far they run together, or pass by each other's labels."""
+        count, height = len(labels), self._cost.shape[1]
+        close = np.zeros((count, count))
+        for apart in range(1, np.diff(self._starts).max()):
+            together = np.flatnonzero(self._cells[apart:] == self._cells[:-apart])
+            np.add.at(close, (self._edges[together], self._edges[together + apart]), 1.0)
+        for edge, label in enumerate(labels):
+            xs, ys = self._under(Box(label.centre, label.size * 1.5))
+            columns = np.arange(xs.start, xs.stop) * height
+            spans = map(slice, self._starts[columns + ys.start], self._starts[columns + ys.stop])
+            passing = np.concatenate([self._edges[:0], *(self._edges[span] for span in spans)])
+            close[edge] += _PASSING_A_LABEL * np.bincount(passing, minlength=count)
+        return close + close.T
+
+    def _under(self, box: Box) -> tuple[slice, slice]:
+        def span(low: float, high: float, origin: int, length: int) -> slice:
+            ends = int(low // _CELL) - origin, int(high // _CELL) - origin + 1
+            return slice(*(min(max(end, 0), length) for end in ends))
+
+        low, high = box.centre - box.size / 2, box.centre + box.size / 2
+        width, height = self._cost.shape
+        return (
+            span(low.real, high.real, self._left, width),
+            span(low.imag, high.imag, self._bottom, height),
+        )
 
 
 def _part(first: Box, second: Box) -> tuple[Box, Box]:
@@ -177,28 +195,11 @@ def _part(first: Box, second: Box) -> tuple[Box, Box]:
     return Box(first.centre - step, first.size), Box(second.centre + step, second.size)
 
 
-def _colours(labels: Sequence[Box], edges_at: dict[_Cell, list[int]]) -> list[str]:
-    """Greedily part the edges that run together, or that pass by each other's labels."""
-    closeness: list[Counter[int]] = [Counter() for _ in labels]
-    for edges in edges_at.values():
-        for edge in edges:
-            closeness[edge].update(edges)
-    for edge, label in enumerate(labels):
-        for cell in Box(label.centre, label.size * 1.5).cells():
-            for other in edges_at.get(cell, ()):
-                closeness[edge][other] += 5
-                closeness[other][edge] += 5
-
-    colours: list[str] = []
+def _colours(closeness: np.ndarray) -> list[str]:
+    """Greedily give each edge the colour that those close to it have least."""
+    chosen = np.zeros(len(closeness), int)
     for edge, others in enumerate(closeness):
-        clashes = dict.fromkeys(COLOURS, 0)
-        for other, weight in others.items():
-            if other < edge:
-                clashes[colours[other]] += weight
+        clashes = np.bincount(chosen[:edge], others[:edge], len(COLOURS)).tolist()
         turn = edge % len(COLOURS)
-        colours.append(min(COLOURS[turn:] + COLOURS[:turn], key=clashes.__getitem__))
-    return colours
-
-
-def _cell(point: complex) -> _Cell:
-    return int(point.real // _CELL), int(point.imag // _CELL)
+        chosen[edge] = min([*range(turn, len(COLOURS)), *range(turn)], key=clashes.__getitem__)
+    return [COLOURS[number] for number in chosen]

@@ -28,6 +28,7 @@ _ARC_GAP = 7.0
 _LABEL_GAP = 6.0
 _ARROW = 8.0
 _DENSE_EDGES = {"dot": 60, "circo": 50}
+_DENSEST_EDGES = 150
 _THINNEST = 4  # to 1
 _LEAST_SCALE = 0.62
 _ROOM_AN_EDGE = 55.0  # points
@@ -53,6 +54,8 @@ def lay_out(source: str, engine: str, *, straight: bool = False, version: int = 
     if dense and engine == "circo":
         _place_on_circles(graph)
     else:
+        if dense:
+            _hurry_dot(graph)
         graph.layout(engine)
     graph.graph_attr["ratio"] = ""  # It is applied now, and must not be again.
     # dot gives each long edge a lane of its own, which would shrink a dense graph to specks.
@@ -111,6 +114,13 @@ def _fill_the_page(graph: AGraph, weights: int, most_stretch: float) -> None:
     for (node, _), x, y in zip(boxes.items(), xs, ys, strict=True):
         node.attr["pos"] = format_point(complex(x * across, y * down))
     graph.graph_attr.update(bb="")
+
+
+def _hurry_dot(graph: AGraph) -> None:
+    """Most of its effort goes into lanes for the edges, which a dense graph does not use."""
+    graph.graph_attr["mclimit"] = "0.1"
+    if graph.number_of_edges() > _DENSEST_EDGES:
+        graph.graph_attr["nslimit"] = "1"
 
 
 def _place_on_circles(graph: AGraph) -> None:
@@ -182,7 +192,7 @@ def _part_opposite_arcs(graph: AGraph, edges: Sequence[Edge]) -> None:
             curves = [Curve.parse(arc.attr["pos"]) for arc in (edge, back)]
             there, home = (curve.points(2) for curve in curves)
             middle = there[len(there) // 2]
-            if min(abs(point - middle) for point in home) < gap / 2:
+            if abs(home - middle).min() < gap / 2:
                 for arc, curve in zip((edge, back), curves, strict=True):
                     arc.attr["pos"] = curve.shifted(gap / 2).format()
 
