@@ -4,7 +4,7 @@ import asyncio
 import os
 from base64 import b64encode
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import aclosing, contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -69,6 +69,7 @@ _STATUSES = {
     "timeout_error": 504,
     "overloaded_error": 529,
 }
+_LAST_EVENT = b'"message_stop"'
 _BATCHES = "/v1/messages/batches"
 
 
@@ -152,7 +153,8 @@ class AnthropicReasoner(StreamingReasoner):
                 stream=True,
                 stream_cls=anthropic.AsyncStream[object],
             )
-            body = await receive(response, heard, self._failures, b'"message_stop"')
+            async with aclosing(response):
+                body = await receive(response.aiter_bytes(), heard, self._failures, _LAST_EVENT)
         parts = events(body)
         return read_reply(_joined(parts, self._failures) if parts else parse(body), self._failures)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import AsyncIterable, Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -87,11 +87,13 @@ class Bodies:
         return body if stream else body.removesuffix(self._ending) + b"}"
 
 
-async def receive(response: httpx2.Response, heard: Heard, failures: Failures, end: bytes) -> bytes:
+async def receive(
+    chunks: AsyncIterable[bytes], heard: Heard, failures: Failures, end: bytes
+) -> bytes:
     """The whole body. A connection that breaks after the stream's `end` has lost nothing."""
     body = bytearray()
     try:
-        async for chunk in response.aiter_bytes():
+        async for chunk in chunks:
             body += chunk
             heard()
             if len(body) > _MOST_BYTES:
@@ -99,8 +101,6 @@ async def receive(response: httpx2.Response, heard: Heard, failures: Failures, e
     except Exception:  # Each SDK has its own for a broken connection.
         if end not in body[-100:]:
             raise
-    finally:
-        await response.aclose()
     return bytes(body)
 
 

@@ -23,8 +23,8 @@ _API = ("base_url", "stream")
 
 PROVIDERS = {
     "openai": Provider(
-        reasoner="openai:OpenAIReasoner",
-        batches="openai:OpenAIBatches",
+        reasoner="openai.live:OpenAIReasoner",
+        batches="openai.batches:OpenAIBatches",
         settings=(*_API, *_SAMPLING, "batch", "image_detail", "max_tokens_field"),
         picture_tokens=765,
         url="https://api.openai.com/v1",

@@ -5,7 +5,7 @@ import pytest
 from dynamictrf.engine.runners import buy_directly
 from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.reasoners.gemini import GeminiBatches
-from dynamictrf.reasoners.openai import OpenAIBatches
+from dynamictrf.reasoners.openai.batches import OpenAIBatches
 from tests.support.provider import Answer, Http
 
 

@@ -1,3 +1,4 @@
+import base64
 import socket
 import socketserver
 import threading
@@ -179,6 +180,7 @@ def test_a_proxy_that_opens_no_tunnel_has_forwarded_nothing(api, answer, fault, 
         error = failure(api, base_url=api.server.url.replace("http:", "https:"), timeout_s=patience)
         proxy.shutdown()
     assert asked[0].startswith(b"CONNECT 127.0.0.1:")
+    assert b"Basic " + base64.b64encode(b"me:hunter2") in asked[0]
     assert (error.fault, error.maybe_billed, error.unsent) == (fault, False, True)
     assert "HTTPS_PROXY" in str(error)
     assert "hunter2" not in str(error)

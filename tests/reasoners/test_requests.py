@@ -1,12 +1,15 @@
+import gzip
 import json
 
 import pytest
+from openai import OpenAI
 
 from dynamictrf.reasoners.base import Message
 from dynamictrf.reasoners.gemini import request_body as gemini_body
-from dynamictrf.reasoners.openai import request_body as openai_body
+from dynamictrf.reasoners.openai.wire import request_body as openai_body
 from dynamictrf.settings.model import Model
-from tests.support.provider import Stream, rate_limit
+from tests.support.provider import Answer, Http, Stream, rate_limit
+from tests.support.provider_wire import openai_reply
 
 PNG = bytes(range(256))
 
@@ -121,3 +124,20 @@ def test_later_requests_are_sent_and_fail_as_the_first_would(api, server):
     first, *later = server.calls
     assert [(call.headers, call.body) for call in later] == [(first.headers, first.body)] * 2
     assert (reply.finish, error.retry_after_s, error.maybe_billed) == ("stop", 39, False)
+
+
+def test_a_live_call_has_the_headers_that_the_sdk_would_send(openai, server):
+    openai.ask()
+    with OpenAI(base_url=f"{server.url}/v1", api_key=server.calls[0].key) as sdk:
+        sdk.chat.completions.create(model="m", messages=[{"role": "user", "content": "Hi"}])
+    ours, theirs = (call.headers for call in server.calls)
+    assert server.calls[0].path == server.calls[1].path
+    for name in ("authorization", "accept", "content-type"):
+        assert ours[name] == theirs[name]
+    assert ours["user-agent"] == f"Async{theirs['user-agent']}"
+
+
+def test_a_compressed_reply_is_read(openai, server):
+    reply = openai_reply(Answer("Zipped", 1, input_tokens=5, model="m"))
+    packed = Http(200, gzip.compress(json.dumps(reply).encode()), {"Content-Encoding": "gzip"})
+    assert openai.answering(packed).ask().text == "Zipped"
