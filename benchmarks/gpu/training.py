@@ -1,5 +1,7 @@
 """LoRA beside a plain peft loop, resuming beside torch's own files, and the encoder router."""
 
+from functools import partial
+
 import torch
 from peft import LoraConfig, get_peft_model
 
@@ -20,13 +22,13 @@ BATCH = 8
 
 def finetune(work):
     """Both sides encode each picture while timed, and take one step before."""
-    questions = generate(["cycle", "connectivity"], 100 if GPU else 32, (4, 8))
+    questions = generate(["cycle", "connectivity"], 100, (4, 8))
     data = str(built(work / "gitqa", questions).folder)
     settings = Finetune(data=data, out=str(work), model=llava(work / "llava"), modality="vision")
     examples = plan_finetune(settings).examples
     batches = [examples[at : at + BATCH] for at in range(0, len(examples) - BATCH + 1, BATCH)]
     trainer = training.Trainer(settings)
-    ours = _rate(lambda batch, trainer=trainer: trainer.step(batch, 0, 1), batches)
+    ours = _rate(partial(trainer.step, number=0, steps=1), batches, trainer.prepare)
     resumed = _resuming(trainer, work)
     del trainer
     release()
@@ -37,9 +39,11 @@ def finetune(work):
     print(resumed)
 
 
-def _rate(step, batches):
+def _rate(step, batches, prepare=None):
     step(batches[0])
     started = seconds()
+    if prepare:
+        prepare([example for batch in batches[1:] for example in batch])
     for batch in batches[1:]:
         step(batch)
     return BATCH * len(batches[1:]) / (seconds() - started)

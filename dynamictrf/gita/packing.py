@@ -1,17 +1,21 @@
-"""Several samples in one pass of the model, with no padding and with shared beginnings run once.
+"""Several samples in one pass of the model, with shared beginnings run once.
 
-The samples form a prefix tree. Each token attends only to its own sample's earlier tokens and has
-the position that it has there, so the loss is exactly that of running the samples one by one.
-Questions about one graph share its picture and description, which is most of their length.
+Samples that begin alike form a prefix tree, which is one row of the pass. Each token attends only
+to its own sample's earlier tokens and has the position that it has there, so the loss is exactly
+that of running the samples one by one. Questions about one graph share its picture and
+description, which is most of their length.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
 from dynamictrf.reasoners.local.network import Network, Tokens
 from dynamictrf.reasoners.local.reading import shared_length
+
+_LONGEST_TREE = 2048  # Past this, attention over the row eats the gain.
 
 
 @dataclass(frozen=True)
@@ -48,44 +52,74 @@ class Pack:
         self.length += len(path) - shared
 
 
-def packed(samples: Iterable[TrainingSample], limit: int) -> list[Pack]:
-    """Packs of at most `limit` tokens, except that a longer sample has one to itself."""
-    packs: list[Pack] = []
+def passes(samples: Iterable[TrainingSample], limit: int, *, trees: bool) -> list[list[Pack]]:
+    """Each has at most `limit` tokens with its padding, unless one sample is longer."""
+    rows = _packed(samples, min(limit, _LONGEST_TREE) if trees else 0)
+    found: list[list[Pack]] = []
+    for row in sorted(rows, key=lambda row: -row.length):
+        if found:
+            joined = [*found[-1], row]
+            padded = len(joined) * joined[0].length
+            if padded <= limit and padded - sum(each.length for each in joined) <= limit // 8:
+                found[-1] = joined
+                continue
+        found.append([row])
+    return found
+
+
+def _packed(samples: Iterable[TrainingSample], limit: int) -> list[Pack]:
+    """A sample joins the row before it if that holds a quarter of it already."""
+    packs = [Pack()]
     for sample in samples:
-        if not packs or packs[-1].path_for(sample)[0][-1] >= limit:
+        path, shared = packs[-1].path_for(sample)
+        if packs[-1].samples and (4 * shared < len(path) or path[-1] >= limit):
             packs.append(Pack())
         packs[-1].add(sample)
     return packs
 
 
 class AnswerLoss(torch.nn.Module):
-    """The summed next-token loss of a pack's answers. Prompts get neither loss nor logits."""
+    """The summed next-token loss of a pass's answers. Prompts get neither loss nor logits."""
 
     def __init__(self, network: Network) -> None:
         super().__init__()
         self.network, self.module = network, network.module
 
-    def forward(self, pack: Pack) -> torch.Tensor:
+    def forward(self, packs: Sequence[Pack]) -> torch.Tensor:
+        """Padding is on the right, where no real token attends to it."""
         device = self.network.device
-        rows, asked = [], []
-        positions: list[int] = []
-        for sample, path, shared in zip(pack.samples, pack.paths, pack.shared, strict=True):
-            rows.append(self.network.embed(sample.inputs)[shared:])
-            positions += range(shared, len(path))
-            asked += path[-len(sample.answer) :]
-        inputs = {"inputs_embeds": torch.cat(rows)[None]}
-        if len(pack.samples) > 1:
-            inputs["position_ids"] = torch.tensor([positions], device=device)
-            inputs["attention_mask"] = _tree_mask(pack, rows[0].dtype).to(device)
-        keep = torch.tensor(asked, device=device)
-        logits = self.module(**inputs, use_cache=False, logits_to_keep=keep).logits[0]
-        targets = torch.tensor([token for s in pack.samples for token in s.answer], device=device)
-        return torch.nn.functional.cross_entropy(logits.float(), targets, reduction="sum")
+        rows = pad_sequence(list(map(self._embed, packs)), batch_first=True)
+        inputs, width = {"inputs_embeds": rows}, rows.shape[1]
+        if any(len(pack.samples) > 1 for pack in packs):
+            places = pad_sequence(list(map(_positions, packs)), batch_first=True)
+            masks = torch.stack([_tree_mask(pack, width, rows.dtype) for pack in packs])
+            inputs |= {"position_ids": places.to(device), "attention_mask": masks.to(device)}
+        asked, targets = [], []
+        for row, pack in enumerate(packs):
+            for sample, path in zip(pack.samples, pack.paths, strict=True):
+                asked += [row * width + at for at in path[-len(sample.answer) :]]
+                targets += sample.answer
+        keep, right = torch.tensor([asked, targets], device=device)
+        # `logits_to_keep` would take the same places of every row.
+        with self.module.get_output_embeddings().register_forward_pre_hook(
+            lambda _, given: given[0].flatten(0, 1)[keep][None]
+        ):
+            logits = self.module(**inputs, use_cache=False).logits[0]
+        return torch.nn.functional.cross_entropy(logits.float(), right, reduction="sum")
+
+    def _embed(self, pack: Pack) -> torch.Tensor:
+        parts = zip(pack.samples, pack.shared, strict=True)
+        return torch.cat([self.network.embed(sample.inputs)[shared:] for sample, shared in parts])
 
 
-def _tree_mask(pack: Pack, dtype: torch.dtype) -> torch.Tensor:
-    visible = torch.zeros(pack.length, pack.length, dtype=torch.bool)
+def _positions(pack: Pack) -> torch.Tensor:
+    parts = zip(pack.shared, pack.paths, strict=True)
+    return torch.cat([torch.arange(shared, len(path)) for shared, path in parts])
+
+
+def _tree_mask(pack: Pack, width: int, dtype: torch.dtype) -> torch.Tensor:
+    visible = torch.eye(width, dtype=torch.bool)
     for path in map(torch.tensor, pack.paths):
         visible[path[:, None], path] = True
     hidden = ~visible.tril()
-    return (hidden.to(dtype) * torch.finfo(dtype).min)[None, None]
+    return (hidden.to(dtype) * torch.finfo(dtype).min)[None]

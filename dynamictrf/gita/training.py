@@ -21,7 +21,7 @@ from transformers.pytorch_utils import Conv1D
 
 from dynamictrf.console import counted, notice, progress
 from dynamictrf.errors import UserError
-from dynamictrf.gita.packing import AnswerLoss, TrainingSample, packed
+from dynamictrf.gita.packing import AnswerLoss, TrainingSample, passes
 from dynamictrf.gita.plan import CHECKPOINT, Example, Plan, Step
 from dynamictrf.gita.settings import Finetune
 from dynamictrf.reasoners.local.files import ADAPTER_FILES
@@ -29,6 +29,9 @@ from dynamictrf.reasoners.local.network import Network, feature_folder, spare_me
 from dynamictrf.settings.model import Model
 
 Parameters = dict[str, torch.nn.Parameter]
+
+_PICTURES_AT_ONCE = 16
+_CPU_PASS_BYTES = 800_000_000  # A CPU gains nothing from more.
 
 
 def train(plan: Plan) -> None:
@@ -109,9 +112,10 @@ class Trainer:
         pictures = self._my_share(sorted({e.picture for e in examples if e.picture}))
         if pictures and self.network.vision:
             with self.progress("Encoding pictures", len(pictures)) as advance:
-                for picture in pictures:
-                    self.network.vision.see(picture.read_bytes())
-                    advance(1)
+                for start in range(0, len(pictures), _PICTURES_AT_ONCE):
+                    some = pictures[start : start + _PICTURES_AT_ONCE]
+                    self.network.vision.encode([picture.read_bytes() for picture in some])
+                    advance(len(some))
         self.accelerator.wait_for_everyone()
 
     def step(self, batch: Sequence[Example], number: int, steps: int) -> Step:
@@ -120,12 +124,12 @@ class Trainer:
         torch.manual_seed(hash((settings.seed, number, accelerator.process_index)))
         answer_tokens = sum(len(self._answer(example)) for example in batch)
         samples = [self.taught(example) for example in self._my_share(batch)]
-        packs = packed(samples, self._pass_tokens if self.network.plain else 0)
+        parts = passes(samples, self._pass_tokens, trees=self.network.plain)
         total = torch.zeros((), device=accelerator.device)
-        for pack in packs:
-            with nullcontext() if pack is packs[-1] else accelerator.no_sync(self._loss):
+        for part in parts:
+            with nullcontext() if part is parts[-1] else accelerator.no_sync(self._loss):
                 with self._autocast():
-                    loss = self._loss(pack) / answer_tokens
+                    loss = self._loss(part) / answer_tokens
                 # Processes' gradients are averaged, and we want their sum.
                 self.scaler.scale(loss * accelerator.num_processes).backward()
             total += loss.detach()
@@ -172,13 +176,11 @@ class Trainer:
 
 
 def _tokens_that_fit(network: Network) -> int:
-    """A CPU gains nothing past 512. On a GPU, attention over a long pass eats the gain."""
-    if network.device.type != "cuda":
-        return 512
     config = network.module.config.get_text_config()
     # About what a Llama with LoRA keeps of each token for the backward pass.
     kept: int = 90 * config.hidden_size * config.num_hidden_layers
-    return max(512, min(2048, spare_memory(network.device) // kept))
+    room = spare_memory(network.device) if network.device.type == "cuda" else _CPU_PASS_BYTES
+    return max(512, min(4096, room // kept))
 
 
 def _with_lora(network: Network, settings: Finetune) -> Any:

@@ -8,14 +8,14 @@ import torch
 from safetensors.torch import load_file
 
 from dynamictrf.errors import UserError
-from dynamictrf.gita.packing import AnswerLoss, packed
+from dynamictrf.gita.packing import AnswerLoss, TrainingSample, passes
 from dynamictrf.gita.plan import plan_finetune, read_record
 from dynamictrf.gita.settings import Finetune
 from dynamictrf.gita.training import Trainer, load_checkpoint, save_checkpoint, train
 from dynamictrf.reasoners.base import Message
 from dynamictrf.reasoners.local import LocalReasoner
 from dynamictrf.reasoners.local import network as local_network
-from dynamictrf.reasoners.local.network import open_picture
+from dynamictrf.reasoners.local.network import Tokens, open_picture
 from dynamictrf.settings.model import Model
 
 
@@ -45,20 +45,42 @@ def stock_loss(network, example):
 
 
 @pytest.mark.parametrize(
-    ("kind", "modality"), [("smolvlm", "both"), ("llava", "vision"), ("llama", "text")]
+    ("kind", "modality"),
+    [("smolvlm", "both"), ("llava", "vision"), ("llama", "text"), ("mistral", "text")],
 )
 def test_the_loss_of_packed_samples_covers_only_their_answers(plan, kind, modality):
     planned = plan(kind, modality=modality)
     trainer, first = Trainer(planned.settings), planned.examples[0]
     same_graph = replace(first, prompt=first.prompt + " Sure?", answer="<answer>12</answer>")
-    examples = [*planned.examples[:3], same_graph, first]
+    examples = [first, same_graph, first, *planned.examples[1:3]]
     samples = [trainer.taught(example) for example in examples]
 
-    (pack,) = packed(samples, limit=10_000)
-
     expected = sum(stock_loss(trainer.network, example) for example in examples)
-    torch.testing.assert_close(AnswerLoss(trainer.network)(pack), expected)
-    assert pack.length < sum(len(sample.inputs.ids) for sample in samples[:4])
+    for trees in {False, trainer.network.plain}:
+        (packs,) = passes(samples, 100_000, trees=trees)
+        torch.testing.assert_close(AnswerLoss(trainer.network)(packs), expected)
+        lengths = [len(sample.inputs.ids) for sample in samples]
+        assert (sum(pack.length for pack in packs) < sum(lengths[1:])) == trees
+        assert len(set(lengths)) > 1
+
+
+def test_a_pass_keeps_to_its_limit_and_pads_little():
+    def sample(number, length):
+        return TrainingSample(Tokens((number,) * length), (0,))
+
+    samples = [sample(*each) for each in enumerate([100, 900, 20, 98, 99, 97, 96, 20])]
+    found = [[pack.length for pack in packs] for packs in passes(samples, 400, trees=True)]
+    assert found == [[900], [100, 99, 98, 97], [96], [20, 20]]
+
+
+@pytest.mark.parametrize(("kind", "splitting"), [("llava", 0), ("smolvlm", 0), ("smolvlm", 1)])
+def test_pictures_encoded_together_are_as_each_alone(plan, tiny, kind, splitting):
+    pngs = [path.read_bytes() for path in sorted({e.picture for e in plan().examples})[:3]]
+    model = Model(provider="local", name=tiny(kind), image_splitting=bool(splitting))
+    vision = local_network.Network(model).vision
+    for png, seen in zip(pngs, vision.encode(pngs).values(), strict=True):
+        assert seen.ids == vision.see(png).ids
+        torch.testing.assert_close(seen.features, vision.see(png).features)
 
 
 @pytest.mark.parametrize(
@@ -162,12 +184,12 @@ def test_each_picture_is_encoded_once_over_epochs_and_runs(plan, tmp_path, monke
     monkeypatch.setenv("DYNAMICTRF_FEATURES", str(tmp_path / "features"))
     encoded = []
 
-    def count(module, _):
+    def count(module, _, pictures):
         if type(module).__name__ == "Idefics3VisionEmbeddings":
-            encoded.append(1)
+            encoded.extend(pictures)
 
     first, second = plan(out="a", steps=None, epochs=2), plan(out="b", modality="vision")
-    with torch.nn.modules.module.register_module_forward_pre_hook(count):
+    with torch.nn.modules.module.register_module_forward_hook(count):
         train(first)
         train(second)
     assert len(encoded) == len({example.picture.read_bytes() for example in first.examples})

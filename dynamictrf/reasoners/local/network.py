@@ -4,7 +4,7 @@ import inspect
 import io
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -88,8 +88,7 @@ class Vision:
 
     def see(self, png: bytes) -> Seen:
         name = digest_bytes(png)
-        seen = self._recent.pop(name, None) or self._read(name) or self._encode(name, png)
-        self._recent[name] = seen
+        seen = self._recent[name] = self._recent.pop(name, None) or self.encode([png])[name]
         if len(self._recent) > _KEPT_IN_MEMORY:
             del self._recent[next(iter(self._recent))]
         return seen
@@ -106,17 +105,29 @@ class Vision:
         return getattr(self._module.model, self.projector_name)
 
     @torch.no_grad()
-    def _encode(self, name: str, png: bytes) -> Seen:
-        inputs = self._processor(
+    def encode(self, pngs: Sequence[bytes]) -> dict[str, Seen]:
+        """By digest. Those that the folder lacks share a pass, if they have one tile each."""
+        named = {digest_bytes(png): png for png in pngs}
+        found = {name: seen for name in named if (seen := self._read(name))}
+        inputs = [(name, self._inputs(png)) for name, png in named.items() if name not in found]
+        shapes = {each["pixel_values"].shape for _, each in inputs}
+        together = len(shapes) == 1 and shapes.pop()[:-3].numel() == 1
+        for group in [inputs] if together else [[each] for each in inputs]:
+            keys = [key for key in group[0][1] if key.startswith("pixel_")]
+            pixels = {key: torch.cat([each[key] for _, each in group]) for key in keys}
+            features = self._features(pixels).chunk(len(group))
+            for (name, each), own in zip(group, features, strict=True):
+                found[name] = Seen(name, tuple(each["input_ids"][0].tolist()), own.clone())
+                self._write(found[name])
+        return found
+
+    def _inputs(self, png: bytes) -> Any:
+        return self._processor(
             text=self._processor.image_token,
             images=[open_picture(png, self._processor)],
             add_special_tokens=False,
             return_tensors="pt",
         ).to(self._module.device, self._module.dtype)
-        pixels = {key: value for key, value in inputs.items() if key.startswith("pixel_")}
-        seen = Seen(name, tuple(inputs["input_ids"][0].tolist()), self._features(pixels))
-        self._write(seen)
-        return seen
 
     def _features(self, pixels: dict[str, torch.Tensor]) -> torch.Tensor:
         """Each architecture picks layers and patches its own way: take what its projector gets."""

@@ -54,7 +54,7 @@ class _Sender:
     """
 
     def __init__(self, url: str, client: openai.AsyncOpenAI, http: httpx2.AsyncClient) -> None:
-        self._transport: Any = http._transport_for_url(httpx2.URL(url))
+        self._transport = cast(Any, http._transport_for_url(httpx2.URL(url)))
         self._session: aiohttp.ClientSession = self._transport.get_client()
         self._retired: list[aiohttp.ClientSession] = []
         self._url, self._headers = URL(url), CIMultiDict[str]()
