@@ -8,7 +8,7 @@ from typing import cast
 
 from dynamictrf.console import notice, progress
 from dynamictrf.errors import UserError, unknown
-from dynamictrf.formats.question_files import MAX_NODES, with_answer
+from dynamictrf.formats.question_rows import MAX_NODES, with_answer
 from dynamictrf.formats.rows import shown
 from dynamictrf.formats.text import read_text
 from dynamictrf.problems import PROBLEMS

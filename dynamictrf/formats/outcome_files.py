@@ -13,15 +13,11 @@ import pandas as pd
 
 from dynamictrf.console import notice
 from dynamictrf.errors import UserError
+from dynamictrf.formats.graphs.listing import clean
 from dynamictrf.formats.graphs.numbers import decimal_mark, plain_number
 from dynamictrf.formats.own_questions import OwnRows, is_own
-from dynamictrf.formats.question_files import (
-    QUESTION_FIELDS,
-    each_row,
-    own_question,
-    parse_question,
-    spelling,
-)
+from dynamictrf.formats.question_files import each_row, spelling
+from dynamictrf.formats.question_rows import QUESTION_FIELDS, own_question, parse_question
 from dynamictrf.formats.rows import shown
 from dynamictrf.question import Question
 
@@ -85,7 +81,7 @@ def _trf(row: Mapping[str, Any], place: str) -> str:
     value = row.get("trf")
     if type(value) not in (str, int) or not str(value).strip():
         raise _bad(place, "trf", value, 'a name, such as "neato"')
-    return normalize("NFC", str(value).strip())
+    return clean(str(value))
 
 
 def _correct(row: Mapping[str, Any], place: str) -> float:

@@ -133,6 +133,14 @@ def test_every_format_gives_the_same_samples(tmp_path, name):
     assert samples[["correct", "tokens"]].to_numpy().tolist() == [[0.5, 10], [1, 10]]
 
 
+def test_half_a_character_in_a_label_becomes_a_question_mark(tmp_path):
+    (file := tmp_path / "o.jsonl").write_text(
+        json.dumps(ROW | {"trf": "a\ud800", "task": "\ud800"})
+    )
+    questions, _, trfs = read_outcomes(file)
+    assert (trfs, [question.task for question in questions.values()]) == (["a?"], ["?"])
+
+
 def test_labels_that_look_alike_are_merged_or_pointed_out(tmp_path, capsys):
     rows = [ROW | {"trf": trf} for trf in ("caf\u00e9", "cafe\u0301", "Caf\u00e9")]
     assert read_outcomes(planted.write_rows(tmp_path / "o.jsonl", rows)).trfs == ["café", "Café"]
