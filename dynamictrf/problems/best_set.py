@@ -5,16 +5,12 @@ from functools import cache
 
 from dynamictrf.console import counted
 from dynamictrf.problems.base import Problem
-from dynamictrf.problems.forms import (
-    Namer,
-)
+from dynamictrf.problems.forms import Namer
 from dynamictrf.problems.graphs import (
     neighbours,
     unknown_node_fault,
 )
-from dynamictrf.problems.phrasings import (
-    words,
-)
+from dynamictrf.problems.phrasings import words
 from dynamictrf.question import Question
 
 ASKING_FOR_A_SET = words(

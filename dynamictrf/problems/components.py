@@ -13,9 +13,7 @@ from dynamictrf.problems.graphs import (
     spanning_forest,
     to_networkx,
 )
-from dynamictrf.problems.phrasings import (
-    counting,
-)
+from dynamictrf.problems.phrasings import counting
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 

@@ -7,9 +7,7 @@ from dynamictrf.problems.forms import (
     Namer,
     Number,
 )
-from dynamictrf.problems.graphs import (
-    to_networkx,
-)
+from dynamictrf.problems.graphs import to_networkx
 from dynamictrf.problems.phrasings import (
     NODES,
     OF_THE_GRAPH,

@@ -5,12 +5,8 @@ from dynamictrf.problems.forms import (
     Namer,
     Number,
 )
-from dynamictrf.problems.graphs import (
-    neighbours,
-)
-from dynamictrf.problems.phrasings import (
-    counting,
-)
+from dynamictrf.problems.graphs import neighbours
+from dynamictrf.problems.phrasings import counting
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 

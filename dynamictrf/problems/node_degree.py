@@ -5,9 +5,7 @@ from dynamictrf.problems.forms import (
     Namer,
     Number,
 )
-from dynamictrf.problems.graphs import (
-    step_weights,
-)
+from dynamictrf.problems.graphs import step_weights
 from dynamictrf.problems.phrasings import (
     ADJACENT,
     EDGE,

@@ -12,9 +12,7 @@ from dynamictrf.problems.graphs import (
     closed_corners,
     neighbours,
 )
-from dynamictrf.problems.phrasings import (
-    counting,
-)
+from dynamictrf.problems.phrasings import counting
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
