@@ -89,6 +89,8 @@ def test_a_string_template_gets_qwens_marks_around_the_picture(kept):
         ("{{ raise_exception('Give a system prompt') }}", "Give a system prompt"),
         ("{% for", "TemplateSyntaxError"),
         ([{"name": "rag", "template": TEMPLATE}], "rag, and no default"),
+        ([{"template": TEMPLATE}], "`chat_template` has the wrong form"),
+        (7, "`chat_template` has the wrong form"),
     ],
 )
 def test_a_template_that_cannot_serve_is_refused_by_name(kept, template, says):

@@ -77,10 +77,12 @@ def _template_in(path: Path) -> str | None:
     kept = _read_json(path).get("chat_template")
     if not kept or isinstance(kept, str):
         return kept or None
-    named = kept if isinstance(kept, dict) else {each["name"]: each["template"] for each in kept}
+    with _well_formed(path, "chat_template"):
+        named = kept if isinstance(kept, dict) else {t["name"]: t["template"] for t in kept}
+        names = ", ".join(named)
     if "default" not in named:
         raise UserError(
-            f"{path} has the chat templates {', '.join(named)}, and no default.\n"
+            f"{path} has the chat templates {names}, and no default.\n"
             'Copy the model to a folder, and name one of them "default".'
         )
     return str(named["default"])
@@ -103,7 +105,8 @@ def sees_pictures(name: str) -> bool:
 
 
 def architecture(name: str) -> str | None:
-    return _read_json(_config_folder(name) / "config.json").get("model_type")
+    found = _read_json(_config_folder(name) / "config.json").get("model_type")
+    return None if found is None else str(found)
 
 
 def weights_identity(name: str) -> str:
@@ -200,8 +203,19 @@ def _is_complete(folder: Path) -> bool:
 
 def _has_weights(folder: Path) -> bool:
     index = folder / "model.safetensors.index.json"
-    shards = _read_json(index).get("weight_map", {}).values() if index.exists() else ()
-    return all((folder / shard).exists() for shard in set(shards) or {"model.safetensors"})
+    with _well_formed(index, "weight_map"):
+        shards = _read_json(index).get("weight_map", {}).values() if index.exists() else ()
+        return all((folder / shard).exists() for shard in set(shards) or {"model.safetensors"})
+
+
+@contextmanager
+def _well_formed(path: Path, field: str) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, KeyError, TypeError):
+        raise UserError(
+            f"{path} is damaged: `{field}` has the wrong form. Copy or download it again."
+        ) from None
 
 
 def _read_json(path: Path) -> dict[str, Any]:
