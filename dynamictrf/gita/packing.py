@@ -94,7 +94,8 @@ class AnswerLoss(torch.nn.Module):
             places = pad_sequence(list(map(_positions, packs)), batch_first=True)
             masks = torch.stack([_tree_mask(pack, width, rows.dtype) for pack in packs])
             inputs |= {"position_ids": places.to(device), "attention_mask": masks.to(device)}
-        asked, targets = [], []
+        asked: list[int] = []
+        targets: list[int] = []
         for row, pack in enumerate(packs):
             for sample, path in zip(pack.samples, pack.paths, strict=True):
                 asked += [row * width + at for at in path[-len(sample.answer) :]]

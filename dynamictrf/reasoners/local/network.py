@@ -88,7 +88,8 @@ class Vision:
 
     def see(self, png: bytes) -> Seen:
         name = digest_bytes(png)
-        seen = self._recent[name] = self._recent.pop(name, None) or self.encode([png])[name]
+        seen = self._recent.pop(name, None) or self.encode([png])[name]
+        self._recent[name] = seen
         if len(self._recent) > _KEPT_IN_MEMORY:
             del self._recent[next(iter(self._recent))]
         return seen

@@ -95,7 +95,7 @@ class OpenAIReasoner(StreamingReasoner):
         with classified(self._failures):
             async with await self._sender.post(self._bodies.of(message, stream=stream)) as response:
                 body = await receive(response.content.iter_any(), heard, self._failures, b"[DONE]")
-        if response.status >= 300:
+        if not 200 <= response.status < 300:
             said = rejection(response.status, parse(body), retry_after(response.headers))
             raise self._failures.rejected(said)
         chunks = events(body)
