@@ -35,12 +35,19 @@ _ENV = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": str(HEARTBEAT_S),
 }
+_NO_CONTAINERS = (
+    "[pools] names an image, but no pool runs containers. "
+    'Set cpu_type and gpu_type to "docker" or "kubernetes".'
+)
 
 
 def deploy_experiment(experiment: Experiment) -> dict[str, str]:
     """Return each deployment's pool, by the deployment's name. A refusal changes no deployment."""
     name, pools, schedule = experiment.name, experiment.pools, _schedule(experiment)
     block = find_block(experiment.alerts.block).id if experiment.alerts else None
+    has_image = pools.image or pools.gpu_image
+    if has_image and pools.cpu_type == pools.gpu_type == "process":  # before such pools are made
+        raise UserError(_NO_CONTAINERS)
     cpu, gpu = ensure_pool(pools.cpu, pools.cpu_type), ensure_pool(pools.gpu, pools.gpu_type)
     # The evaluation calls the model too, so it goes where the model can run.
     on_gpu: dict[Flow[..., Any], bool] = {
@@ -54,11 +61,8 @@ def deploy_experiment(experiment: Experiment) -> dict[str, str]:
         flow: job_variables(experiment, gpu if there else cpu, gpu=there, calls=flow in calling)
         for flow, there in on_gpu.items()
     }
-    if (pools.image or pools.gpu_image) and not any("image" in job for job in jobs.values()):
-        raise UserError(
-            "[pools] names an image, but no pool runs containers. "
-            'Set cpu_type and gpu_type to "docker" or "kubernetes".'
-        )
+    if has_image and not any("image" in job for job in jobs.values()):
+        raise UserError(_NO_CONTAINERS)
     if any(jobs.values()) and (modules := [p for p in experiment.plugins if not is_file(p)]):
         notice(f"The image must have these plug-in modules installed: {', '.join(modules)}.")
     with get_client(sync_client=True) as client:

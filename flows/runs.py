@@ -11,8 +11,9 @@ from prefect.client.orchestration import get_client
 from prefect.exceptions import TerminationSignal
 from prefect.runtime import deployment, flow_run
 
+from dynamictrf.console import notice
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.errors import CapError, QuotaError, StoppedError, StragglersError
+from dynamictrf.errors import CapError, QuotaError, StoppedError, StragglersError, UserError
 from dynamictrf.flows.alerts import Alerts, describe_error, spend
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.runs import BEAT_S, Outcome, Run, close_killed_runs
@@ -78,10 +79,14 @@ def _own_run(experiment: Experiment, flow: str) -> Iterator[None]:
     run = Run(flow=flow, name=str(flow_run.name), deployed=watched)
     records, hook = None, None
     try:
-        hook = alerts.block
+        hook, fault = _hook(alerts)
         ws = Workspace(experiment)
         ws.begin()
         records = ws.records
+        if fault and not watched:
+            raise fault
+        if fault:  # Stopping would lose the rebuild, and nobody would hear of that either.
+            notice(f"This run can send no alert. {fault}")
         for killed in close_killed_runs(records):
             if not killed.deployed:  # The server has told of those.
                 alerts.killed(killed)
@@ -97,6 +102,13 @@ def _own_run(experiment: Experiment, flow: str) -> Iterator[None]:
     finally:
         if records:
             run.beat(records)
+
+
+def _hook(alerts: Alerts) -> tuple[object, UserError | None]:
+    try:
+        return alerts.block, None
+    except UserError as error:
+        return None, error
 
 
 def _outcome(error: BaseException) -> Outcome:

@@ -130,7 +130,8 @@ def _list_versions(ws: "Workspace", file: Path, as_json: bool) -> None:
             for m in manifests
         )
         if len(scores := results_by_version(ws)):
-            rows = rows.merge(scores[["version", "accuracy", "tokens"]], how="left")
+            lengths = scores.pivot(index="version", columns="counted", values="tokens")
+            rows = rows.merge(scores[["version", "accuracy"]].join(lengths, "version"), how="left")
         print(printable(rows.round(2).to_string(index=False, na_rep="")))
     elif as_json:
         print("[]")

@@ -219,6 +219,7 @@ def _yardsticks(evidence: Evidence, results: pd.DataFrame) -> str:
     """What the rows are, of those that are there."""
     own = any(q.text is not None for group in evidence.sets.values() for q in group)
     unit = "questions, each with its rewordings" if own else "graphs"
+    length = f" in {GUESS_TOKENS:g} tokens" if evidence.counted == "tokens" else ""
     methods, rules = set(results["method"]), results["method"][results["kind"] == "rule"]
     sentences = {
         "Only the routers' choices were asked, so single TRFs have no row.": (
@@ -231,7 +232,7 @@ def _yardsticks(evidence: Evidence, results: pd.DataFrame) -> str:
         "The honest ideal scores each sample on the TRF that the other samples pick.": (
             HONEST_IDEAL.name in methods
         ),
-        f"Chance is a blind guess in {GUESS_TOKENS:g} {evidence.counted}.": True,
+        f"Chance is a blind guess{length}.": True,
         "The rows below it are rules that use no model.": not rules.empty,
         f"The small figures are 95% intervals, from resampling {unit}.": (
             results["accuracy_low"].notna().any()
@@ -270,6 +271,11 @@ def with_history(report: Report, history: pd.DataFrame) -> Report:
     for column, what in (("questions_digest", "questions"), ("model_name", "models")):
         if history[column].nunique() > 1:
             note += f" They were scored on different {what}, which can move the figures too."
+    counted = report.evidence.counted
+    if (other := history["counted"] != counted).any():
+        note += f" Those with no {counted} were scored in {history['counted'][other].iloc[0]}."
+        lengths = history.filter(regex="^(tokens|gre)")
+        history = history.assign(**lengths.mask(other, axis=0))
     rows = [
         [
             *map(Cell, (str(row["version"]), row["evaluated_at"][:10], row["model_name"])),
@@ -280,7 +286,6 @@ def with_history(report: Report, history: pd.DataFrame) -> Report:
         ]
         for _, row in history.iterrows()
     ]
-    counted = report.evidence.counted
     head = ["version", "evaluated", "model", "router", "accuracy", counted, "$ for 1,000 answers"]
     table = Table("versions", "Versions", note, head, [rows], history, words=4)
     parts: list[Part] = [charts.across_versions(history, counted, note), table]

@@ -73,6 +73,11 @@ class Evidence:
         """What the measure `tokens` holds."""
         return "milliseconds" if self.experiment.router.tokens == "seconds" else "tokens"
 
+    @property
+    def guess_length(self) -> float:
+        """How long a model would take over a guess is not known."""
+        return GUESS_TOKENS if self.counted == "tokens" else np.nan
+
 
 @dataclass(frozen=True)
 class ResultGrid:
@@ -95,7 +100,7 @@ def build_result_grid(evidence: Evidence) -> ResultGrid:
     rows = {
         **_asked(evidence, ids),
         **_ideals(evidence, ids),
-        **_without_a_model(questions),
+        **_without_a_model(questions, evidence.guess_length),
         COMMONEST: _commonest(described),
     }
     columns = {method.name: row for method, row in rows.items()}
@@ -183,8 +188,8 @@ def _ideals(evidence: Evidence, ids: list[str]) -> dict[Method, pd.DataFrame]:
     }
 
 
-def _without_a_model(questions: Sequence[Question]) -> dict[Method, pd.DataFrame]:
-    guesses = pd.DataFrame({"correct": [chance(q) for q in questions], "tokens": GUESS_TOKENS})
+def _without_a_model(questions: Sequence[Question], length: float) -> dict[Method, pd.DataFrame]:
+    guesses = pd.DataFrame({"correct": [chance(q) for q in questions], "tokens": length})
     rules = pd.DataFrame([reference_rules(question) for question in questions], dtype=float)
     return {CHANCE: guesses} | {
         Method(str(name), "rule"): rules[name].to_frame("correct") for name in rules

@@ -83,7 +83,8 @@ def _table(name: str, title: str, results: pd.DataFrame, blocks: Blocks) -> Tabl
         if block
     ]
     head = ["", *["Acc (Tok)", "GRE"] * len(columns)]
-    return Table(name, title, _note(shown), head, rows, shown, groups=list(columns.values()))
+    note = _note(shown, floored=any(within(shown, scope)["floored"].any() for scope in columns))
+    return Table(name, title, note, head, rows, shown, groups=list(columns.values()))
 
 
 def _column(rows: pd.DataFrame) -> dict[str, tuple[Cell, Cell]]:
@@ -113,7 +114,7 @@ def _tokens(mean: float) -> str:
     return number(mean, ".1f" if mean < 99.95 else ".0f")
 
 
-def _note(rows: pd.DataFrame) -> str:
+def _note(rows: pd.DataFrame, *, floored: bool) -> str:
     counted = rows["counted"].iloc[0] if "counted" in rows else "tokens"
     sentences = [
         f"Acc is accuracy in percent, Tok is mean {counted}, and GRE is Acc / Tok^"
@@ -128,7 +129,7 @@ def _note(rows: pd.DataFrame) -> str:
         sentences.append('The row "no graph" is the model given the question alone.')
     if (rows["questions"] < rows["asked"]).any():
         sentences.append("* Some questions have no reply, and are left out.")
-    if rows["floored"].any():
+    if floored:
         sentences.append(FLOOR_NOTE)
     return "\n".join(sentences)
 

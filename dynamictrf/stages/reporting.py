@@ -27,6 +27,7 @@ from dynamictrf.evaluation.report import (
 from dynamictrf.evaluation.result_grid import MEASURES, Evidence
 from dynamictrf.evaluation.scorer import OVERALL
 from dynamictrf.routers.training import learning_curve
+from dynamictrf.settings.router import ROUTERS
 from dynamictrf.stages.coverage import coverage, describe_coverage, missing_pictures
 from dynamictrf.stages.evaluating import Calls
 from dynamictrf.stages.evaluation_routes import alpha_routes, caveats, donor_caveats, donors
@@ -71,6 +72,7 @@ def _record(calls: Calls, report: Report) -> dict[str, Any]:
         "model": ws.identity,
         "model_name": ws.experiment.model.name,
         "router": published.chosen,
+        "counted": report.evidence.counted,
         "questions_digest": digest({"ids": sorted(question.id for question in calls.questions)}),
         **{str(name): None if pd.isna(value) else value for name, value in figures.items()},
     }
@@ -102,7 +104,15 @@ def _evidence(calls: Calls, requests: Sequence[Request]) -> Evidence:
             *caveats(ws, published.manifest, calls.questions),
         ],
         warnings=[*donor_caveats(ws, calls.questions), *missing_pictures(shown)],
-        notes=list(_thin_alphas(plan, ws.experiment.router.alpha)) if plan else [],
+        notes=[
+            *(_thin_alphas(plan, ws.experiment.router.alpha) if plan else ()),
+            *(
+                f"The {kind} router was not chosen, and is left out: it needs the "
+                f"{ROUTERS[kind].extra!r} extra, which the evaluation's machine lacks."
+                for kind in published.manifest["kinds"]
+                if kind not in published.routers
+            ),
+        ],
         plan=describe_progress(plan.progress()) if plan else "",
     )
 

@@ -56,7 +56,8 @@ def results_by_version(ws: Workspace, unwritten: Mapping[str, Any] | None = None
     """A row for each evaluated version, oldest first: its chosen router, over all probed tasks.
 
     Rows with one `questions_digest` were scored on the same questions. `usd_per_answer` is the
-    mean cost of a routed reply, and NaN without prices. `unwritten` is about to be stored.
+    mean cost of a routed reply, and NaN without prices. `counted` says what `tokens` holds.
+    `unwritten` is about to be stored.
     """
     records = [dict(unwritten)] if unwritten else []
     for number in _evaluated_versions(ws):
@@ -71,7 +72,8 @@ def results_by_version(ws: Workspace, unwritten: Mapping[str, Any] | None = None
                 f"while version {number} is current."
             )
     records.sort(key=lambda record: record["version"])
-    return pd.DataFrame(records, columns=[*_ABOUT, *FIGURES]).astype(dict.fromkeys(FIGURES, float))
+    rows = pd.DataFrame(records, columns=[*_ABOUT, *FIGURES]).astype(dict.fromkeys(FIGURES, float))
+    return rows.assign(counted=[record.get("counted", "tokens") for record in records])
 
 
 def _evaluated_versions(ws: Workspace) -> list[int]:

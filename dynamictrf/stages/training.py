@@ -312,7 +312,8 @@ def _gate(
     number = held.version
     try:
         current = versions.read_manifest(ws, number)
-        routers = {k: versions.open_router(ws, current, k, slow=True) for k in current["kinds"]}
+        kinds = versions.kinds_to_open(current)
+        routers = {kind: versions.open_router(ws, current, kind, slow=True) for kind in kinds}
         versions.read_preferences(ws, number)
     except DamagedVersionError as error:
         notice(str(error).partition("\n")[0])

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from dynamictrf.console import notice
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.errors import UserError, require_extra
+from dynamictrf.errors import UserError, has_extra, require_extra
 from dynamictrf.routers.base import FILE_NAME, FORMAT_VERSION, Router, load_router
 from dynamictrf.settings.router import ROUTERS
 from dynamictrf.storage.folder import Folder
@@ -180,10 +180,9 @@ def make_current(ws: Workspace, number: int, action: str = "use", reason: str = 
     with suppress(UserError):  # This is how a damaged current.json is replaced.
         before = read_current(ws)
     if before and before.pinned and action != "pin":
-        raise UserError(
-            f"Version {before.version} is pinned. Move the pin with --pin {number}, or first "
-            "release it with --unpin."
-        )
+        move = f"Move the pin with --pin {number}, or first release"
+        way = "Release" if number == before.version else move
+        raise UserError(f"Version {before.version} is pinned. {way} it with --unpin.")
     _change(ws, Current(number, action == "pin", numbers[-1]), action, reason)
 
 
@@ -296,9 +295,18 @@ def open_router(ws: Workspace, manifest: Manifest, kind: str, *, slow: bool = Fa
     return router
 
 
+def kinds_to_open(manifest: Manifest) -> list[str]:
+    """A pool without torch needs no encoder that the GPU pool trained and did not choose."""
+    return [
+        kind
+        for kind in manifest["kinds"]
+        if kind == manifest["chosen"] or not (extra := ROUTERS[kind].extra) or has_extra(extra)
+    ]
+
+
 def open_version(ws: Workspace, manifest: Manifest, *, chosen_only: bool = False) -> Published:
     """`chosen_only` leaves the others unloaded, and so torch too unless the chosen one needs it."""
-    kinds = [manifest["chosen"]] if chosen_only else manifest["kinds"]
+    kinds = [manifest["chosen"]] if chosen_only else kinds_to_open(manifest)
     routers = {kind: open_router(ws, manifest, kind) for kind in kinds}
     return Published(manifest["version"], routers, manifest["chosen"], manifest)
 

@@ -5,13 +5,14 @@ import json
 import pandas as pd
 import pytest
 
+from dynamictrf import errors
 from dynamictrf.engine.requests import count_calls
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.settings import load_experiment
 from dynamictrf.settings.model import Model
 from dynamictrf.settings.questions import BASELINES
-from dynamictrf.stages import evaluating
+from dynamictrf.stages import evaluating, versions
 from dynamictrf.stages.evaluating import Calls
 from dynamictrf.stages.evaluation_routes import alpha_routes, caveats, donor_caveats
 from dynamictrf.stages.questions import probe_questions
@@ -178,6 +179,20 @@ def test_the_encoder_is_trained_again_for_other_alphas_only_when_asked(lab, tmp_
     assert capsys.readouterr().err.count("unchanged, so the routers are too") == 2
     with lab.open().lock("train", "a train stage"), pytest.raises(UserError, match="a train stage"):
         varied(retrain_encoder=True)
+
+
+def test_a_pool_without_torch_leaves_out_an_encoder_that_was_not_chosen(lab, tmp_path, monkeypatch):
+    encoder = {"kind": "encoder", "encoder": str(tiny_encoder(tmp_path / "tiny")), "epochs": 1}
+    ws = lab.trained(router=encoder)
+    monkeypatch.setitem(errors._MODULES, "torch", ("not_installed",))
+    with pytest.raises(UserError, match="needs the 'torch' extra"):
+        lab.evaluate(ws)
+
+    manifest = versions.current_manifest(ws) | {"chosen": "outcome"}
+    ws.records.write_json("versions/0001/manifest.json", manifest)
+    methods = set(lab.evaluate(ws).results["method"])
+    assert "outcome router" in methods and "encoder router" not in methods
+    assert "The encoder router was not chosen, and is left out" in summary(ws)
 
 
 def test_questions_added_after_training_are_flagged_if_the_router_saw_their_graphs(lab, tmp_path):

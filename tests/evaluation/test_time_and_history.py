@@ -42,6 +42,18 @@ def test_a_router_that_counts_seconds_takes_the_quick_trf_over_the_brief_one(lab
     assert "Tok is mean milliseconds" in summary(ws)
     times = table(report, "time").data.set_index("method")
     assert (times["p95_seconds"] >= times["median_seconds"]).all() and len(times) == 5
+    chance = report.results[report.results["kind"] == "chance"]
+    assert chance["accuracy"].notna().all() and chance[["tokens", "gre"]].isna().all(axis=None)
+
+
+def test_the_history_keeps_milliseconds_apart_from_tokens(lab, cli):
+    lab.evaluate(lab.trained(router={"tokens": "seconds"}))
+    versions = table(lab.evaluate(lab.trained(router={"tokens": "total"})), "versions")
+
+    assert versions.data["tokens"].isna().tolist() == [True, False]
+    assert "Those with no tokens were scored in milliseconds" in versions.note
+    head = cli("versions", lab.write(router={"tokens": "total"})).out.splitlines()[0]
+    assert head.split()[-2:] == ["milliseconds", "tokens"]
 
 
 def test_seconds_cannot_be_counted_where_no_reply_has_a_true_time(lab):

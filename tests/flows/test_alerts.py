@@ -103,6 +103,15 @@ def test_a_missing_block_is_named_before_anything_is_bought(study, provider, cli
     ran = cli(command, study.set(alerts={"block": "nobody"}).file)
     assert (ran.status, provider.calls) == (2, [])
     assert "no notification block named 'nobody'" in ran.err
+    if command != "deploy":
+        assert status(cli, study)["last_run"]["outcome"] == "failed"
+
+
+def test_a_deployed_rebuild_goes_on_without_a_block_that_is_gone(study, cli, prefect, monkeypatch):
+    monkeypatch.setattr("dynamictrf.flows.runs.is_deployed", lambda: True)
+    ran = cli("run", study.set(alerts={"block": "gone"}).file)
+    assert (ran.status, "This run can send no alert" in ran.err) == (0, True)
+    assert status(cli, study)["last_run"]["outcome"] == "completed"
 
 
 def test_status_shows_the_active_run_and_the_next_run_tells_of_a_killed_one(study, cli, hook):

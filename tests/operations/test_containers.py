@@ -147,6 +147,12 @@ def test_a_job_that_could_not_work_is_refused(study, cli, kind, tables, message)
     assert message in refusal(cli, on(study, kind).set(**tables))
 
 
+def test_the_advice_to_name_a_container_type_can_be_followed(study, cli):
+    assert "no pool runs containers" in refusal(cli, on(study, "process"))
+    ran = cli("deploy", study.set(pools={"cpu_type": "docker", "gpu_type": "docker"}).file)
+    assert ran.status == 0, ran.err
+
+
 def test_a_pool_that_another_makes_at_the_same_moment_is_used():
     name = f"raced-{uuid.uuid4().hex[:6]}"
     with ThreadPoolExecutor(4) as threads:

@@ -67,7 +67,7 @@ def test_a_run_in_parallel_slots_counts_what_the_server_counts(serve, study, cli
         replies = stored(study)
         assert len(replies) == study.ws.spent().calls == 12
         assert replies["png_digest"].count() == 6
-        assert counts(replies) == logged_counts(server)
+        assert eventually(lambda: counts(replies) == logged_counts(server))
         assert replies["input_tokens"].sum() == metric(server, "prompt_tokens_total")
         assert replies["output_tokens"].sum() == metric(server, "tokens_predicted_total")
         assert metric(server, "n_busy_slots_per_decode") > 1
@@ -86,7 +86,7 @@ def test_no_call_is_sent_on_a_connection_that_the_server_has_closed(serve, study
     with serve("--ctx-size", 256) as server:
         study.set(model={"max_tokens": 2})
         asyncio.run(ask_without_a_pause())
-        assert logged_counts(server).total() == 20
+        assert eventually(lambda: logged_counts(server).total() == 20)
 
 
 def test_slots_that_overfill_their_shared_context_are_thinned_out(serve, study, cli, prefect):
@@ -94,7 +94,7 @@ def test_slots_that_overfill_their_shared_context_are_thinned_out(serve, study, 
         ran = cli("run", study.file)
         assert ran.status == 0, ran.err
         assert "Context size has been exceeded" in server.log.read_text()
-        assert counts(stored(study)) == logged_counts(server)
+        assert eventually(lambda: counts(stored(study)) == logged_counts(server))
         assert study.ws.spent().calls == len(stored(study)) == 12
 
         study.set(probe={"trfs": ["matrix"]}).questions(nodes=[20, 20], per_task=1)
@@ -118,6 +118,6 @@ def test_a_run_outlasts_a_restart_of_its_server(serve, study, cli, prefect):
         assert restarted.done() and not restarted.exception()
         replies, spent = stored(study), study.ws.spent()
         assert len(replies) == len(replies.groupby(["request", "sample"])) == 12
-        assert counts(replies) <= logged_counts(server)
+        assert eventually(lambda: counts(replies) <= logged_counts(server))
         assert logged_counts(server).total() <= spent.calls <= 12 + 2
         assert metric(server, "prompt_tokens_total") > 0

@@ -17,7 +17,7 @@ from dynamictrf.deployments.server import free_port, local_worker
 from dynamictrf.flows import hand_off
 from dynamictrf.stages.versions import version_numbers
 from tests.support.browser import open_page
-from tests.support.prefect_records import artifacts, ended, latest_run, task_states
+from tests.support.prefect_records import artifacts, ended, latest_run, runs, task_states
 from tests.support.study import PRICES, eventually
 
 pytestmark = pytest.mark.slow
@@ -60,7 +60,7 @@ def test_a_schedule_starts_a_rebuild_that_trains_on_the_gpu_pool(study, cli, pre
     schedule = {"cron": "* * * * *", "mode": "grow", "grow_by": 1}
     first = deploy(cli, with_a_plugin(study), name="weekly", schedule=schedule)
     eventually(lambda: study.provider.calls, **LONG)
-    rebuild = latest_run("rebuild", "weekly")
+    rebuild = runs("rebuild", "weekly")[-1]  # The next minute's may have been cancelled since.
     assert rebuild.auto_scheduled
     second = deploy(cli, study, schedule=None)
     assert (second.id, len(first.schedules), second.schedules) == (first.id, 1, [])
