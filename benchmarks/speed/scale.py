@@ -19,12 +19,11 @@ from dynamictrf.engine.workspace import Workspace
 from dynamictrf.settings.experiment import load_experiment
 from dynamictrf.stages.probing import probe_requests
 
-NODES = [4, 7]  # Small graphs keep the drawing, which is not what this measures, short.
 REPLY_CHARACTERS = 1000
 
 
 def measure(folder: Path, server: Server, per_task: int) -> dict[str, str]:
-    questions = f"{{ per_task = {per_task}, nodes = {NODES} }}"
+    questions = f"{{ per_task = {per_task} }}"
     experiment = write_experiment(folder / str(per_task) / "scale.toml", server, questions)
     ws, environment = Workspace(load_experiment(experiment)), bare_environment(folder / "home")
     calls = count_calls(ws.missing(probe_requests(ws)))
