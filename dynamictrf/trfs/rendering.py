@@ -31,6 +31,7 @@ _DENSE_EDGES = {"dot": 60, "circo": 50}
 _DENSEST_EDGES = 150
 _THINNEST = 4  # to 1
 _LEAST_SCALE = 0.62
+_DENSE_DOT_SCALE = 0.65  # Its long edges swing out past the nodes, and need room too.
 _ROOM_AN_EDGE = 55.0  # points
 _ROOM_A_NODE = 3.0  # node widths
 _MOST_STRETCH = 1.5  # of one axis beyond the other
@@ -61,7 +62,8 @@ def lay_out(source: str, engine: str, *, straight: bool = False, version: int = 
     # dot gives each long edge a lane of its own, which would shrink a dense graph to specks.
     respread = not own_edges or (squared and scale(graph) < _LEAST_SCALE)
     if respread:
-        _fill_the_page(graph, len(weights), math.inf if engine == "dot" else _MOST_STRETCH)
+        least = _DENSE_DOT_SCALE if dense and engine == "dot" else _LEAST_SCALE
+        _fill_the_page(graph, len(weights), math.inf if engine == "dot" else _MOST_STRETCH, least)
         graph.graph_attr.update(splines="none" if quick else splines, overlap=overlap)
         graph.layout("nop")
         graph.graph_attr["overlap"] = "true"
@@ -95,7 +97,7 @@ def _pixels(graph: AGraph, version: int) -> Image.Image:
     return Image.open(io.BytesIO(graph.draw(format="png", prog="nop2"))).convert("RGB")
 
 
-def _fill_the_page(graph: AGraph, weights: int, most_stretch: float) -> None:
+def _fill_the_page(graph: AGraph, weights: int, most_stretch: float, least_scale: float) -> None:
     """Spread the nodes before edges are routed. Graphviz does so only for connected graphs."""
     boxes = {node: node_box(graph, node) for node in graph.nodes()}
     widest = max((box.size.real for box in boxes.values()), default=0)
@@ -104,9 +106,7 @@ def _fill_the_page(graph: AGraph, weights: int, most_stretch: float) -> None:
         _ROOM_AN_EDGE * math.sqrt(graph.number_of_edges() + 2 * weights),
         _ROOM_A_NODE * widest * math.sqrt(len(boxes)),
     )
-    room = (
-        min(max(wanted, page_points(graph)), page_points(graph) / _LEAST_SCALE) - widest - MARGINS
-    )
+    room = min(max(wanted, page_points(graph)), page_points(graph) / least_scale) - widest - MARGINS
     xs = [box.centre.real for box in boxes.values()] or [0]
     ys = [box.centre.imag for box in boxes.values()] or [0]
     fits = [room / max(max(axis) - min(axis), 1) for axis in (xs, ys)]
