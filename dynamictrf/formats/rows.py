@@ -45,12 +45,14 @@ _SPELLINGS = {
 _DIGITS = re.compile(r"\d[\d.,]{0,30}")
 _MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d) 00:00:00$")
 _NEXT_ROW = re.compile(r"\n(?=[ \t]*\{|[^\s\]}])")
+_OBJECT_LINE = re.compile(r"^[ \t]*\{", re.MULTILINE)
 _DECODER = json.JSONDecoder()
 _FREE_TEXT = frozenset(
     {"id", "task", "trf", "reply", "answer", "difficulty", "question", "graph", "about", "match"}
 ) | {"split_key"}
 _NUMBERS = frozenset({"nodes", "source", "target", "hosts", "layers", "hops", "correct", "tokens"})
 _TITLE_ROWS = 20
+_HEAD_THEM = "Head the columns `question` and `answer`, or `task`, `nodes` and `edges`."
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -134,10 +136,7 @@ def _sheet_rows(path: Path) -> Iterator[tuple[str, Any]]:
         if tops := [top for top, line in enumerate(lines) if _HEADER.match(line)]:
             headed[name] = table, tops[0]
     if not headed:
-        raise UserError(
-            f"{path} has no sheet with a header. Head the columns `question` and `answer`, "
-            "or `task`, `nodes` and `edges`."
-        )
+        raise UserError(f"{path} has no sheet with a header. {_HEAD_THEM}")
     if len(headed) > 1:
         raise UserError(
             f"{path} has rows on the sheets {some(headed)}. Keep one, or hide the rest."
@@ -154,15 +153,20 @@ def _text_rows(path: Path, text: str) -> Iterator[tuple[str, Any]]:
     if text.startswith("```"):  # pasted from a chat or a README
         text = re.sub(r"(?m)^```\w*$", "", text)
     start = _skip_blanks(text, 0)
-    if not text.startswith(("{", "["), start) and (header := _HEADER.search(text, 0, 10_000)):
+    if start == len(text) or text.startswith(("{", "["), start):
+        return _json_rows(path, text, start)
+    if header := _HEADER.search(text, 0, 10_000):
         # Blank out any title above the header, keeping the line numbers.
         table = "\n" * text.count("\n", 0, header.start()) + text[header.start() :]
         delimiter = max("\t,;|", key=header[0].count)  # so a lone column may hold commas
         return _table_rows(list(_csv_cells(path, table, delimiter)), semicolons=delimiter == ";")
-    if not text.startswith(("{", "["), start) and _ANSWERS.match(text, start):
+    if _ANSWERS.match(text, start):
         raise UserError(
             f"{path} has answers, but no column that is headed `question`. Head one so."
         )
+    if not _OBJECT_LINE.search(text):
+        first = shown(text[start : start + 80].partition("\n")[0])
+        raise UserError(f"{path} is not JSON, and has no header: it begins {first}. {_HEAD_THEM}")
     return _json_rows(path, text, start)
 
 
