@@ -125,6 +125,11 @@ class Ledger:
             _keep_later(accounts, journal, account)
         return accounts
 
+    def recheck(self) -> None:
+        """Have the next reading look for lost files, as the first one does."""
+        with self._mutex:
+            self._loaded = False
+
     def spent(self) -> Spend:
         return Spend.total(account.spend for account in self.accounts().values())
 

@@ -57,6 +57,7 @@ class Replies:
         self._index_folder = root / "index" / shelf
         self._journals = journals
         self._index: Index | None = None
+        self._shrunk = False
         self._unsealed_rows: dict[str, list[Row]] = {}
         self._mutex = threading.RLock()
 
@@ -69,6 +70,7 @@ class Replies:
             unsealed = self._unsealed()
             names = {name for name in self.folder.names() if name.endswith(".parquet")}
             stale = index.parts.keys() - names
+            self._shrunk |= bool(stale)
             if stale or (opening and index.parts.items() - self._parts().items()):
                 index, stale = Index(), names
             for part in sorted(names - index.parts.keys()):
@@ -82,6 +84,12 @@ class Replies:
             if opening or stale:
                 self._save_index(index)
             return index
+
+    def shrunk(self) -> bool:
+        """Whether an indexed part was found gone since this was last asked."""
+        with self._mutex:
+            shrunk, self._shrunk = self._shrunk, False
+            return shrunk
 
     def save_index(self) -> None:
         with self._mutex:

@@ -118,6 +118,8 @@ class Purchase:
         self.wanted = [r for r in requests if not only or self._shard(r) in only]
         self.missing = ws.missing(self.wanted)
         self.calls = count_calls(self.missing)
+        if ws.cache.shrunk():
+            ws.ledger.recheck()
         self.failures: list[Failure] = []
         self.patient = False  # Whether a server that has not answered yet is waited for.
         self.waiting = False  # Whether another buyer holds calls or money that this one needs.

@@ -3,6 +3,7 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import networkx as nx
 import pytest
@@ -167,3 +168,11 @@ def test_an_edited_graph_is_read_again(graph_file):
     for text in ("A,B\nB,C\n", "A,B\nB,D\n"):
         assert ask(graph_file(text), "Any cycles?", dry_run=True).nodes[-1] == text[-2]
     assert ask_many(nx.path_graph(3), ["Any cycles?", 7], dry_run=True)[1].error
+
+
+def test_a_warm_process_names_a_deleted_part_before_it_buys_again(study, roads, capsys):
+    assert not ask(roads, "Is there a cycle?", study.file).cached
+    [part] = Path(study.ws.cache.folder.path).glob("*.parquet")
+    part.unlink()
+    assert not ask(roads, "Is there a cycle?", study.file).cached
+    assert f"has lost {part.name}, with 1 reply" in capsys.readouterr().err

@@ -151,6 +151,7 @@ class Finished:
         run("probe")
         self.root, self.records = self.folder / "store", Path(study.ws.records.path)
         self.files = self._read()
+        self.written = {path: path.stat().st_mtime_ns for path in self.files}
 
     def _with_one_call_left(self, study):
         greedy = Study(self.provider, self.folder, "greedy")
@@ -199,7 +200,8 @@ class Finished:
             if "/questions/" not in name:
                 name = VARYING.sub("*", name)
             kinds.setdefault(name, []).append(path)
-        return {kind: rng.choice(paths) for kind, paths in kinds.items()}
+        # Names are random, so only the order of writing lets the seed pick the same file again.
+        return {k: rng.choice(sorted(paths, key=self.written.get)) for k, paths in kinds.items()}
 
 
 @contextmanager
