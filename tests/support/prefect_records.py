@@ -15,7 +15,7 @@ def runs(flow, experiment=None):
         run
         for run in found
         if not (run.auto_scheduled and run.state.is_scheduled())
-        and experiment in (None, run.parameters["experiment"]["name"])
+        and experiment in (None, run.parameters.get("experiment", {}).get("name"))
     ]
 
 
