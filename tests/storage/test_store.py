@@ -7,6 +7,7 @@ import duckdb
 import pandas as pd
 import pytest
 
+from dynamictrf import ask
 from dynamictrf.engine.batch import collect_batches
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
@@ -92,6 +93,29 @@ def test_a_store_of_format_1_opens_whole_and_its_replies_still_hit(tmp_path):
     routers = current_routers(ws).routers
     assert set(routers) == {"lookup", "outcome"}
     assert all(len(choose(router, probe_questions(ws))) == 7 for router in routers.values())
+
+
+@pytest.mark.parametrize("read_again", [False, True])
+def test_a_store_with_own_questions_and_version_2_pictures_opens_and_hits(
+    cli, tmp_path, read_again
+):
+    shutil.copytree(Path(__file__).parent / "pictures-2", tmp_path, dirs_exist_ok=True)
+    if read_again:
+        shutil.rmtree(tmp_path / "store/experiments/own/questions")
+    ws = Workspace(load_experiment(tmp_path / "own.toml"))
+    requests = probe_requests(ws)
+    assert ws.missing(requests) == []
+    replies = ws.replies(requests)
+    assert len(replies) == 10 * 3
+    assert sum(bool(ws.store.pictures.get(p)) for p in replies["picture"].dropna()) == 10
+    assert ws.spent().calls == 39
+    assert set(current_routers(ws).routers) == {"lookup", "outcome"}
+    estimate = json.loads(cli("estimate", tmp_path / "own.toml", "--json").out)
+    assert estimate["calls"] == 0
+    answer = ask(
+        tmp_path / "map.csv", "Who owns Service 11?", experiment=tmp_path / "own.toml", trf="dot"
+    )
+    assert (answer.answer, answer.cached) == ("Nobody", True)
 
 
 def test_a_journal_and_an_open_batch_of_format_1_are_taken_in(provider, tmp_path):
