@@ -10,8 +10,8 @@ from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.families import FAMILIES
 from dynamictrf.problems.generation import generate
 from dynamictrf.question import Question
-from dynamictrf.trfs.drawing import Drawer
 from dynamictrf.trfs.names import PAPER_TRFS, TEXTS, gitqa_styles
+from dynamictrf.trfs.pictures.drawing import Drawer
 from dynamictrf.trfs.prompts import Presenter
 
 DOCS = Path(__file__).parents[1] / "docs"

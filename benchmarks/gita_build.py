@@ -12,9 +12,9 @@ from pathlib import Path
 
 import psutil
 
-from dynamictrf.formats.question_files import read_questions
-from dynamictrf.trfs.drawing import Drawer
+from dynamictrf.readers.question_files import read_questions
 from dynamictrf.trfs.names import gitqa_base
+from dynamictrf.trfs.pictures.drawing import Drawer
 from dynamictrf.trfs.prompts import Presenter
 
 

@@ -10,12 +10,12 @@ import os
 from pathlib import Path
 
 from benchmarks.gita_questions import small_questions
-from dynamictrf.formats.question_files import write_questions
 from dynamictrf.gita import building
 from dynamictrf.gita.dataset import split_of
 from dynamictrf.gita.plan import plan_finetune
 from dynamictrf.gita.settings import Finetune
 from dynamictrf.gita.training import train
+from dynamictrf.readers.question_files import write_questions
 
 WORDING = Path(__file__).parents[1] / "examples" / "gita-brief-prompts.toml"
 # A picture costs as much to encode as ten samples do to train on, so text gets more graphs.

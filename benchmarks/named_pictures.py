@@ -9,11 +9,11 @@ import time
 
 from benchmarks.pictures import faults
 from dynamictrf.question import Question
-from dynamictrf.trfs.geometry import scale
-from dynamictrf.trfs.named_pictures import DPI
 from dynamictrf.trfs.names import LAYOUTS
+from dynamictrf.trfs.pictures.geometry import scale
+from dynamictrf.trfs.pictures.named_source import DPI
+from dynamictrf.trfs.pictures.rendering import lay_out, to_png
 from dynamictrf.trfs.prompts import Presenter
-from dynamictrf.trfs.rendering import lay_out, to_png
 
 SIZES = ((10, 10), (25, 25), (40, 39), (25, 50))  # nodes, edges
 GRAPHS = 3

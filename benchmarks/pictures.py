@@ -14,7 +14,7 @@ from itertools import combinations, pairwise
 from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.problems.generation import generate
 from dynamictrf.trfs.names import PAPER_TRFS, TEXTS
-from dynamictrf.trfs.pictures import PICTURES_VERSION
+from dynamictrf.trfs.pictures.source import PICTURES_VERSION
 from dynamictrf.trfs.prompts import Presenter
 
 
@@ -94,7 +94,7 @@ def _crosses(points, node):
 def measure(questions, trf, version):
     from pygraphviz import AGraph
 
-    from dynamictrf.trfs.rendering import lay_out, scale, to_png
+    from dynamictrf.trfs.pictures.rendering import lay_out, scale, to_png
 
     presenter = Presenter(pictures_version=version)
     found, seconds, sizes, pixels = [], [], [], []

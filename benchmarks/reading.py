@@ -42,7 +42,7 @@ def write_triples(path, count):
 
 
 def read_with_dynamictrf(path):
-    from dynamictrf.formats.graphs import read_graph
+    from dynamictrf.readers.graphs import read_graph
 
     graph = read_graph(path)
     return len(graph.labelled.edges if graph.has_relations else graph.edges)

@@ -15,8 +15,8 @@ from dynamictrf.evaluation.page import render_page
 from dynamictrf.evaluation.report import Call, Exchange, build_report, table_files
 from dynamictrf.problems.generation import generate
 from dynamictrf.settings.questions import BASELINES
-from dynamictrf.trfs.drawing import draw
 from dynamictrf.trfs.names import PAPER_TRFS
+from dynamictrf.trfs.pictures.drawing import draw
 from dynamictrf.trfs.prompts import Presenter
 from tests.support.evidence import answers, evidence, questions, route
 

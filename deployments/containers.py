@@ -13,9 +13,9 @@ from prefect.utilities.annotations import NotSet
 from prefect.utilities.templating import apply_values
 
 from dynamictrf.errors import UserError
-from dynamictrf.formats.own_questions import graph_path
-from dynamictrf.formats.rows import read_rows
-from dynamictrf.reasoners.providers import is_official
+from dynamictrf.providers.opening import is_official
+from dynamictrf.readers.own_questions import graph_path
+from dynamictrf.readers.rows import read_rows
 from dynamictrf.settings import Experiment, load_experiment
 
 Json = dict[str, Any]

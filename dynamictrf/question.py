@@ -76,7 +76,7 @@ class Question:
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> Self:
-        """Invert `to_row`, unchecked. Users' files go through `formats.question_files`."""
+        """Invert `to_row`, unchecked. Users' files go through `readers.question_files`."""
         values = {name: _frozen(row.get(key)) for name, key in _ROW_KEYS.items()}
         values["directed"] = bool(values["directed"])
         if values["attributes"]:

@@ -29,7 +29,7 @@ from dynamictrf.engine.requests import (
 from dynamictrf.engine.runners import BackgroundBuyer
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import StoppedError, UserError, require_extra
-from dynamictrf.reasoners.providers import endpoint
+from dynamictrf.providers.opening import endpoint
 from dynamictrf.settings import Experiment
 from dynamictrf.settings.operations import Cluster
 from dynamictrf.stages.status import describe_spend, failure_table

@@ -56,6 +56,13 @@ def study(provider, tmp_path):
 
 
 @pytest.fixture
+def workload(study):
+    from tests.support.workload import Workload
+
+    return Workload(study)
+
+
+@pytest.fixture
 def provider():
     from tests.support.provider import Provider
 

@@ -7,11 +7,11 @@ import torch
 
 from benchmarks.gpu.models import GPU, qwenvl, release, seconds
 from dynamictrf.problems.generation import generate
-from dynamictrf.reasoners.base import Message
-from dynamictrf.reasoners.local import LocalReasoner
-from dynamictrf.reasoners.local.network import Network, open_picture
+from dynamictrf.providers.base import Message
+from dynamictrf.providers.local import LocalReasoner
+from dynamictrf.providers.local.network import Network, open_picture
 from dynamictrf.settings.model import Model
-from dynamictrf.trfs.drawing import Drawer
+from dynamictrf.trfs.pictures.drawing import Drawer
 from dynamictrf.trfs.prompts import Presenter
 
 TRFS = ("dot", "set", "neato", "list", "sfdp", "matrix")

@@ -8,8 +8,8 @@ import pandas as pd
 
 from benchmarks.routers.adaptive import SEEDS, cached
 from benchmarks.routers.replay import Replay
-from dynamictrf.formats.outcome_files import read_outcomes
 from dynamictrf.gre import Outcomes
+from dynamictrf.readers.outcome_files import read_outcomes
 from dynamictrf.routers.base import fit_router
 from dynamictrf.routers.planner import Planner
 from dynamictrf.routers.validation import mean_gre

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.routers.encoder import encoder_choices
-from dynamictrf.formats.outcome_files import read_outcomes
 from dynamictrf.gre import Outcomes
+from dynamictrf.readers.outcome_files import read_outcomes
 from dynamictrf.routers.base import choose, fit_router
 from dynamictrf.settings.router import LIGHT_KINDS, RouterSettings
 

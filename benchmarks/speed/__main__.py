@@ -26,9 +26,9 @@ from benchmarks.speed.measuring import (
 )
 from benchmarks.speed.peers import REQUIREMENTS, peer_environment, peer_python
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.formats.question_files import write_questions
 from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.problems.generation import generate
+from dynamictrf.readers.question_files import write_questions
 from dynamictrf.settings.experiment import load_experiment
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.trfs.names import PAPER_TRFS

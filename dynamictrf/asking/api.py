@@ -12,7 +12,7 @@ from dynamictrf.asking.answer import Answer, with_purchase, with_reply
 from dynamictrf.asking.planning import Plan, Planner, Query
 from dynamictrf.asking.posing import PosedQuestion
 from dynamictrf.errors import UserError, unknown
-from dynamictrf.formats.graphs import ReadOptions
+from dynamictrf.readers.graphs import ReadOptions
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -139,7 +139,7 @@ def routed_messages(
     **flags: Unpack[Flags],
 ) -> Messages:
     """The routed prompt, for a model call of your own. No model is called."""
-    from dynamictrf.trfs.drawing import draw
+    from dynamictrf.trfs.pictures.drawing import draw
 
     plan, ws = _plan(graph, question, experiment, True, flags)
     prompt = plan.choice.prompt

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from dynamictrf.asking.intent import FREE, Intent
 from dynamictrf.asking.mentions import VOCABULARY, Mention, NameIndex
-from dynamictrf.formats.graphs import Graph
-from dynamictrf.formats.graphs.arrows import COMES_BEFORE, DEPENDS_ON, TURNED
-from dynamictrf.formats.graphs.listing import quoted
 from dynamictrf.problems import OWN, PROBLEMS
+from dynamictrf.readers.graphs import Graph
+from dynamictrf.readers.graphs.arrows import COMES_BEFORE, DEPENDS_ON, TURNED
+from dynamictrf.readers.graphs.listing import quoted
 
 _OPPOSITE = TURNED | {turned: meaning for meaning, turned in TURNED.items()}
 _FROM_THE_DEPENDENT = (DEPENDS_ON, TURNED[COMES_BEFORE])

@@ -9,17 +9,22 @@ from pathlib import Path
 from dynamictrf.asking.posing import view_of
 from dynamictrf.console import printable
 from dynamictrf.errors import UserError
-from dynamictrf.formats.graphs import Graph
 from dynamictrf.problems import OWN
 from dynamictrf.question import Edge, Question
-from dynamictrf.trfs.drawing import Drawer
-from dynamictrf.trfs.fonts import font_obstacle, fonts_for
-from dynamictrf.trfs.named_pictures import NamedSource
+from dynamictrf.readers.graphs import Graph
 from dynamictrf.trfs.names import PAPER_TRFS, Style, parse_trf
-from dynamictrf.trfs.pictures import PICTURES_VERSION, Picture, named_picture, picture_obstacle
+from dynamictrf.trfs.pictures.drawing import Drawer
+from dynamictrf.trfs.pictures.fonts import font_obstacle, fonts_for
+from dynamictrf.trfs.pictures.named_source import NamedSource
+from dynamictrf.trfs.pictures.source import (
+    PICTURES_VERSION,
+    Picture,
+    named_picture,
+    picture_obstacle,
+)
 from dynamictrf.trfs.prompts import Presenter
 from dynamictrf.trfs.shown import Graph as ShownGraph
-from dynamictrf.trfs.texts import TEXTS, TextForm
+from dynamictrf.trfs.texts.forms import TEXTS, TextForm
 
 ALL = "all"
 MAX_MATRIX_NODES = 3000
@@ -126,7 +131,7 @@ def write_trf(
     graph: Graph, trf: str, output: Path, texts: Mapping[str, TextForm] = TEXTS
 ) -> list[str]:
     """Returns what the user should know about the file."""
-    from dynamictrf.formats.rows import replacing
+    from dynamictrf.readers.rows import replacing
 
     form, drawing = None if trf == ALL else parse_trf(trf, tuple(texts)), _Drawing(graph, texts)
     pictured = form is None or form.style is not None

@@ -8,7 +8,7 @@ from pathlib import Path
 from dynamictrf.asking.probed import ProbedQuestions
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.plugins.tables import Tables, located
-from dynamictrf.reasoners.providers import model_identity
+from dynamictrf.providers.opening import model_identity
 from dynamictrf.settings import Experiment, load_experiment
 from dynamictrf.stages import versions
 from dynamictrf.stages.stored_questions import file_digest

@@ -17,13 +17,13 @@ from dynamictrf.asking.sources import GraphSource
 from dynamictrf.console import counted, progress
 from dynamictrf.engine.budget import dollars
 from dynamictrf.errors import ExpectedError, StoppedError, UserError
-from dynamictrf.formats.graphs import ReadOptions, read_listing
-from dynamictrf.formats.graphs.relations import from_triples
-from dynamictrf.formats.node_names import folded
-from dynamictrf.formats.own_cells import is_gap, is_unset, literal, text_of
-from dynamictrf.formats.own_questions import graph_path, question_text
-from dynamictrf.formats.question_lists import read_question_list
-from dynamictrf.formats.rows import shown
+from dynamictrf.graph.names import folded
+from dynamictrf.readers.graphs import ReadOptions, read_listing
+from dynamictrf.readers.graphs.relations import from_triples
+from dynamictrf.readers.own_cells import is_gap, is_unset, literal, text_of
+from dynamictrf.readers.own_questions import graph_path, question_text
+from dynamictrf.readers.question_lists import read_question_list
+from dynamictrf.readers.rows import shown
 
 if TYPE_CHECKING:
     from dynamictrf.engine.asks import Bought

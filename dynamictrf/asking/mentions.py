@@ -7,9 +7,9 @@ from difflib import get_close_matches
 from functools import cached_property
 
 from dynamictrf.errors import UserError
-from dynamictrf.formats.graphs.listing import clean, quoted, some
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.phrasings import GENERIC, GRAPH_WORDS
+from dynamictrf.readers.graphs.listing import clean, quoted, some
 
 # A name made of these words needs its place in the sentence to show that it is a name.
 VOCABULARY = GRAPH_WORDS.union(*(way.words for p in PROBLEMS.values() for way in p.phrasings))

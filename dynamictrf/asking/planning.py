@@ -16,13 +16,13 @@ from dynamictrf.asking.posing import PosedQuestion, pose, solved
 from dynamictrf.asking.sources import GraphSource, open_graph
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError, unknown
-from dynamictrf.formats.graphs import Graph, ReadOptions
-from dynamictrf.formats.graphs.listing import quoted, some
-from dynamictrf.formats.neighbourhoods import MOST_EDGES, OWN_TASK, Extent
-from dynamictrf.formats.node_names import folded, words
+from dynamictrf.graph.names import folded, words
 from dynamictrf.plugins.tables import Tables
 from dynamictrf.problems import OWN
 from dynamictrf.problems.base import GPT
+from dynamictrf.readers.graphs import Graph, ReadOptions
+from dynamictrf.readers.graphs.listing import quoted, some
+from dynamictrf.readers.neighbourhoods import MOST_EDGES, OWN_TASK, Extent
 from dynamictrf.trfs.names import PAPER_TRFS, parse_trf
 from dynamictrf.trfs.prompts import IN_PLACE_OF_A_PICTURE, Presenter
 
@@ -178,8 +178,8 @@ class Planner:
         return intent, graph, notes
 
     def _named(self, source: GraphSource, query: Query, *notes: str) -> PosedQuestion:
-        from dynamictrf.formats.own_cells import is_unset
-        from dynamictrf.formats.own_questions import about_of, hops_of
+        from dynamictrf.readers.own_cells import is_unset
+        from dynamictrf.readers.own_questions import about_of, hops_of
 
         text, graph, probed = _text(query), source.named, self._probed
         same = probed.same(text, source.path) if probed else None
@@ -230,7 +230,7 @@ class Planner:
 
 
 def _text(query: Query) -> str:
-    from dynamictrf.formats.own_cells import text_of
+    from dynamictrf.readers.own_cells import text_of
 
     if not spaced(query.question):
         raise UserError('The question is empty. Ask one, such as "Is there a cycle?".')
@@ -273,7 +273,7 @@ def _labels_left_out(graph: Graph, posed: PosedQuestion, names: bool) -> list[st
 def _with_expected(posed: PosedQuestion, source: GraphSource, query: Query) -> PosedQuestion:
     if not query.expected:
         return posed
-    from dynamictrf.formats.own_cells import answers_of
+    from dynamictrf.readers.own_cells import answers_of
 
     answers, match = answers_of(query.expected, source.named.holds)
     own = replace(posed.question, text=posed.reading, names=posed.names, plugin=None)

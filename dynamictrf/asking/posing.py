@@ -7,15 +7,15 @@ from typing import Any
 from dynamictrf.asking.intent import FREE, Intent
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
-from dynamictrf.formats.graphs import Graph
-from dynamictrf.formats.graphs.headings import words
-from dynamictrf.formats.graphs.listing import quoted, some
-from dynamictrf.formats.labels import read_labels
 from dynamictrf.problems import OWN, PROBLEMS, Problem
 from dynamictrf.problems.base import SearchTimeoutError
 from dynamictrf.problems.graphs import SAMPLE_NODES, neighbours_near
 from dynamictrf.problems.phrasings import MEASURES, Asked
 from dynamictrf.question import Edge, Question
+from dynamictrf.readers.graphs import Graph
+from dynamictrf.readers.graphs.headings import words
+from dynamictrf.readers.graphs.listing import quoted, some
+from dynamictrf.readers.labels import read_labels
 
 BALL_NODES = 500
 _USUAL = ("class", "category", "community", "group", "club", "value")

@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dynamictrf.errors import UserError
-from dynamictrf.formats.node_names import folded, words
-from dynamictrf.formats.own_cells import is_gap, text_of
-from dynamictrf.formats.own_questions import graph_path, is_own, labelled, question_text
-from dynamictrf.formats.rows import read_rows
+from dynamictrf.graph.names import folded, words
 from dynamictrf.problems import Problems
 from dynamictrf.question import Question
+from dynamictrf.readers.own_cells import is_gap, text_of
+from dynamictrf.readers.own_questions import graph_path, is_own, labelled, question_text
+from dynamictrf.readers.rows import read_rows
 
 if TYPE_CHECKING:
-    from dynamictrf.formats.neighbourhoods import NamedGraph
+    from dynamictrf.readers.neighbourhoods import NamedGraph
     from dynamictrf.settings.questions import QuestionSet
 
 _LOOKED_AT = 1000  # rows, as for the default TRFs

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from dynamictrf.asking.posing import PosedQuestion
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
-from dynamictrf.formats.graphs.listing import some
 from dynamictrf.question import Question
+from dynamictrf.readers.graphs.listing import some
 from dynamictrf.trfs.names import parse_trf
-from dynamictrf.trfs.pictures import picture_obstacle
+from dynamictrf.trfs.pictures.source import picture_obstacle
 from dynamictrf.trfs.prompts import IN_PLACE_OF_A_PICTURE, Presenter, Prompt
 
 if TYPE_CHECKING:

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 from dynamictrf.asking.intent import Intent
 from dynamictrf.asking.mentions import NameIndex
 from dynamictrf.errors import UserError
-from dynamictrf.formats.graphs import Graph, Listing, ReadOptions, merge, read_listing
-from dynamictrf.formats.graphs.headings import words
-from dynamictrf.formats.graphs.numbers import is_number
-from dynamictrf.formats.graphs.objects import from_networkx
 from dynamictrf.problems import OWN, PROBLEMS
+from dynamictrf.readers.graphs import Graph, Listing, ReadOptions, merge, read_listing
+from dynamictrf.readers.graphs.headings import words
+from dynamictrf.readers.graphs.numbers import is_number
+from dynamictrf.readers.graphs.objects import from_networkx
 
 if TYPE_CHECKING:
-    from dynamictrf.formats.neighbourhoods import NamedGraph
+    from dynamictrf.readers.neighbourhoods import NamedGraph
 
 
 class GraphSource:
@@ -56,7 +56,7 @@ class GraphSource:
 
     @cached_property
     def named(self) -> "NamedGraph":
-        from dynamictrf.formats.neighbourhoods import NamedGraph
+        from dynamictrf.readers.neighbourhoods import NamedGraph
 
         return NamedGraph(self.as_written)
 

@@ -47,7 +47,7 @@ def reads_graph(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_flags(**arguments: Any) -> None:
-        from dynamictrf.formats.graphs import ReadOptions
+        from dynamictrf.readers.graphs import ReadOptions
 
         options = ReadOptions(**{name: arguments.pop(name) for name in _FLAGS})
         command(options=options, **arguments)

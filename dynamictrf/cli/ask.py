@@ -10,7 +10,7 @@ from dynamictrf.cli.own_flags import Attributes, Hops, MaxEdges
 
 if TYPE_CHECKING:
     from dynamictrf.asking.many import Batch
-    from dynamictrf.formats.graphs import ReadOptions
+    from dynamictrf.readers.graphs import ReadOptions
 
 
 Text = str | None
@@ -64,7 +64,7 @@ def ask(
 
     from dynamictrf.console import notice
     from dynamictrf.errors import UserError
-    from dynamictrf.formats.graphs.listing import no_collection
+    from dynamictrf.readers.graphs.listing import no_collection
 
     # A cached ask is mostly imports, which leave no garbage to look for, then or at exit.
     atexit.register(gc.freeze)
@@ -109,7 +109,7 @@ def _answer_many(batch: "Batch", output: Path | None, dry_run: bool) -> NoReturn
 
     from dynamictrf.asking.answer import record
     from dynamictrf.console import notice
-    from dynamictrf.formats.rows import replacing
+    from dynamictrf.readers.rows import replacing
 
     final: set[int] = set()
     written, interrupted = 0, False
@@ -154,8 +154,8 @@ def draw(
     from dynamictrf.asking.drawing import write_trf
     from dynamictrf.console import notice
     from dynamictrf.errors import UserError
-    from dynamictrf.formats.graphs import read_graph
     from dynamictrf.plugins.tables import Tables
+    from dynamictrf.readers.graphs import read_graph
 
     texts, read = Tables.from_flags(plugin).texts, read_graph(graph, options, weighted=None)
     if output.exists() and output.samefile(graph):

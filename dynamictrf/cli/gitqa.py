@@ -26,9 +26,9 @@ def build(
     """Draw and describe every question. Run it again to resume."""
     from dynamictrf.cli.prefect_server import prefect_server
     from dynamictrf.console import counted, notice, printable
-    from dynamictrf.formats.text import read_bytes
     from dynamictrf.gita.building import check_folder
     from dynamictrf.gita.settings import Build, settings_from
+    from dynamictrf.readers.text import read_bytes
 
     settings = settings_from(
         Build,
@@ -128,10 +128,10 @@ def evaluate(
     """Print accuracy on the test split by modality, difficulty, augmentation subset and style."""
     from dynamictrf.cli.prefect_server import prefect_server
     from dynamictrf.console import printable
-    from dynamictrf.formats.rows import check_table_path, write_table
     from dynamictrf.gita.dataset import Manifest
     from dynamictrf.gita.evaluation import PartlyScoredError, as_text, paper_tables
     from dynamictrf.gita.settings import Scope, settings_from
+    from dynamictrf.readers.rows import check_table_path, write_table
     from dynamictrf.settings import load_experiment
 
     scope = settings_from(Scope, modalities=modality, subset=subset, per_task=per_task)

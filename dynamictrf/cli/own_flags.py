@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from dynamictrf.formats.graphs import ReadOptions
-    from dynamictrf.formats.own_questions import OwnRows
+    from dynamictrf.readers.graphs import ReadOptions
+    from dynamictrf.readers.own_questions import OwnRows
 
 Graph = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The graph of own questions that name none.")
@@ -34,7 +34,7 @@ def own_rows(
     attributes: list[str] | None,
     options: "ReadOptions",
 ) -> "OwnRows":
-    from dynamictrf.formats.neighbourhoods import Extent
-    from dynamictrf.formats.own_questions import OwnOptions, OwnRows
+    from dynamictrf.readers.neighbourhoods import Extent
+    from dynamictrf.readers.own_questions import OwnOptions, OwnRows
 
     return OwnRows(file, OwnOptions(graph, Extent.of(hops, max_edges, attributes), options))

@@ -17,8 +17,8 @@ from dynamictrf.console import counted, notice
 from dynamictrf.errors import UserError
 
 if TYPE_CHECKING:
-    from dynamictrf.formats.graphs import Graph, ReadOptions
     from dynamictrf.question import Question
+    from dynamictrf.readers.graphs import Graph, ReadOptions
 
 
 app = typer.Typer(help="Write a question file.", no_args_is_help=True)
@@ -70,7 +70,7 @@ def random(
 
     tables, own = Tables.from_flags(plugin), {}
     if sample_from:
-        from dynamictrf.formats.held_out import sampled_family
+        from dynamictrf.readers.held_out import sampled_family
 
         _refuse_overwriting(out, sample_from)
         own[SAMPLE] = sampled_family(sample_from, nodes[0])
@@ -97,7 +97,7 @@ def nlgraph(
     ] = None,
 ) -> None:
     """Import the NLGraph benchmark, whose full set is GVLQA-BASE."""
-    from dynamictrf.formats.nlgraph import read_nlgraph
+    from dynamictrf.readers.nlgraph import read_nlgraph
 
     _write(read_nlgraph(folder, task, graph_set.value), out)
 
@@ -113,7 +113,7 @@ def links(
     max_nodes: MaxNodes = 30,
 ) -> None:
     """Make link prediction questions from a real graph."""
-    from dynamictrf.formats.held_out import link_questions
+    from dynamictrf.readers.held_out import link_questions
 
     _refuse_overwriting(out, graph)
     _write(_first(link_questions(_read(graph, options), seed, max_nodes), count), out)
@@ -134,8 +134,8 @@ def classes(
     max_nodes: MaxNodes = 30,
 ) -> None:
     """Make node classification questions from a real graph."""
-    from dynamictrf.formats.held_out import class_questions
-    from dynamictrf.formats.labels import read_labels
+    from dynamictrf.readers.held_out import class_questions
+    from dynamictrf.readers.labels import read_labels
 
     _refuse_overwriting(out, graph, Path(labels))
     whole = _read(graph, options)
@@ -153,7 +153,7 @@ def _refuse_overwriting(out: Path, *inputs: Path) -> None:
 
 
 def _read(path: Path, options: "ReadOptions") -> "Graph":
-    from dynamictrf.formats.graphs import read_graph
+    from dynamictrf.readers.graphs import read_graph
 
     if options.directed:
         raise UserError("Link and class questions are undirected. Leave out --directed.")
@@ -175,7 +175,7 @@ def _first(questions: Iterator["Question"], count: int | None) -> list["Question
 
 
 def _write(questions: list["Question"], out: Path) -> None:
-    from dynamictrf.formats.question_files import write_questions
+    from dynamictrf.readers.question_files import write_questions
 
     write_questions(questions, out)
     tasks = Counter(question.task for question in questions)
@@ -194,9 +194,9 @@ def grade(
     attribute: own_flags.Attributes = None,
 ) -> None:
     """Grade each reply in a file, and print one JSON line for each."""
-    from dynamictrf.formats.question_files import read_replies
     from dynamictrf.plugins.tables import Tables
     from dynamictrf.problems import grading
+    from dynamictrf.readers.question_files import read_replies
 
     # A bad row stops the command before it prints, so that output is never partial.
     own = own_flags.own_rows(file, graph, hops, max_edges, attribute, options)

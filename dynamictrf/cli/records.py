@@ -34,8 +34,8 @@ def export(
     out: Annotated[Path, typer.Argument(help="A .parquet, .csv or .jsonl file.")],
 ) -> None:
     """Write the probe's questions, replies or preferences, or the results."""
-    from dynamictrf.formats.question_files import write_questions
-    from dynamictrf.formats.rows import check_table_path, write_table
+    from dynamictrf.readers.question_files import write_questions
+    from dynamictrf.readers.rows import check_table_path, write_table
     from dynamictrf.stages.exporting import TABLES
     from dynamictrf.stages.questions import probe_questions
 

@@ -12,8 +12,8 @@ from dynamictrf.cli import own_flags
 from dynamictrf.cli.arguments import reads_graph
 
 if TYPE_CHECKING:
-    from dynamictrf.formats.graphs import ReadOptions
     from dynamictrf.question import Question
+    from dynamictrf.readers.graphs import ReadOptions
     from dynamictrf.routers.base import Router
     from dynamictrf.routers.outcome import OutcomeRouter
     from dynamictrf.settings.router import RouterSettings
@@ -38,8 +38,8 @@ def fit(
     """Train a router on any outcome file."""
     from dynamictrf.console import counted, notice
     from dynamictrf.errors import UserError
-    from dynamictrf.formats.outcome_files import read_outcomes
     from dynamictrf.gre import Outcomes
+    from dynamictrf.readers.outcome_files import read_outcomes
     from dynamictrf.routers.base import NETWORK_FOLDER, fit_router
     from dynamictrf.routers.training import train_routers
     from dynamictrf.settings.router import LIGHT_KINDS
@@ -99,7 +99,7 @@ def route(
     """Choose a TRF for each question, and print one JSON line each."""
     from dynamictrf.console import counted, notice
     from dynamictrf.errors import UserError
-    from dynamictrf.formats.outcome_files import read_routed
+    from dynamictrf.readers.outcome_files import read_routed
     from dynamictrf.routers.base import load_router
 
     if alpha is not None and token_budget is not None:

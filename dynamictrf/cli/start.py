@@ -115,8 +115,8 @@ def _own_probe(
     k: int,
     adaptive: str,
 ) -> str:
-    from dynamictrf.formats.neighbourhoods import HOPS, MAX_EDGES
-    from dynamictrf.formats.question_files import has_own_questions
+    from dynamictrf.readers.neighbourhoods import HOPS, MAX_EDGES
+    from dynamictrf.readers.question_files import has_own_questions
     from dynamictrf.settings.questions import OWN_TRFS
 
     def line(key: str, path: Path) -> str:

@@ -8,7 +8,7 @@ from importlib import import_module
 from itertools import chain, zip_longest
 from pkgutil import resolve_name
 
-from dynamictrf import reasoners
+from dynamictrf import providers
 from dynamictrf.engine.requests import Request
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import ExpectedError
@@ -16,7 +16,7 @@ from dynamictrf.question import Question
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.stages.questions import probe_questions
-from dynamictrf.trfs.drawing import Drawer, DrawError
+from dynamictrf.trfs.pictures.drawing import Drawer, DrawError
 
 _LOOK_S = 0.05
 _MOST_DRAWERS = 8
@@ -37,7 +37,7 @@ def warm_up(experiment: Experiment, flow: str, server_up: Callable[[], bool]) ->
         missing = _missing(ws, server_up)
         if first := next(missing, None):
             if not experiment.model.local:
-                resolve_name(f"{reasoners.__name__}.{experiment.model.service.reasoner}")
+                resolve_name(f"{providers.__name__}.{experiment.model.service.reasoner}")
             asyncio.run(_draw(ws, chain([first], missing), server_up))
 
 

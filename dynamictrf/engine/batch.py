@@ -33,8 +33,8 @@ from dynamictrf.engine.requests import (
 )
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import ExpectedError, StoppedError
-from dynamictrf.reasoners.base import CallError, Fault
-from dynamictrf.reasoners.providers import endpoint, open_batch_service
+from dynamictrf.providers.base import CallError, Fault
+from dynamictrf.providers.opening import endpoint, open_batch_service
 from dynamictrf.storage.journal import JournalName
 from dynamictrf.storage.ledger import Batch, OpenBatches
 

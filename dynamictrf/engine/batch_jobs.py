@@ -22,7 +22,7 @@ from dynamictrf.engine.journaling import ReplyRecorder
 from dynamictrf.engine.requests import Place, Request, count_calls, in_turn
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
-from dynamictrf.reasoners.base import (
+from dynamictrf.providers.base import (
     DISCOUNT,
     UNDECIDED,
     BatchService,
@@ -34,10 +34,10 @@ from dynamictrf.reasoners.base import (
     Result,
     output_lines,
 )
-from dynamictrf.reasoners.providers import endpoint
+from dynamictrf.providers.opening import endpoint
 from dynamictrf.storage.journal import Event, JournalName, owner_of
 from dynamictrf.storage.ledger import Account, Batch, BatchRequest, OpenBatches
-from dynamictrf.trfs.drawing import DrawError
+from dynamictrf.trfs.pictures.drawing import DrawError
 from dynamictrf.trfs.prompts import Prompt
 
 _DRAWN_TOGETHER = 64

@@ -11,13 +11,13 @@ from dynamictrf.engine.budget import WorstCase
 from dynamictrf.engine.journaling import GroupCommit, ReplyRecorder
 from dynamictrf.engine.requests import AGAIN
 from dynamictrf.errors import ExpectedError, QuotaError, StoppedError
-from dynamictrf.reasoners.base import CallError, Fault
-from dynamictrf.reasoners.providers import endpoint, open_reasoner
+from dynamictrf.providers.base import CallError, Fault
+from dynamictrf.providers.opening import endpoint, open_reasoner
 from dynamictrf.settings import Experiment
 from dynamictrf.settings.model import Model
 from dynamictrf.storage.store import Pictures, Store
-from dynamictrf.trfs.drawing import Drawer
-from dynamictrf.trfs.pictures import Picture
+from dynamictrf.trfs.pictures.drawing import Drawer
+from dynamictrf.trfs.pictures.source import Picture
 
 GRACE_S = 1.5
 # More would all end at once, and leave the slots idle until Prefect had started the next ones.

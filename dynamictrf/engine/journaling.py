@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from dynamictrf.console import counted, notice
 from dynamictrf.engine.requests import Request
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.reasoners.base import Reply
+from dynamictrf.providers.base import Reply
 from dynamictrf.settings.model import Model
 from dynamictrf.storage.journal import Event, JournalWriter
 from dynamictrf.storage.ledger import Account, Failure

@@ -34,7 +34,7 @@ from dynamictrf.engine.requests import (
 )
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import CapError, StoppedError, UserError, unknown
-from dynamictrf.reasoners.providers import endpoint
+from dynamictrf.providers.opening import endpoint
 from dynamictrf.settings.model import Model
 from dynamictrf.storage.claims import Call
 from dynamictrf.storage.journal import JournalName

@@ -8,7 +8,7 @@ from typing import Protocol
 from dynamictrf.console import counted
 from dynamictrf.engine.budget import Amount, WorstCase
 from dynamictrf.errors import ExpectedError, QuotaError, StoppedError, UserError
-from dynamictrf.reasoners.base import CallError, Fault
+from dynamictrf.providers.base import CallError, Fault
 from dynamictrf.storage.claims import Call
 from dynamictrf.storage.journal import JournalName
 from dynamictrf.storage.replies import Row

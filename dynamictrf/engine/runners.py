@@ -14,7 +14,7 @@ from dynamictrf.engine.requests import Listener, Request, Shard, ShardFailedErro
 from dynamictrf.engine.shard import buy_shard
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import ExpectedError
-from dynamictrf.reasoners.providers import check_model
+from dynamictrf.providers.opening import check_model
 from dynamictrf.settings import Experiment
 from dynamictrf.storage.lock import Signal
 

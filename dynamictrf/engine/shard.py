@@ -26,9 +26,9 @@ from dynamictrf.engine.requests import (
     unwritable,
 )
 from dynamictrf.errors import StoppedError, UserError
-from dynamictrf.reasoners.base import CallError, Fault, Message
+from dynamictrf.providers.base import CallError, Fault, Message
 from dynamictrf.storage.ledger import Account
-from dynamictrf.trfs.drawing import DrawError
+from dynamictrf.trfs.pictures.drawing import DrawError
 
 _DRAW_AHEAD = 24
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.5, 30.0

@@ -17,8 +17,8 @@ from dynamictrf.engine.requests import Request
 from dynamictrf.errors import UserError
 from dynamictrf.plugins.tables import Tables
 from dynamictrf.problems.generation import GENERATOR_VERSION
+from dynamictrf.providers.opening import model_identity
 from dynamictrf.question import Question
-from dynamictrf.reasoners.providers import model_identity
 from dynamictrf.settings import Experiment
 from dynamictrf.settings.operations import Schedule
 from dynamictrf.settings.questions import DEFAULT_PER_TASK
@@ -27,7 +27,7 @@ from dynamictrf.storage.ledger import Spend
 from dynamictrf.storage.lock import Lock
 from dynamictrf.storage.replies import Replies
 from dynamictrf.storage.store import Store, shelf_name
-from dynamictrf.trfs.pictures import PICTURES_VERSION
+from dynamictrf.trfs.pictures.source import PICTURES_VERSION
 from dynamictrf.trfs.prompts import PROMPTS_VERSION, Presenter, Prompt
 
 if TYPE_CHECKING:  # `ask` has no need of it, and it takes half a second to import.

@@ -41,7 +41,7 @@ from dynamictrf.evaluation.table import (
 from dynamictrf.evaluation.verdict import Verdict, judge
 from dynamictrf.question import Question
 from dynamictrf.trfs.names import has_picture
-from dynamictrf.trfs.texts import TEXTS
+from dynamictrf.trfs.texts.forms import TEXTS
 
 QUESTIONS_A_TASK = 2
 _LONGEST_TEXT = 6000

@@ -13,8 +13,6 @@ import pyarrow.parquet as pq
 
 from dynamictrf.console import counted, progress
 from dynamictrf.errors import StoppedError, UserError, unknown
-from dynamictrf.formats.question_files import read_questions, write_questions
-from dynamictrf.formats.rows import replacing
 from dynamictrf.gita.dataset import (
     MANIFEST,
     QUESTIONS,
@@ -27,7 +25,9 @@ from dynamictrf.gita.dataset import (
 )
 from dynamictrf.gita.settings import Build
 from dynamictrf.question import Question
-from dynamictrf.trfs.drawing import Drawer, DrawError
+from dynamictrf.readers.question_files import read_questions, write_questions
+from dynamictrf.readers.rows import replacing
+from dynamictrf.trfs.pictures.drawing import Drawer, DrawError
 from dynamictrf.trfs.prompts import Presenter
 
 _PICTURES_IN_HAND = 256

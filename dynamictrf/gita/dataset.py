@@ -8,11 +8,11 @@ from typing import Self
 
 from dynamictrf.digest import digest
 from dynamictrf.errors import UserError
-from dynamictrf.formats.question_files import read_questions
-from dynamictrf.formats.rows import replacing
 from dynamictrf.question import Question
+from dynamictrf.readers.question_files import read_questions
+from dynamictrf.readers.rows import replacing
 from dynamictrf.trfs.names import Style, gitqa_base, gitqa_styles
-from dynamictrf.trfs.pictures import PICTURES_VERSION, Picture
+from dynamictrf.trfs.pictures.source import PICTURES_VERSION, Picture
 from dynamictrf.trfs.prompts import PROMPTS_VERSION, Presenter, Prompt
 
 FORMAT = 1

@@ -22,8 +22,8 @@ from dynamictrf.gita.plan import read_record
 from dynamictrf.gita.settings import MODALITIES, Scope
 from dynamictrf.problems import generation
 from dynamictrf.problems.grading import chance
-from dynamictrf.reasoners.local.files import check_local, sees_pictures
-from dynamictrf.reasoners.providers import check_model
+from dynamictrf.providers.local.files import check_local, sees_pictures
+from dynamictrf.providers.opening import check_model
 from dynamictrf.settings import Experiment
 from dynamictrf.settings.model import Model
 from dynamictrf.stages.probing import graded

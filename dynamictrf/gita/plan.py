@@ -8,10 +8,9 @@ from typing import Any, TypedDict
 
 from dynamictrf.digest import digest
 from dynamictrf.errors import UserError, require_extra
-from dynamictrf.formats.rows import replacing
 from dynamictrf.gita.dataset import Dataset, Sample
 from dynamictrf.gita.settings import RESUMABLE, Finetune
-from dynamictrf.reasoners.local.files import (
+from dynamictrf.providers.local.files import (
     ADAPTER_FILES,
     PROJECTORS,
     architecture,
@@ -19,6 +18,7 @@ from dynamictrf.reasoners.local.files import (
     model_folder,
     weights_identity,
 )
+from dynamictrf.readers.rows import replacing
 from dynamictrf.settings.model import Model
 
 RECORD, CHECKPOINT = "finetune.json", "checkpoint.safetensors"

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 from pydantic import AfterValidator, Field, ValidationError
 
 from dynamictrf.errors import UserError
-from dynamictrf.formats.text import read_text
+from dynamictrf.readers.text import read_text
 from dynamictrf.settings.experiment import explain
 from dynamictrf.settings.questions import MOST_PER_TASK
 from dynamictrf.settings.section import Location, Section, folder_or_hub_name, limited

@@ -24,8 +24,8 @@ from dynamictrf.errors import UserError
 from dynamictrf.gita.packing import AnswerLoss, TrainingSample, passes
 from dynamictrf.gita.plan import CHECKPOINT, Example, Plan, Step
 from dynamictrf.gita.settings import Finetune
-from dynamictrf.reasoners.local.files import ADAPTER_FILES
-from dynamictrf.reasoners.local.network import Network, feature_folder, spare_memory
+from dynamictrf.providers.local.files import ADAPTER_FILES
+from dynamictrf.providers.local.network import Network, feature_folder, spare_memory
 from dynamictrf.settings.model import Model
 
 Parameters = dict[str, torch.nn.Parameter]

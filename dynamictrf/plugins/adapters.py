@@ -18,7 +18,7 @@ from dynamictrf.problems.phrasings import Asked
 from dynamictrf.question import Question
 from dynamictrf.trfs.escaping import tagless
 from dynamictrf.trfs.shown import Graph
-from dynamictrf.trfs.texts import TextForm
+from dynamictrf.trfs.texts.forms import TextForm
 from dynamictrf.trfs.wording import Templates
 
 if TYPE_CHECKING:

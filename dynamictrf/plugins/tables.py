@@ -15,7 +15,7 @@ from dynamictrf.problems.base import NoAnswerError
 from dynamictrf.problems.families import FAMILIES, SAMPLE
 from dynamictrf.question import Question
 from dynamictrf.trfs.names import LAYOUTS
-from dynamictrf.trfs.texts import TEXTS
+from dynamictrf.trfs.texts.forms import TEXTS
 
 Record = dict[str, dict[str, dict[str, Any]]]  # by table and name
 

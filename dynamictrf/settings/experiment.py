@@ -17,17 +17,17 @@ from pydantic import (
 )
 
 from dynamictrf.errors import UserError, unknown
-from dynamictrf.formats.question_files import has_own_questions
-from dynamictrf.formats.text import read_text
 from dynamictrf.plugins.calls import installed, is_file
 from dynamictrf.plugins.tables import Tables
+from dynamictrf.readers.question_files import has_own_questions
+from dynamictrf.readers.text import read_text
 from dynamictrf.settings.model import Model
 from dynamictrf.settings.operations import Alerts, Cluster, Pools, Schedule
 from dynamictrf.settings.questions import MOST_SAMPLES, OWN_TRFS, Evaluation, QuestionSet
 from dynamictrf.settings.router import ROUTERS, RouterSettings
 from dynamictrf.settings.section import Location, Section, beside_the_file, limited
 from dynamictrf.trfs.names import PAPER_TRFS, parse_trf
-from dynamictrf.trfs.pictures import PICTURES_VERSION
+from dynamictrf.trfs.pictures.source import PICTURES_VERSION
 
 _ADAPTIVE_CALLS = 5600
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Provider:
-    reasoner: str  # module:class, in dynamictrf.reasoners
+    reasoner: str  # module:class, in dynamictrf.providers
     settings: tuple[str, ...]  # those it obeys, of the ones that not every provider does
     picture_tokens: int  # assumed until a reply shows them
     most_picture_tokens: int = 2500  # the default of `max_image_tokens`

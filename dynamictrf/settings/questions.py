@@ -14,10 +14,10 @@ from pydantic import (
 )
 
 from dynamictrf.errors import UserError, unknown
-from dynamictrf.formats.graphs import ReadOptions
-from dynamictrf.formats.neighbourhoods import HOPS, MAX_EDGES, MOST_EDGES, MOST_HOPS, Extent
-from dynamictrf.formats.own_questions import OwnOptions
 from dynamictrf.problems import PROBE_TASKS
+from dynamictrf.readers.graphs import ReadOptions
+from dynamictrf.readers.neighbourhoods import HOPS, MAX_EDGES, MOST_EDGES, MOST_HOPS, Extent
+from dynamictrf.readers.own_questions import OwnOptions
 from dynamictrf.settings.section import Location, Section, limited
 from dynamictrf.trfs.names import PAPER_TRFS
 

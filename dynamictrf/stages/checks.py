@@ -9,9 +9,9 @@ from dynamictrf.engine.purchase import require_a_cap
 from dynamictrf.engine.requests import Request, count_calls
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import require_extra
+from dynamictrf.providers.local.files import check_local
+from dynamictrf.providers.opening import check_model
 from dynamictrf.question import Question
-from dynamictrf.reasoners.local.files import check_local
-from dynamictrf.reasoners.providers import check_model
 from dynamictrf.routers.training import check_router
 from dynamictrf.stages.evaluating import check_evaluation, planned_requests
 from dynamictrf.stages.planning import later_probe_calls

@@ -18,7 +18,7 @@ from dynamictrf.errors import UserError
 from dynamictrf.evaluation.bootstrap import MIN_GRAPHS
 from dynamictrf.evaluation.methods import NO_GRAPH
 from dynamictrf.evaluation.power import detectable_gap
-from dynamictrf.reasoners.base import DISCOUNT
+from dynamictrf.providers.base import DISCOUNT
 from dynamictrf.settings.model import Model
 from dynamictrf.settings.questions import PLANS
 from dynamictrf.stages.checks import tell_of_older_pictures

@@ -10,15 +10,15 @@ from dynamictrf.console import counted, notice
 from dynamictrf.digest import digest
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError, unknown
-from dynamictrf.formats.graphs.listing import no_collection
-from dynamictrf.formats.held_out import sampled_family
-from dynamictrf.formats.own_questions import Graphs, OwnRows, graph_path
-from dynamictrf.formats.question_files import has_own_questions, read_questions
 from dynamictrf.plugins.tables import Tables
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.families import SAMPLE
 from dynamictrf.problems.generation import generate, sample
 from dynamictrf.question import Question
+from dynamictrf.readers.graphs.listing import no_collection
+from dynamictrf.readers.held_out import sampled_family
+from dynamictrf.readers.own_questions import Graphs, OwnRows, graph_path
+from dynamictrf.readers.question_files import has_own_questions, read_questions
 from dynamictrf.settings.questions import DEFAULT_PER_TASK, HELD_OUT, OWN_ONLY, QuestionSet
 from dynamictrf.stages.stored_questions import Made, StoredQuestions, file_digest
 

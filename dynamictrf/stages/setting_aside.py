@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
-from dynamictrf.reasoners.tokens import prompt_was_cut
+from dynamictrf.providers.tokens import prompt_was_cut
 from dynamictrf.stages.evaluating import planned_requests
 from dynamictrf.stages.probing import probe_requests
 

@@ -13,8 +13,8 @@ from dynamictrf.console import notice
 from dynamictrf.digest import digest, digest_bytes
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
-from dynamictrf.formats.graphs.listing import no_collection
 from dynamictrf.question import Question
+from dynamictrf.readers.graphs.listing import no_collection
 
 # The questions, and the digest of each other file that they were made from, by some name.
 Made = tuple[list[Question], dict[str, str | None]]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from dynamictrf.errors import UserError, unknown
-from dynamictrf.trfs.texts import TEXTS
+from dynamictrf.trfs.texts.forms import TEXTS
 
 LAYOUTS = ("dot", "neato", "circo", "fdp", "sfdp", "twopi")
 SHAPES = ("ellipse", "circle", "box")

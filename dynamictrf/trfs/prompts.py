@@ -10,9 +10,9 @@ from dynamictrf.errors import UserError
 from dynamictrf.problems import Problem, problem_of
 from dynamictrf.question import Question
 from dynamictrf.trfs.escaping import plain
-from dynamictrf.trfs.named_pictures import NamedSource
 from dynamictrf.trfs.names import Style, Trf, parse_trf
-from dynamictrf.trfs.pictures import (
+from dynamictrf.trfs.pictures.named_source import NamedSource
+from dynamictrf.trfs.pictures.source import (
     PICTURES_VERSION,
     SKETCHES,
     Picture,
@@ -20,7 +20,7 @@ from dynamictrf.trfs.pictures import (
     picture_obstacle,
 )
 from dynamictrf.trfs.shown import Graph
-from dynamictrf.trfs.texts import TEXTS, TextForm
+from dynamictrf.trfs.texts.forms import TEXTS, TextForm
 from dynamictrf.trfs.wording import load_wording
 
 PROMPTS_VERSION = 1

@@ -6,7 +6,7 @@ from pathlib import Path
 from string import Formatter
 
 from dynamictrf.errors import UserError, unknown
-from dynamictrf.formats.text import read_text
+from dynamictrf.readers.text import read_text
 
 Templates = dict[str, str]
 Wording = dict[str, Templates]

@@ -10,8 +10,8 @@ import pytest
 
 from dynamictrf import UserError, ask, ask_async, ask_many
 from dynamictrf.asking import sources
-from tests.own.conftest import Workload
 from tests.support.study import PRICES, eventually
+from tests.support.workload import Workload
 
 TOWNS = ["Mill", "Harbour", "Old Town", "Store 7", "Market", "Store 12"]
 REACHES = [f"Can I get from Depot to {town}?" for town in TOWNS]

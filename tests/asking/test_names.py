@@ -7,7 +7,7 @@ from dynamictrf import UserError, ask, routed_messages
 from dynamictrf.stages.probing import probe_outcomes
 from dynamictrf.stages.questions import probe_questions
 from dynamictrf.stages.training import publish, train
-from tests.own.conftest import Workload
+from tests.support.workload import Workload
 
 PEOPLE = "head,relation,tail\nAnn,friend of,Bo\nAnn,rival of,Cy\nBo,works at,Acme\n"
 WHERE = "Where does Ann's friend work?"

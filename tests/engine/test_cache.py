@@ -7,7 +7,7 @@ from dynamictrf.engine import buyer
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.question import Question
 from dynamictrf.settings import Experiment
-from dynamictrf.trfs.pictures import Picture
+from dynamictrf.trfs.pictures.source import Picture
 from dynamictrf.trfs.prompts import Prompt
 from tests.support.provider import Answer, Provider
 from tests.support.study import PRICES, Study

@@ -123,7 +123,7 @@ def test_caps_kills_and_other_cached_replies_leave_the_plan_as_it_was(study, cli
     study.set(model={"max_calls": None})
     provider.fault = lambda call: "hang" if call.number >= 80 else None
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["dynamictrf.flows.probe", "dynamictrf.reasoners.openai.live"])
+    context.set_forkserver_preload(["dynamictrf.flows.probe", "dynamictrf.providers.openai.live"])
     victim = context.Process(target=probe, args=(study.file,))
     victim.start()
     eventually(lambda: len(provider.calls) > 80)

@@ -1,4 +1,4 @@
-"""Alerts, and the record of runs. tests/operations has those that need workers."""
+"""Alerts, and the record of runs. tests/deployments has those that need workers."""
 
 import json
 import re

@@ -26,7 +26,7 @@ def test_twenty_kills_lose_at_most_the_calls_in_flight(study, provider, cli, tmp
 
     # Each victim is forked from a process that has done the slow imports.
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["dynamictrf.flows.probe", "dynamictrf.reasoners.openai.live"])
+    context.set_forkserver_preload(["dynamictrf.flows.probe", "dynamictrf.providers.openai.live"])
     sized(study)
     rng, provider.latency_s, lost = random.Random(7), 0.02, 0
     for _ in range(20):

@@ -10,10 +10,10 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from dynamictrf.formats.question_files import write_questions
 from dynamictrf.gita.plan import plan_finetune
 from dynamictrf.gita.settings import Finetune, settings_from
 from dynamictrf.gita.training import train
+from dynamictrf.readers.question_files import write_questions
 from tests.support.gitqa import few_questions
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -12,10 +12,10 @@ from dynamictrf.gita.packing import AnswerLoss, TrainingSample, passes
 from dynamictrf.gita.plan import plan_finetune, read_record
 from dynamictrf.gita.settings import Finetune
 from dynamictrf.gita.training import Trainer, load_checkpoint, save_checkpoint, train
-from dynamictrf.reasoners.base import Message
-from dynamictrf.reasoners.local import LocalReasoner
-from dynamictrf.reasoners.local import network as local_network
-from dynamictrf.reasoners.local.network import Tokens, open_picture
+from dynamictrf.providers.base import Message
+from dynamictrf.providers.local import LocalReasoner
+from dynamictrf.providers.local import network as local_network
+from dynamictrf.providers.local.network import Tokens, open_picture
 from dynamictrf.settings.model import Model
 
 

@@ -11,10 +11,10 @@ from benchmarks.gpu import asking, models
 from dynamictrf.gita.plan import plan_finetune
 from dynamictrf.gita.settings import Finetune
 from dynamictrf.gita.training import Trainer, load_checkpoint, save_checkpoint
-from dynamictrf.reasoners.base import Message
-from dynamictrf.reasoners.local import decoding
-from dynamictrf.reasoners.local.network import Network
-from dynamictrf.reasoners.local.reading import Reader, joined, prepare
+from dynamictrf.providers.base import Message
+from dynamictrf.providers.local import decoding
+from dynamictrf.providers.local.network import Network
+from dynamictrf.providers.local.reading import Reader, joined, prepare
 from dynamictrf.routers.base import load_router
 from dynamictrf.routers.encoder.training import Checkpoint
 from dynamictrf.routers.training import train_routers

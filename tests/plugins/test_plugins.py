@@ -13,11 +13,11 @@ import pytest
 from dynamictrf import UserError, ask
 from dynamictrf.engine.runners import buy_directly
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.formats.question_files import read_questions
 from dynamictrf.plugins import calls
 from dynamictrf.plugins.tables import Tables
 from dynamictrf.problems.generation import generate
 from dynamictrf.problems.grading import grade
+from dynamictrf.readers.question_files import read_questions
 from dynamictrf.stages.evaluating import Calls
 from dynamictrf.stages.probing import probe_outcomes, training_outcomes
 from dynamictrf.stages.questions import probe_questions

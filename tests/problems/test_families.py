@@ -9,12 +9,12 @@ import pytest
 
 from dynamictrf.digest import digest, digest_bytes
 from dynamictrf.errors import UserError
-from dynamictrf.formats.question_files import read_questions
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.families import FAMILIES
 from dynamictrf.problems.generation import generate
 from dynamictrf.problems.grading import grade
 from dynamictrf.problems.graphs import to_networkx
+from dynamictrf.readers.question_files import read_questions
 from dynamictrf.stages.questions import evaluation_sets, probe_questions
 
 GENERATED = [task for task, problem in PROBLEMS.items() if not problem.answer_is_given]

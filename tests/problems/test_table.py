@@ -13,7 +13,7 @@ from dynamictrf.trfs.prompts import Presenter
 ROOT = Path(__file__).parents[2]
 SOURCE = ("dynamictrf", "deployments", "flows", "storage", "tasks")
 # The importers of public benchmarks.
-EXEMPT = ("dynamictrf/problems/", "dynamictrf/formats/nlgraph.py", "dynamictrf/formats/held_out.py")
+EXEMPT = ("dynamictrf/problems/", "dynamictrf/readers/nlgraph.py", "dynamictrf/readers/held_out.py")
 # Words that merely equal a task's name.
 HOMONYMS = {
     ("dynamictrf/trfs/names.py", "matching"),  # GITQA's definition of its base style

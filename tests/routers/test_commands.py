@@ -6,8 +6,8 @@ import sys
 import pandas as pd
 import pytest
 
-from dynamictrf.formats.outcome_files import read_outcomes
 from dynamictrf.question import Question
+from dynamictrf.readers.outcome_files import read_outcomes
 from tests.support import planted
 from tests.support.shared import public_data
 

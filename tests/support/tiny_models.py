@@ -7,7 +7,7 @@ import transformers as hf
 from PIL import Image, ImageDraw
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
-from dynamictrf.reasoners.local.network import processor_class
+from dynamictrf.providers.local.network import processor_class
 
 SPECIAL = ["<s>", "</s>", "<pad>", "<image>", "<fake_token_around_image>", "<global-img>"]
 TEMPLATE = (

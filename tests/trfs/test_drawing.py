@@ -11,10 +11,10 @@ import psutil
 import pytest
 from PIL import Image, ImageChops, ImageDraw, ImageFont
 
-from dynamictrf.trfs.drawing import Drawer, DrawError, draw
-from dynamictrf.trfs.fonts import font_folder
 from dynamictrf.trfs.names import Style
-from dynamictrf.trfs.pictures import Picture, named_picture
+from dynamictrf.trfs.pictures.drawing import Drawer, DrawError, draw
+from dynamictrf.trfs.pictures.fonts import font_folder
+from dynamictrf.trfs.pictures.source import Picture, named_picture
 
 
 def complete(nodes, layout):
@@ -134,7 +134,7 @@ def test_bad_source_is_an_error_with_its_cause():
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere it ends at its time limit")
 def test_a_worker_dies_with_its_parent_in_the_middle_of_a_layout():
     script = (
-        "import sys; from dynamictrf.trfs.drawing import Picture, draw;"
+        "import sys; from dynamictrf.trfs.pictures.drawing import Picture, draw;"
         "draw(Picture(sys.stdin.read(), 'circo'), timeout_s=300)"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE) as parent:

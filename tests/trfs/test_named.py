@@ -11,7 +11,7 @@ from dynamictrf.plugins.tables import Tables
 from dynamictrf.problems.grading import grade
 from dynamictrf.question import Question
 from dynamictrf.trfs.prompts import Presenter
-from dynamictrf.trfs.texts import TEXTS
+from dynamictrf.trfs.texts.forms import TEXTS
 from tests.support.text_readers import read
 
 HOSTILE = [

@@ -9,18 +9,18 @@ from pygraphviz import AGraph
 
 from benchmarks.pictures import Faults, faults
 from dynamictrf.question import Question
-from dynamictrf.trfs import fonts
-from dynamictrf.trfs.drawing import DrawError, draw
-from dynamictrf.trfs.geometry import Curve
 from dynamictrf.trfs.names import LAYOUTS, Style
-from dynamictrf.trfs.pictures import (
+from dynamictrf.trfs.pictures import fonts
+from dynamictrf.trfs.pictures.drawing import DrawError, draw
+from dynamictrf.trfs.pictures.geometry import Curve
+from dynamictrf.trfs.pictures.rendering import scale, to_png
+from dynamictrf.trfs.pictures.source import (
     MAX_NAMED_EDGES,
     MAX_NAMED_NODES,
     named_picture,
     picture_obstacle,
 )
 from dynamictrf.trfs.prompts import Presenter
-from dynamictrf.trfs.rendering import scale, to_png
 from tests.trfs.test_named import HOSTILE, OTTERS
 from tests.trfs.test_pictures import laid_out, texts
 

@@ -10,8 +10,8 @@ from pygraphviz import AGraph
 from scipy.ndimage import maximum_filter, minimum_filter
 
 from dynamictrf.trfs.names import NODE_STYLES, SHAPES
-from dynamictrf.trfs.painting import can_paint, paint
-from dynamictrf.trfs.rendering import to_png
+from dynamictrf.trfs.pictures.painting import can_paint, paint
+from dynamictrf.trfs.pictures.rendering import to_png
 from tests.support.shown_questions import QUESTIONS
 from tests.trfs.test_named import OTTERS
 from tests.trfs.test_named_pictures import question_of

@@ -10,11 +10,11 @@ from benchmarks.pictures import Faults, faults
 from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.problems.generation import generate
 from dynamictrf.question import Question
-from dynamictrf.trfs.geometry import Curve, parse_point
 from dynamictrf.trfs.names import LAYOUTS, Style, gitqa_styles
-from dynamictrf.trfs.pictures import PICTURES_VERSION, named_picture
+from dynamictrf.trfs.pictures.geometry import Curve, parse_point
+from dynamictrf.trfs.pictures.rendering import lay_out, scale, to_png
+from dynamictrf.trfs.pictures.source import PICTURES_VERSION, named_picture
 from dynamictrf.trfs.prompts import Presenter
-from dynamictrf.trfs.rendering import lay_out, scale, to_png
 from tests.support.shown_questions import QUESTIONS
 
 VERSIONS = pytest.mark.parametrize("version", range(1, PICTURES_VERSION + 1))

@@ -9,7 +9,7 @@ from pygraphviz import AGraph
 
 from dynamictrf.question import Question
 from dynamictrf.trfs.prompts import Presenter
-from dynamictrf.trfs.texts import TEXTS
+from dynamictrf.trfs.texts.forms import TEXTS
 from tests.support import text_readers
 from tests.support.shown_questions import QUESTIONS
 

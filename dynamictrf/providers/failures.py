@@ -1,0 +1,315 @@
+"""Turn whatever went wrong on the wire into a `CallError` with its cause and the way out."""
+
+import math
+import re
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from email.utils import mktime_tz, parsedate_tz
+from traceback import walk_tb
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+
+from dynamictrf.providers.base import CallError, Fault, Finish, Reply
+from dynamictrf.providers.opening import Key, endpoint
+from dynamictrf.settings.model import Model, plain_name
+
+_QUOTED_CHARACTERS = 300
+_GATEWAY_FAILURES = (502, 504, 520, 524)  # The model behind the gateway may have answered.
+_UNAVAILABLE = (502, 503, 529)
+
+_NO_QUOTA = re.compile(
+    r"insufficient_quota|billing_not_active|billing_hard_limit|perday|per day|\b[rt]pd\b"
+    r"|limit: 0\b|budget_exceeded|budget has been exceeded|spend_limit_reached"
+    r"|specified api usage limits|credit balance is too low"
+)
+# OpenRouter's credit held by calls in flight, and a full batch queue: both clear by themselves.
+_BUSY = re.compile(r"openrouter_in_flight_budget|token_limit_exceeded")
+_CROWDED = re.compile(r"context size has been exceeded")  # llama.cpp, of all its slots together
+_STREAM = re.compile(r"\bstream")
+_NO_PICTURES = re.compile(
+    r"image_url is only supported|not a multimodal|at most 0 image|unknown variant .image_url"
+    r"|(?:image|vision|multimodal)\w*(?: \w+){0,2} (?:is|are) not (?:supported|enabled)"
+    r"|(?:not|n't|that) support (?:image|vision|multimodal)|required for image input"
+)
+_BAD_KEY = re.compile(r"api_key_invalid|invalid_api_key|api key (?:not valid|expired)")
+_BAD_PROMPT = re.compile(
+    r"context[ _](?:length|size|window|limit)|maximum model length|input token count"
+    r"|request too large|prompt is too long|content_(?:policy|filter)|invalid_prompt|moderation"
+)
+_CONTEXT = re.compile(r"maximum (?:context|model) length (?:is|of) (\d{1,9})\b(?!,\d)")
+_BAD_MODEL = re.compile(r"model_not_found|(?:invalid|unknown|unexpected) model|not a chat model")
+
+_PROXY = "Check HTTPS_PROXY and HTTP_PROXY, or list the host in NO_PROXY."
+
+# What a server calls a setting, as `plain_name` spells it, and what the experiment file does.
+_SETTINGS = {
+    "temperature": "temperature",
+    "topp": "top_p",
+    "effort": "reasoning_effort",
+    "thinkinglevel": "reasoning_effort",
+}
+_CAP = re.compile(r"max(?:completion|output)?tokens")
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """A server's error, in terms that all providers share."""
+
+    status: int
+    message: str
+    labels: str = ""  # its machine-readable parts: type, code, parameter, quota ids
+    retry_after_s: float | None = None
+
+
+class UnexplainedError(CallError):
+    """A refusal that cost nothing, and may be how this server says that it cannot stream."""
+
+
+class UncountedError(CallError):
+    """A finished reply that has no token counts."""
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """Seconds to wait, from `retry-after-ms`, or `Retry-After` as seconds or as a date."""
+    if (milliseconds := seconds(headers.get("retry-after-ms"))) is not None:
+        return milliseconds / 1000
+    value = headers.get("retry-after", "")
+    if date := parsedate_tz(value):
+        return max(0.0, mktime_tz(date) - time.time())
+    return seconds(value)
+
+
+def seconds(text: object) -> float | None:
+    """Read `2`, `0.5` or `39s`."""
+    try:
+        number = float(str(text).removesuffix("s"))
+    except ValueError:
+        return None
+    return max(0.0, number) if math.isfinite(number) else None
+
+
+@dataclass(frozen=True)
+class Failures:
+    """Classifies the failures of one model, and keeps its key out of the messages."""
+
+    model: Model
+    key: Key
+
+    def rejected(self, rejection: Rejection, *, begun: bool = False) -> CallError:
+        """An error that comes after the reply has `begun` may have been paid for."""
+        status = rejection.status
+        # Some servers go on to echo the whole request, which names every setting.
+        text = f"{rejection.labels} {rejection.message[: 2 * _QUOTED_CHARACTERS]}".lower()
+        fault, advice = self._diagnose(status, text)
+        said = f"HTTP {status}: {self.quoted(rejection.message) or 'no reason given'}"
+        billed = begun or (fault is Fault.TRANSIENT and status in _GATEWAY_FAILURES)
+        unexplained = not begun and _may_refuse_streaming(status, text, fault)
+        return (UnexplainedError if unexplained else CallError)(
+            fault,
+            f"{said}\n{advice}" if advice else said,
+            maybe_billed=billed and fault is not Fault.CROWDED,
+            unsent=status == 503 and "loading model" in text,
+            unavailable=status in _UNAVAILABLE,
+            retry_after_s=rejection.retry_after_s,
+        )
+
+    def unreachable(self, error: BaseException) -> CallError:
+        """No HTTP answer came. Only a request that never left is known to be free."""
+        causes = list(_causes(error))
+        where = endpoint(self.model)
+        for cause in causes:
+            if isinstance(cause, aiohttp.ClientHttpProxyError):  # Its text holds the proxy's login.
+                said = f"The proxy refused to connect to {where}: HTTP {cause.status}.\n{_PROXY}"
+                passing = cause.status >= 500 or cause.status in (408, 429)
+                return CallError(Fault.TRANSIENT if passing else Fault.SETUP, said, unsent=True)
+        reason = self.quoted(str(causes[-1])) or type(causes[-1]).__name__
+        if any(isinstance(cause, aiohttp.ClientSSLError) for cause in causes):
+            advice = "Check model.base_url. For a private certificate, set SSL_CERT_FILE."
+            return CallError(Fault.SETUP, f"TLS with {where} failed: {reason}\n{advice}")
+        if _while_connecting(error):
+            return self._unsent(reason)
+        written = not any(isinstance(c, aiohttp.ClientConnectionResetError) for c in causes)
+        return CallError(
+            Fault.TRANSIENT, f"The connection to {where} broke: {reason}", maybe_billed=written
+        )
+
+    def silent(self, error: TimeoutError) -> CallError:
+        if _while_connecting(error):
+            return self._unsent("no answer")
+        return CallError(
+            Fault.TRANSIENT,
+            f"The server sent nothing for timeout_s = {self.model.timeout_s:g}. If the model "
+            "thinks in silence, or the server does not stream, raise model.timeout_s.",
+            maybe_billed=True,
+        )
+
+    def endless(self) -> CallError:
+        return CallError(
+            Fault.PROMPT, "The reply did not end. Set model.max_tokens.", maybe_billed=True
+        )
+
+    def finished(self, reply: Reply | None, reason: str, finishes: Mapping[str, Finish]) -> Reply:
+        """The reply, if it ended for a known reason and has its counts (else it is None)."""
+        if reply and reply.text and not reply.output_tokens + reply.reasoning_tokens:
+            reply = None
+        if reason not in finishes:
+            why = f"for the reason {self.quoted(reason)!r}" if reason else "and gave no reason"
+            said = f"The server broke the reply off, {why}."
+            raise CallError(Fault.TRANSIENT, said, maybe_billed=True, reply=reply)
+        if reply is None:
+            raise self.uncounted()
+        hidden = self.key.hidden_in_reply
+        text, served = hidden(reply.text), hidden(reply.served_model)
+        return replace(reply, text=text, served_model=served, finish=finishes[reason])
+
+    def never_ran(self) -> CallError:
+        return CallError(Fault.TRANSIENT, "The batch ended before this call's turn.")
+
+    def garbled(self, what: str) -> CallError:
+        return CallError(
+            Fault.TRANSIENT,
+            f"The server's answer makes no sense: {self.quoted(what)}\n"
+            "If every call fails so, check model.base_url.",
+            maybe_billed=True,
+        )
+
+    def uncounted(self) -> CallError:
+        """Not retried: the reply was paid for, and another would lack its counts too."""
+        return UncountedError(
+            Fault.PROMPT,
+            "The reply came with no token usage. GRE and the budget need the real counts, "
+            "so use a server that reports them.",
+            maybe_billed=True,
+        )
+
+    def no_batches(self) -> CallError:
+        return CallError(
+            Fault.SETUP, f"{endpoint(self.model)} has no batch service. Set model.batch = false."
+        )
+
+    def identifier(self, answer: object, field: str) -> str:
+        """A field of an SDK's answer, which is whatever the server sent if that was not JSON."""
+        value = getattr(answer, field, None)
+        if not isinstance(value, str) or not value:
+            raise self.garbled(str(answer))
+        return value
+
+    def quoted(self, text: str) -> str:
+        """One short line of a server's words. The key goes first, so that no half of it stays."""
+        text = self.key.hidden_in_error(text)
+        if text.lstrip().startswith("<"):
+            text = "an HTML page: " + re.sub(r"<[^<>]*>", " ", text[:5000])
+        line = " ".join(text.split())
+        return line if len(line) <= _QUOTED_CHARACTERS else line[:_QUOTED_CHARACTERS] + "..."
+
+    def _unsent(self, reason: str) -> CallError:
+        where = endpoint(self.model)
+        advice = "Check that the server is running, and model.base_url." + self._proxy_advice()
+        return CallError(
+            Fault.TRANSIENT, f"Cannot connect to {where}: {reason}\n{advice}", unsent=True
+        )
+
+    def _proxy_advice(self) -> str:
+        address = urlsplit(endpoint(self.model))
+        proxied = address.scheme in getproxies() and not proxy_bypass(address.netloc)
+        return f" Calls go through a proxy. {_PROXY}" if proxied else ""
+
+    def _diagnose(self, status: int, text: str) -> tuple[Fault, str]:
+        name = self.model.name
+        if _CROWDED.search(text):
+            return Fault.CROWDED, "Give the server a larger context, or lower model.concurrency."
+        if status < 500 and _BUSY.search(text):
+            return Fault.RATE_LIMIT, ""
+        if _NO_PICTURES.search(text):  # llama.cpp and Ollama say so with HTTP 500
+            return Fault.SETUP, (
+                f"{name} takes no pictures. Set model.name to a multimodal model, "
+                'or keep to text with probe.trfs = ["set", "list", "matrix"].'
+            )
+        if status == 402 or (status < 500 and _NO_QUOTA.search(text)):
+            return Fault.QUOTA, (
+                "The account's quota, budget or daily limit is used up. "
+                "Add credit or wait for it to reset, then run again."
+            )
+        if (context := _CONTEXT.search(text)) and int(context[1]) <= (self.model.max_tokens or 0):
+            return Fault.SETUP, "That leaves no room for a prompt. Lower model.max_tokens."
+        if _BAD_PROMPT.search(text):
+            return Fault.PROMPT, ""
+        if status == 429:
+            return Fault.RATE_LIMIT, ""
+        if status >= 500 or status in (408, 409, 425):
+            return Fault.TRANSIENT, ""
+        if status == 404 or _BAD_MODEL.search(text):
+            return Fault.SETUP, (
+                f"{endpoint(self.model)} does not serve a model {name!r} to this account. "
+                "Check model.name and model.base_url."
+            )
+        if status in (401, 403) or _BAD_KEY.search(text):
+            return Fault.SETUP, self._key_advice() + (self._proxy_advice() if status == 403 else "")
+        if status == 407:
+            return Fault.SETUP, _PROXY
+        if status < 400 or status in (405, 410):
+            return Fault.SETUP, "Check model.base_url. Redirects are not followed."
+        if "failed_precondition" in text:
+            return Fault.SETUP, "The account cannot use this model: check its billing and region."
+        advice = self._setting_advice(text)
+        return (Fault.SETUP, advice) if advice else (Fault.PROMPT, "")
+
+    def _key_advice(self) -> str:
+        if self.key.is_login:
+            return "Check that Google's default credentials may use Vertex AI in model.project."
+        if self.key.source:
+            return (
+                f"The server refused the key in {self.key.source}. "
+                "Correct it, or name another variable in model.api_key_env."
+            )
+        usual = self.model.service.key_variables[0]
+        return (
+            "The server wants a key. Name the variable that holds it in model.api_key_env: "
+            f"{usual} goes to a custom base_url only when it is named there."
+        )
+
+    def _setting_advice(self, text: str) -> str | None:
+        words = plain_name(text.replace("thinking level", "thinkinglevel"))
+        for word, setting in _SETTINGS.items():
+            if word in words and getattr(self.model, setting) is not None:
+                return f"The model refuses this {setting}. Change or remove model.{setting}."
+        if self.model.max_tokens and (named := _CAP.search(words)):
+            if not re.search(r"unsupported|not supported|unrecognized|unknown|not permitted", text):
+                return "The model refuses this cap. Change model.max_tokens."
+            other = "max_completion_tokens" if named[0] == "maxtokens" else "max_tokens"
+            return f'The server wants the cap by another name: model.max_tokens_field = "{other}".'
+        for name in _names(self.model.extra):
+            if re.search(rf"\b{re.escape(plain_name(name))}\b", words):
+                return f"The model refuses {name!r}. Change or remove it in model.extra."
+        return None
+
+
+def _may_refuse_streaming(status: int, text: str, fault: Fault) -> bool:
+    if status in (405, 501) or (status in (400, 403, 404, 422, 500) and _STREAM.search(text)):
+        return True
+    if status == 404:  # Gemini streams from a route of its own.
+        return "model" not in text and "deployment" not in text
+    return status in (400, 415, 422) and fault is Fault.PROMPT and not _BAD_PROMPT.search(text)
+
+
+def _while_connecting(error: BaseException) -> bool:
+    """An error's type does not tell: a proxy that hangs up looks like a server that does."""
+    frames = (frame for cause in _causes(error) for frame, _ in walk_tb(cause.__traceback__))
+    return any(frame.f_code is aiohttp.BaseConnector.connect.__code__ for frame in frames)
+
+
+def _names(fields: Mapping[str, object]) -> Iterator[str]:
+    """Every key, the innermost first."""
+    for name, value in fields.items():
+        if isinstance(value, Mapping):
+            yield from _names(value)
+        yield name
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__

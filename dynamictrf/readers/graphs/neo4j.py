@@ -1,0 +1,121 @@
+"""Neo4j: the CSV that it imports, and the CSV and JSON that APOC and its browser export."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from dynamictrf.errors import UserError
+from dynamictrf.readers.graphs.delimited import Table
+from dynamictrf.readers.graphs.edge_list import fit_row, read_edge_list
+from dynamictrf.readers.graphs.listing import Collector, Listing, ReadOptions, as_text
+
+_END = re.compile(r"[^:]*:(START|END)_ID(?:\((.*)\))?(?:\{.*\})?", re.IGNORECASE)
+_NODE_ID = re.compile(r"[^:]*:ID(?:\(.*\))?(?:\{.*\})?")
+_TYPED = re.compile(r"(?<=.):[A-Za-z]+(?:\[\])?(?:\{.*\})?$")
+_ENDS = (
+    ("start", "end"),
+    ("startNode", "endNode"),
+    ("fromId", "toId"),
+    ("startNodeElementId", "endNodeElementId"),
+)
+
+
+def read_neo4j_table(table: Table, options: ReadOptions) -> Listing | None:
+    """None unless one of the first rows is a header of Neo4j's."""
+    for top, header in enumerate(table.rows[:20]):
+        if {"_id", "_start", "_end"} <= set(map(str.lower, header)):
+            return _apoc_table(table, top)
+        if top == 0 and any(map(_NODE_ID.fullmatch, header)):
+            raise UserError(
+                f"{table.origin} lists only Neo4j's nodes. Pass the file of relationships."
+            )
+        ends = {found[1].upper(): found for found in map(_END.fullmatch, header) if found}
+        if len(ends) == 2:
+            return _import_table(table, top, ends["START"], ends["END"], options)
+    return None
+
+
+def _import_table(
+    table: Table, top: int, start: re.Match[str], end: re.Match[str], options: ReadOptions
+) -> Listing:
+    header, body = table.rows[top], table.rows[top + 1 :]
+    u, v = header.index(start[0]), header.index(end[0])
+    body = [row for row in body if row != header and len(row) > max(u, v)]
+    if start[2] != end[2] and {row[u] for row in body} & {row[v] for row in body} - {""}:
+        for row in body:  # Each id space counts on its own: Person 1 is not Movie 1.
+            for column, space in ((u, start[2]), (v, end[2])):
+                row[column] = row[column] and f"{space or ''} {row[column]}".strip()
+    typed = next((name for name in header if name.upper().endswith(":TYPE")), None)
+    plain = [":TYPE" if name == typed else _TYPED.sub("", name) for name in header]
+    table.rows[top:] = [plain if row == header else row for row in table.rows[top:]]
+    del table.rows[:top], table.lines[:top]
+    ends = options.columns or f"{u + 1},{v + 1}"
+    listing = read_edge_list(table, replace(options, header=True, columns=ends))
+    relation = ":TYPE" if ":TYPE" in listing.values else None
+    return replace(listing, directed=True, relation=relation)
+
+
+def _apoc_table(table: Table, top: int) -> Listing:
+    """A row is a node or a relationship, and leaves the other's columns empty."""
+    header, collector = table.rows[top], Collector(table.origin)
+    names = [name.lower() if name.startswith("_") else _TYPED.sub("", name) for name in header]
+    for position in range(top + 1, len(table.rows)):
+        fit_row(table, position, len(header))
+        if (row := table.rows[position]) == header:
+            continue
+        item = {name: cell for name, cell in zip(names, row, strict=False) if cell}
+        if "_start" in item or "_end" in item:
+            collector.edge(item.pop("_start", None), item.pop("_end", None), item, True)
+        else:
+            if labels := item.pop("_labels", ""):
+                item["labels"] = ", ".join(filter(None, labels.split(":")))
+            collector.node(item.pop("_id", None), item)
+    listing = collector.listing(True, opaque_ids=True)
+    return replace(listing, relation="_type" if "_type" in listing.values else None)
+
+
+def read_neo4j_json(data: Any, origin: str) -> Listing | None:
+    """Nodes and relationships wherever they stand: in lines, lists, records or paths."""
+    items = list(_items(data))
+    if not any(map(_ends, items)):
+        return None
+    collector, seen = Collector(origin), set()
+    for item in items:
+        properties = item.get("properties")
+        fields = {
+            name: as_text(value)
+            for name, value in (properties.items() if isinstance(properties, dict) else ())
+            if value is not None and not isinstance(value, dict)
+        }
+        if not (ends := _ends(item)):
+            labels = {"labels": ", ".join(map(as_text, item["labels"]))}
+            caption = {"name": as_text(item["caption"])} if item.get("caption") else {}
+            collector.node(_id(item), labels | caption | fields)
+        elif (key := _id(item)) is None or key not in seen:  # Paths repeat relationships.
+            seen.add(key)
+            fields["_type"] = as_text(item.get("label", item["type"]))
+            collector.edge(_id(item[ends[0]]), _id(item[ends[1]]), fields, True)
+    return replace(collector.listing(True, opaque_ids=True), relation="_type")
+
+
+def _items(data: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(data, dict):
+        if _ends(data) or (isinstance(data.get("labels"), list) and _id(data)):
+            yield data
+        data = [value for key, value in data.items() if key != "properties"]
+    for member in data if isinstance(data, list) else ():
+        if isinstance(member, dict | list):
+            yield from _items(member)
+
+
+def _ends(item: dict[str, Any]) -> tuple[str, str] | None:
+    if "type" not in item or not ("properties" in item or item["type"] == "relationship"):
+        return None
+    return next((pair for pair in _ENDS if pair[0] in item and pair[1] in item), None)
+
+
+def _id(item: Any) -> str | None:
+    if isinstance(item, dict):
+        item = item.get("id", item.get("identity", item.get("elementId")))
+    return None if item is None else as_text(item)

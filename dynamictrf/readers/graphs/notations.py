@@ -1,0 +1,96 @@
+"""Edge lists as people type them: with arrows, as tuples, or with each node's neighbours."""
+
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice, pairwise
+
+from dynamictrf.errors import UserError
+from dynamictrf.readers.graphs.listing import Collector, Listing, quoted
+
+_SAMPLE = 200
+_LONGEST_LINE = 100_000
+_ARROW = re.compile(r"(<->|↔|-->|->|→|--| - )")
+_ONE_WAY = ("-->", "->", "→")
+_WEIGHT = re.compile(r"(.*\S) ?[:,] ?(-?[\d.]+)")
+_TUPLE = re.compile(r"\(([^(),]+),([^(),]+)(?:,([^(),]+))?\)")
+_TUPLES = re.compile(rf"\[ ?(?:{_TUPLE.pattern}[, ]*)*\]?|{_TUPLE.pattern},?\]?|\]")
+_NEIGHBOURS = re.compile(r"([^,;|:\t{#]+):(?: ([^;|:\t]*))?")
+
+Edges = Iterator[tuple[str, str | None, str | None, bool | None]]  # u, v, weight, one-way
+
+
+def read_notation(text: str, origin: str) -> Listing | None:
+    """None unless the first lines all keep to one notation."""
+    lines = (
+        (number, line.strip())
+        for number, line in enumerate(io.StringIO(text), 1)
+        if line.strip() and not line.lstrip().startswith(("#", "%"))
+    )
+    sample = list(islice(lines, _SAMPLE))
+    for fits, edges, example in _NOTATIONS:
+        if not sample or not all(len(line) < _LONGEST_LINE and fits(line) for _, line in sample):
+            continue
+        collector = Collector(origin)
+        for number, line in (*sample, *lines):
+            if len(line) >= _LONGEST_LINE or not fits(line):
+                raise UserError(
+                    f"{origin}, line {number}: {quoted(line)} is not like the first line. "
+                    f"Write it as: {example}"
+                )
+            for u, v, weight, one_way in edges(line):
+                collector.node(u, {})
+                if v is not None:
+                    collector.node(v, {})
+                    collector.edge(u, v, {"weight": weight.strip()} if weight else {}, one_way)
+        return _unless_run_together(collector.listing(None), example)
+    return None
+
+
+def _unless_run_together(listing: Listing, example: str) -> Listing:
+    """In "A -> B 3" or "A: B C", the last two words are hardly one name if B is a node."""
+    names, sources = set(listing.names), {u for u, _ in listing.ends}
+    for node, name in enumerate(listing.names):
+        if node not in sources and (start := name.rpartition(" ")[0]) in names:
+            raise UserError(
+                f"{listing.origin}: {quoted(name)} may be one node, or {quoted(start)} and more.\n"
+                f"Write each line as `{example}`, or save the edges as CSV."
+            )
+    return listing
+
+
+def _has_arrows(line: str) -> bool:
+    """A line with a separator is a table's row, whose names may hold a dash."""
+    arrows = _ARROW.findall(line)
+    weighted = _WEIGHT.fullmatch(line)
+    plain = weighted[1] if weighted and arrows != [" - "] else line.rstrip(";")
+    ends = _ARROW.split(plain)[::2]
+    return bool(arrows) and all(map(str.strip, ends)) and not re.search(r"[,;|\t\[]|: ", plain)
+
+
+def _arrows(line: str) -> Edges:
+    weighted = _WEIGHT.fullmatch(line)
+    parts = _ARROW.split(weighted[1] if weighted else line.rstrip(";"))
+    names = (name.strip(' "') for name in parts[::2])
+    for (u, v), arrow in zip(pairwise(names), parts[1::2], strict=True):
+        yield u, v, weighted[2] if weighted else None, arrow in _ONE_WAY
+
+
+def _tuples(line: str) -> Edges:
+    for u, v, weight in _TUPLE.findall(line):
+        yield u.strip(" '\""), v.strip(" '\""), weight, None
+
+
+def _neighbours(line: str) -> Edges:
+    node, _, listed = line.partition(":")
+    yield node, None, None, None
+    for other in listed.split(None if listed.replace(" ", "").isdigit() else ","):
+        if other.strip():
+            yield node, other, None, None
+
+
+_NOTATIONS = (
+    (_has_arrows, _arrows, "Depot -> Mill: 4"),
+    (_TUPLES.fullmatch, _tuples, "(Depot, Mill, 4)"),
+    (_NEIGHBOURS.fullmatch, _neighbours, "Depot: Mill, Market"),
+)

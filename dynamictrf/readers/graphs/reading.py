@@ -1,0 +1,143 @@
+"""From a path to a graph: which format the file has, and which reader takes it."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from dynamictrf.errors import UserError
+from dynamictrf.readers.graphs.delimited import Table, split_text
+from dynamictrf.readers.graphs.dialects import (
+    read_gdf,
+    read_konect,
+    read_sif,
+    with_stated_direction,
+)
+from dynamictrf.readers.graphs.dot import read_dot
+from dynamictrf.readers.graphs.edge_list import read_edge_list
+from dynamictrf.readers.graphs.graph import Graph, merge
+from dynamictrf.readers.graphs.listing import MAX_GRAPH_BYTES, Listing, ReadOptions, no_collection
+from dynamictrf.readers.graphs.markup import read_gml, read_xml
+from dynamictrf.readers.graphs.matrix import find_square, read_matrix_market, read_square
+from dynamictrf.readers.graphs.neo4j import read_neo4j_table
+from dynamictrf.readers.graphs.notations import read_notation
+from dynamictrf.readers.graphs.objects import read_json
+from dynamictrf.readers.graphs.relations import from_triples
+from dynamictrf.readers.graphs.spreadsheets import read_parquet, read_workbook
+from dynamictrf.readers.text import decode, read_bytes
+
+_READERS: dict[str, Callable[[str, str], Listing]] = {
+    "graphml": read_xml,
+    "gexf": read_xml,
+    "gml": read_gml,
+    "dot": read_dot,
+    "gv": read_dot,
+    "json": read_json,
+    "sif": read_sif,
+    "gdf": read_gdf,
+}
+_COMMENTS = r"(?:\s|#[^\n]*+|//[^\n]*+|/\*.*?\*/)*+"
+_STATEMENT = r'(?:<[^\s>]*>|_:\S+)\s+(?:a\s+)?<[^\s>]*:[^\s>]*>\s*[<"_.;]'
+# The content outranks the extension, which is often .txt or wrong.
+_OPENINGS = {
+    "mtx": r"\s*%+MatrixMarket",
+    "graphml": r"\s*<(?:\?xml|!--|!DOCTYPE|graphml|gexf)",
+    "json": r'\s*(?:\{\s*"|\[\s*[\[{])',
+    "dot": _COMMENTS + r'(?:strict\s+)?(?:di)?graph(?:\s+\w+|\s*"[^"]*")?\s*\{',
+    "gml": _COMMENTS + r"(?:(?:Creator|Version)\s[^\n]*+\s*)*graph\s*\[",
+    "ttl": _COMMENTS + rf"(?:@?(?:prefix\s+[\w.-]*:|base)\s*<|{_STATEMENT})",
+    "gdf": _COMMENTS + r"(?:node|edge)def>",
+    "sif": r"(?:\s*+\S++[ \t]++(?:pp|pd|pr|rc|cr|gl|pm|mp)[ \t]++[^\d\s][^\n]*+\n){2}",
+}
+_CYPHER = _COMMENTS + r"(?::begin\n|(?:CREATE|MERGE)\s*\(\w*[:)]|CREATE CONSTRAINT |UNWIND \[)"
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
+    b"BZh91AY": "a bzip2 archive",
+    b"\xfd7zXZ": "an xz archive",
+    b"%PDF": "a PDF document",
+    b"\x89PNG": "a picture",
+    b"*Vertices": "a Pajek file",
+    b"*vertices": "a Pajek file",
+}
+
+
+def read_graph(
+    path: Path, options: ReadOptions | None = None, *, weighted: bool | None = True
+) -> Graph:
+    """Read any supported file. The caller shows the graph's `notes`. See `merge` for `weighted`."""
+    options = options or ReadOptions()
+    return merge(read_listing(path, options), options, weighted=weighted)
+
+
+def graph_of_triples(rows: object, place: str) -> Graph:
+    """The directed graph of `[head, relation, tail]` rows. Errors start with `place`."""
+    return merge(from_triples(rows, place), ReadOptions(), weighted=False)
+
+
+def read_listing(path: Path, options: ReadOptions) -> Listing:
+    with no_collection():
+        listing = _read(read_bytes(path, MAX_GRAPH_BYTES), path, options)
+    if not listing.names:
+        raise UserError(f"{path} has no nodes. An edge list has lines such as: Depot,Mill,4")
+    return listing
+
+
+def _read(data: bytes, path: Path, options: ReadOptions) -> Listing:
+    if data.startswith(b"PK\x03\x04"):
+        return _read_table(read_workbook(data, path, options.sheet), options)
+    if data.startswith(b"PAR1") and b"\x00" in data:
+        return _read_table(read_parquet(data, path), replace(options, header=True))
+    for opening, kind in _OTHER_FORMATS.items():
+        if data.startswith(opening):
+            raise UserError(f"{path} is {kind}. Save the graph as CSV, xlsx or GraphML.")
+    text = decode(_as_declared(data), path)
+    del data
+    kind = options.format or _format(text, path)
+    if kind == "mtx":
+        return read_matrix_market(text, str(path), options)
+    if kind in ("nt", "ttl"):
+        from dynamictrf.readers.graphs.rdf import read_rdf
+
+        return read_rdf(text, str(path))
+    if kind in _READERS:
+        return _READERS[kind](text, str(path))
+    if re.match(r"(?:c\b.*\n)*p (?:edge|col|sp|max|min) \d+ \d+\n", text[:20_000]):
+        raise UserError(f"{path} is a DIMACS file. Save the graph as CSV, xlsx or GraphML.")
+    if not options.format and re.match(_CYPHER, text[:20_000]):
+        raise UserError(f"{path} is a Cypher script. Export the graph as CSV, JSON or GraphML.")
+    if listing := read_konect(text, str(path), options):
+        return listing
+    as_a_table = options.format or options.columns or options.header is not None
+    if not as_a_table and (listing := read_notation(text, str(path))):
+        return listing
+    return with_stated_direction(_read_table(split_text(text, str(path)), options), text)
+
+
+def _as_declared(data: bytes) -> bytes:
+    """Follow XML's own statement of its encoding, unless an editor has since saved it as UTF-8."""
+    declared = re.match(rb"<\?xml[^>]{0,50}encoding=[\"']([\w-]+)", data)
+    if declared and not re.match(rb"(?i)utf|iso-8859-1$", declared[1]):
+        try:
+            data.decode()
+        except UnicodeDecodeError:
+            with suppress(LookupError, ValueError):
+                return data.decode(declared[1].decode()).encode()
+    return data
+
+
+def _format(text: str, path: Path) -> str:
+    for kind, opening in _OPENINGS.items():
+        if re.match(opening, text[:20_000], re.IGNORECASE | re.DOTALL):
+            return kind
+    return path.name.lower().removesuffix(".gz").rpartition(".")[2]
+
+
+def _read_table(table: Table, options: ReadOptions) -> Listing:
+    if not table.rows:
+        return Listing(table.origin, [], [], {})
+    if listing := read_neo4j_table(table, options):
+        return listing
+    if square := find_square(table, options):
+        return read_square(square, table.origin, options, table.separator == ";")
+    return read_edge_list(table, options)

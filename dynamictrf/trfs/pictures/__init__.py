@@ -1,0 +1,1 @@
+"""Pictures of a graph: their DOT source, their layout and their pixels."""

@@ -1,0 +1,1 @@
+"""Text forms of a graph: in prose, or in a file format or query language."""
