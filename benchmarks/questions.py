@@ -9,9 +9,9 @@ import time
 from collections import Counter
 from statistics import fmean
 
+from dynamictrf.grading import chance, grade, reference_rules
 from dynamictrf.problems import PROBE_TASKS, PROBLEMS
 from dynamictrf.problems.generation import generate
-from dynamictrf.problems.grading import chance, grade, reference_rules
 
 WORKING = "From node 3 we reach 7 (weight 2 < 5), so **the queue** is now 7 → 12 → 4.\n" * 16
 

@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING, Any
 from dynamictrf.asking.intent import FREE
 from dynamictrf.asking.posing import PosedQuestion
 from dynamictrf.console import printable
+from dynamictrf.grading import answer_kind, answer_text, grade, known_answer, read_answer
 from dynamictrf.problems import OWN, PROBLEMS
-from dynamictrf.problems.forms import Path
-from dynamictrf.problems.grading import answers_in, grade
-from dynamictrf.problems.reading import settled
-from dynamictrf.problems.replies import after_withdrawal
+from dynamictrf.problems.answers import Path
 from dynamictrf.trfs.names import has_picture
 
 if TYPE_CHECKING:
@@ -110,14 +108,14 @@ def with_reply(answer: Answer, posed: PosedQuestion, reply: str) -> Answer:
     answer = _read(answer, posed, reply)
     if (expected := posed.expected) is None:
         return answer
-    given = OWN.solve(expected)
+    given = known_answer(expected)
     if answer.correct is not None:
         one = posed.problem.answers != "several" and answer.right_answer
         if one and not grade(expected, f"<answer>{answer.right_answer}</answer>").correct:
             note = f"Your answer is {given}, but the check went by {answer.right_answer}."
             return replace(answer, notes=(*answer.notes, note))
         return answer
-    if not answer.names_sent and OWN.kind(expected) in ("names", "ordered"):
+    if not answer.names_sent and answer_kind(expected) in ("names", "ordered"):
         said = answer.answer if posed.problem is not OWN else _free_answer(posed, reply, nodes=True)
         answer, reply = replace(answer, answer=said), f"<answer>{said}</answer>" if said else ""
     verdict = grade(expected, reply)
@@ -130,8 +128,8 @@ def _read(answer: Answer, posed: PosedQuestion, reply: str) -> Answer:
     if problem is OWN:
         return replace(answer, answer=_free_answer(posed, reply))
     if problem.answer_is_given:
-        given = set(answers_in(reply, problem.form)[0])
-        said = _spelled(posed, given.pop()) if len(given) == 1 else None
+        given = read_answer(question, reply)
+        said = None if given is None else _spelled(posed, given)
         if posed.truth is None:
             return replace(answer, answer=said)
         reason = None if said == posed.truth else "the labels give another class"
@@ -160,16 +158,9 @@ def _spelled(posed: PosedQuestion, value: Any, *, valid: bool = False) -> str:
     return posed.problem.printed(posed.question, value, posed.name, right=valid)
 
 
-def _final_text(reply: str) -> str:
-    """Nothing that was drafted while thinking, or taken back."""
-    tags, rest = settled(reply)
-    texts = [(after_withdrawal(tag.text) or tag.text).strip() for tag in tags]
-    return " or ".join(texts) if tags else rest.strip()
-
-
 def _free_answer(posed: PosedQuestion, reply: str, *, nodes: bool = False) -> str | None:
     """Name the numbers that are plainly nodes. Any other may be a count, and stays."""
-    text = _final_text(reply)
+    text = answer_text(reply)
     if posed.question.names:
         return text or None
 

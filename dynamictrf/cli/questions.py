@@ -194,8 +194,8 @@ def grade(
     attribute: own_flags.Attributes = None,
 ) -> None:
     """Grade each reply in a file, and print one JSON line for each."""
+    from dynamictrf import grading
     from dynamictrf.plugins.tables import Tables
-    from dynamictrf.problems import grading
     from dynamictrf.readers.question_files import read_replies
 
     # A bad row stops the command before it prints, so that output is never partial.

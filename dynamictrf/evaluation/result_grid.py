@@ -18,9 +18,9 @@ from dynamictrf.evaluation.methods import (
     Route,
     label_of,
 )
+from dynamictrf.grading import answer_kind, chance, reference_rules
 from dynamictrf.gre import gre
-from dynamictrf.problems import OWN, problem_of
-from dynamictrf.problems.grading import chance, reference_rules
+from dynamictrf.problems import problem_of
 from dynamictrf.question import Question
 from dynamictrf.settings import Experiment
 
@@ -151,7 +151,7 @@ def right_answer(question: Question) -> str | None:
 def _kind_of_answers(question: Question) -> str:
     if question.text is None:
         return problem_of(question).answers
-    return "few" if OWN.kind(question) == "yes_no" else "one"
+    return "few" if answer_kind(question) == "yes_no" else "one"
 
 
 def _asked(evidence: Evidence, ids: list[str]) -> dict[Method, pd.DataFrame]:

@@ -20,8 +20,8 @@ from dynamictrf.evaluation.table import interval, percent
 from dynamictrf.gita.dataset import Dataset, Sample
 from dynamictrf.gita.plan import read_record
 from dynamictrf.gita.settings import MODALITIES, Scope
+from dynamictrf.grading import chance
 from dynamictrf.problems import generation
-from dynamictrf.problems.grading import chance
 from dynamictrf.providers.local.files import check_local, sees_pictures
 from dynamictrf.providers.opening import check_model
 from dynamictrf.settings import Experiment

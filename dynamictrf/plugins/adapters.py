@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from dynamictrf.errors import UserError
 from dynamictrf.plugins.calls import Entry
+from dynamictrf.problems.answers import AnswerType, Namer, NodeSet, Number, Path, YesNo, same_number
 from dynamictrf.problems.base import NoAnswerError, Problem
 from dynamictrf.problems.families import Family
-from dynamictrf.problems.forms import Form, Namer, NodeSet, Number, Path, YesNo, same_number
 from dynamictrf.problems.graphs import unknown_node_fault
 from dynamictrf.problems.phrasings import Asked
 from dynamictrf.question import Question
@@ -55,10 +55,10 @@ class PluginProblem(Problem[Any]):
         self._kind = ""
 
     @cached_property
-    def form(self) -> Form[Any]:  # type: ignore[override]
-        forms: dict[str, Form[Any]] = {
+    def form(self) -> AnswerType[Any]:  # type: ignore[override]
+        forms: dict[str, AnswerType[Any]] = {
             "bool": YesNo(),
-            "number": Number.asked(self.entry.facts["wording"]),
+            "number": Number(),
             "list": Path(single=True),
             "set": NodeSet(),
         }

@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import Any, Generic, Literal, TypeVar
 
 from dynamictrf.errors import UserError
-from dynamictrf.problems.forms import Form, Namer, Path, spell_number
+from dynamictrf.problems.answers import AnswerType, Namer, Path, spell_number
 from dynamictrf.problems.graphs import weighted_edges
 from dynamictrf.problems.phrasings import Asked, Phrasing
 from dynamictrf.problems.seeded import SeededRandom
@@ -47,7 +47,7 @@ def by_model(gpt: tuple[str, ...], gemini: tuple[str, ...]) -> Mapping[str, tupl
 class Problem(ABC, Generic[Answer]):
     """One task. Wherever a method takes `name`, its messages call node `n` by `name(n)`."""
 
-    form: Form[Answer]
+    form: AnswerType[Answer]
     weighted = False
     directed = False  # always
     one_way = False  # where the question says so
@@ -137,7 +137,7 @@ class Problem(ABC, Generic[Answer]):
         """Questions are solved when they are made or read, so that grading need not solve them."""
         if question.answer is None:
             return self.solution(question)
-        return self.form.read(question.answer)[0]
+        return self.form.load(question.answer)
 
     def validate(self, question: Question, name: Namer = str) -> None:
         """Raise UserError unless the question is well formed. This does not solve it."""

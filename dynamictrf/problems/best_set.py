@@ -4,8 +4,8 @@ from abc import abstractmethod
 from functools import cache
 
 from dynamictrf.console import counted
+from dynamictrf.problems.answers import Namer
 from dynamictrf.problems.base import Problem
-from dynamictrf.problems.forms import Namer
 from dynamictrf.problems.graphs import (
     neighbours,
     unknown_node_fault,

@@ -4,12 +4,9 @@ from collections.abc import Iterator, Mapping
 from itertools import count
 
 from dynamictrf.console import counted
+from dynamictrf.problems.answers import Colouring, Namer
 from dynamictrf.problems.base import NoAnswerError, Problem
 from dynamictrf.problems.best_set import largest_clique
-from dynamictrf.problems.forms import (
-    Colouring,
-    Namer,
-)
 from dynamictrf.problems.graphs import (
     breadth_first,
     coverage_fault,

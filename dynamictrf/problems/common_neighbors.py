@@ -1,10 +1,7 @@
 """Which nodes have an edge to both of two nodes?"""
 
+from dynamictrf.problems.answers import Namer, NodeSet
 from dynamictrf.problems.base import Problem
-from dynamictrf.problems.forms import (
-    Namer,
-    NodeSet,
-)
 from dynamictrf.problems.graphs import (
     ends,
     neighbours,
@@ -36,7 +33,7 @@ _PHRASING = Phrasing(
 
 
 class CommonNeighbors(Problem[list[int]]):
-    form = NodeSet("neighbou?rs?")
+    form = NodeSet("neighbour|neighbor")
     required = ("source", "target")
     simple = True
     answer_format = "nodes"

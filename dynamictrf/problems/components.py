@@ -3,11 +3,8 @@
 from dataclasses import replace
 from itertools import pairwise
 
+from dynamictrf.problems.answers import Namer, Number
 from dynamictrf.problems.base import Problem
-from dynamictrf.problems.forms import (
-    Namer,
-    Number,
-)
 from dynamictrf.problems.graphs import (
     components,
     spanning_forest,
@@ -22,7 +19,7 @@ _APART = r"(?:connected|separate|disconnected|disjoint)"
 
 
 class Components(Problem[float]):
-    form = Number("number of (?:connected )?components", "(?:connected |separate )?components?")
+    form = Number(counted="component")
     answer_format = "number"
     answers = "one"
     reading = "how many connected parts the graph has"

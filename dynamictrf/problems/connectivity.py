@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from dynamictrf.problems.answers import Namer, YesNo
 from dynamictrf.problems.base import Problem, by_model
-from dynamictrf.problems.forms import Namer, YesNo
 from dynamictrf.problems.graphs import (
     all_pairs,
     breadth_first,
@@ -33,16 +33,11 @@ _PHRASINGS = (
         rank=4,
     ),
 )
-_BOTH = r"(?:they|the (?:two )?nodes|(?:nodes? )?\d++ and (?:node )?\d++)"
-_PART = "(?:connected )?(?:component|part|block)"
 
 
 class Connectivity(Problem[str]):
     form = YesNo(
-        "path|route",
-        yes=f"{_BOTH} are (?:indeed )?(?:connected|in the same {_PART})",
-        no=f"{_BOTH} are(?:(?: not|n't) (?:connected|in the same {_PART})| disconnected"
-        f"| in (?:separate|different) {_PART}s)",
+        "path|route", yes="connected|in the same", no="disconnected|in separate|in different"
     )
     required = ("source", "target")
     one_way = True

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from dynamictrf.problems.answers import Namer, YesNo
 from dynamictrf.problems.base import Problem, by_model
-from dynamictrf.problems.forms import Namer, YesNo
 from dynamictrf.problems.graphs import all_pairs, components, forward, spanning_forest, to_networkx
 from dynamictrf.problems.phrasings import GO, Asked, Phrasing, words
 from dynamictrf.problems.seeded import SeededRandom
@@ -42,11 +42,7 @@ _PHRASINGS = (
 
 
 class Cycle(Problem[str]):
-    form = YesNo(
-        "cycle",
-        yes=r"(?:the|this) graph is cyclic|(?:(?!not |never )[\w(),>-]++ ){1,24}?forms? a cycle",
-        no="(?:(?:the|this) graph|it) is (?:acyclic|a tree|a forest)",
-    )
+    form = YesNo("cycle", yes="cyclic", no="acyclic|a tree|a forest")
     one_way = True
     loops = True
     answer_format = "yes_no"

@@ -2,11 +2,8 @@
 
 from collections.abc import Iterator
 
+from dynamictrf.problems.answers import Namer, Number
 from dynamictrf.problems.base import NoAnswerError, Problem
-from dynamictrf.problems.forms import (
-    Namer,
-    Number,
-)
 from dynamictrf.problems.graphs import to_networkx
 from dynamictrf.problems.phrasings import (
     NODES,

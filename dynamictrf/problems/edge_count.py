@@ -2,11 +2,8 @@
 
 from math import comb
 
+from dynamictrf.problems.answers import Namer, Number
 from dynamictrf.problems.base import Problem
-from dynamictrf.problems.forms import (
-    Namer,
-    Number,
-)
 from dynamictrf.problems.phrasings import (
     EDGE,
     counting,
@@ -15,7 +12,7 @@ from dynamictrf.question import Question
 
 
 class EdgeCount(Problem[float]):
-    form = Number("number of edges|edge count", "edges?")
+    form = Number(counted="edge")
     one_way = True
     loops = True
     answer_format = "number"

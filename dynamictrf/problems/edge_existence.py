@@ -3,11 +3,8 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from dynamictrf.problems.answers import Namer, YesNo
 from dynamictrf.problems.base import Problem
-from dynamictrf.problems.forms import (
-    Namer,
-    YesNo,
-)
 from dynamictrf.problems.graphs import (
     ends,
     pair_neighbourhood,
@@ -38,7 +35,7 @@ _PHRASING = Phrasing(
 
 
 class EdgeExistence(Problem[str]):
-    form = YesNo("(?:direct )?(?:edge|link)")
+    form = YesNo("direct edge|edge|link")
     required = ("source", "target")
     one_way = True
     answer_format = "yes_no"

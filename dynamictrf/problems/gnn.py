@@ -4,8 +4,8 @@ from dataclasses import replace
 from fractions import Fraction
 
 from dynamictrf.errors import UserError
+from dynamictrf.problems.answers import Namer, NodeVectors, Vectors, same_number, spell_vector
 from dynamictrf.problems.base import Marks, NodeData, Problem
-from dynamictrf.problems.forms import Namer, NodeVectors, Vectors, same_number, spell_vector
 from dynamictrf.problems.graphs import all_pairs, coverage_fault, neighbours
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question

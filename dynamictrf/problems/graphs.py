@@ -6,7 +6,7 @@ from itertools import chain, combinations, pairwise, zip_longest
 from math import fsum
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from dynamictrf.problems.forms import Namer
+from dynamictrf.problems.answers import Namer
 from dynamictrf.problems.phrasings import Asked
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Edge, Question

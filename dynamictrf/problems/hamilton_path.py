@@ -4,8 +4,8 @@ import time
 from dataclasses import replace
 from itertools import pairwise
 
+from dynamictrf.problems.answers import Namer, Path
 from dynamictrf.problems.base import NoAnswerError, Problem, SearchTimeoutError, by_model
-from dynamictrf.problems.forms import Namer, Path
 from dynamictrf.problems.graphs import (
     all_pairs,
     coverage_fault,

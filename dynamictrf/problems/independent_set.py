@@ -1,10 +1,7 @@
 """A largest set of nodes with no edge among them."""
 
+from dynamictrf.problems.answers import Namer, NodeSet
 from dynamictrf.problems.best_set import ASKING_FOR_A_SET, BestSet, largest_independent_set
-from dynamictrf.problems.forms import (
-    Namer,
-    NodeSet,
-)
 from dynamictrf.problems.phrasings import (
     ADJACENT,
     EDGE,

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from dynamictrf.errors import UserError
+from dynamictrf.problems.answers import Namer, YesNo
 from dynamictrf.problems.base import Marks, NoAnswerError, Problem
-from dynamictrf.problems.forms import Namer, YesNo
 from dynamictrf.problems.graphs import (
     ends,
     neighbours,
@@ -29,7 +29,7 @@ _PHRASINGS = (
 
 
 class LinkPrediction(Problem[str]):
-    form = YesNo("(?:unknown |hidden |missing )(?:edge|link)")
+    form = YesNo("hidden edge|unknown edge|missing edge|hidden link")
     required = ("source", "target")
     answer_is_given = True
     answer_format = "yes_no"

@@ -6,8 +6,8 @@ from itertools import product
 from typing import cast
 
 from dynamictrf.errors import UserError
+from dynamictrf.problems.answers import MatchingSize, Namer, PairCount
 from dynamictrf.problems.base import Problem, by_model
-from dynamictrf.problems.forms import MatchingSize, Namer, PairCount
 from dynamictrf.problems.graphs import breadth_first, neighbours, to_networkx
 from dynamictrf.problems.phrasings import Asked, Phrasing, UserGraph, words
 from dynamictrf.problems.seeded import SeededRandom

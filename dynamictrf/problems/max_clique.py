@@ -2,11 +2,8 @@
 
 from itertools import combinations
 
+from dynamictrf.problems.answers import Namer, NodeSet
 from dynamictrf.problems.best_set import ASKING_FOR_A_SET, BestSet, largest_clique
-from dynamictrf.problems.forms import (
-    Namer,
-    NodeSet,
-)
 from dynamictrf.problems.graphs import (
     step_fault,
     step_weights,

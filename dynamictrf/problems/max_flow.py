@@ -5,8 +5,8 @@ from dataclasses import replace
 from fractions import Fraction
 from itertools import permutations
 
+from dynamictrf.problems.answers import Namer, Number, same_number, spell_number
 from dynamictrf.problems.base import Problem, by_model
-from dynamictrf.problems.forms import Namer, Number, same_number, spell_number
 from dynamictrf.problems.graphs import ends, weighted_edges
 from dynamictrf.problems.phrasings import ENDS, GO, SEND, Asked, Phrasing, words
 from dynamictrf.problems.seeded import SeededRandom
@@ -34,7 +34,7 @@ _PHRASINGS = (
 
 
 class MaxFlow(Problem[float]):
-    form = Number("flow", "units?")
+    form = Number("flow", counted="unit")
     weighted = True
     required = ("source", "target")
     directed = True

@@ -1,10 +1,7 @@
 """Which nodes does an edge lead to from a node?"""
 
+from dynamictrf.problems.answers import Namer, NodeSet
 from dynamictrf.problems.base import Problem
-from dynamictrf.problems.forms import (
-    Namer,
-    NodeSet,
-)
 from dynamictrf.problems.graphs import (
     set_fault,
     step_weights,
@@ -43,7 +40,7 @@ _PHRASINGS = (
 
 
 class Neighbors(Problem[list[int]]):
-    form = NodeSet("neighbou?rs?|successors?")
+    form = NodeSet("neighbour|neighbor|successor")
     required = ("source",)
     one_way = True
     simple = True

@@ -5,8 +5,8 @@ from statistics import multimode
 from typing import cast
 
 from dynamictrf.errors import UserError
+from dynamictrf.problems.answers import Class, Namer
 from dynamictrf.problems.base import Marks, NoAnswerError, NodeData, Problem
-from dynamictrf.problems.forms import Class, Namer
 from dynamictrf.problems.graphs import (
     HOPS,
     SAMPLE_NODES,

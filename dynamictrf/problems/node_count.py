@@ -1,10 +1,7 @@
 """How many nodes does the graph have?"""
 
+from dynamictrf.problems.answers import Namer, Number
 from dynamictrf.problems.base import Problem
-from dynamictrf.problems.forms import (
-    Namer,
-    Number,
-)
 from dynamictrf.problems.graphs import neighbours
 from dynamictrf.problems.phrasings import counting
 from dynamictrf.problems.seeded import SeededRandom
@@ -12,7 +9,7 @@ from dynamictrf.question import Question
 
 
 class NodeCount(Problem[float]):
-    form = Number("number of (?:nodes|vertices)|node count", "nodes?|vertices")
+    form = Number(counted="node|vertices")
     one_way = True
     loops = True
     answer_format = "number"

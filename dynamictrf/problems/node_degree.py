@@ -1,10 +1,7 @@
 """How many edges meet at a node, or leave it on one-way edges?"""
 
+from dynamictrf.problems.answers import Namer, Number
 from dynamictrf.problems.base import Problem
-from dynamictrf.problems.forms import (
-    Namer,
-    Number,
-)
 from dynamictrf.problems.graphs import step_weights
 from dynamictrf.problems.phrasings import (
     ADJACENT,
@@ -45,7 +42,7 @@ _PHRASINGS = (
 
 
 class NodeDegree(Problem[float]):
-    form = Number("(?:out-?)?degree", "neighbou?rs?|(?:outgoing )?edges?")
+    form = Number("degree", counted="neighbour|neighbor|edge")
     required = ("source",)
     one_way = True
     simple = True

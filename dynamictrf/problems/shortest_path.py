@@ -2,8 +2,8 @@
 
 from itertools import pairwise
 
+from dynamictrf.problems.answers import Namer, Path, same_number
 from dynamictrf.problems.base import NoAnswerError, Problem, by_model
-from dynamictrf.problems.forms import Namer, Path, same_number
 from dynamictrf.problems.graphs import (
     all_pairs,
     components,

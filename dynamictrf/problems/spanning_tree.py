@@ -3,12 +3,8 @@
 from dataclasses import replace
 from math import fsum
 
+from dynamictrf.problems.answers import EdgeSet, Namer, same_number
 from dynamictrf.problems.base import NoAnswerError, Problem
-from dynamictrf.problems.forms import (
-    EdgeSet,
-    Namer,
-    same_number,
-)
 from dynamictrf.problems.graphs import (
     closed_corners,
     spanning_forest,

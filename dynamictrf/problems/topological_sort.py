@@ -6,8 +6,8 @@ from statistics import fmean
 from typing import cast
 
 from dynamictrf.errors import UserError
+from dynamictrf.problems.answers import Namer, Path
 from dynamictrf.problems.base import NoAnswerError, Problem, by_model
-from dynamictrf.problems.forms import Namer, Path
 from dynamictrf.problems.graphs import coverage_fault, forward, to_networkx
 from dynamictrf.problems.phrasings import Asked, Phrasing, words
 from dynamictrf.problems.seeded import SeededRandom

@@ -3,11 +3,8 @@
 from dataclasses import replace
 from math import comb
 
+from dynamictrf.problems.answers import Namer, Number
 from dynamictrf.problems.base import Problem
-from dynamictrf.problems.forms import (
-    Namer,
-    Number,
-)
 from dynamictrf.problems.graphs import (
     closed_corners,
     neighbours,
@@ -18,7 +15,7 @@ from dynamictrf.question import Question
 
 
 class Triangles(Problem[float]):
-    form = Number("number of triangles|triangle count", "(?:distinct )?triangles?")
+    form = Number(counted="triangle")
     answer_format = "number"
     answers = "one"
     reading = "how many triangles the graph has"

@@ -3,12 +3,8 @@
 from dataclasses import replace
 from itertools import pairwise
 
+from dynamictrf.problems.answers import Namer, Path, same_number
 from dynamictrf.problems.base import NoAnswerError, Problem
-from dynamictrf.problems.forms import (
-    Namer,
-    Path,
-    same_number,
-)
 from dynamictrf.problems.graphs import (
     coverage_fault,
     greedy_tour,

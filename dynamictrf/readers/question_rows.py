@@ -9,11 +9,11 @@ from typing import Any
 
 from dynamictrf.digest import digest
 from dynamictrf.errors import UserError
+from dynamictrf.grading import parse_answer
 from dynamictrf.graph.names import NodeNames, folded
 from dynamictrf.problems import PROBLEMS, Problem, Problems, problem_of, with_problem
+from dynamictrf.problems.answers import YesNo
 from dynamictrf.problems.base import validate_nodes
-from dynamictrf.problems.forms import YesNo
-from dynamictrf.problems.grading import plain
 from dynamictrf.question import Edge, Question
 from dynamictrf.readers.graphs.listing import clean
 from dynamictrf.readers.neighbourhoods import OWN_TASK
@@ -63,18 +63,18 @@ def with_answer(question: Question, place: str) -> Question:
         if question.answer is None:
             return replace(question, answer=problem.solve(question))
         spellings = _LABELS if problem.answer_is_given and isinstance(problem.form, YesNo) else {}
-        given = problem.form.read(plain(spellings.get(question.answer, question.answer)))
-        if not given or given.count(given[0]) < len(given):
+        given = parse_answer(question, spellings.get(question.answer, question.answer))
+        if given is None:
             raise UserError(f"`answer` is {shown(question.answer)}. Give one {problem.form.noun}.")
         unanswered = replace(question, answer=None)
-        if not problem.answer_is_given and (fault := problem.fault(unanswered, given[0])):
+        if not problem.answer_is_given and (fault := problem.fault(unanswered, given)):
             raise UserError(
                 f"`answer` is {shown(question.answer)}, which is wrong: {fault}. "
                 "Correct it, or leave it out and it will be worked out."
             )
     except UserError as error:
         raise UserError(f"{place}: {error}") from None
-    return replace(question, answer=problem.form.spell(given[0]))
+    return replace(question, answer=problem.form.spell(given))
 
 
 def own_question(row: Row, place: str, own: OwnRows, *, answered: bool = True) -> Question:

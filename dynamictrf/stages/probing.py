@@ -13,8 +13,8 @@ from dynamictrf.digest import digest, digest_bytes
 from dynamictrf.engine.requests import Request
 from dynamictrf.engine.workspace import Workspace, earliest
 from dynamictrf.errors import UserError
+from dynamictrf.grading import grade, grader_digest
 from dynamictrf.gre import Outcomes
-from dynamictrf.problems.grading import grade, grader_digest
 from dynamictrf.question import Question
 from dynamictrf.routers.outcome import OutcomeRouter, predicted
 from dynamictrf.settings import Experiment, load_experiment

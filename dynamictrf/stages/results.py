@@ -12,7 +12,7 @@ from dynamictrf.console import notice, printable
 from dynamictrf.digest import digest
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
-from dynamictrf.problems.grading import grader_digest
+from dynamictrf.grading import grader_digest
 from dynamictrf.stages import versions
 from dynamictrf.storage.folder import Folder
 

@@ -16,8 +16,8 @@ from dynamictrf.console import counted, notice
 from dynamictrf.digest import digest, digest_bytes
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError, has_extra
+from dynamictrf.grading import chance
 from dynamictrf.gre import Outcomes, gre
-from dynamictrf.problems.grading import chance
 from dynamictrf.routers.base import Router
 from dynamictrf.routers.outcome import filled
 from dynamictrf.routers.training import train_routers, validation_score

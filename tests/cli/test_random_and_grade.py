@@ -38,7 +38,9 @@ def test_random_refuses_what_it_cannot_make(cli, tmp_path, flags, message):
 def test_grade_prints_a_line_for_each_reply(cli, tmp_path):
     rows = [ROW | {"reply": reply} for reply in ("<answer>No</answer>", "Yes.", None)]
     ran = cli("grade", saved(tmp_path / "r.jsonl", rows))
-    assert [json.loads(line) for line in ran.out.splitlines()] == [
+    grades = [json.loads(line) for line in ran.out.splitlines()]
+    assert [grade.pop("outcome") for grade in grades] == ["right", "wrong", "unreadable"]
+    assert grades == [
         {"correct": True, "parsed": "no", "reason": "correct", "tagged": True},
         {"correct": False, "parsed": "yes", "reason": "the answer is no", "tagged": False},
         {"correct": False, "parsed": None, "reason": "the reply is empty", "tagged": False},

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from dynamictrf.problems import grading
+from dynamictrf import grading
 from dynamictrf.stages import probing
 from dynamictrf.stages.results import results_table
 
@@ -12,13 +12,16 @@ from dynamictrf.stages.results import results_table
 @pytest.fixture
 def edit_grader(tmp_path, monkeypatch):
     """Edit a copy of the grader's source, and have the grader call every reply right."""
-    copy = shutil.copytree(Path(grading.__file__).parent, tmp_path / "problems")
+    copy = shutil.copytree(Path(grading.__file__).parent, tmp_path / "grading")
+    shutil.copytree(Path(grading.__file__).parents[1] / "graph", tmp_path / "graph")
 
     def edit():
-        with (copy / "forms" / "yes_no.py").open("a") as file:
+        with (copy / "__init__.py").open("a") as file:
             file.write("# corrected\n")
-        monkeypatch.setattr(grading, "__file__", str(copy / "grading.py"))
-        monkeypatch.setattr(probing, "grade", lambda *a: replace(grading.grade(*a), correct=True))
+        monkeypatch.setattr(grading, "__file__", str(copy / "__init__.py"))
+        monkeypatch.setattr(
+            probing, "grade", lambda *a, **k: replace(grading.grade(*a, **k), correct=True)
+        )
         grading.grader_digest.cache_clear()
 
     yield edit

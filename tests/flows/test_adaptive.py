@@ -11,7 +11,7 @@ import pytest
 
 from dynamictrf.cli.stages import probe
 from dynamictrf.engine.workspace import start_scheduled_run
-from dynamictrf.problems.grading import grade
+from dynamictrf.grading import grade
 from dynamictrf.stages.planning import AdaptivePlan, gain_curve
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.stages.questions import probe_questions

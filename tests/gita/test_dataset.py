@@ -6,9 +6,9 @@ import pytest
 from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.gita import building
 from dynamictrf.gita.dataset import Dataset, split_of
+from dynamictrf.grading import grade
 from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.problems.generation import generate
-from dynamictrf.problems.grading import grade
 from dynamictrf.question import Question
 from dynamictrf.trfs.prompts import Presenter
 from tests.support.gitqa import built, few_questions

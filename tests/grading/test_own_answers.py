@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dynamictrf.problems import OWN
-from dynamictrf.problems.grading import chance, grade
+from dynamictrf.grading import answer_kind, chance, grade, known_answer
 from dynamictrf.question import Question
 from tests.support.shared import public_data
 
@@ -231,8 +230,8 @@ def test_a_wrong_verdict_says_why(question, reply, parsed, reason):
     ],
 )
 def test_a_question_has_a_kind_a_chance_level_and_an_answer_that_passes(question, kind, guess):
-    assert (OWN.kind(question), chance(question)) == (kind, pytest.approx(guess))
-    assert grade(question, f"<answer>{OWN.solve(question)}</answer>").correct
+    assert (answer_kind(question), chance(question)) == (kind, pytest.approx(guess))
+    assert grade(question, f"<answer>{known_answer(question)}</answer>").correct
 
 
 PIECES = [*"ǂǁ1 ,.:()\n", "Payments", "otter", "crab", " or ", "not ", "answer is ", "ǂ9ǂ", "ǁ9ǁ"]

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dynamictrf.problems.forms import Colouring, EdgeSet, NodeSet, Number, Path, YesNo
-from dynamictrf.problems.reading import answers_in
+from dynamictrf.grading.forms import Colouring, EdgeSet, NodeSet, Number, Path, YesNo
+from dynamictrf.grading.reading import answers_in
 
 NEIGHBOURS, CLIQUE, TREE = NodeSet("neighbou?rs?"), NodeSet("clique"), EdgeSet("tree|mst")
 DEGREE, TRIANGLES = Number("degree", "neighbou?rs?"), Number(counted="triangles?")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dynamictrf.problems.grading import grade
+from dynamictrf.grading import grade
 from dynamictrf.question import Question
 
 WEIGHTED = ((0, 1, 1), (1, 3, 2), (0, 2, 4), (2, 3, 3), (3, 4, 6))

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dynamictrf.grading import grade
 from dynamictrf.problems import PROBLEMS
-from dynamictrf.problems.grading import grade
 from dynamictrf.question import Question
 from tests.support.shared import public_data
 
@@ -230,7 +230,7 @@ def test_any_text_gets_a_verdict_that_json_can_hold(text):
 @given(st.floats(0, 1e30))
 def test_a_number_reads_back_as_it_was_spelled(number):
     form = PROBLEMS["max_flow"].form
-    assert form.read(form.spell(number)) == [number]
+    assert form.load(form.spell(number)) == number
 
 
 def test_real_tagged_replies_are_read_as_their_own_harness_read_them():

@@ -13,10 +13,10 @@ import pytest
 from dynamictrf import UserError, ask
 from dynamictrf.engine.runners import buy_directly
 from dynamictrf.engine.workspace import Workspace
+from dynamictrf.grading import grade
 from dynamictrf.plugins import calls
 from dynamictrf.plugins.tables import Tables
 from dynamictrf.problems.generation import generate
-from dynamictrf.problems.grading import grade
 from dynamictrf.readers.question_files import read_questions
 from dynamictrf.stages.evaluating import Calls
 from dynamictrf.stages.probing import probe_outcomes, training_outcomes

@@ -9,10 +9,10 @@ import networkx as nx
 import pytest
 
 from dynamictrf.errors import UserError
+from dynamictrf.grading import chance, grade
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.base import NoAnswerError
 from dynamictrf.problems.generation import generate
-from dynamictrf.problems.grading import chance, grade
 from dynamictrf.question import Question
 from tests.support.problem_checks import accepted, cases, of_size, subsets
 

@@ -9,10 +9,10 @@ import pytest
 
 from dynamictrf.digest import digest, digest_bytes
 from dynamictrf.errors import UserError
+from dynamictrf.grading import grade
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.families import FAMILIES
 from dynamictrf.problems.generation import generate
-from dynamictrf.problems.grading import grade
 from dynamictrf.problems.graphs import to_networkx
 from dynamictrf.readers.question_files import read_questions
 from dynamictrf.stages.questions import evaluation_sets, probe_questions

@@ -6,9 +6,9 @@ import pytest
 
 from dynamictrf.digest import digest
 from dynamictrf.errors import UserError
+from dynamictrf.grading import grade, reference_rules
 from dynamictrf.problems import PROBE_TASKS, PROBLEMS
 from dynamictrf.problems.generation import generate, sample
-from dynamictrf.problems.grading import grade, reference_rules
 from dynamictrf.question import Question
 
 TASKS = (*PROBE_TASKS, "gnn")

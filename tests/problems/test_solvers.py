@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dynamictrf.errors import UserError
+from dynamictrf.grading import chance, grade, reference_rules
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.base import NoAnswerError, SearchTimeoutError
-from dynamictrf.problems.grading import chance, grade, reference_rules
 from dynamictrf.problems.hamilton_path import HamiltonPath
 from dynamictrf.question import Question
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import networkx as nx
 
 from dynamictrf.problems import PROBLEMS, Problem
-from dynamictrf.problems.forms import Number
+from dynamictrf.problems.answers import Number
 from dynamictrf.problems.generation import generate
 from dynamictrf.trfs.prompts import Presenter
 

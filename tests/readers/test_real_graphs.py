@@ -9,7 +9,7 @@ import networkx as nx
 import pytest
 
 from dynamictrf.errors import UserError
-from dynamictrf.problems.grading import reference_rules
+from dynamictrf.grading import reference_rules
 from dynamictrf.problems.graphs import class_neighbourhood, cut_out, link_neighbourhood, neighbours
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.readers import held_out

@@ -8,8 +8,8 @@ import networkx as nx
 
 from dynamictrf.asking.intent import understand
 from dynamictrf.asking.mentions import NameIndex
+from dynamictrf.grading import grade
 from dynamictrf.problems import PROBLEMS
-from dynamictrf.problems.grading import grade
 from dynamictrf.question import Question
 
 NAMES = ["Depot", "Mill", "Store", "Store 7", "Old Town"]

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dynamictrf.grading import grade
 from dynamictrf.plugins.tables import Tables
-from dynamictrf.problems.grading import grade
 from dynamictrf.question import Question
 from dynamictrf.trfs.prompts import Presenter
 from dynamictrf.trfs.texts.forms import TEXTS

@@ -5,9 +5,9 @@ import pytest
 
 from dynamictrf.digest import digest
 from dynamictrf.errors import UserError
+from dynamictrf.grading import grade
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.generation import generate
-from dynamictrf.problems.grading import grade
 from dynamictrf.question import Question
 from dynamictrf.trfs.names import PAPER_TRFS, gitqa_styles
 from dynamictrf.trfs.prompts import Presenter

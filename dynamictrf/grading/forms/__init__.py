@@ -4,18 +4,17 @@ Readers get text that `replies.plain` has cleaned, and return every answer that 
 the caller can refuse to choose between two. Each pattern runs in time linear in the text.
 """
 
-from dynamictrf.problems.forms.base import Form, Namer, Value
-from dynamictrf.problems.forms.labels import Class, Colouring, NodeVectors, Vectors, spell_vector
-from dynamictrf.problems.forms.numbers import (
+from dynamictrf.grading.forms.base import Form, Namer, Value
+from dynamictrf.grading.forms.labels import Class, Colouring, NodeVectors, Vectors, spell_vector
+from dynamictrf.grading.forms.numbers import (
     MatchingSize,
     Number,
-    PairCount,
     same_number,
     spell_number,
 )
-from dynamictrf.problems.forms.paths import Path
-from dynamictrf.problems.forms.sets import EdgeSet, NodeSet
-from dynamictrf.problems.forms.yes_no import YesNo
+from dynamictrf.grading.forms.paths import Path
+from dynamictrf.grading.forms.sets import EdgeSet, NodeSet
+from dynamictrf.grading.forms.yes_no import YesNo
 
 __all__ = [
     "Class",
@@ -27,7 +26,6 @@ __all__ = [
     "NodeSet",
     "NodeVectors",
     "Number",
-    "PairCount",
     "Path",
     "Value",
     "Vectors",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from dynamictrf.problems.forms.base import (
+from dynamictrf.grading.forms.base import (
     BULLET,
     CONCLUDES,
     GOES_ON,
@@ -20,6 +20,7 @@ from dynamictrf.problems.forms.base import (
     sentences_of,
     without_asides,
 )
+from dynamictrf.problems.answers import PairCount
 
 _WORDS = (
     "zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten",
@@ -275,12 +276,6 @@ def _either_number(words: str) -> str:
     """A pattern for the last word, singular or plural."""
     word = words.rpartition(" ")[2]
     return word and rf"{re.escape(re.sub(r'(?:ie|e)?s$|[ey]$', '', word))}(?:e|y|s|es|ies)?"
-
-
-class PairCount(int):
-    """A matching's size, given as its pairs, which the problem can check."""
-
-    pairs: tuple[tuple[int, int], ...] = ()
 
 
 _PAIR = re.compile(

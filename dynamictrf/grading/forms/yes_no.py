@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from dynamictrf.problems.forms.base import CONCLUDES, HEDGE, Namer, asserted, sentences_of
+from dynamictrf.grading.forms.base import CONCLUDES, HEDGE, Namer, asserted, sentences_of
 
 _VERDICTS = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
 # The "no" of "no other way" is not a verdict, nor is the "true" of "not true".

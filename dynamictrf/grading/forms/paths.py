@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from dynamictrf.problems.forms.base import (
+from dynamictrf.grading.forms.base import (
     BULLET,
     CONCLUDES,
     NEGATION,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from dynamictrf.problems.forms.base import (
+from dynamictrf.grading.forms.base import (
     BULLET,
     CONCLUDES,
     NEGATION,

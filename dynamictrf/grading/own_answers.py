@@ -9,10 +9,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from dynamictrf.problems import replies
-from dynamictrf.problems.forms.base import CONCLUDES, GOES_ON, NEGATION, asserted
-from dynamictrf.problems.own_names import Key, Mention, Names, cleaned, key_of
-from dynamictrf.problems.reading import CUE, NEXT_QUESTION, SECOND_THOUGHT, is_own_cue, settled
+from dynamictrf.grading import replies
+from dynamictrf.grading.forms.base import CONCLUDES, GOES_ON, NEGATION, asserted
+from dynamictrf.grading.own_names import Key, Mention, Names, cleaned, key_of
+from dynamictrf.grading.reading import CUE, NEXT_QUESTION, SECOND_THOUGHT, is_own_cue, settled
 
 _GRAMMAR = frozenset(
     """a about according actually after again all also although an and answer answers any are as at

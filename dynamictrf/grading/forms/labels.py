@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from dynamictrf.problems.forms.base import (
+from dynamictrf.grading.forms.base import (
     BULLET,
     HEDGE,
     NEGATION,
@@ -15,7 +15,7 @@ from dynamictrf.problems.forms.base import (
     sentences_of,
     without_asides,
 )
-from dynamictrf.problems.forms.numbers import Number, spell_number, whole_if_possible
+from dynamictrf.grading.forms.numbers import Number, spell_number, whole_if_possible
 
 _CLASS = re.compile(rf"\bclass(?: is)?:? ?({NODE})(?:(?: or |/|, )({NODE}))?")
 _CLASS_CLAIM = re.compile(r"^class\b|belong|predict|classif|likely|is(?: in)? class|class is")

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from dynamictrf.problems import replies
-from dynamictrf.problems.forms import Form, Value
-from dynamictrf.problems.forms.base import CONCLUDES, GOES_ON, HEDGE
-from dynamictrf.problems.replies import Marked, plain
+from dynamictrf.grading import replies
+from dynamictrf.grading.forms import Form, Value
+from dynamictrf.grading.forms.base import CONCLUDES, GOES_ON, HEDGE
+from dynamictrf.grading.replies import Marked, plain
 
 CUE = re.compile(
     r"\b(final )?answers?(?: (?:to|for) (?:the|this|that|your) (?:question|problem)(?: above)?)?"
