@@ -106,7 +106,8 @@ class Packer:
                         continue
                     item = self._item(request, png)
                     ids = [item.call_id(sample) for sample in item.samples]
-                    lines = b"".join(self.service.lines(ids, Message(request.prompt.text, png)))
+                    message = Message(request.prompt.text, png, request.prompt.schema)
+                    lines = b"".join(self.service.lines(ids, message))
                     calls += len(ids)
                     too_large = file.tell() + len(lines) > self.service.max_bytes
                     if packed.items and (too_large or calls > self.service.max_calls):

@@ -156,7 +156,8 @@ class _CallLoop:
         except OSError as error:
             buyer.stop(unwritable(buyer.store.root, error))
             return None
-        return _Prepared(request, Message(prompt.text, png), digest_bytes(png) if png else None)
+        message = Message(prompt.text, png, prompt.schema)
+        return _Prepared(request, message, digest_bytes(png) if png else None)
 
     async def _call(self, ready: _Prepared, samples: Sequence[int]) -> None:
         """The one retry layer. No call is sent in this one's slot until its reply is durable."""

@@ -110,7 +110,8 @@ class Workspace:
         self, question: Question, label: str, prompt: Prompt, samples: Iterable[int]
     ) -> Request:
         picture = prompt.picture.identity if prompt.picture else None
-        key = digest({"model": self._model_digest, "text": prompt.text, "picture": picture})
+        shown = {"text": prompt.text, "picture": picture, "schema": prompt.schema}
+        key = digest({"model": self._model_digest} | shown)
         return Request(key, question.id, question.task, label, prompt, tuple(samples))
 
     def requests(self, questions: Iterable[Question], trfs: Sequence[str], k: int) -> list[Request]:

@@ -56,6 +56,7 @@ _FINISHES: dict[str, Finish] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
     "refusal": "refused",
+    "schema_enforcement_failed": "refused",  # The model gave no answer that fits the schema.
 }
 # Inside a stream or a batch, an error has only its type.
 _STATUSES = {
@@ -84,8 +85,13 @@ def request_body(model: Model, message: Message) -> bytes:
         "max_tokens": model.max_tokens,
         "messages": [{"role": "user", "content": content}],
     }
-    if model.reasoning_effort:
-        fields["output_config"] = {"effort": model.reasoning_effort}
+    output: Document = {"effort": model.reasoning_effort} if model.reasoning_effort else {}
+    if message.schema:
+        # The SDK moves constraints that Claude refuses, such as `minimum`, into descriptions.
+        schema = anthropic.transform_schema(orjson.loads(message.schema))
+        output["format"] = {"type": "json_schema", "schema": schema}
+    if output:
+        fields["output_config"] = output
     return orjson.dumps(merged(fields, model.extra))
 
 
@@ -112,6 +118,8 @@ def read_reply(body: Any, failures: Failures) -> Reply:
         return failures.finished(None, reason, _FINISHES)
     thinking = count(table(usage.get("output_tokens_details")).get("thinking_tokens"))
     thinking = min(written, thinking or thinking_share(written, thought, text))
+    if reason == "schema_enforcement_failed":
+        text = ""
     read, served = fresh + cached + cache_written, words(document.get("model"))
     reply = Reply(text, read, written - thinking, thinking, "stop", served, cached, cache_written)
     return failures.finished(reply, reason, _FINISHES)

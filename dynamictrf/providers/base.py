@@ -75,6 +75,7 @@ class Message:
 
     text: str
     png: bytes | None = None
+    schema: str | None = None  # a JSON schema, as JSON text, that the reply must follow
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,6 +39,10 @@ _BAD_PROMPT = re.compile(
     r"context[ _](?:length|size|window|limit)|maximum model length|input token count"
     r"|request too large|prompt is too long|content_(?:policy|filter)|invalid_prompt|moderation"
 )
+_NO_SCHEMA = re.compile(
+    r"response_?format|schema|response_?mime_?type|output_config\.format|output[ _]format"
+    r"|structured[ _]output|json[ _]mode|grammar|guided"
+)
 _CONTEXT = re.compile(r"maximum (?:context|model) length (?:is|of) (\d{1,9})\b(?!,\d)")
 _BAD_MODEL = re.compile(r"model_not_found|(?:invalid|unknown|unexpected) model|not a chat model")
 
@@ -237,6 +241,14 @@ class Failures:
             return Fault.SETUP, "That leaves no room for a prompt. Lower model.max_tokens."
         if _BAD_PROMPT.search(text):
             return Fault.PROMPT, ""
+        if (
+            self.model.structured
+            and status in (400, 404, 422, 500, 501)
+            and _NO_SCHEMA.search(text)
+        ):
+            return Fault.SETUP, (
+                f"{name} cannot answer by JSON schema here. Set model.structured = false."
+            )
         if status == 429:
             return Fault.RATE_LIMIT, ""
         if status >= 500 or status in (408, 409, 425):
@@ -288,6 +300,8 @@ class Failures:
 
 
 def _may_refuse_streaming(status: int, text: str, fault: Fault) -> bool:
+    if fault is Fault.SETUP and _NO_SCHEMA.search(text) and not _STREAM.search(text):
+        return False
     if status in (405, 501) or (status in (400, 403, 404, 422, 500) and _STREAM.search(text)):
         return True
     if status == 404:  # Gemini streams from a route of its own.

@@ -83,7 +83,12 @@ def request_body(model: Model, message: Message) -> bytes:
     if message.png is not None:
         picture = {"mimeType": "image/png", "data": b64encode(message.png).decode()}
         parts.insert(0, {"inlineData": picture})
-    return orjson.dumps({"contents": [{"role": "user", "parts": parts}]} | request_settings(model))
+    fields = {"contents": [{"role": "user", "parts": parts}]} | request_settings(model)
+    if message.schema:
+        schema = orjson.loads(message.schema)
+        output = {"responseMimeType": "application/json", "responseJsonSchema": schema}
+        fields = merged(fields, {"generationConfig": output})
+    return orjson.dumps(fields)
 
 
 def rejection(status: int, body: Any, retry_after_s: float | None = None) -> Rejection:
@@ -160,6 +165,11 @@ class GeminiReasoner(StreamingReasoner):
         models, name = self._client.aio.models, self._model.name
         contents, begun = types.Content(role="user", parts=parts), []
 
+        output = {}
+        if message.schema:
+            schema = orjson.loads(message.schema)
+            output = {"response_mime_type": "application/json", "response_json_schema": schema}
+
         def chunk_heard() -> None:
             begun.append(True)
             heard()
@@ -167,11 +177,13 @@ class GeminiReasoner(StreamingReasoner):
         with classified(self._failures, begun):
             if stream:
                 chunks = await models.generate_content_stream(
-                    model=name, contents=contents, config=_ONE_REQUEST
+                    model=name, contents=contents, config=_ONE_REQUEST.model_copy(update=output)
                 )
                 body = await _joined(chunks, chunk_heard)
             else:
-                whole = await models.generate_content(model=name, contents=contents, config=_WHOLE)
+                whole = await models.generate_content(
+                    model=name, contents=contents, config=_WHOLE.model_copy(update=output)
+                )
                 body = parse((whole.sdk_http_response and whole.sdk_http_response.body) or "")
         return read_reply(body, self._failures)
 

@@ -36,6 +36,10 @@ _RESERVED = {
     "apikey": "It would be stored in clear: name a variable in model.api_key_env.",
 }
 
+# Those that `structured` sets.
+_OUTPUT_FORMATS = {"responseformat", "responseschema", "responsejsonschema", "responsemimetype"}
+_OUTPUT_FORMATS |= {"format", "jsonschema", "structuredoutputs", "grammar"}
+
 
 def plain_name(name: str) -> str:
     """One spelling for `max_output_tokens` and `maxOutputTokens`."""
@@ -72,6 +76,7 @@ class Model(Section):
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     reasoning_effort: str | None = None
     image_detail: Literal["low", "high"] = "high"
+    structured: bool = Field(False, description="Ask for each answer by JSON schema.")
     extra: dict[str, JsonValue] = Field({}, description="More request fields, sent as they are.")
 
     adapter: Location | None = None
@@ -201,11 +206,13 @@ class Model(Section):
             return extra
         names = list(extra)
         for name, value in extra.items():
-            if plain_name(name) == "generationconfig" and isinstance(value, dict):
+            if plain_name(name) in ("generationconfig", "outputconfig") and isinstance(value, dict):
                 names += value
         for name in names:
             if reason := _RESERVED.get(plain_name(name)):
                 raise ValueError(f"It cannot hold {name!r}. {reason}")
+            if info.data.get("structured") and plain_name(name) in _OUTPUT_FORMATS:
+                raise ValueError(f"It cannot hold {name!r}, since structured = true sets a format.")
         return extra
 
     @model_validator(mode="after")

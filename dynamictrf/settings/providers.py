@@ -19,7 +19,7 @@ class Provider:
 
 
 _SAMPLING = ("temperature", "top_p")
-_API = ("base_url", "stream")
+_API = ("base_url", "stream", "structured")
 
 PROVIDERS = {
     "openai": Provider(

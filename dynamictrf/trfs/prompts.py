@@ -34,6 +34,7 @@ _NAMED_KINDS = ("named", "named_directed")
 class Prompt:
     text: str
     picture: Picture | None
+    schema: str | None = None  # a JSON schema, as JSON text, that the reply must follow
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,9 @@ class Api:
             raise outcome
         return outcome
 
-    def ask_in_turn(self, times, text="Is there a cycle?", png=None, *, key=None, **settings):
+    def ask_in_turn(
+        self, times, text="Is there a cycle?", png=None, *, key=None, schema=None, **settings
+    ):
         """Each call's reply or error, all through one reasoner."""
 
         async def ask():
@@ -28,7 +30,7 @@ class Api:
             try:
                 for _ in range(times):
                     try:
-                        outcomes += await reasoner.ask(Message(text, png), 1)
+                        outcomes += await reasoner.ask(Message(text, png, schema), 1)
                     except CallError as error:
                         outcomes.append(error)
             finally:

@@ -52,6 +52,17 @@ class Call:
                 return base64.urlsafe_b64decode(part["inlineData"]["data"])
         return None
 
+    @property
+    def schema(self):
+        """The JSON schema that the reply must follow, if the request has one."""
+        if self.provider == "gemini":
+            config = self.body.get("generationConfig", {})
+            is_json = config.get("responseMimeType") == "application/json"
+            return config.get("responseJsonSchema") if is_json else None
+        if self.provider == "anthropic":
+            return self.body.get("output_config", {}).get("format", {}).get("schema")
+        return self.body.get("response_format", {}).get("json_schema", {}).get("schema")
+
     def cap(self, fields):
         settings = self.body.get("generationConfig", self.body)
         return next((settings[name] for name in fields if name in settings), None)

@@ -56,7 +56,7 @@ def request_body(model: Model, message: Message) -> bytes:
         ]
     # OpenAI's reasoning models refuse the old name; Ollama and others ignore the new one.
     usual_cap = "max_completion_tokens" if is_official(model) else "max_tokens"
-    fields = {
+    fields: Document = {
         "model": model.name,
         "messages": [{"role": "user", "content": content}],
         "temperature": model.temperature,
@@ -64,6 +64,9 @@ def request_body(model: Model, message: Message) -> bytes:
         "reasoning_effort": model.reasoning_effort,
         model.max_tokens_field or usual_cap: model.max_tokens,
     }
+    if message.schema:
+        schema = {"name": "answer", "strict": True, "schema": orjson.loads(message.schema)}
+        fields["response_format"] = {"type": "json_schema", "json_schema": schema}
     return orjson.dumps(model.extra | {k: v for k, v in fields.items() if v is not None})
 
 
