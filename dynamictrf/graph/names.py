@@ -1,11 +1,24 @@
-"""Finding a graph's nodes in what people type, whatever its case, accents and underscores."""
+"""Matching names exactly, apart from their case, accents and punctuation.
+
+Split keys and the prompts of `select = "neighbourhood"` depend on `words` and `NodeNames.in_text`,
+so their results must not change. `linking` adds typos, plurals and partial names on top of them.
+"""
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from difflib import get_close_matches
-from functools import lru_cache
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from rapidfuzz import fuzz, process
+from xxhash import xxh3_64_intdigest
+
+from dynamictrf.graph.graph import Ids, Texts
 
 # Thai, Lao, Tibetan, Burmese, Khmer, Japanese, Chinese and emoji, where a name may start at any
 # character, and Korean, which joins particles to a name.
@@ -19,7 +32,7 @@ _WORD = re.compile(
     r"(?:[+#]+(?!\w))?)"
 )
 _ACCENTS = re.compile("[\u0300-\u036f\u00ad\u200b-\u200d]")
-_COMMON = frozenset(
+STOP_WORDS = frozenset(
     re.findall(
         r"\w+",
         "a about all an and any are as at be by can did do does for from has have he her his how "
@@ -28,80 +41,161 @@ _COMMON = frozenset(
         "why will with yes you",
     )
 )
-_LONGEST_NAME = 40  # words
-_MOST_COMPARED = 20_000
+LONGEST_NAME = 40  # words
+_MOST_COMPARED = 200_000
+
+
+class Word(NamedTuple):
+    """A folded word, and where it stands in its text."""
+
+    text: str
+    start: int
+    end: int
 
 
 def words(text: str) -> list[str]:
-    """In lower case, with no accents, punctuation or possessives."""
+    """Split a text into words, in lower case and without accents, punctuation or possessives."""
+    return [word for word in _WORD.findall(_plain(text)) if word]
+
+
+def placed_words(text: str) -> list[Word]:
+    """Return the words of a text that is in Unicode's NFC form, each with its offsets."""
+    pieces = [text.lower()] if text.isascii() else [_plain(letter) for letter in text]
+    origin: Sequence[int] = range(len(text))
+    if not text.isascii():
+        origin = [at for at, piece in enumerate(pieces) for _ in piece]
+    found = (word for word in _WORD.finditer("".join(pieces)) if word[1])
+    return [Word(word[1], origin[word.start()], origin[word.end() - 1] + 1) for word in found]
+
+
+def _plain(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
-    return [word for word in _WORD.findall(text.casefold()) if word]
+    return text.casefold()
 
 
 @lru_cache(maxsize=100_000)
 def folded(text: str) -> str:
+    """Return the form in which two spellings of one name are equal."""
     return " ".join(words(text)) or text.strip()
 
 
+def fold_all(texts: Texts) -> Texts:
+    """Fold a whole column. Texts of plain letters and digits are folded without Python's loop."""
+    array = texts.array
+    odd = pc.invert(pc.match_substring_regex(array, r"^[A-Za-z0-9]+(?:[ _-][A-Za-z0-9]+)*$"))
+    quick = pc.replace_substring(pc.replace_substring(pc.ascii_lower(array), "_", " "), "-", " ")
+    slow = pa.array(map(folded.__wrapped__, array.filter(odd).to_pylist()), array.type)
+    return Texts(pc.replace_with_mask(quick, odd, slow))
+
+
+def hashed(keys: Iterable[str]) -> NDArray[np.uint64]:
+    """Return a 64-bit hash of each text, the same in every process."""
+    encoded = (key.encode(errors="replace") for key in keys)
+    return np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64)
+
+
+@dataclass(frozen=True, eq=False)
+class KeyIndex:
+    """Finds the positions at which a list has a text. It keeps sorted hashes, not the texts."""
+
+    hashes: NDArray[np.uint64]
+    positions: Ids
+
+    @classmethod
+    def of(cls, keys: Iterable[str]) -> Self:
+        """Index a list of texts."""
+        hashes = hashed(keys)
+        order = hashes.argsort(kind="stable")
+        return cls(hashes[order], order.astype(np.int32))
+
+    def find(self, keys: Iterable[str]) -> Iterator[tuple[int, Ids]]:
+        """Yield the number of each key that the list has, with the positions that hold it."""
+        wanted = hashed(keys)
+        first, last = (self.hashes.searchsorted(wanted, side) for side in ("left", "right"))
+        for number in np.flatnonzero(first < last).tolist():
+            yield number, self.positions[first[number] : last[number]]
+
+
 class NodeNames:
-    """A look-up costs the same on a graph of any size."""
+    """The names of a graph's nodes, indexed so that a look-up costs the same at any size."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self._names = names
-        self._first: dict[str, int] = {}
-        self._alike: dict[str, list[int]] = {}
-        for node, key in enumerate(map(folded.__wrapped__, names)):
-            if (first := self._first.setdefault(key, node)) != node:
-                self._alike.setdefault(key, [first]).append(node)
-        self._longest = min(_LONGEST_NAME, 1 + max(key.count(" ") for key in self._first))
+        self.names = names if isinstance(names, Texts) else Texts(names)
+
+    @cached_property
+    def keys(self) -> Texts:
+        """Each node's folded name."""
+        return fold_all(self.names)
+
+    @cached_property
+    def index(self) -> KeyIndex:
+        """The nodes, by their folded names."""
+        return KeyIndex.of(self.keys)
+
+    @cached_property
+    def longest(self) -> int:
+        """The most words in a name."""
+        spaces = pc.max(pc.count_substring(self.keys.array, " ")).as_py()
+        return min(LONGEST_NAME, 1 + int(spaces or 0))
 
     def called(self, name: str) -> list[int]:
-        """The node of that name. There are several only where the spelling cannot tell."""
-        return self._as_spelled(folded(name), name)
+        """Return the node of this name, or several where the spelling cannot tell them apart."""
+        for _, nodes in self.index.find([folded(name)]):
+            return self.as_spelled(nodes.tolist(), name)
+        return []
+
+    def spans(self, said: Sequence[str]) -> list[tuple[int, int, list[int]]]:
+        """Return each run of these words that is a name: its start, its end and its nodes."""
+        runs = [
+            (start, end)
+            for start in range(len(said))
+            for end in range(start + 1, min(len(said), start + self.longest) + 1)
+        ]
+        found = self.index.find(" ".join(said[start:end]) for start, end in runs)
+        return [(*runs[number], nodes.tolist()) for number, nodes in found]
 
     def in_text(self, text: str) -> list[int]:
-        """The longest names win, so "New York Times" is not also "New York" and "York"."""
+        """Return the nodes that a text names exactly.
+
+        The longest names win, so "New York Times" is not also "New York" and "York".
+        """
         said = words(text)
-        spans = [
-            (start, end, key)
-            for start in range(len(said))
-            for end in range(start + 1, min(len(said), start + self._longest) + 1)
-            if (key := " ".join(said[start:end])) in self._first
-        ]
         found: list[int] = []
         taken: list[tuple[int, int]] = []
-        for start, end, key in sorted(spans, key=lambda span: span[0] - span[1]):
+        for start, end, alike in sorted(self.spans(said), key=lambda span: span[0] - span[1]):
             if any(first <= start and end <= last for first, last in taken):
                 continue
-            nodes = self._as_spelled(key, text)
-            if _COMMON.issuperset(said[start:end]):
-                nodes = [node for node in nodes if _stands_as_a_name(self._names[node], text)]
+            nodes = self.as_spelled(alike, text)
+            if STOP_WORDS.issuperset(said[start:end]):
+                nodes = [node for node in nodes if _stands_as_a_name(self.names[node], text)]
             if nodes:
                 taken.append((start, end))
                 found += nodes
         return sorted(set(found))
 
     def nearest(self, name: str) -> str | None:
+        """Return the name that is spelled most like this one, to suggest in an error."""
         key = folded(name)
-        alike = (other for other in self._first if other[:1] == key[:1])
-        close = get_close_matches(key, list(islice(alike, _MOST_COMPARED)), n=1, cutoff=0.7)
-        return self._names[self._first[close[0]]] if close else None
+        nodes = np.flatnonzero(pc.starts_with(self.keys.array, key[:1]))[:_MOST_COMPARED]
+        best = process.extractOne(key, self.keys.take(nodes), scorer=fuzz.ratio, score_cutoff=70)
+        return self.names[int(nodes[best[2]])] if best else None
 
-    def _as_spelled(self, key: str, text: str) -> list[int]:
-        if key not in self._alike:
-            return [self._first[key]] if key in self._first else []
-        alike, lower = self._alike[key], text.casefold()
+    def as_spelled(self, alike: list[int], text: str) -> list[int]:
+        """Of nodes whose names fold alike, keep those that the text spells most exactly."""
+        if len(alike) == 1:
+            return alike
+        named, lower = list(zip(alike, self.names.take(alike), strict=True)), text.casefold()
         return (
-            [node for node in alike if self._names[node] == text]
-            or [node for node in alike if self._names[node] in text]
-            or [node for node in alike if self._names[node].casefold() in lower]
+            [node for node, name in named if name == text]
+            or [node for node, name in named if name in text]
+            or [node for node, name in named if name.casefold() in lower]
             or alike
         )
 
 
 def _stands_as_a_name(name: str, text: str) -> bool:
-    """A film may be called "It" or "Who". Only quotes or its own spelling make that the film."""
+    """Tell whether a name made of stop words, such as the film "It", is quoted or capitalised."""
     spelled = re.escape(name)
     if re.search(rf"(?i)[\"'“‘\[`]{spelled}[\"'”’\]`]", text):
         return True

@@ -1,0 +1,328 @@
+"""Entity linking: finding the nodes that a question names, however loosely it names them."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from anyascii import anyascii
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from dynamictrf.graph.graph import Graph, Ids, Texts
+from dynamictrf.graph.names import (
+    STOP_WORDS,
+    KeyIndex,
+    NodeNames,
+    Word,
+    fold_all,
+    folded,
+    placed_words,
+    words,
+)
+from dynamictrf.graph.search import WordIndex, stems
+
+Fit = Literal["exact", "spelling", "plural", "partial", "typo"]
+
+STRONG = 1.0  # A mention of this strength is a name, whatever else the question names.
+_PENALTIES: dict[Fit, float] = {
+    "exact": 0.0,
+    "spelling": 0.25,
+    "plural": 0.2,
+    "partial": 0.75,
+    "typo": 0.8,
+}
+_ALIAS_KEYS = frozenset(
+    {"alias", "aliases", "aka", "also known as", "synonym", "synonyms", "altlabel", "alt label"}
+    | {"other names", "nickname", "abbreviation", "acronym", "id", "label", "name", "title"}
+)
+# Parts of a name that people leave out or say otherwise, and what they say in their place.
+_VARIANTS = ((r"\s*\([^()]*\)$", ""), (r"^(?i:the)[ _]", ""), ("&", " and "))
+_LONGEST_LOOSE = 12  # words
+_MOST_COMPARED = 3000
+_MOST_PARTIAL = 12
+_QUOTES = "\"'“”‘’`«»[]"
+_BEFORE_A_KIND = frozenset({"which", "what", "whose", "many", "each", "every", "any", "all"})
+_BREAKS = frozenset(",;?")
+_NOT_DIGITS = re.compile(r"\D+")
+_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A stretch of a question that may name a node. The offsets count characters."""
+
+    start: int
+    end: int
+    nodes: tuple[int, ...]  # several where the text cannot tell them apart
+    fit: Fit
+    strength: float  # how much it looks like a name, and not like ordinary words
+
+    def overlaps(self, other: "Mention") -> bool:
+        return self.start < other.end and other.start < self.end
+
+
+def relation_words(relation: str) -> list[str]:
+    """Split a relation's name into words, whether it is `born_in` or `bornIn`."""
+    return words(_CAMEL.sub(" ", relation))
+
+
+def subjects(mentions: Sequence[Mention]) -> list[Mention]:
+    """Choose the mentions that a question is about, in the order of its text.
+
+    They are the best, and those that are not much weaker. Of two that overlap only the stronger
+    is kept, unless they are equally good readings of the same words.
+    """
+    kept: list[Mention] = []
+    for mention in sorted(mentions, key=lambda mention: -mention.strength):
+        rivals = [other for other in kept if other.overlaps(mention)]
+        if rivals:
+            same = all((r.start, r.end) == (mention.start, mention.end) for r in rivals)
+            wanted = same and mention.strength > rivals[0].strength - 0.3
+        else:
+            best = kept[0].strength if kept else 0
+            least = max(min(STRONG, best - 0.1), min(0.55 * best, 2 * STRONG), 0.15)
+            wanted = mention.strength >= least
+        if wanted:
+            kept.append(mention)
+    return sorted(kept, key=lambda mention: mention.start)
+
+
+@dataclass(frozen=True, eq=False)
+class Spellings:
+    """Every name, alias and shortened name, without spaces and in Latin letters.
+
+    One typo leaves one half of a name as it was, so `halves` finds the names to compare with.
+    """
+
+    keys: Texts
+    nodes: Ids
+    whole: KeyIndex
+    halves: KeyIndex  # the two halves of key `n` are at `2n` and `2n + 1`
+
+    @classmethod
+    def of(cls, names: NodeNames, aliases: Sequence[tuple[str, int]]) -> Self:
+        """Index a graph's names, and further names for its nodes."""
+        array, others = names.names.array, list(aliases)
+        for pattern, said in _VARIANTS:
+            nodes = np.flatnonzero(pc.match_substring_regex(array, pattern))
+            changed = pc.replace_substring_regex(array.take(nodes), pattern, said)
+            others += zip(changed.to_pylist(), nodes.tolist(), strict=True)
+        keys = list(map(_compact, [*names.keys, *fold_all(Texts([name for name, _ in others]))]))
+        nodes = np.r_[np.arange(len(array)), [node for _, node in others]].astype(np.int32)
+        halves = (half for key in keys for half in _halves(key, [len(key)]))
+        return cls(Texts(keys), nodes, KeyIndex.of(keys), KeyIndex.of(halves))
+
+
+class Linker:
+    """Finds the mentions of a graph's nodes. Its indexes are built when they are first needed."""
+
+    def __init__(self, graph: Graph, aliases: Iterable[tuple[str, int]] = ()) -> None:
+        """`aliases` are further names for nodes, beside those in the nodes' attributes."""
+        self.graph, self.names = graph, NodeNames(graph.names)
+        self._aliases = list(aliases)
+        said = (word for relation in graph.relations for word in relation_words(relation))
+        self._relation_stems = frozenset(stem[:5] for stem in stems(said))
+
+    @cached_property
+    def spellings(self) -> Spellings:
+        return Spellings.of(self.names, [*self._aliases, *_attribute_aliases(self.graph)])
+
+    @cached_property
+    def name_words(self) -> WordIndex:
+        return WordIndex.of(self.names.keys)
+
+    def mentions(self, text: str, ordinary: Collection[str] = ()) -> list[Mention]:
+        """Return every way to read a stretch of the text as a name, the strongest first.
+
+        `ordinary` are words that such questions use outside names. Offsets refer to the text in
+        Unicode's NFC form.
+        """
+        text = unicodedata.normalize("NFC", text)
+        question = _Wording(text, ordinary, self._relation_stems, self.names)
+        for start, end, nodes in self.names.spans(question.said):
+            question.add(start, end, nodes, "exact")
+        self._add_loose(question)
+        self._add_partial(question)
+        return question.mentions()
+
+    def _add_loose(self, question: "_Wording") -> None:
+        """Add the runs of words that are a name but for spacing, number or a typo."""
+        said, index = list(map(_compact, question.said)), self.spellings
+        longest = min(self.names.longest + 2, _LONGEST_LOOSE)
+        runs = [
+            (start, end, "".join(said[start:end]))
+            for start in range(len(said))
+            for end in range(start + 1, min(len(said), start + longest) + 1)
+            if question.may_be_loose(start, end)
+        ]
+        forms = [(start, end, *form) for start, end, key in runs for form in _forms(key)]
+        for number, entries in index.whole.find(form[2] for form in forms):
+            start, end, _, fit = forms[number]
+            question.add(start, end, index.nodes[entries].tolist(), fit)
+
+        runs = [run for run in runs if len(run[2]) > 2 and question.may_be_mistyped(*run[:2])]
+        halves = (h for *_, key in runs for h in _halves(key, range(len(key) - 1, len(key) + 2)))
+        for number, found in index.halves.find(halves):
+            (start, end, key), entries = runs[number // 6], found[:_MOST_COMPARED] // 2
+            close = process.extract(
+                key,
+                index.keys.take(entries),
+                scorer=OSA.distance,
+                score_cutoff=1 + len(key) // 16,
+                limit=_MOST_PARTIAL,
+            )
+            for _, distance, at in close:
+                if distance:
+                    question.add(start, end, [int(index.nodes[entries[at]])], "typo")
+
+    def _add_partial(self, question: "_Wording") -> None:
+        """Add the runs of words that only a few names contain, such as a surname."""
+        for start, end in question.unexplained():
+            nodes = self.name_words.holding(stems(question.said[start:end]))
+            if 0 < len(nodes) <= _MOST_PARTIAL:
+                question.add(start, end, nodes.tolist(), "partial")
+
+
+class _Wording:
+    """One question's words, how much each looks like part of a name, and the mentions so far."""
+
+    def __init__(
+        self, text: str, ordinary: Collection[str], relations: Collection[str], names: NodeNames
+    ) -> None:
+        self._text, self._names = text, names
+        self._words = placed_words(text)
+        self.said = [word.text for word in self._words]
+        self._capitals = [self._is_capitalised(word) for word in self._words]
+        self._has_capitals = any(self._capitals)
+        self._worth = [
+            0.05
+            if word in STOP_WORDS
+            else 0.2
+            if word in ordinary or stem[:5] in relations
+            else 1 + 0.05 * min(len(word), 8)
+            for word, stem in zip(self.said, stems(self.said), strict=True)
+        ]
+        self._best = [0.0] * len(self.said)  # the strongest mention that covers each word
+        self._exact = [(0, 0)] * len(self.said)  # the longest exact name that covers each word
+        self._found: dict[tuple[int, int, tuple[int, ...]], Mention] = {}
+        self._seen: set[tuple[int, int, int]] = set()
+
+    def _is_capitalised(self, word: Word) -> bool:
+        """Tell whether it has a capital that the start of a sentence does not explain."""
+        written = self._text[word.start : word.end]
+        opens = self._text[max(0, word.start - 3) : word.start].strip()[-1:] in ".?!"
+        plain = written.islower() or written == "I" or (opens and written.istitle())
+        return written != written.lower() and not plain and not self._text.isupper()
+
+    def may_be_loose(self, start: int, end: int) -> bool:
+        """Tell whether a run has a word worth looking up, and is no piece of an exact name."""
+        first, last = self._exact[start]
+        inside = first <= start and end <= last and end - start < last - first
+        return not inside and (max(self._worth[start:end]) > 1 or any(self._capitals[start:end]))
+
+    def may_be_mistyped(self, start: int, end: int) -> bool:
+        return self._exact[start] != (start, end)
+
+    def unexplained(self) -> Iterator[tuple[int, int]]:
+        """Yield the runs of name-like words that no good mention covers, the longest first."""
+        has_subject = max(self._best, default=0) >= STRONG
+        free = [
+            worth > 1 and best < STRONG + capital and (capital or not has_subject)
+            for worth, best, capital in zip(self._worth, self._best, self._capitals, strict=True)
+        ]
+        for length in (3, 2, 1):
+            for start in range(len(free) - length + 1):
+                if all(free[start : start + length]):
+                    yield start, start + length
+
+    def add(self, start: int, end: int, nodes: Iterable[int], fit: Fit) -> None:
+        """Record that a run of words may name these nodes, unless a closer fit already does."""
+        new = [node for node in dict.fromkeys(nodes) if (start, end, node) not in self._seen]
+        if not new:
+            return
+        self._seen.update((start, end, node) for node in new)
+        first, last = self._words[start].start, self._words[end - 1].end
+        strength = max(
+            self._strength(start, end, name, fit) for name in self._names.names.take(new)
+        )
+        self._found[start, end, tuple(new)] = Mention(first, last, tuple(new), fit, strength)
+        for at in range(start, end):
+            self._best[at] = max(self._best[at], strength)
+            longer = end - start > self._exact[at][1] - self._exact[at][0]
+            if fit == "exact" and strength >= STRONG and longer:
+                self._exact[at] = start, end
+
+    def _strength(self, start: int, end: int, name: str, fit: Fit) -> float:
+        first, last = self._words[start].start, self._words[end - 1].end
+        written, capitals = self._text[first:last], self._capitals[start:end]
+        strength = sum(self._worth[start:end]) + 0.9 * any(capitals) + 0.1 * sum(capitals)
+        if first and self._text[first - 1] in _QUOTES and self._text[last : last + 1] in _QUOTES:
+            strength += 1.5
+        if written == name:
+            strength += 0.1 + 0.9 * (len(name) == 1 and name != "I" and self._stands_alone(end))
+        elif self._has_capitals and written.islower() and not name.islower():
+            strength -= 0.5
+        if (
+            end - start == 1
+            and start
+            and self.said[start - 1] in _BEFORE_A_KIND
+            and not capitals[0]
+        ):
+            strength -= 0.5  # "Which fish" asks for a fish, and is not about the node "fish".
+        if not _BREAKS.intersection(written) <= set(name):
+            strength /= 4  # "Risk, Finance" is two names, even where "Risk Finance" is a third.
+        return strength - _PENALTIES[fit]
+
+    def _stands_alone(self, end: int) -> bool:
+        """Tell a node called "a" from the article, which comes before a noun."""
+        return end == len(self.said) or self._worth[end] < 1
+
+    def mentions(self) -> list[Mention]:
+        return sorted(self._found.values(), key=lambda mention: (-mention.strength, mention.start))
+
+
+def _compact(key: str) -> str:
+    """Drop a folded name's spaces, and spell it in Latin letters."""
+    return (key if key.isascii() else folded(anyascii(key))).replace(" ", "")
+
+
+def _forms(key: str) -> Iterator[tuple[str, Fit]]:
+    """Yield a key, and what it would be in the other grammatical number."""
+    yield key, "spelling"
+    if len(key) > 3 and key[-1].isalpha():
+        endings = (("ies", "y"), ("es", ""), ("s", ""), ("men", "man"), ("y", "ies"), ("", "s"))
+        for ending, other in endings:
+            if key.endswith(ending):
+                yield key.removesuffix(ending) + other, "plural"
+
+
+def _halves(key: str, lengths: Iterable[int]) -> Iterator[str]:
+    """Yield the two halves that a name of each length would share with this key.
+
+    The middle letter is in neither, so that swapping two letters spoils only one. Both carry the
+    digits, since "Service 12" is no typo for "Service 13".
+    """
+    digits = "" if key.isalpha() else _NOT_DIGITS.sub("", key)
+    for length in lengths:
+        yield f"{length}<{key[: length // 2]}<{digits}"
+        yield f"{length}>{key[len(key) - (length - 1) // 2 :]}>{digits}"
+
+
+def _attribute_aliases(graph: Graph) -> Iterator[tuple[str, int]]:
+    """Yield the other names in the nodes' attributes. A number would be taken for any amount."""
+    for key, values in graph.attributes.items():
+        if folded(key) in _ALIAS_KEYS:
+            other = pc.not_equal(values.array, graph.names.array.cast(values.array.type))
+            listed = pc.split_pattern_regex(
+                pc.if_else(other, values.array, pa.scalar("")), "[;|\n]"
+            )
+            nodes = pc.list_parent_indices(listed).to_pylist()
+            for alias, node in zip(pc.list_flatten(listed).to_pylist(), nodes, strict=True):
+                if alias.strip() and not alias.strip().isdigit():
+                    yield alias, node

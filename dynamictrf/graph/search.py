@@ -1,0 +1,92 @@
+"""Searching a column of texts by their words, ranked with BM25."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Self
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from Stemmer import Stemmer
+
+from dynamictrf.graph.graph import Ids, Texts
+from dynamictrf.graph.names import STOP_WORDS, fold_all, hashed
+
+_SATURATION, _LENGTH_PENALTY = 1.2, 0.6  # BM25's k1 and b
+
+
+def stems(said: Iterable[str]) -> list[str]:
+    """Return the English stem of each folded word, so that "eats" and "eating" are equal."""
+    return list(Stemmer("english", 0).stemWords(list(said)))  # One cannot be shared by threads.
+
+
+def search_terms(said: Iterable[str]) -> list[str]:
+    """Return the distinct stems of the words that are worth searching for."""
+    return list(dict.fromkeys(stems(word for word in said if word not in STOP_WORDS)))
+
+
+@dataclass(frozen=True, eq=False)
+class WordIndex:
+    """For each stem, the texts that hold it. Stem `n` has the entries `starts[n]:starts[n + 1]`."""
+
+    terms: NDArray[np.uint64]  # the stems' hashes, sorted
+    starts: NDArray[np.int64]
+    texts: Ids
+    weights: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, texts: Texts) -> Self:
+        """Index a column."""
+        split = pc.split_pattern(fold_all(texts).array, " ")
+        coded = pc.dictionary_encode(pc.list_flatten(split))
+        terms, term_of = np.unique(hashed(stems(coded.dictionary.to_pylist())), return_inverse=True)
+        count = max(len(texts), 1)
+        pairs = term_of[np.asarray(coded.indices)] * count + pc.list_parent_indices(split)
+        pairs, repeats = np.unique(pairs, return_counts=True)
+        term, text = np.divmod(pairs, count)
+        holders = np.bincount(term, minlength=len(terms))
+        rarity = np.log1p((count - holders + 0.5) / (holders + 0.5))
+        lengths = np.asarray(pc.list_value_length(split), np.float32)
+        damping = 1 - _LENGTH_PENALTY + _LENGTH_PENALTY * lengths * count / max(lengths.sum(), 1)
+        gain = repeats * (_SATURATION + 1) / (repeats + _SATURATION * damping[text])
+        weights = (rarity[term] * gain).astype(np.float32)
+        return cls(terms, np.r_[0, holders.cumsum()], text.astype(np.int32), weights)
+
+    def holding(self, terms: Iterable[str]) -> Ids:
+        """Return the texts that hold every one of these stems."""
+        lists = sorted((self.texts[span] for span in self._spans(terms)), key=len)
+        return reduce(lambda few, many: few[is_among(few, many)], lists)
+
+    def search(self, terms: Iterable[str], most: int) -> tuple[Ids, NDArray[np.float64]]:
+        """Return the texts that fit these stems best, with their scores, the best first.
+
+        A stem that over 100 times `most` texts hold adds to scores, but brings in no text.
+        """
+        terms = list(terms)
+        rare = [self.texts[s] for s in self._spans(terms) if s.stop - s.start <= 100 * most]
+        texts = np.unique(np.concatenate([self.texts[:0], *rare]))
+        scores = self.scores(terms, texts)
+        best = np.argsort(-scores, kind="stable")[:most]
+        return texts[best], scores[best]
+
+    def scores(self, terms: Iterable[str], texts: Ids) -> NDArray[np.float64]:
+        """Return how well each of the given texts fits these stems."""
+        scores = np.zeros(len(texts))
+        for span in self._spans(terms):
+            if span.stop > span.start:
+                at = self.texts[span].searchsorted(texts).clip(max=span.stop - span.start - 1)
+                scores += np.where(self.texts[span][at] == texts, self.weights[span][at], 0)
+        return scores
+
+    def _spans(self, terms: Iterable[str]) -> list[slice]:
+        wanted = hashed(terms)
+        first, last = (self.terms.searchsorted(wanted, side) for side in ("left", "right"))
+        return list(map(slice, self.starts[first].tolist(), self.starts[last].tolist()))
+
+
+def is_among(items: Ids, ordered: Ids) -> NDArray[np.bool_]:
+    """Tell for each item whether a sorted array has it."""
+    if not len(ordered):
+        return np.zeros(len(items), bool)
+    return np.asarray(ordered.take(ordered.searchsorted(items), mode="clip") == items)
