@@ -21,13 +21,14 @@ def printable(text: str) -> str:
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
-    """`1 call`, `1,200 calls`."""
+    """Write a number with its noun, as in "1 call" and "1,200 calls"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def notice(text: str) -> None:
+    """Print a message for the user on stderr, and offer it to the flow run's log."""
     print(printable(text), file=sys.stderr, flush=True)
-    NOTICES.info(printable(text))
+    NOTICES.info(printable(text), stacklevel=2)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The expected errors, a missing extra among them. The command line prints no traceback."""
+"""The errors that the command line reports with a message and no traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -14,7 +14,7 @@ class ExpectedError(Exception):
 
 
 class UserError(ExpectedError):
-    """Bad input or set-up."""
+    """An input, a setting or the set-up is at fault."""
 
     exit_status = 2
 
@@ -34,7 +34,7 @@ class QuotaError(StoppedError):
 
 
 class StragglersError(StoppedError):
-    """All is bought but a few calls that keep failing. Later stages need not wait for them."""
+    """Only a few calls that keep failing are left, so later stages need not wait for them."""
 
 
 def unknown(kind: str, value: str, known: Iterable[str]) -> str:
@@ -46,10 +46,12 @@ def unknown(kind: str, value: str, known: Iterable[str]) -> str:
 
 
 def has_extra(extra: str) -> bool:
+    """Return whether the packages of an optional extra are installed."""
     return all(find_spec(module) for module in _MODULES[extra])
 
 
 def require_extra(extra: str, needed_by: str) -> None:
+    """Raise an error that says how to install the extra, unless it is installed."""
     if not has_extra(extra):
         raise UserError(
             f"{needed_by} needs the {extra!r} extra, which is not installed.\n"

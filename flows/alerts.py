@@ -24,6 +24,7 @@ from dynamictrf.settings import Experiment
 from dynamictrf.stages import versions
 from dynamictrf.stages.runs import Run
 from dynamictrf.stages.status import describe_spend
+from dynamictrf.tasks.privacy import concealed
 
 # The experiment's file as a shell word, where a command knows it.
 FILE = ContextVar("file", default="EXP.toml")
@@ -33,31 +34,38 @@ _SERVED = "served.json"
 
 
 def find_block(name: str) -> BlockDocument:
+    """Find the notification block that `NAME` or `TYPE/NAME` means, on the Prefect server."""
     kind, _, own_name = name.rpartition("/")
     documents: list[BlockDocument] = []
     with get_client(sync_client=True) as client:
         while page := client.read_block_documents(offset=len(documents), include_secrets=False):
             documents += page
-    able = {
+    notifiers = {
         f"{document.block_type.slug}/{document.name}": document
         for document in documents
         if document.block_type
         and document.block_schema
         and "notify" in document.block_schema.capabilities
     }
-    found = [slug for slug in able if slug == name or (not kind and able[slug].name == own_name)]
+    found = [
+        slug
+        for slug in notifiers
+        if slug == name or (not kind and notifiers[slug].name == own_name)
+    ]
     if len(found) > 1:
         raise UserError(f"alerts.block = {name!r} fits {' and '.join(found)}. Give one in full.")
     if not found:
         raise UserError(
             f"The Prefect server has no notification block named {name!r}. "
-            + (f"It has: {', '.join(able)}." if able else "It has none at all.")
+            + (f"It has: {', '.join(notifiers)}." if notifiers else "It has none at all.")
             + "\nCreate it under Blocks in the UI (dynamictrf serve), or change alerts.block."
         )
-    return able[found[0]]
+    return notifiers[found[0]]
 
 
 class Alerts:
+    """Sends the alerts of one flow run. Without an `[alerts]` table, it sends nothing."""
+
     def __init__(self, experiment: Experiment, flow: str) -> None:
         self._experiment, self._flow = experiment, flow
         # Read now: Prefect's runtime may ask a server that is gone later.
@@ -66,7 +74,7 @@ class Alerts:
 
     @cached_property
     def block(self) -> NotificationBlock | None:
-        """Once it is loaded, sending needs no Prefect server."""
+        """The notification block. Once it is loaded, sending needs no Prefect server."""
         if self._experiment.alerts is None:
             return None
         document = find_block(name := self._experiment.alerts.block)
@@ -82,26 +90,33 @@ class Alerts:
             ) from None
 
     def failed(self, error: BaseException) -> None:
-        next_step = f"To go on: {self._again()}"
+        """Report the error that ended this run."""
+        next_step = f"To go on: {self._resume_command()}"
         if isinstance(error, CapError):
             what = "stopped at its budget"
             deploy = f"dynamictrf deploy {FILE.get()} && " if self._deployment else ""
-            next_step = f"To go on, raise the cap, and then: {deploy}{self._again()}"
+            next_step = f"To go on, raise the cap, and then: {deploy}{self._resume_command()}"
         elif isinstance(error, QuotaError):
             what = "stopped at the provider's quota"
         else:
             what = "failed" if isinstance(error, Exception) else "crashed"
-        self._send(f"the {self._flow} {what}", describe_error(error), next_step)
+        self._send(f"the {self._flow} {what}", describe_error(concealed(error)), next_step)
 
     def killed(self, run: Run) -> None:
+        """Report an earlier run that was killed, and so could not report that itself."""
         cause = (
             f"The run {run.name} on {run.host} was killed, or its machine went down, after "
             f"{run.seen_at:%Y-%m-%d %H:%M} UTC."
         )
-        self._send(f"the last {run.flow} crashed", cause, f"This run goes on: {self._again()}")
+        self._send(
+            f"the last {run.flow} crashed", cause, f"This run goes on: {self._resume_command()}"
+        )
 
     def if_rejected(self, ws: Workspace, number: int) -> None:
-        """For a version that was just published. A pin is no rejection, and a router has one."""
+        """Report a new version that did not become current.
+
+        A version that a pin holds back is not rejected, and each router is reported only once.
+        """
         current = versions.read_current(ws)
         if not self._experiment.alerts or not current or current.pinned:
             return
@@ -114,15 +129,18 @@ class Alerts:
 
     @contextmanager
     def watching_the_model(self) -> Iterator[None]:
-        """The first look takes the cache's models as known. A later run tells what a killed
-        run, or a failed hook, could not."""
-        self._look_at_the_model(tell=False)
+        """Report it if the block's replies name a served model that has not answered before.
+
+        The first run takes the models in the cache as known. If a run is killed, or its alert
+        cannot be sent, the next run reports the change.
+        """
+        self._check_served_models(report=False)
         try:
             yield
         finally:
-            self._look_at_the_model(tell=True)
+            self._check_served_models(report=True)
 
-    def _look_at_the_model(self, *, tell: bool) -> None:
+    def _check_served_models(self, *, report: bool) -> None:
         if self._experiment.alerts is None:
             return
         # The list is by name, since a scheduled refresh starts a new cache each time.
@@ -132,30 +150,35 @@ class Alerts:
             lists: dict[str, list[str]] = {}
             with suppress(UserError):
                 lists = ws.records.read_json(_SERVED) or {}
-            if model.local or (not tell and model.name in lists):
+            if model.local or (not report and model.name in lists):
                 return
             firsts, known = ws.cache.index().served_models, lists.get(model.name, [])
             served = list(dict.fromkeys([*known, *sorted(firsts, key=firsts.__getitem__)]))
-            if tell and (new := served[max(1, len(known)) :]):
+            if report and (new := served[max(1, len(known)) :]):
                 cause = (
                     f"{model.name} was served by {served[-len(new) - 1]}, and now by "
                     f"{' and '.join(new)}. Cached replies are kept."
                 )
-                next_step = f"To ask afresh, set a new model.revision, and then: {self._afresh()}"
+                next_step = (
+                    f"To ask afresh, set a new model.revision, and then: {self._restart_command()}"
+                )
                 if not self._send("the served model changed", cause, next_step):
                     return
             ws.records.write_json(_SERVED, lists | {model.name: served})
 
-    def _again(self) -> str:
+    def _resume_command(self) -> str:
         if self._deployment:
             return f"prefect deployment run '{self._flow}/{self._deployment}'"
         return f"dynamictrf {'run' if self._flow == 'rebuild' else self._flow} {FILE.get()}"
 
-    def _afresh(self) -> str:
+    def _restart_command(self) -> str:
         return f"dynamictrf {'deploy' if self._deployment else 'run'} {FILE.get()}"
 
     def _send(self, what: str, cause: str, next_step: str) -> bool:
-        """One try, since a hook that failed may have delivered. It never raises."""
+        """Send one alert, and return whether that worked.
+
+        It is tried once, because a hook that reports a failure may have delivered it.
+        """
         if self._experiment.alerts is None:
             return False
         cause = cause if len(cause) <= _LONGEST_CAUSE else f"{cause[:_LONGEST_CAUSE]}..."
@@ -178,12 +201,14 @@ class Alerts:
 
 
 def describe_error(error: BaseException) -> str:
+    """Return an error's message, with its type if it is not one of ours."""
     if isinstance(error, ExpectedError | KeyboardInterrupt):
         return str(error)
     return f"{type(error).__name__}: {error}".rstrip(": ")
 
 
 def spend(experiment: Experiment) -> str:
+    """Say in a sentence what the experiment has spent."""
     try:
         return describe_spend(Workspace(experiment))
     except (ExpectedError, OSError):

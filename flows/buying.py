@@ -34,7 +34,8 @@ from dynamictrf.settings import Experiment
 from dynamictrf.settings.operations import Cluster
 from dynamictrf.stages.status import describe_spend, failure_table
 from dynamictrf.storage.lock import Lock
-from dynamictrf.tasks.artifacts import LiveProgress, show_markdown, show_picture, show_table
+from dynamictrf.tasks.artifacts import LiveProgress, show_failures, show_picture, show_text
+from dynamictrf.tasks.privacy import revealed
 from dynamictrf.tasks.shards import ShardWork, block_key, buy_on_worker, run_shard
 
 _BAR_EVERY_S, _UI_EVERY_S = 1.0, 5.0
@@ -181,7 +182,7 @@ def _fan_out(purchase: Purchase, workers: Workers, tick: Callable[[], None]) -> 
 
 def _error_of(future: PrefectFuture[Any], shard: Shard) -> object:
     try:
-        return future.result(raise_on_failure=False)
+        return revealed(future.result(raise_on_failure=False))
     except Exception as error:  # The cluster lost the task. The next wave has its calls again.
         notice(f"The shard {shard.name} was lost with its worker ({type(error).__name__}).")
         return None
@@ -224,7 +225,7 @@ class Monitor:
         self._live.update(self._done / calls, text)
         picture = self._sample and self._sample.prompt.picture
         if self._sample and picture and (png := self._ws.store.pictures.get(picture.identity)):
-            caption = f"A {self._sample.task} question as `{self._sample.trf}`."
+            caption = f"A {self._sample.task} question as {self._sample.trf}."
             self._sample = None
             with suppress(Exception):
                 show_picture(self._ws.experiment.name, f"{self._stage}-picture", png, caption)
@@ -233,10 +234,9 @@ class Monitor:
     def _conclude(self) -> None:
         name = self._ws.experiment.name
         self._update_bar()
-        show_markdown(name, f"{self._stage}-spend", self._update_ui())
+        show_text(name, f"{self._stage}-spend", self._update_ui())
         accounts = self._ws.ledger.accounts().values()
         failures = [f for a in accounts for f in a.failures if f.at >= self._began]
         missing = calls_of(self._ws.missing(self._purchase.missing) if failures else [])
         if failures := [f for f in failures if (f.request, f.sample) in missing]:
-            table = failure_table(failures)
-            show_table(name, f"{self._stage}-failures", table, "Calls that were given up.")
+            show_failures(name, f"{self._stage}-failures", failure_table(failures))

@@ -1,11 +1,9 @@
 """The evaluation: ask the held-out questions, score every method, and write the report."""
 
-from prefect import flow
-
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import StoppedError
 from dynamictrf.flows.buying import buy
-from dynamictrf.flows.runs import recorded, run_name
+from dynamictrf.flows.runs import experiment_flow, recorded
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.checks import check_reasoner
 from dynamictrf.stages.evaluating import Calls
@@ -15,7 +13,7 @@ from dynamictrf.tasks.stages import Evaluated, score
 _ROUNDS = ("evaluate", "follow-up")
 
 
-@flow(name="evaluate", flow_run_name=run_name)
+@experiment_flow
 def evaluate(experiment: Experiment) -> Evaluated:
     """If calls are left unbought, report on the others and then fail."""
     ws = Workspace(experiment)

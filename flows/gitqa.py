@@ -16,18 +16,22 @@ from dynamictrf.gita.evaluation import PartlyScoredError, plan_model_tests
 from dynamictrf.gita.settings import Build, Finetune, Scope
 from dynamictrf.settings import Experiment
 from dynamictrf.tasks.gitqa import draw, score, train_adapter, write_samples
+from dynamictrf.tasks.privacy import private_run
 from dynamictrf.tasks.shards import block_key
 
 
 def _named_after(step: str) -> str:
-    """The dataset's or the adapter's folder."""
+    """Name the flow run after the dataset's or the adapter's folder."""
     given = flow_run.parameters
     return name_for(Path(given.get("data") or dict(given["settings"])["out"]).name, step)
 
 
 @flow(name="gitqa-build", flow_run_name=lambda: _named_after("build"))
 def build(settings: Build) -> pd.DataFrame:
-    """Returns the counts of samples. One task's failed pictures do not hold up the others'."""
+    """Build the dataset, and return its counts of samples.
+
+    One task's failed pictures do not hold up those of the others.
+    """
     wording = Path(settings.prompts) if settings.prompts else None
     questions = building.chosen_questions(settings)
     dataset = building.start(questions, Path(settings.out), settings.subset, wording)
@@ -44,20 +48,24 @@ def build(settings: Build) -> pd.DataFrame:
 
 @flow(name="gitqa-finetune", flow_run_name=lambda: _named_after("finetune"))
 def finetune(settings: Finetune) -> str:
-    """Returns the adapter's folder."""
+    """Train an adapter on the dataset, and return the adapter's folder."""
     train_adapter(settings)
     return settings.out
 
 
 @flow(name="gitqa-evaluate", flow_run_name=lambda: _named_after("evaluate"))
 def evaluate(data: Path, experiments: list[Experiment], scope: Scope) -> pd.DataFrame:
-    """A row for each model, modality and sample. With calls left, scores the rest and fails."""
+    """Score each model on the test split, and return a row for each model, modality and sample.
+
+    If calls are left unanswered, it scores the others and raises `PartlyScoredError`.
+    """
     model_tests = plan_model_tests(Dataset.open(data), experiments, scope, block_key)
     stops = []
     for model_test in model_tests:
         model_test.lend_pictures()
         try:
-            buy(model_test.workspace, model_test.requests, "gitqa")
+            with private_run(False):  # GITQA has only built-in tasks, on numbered nodes.
+                buy(model_test.workspace, model_test.requests, "gitqa")
         except StoppedError as error:
             stops.append(f"{model_test.workspace.experiment.name}: {error}")
     # Unquoted, Prefect would search every request for futures.

@@ -1,4 +1,7 @@
-"""Running a stage on its own work pool. A tag never places a task, but a deployment does."""
+"""Running a stage on another work pool, through the stage's own deployment.
+
+Prefect places flow runs on pools, and cannot place a single task.
+"""
 
 import time
 from contextlib import suppress
@@ -17,15 +20,17 @@ from dynamictrf.console import notice
 from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.flows.runs import HANDED_OFF, STOP_LABEL, STOPS, name_for
 from dynamictrf.settings import Experiment
+from dynamictrf.stages.runs import read_runs
 from dynamictrf.storage.lock import heartbeats
 from dynamictrf.storage.store import Store
-from dynamictrf.tasks.artifacts import show_markdown
+from dynamictrf.tasks.artifacts import show_text
+from dynamictrf.tasks.privacy import PublicError
 
 _POLL_S, _SILENCE_S = 2.0, 120.0
 
 
 def hand_off(stage: Flow[..., Any], experiment: Experiment) -> None:
-    """Return once the stage has completed. Raise if it ends in any other way."""
+    """Run a stage's deployment and wait for it. Raise if the run does not complete."""
     name = f"{stage.name}/{deployment.name}"
     parameters = {"experiment": experiment.model_dump(mode="json")}
     try:
@@ -47,12 +52,16 @@ def hand_off(stage: Flow[..., Any], experiment: Experiment) -> None:
                 _cancel(client, client.read_flow_run(child.id))
             raise
     if child.state and not child.state.is_completed():
-        message = child.state.message or ""
-        kind = STOPS.get(str(child.labels.get(STOP_LABEL)), StoppedError)
-        raise kind(f"The {stage.name} run {child.name} ended {child.state.name}. {message}")
+        ended = f"The {stage.name} run {child.name} ended {child.state.name}."
+        runs = read_runs(Store(experiment.store).records(experiment.name))
+        if record := next((run for run in runs if run.flow_run_id == str(child.id)), None):
+            kind = STOPS.get(str(child.labels.get(STOP_LABEL)), StoppedError)
+            raise kind(f"{ended} {record.message}")
+        raise PublicError(f"{ended} {child.state.message or ''}")
 
 
 def _wait(client: SyncPrefectClient, child: FlowRun, stage: str, experiment: Experiment) -> FlowRun:
+    """Return the run once it has ended. Mark it as crashed if its heartbeat stops."""
     child = _wait_for_start(client, child, stage, experiment)
     # Prefect leaves a killed worker's run Running for ever, so listen to the stage's own lock.
     lock = Store(experiment.store).records(experiment.name) / "locks" / stage
@@ -70,13 +79,14 @@ def _wait(client: SyncPrefectClient, child: FlowRun, stage: str, experiment: Exp
                 message="It fell silent, so its worker is gone. Retry to resume."
             )
             client.set_flow_run_state(child.id, crash, force=True)
-        child = _look_again(client, child)
+        child = _poll(client, child)
     return child
 
 
 def _wait_for_start(
     client: SyncPrefectClient, child: FlowRun, stage: str, experiment: Experiment
 ) -> FlowRun:
+    """Return the run once a worker has started it. Give up after `pools.wait_s`."""
     deadline, told = time.monotonic() + experiment.pools.wait_s, False
     while child.state is None or child.state.is_scheduled() or child.state.is_pending():
         pool = child.work_pool_name or ""
@@ -87,18 +97,18 @@ def _wait_for_start(
                 f"has none up. Start one with: prefect worker start --pool {pool}"
             )
             notice(message)
-            show_markdown(experiment.name, "waiting", message)
+            show_text(experiment.name, "waiting", message)
         if time.monotonic() > deadline:
-            raise StoppedError(
+            raise PublicError(
                 f"The {stage} run {child.name} had no worker in the pool {pool} for "
                 f"pools.wait_s = {experiment.pools.wait_s:g}. Start one, then Retry."
             )
-        child = _look_again(client, child)
+        child = _poll(client, child)
     return child
 
 
-def _look_again(client: SyncPrefectClient, child: FlowRun) -> FlowRun:
-    """The stage goes on while the server is away, so one failed look must not cancel it."""
+def _poll(client: SyncPrefectClient, child: FlowRun) -> FlowRun:
+    """Wait, and read the run again. The stage goes on while the server is away, so we do too."""
     time.sleep(_POLL_S)
     with suppress(httpx.HTTPError):
         return client.read_flow_run(child.id)
@@ -106,7 +116,7 @@ def _look_again(client: SyncPrefectClient, child: FlowRun) -> FlowRun:
 
 
 def _has_worker(client: SyncPrefectClient, pool: str) -> bool:
-    """Push and managed pools need none."""
+    """Return whether a pool has a worker online. Push and managed pools need none."""
     found = client.read_work_pool(pool)
     if found.is_push_pool or found.is_managed_pool:
         return True

@@ -2,8 +2,6 @@
 
 from collections.abc import Collection, Sequence
 
-from prefect import flow
-
 from dynamictrf.engine.purchase import only_stragglers_left, require_a_cap
 from dynamictrf.engine.requests import Request, count_calls, place_questions
 from dynamictrf.engine.workspace import Workspace
@@ -16,7 +14,7 @@ from dynamictrf.errors import (
     unknown,
 )
 from dynamictrf.flows.buying import buy
-from dynamictrf.flows.runs import recorded, run_name
+from dynamictrf.flows.runs import experiment_flow, recorded
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.checks import check_reasoner
 from dynamictrf.stages.planning import AdaptivePlan
@@ -26,7 +24,7 @@ from dynamictrf.tasks.shards import block_key
 from dynamictrf.tasks.stages import label_preferences, plan_round
 
 
-@flow(name="probe", flow_run_name=run_name)
+@experiment_flow
 def probe(experiment: Experiment, shards: list[str] | None = None) -> None:
     """Ask the calls that are missing, in all shards or in those named."""
     ws = Workspace(experiment)

@@ -1,10 +1,9 @@
-"""The whole DAG."""
+"""The flow that runs every stage: probe, train and evaluate."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from prefect import flow
 from prefect.runtime import flow_run
 
 from dynamictrf.engine.workspace import Workspace, finish_scheduled_probe, start_scheduled_run
@@ -12,14 +11,15 @@ from dynamictrf.errors import CapError, StragglersError
 from dynamictrf.flows.evaluate import evaluate
 from dynamictrf.flows.hand_off import hand_off
 from dynamictrf.flows.probe import probe
-from dynamictrf.flows.runs import is_deployed, recorded, run_name
+from dynamictrf.flows.runs import experiment_flow, is_deployed, recorded
 from dynamictrf.flows.train import train
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.checks import check_run
+from dynamictrf.tasks.privacy import revealed
 from dynamictrf.tasks.shards import block_key
 
 
-@flow(name="rebuild", flow_run_name=run_name)
+@experiment_flow
 def rebuild(experiment: Experiment) -> None:
     """Probe, train and evaluate. Under its deployment, each stage runs on its own pool."""
     deployed = is_deployed()
@@ -39,6 +39,7 @@ def rebuild(experiment: Experiment) -> None:
 
 
 def _on_schedule(ws: Workspace, experiment: Experiment) -> None:
+    """Run the stages under the caps that the schedule gives this one run."""
     due, run_id = flow_run.scheduled_start_time, str(flow_run.id)
     capped = start_scheduled_run(experiment, ws.records, ws.spent(), run_id, due)
     try:
@@ -47,12 +48,13 @@ def _on_schedule(ws: Workspace, experiment: Experiment) -> None:
         if capped.model == experiment.model:
             raise
         raise CapError(
-            f"{error}\nThis run's cap was the one under [schedule], on top of what earlier runs "
-            "had spent. The next run goes on from here."
+            f"{revealed(error)}\nThis run's cap was the one under [schedule], on top of what "
+            "earlier runs had spent. The next run goes on from here."
         ) from None
 
 
 def _on_their_pools(experiment: Experiment) -> None:
+    """Run each stage on its work pool."""
     ws = Workspace(experiment)
     check_run(ws, block_key(experiment.model), deployed=True)
     # Unless it needs a GPU, the probe is in this run, whose page then has the shards and Retry.

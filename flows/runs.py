@@ -1,12 +1,14 @@
-"""What goes around each of an experiment's flows: its name, its record and its alerts."""
+"""What surrounds each of an experiment's flows: its name, its record in the store, its alerts."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from datetime import UTC, datetime
+from typing import Any, ParamSpec, TypeVar
 from uuid import UUID
 
+from prefect import Flow
 from prefect.client.orchestration import get_client
 from prefect.exceptions import TerminationSignal
 from prefect.runtime import deployment, flow_run
@@ -15,9 +17,14 @@ from dynamictrf.console import notice
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import CapError, QuotaError, StoppedError, StragglersError, UserError
 from dynamictrf.flows.alerts import Alerts, describe_error, spend
+from dynamictrf.flows.parameters import require_deployed_cap
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.runs import BEAT_S, Outcome, Run, close_killed_runs
 from dynamictrf.storage.folder import Folder
+from dynamictrf.tasks.privacy import concealing_errors, private_run, reads_users_files, revealed
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 HANDED_OFF = "rebuild-stage"  # the tag of a run that a rebuild waits for
 SPENT_LABEL = "dynamictrf.spent"
@@ -33,17 +40,36 @@ class ServerLost(KeyboardInterrupt):
     """The command's own Prefect server stays down. As at Ctrl-C, calls in flight are saved."""
 
 
+class _ExperimentFlow(Flow[P, R]):
+    """A flow whose caller gets the full error, where Prefect has recorded only its summary."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().__call__(*args, **kwargs)
+        except Exception as error:
+            # Prefect would record the full error as that of a calling flow.
+            if (full := revealed(error)) is error or flow_run.id:
+                raise
+        raise full
+
+
+def experiment_flow(function: Callable[P, R]) -> Flow[P, R]:
+    """Make a flow of a function whose first parameter is `experiment`."""
+    return _ExperimentFlow(function, name=function.__name__, flow_run_name=_run_name)
+
+
 def is_deployed() -> bool:
-    """Whether this very flow run came from a deployment, and not a user's flow around it."""
+    """Return whether this flow run came from a deployment, and is not a user's subflow."""
     return deployment.id is not None and flow_run.parent_flow_run_id is None
 
 
 def name_for(experiment: str, flow: str) -> str:
+    """Return the name for a flow run that starts now, such as acme-probe-20270104-0300."""
     return f"{experiment}-{flow}-{datetime.now(UTC):%Y%m%d-%H%M}"
 
 
-def run_name() -> str:
-    """For a flow's `flow_run_name`. A Retry, and a stage that was handed off, keep theirs."""
+def _run_name() -> str:
+    """Name the current flow run. A Retry, and a stage that was handed off, keep their names."""
     given = flow_run.parameters["experiment"]
     experiment = given["name"] if isinstance(given, dict) else given.name
     name, flow = str(flow_run.name), str(flow_run.flow_name)
@@ -52,59 +78,78 @@ def run_name() -> str:
 
 @contextmanager
 def recorded(experiment: Experiment, flow: str) -> Iterator[None]:
-    """A stage of a rebuild leaves the record and the alerts to it, so that each event has one."""
+    """Run a flow's body: check its parameters, record it, send its alerts and conceal its errors.
+
+    A stage of a rebuild leaves the alerts to the rebuild, so that each event is reported once.
+    """
     if _IN_A_RUN.get():
-        yield
+        with concealing_errors():
+            yield
         return
+    require_deployed_cap(experiment, flow)
+    watch = _handed_off_run if HANDED_OFF in flow_run.tags else _outermost_run
     token = _IN_A_RUN.set(True)
     try:
-        with _labelling_stops() if HANDED_OFF in flow_run.tags else _own_run(experiment, flow):
+        with (
+            private_run(reads_users_files(experiment)),
+            concealing_errors(),
+            watch(experiment, flow),
+        ):
             yield
     finally:
         _IN_A_RUN.reset(token)
 
 
 @contextmanager
-def _labelling_stops() -> Iterator[None]:
+def _handed_off_run(experiment: Experiment, flow: str) -> Iterator[None]:
+    """Leave a stage's error for the rebuild: its kind on the flow run, its text in the store."""
+    run = Run(flow=flow, name=str(flow_run.name), deployed=True, flow_run_id=flow_run.id)
     try:
         yield
-    except StoppedError as error:
-        _label(STOP_LABEL, next((n for n, kind in STOPS.items() if isinstance(error, kind)), ""))
+    except Exception as error:
+        if isinstance(error, StoppedError):
+            kinds = (name for name, kind in STOPS.items() if isinstance(error, kind))
+            _label(STOP_LABEL, next(kinds, ""))
+        run.outcome, run.message = _outcome(error), describe_error(revealed(error))
+        with suppress(UserError):
+            run.beat(Workspace(experiment).records)
         raise
 
 
 @contextmanager
-def _own_run(experiment: Experiment, flow: str) -> Iterator[None]:
-    alerts, watched = Alerts(experiment, flow), flow == "rebuild" and is_deployed()
-    run = Run(flow=flow, name=str(flow_run.name), deployed=watched)
-    records, hook = None, None
+def _outermost_run(experiment: Experiment, flow: str) -> Iterator[None]:
+    """Keep the run's record in the store up to date, and send its alerts."""
+    alerts, watched_by_server = Alerts(experiment, flow), flow == "rebuild" and is_deployed()
+    run = Run(flow=flow, name=str(flow_run.name), deployed=watched_by_server)
+    records, block = None, None
     try:
-        hook, fault = _hook(alerts)
+        block, block_error = _load_block(alerts)
         ws = Workspace(experiment)
         ws.begin()
         records = ws.records
-        if fault and not watched:
-            raise fault
-        if fault:  # Stopping would lose the rebuild, and nobody would hear of that either.
-            notice(f"This run can send no alert. {fault}")
+        if block_error and not watched_by_server:
+            raise block_error
+        if block_error:  # Stopping would lose the rebuild, and nobody would hear of that either.
+            notice(f"This run can send no alert. {block_error}")
         for killed in close_killed_runs(records):
-            if not killed.deployed:  # The server has told of those.
+            if not killed.deployed:  # The server has reported those.
                 alerts.killed(killed)
-        with _beating(run, records, experiment), alerts.watching_the_model():
+        with _heartbeat(run, records, experiment), alerts.watching_the_model():
             yield
         run.outcome = "completed"
     except BaseException as error:
         run.outcome = _outcome(error)
-        run.message = "" if run.outcome == "interrupted" else describe_error(error)
-        if hook and run.outcome != "interrupted" and not (watched and run.outcome == "crashed"):
-            alerts.failed(error)
+        if run.outcome != "interrupted":
+            run.message = describe_error(revealed(error))
+            if block and not (watched_by_server and run.outcome == "crashed"):
+                alerts.failed(error)
         raise
     finally:
         if records:
             run.beat(records)
 
 
-def _hook(alerts: Alerts) -> tuple[object, UserError | None]:
+def _load_block(alerts: Alerts) -> tuple[object, UserError | None]:
     try:
         return alerts.block, None
     except UserError as error:
@@ -120,27 +165,30 @@ def _outcome(error: BaseException) -> Outcome:
 
 
 @contextmanager
-def _beating(run: Run, records: Folder, experiment: Experiment) -> Iterator[None]:
-    """The spend goes on the flow run too, where the server finds it for a crash's alert."""
+def _heartbeat(run: Run, records: Folder, experiment: Experiment) -> Iterator[None]:
+    """Save the run's record at intervals, to show that it is alive.
+
+    A deployed run also puts its spend on the flow run, where the server finds it after a crash.
+    """
     done = threading.Event()
 
     def beat() -> None:
-        told = None
+        labelled = None
         while True:
-            if run.deployed and experiment.alerts and (spent := spend(experiment)) != told:
-                _label(SPENT_LABEL, told := spent)
+            if run.deployed and experiment.alerts and (spent := spend(experiment)) != labelled:
+                _label(SPENT_LABEL, labelled := spent)
             if done.wait(BEAT_S):
                 return
             run.beat(records)
 
     run.beat(records)
-    heart = threading.Thread(target=copy_context().run, args=[beat], daemon=True)
-    heart.start()
+    thread = threading.Thread(target=copy_context().run, args=[beat], daemon=True)
+    thread.start()
     try:
         yield
     finally:
         done.set()
-        heart.join(5)
+        thread.join(5)
 
 
 def _label(name: str, value: str) -> None:

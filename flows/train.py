@@ -1,16 +1,14 @@
 """Training: from the probe's replies to a published version."""
 
-from prefect import flow
-
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.flows.alerts import Alerts
-from dynamictrf.flows.runs import recorded, run_name
+from dynamictrf.flows.runs import experiment_flow, recorded
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.versions import version_numbers
 from dynamictrf.tasks.stages import publish_version, train_router
 
 
-@flow(name="train", flow_run_name=run_name)
+@experiment_flow
 def train(experiment: Experiment) -> int:
     """Train on the replies in hand, and return the number of the version that holds them."""
     with recorded(experiment, "train"):

@@ -15,6 +15,7 @@ from dynamictrf.settings import Experiment
 from dynamictrf.settings.model import Model
 from dynamictrf.storage.lock import LockWatcher
 from dynamictrf.storage.store import Store
+from dynamictrf.tasks.privacy import concealing_errors
 
 
 def block_key(model: Model) -> str | None:
@@ -41,6 +42,7 @@ class ShardWork:
 
 # The engine retries and the store caches, call by call, so the task does neither.
 @task(name="shard", task_run_name="{work.name}", cache_policy=NO_CACHE, persist_result=False)
+@concealing_errors()
 def run_shard(work: ShardWork) -> None:
     work.run()
 

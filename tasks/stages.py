@@ -1,4 +1,4 @@
-"""The stages' own steps: labelling, training, publishing and scoring."""
+"""The steps between purchases, as Prefect tasks: plan, label, train, publish and score."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,13 +18,16 @@ from dynamictrf.stages.probing import (
     training_outcomes,
 )
 from dynamictrf.stages.results import report_location
-from dynamictrf.tasks.artifacts import show_markdown, show_table
+from dynamictrf.tasks.artifacts import show_markdown, show_table, show_text
+from dynamictrf.tasks.privacy import concealing_errors
 
 _SHOWN = ["set", "task", "method", "questions", "accuracy", "tokens", "gre", "gre_low", "gre_high"]
 
 
 @task(name="plan", task_run_name="plan-after-{last}", cache_policy=NO_CACHE)
+@concealing_errors()
 def plan_round(experiment: str, plan: AdaptivePlan, last: str) -> None:
+    """Choose the adaptive plan's next round. `last` names the round before it."""
     found = plan.advance()
     summary = describe_progress(found, running=True)
     notice(summary)
@@ -33,7 +36,9 @@ def plan_round(experiment: str, plan: AdaptivePlan, last: str) -> None:
 
 
 @task(name="preferences", task_run_name="preferences", cache_policy=NO_CACHE)
+@concealing_errors()
 def label_preferences(ws: Workspace) -> None:
+    """Store the TRFs that each probe question prefers, and show their shares by task."""
     outcomes = probe_outcomes(ws)
     labelled = preferences(ws, outcomes)
     ws.records.write("preferences.parquet", labelled.to_parquet(index=False))
@@ -46,29 +51,37 @@ def label_preferences(ws: Workspace) -> None:
 
 
 @task(name="train-router", task_run_name="train-router", tags=["gpu"], cache_policy=NO_CACHE)
+@concealing_errors()
 def train_router(ws: Workspace) -> dict[str, Any]:
+    """Train the routers on the probe's replies."""
     return training.train(ws, training_outcomes(ws))
 
 
 @task(name="publish", task_run_name="publish", cache_policy=NO_CACHE)
+@concealing_errors()
 def publish_version(ws: Workspace, routers: dict[str, Any]) -> int:
+    """Publish the routers as a version, and return its number."""
     outcomes = probe_outcomes(ws)
     manifest = training.publish(ws, outcomes, training_outcomes(ws, outcomes), routers)
     lines = training.describe(manifest)
     notice("\n".join(lines))
-    show_markdown(ws.experiment.name, "version", "\n\n".join(lines))
+    show_text(ws.experiment.name, "version", *lines)
     return int(manifest["version"])
 
 
 @dataclass(frozen=True)
 class Evaluated:
+    """What the evaluate flow returns."""
+
     verdict: str
     warnings: list[str]
     report: str  # A path, or an s3:// URL.
 
 
 @task(name="score", task_run_name="score", cache_policy=NO_CACHE)
+@concealing_errors()
 def score(calls: Calls) -> Evaluated:
+    """Score every method on the evaluation's replies, and write the report."""
     from dynamictrf.evaluation.page import markdown_summary
     from dynamictrf.stages.reporting import write_report
 

@@ -26,11 +26,12 @@ def _now() -> datetime:
 
 
 class Run(BaseModel):
-    """`outcome` is None until the run ends, and stays so if it is killed."""
+    """The record of one flow run. `outcome` is None until it ends, and stays so if it is killed."""
 
     flow: str
     name: str
     deployed: bool
+    flow_run_id: str | None = None  # of a failed stage, for the rebuild that waits for it
     id: str = Field(default_factory=lambda: f"{_now():%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:8]}")
     host: str = Field(default_factory=socket.gethostname)
     process: dict[str, Any] = Field(default_factory=this_process)
@@ -41,12 +42,14 @@ class Run(BaseModel):
 
     @property
     def active(self) -> bool:
+        """Whether it is still going. On another machine, only its heartbeat tells."""
         if self.outcome:
             return False
         running = is_running(self.process)
         return _now() - self.seen_at < _SILENCE if running is None else running
 
     def beat(self, records: Folder) -> None:
+        """Save the record with the present time, as a sign of life."""
         self.seen_at = _now()
         self.save(records)
 
@@ -56,7 +59,7 @@ class Run(BaseModel):
 
 
 def read_runs(records: Folder) -> list[Run]:
-    """The oldest first. A damaged record is named, and removed: a live run writes it again."""
+    """Read the records, oldest first. A damaged one is removed: a live run writes it again."""
     folder, runs = records / "runs", []
     names = sorted(filter(_RECORD.fullmatch, folder.names()))
     for name, data in zip(names, folder.each(folder.read, names), strict=True):
@@ -70,7 +73,7 @@ def read_runs(records: Folder) -> list[Run]:
 
 
 def close_killed_runs(records: Folder) -> list[Run]:
-    """Give an outcome to the runs that could not, and return them. Forget the oldest runs."""
+    """Mark the runs that were killed as crashed, and return them. Delete the oldest records."""
     runs = read_runs(records)
     killed = [run for run in runs if not run.outcome and not run.active]
     for run in killed:
@@ -83,6 +86,7 @@ def close_killed_runs(records: Folder) -> list[Run]:
 
 
 def run_status(records: Folder) -> dict[str, Any]:
+    """Return the active run and the last one that ended, as `status --json` prints them."""
     runs = [(run, run.active) for run in read_runs(records)]
     active = next((run for run, going in runs if going), None)
     last = max((run for run, going in runs if not going), key=lambda r: r.seen_at, default=None)
@@ -105,6 +109,8 @@ def run_status(records: Folder) -> dict[str, Any]:
 
 
 def describe_runs(found: dict[str, Any]) -> list[str]:
+    """Put what `run_status` found into lines of text."""
+
     def shown(time: str) -> str:
         return f"{datetime.fromisoformat(time):%Y-%m-%d %H:%M} UTC"
 
@@ -117,6 +123,5 @@ def describe_runs(found: dict[str, Any]) -> list[str]:
     if run := found["last_run"]:
         outcome = "was interrupted" if run["outcome"] == "interrupted" else run["outcome"]
         when = f"at {shown(run['ended_at'])}, after {timedelta(seconds=run['seconds'])}"
-        cause = run["message"].splitlines()[:2]
-        lines.append(" ".join([f"Last run: {run['name']} {outcome} {when}.", *cause]))
+        lines.append(f"Last run: {run['name']} {outcome} {when}. {run['message']}".rstrip())
     return lines

@@ -1,0 +1,94 @@
+"""Users' names and pictures stay out of Prefect's database and out of alerts."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+from prefect import flow
+
+from dynamictrf import StoppedError, UserError
+from dynamictrf.cli.prefect_server import wait_for_records
+from dynamictrf.deployments.server import prefect_home
+from dynamictrf.flows.probe import probe
+from tests.support.hook import serving_hook
+from tests.support.prefect_records import artifacts, latest_run
+from tests.support.provider import Answer
+from tests.support.provider_errors import Http
+
+LABEL = "![t](t.png)"
+
+
+@pytest.fixture
+def hook(prefect):
+    with serving_hook() as hook:
+        yield hook.save()
+
+
+@pytest.fixture
+def clinic(study, hook):
+    """Own questions about a graph in which every name holds "Zyx"."""
+    folder = study.file.parent
+    edges = [f"Ann Zyx{n},treated for Zyx,Gout Zyx{n}" for n in range(10)]
+    rows = [f"{LABEL},What is Ann Zyx{n} treated for?,Gout Zyx{n}" for n in range(10)]
+    (folder / "kg.csv").write_text("\n".join(["head,relation,tail", *edges]))
+    (folder / "q.csv").write_text("\n".join(["task,question,answer", *rows]))
+    study.set(probe=None, evaluation=None)
+    questions = {"file": "q.csv", "graph": "kg.csv"}
+    return study.set(
+        name="clinic",
+        probe={"questions": questions, "trfs": ["dot", "triples"], "k": 1},
+        model={"max_attempts": 1},
+        alerts={"block": hook.block},
+    )
+
+
+def tables_with(text):
+    wait_for_records(patience_s=20)
+    with closing(sqlite3.connect(prefect_home() / "prefect.db")) as db:
+        tables = [
+            name for (name,) in db.execute("select name from sqlite_master where type='table'")
+        ]
+        return [t for t in tables if text in str(db.execute(f'select * from "{t}"').fetchall())]
+
+
+def test_a_whole_run_shows_no_name_and_no_picture_and_escapes_labels(clinic, provider, cli):
+    provider.responder = lambda call: Answer("Gout Zyx1", 4)
+    ran = cli("run", clinic.file)
+    assert ran.status == 0, ran.err
+    assert tables_with("Zyx") == []
+    flows = ("rebuild", "train", "evaluate")
+    shown = {k: v for flow in flows for k, v in artifacts(latest_run(flow, "clinic")).items()}
+    assert "base64" not in str(shown) and "clinic-probe-spend" in shown
+    assert not any(LABEL in shown[f"clinic-{name}"] for name in ("version", "verdict"))
+
+
+@pytest.mark.parametrize("words", ["Invalid input", "Incorrect API key provided, invalid_api_key"])
+def test_a_providers_error_that_quotes_its_input_reaches_only_the_user(
+    clinic, provider, cli, hook, words
+):
+    provider.fault = lambda call: Http(400, {"error": {"message": f"{words}: Ann Zyx3"}})
+    ran = cli("probe", clinic.set(probe={"trfs": ["triples"]}).file)
+    assert ran.status and "Ann Zyx3" in ran.err
+    assert "Ann Zyx3" in cli("status", clinic.file).out
+    assert tables_with("Zyx") == []
+    (alert,) = hook.messages
+    assert "HTTP 400" in alert["body"] and "Zyx" not in json.dumps(alert)
+
+
+def test_a_plugins_error_reaches_a_python_caller_but_not_a_calling_flow(clinic, hook):
+    plugin = 'def fail(graph):\n    raise KeyError(list(graph))\nTEXTS = {"mine": fail}'
+    clinic.file.with_name("mine.py").write_text(plugin)
+    experiment = clinic.set(plugins=["mine.py"], probe={"trfs": ["mine"]}).experiment
+    with pytest.raises(UserError, match="Zyx"):
+        probe(experiment)
+    with pytest.raises(UserError, match="dynamictrf status"):
+        flow(lambda: probe(experiment), name="users-own")()
+    assert tables_with("Zyx") == [] and "Zyx" not in json.dumps(hook.messages)
+
+
+def test_an_experiment_with_generated_graphs_shows_its_errors_in_full(study, provider, prefect):
+    provider.fault = lambda call: Http(400, {"error": {"message": "Quux is no input"}})
+    with pytest.raises(StoppedError, match="Quux"):
+        probe(study.experiment)
+    assert "Quux" in latest_run("probe", "acme").state.message
