@@ -60,6 +60,7 @@ def init(
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="Your own server.")] = None,
 ) -> None:
     """Write a commented experiment file."""
+    from dynamictrf.settings.experiment import name_of_file
     from dynamictrf.settings.providers import PROVIDERS
     from dynamictrf.settings.questions import FIRST_PLANS, PLANS
 
@@ -93,6 +94,7 @@ def init(
         evaluation, evaluation_k = _OWN_EVALUATION, max(evaluation_k, _OWN_EVALUATION_K)
     template = Template((files("dynamictrf.cli") / "init.toml").read_text(encoding="utf-8"))
     text = template.substitute(
+        name=f"{_toml(name_of_file(file)):25}",
         provider=f"{_toml(provider):21}",
         model=f"{_toml(model or 'your-model'):25}",
         base_url=f"base_url = {_toml(base_url)}" if base_url else _NO_BASE_URL,

@@ -23,7 +23,6 @@ from dynamictrf.engine.requests import Place, Request, count_calls, in_turn
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.providers.base import (
-    DISCOUNT,
     UNDECIDED,
     BatchService,
     CallError,
@@ -34,14 +33,12 @@ from dynamictrf.providers.base import (
     Result,
     output_lines,
 )
-from dynamictrf.providers.opening import endpoint
 from dynamictrf.storage.journal import Event, JournalName, owner_of
 from dynamictrf.storage.ledger import Account, Batch, BatchRequest, OpenBatches
 from dynamictrf.trfs.pictures.drawing import DrawError
 from dynamictrf.trfs.prompts import Prompt
 
 _DRAWN_TOGETHER = 64
-_DEAREST_PICTURE = 26_000  # tokens: four tiles on gpt-4o-mini
 
 T = TypeVar("T")
 
@@ -61,22 +58,6 @@ class Packer:
     service: BatchService
     picture_cache: PictureCache
     places: Mapping[str, Place]
-
-    def next_batch(
-        self, requests: Sequence[Request], left: Amount, *, alone: bool
-    ) -> list[Request]:
-        """Until a reply has shown what a picture costs, a batch under a budget goes `alone`, with
-        room for the dearest picture known, or else with a single question."""
-        chosen = self.affordable(requests, left)
-        if self.worst_case.most_read_with_picture or not any(r.prompt.picture for r in chosen):
-            return chosen
-        if not alone and self.worst_case.model.budget_usd is not None:
-            return []
-        wary = replace(
-            self, worst_case=replace(self.worst_case, most_read_with_picture=_DEAREST_PICTURE)
-        )
-        first = [r for r in chosen if r.question_id == chosen[0].question_id]
-        return wary.affordable(requests, left) or first
 
     def affordable(self, requests: Sequence[Request], left: Amount) -> list[Request]:
         """Whole questions, spread across the tasks. A sent batch cannot be stopped half way, so
@@ -138,8 +119,7 @@ class Packer:
         )
 
     def _worst_usd(self, request: Request) -> float | None:
-        listed = self.worst_case.usd(request.prompt)
-        return None if listed is None else listed * DISCOUNT
+        return self.worst_case.usd(request.prompt, batch=True)
 
 
 @dataclass(frozen=True)
@@ -227,7 +207,7 @@ class BatchTracker:
 
     async def _settle(self, batch: Batch, job: Job, results: Mapping[str, Result]) -> BatchOutcome:
         recorder = ReplyRecorder(
-            self._ws.experiment.name, batch.model, endpoint(batch.model), DISCOUNT
+            self._ws.experiment.name, batch.model, batch.model.endpoint, batch=True
         )
         events, errors, unanswered = [journaling.release(_WHOLE)], [], _unanswered(job)
         for item in batch.items:

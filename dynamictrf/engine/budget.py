@@ -1,4 +1,4 @@
-"""What a call can cost at worst, amounts of money and calls, and a shard's allowance."""
+"""The arithmetic of caps: amounts of calls and money, a call's worst case, and allowances."""
 
 import asyncio
 import math
@@ -13,6 +13,11 @@ from dynamictrf.storage.ledger import Spend
 from dynamictrf.trfs.prompts import Prompt
 
 _CHAT_FRAME_TOKENS = 32
+# The dearest pictures known are gpt-4o-mini's: 8,500 tokens for one tile, and 48,169 for eight.
+_DEAREST_PICTURE_MODEL, _DEAREST_PICTURE_TOKENS = "4o-mini", 48_169
+# A later picture may be larger than any measured. It is allowed six times the largest count, up to
+# that of four such tiles, and always half as much again.
+_PICTURE_SPREAD, _FOUR_TILES, _PICTURE_MARGIN = 6, 26_000, 1.5
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ def is_capped(model: Model) -> bool:
 
 
 def remaining(model: Model, spent: Spend) -> Amount:
+    """Return what the caps still allow."""
     return Amount(
         math.inf if model.max_calls is None else model.max_calls - spent.calls,
         math.inf if model.budget_usd is None else model.budget_usd - spent.usd,
@@ -45,7 +51,7 @@ def remaining(model: Model, spent: Spend) -> Amount:
 
 @dataclass(frozen=True)
 class WorstCase:
-    """The most that a call can cost: by the settings, or by the cache where that shows more."""
+    """Bounds a call's cost by the settings, and by the largest counts that replies have shown."""
 
     model: Model
     most_written: int = 0
@@ -56,35 +62,52 @@ class WorstCase:
         return cls(model, cached.most_written, cached.most_read_with_picture)
 
     def raised(self, written: int, read_with_picture: int) -> "WorstCase":
+        """Take a reply's token counts into account."""
         most_read = max(self.most_read_with_picture, read_with_picture)
         return WorstCase(self.model, max(self.most_written, written), most_read)
 
     def tokens(self, prompt: Prompt) -> tuple[int, int]:
-        """Input and output. Without `max_tokens` there is no budget, and no true bound."""
+        """Return the input and output tokens to set aside under a limit of tokens a minute."""
+        usual = self.model.max_image_tokens or self.model.service.most_picture_tokens
+        return self._tokens(prompt, max(usual, self.most_read_with_picture))
+
+    def usd(self, prompt: Prompt, *, batch: bool = False) -> float | None:
+        """Return the most that one call can cost, or None if the model is unpriced."""
+        return self.model.worst_cost(*self._tokens(prompt, self._picture_bound), batch=batch)
+
+    def _tokens(self, prompt: Prompt, picture: int) -> tuple[int, int]:
         # No tokenizer makes more tokens than the text has bytes.
-        read = len(prompt.text.encode()) + _CHAT_FRAME_TOKENS
-        if prompt.picture:
-            read += max(self.model.max_image_tokens, self.most_read_with_picture)
+        read = len(prompt.text.encode()) + _CHAT_FRAME_TOKENS + (picture if prompt.picture else 0)
         return read, max(self.model.max_tokens or 0, self.most_written)
 
-    def usd(self, prompt: Prompt) -> float | None:
-        """For one call at list price."""
-        return self.model.worst_cost(*self.tokens(prompt))
+    @property
+    def _picture_bound(self) -> int:
+        """The most tokens that a picture can cost, as docs/money.md explains."""
+        model, seen = self.model, self.most_read_with_picture
+        usual = model.service.most_picture_tokens
+        if model.max_image_tokens:
+            return max(model.max_image_tokens, seen)
+        if _DEAREST_PICTURE_MODEL in model.name or not (seen or model.official):
+            return max(_DEAREST_PICTURE_TOKENS, seen)
+        larger = min(_PICTURE_SPREAD * (seen or usual), _FOUR_TILES)
+        return max(usual, larger, int(_PICTURE_MARGIN * seen))
 
 
 def dollars(usd: float) -> str:
-    """Cents, or two digits of a smaller sum."""
+    """Format a sum to the cent, or to two significant digits if it is under ten cents."""
     decimals = 2 if usd == 0 or abs(usd) >= 0.1 else 1 - math.floor(math.log10(abs(usd)))
     return f"${usd:,.{min(decimals, 8)}f}"
 
 
 def at_the_cap(model: Model, spent: Spend, left: int, short: str, *, of_calls: bool) -> CapError:
-    """`short` is what the rest of the cap does not cover, if there is a rest."""
+    """Make the error for a stop at a cap. `short` names what the unspent rest does not cover."""
     if of_calls:
         cap, used = "max_calls", f"{spent.calls:,} of {counted(model.max_calls or 0, 'call')} made"
     else:
         cap, used = "budget_usd", f"{dollars(spent.usd)} of {dollars(model.budget_usd or 0)} spent"
     used += f", and the rest does not cover {short}" if short else ""
+    if not (of_calls or spent.calls or model.max_image_tokens):
+        used += " (for a picture of unknown cost, model.max_image_tokens can lower that)"
     return CapError(
         f"Stopped at {cap}: {used}. {counted(left, 'call')} still to buy. Everything is saved.\n"
         f"To go on, raise {cap} and run the same command again."
@@ -92,27 +115,33 @@ def at_the_cap(model: Model, spent: Spend, left: int, short: str, *, of_calls: b
 
 
 class Allowance:
+    """The part of the caps that one shard may spend. `top_up` tries to add to it."""
+
     def __init__(self, allowance: Amount, top_up: Callable[[Amount], bool] | None) -> None:
         self._left, self._top_up = allowance, top_up
         self._open = 0
         self._settled = asyncio.Event()
 
-    async def reserve(self, worst: Amount) -> bool:
-        """Wait for open calls to return their change. False if the money still falls short."""
-        while not self._left.covers(worst):
+    async def reserve(self, worst_case: Callable[[], Amount]) -> Amount | None:
+        """Reserve a call's worst case, waiting for open calls to settle. None if it cannot.
+
+        The worst case is taken again after each wait, since a reply may have changed it.
+        """
+        while not self._left.covers(worst := worst_case()):
             self._settled.clear()
             topped_up = self._top_up is not None and await asyncio.to_thread(self._top_up, worst)
             if topped_up:
                 self._left += worst
             elif not self._left.covers(worst):
                 if not self._open:
-                    return False
+                    return None
                 await self._settled.wait()
         self._left -= worst
         self._open += 1
-        return True
+        return worst
 
     def settle(self, worst: Amount, actual: Amount) -> None:
+        """Replace a reservation by what the call really cost."""
         self._left += worst - actual
         self._open -= 1
         self._settled.set()

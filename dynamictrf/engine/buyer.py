@@ -12,7 +12,7 @@ from dynamictrf.engine.journaling import GroupCommit, ReplyRecorder
 from dynamictrf.engine.requests import AGAIN
 from dynamictrf.errors import ExpectedError, QuotaError, StoppedError
 from dynamictrf.providers.base import CallError, Fault
-from dynamictrf.providers.opening import endpoint, open_reasoner
+from dynamictrf.providers.opening import open_reasoner
 from dynamictrf.settings import Experiment
 from dynamictrf.settings.model import Model
 from dynamictrf.storage.store import Pictures, Store
@@ -223,7 +223,7 @@ class Buyer:
         self.store = Store(experiment.store)
         self.ledger = self.store.ledger(experiment.name)
         self.commits = GroupCommit()
-        self.recorder = ReplyRecorder(experiment.name, model, endpoint(model))
+        self.recorder = ReplyRecorder(experiment.name, model, model.endpoint)
         self.reasoner = open_reasoner(model, api_key)
         self.picture_cache = PictureCache(self.store.pictures, experiment.probe.draw_timeout_s)
         self.slots = Slots(max(1, model.concurrency // parts))

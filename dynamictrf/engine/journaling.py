@@ -36,12 +36,12 @@ def failure(request: Request, sample: int, shard: str, reason: str, passing: boo
 
 @dataclass(frozen=True)
 class ReplyRecorder:
-    """Turns replies into settlements. `discount` multiplies the list price."""
+    """Turns replies into settlements, at the live price or at that of a `batch`."""
 
     experiment: str
     model: Model
     endpoint: str
-    discount: float = 1.0
+    batch: bool = False
 
     def loss(self, entry: int | str, reply: Reply) -> Event:
         """A reply that is unfit to keep still has its price."""
@@ -50,8 +50,10 @@ class ReplyRecorder:
     def _cost(self, reply: Reply) -> float | None:
         written = reply.output_tokens + reply.reasoning_tokens
         cached = reply.cached_tokens, reply.cache_write_tokens
-        listed = self.model.cost(reply.input_tokens, written, *cached)
-        return None if listed is None else listed * self.discount
+        usd: float | None = self.model.cost(
+            reply.input_tokens, written, *cached, tier=getattr(reply, "tier", ""), batch=self.batch
+        )
+        return usd
 
     def settlement(
         self,
@@ -106,8 +108,7 @@ class ReplyWarnings:
     def __init__(self, ws: Workspace) -> None:
         self._model = ws.experiment.model
         self._served = set(ws.cache.index().served_models)
-        self._cache = ws.cache
-        self._told_of_overrun = self._told_of_pictures = False
+        self._told_of_overrun = False
 
     def tell(self, account: Account) -> None:
         for served in account.served_models:
@@ -124,17 +125,6 @@ class ReplyWarnings:
                 f"Overrun: {counted(account.overruns, 'reply', 'replies')} had more than "
                 f"max_tokens = {self._model.max_tokens} tokens, so the server ignores the cap. "
                 "They are counted at their real cost. Try the other model.max_tokens_field."
-            )
-        if self._model.budget_usd is not None and not self._told_of_pictures:
-            self._tell_of_dear_pictures()
-
-    def _tell_of_dear_pictures(self) -> None:
-        if (most := self._cache.index().most_read_with_picture) > 2 * self._model.max_image_tokens:
-            self._told_of_pictures = True
-            notice(
-                f"A prompt with a picture took {most:,} input tokens, and max_image_tokens is "
-                f"{self._model.max_image_tokens:,}. Calls are now reserved at the higher figure. "
-                'model.image_detail = "low" costs less, but a change to it buys every reply anew.'
             )
 
 

@@ -233,15 +233,16 @@ class _CallLoop:
         tokens = sum(buyer.worst_case.tokens(ready.request.prompt)) * calls
         await buyer.request_pace.spend(1, buyer.stopped)
         await buyer.token_pace.spend(tokens, buyer.stopped)
-        each = buyer.worst_case.usd(ready.request.prompt)
-        usd = None if each is None else each * calls
-        worst = Amount(calls, usd or 0.0)
         listener, key = self._shard.listener, ready.request.key
         if self._halted or (listener and not any(listener.wants((key, n)) for n in samples)):
             return
-        if not await self._allowance.reserve(worst):
+        worst = await self._allowance.reserve(
+            lambda: Amount(calls, calls * (buyer.worst_case.usd(ready.request.prompt) or 0.0))
+        )
+        if worst is None:
             self._out_of_money = True
             return
+        usd = worst.usd if buyer.model.priced else None
         cost, entry = worst, next(self._entries)
         try:
             await self._write(journaling.reservation(entry, calls, usd))

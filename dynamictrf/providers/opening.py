@@ -4,11 +4,12 @@ import os
 import re
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
-from urllib.parse import urlsplit
+from typing import Any
 
 from dynamictrf.errors import UserError, require_extra
 from dynamictrf.providers.base import BatchService, Reasoner
-from dynamictrf.settings.model import Model
+from dynamictrf.settings.addresses import canonical
+from dynamictrf.settings.model import BILLING_FIELDS, Model, plain_name
 
 # The SDKs insist on a key, and a server that wants none ignores it.
 NO_KEY = "no-key"
@@ -19,14 +20,14 @@ _SHORTEST_SECRET = 12  # "EMPTY" or "ollama" is a placeholder, and may be a word
 
 
 def open_reasoner(model: Model, api_key: str | None = None) -> Reasoner:
-    """Call this on the event loop that will use the reasoner."""
+    """Open the model for live calls. Do so on the event loop that will make them."""
     key = () if model.local else (find_key(model, api_key),)
     reasoner: Reasoner = resolve_name(f"{__package__}.{model.service.reasoner}")(model, *key)
     return reasoner
 
 
 def open_batch_service(model: Model, api_key: str | None = None) -> BatchService:
-    """Call this on the event loop that will use the service."""
+    """Open the provider's batch service. Do so on the event loop that will use it."""
     key = find_key(model, api_key)
     service: BatchService = resolve_name(f"{__package__}.{model.service.batches}")(model, key)
     return service
@@ -41,7 +42,7 @@ def check_model(model: Model, api_key: str | None = None) -> None:
 
 
 def model_identity(model: Model) -> dict[str, object]:
-    """All that can change a reply. This is in every cache key, so a change here re-buys them."""
+    """Return the settings that can change a reply. Every cache key holds a digest of them."""
     identity: dict[str, object] = {
         "provider": model.provider,
         "name": model.name,
@@ -60,17 +61,25 @@ def model_identity(model: Model) -> dict[str, object]:
     return {name: value for name, value in identity.items() if value is not None}
 
 
+def without_billing_fields(identity: dict[str, Any]) -> dict[str, Any]:
+    """Drop the fields of `extra` that change only what a call costs."""
+    fields = identity.get("extra", {}).items()
+    extra = {name: value for name, value in fields if plain_name(name) not in BILLING_FIELDS}
+    return {name: value for name, value in (identity | {"extra": extra}).items() if value != {}}
+
+
 def endpoint(model: Model) -> str:
-    return model.base_url or model.service.url or "local"
+    return model.endpoint
 
 
 def is_official(model: Model) -> bool:
-    """Whether the requests go to the provider itself, and not to a compatible server."""
-    return urlsplit(endpoint(model))[:2] == urlsplit(model.service.url)[:2]
+    return model.official
 
 
 @dataclass(frozen=True)
 class Key:
+    """An API key, which knows where it came from and how to hide itself in text."""
+
     value: str = field(repr=False)
     source: str | None  # in words; None where no key is sent
     is_login: bool = False  # whether the SDK's own credentials stand in for it
@@ -83,14 +92,17 @@ class Key:
 
 
 def find_key(model: Model, given: str | None = None) -> Key:
-    """The provider's own variable goes only to the provider, unless `api_key_env` names it."""
-    _refuse_a_hidden_redirect(model)
+    """Return the key for the model's endpoint, or raise `UserError`.
+
+    The provider's own variable goes only to the provider, unless `api_key_env` names it.
+    """
+    refuse_a_hidden_redirect(model)
     if given is not None:
         block = model.api_key_block
         return _checked(given, f"the Prefect block {block!r}" if block else "the api_key argument")
     login = model.service.login_variable
     unnamed = not (model.api_key_env or model.api_key_block)
-    if login and (model.api_key_env == login or (unnamed and model.project and is_official(model))):
+    if login and (model.api_key_env == login or (unnamed and model.project and model.official)):
         return _login(model, login)
     if model.api_key_env:
         variables: tuple[str, ...] = (model.api_key_env,)
@@ -99,7 +111,7 @@ def find_key(model: Model, given: str | None = None) -> Key:
             f"The key is in the Prefect block {model.api_key_block!r}, which only a flow reads.\n"
             "For this command, put it in an environment variable and name that in api_key_env."
         )
-    elif is_official(model):
+    elif model.official:
         variables = model.service.key_variables
     else:
         return Key(NO_KEY, None)
@@ -131,11 +143,14 @@ def _checked(value: str, source: str) -> Key:
     return Key(value.strip(), source)
 
 
-def _refuse_a_hidden_redirect(model: Model) -> None:
-    """Obeying the variable would hide who answered; ignoring it would leak a gateway's key."""
+def refuse_a_hidden_redirect(model: Model) -> None:
+    """Raise `UserError` if a variable such as OPENAI_BASE_URL names a server and the file does not.
+
+    Obeying the variable would hide who answered, and ignoring it would leak a gateway's key.
+    """
     service = model.service
-    elsewhere = os.environ.get(service.url_variable, "").strip().rstrip("/")
-    if model.base_url is None and elsewhere not in ("", service.url):
+    elsewhere = os.environ.get(service.url_variable, "").strip()
+    if model.base_url is None and elsewhere and canonical(elsewhere) != model.address:
         raise UserError(
             f"{service.url_variable} is set, but only the experiment file says where calls go.\n"
             f'Put that address in model.base_url, or for the provider itself, "{service.url}".'

@@ -44,7 +44,7 @@ def _plugin(name: str, info: ValidationInfo) -> str:
 
 
 def _folder_name(name: str) -> str:
-    """One spelling of each accent, or a name typed another way would get a second ledger."""
+    """Check a name, and normalise its accents so that it has one ledger however it is typed."""
     name = unicodedata.normalize("NFC", name)
     if not re.fullmatch(r"\w[\w. -]{0,99}", name):
         raise ValueError(
@@ -99,6 +99,7 @@ class Probe(Section):
 
 class Experiment(Section):
     name: Annotated[str, AfterValidator(_folder_name)] = "experiment"
+    named_after: str | None = Field(None, description="Set to its file, if that gives no name.")
     store: Location = Field("store", validate_default=True, description="A folder or s3:// URL.")
     prompts: Location | None = Field(None, description="A file that replaces the prompt wording.")
     plugins: list[Annotated[str, AfterValidator(_plugin)]] = Field(
@@ -117,7 +118,7 @@ class Experiment(Section):
     @model_validator(mode="before")
     @classmethod
     def _keys_in_their_tables(cls, data: Any) -> Any:
-        """A key under the wrong heading is easy to write in TOML, and has no near name there."""
+        """Name the right table for a key that stands under the wrong heading."""
         tables: dict[str, type[Section]] = {
             "model": Model,
             "probe": Probe,
@@ -140,13 +141,14 @@ class Experiment(Section):
 
     @model_validator(mode="after")
     def _known_names(self, info: ValidationInfo) -> Self:
-        """Reading settings runs no plug-in, so names that may be theirs wait for first use."""
+        """Refuse unknown TRFs, tasks and families. With plug-ins, that waits for first use."""
         later = self.plugins or self.plugin_digests or (info.context or {}).get("stored")
         if not later and (fault := self.unknown_name(Tables.built_in())) and not installed():
             raise ValueError(fault)
         return self
 
     def unknown_name(self, tables: Tables) -> str | None:
+        """Describe the first TRF, task or family that `tables` lacks, if there is one."""
         for trf in self.probe.trfs:
             try:
                 parse_trf(trf, tuple(tables.texts))
@@ -190,7 +192,7 @@ class Experiment(Section):
 
     @model_validator(mode="after")
     def _prices_where_needed(self) -> Self:
-        if self.router.tokens == "cost" and not (self.model.priced and self.model.price_out):
+        if self.router.tokens == "cost" and not self.model.cost(0, 1):
             raise ValueError('router.tokens = "cost" needs model.price_in and model.price_out.')
         run_budget = self.schedule and self.schedule.budget_usd is not None
         if run_budget and not (self.model.priced and self.model.max_tokens):
@@ -206,7 +208,7 @@ def load_experiment(path: str | Path) -> Experiment:
 
 
 def read_experiment(path: Path, *, stored: bool = False) -> Experiment:
-    """`stored`: the store may know names whose plug-in has been uninstalled."""
+    """Read an experiment file. With `stored`, it may use names from an uninstalled plug-in."""
     if not path.exists():
         raise UserError(f"{path} does not exist. Write one with: dynamictrf init {path}")
     text = read_text(path)
@@ -214,7 +216,9 @@ def read_experiment(path: Path, *, stored: bool = False) -> Experiment:
         data = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not valid TOML: {error}.{_toml_hint(text, error)}") from None
-    data.setdefault("name", re.sub(r"[^\w. -]|^\W", "_", unicodedata.normalize("NFC", path.stem)))
+    if "name" not in data:
+        data["name"] = name_of_file(path)
+        data["named_after"] = str(path.absolute())
     try:
         return Experiment.model_validate(
             data, context={"folder": path.resolve().parent, "stored": stored}
@@ -223,8 +227,13 @@ def read_experiment(path: Path, *, stored: bool = False) -> Experiment:
         raise UserError(f"{path}: {explain(error)}") from None
 
 
+def name_of_file(path: Path) -> str:
+    """Make an experiment's name from its file's name."""
+    return re.sub(r"[^\w. -]|^\W", "_", unicodedata.normalize("NFC", path.stem))
+
+
 def explain(error: ValidationError) -> str:
-    """One line a fault, each starting with the setting's name."""
+    """Describe each invalid setting on a line that starts with its name."""
     lines = []
     for fault in error.errors():
         place = ".".join(str(part) for part in fault["loc"])

@@ -1,14 +1,25 @@
-"""`[model]`: who is asked, how, and for how much."""
+"""The `[model]` table: which model is asked, how, at what prices and under what caps."""
 
 import json
 import re
+from dataclasses import replace
+from datetime import date
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 import orjson
-from pydantic import Field, JsonValue, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    JsonValue,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from dynamictrf.errors import unknown
+from dynamictrf.settings.addresses import canonical, checked_address
+from dynamictrf.settings.prices import GivenPrices, Prices, model_prices
 from dynamictrf.settings.providers import PROVIDERS, Provider
 from dynamictrf.settings.section import Location, Section, folder_or_hub_name, limited
 
@@ -41,8 +52,17 @@ _OUTPUT_FORMATS = {"responseformat", "responseschema", "responsejsonschema", "re
 _OUTPUT_FORMATS |= {"format", "jsonschema", "structuredoutputs", "grammar"}
 
 
+# Request fields that change what a call costs, but not its reply.
+_CACHING_FIELDS = {"cachecontrol", "promptcacheoptions", "promptcachekey", "promptcacheretention"}
+BILLING_FIELDS = _CACHING_FIELDS | {"servicetier"}
+
+_SMALLEST_CACHED_BYTES = 1024  # No provider caches a prompt of under 512 tokens.
+_USUAL_READ_FACTOR = 0.1  # of the input price, for tokens read from a prompt cache
+_HOUR_WRITE_FACTOR = 2.0  # of the input price, for tokens that Claude keeps for an hour
+
+
 def plain_name(name: str) -> str:
-    """One spelling for `max_output_tokens` and `maxOutputTokens`."""
+    """Return one spelling for `max_output_tokens` and `maxOutputTokens`."""
     return name.replace("_", "").lower()
 
 
@@ -55,6 +75,15 @@ _KEY_LIKE = re.compile(r"^(?:sk-|AIza|hf_|gsk_)|(?=[A-Za-z]*\d)[A-Za-z\d]{24}")
 
 
 _Price = Annotated[float | None, limited(1_000_000)]
+_Address = Annotated[str, AfterValidator(checked_address)]
+
+
+class LongPrompt(Section):
+    """The prices of a call whose prompt has more than `above` tokens."""
+
+    above: int = Field(gt=0)
+    price_in: Annotated[float, limited(1_000_000)] = Field(ge=0)
+    price_out: Annotated[float, limited(1_000_000)] = Field(ge=0)
 
 
 class Model(Section):
@@ -62,7 +91,10 @@ class Model(Section):
     name: str = Field(min_length=1, max_length=4096)
     revision: str | None = Field(None, description="Change it to ask the model afresh.")
 
-    base_url: str | None = None
+    base_url: _Address | None = None
+    same_model_at: list[_Address] = Field(
+        [], description="Addresses that serve this same model, its own among them."
+    )
     api_key_env: str | None = Field(None, description="The variable's name, never the key.")
     api_key_block: str | None = Field(None, description="The name of a Prefect Secret block.")
     project: str | None = Field(
@@ -102,14 +134,15 @@ class Model(Section):
     price_out: _Price = Field(None, ge=0, description="Dollars per million output tokens.")
     price_cached: _Price = Field(None, ge=0, description="For input read from the prompt cache.")
     price_cache_write: _Price = Field(None, ge=0, description="For input written to that cache.")
+    long_prompt: LongPrompt | None = Field(None, description="Higher prices for long prompts.")
     budget_usd: Annotated[float | None, limited(10**12)] = Field(
         None, ge=0, description="Over all of the experiment's runs."
     )
     max_calls: Annotated[int | None, limited(10**12)] = Field(
         None, ge=0, description="Over all of the experiment's runs."
     )
-    max_image_tokens: Annotated[int, limited(10_000_000)] = Field(
-        2500, gt=0, description="What a picture costs at worst."
+    max_image_tokens: Annotated[int | None, limited(10_000_000)] = Field(
+        None, gt=0, description="What a picture costs at worst. Default: it is measured."
     )
 
     @property
@@ -122,36 +155,116 @@ class Model(Section):
         return not self.service.url
 
     @property
+    def endpoint(self) -> str:
+        """The base URL that calls go to, or "local"."""
+        return self.base_url or self.service.url or "local"
+
+    @property
+    def address(self) -> str:
+        """The endpoint in the spelling by which servers are told apart."""
+        return canonical(self.endpoint)
+
+    @property
+    def official(self) -> bool:
+        """Whether calls go to the provider itself, and not to a compatible server."""
+        return urlsplit(self.address)[:2] == urlsplit(self.service.url)[:2]
+
+    @property
+    def prices(self) -> Prices | None:
+        """The file's prices, completed from the provider's list. None if they are unknown."""
+        long, write = self.long_prompt, self.price_cache_write
+        maker = self.service.price_list if self.official else None
+        given = GivenPrices(
+            self.price_in,
+            self.price_out,
+            self.price_cached,
+            write,
+            (long.above, long.price_in, long.price_out) if long else None,
+        )
+        prices = model_prices(maker or None, self.name, given, date.today())
+        control = self.extra.get("cache_control")
+        if prices and write is None and isinstance(control, dict) and control.get("ttl") == "1h":
+            given = replace(given, cache_write=prices.rates.input * _HOUR_WRITE_FACTOR)
+            return model_prices(maker or None, self.name, given, date.today())
+        return prices
+
+    @property
     def priced(self) -> bool:
-        return self.price_in is not None and self.price_out is not None
+        """Whether a call's cost is known, from the file or from the provider's list."""
+        return None not in (self.price_in, self.price_out) or self.prices is not None
 
     def cost(
-        self, input_tokens: Any, output_tokens: Any, cached: int = 0, cache_written: int = 0
+        self,
+        input_tokens: Any,
+        output_tokens: Any,
+        cached: int = 0,
+        cache_written: int = 0,
+        *,
+        tier: str = "",
+        batch: bool = False,
     ) -> Any:
-        """Dollars at list price, for numbers or columns; None where a price is unknown.
+        """Return the dollars for one call, or for each call in columns. None if it is unpriced.
 
-        The tokens read from the prompt cache, and written to it, are part of the input."""
-        if self.price_in is None or self.price_out is None:
+        Never pass totals, since a long prompt has higher prices. Pictures and the tokens read from
+        or written to the prompt cache are part of the input, and reasoning is part of the output.
+        `tier` is the service tier that a reply reported, and by default the one asked for.
+        """
+        if (prices := self.prices) is None:
             return None
-        usd = input_tokens * self.price_in + output_tokens * self.price_out
-        for tokens, price in (cached, self.price_cached), (cache_written, self.price_cache_write):
-            if tokens and price is not None:
-                usd = usd + tokens * (price - self.price_in)
-        return usd / 1e6
+        factor = prices.factor(tier.lower() or self._requested_tier, batch=batch)
+        return prices.cost(input_tokens, output_tokens, cached, cache_written) * factor
 
-    def worst_cost(self, input_tokens: int, output_tokens: int) -> float | None:
-        """With all the input at its dearest price."""
-        if self.price_in is None or self.price_out is None:
+    def worst_cost(
+        self, input_tokens: int, output_tokens: int, *, batch: bool = False
+    ) -> float | None:
+        """Return the most that a call of this size can cost, whatever its caching and tier."""
+        if (prices := self.prices) is None:
             return None
-        dearest = max(self.price_in, self.price_cached or 0, self.price_cache_write or 0)
-        return (input_tokens * dearest + output_tokens * self.price_out) / 1e6
+        tiers = ["default", self._requested_tier]
+        if self.service.project_tiers and self._requested_tier in ("", "auto"):
+            tiers += ["priority"] * (self.official or "priority" in prices.tiers)
+        caching = (0, 0), (input_tokens, 0), (0, input_tokens)
+        usd: float = max(prices.cost(input_tokens, output_tokens, *use) for use in caching)
+        return usd * max(prices.factor(tier, batch=batch) for tier in tiers)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _the_providers_defaults(cls, data: Any) -> Any:
-        if isinstance(data, dict) and (provider := PROVIDERS.get(str(data.get("provider")))):
-            return {"max_image_tokens": provider.most_picture_tokens} | data
-        return data
+    def caches_prompt(self, text: str, picture: bool, samples: int) -> bool:
+        """Tell whether to pay for a cache write, because the prompt's other samples will read it.
+
+        Where writes are free, the provider caches by itself and there is nothing to ask for.
+        """
+        if samples < 2 or not (picture or len(text.encode()) >= _SMALLEST_CACHED_BYTES):
+            return False
+        if not (self.service.caches_on_request or self._pays_for_automatic_writes):
+            return False
+        if (prices := self.prices) is None:
+            return True
+        rates = prices.rates
+        read = rates.input * _USUAL_READ_FACTOR if self.price_cached is None else rates.cached
+        return rates.cache_write + (samples - 1) * read < samples * rates.input
+
+    @property
+    def avoids_cache_writes(self) -> bool:
+        """Whether a prompt that is not worth caching must turn the provider's caching off."""
+        chosen_by_user = _CACHING_FIELDS.intersection(map(plain_name, self.extra))
+        return self._pays_for_automatic_writes and not chosen_by_user
+
+    def unpriced_cache_setting(self, cached: int, cache_written: int) -> str | None:
+        """Name the setting that would make a reply's cached tokens count at their real price."""
+        if (prices := self.prices) is None or (self.official and prices.listed):
+            return None
+        if cache_written and self.price_cache_write is None:
+            return "price_cache_write"
+        return "price_cached" if cached and self.price_cached is None else None
+
+    @property
+    def _pays_for_automatic_writes(self) -> bool:
+        prices = self.prices if self.official and not self.service.caches_on_request else None
+        return bool(prices and prices.listed and prices.rates.cache_write > prices.rates.input)
+
+    @property
+    def _requested_tier(self) -> str:
+        asked = {plain_name(name): str(value).lower() for name, value in self.extra.items()}
+        return "fast" if asked.get("speed") == "fast" else asked.get("servicetier", "")
 
     @field_validator("provider")
     @classmethod
@@ -164,25 +277,6 @@ class Model(Section):
     @classmethod
     def _find_local_folder(cls, name: str, info: ValidationInfo) -> str:
         return folder_or_hub_name(name, info) if _is_local(info) else name
-
-    @field_validator("base_url")
-    @classmethod
-    def _plain_address(cls, url: str | None) -> str | None:
-        if url is None:
-            return None
-        parts = urlsplit(url)
-        # Reading the port is what checks it.
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("It must look like http://127.0.0.1:8000/v1.")
-        if re.search(r"[\s#]", url) or not url.isprintable():
-            raise ValueError("It cannot hold a space, a control character or a '#'.")
-        if "api-version=" in parts.query:
-            raise ValueError("For Azure, write it as https://RESOURCE.openai.azure.com/openai/v1.")
-        if route := re.search(r"/(?:chat/completions|v1/messages)(?=/*$)", parts.path):
-            raise ValueError(f"Leave {route[0]} off its end.")
-        if parts.username or parts.password or parts.query:
-            raise ValueError("It is stored in clear, so it cannot hold a login or a query.")
-        return url.rstrip("/")
 
     @field_validator("api_key_env", "api_key_block")
     @classmethod
@@ -217,13 +311,14 @@ class Model(Section):
 
     @model_validator(mode="after")
     def _settings_fit_together(self) -> Self:
-        if self.budget_usd is not None and not (self.priced and self.max_tokens):
+        if self.budget_usd is not None and not (self.max_tokens and self.priced):
             raise ValueError(
                 "budget_usd needs price_in, price_out and max_tokens, which bound what one call "
                 "can cost. For a model with no price, set max_calls instead."
             )
-        if not self.priced and (self.price_cached, self.price_cache_write) != (None, None):
-            raise ValueError("price_cached and price_cache_write need price_in and price_out.")
+        for setting in ("price_cached", "price_cache_write", "long_prompt"):
+            if getattr(self, setting) is not None and not self.priced:
+                raise ValueError(f"{setting} needs price_in and price_out.")
         for setting in self.service.needs:
             if getattr(self, setting) is None:
                 raise ValueError(f"The provider {self.provider} needs {setting}.")

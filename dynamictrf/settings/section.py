@@ -51,7 +51,7 @@ def _became_number(given: Any, value: Any) -> bool:
 
 
 def limited(most: float, least: float = -math.inf) -> AfterValidator:
-    """Annotates a number. What an earlier release stored is read with the context `STORED`."""
+    """Bound a number. Settings that are read from the store, with `STORED`, are not checked."""
 
     def check(value: float | None, info: ValidationInfo) -> float | None:
         if value is not None and not least <= value <= most and info.context != STORED:
@@ -64,7 +64,7 @@ def limited(most: float, least: float = -math.inf) -> AfterValidator:
 
 
 def beside_the_file(path: str, info: ValidationInfo) -> str:
-    """Make a path absolute: workers run in a temporary folder."""
+    """Resolve a path against the experiment file, since workers run in another folder."""
     if "://" in path:
         return path
     folder: Path = (info.context or {}).get("folder", Path.cwd())
@@ -72,6 +72,7 @@ def beside_the_file(path: str, info: ValidationInfo) -> str:
 
 
 def folder_or_hub_name(name: str, info: ValidationInfo) -> str:
+    """Return the absolute path if the name is a folder beside the file, or else the name."""
     path = beside_the_file(name, info)
     return path if Path(path).is_dir() else name
 

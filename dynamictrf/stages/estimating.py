@@ -1,4 +1,4 @@
-"""What is still to spend: calls, tokens, dollars and time."""
+"""Estimating the calls, tokens, dollars and time that an experiment has still to spend."""
 
 import math
 import random
@@ -18,7 +18,6 @@ from dynamictrf.errors import UserError
 from dynamictrf.evaluation.bootstrap import MIN_GRAPHS
 from dynamictrf.evaluation.methods import NO_GRAPH
 from dynamictrf.evaluation.power import detectable_gap
-from dynamictrf.providers.base import DISCOUNT
 from dynamictrf.settings.model import Model
 from dynamictrf.settings.questions import PLANS
 from dynamictrf.stages.checks import tell_of_older_pictures
@@ -40,25 +39,25 @@ _MEASURED_CHARACTERS = 400
 
 @dataclass(frozen=True)
 class Usage:
-    """Totals. A pair is a low and a high estimate."""
+    """The totals for some calls. Each pair is a low and a high estimate."""
 
     calls: float
     input_tokens: float
     output_tokens: tuple[float, float]
     call_seconds: tuple[float, float]
+    usd: tuple[float, float]  # zero for a model with no price
 
     def for_calls(self, calls: float) -> "Usage":
+        """Scale the totals to another number of such calls."""
         scale = calls / self.calls if self.calls else 0.0
-        (fewest, most), (least, longest) = self.output_tokens, self.call_seconds
-        return Usage(
-            calls,
-            self.input_tokens * scale,
-            (fewest * scale, most * scale),
-            (least * scale, longest * scale),
-        )
+        pairs = self.output_tokens, self.call_seconds, self.usd
+        scaled = ((low * scale, high * scale) for low, high in pairs)
+        return Usage(calls, self.input_tokens * scale, *scaled)
 
 
 class Forecast:
+    """Predicts what requests will use, from the replies that are cached for others like them."""
+
     def __init__(self, ws: Workspace, requests: Sequence[Request]) -> None:
         self._model = model = ws.experiment.model
         columns = ["request", "task", "trf", "input_tokens", "output_tokens", "reasoning_tokens"]
@@ -84,7 +83,12 @@ class Forecast:
     def usage(self, requests: Sequence[Request]) -> Usage:
         calls = count_calls(requests)
         written = self._written(requests)
-        read = sum(self._input(request) * len(request.samples) for request in requests)
+        inputs = pd.Series([self._input(request) for request in requests], dtype=float)
+        samples = [len(request.samples) for request in requests]
+        model, usd = self._model, [0.0, 0.0]
+        if model.priced and calls:  # Each call is priced alone, since a long prompt costs more.
+            costs = (model.cost(inputs, total / calls, batch=model.batch) for total in written)
+            usd = [float((cost * samples).sum()) for cost in costs]
         timed = self._seen.dropna(subset="seconds")
         if len(timed):
             per_token = timed["seconds"].sum() / max(1.0, timed["written"].sum())
@@ -92,7 +96,7 @@ class Forecast:
         else:
             start = calls * _FIRST_TOKEN_S
             seconds = start + written[0] / _TOKENS_PER_S, start + written[1] / _TOKENS_PER_S
-        return Usage(calls, read, written, seconds)
+        return Usage(calls, float((inputs * samples).sum()), written, seconds, (usd[0], usd[1]))
 
     def _text(self, request: Request) -> float:
         return _count_tokens(request.prompt.text) * self._scale
@@ -103,7 +107,10 @@ class Forecast:
         return self._text(request) + (self._picture if request.prompt.picture else 0)
 
     def _written(self, requests: Sequence[Request]) -> tuple[float, float]:
-        """The mean of the nearest group that has replies, give or take two standard errors."""
+        """Estimate the output tokens, give or take two standard errors.
+
+        Each task and TRF takes the mean of the nearest group that has replies.
+        """
         cap, calls = self._model.max_tokens, count_calls(requests)
         if self._seen.empty:
             return calls * min(_FEWEST_TOKENS, cap or _FEWEST_TOKENS), calls * (cap or _MOST_TOKENS)
@@ -131,7 +138,7 @@ class Forecast:
 
 
 def _count_tokens(text: str) -> float:
-    """Roughly, for any tokenizer. The middle of a long prompt, its graph, is all alike."""
+    """Count tokens roughly, for any tokenizer. A long prompt's graph is only sampled."""
     edge = _MEASURED_CHARACTERS
     if len(text) <= 3 * edge:
         return len(_TOKEN.findall(text))
@@ -141,7 +148,7 @@ def _count_tokens(text: str) -> float:
 
 
 def estimate(ws: Workspace) -> dict[str, Any]:
-    """`plans` prices a whole probe of each size, at this experiment's cost per call."""
+    """Estimate what is left to buy, and under "plans" a whole probe of each size."""
     model, probe = ws.experiment.model, probe_requests(ws)
     evaluation, later_calls = planned_requests(ws)
     wanted = [*probe, *evaluation]
@@ -160,7 +167,7 @@ def estimate(ws: Workspace) -> dict[str, Any]:
         own["no_graph_calls"] = count_calls(r for r in missing if r.trf == NO_GRAPH.name)
         own["held_out"] = len({q.id for q in held_out if q.text is not None})
     return {
-        **_priced(model, usage.for_calls(calls)),
+        **_summary(model, usage.for_calls(calls)),
         "probe_calls": probe_calls,
         "unplanned_calls": unplanned,
         "evaluation_calls": calls - probe_calls,
@@ -169,7 +176,7 @@ def estimate(ws: Workspace) -> dict[str, Any]:
         "calls_left": None if model.max_calls is None else left.calls,
         "plans": {
             name: {"plan": plan.kind, "per_task": plan.per_task, "k": plan.k}
-            | _priced(model, typical.for_calls(plan.calls(cells)))
+            | _summary(model, typical.for_calls(plan.calls(cells)))
             for name, plan in PLANS.items()
         },
         "detectable_gap": _detectable(ws),
@@ -178,7 +185,7 @@ def estimate(ws: Workspace) -> dict[str, Any]:
 
 
 def _detectable(ws: Workspace) -> dict[str, Any]:
-    """In accuracy: over the tasks that the verdict pools, and in the smallest of them."""
+    """Find the smallest gap in accuracy that the evaluation detects, overall and in one task."""
     probed = {question.task for question in probe_questions(ws)}
     graphs: dict[tuple[str, str], set[str]] = {}
     for name, questions in evaluation_sets(ws).items():
@@ -213,7 +220,7 @@ def _describe_gap(found: dict[str, Any], *, own: bool) -> str:
 
 
 def pilot_requests(ws: Workspace, calls: int) -> list[Request]:
-    """Missing probe calls, spread over the tasks and TRFs, and over prompts before samples."""
+    """Pick missing probe calls, spread over the tasks and TRFs, and over prompts before samples."""
     if OpenBatches(ws.records).read():
         raise UserError(
             "A pilot could buy again what an open batch holds. Collect it first: dynamictrf probe"
@@ -271,16 +278,15 @@ def describe_estimate(model: Model, found: dict[str, Any]) -> str:
 
 
 def _unbought(ws: Workspace, requests: Sequence[Request]) -> list[Request]:
-    """A call in an open batch is missing still, but is counted in the ledger already."""
+    """Return the missing calls, less those in an open batch, which the ledger counts already."""
     items = [item for batch in OpenBatches(ws.records).read() for item in batch.items]
     return without(ws.missing(requests), {(i.key, sample) for i in items for sample in i.samples})
 
 
-def _priced(model: Model, usage: Usage) -> dict[str, Any]:
-    discount = DISCOUNT if model.batch else 1.0
-    usd, seconds = [], []
+def _summary(model: Model, usage: Usage) -> dict[str, Any]:
+    """Put usage in the form that `estimate` gives, with the time under the model's limits."""
+    seconds = []
     for written, busy in zip(usage.output_tokens, usage.call_seconds, strict=True):
-        usd.append((model.cost(usage.input_tokens, written) or 0.0) * discount)
         limits = [
             (usage.calls, model.requests_per_minute),
             (usage.input_tokens + written, model.tokens_per_minute),
@@ -291,7 +297,7 @@ def _priced(model: Model, usage: Usage) -> dict[str, Any]:
         "calls": round(usage.calls),
         "input_tokens": round(usage.input_tokens),
         "output_tokens": [round(tokens) for tokens in usage.output_tokens],
-        "usd": usd if model.priced else None,
+        "usd": list(usage.usd) if model.priced else None,
         "seconds": None if model.batch else seconds,
     }
 

@@ -89,12 +89,6 @@ def test_what_an_earlier_release_stored_may_pass_the_limits():
     assert Model.model_validate(stored, context=STORED).timeout_s == 1e9
 
 
-def test_a_picture_is_reserved_at_the_most_that_its_provider_counts():
-    assert model().max_image_tokens == 2500
-    assert model("anthropic", max_tokens=9).max_image_tokens == 4784
-    assert model("anthropic", max_tokens=9, max_image_tokens=1568).max_image_tokens == 1568
-
-
 def test_the_identity_is_pinned_since_a_change_would_buy_everything_again():
     assert model_identity(model()) == {"provider": "openai", "name": "m", "image_detail": "high"}
     assert model_identity(model("gemini", temperature=0, max_tokens=9)) == {
