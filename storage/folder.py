@@ -21,22 +21,28 @@ from dynamictrf.errors import UserError
 T = TypeVar("T")
 _ROUND_TRIPS = 32
 _STRAYS = {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r"}  # what file managers leave
+_ONE_PAGE = 200  # A listing this short comes from one system call or one S3 request.
+_S3_CONNECT_S, _S3_SILENCE_S, _S3_ATTEMPTS = 10, 60, 5
 _REWRITE_S = 1.05  # Cloudflare R2 takes one write a second to a key.
 _written: dict[str, float] = {}  # when each remote file was last written
 _pacing = threading.Lock()
 
 
 class DamagedFileError(UserError):
-    pass
+    """A file of the store is there, but cannot be understood."""
+
 
 
 @dataclass(frozen=True)
 class Folder:
+    """A path on one of Arrow's file systems. The folder need not exist."""
+
     system: Any
     path: str
 
     @classmethod
     def at(cls, location: str) -> "Folder":
+        """Open a local path or an `s3://bucket/prefix`."""
         if "://" not in location:
             return cls(fs.LocalFileSystem(), Path(location).resolve().as_posix())
         url = urlsplit(location)
@@ -45,12 +51,7 @@ class Folder:
                 "store must be a folder or s3://bucket/prefix. S3 keys and the endpoint come from "
                 "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL."
             )
-        system = fs.S3FileSystem(
-            endpoint_override=os.getenv("AWS_ENDPOINT_URL_S3") or os.getenv("AWS_ENDPOINT_URL"),
-            region=os.getenv("AWS_REGION") or os.getenv("AWS_DEFAULT_REGION"),
-            allow_delayed_open=True,
-        )
-        return cls(system, f"{url.netloc}{url.path}".rstrip("/"))
+        return cls(_open_s3(url.netloc), f"{url.netloc}{url.path}".rstrip("/"))
 
     def __truediv__(self, name: str) -> "Folder":
         return Folder(self.system, f"{self.path}/{name}")
@@ -60,10 +61,11 @@ class Folder:
 
     @property
     def local(self) -> Path | None:
+        """The path on disk, or None for a remote folder."""
         return Path(self.path) if self.system.type_name == "local" else None
 
     def files(self, *, recursive: bool = False) -> dict[str, int]:
-        """Each file's size by its relative name, in order of name. Stray files are left out."""
+        """Return each file's size by its relative name, sorted. Stray files are left out."""
         if self.local:
             found = _sizes_on_disk(self.path, recursive)
         else:
@@ -80,7 +82,8 @@ class Folder:
         }
 
     def names(self) -> list[str]:
-        """The files and folders in it, in no order. On a disk, much quicker than `files`."""
+        """List the files and folders in it, in no order. On a disk this is much quicker than
+        `files`."""
         if self.local:
             try:
                 names = os.listdir(self.path)  # noqa: PTH208 (it makes no object for each)
@@ -91,6 +94,17 @@ class Folder:
             names = [info.base_name for info in self.system.get_file_info(selector)]
         return [name for name in names if not _is_stray(name)]
 
+    def snapshot(self) -> set[str]:
+        """List the names that the folder held at one moment.
+
+        A long listing is read in pages, so it could miss both a new file and the files that it
+        replaces. Such a listing is repeated until two agree.
+        """
+        names = set(self.names())
+        while len(names) > _ONE_PAGE and names != (again := set(self.names())):
+            names = again
+        return names
+
     def exists(self, name: str) -> bool:
         return bool(self.system.get_file_info(f"{self.path}/{name}").is_file)
 
@@ -98,6 +112,7 @@ class Folder:
         return self.system.open_input_file(f"{self.path}/{name}")
 
     def read(self, name: str) -> bytes | None:
+        """Return a file's bytes, or None if there is no such file."""
         try:
             with self.open(name) as file:
                 return bytes(file.read())
@@ -110,7 +125,7 @@ class Folder:
             return None
 
     def each(self, action: Callable[[str], T], names: Sequence[str]) -> list[T]:
-        """Apply to many files. On S3 each is a round trip, so they go side by side."""
+        """Apply an action to many files. On S3 each is a round trip, so they run in parallel."""
         if self.local or len(names) < 2:
             return [action(name) for name in names]
         with ThreadPoolExecutor(_ROUND_TRIPS) as pool:
@@ -119,7 +134,10 @@ class Folder:
     def read_json(
         self, name: str, remedy: str = "Restore it from a backup.", fields: Collection[str] = ()
     ) -> Any:
-        """An object with at least these fields, or None if there is no such file."""
+        """Read a JSON object, or return None if there is no such file.
+
+        Raises `DamagedFileError`, with `remedy` as advice, unless it has all of `fields`.
+        """
         if (data := self.read(name)) is None:
             return None
         with suppress(ValueError):
@@ -128,7 +146,7 @@ class Folder:
         raise DamagedFileError(f"{self}/{name} is damaged. {remedy}")
 
     def write(self, name: str, data: bytes, *, replace: bool = True, durable: bool = True) -> None:
-        """A file that is not `durable` can be left empty by a power cut."""
+        """Write a file atomically. A power cut can leave one empty that is not `durable`."""
         if not replace and self.exists(name):
             return
         if self.local:
@@ -146,13 +164,25 @@ class Folder:
         self.write(name, json.dumps(value, indent=1).encode() + b"\n", replace=replace)
 
     def delete(self, name: str) -> None:
-        with suppress(FileNotFoundError):
+        """Delete a file, if it is there."""
+        try:
             self.system.delete_file(f"{self.path}/{name}")
+        except FileNotFoundError:
+            pass
+        except OSError:
+            # On S3, Arrow goes on to write a marker for the folder, which a rate limit may refuse.
+            if self.exists(name):
+                raise
 
     def remove(self) -> None:
         """Delete the folder with all that it holds."""
-        with suppress(FileNotFoundError):
+        try:
             self.system.delete_dir(self.path)
+        except FileNotFoundError:
+            pass
+        except OSError:
+            if self.files(recursive=True):
+                raise
 
     def copy_to(self, other: "Folder") -> None:
         for name in self.files(recursive=True):
@@ -161,7 +191,7 @@ class Folder:
 
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
-        """The folder itself, or a temporary copy of it where it is remote."""
+        """Yield the folder's own path, or that of a temporary copy if it is remote."""
         if self.local:
             yield self.local
             return
@@ -170,12 +200,45 @@ class Folder:
             yield Path(copy)
 
 
+def _open_s3(bucket: str) -> Any:
+    """Open S3 with the environment's endpoint, region and proxy, and wait out slow answers."""
+    endpoint = os.getenv("AWS_ENDPOINT_URL_S3") or os.getenv("AWS_ENDPOINT_URL")
+    region = os.getenv("AWS_REGION") or os.getenv("AWS_DEFAULT_REGION")
+    return fs.S3FileSystem(
+        endpoint_override=endpoint,
+        region=region,
+        proxy_options=_proxy_for(endpoint or f"{bucket}.s3.{region or 'us-east-1'}.amazonaws.com"),
+        connect_timeout=_S3_CONNECT_S,
+        request_timeout=_S3_SILENCE_S,
+        retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=_S3_ATTEMPTS),
+        allow_delayed_open=True,
+    )
+
+
+def _proxy_for(endpoint: str) -> str | None:
+    """Return the proxy that `HTTP_PROXY`, `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROXY` choose."""
+    from urllib.request import getproxies, proxy_bypass  # slow to import, and only S3 needs it
+
+    url, proxies = urlsplit(endpoint if "://" in endpoint else f"https://{endpoint}"), getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(url.netloc):
+        return None
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    if (scheme := urlsplit(proxy).scheme) not in ("http", "https"):
+        raise UserError(
+            f"An S3 store cannot be reached through a {scheme} proxy. "
+            f"Set {url.scheme.upper()}_PROXY to an HTTP proxy, or add {url.hostname} to NO_PROXY."
+        )
+    return proxy
+
+
 def _is_stray(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in _STRAYS
 
 
 def _sizes_on_disk(folder: str, recursive: bool) -> Iterator[tuple[str, int]]:
-    """Arrow's listing fails if another thread makes the folder while it looks."""
+    """Yield each file's path and size. Arrow's own listing fails if another thread makes the
+    folder meanwhile."""
     with suppress(FileNotFoundError), os.scandir(folder) as entries:
         for entry in entries:
             if entry.is_file():
@@ -187,6 +250,7 @@ def _sizes_on_disk(folder: str, recursive: bool) -> Iterator[tuple[str, int]]:
 
 @contextmanager
 def _paced(path: str) -> Iterator[None]:
+    """Delay a write until a second has passed since this process last wrote that key."""
     with _pacing:
         now = time.monotonic()
         for old in [old for old, at in _written.items() if at < now - _REWRITE_S]:

@@ -4,7 +4,7 @@ A journal has one writer. Its events are JSON lines:
 
 - `reserve`: `id`, `calls` and `usd`, the worst case of a call that is about to be sent;
 - `settle`: `id`, what that call really cost, and its `replies`;
-- `failure`: a call that was given up, and whether its cause is `passing`.
+- `failure`: a call that was given up, and whether it is `retryable`.
 
 On disk a journal is one file. On S3, which cannot append, each write is a small object.
 """
@@ -27,28 +27,43 @@ Event = dict[str, Any]
 
 @dataclass(frozen=True)
 class JournalName:
+    """Names a journal by its experiment, its model's cache and a random id."""
+
     owner: str
-    shelf: str
+    cache: str  # the folder under replies/ that its replies go to
     id: str
 
     @classmethod
-    def new(cls, experiment: str, shelf: str) -> "JournalName":
-        return cls(owner_of(experiment), shelf, uuid.uuid4().hex[:16])
+    def new(cls, experiment: str, cache: str) -> "JournalName":
+        return cls(owner_of(experiment), cache, new_id())
 
     @classmethod
     def of_file(cls, file: str) -> "JournalName | None":
+        """Parse a file's name, or return None if it is not a journal's."""
         parts = file.split(".")
         return cls(*parts[:3]) if len(parts) == 5 and file.endswith(".jsonl") else None
 
+    @property
+    def shelf(self) -> str:
+        return self.cache
+
     def file(self, segment: int) -> str:
-        return f"{self.owner}.{self.shelf}.{self.id}.{segment:06}.jsonl"
+        return f"{self.owner}.{self.cache}.{self.id}.{segment:06}.jsonl"
+
+
+def new_id() -> str:
+    """Make a random id for a journal and its account."""
+    return uuid.uuid4().hex[:16]
 
 
 def owner_of(experiment: str) -> str:
+    """Return the digest that stands for an experiment's name in its journals' names."""
     return digest_bytes(experiment.encode())[:12]
 
 
 class JournalWriter:
+    """Appends to one journal, and keeps its events in memory for sealing."""
+
     def __init__(self, folder: Folder, name: JournalName) -> None:
         self.name = name
         self.events: list[Event] = []
@@ -57,7 +72,8 @@ class JournalWriter:
         self._torn = False
 
     def append(self, events: Sequence[Event]) -> None:
-        """Return once the events are durable. If that fails, `events` still has them to seal."""
+        """Append events, and return once they are durable. If the write fails, `self.events`
+        still has them to seal."""
         self.events += events
         lines = b"".join(orjson.dumps(e, option=orjson.OPT_APPEND_NEWLINE) for e in events)
         disk = self._folder.local
@@ -76,7 +92,7 @@ class JournalWriter:
 
 
 def _append_durably(path: Path, data: bytes) -> None:
-    """In as few system calls as can be: after each, this thread queues for the interpreter."""
+    """Append and flush in few system calls, since after each this thread waits for the GIL."""
     file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_DSYNC, 0o666)
     try:
         while data:
@@ -87,12 +103,14 @@ def _append_durably(path: Path, data: bytes) -> None:
 
 @dataclass(frozen=True)
 class _Parsed:
+    """The events of a journal file, as far as it has been read."""
+
     size: int = 0
     whole: int = 0  # where the last whole line ends
     events: Sequence[Event] = ()
 
     def extended(self, data: bytes) -> "_Parsed":
-        """A journal only grows, so only its new lines are parsed."""
+        """Add the lines that the file has gained since it was last parsed."""
         if len(data) < self.size:
             return _Parsed().extended(data)
         whole = data.rfind(b"\n") + 1
@@ -110,7 +128,10 @@ class Journals:
         return JournalWriter(self._folder, name)
 
     def read(self, wanted: Callable[[JournalName], bool]) -> dict[JournalName, list[Event]]:
-        """Read these before the sealed files: a journal goes only after those have appeared."""
+        """Return the events of each wanted journal.
+
+        Read these before the sealed files: a journal is deleted only after those have appeared.
+        """
         known, files = self._parsed, self._folder.files()
         names = {f: name for f in files if (name := JournalName.of_file(f)) and wanted(name)}
         parsed = {file: known.get(file, _Parsed()) for file in files}
@@ -132,6 +153,7 @@ class Journals:
 
 
 def replies_in(events: Sequence[Event]) -> list[dict[str, Any]]:
+    """Return the reply rows that these events hold."""
     return [reply for event in events for reply in event.get("replies", ())]
 
 

@@ -4,10 +4,9 @@ import json
 import re
 import threading
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
 
 from dynamictrf.console import counted, notice
 from dynamictrf.settings.model import Model
@@ -27,7 +26,7 @@ _COSTS = ["request", "sample", "served_model", "cost_usd", "experiment"]
 
 @dataclass(frozen=True)
 class Spend:
-    """`calls` and `usd` include the unsettled calls, each at its worst case."""
+    """Calls and dollars spent. `calls` and `usd` include unsettled calls at their worst case."""
 
     calls: int = 0
     usd: float = 0.0
@@ -43,6 +42,8 @@ class Spend:
 
 @dataclass(frozen=True)
 class Failure:
+    """A call that was given up, with the reason and the time."""
+
     request: str
     sample: int
     shard: str
@@ -54,15 +55,20 @@ class Failure:
 
 @dataclass(frozen=True)
 class Account:
+    """The totals of one journal's events, or of several journals that were merged."""
+
     events: int
     spend: Spend
     failures: tuple[Failure, ...]
     served_models: dict[str, int]
     overruns: int
-    passing: tuple[tuple[str, int], ...] = ()  # the failed calls that may succeed if asked again
+    passing: tuple[Call, ...] = ()  # the failed calls that may succeed if asked again
+    # For a merged account: every journal that it stands for, with its number of events.
+    replaces: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, events: Sequence[Event]) -> "Account":
+        """Total a journal's events. A call's settlement takes the place of its reservation."""
         entries = {event["id"]: event for event in events if "id" in event}.values()
         unsettled = [entry for entry in entries if entry["event"] == "reserve"]
         replies = replies_in(events)
@@ -82,113 +88,186 @@ class Account:
         return cls(len(events), spend, failures, served, overruns, calls)
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Account":
-        failures = tuple(Failure(**failure) for failure in data["failures"])
-        spend, served = Spend(**data["spend"]), data["served_models"]
-        passing = tuple((key, sample) for key, sample in data.get("passing", ()))
-        return cls(data["events"], spend, failures, served, data["overruns"], passing)
+    def merged(cls, accounts: Mapping[str, "Account"]) -> "Account":
+        """Add up the accounts of these journals into one that replaces them."""
+        served: Counter[str] = Counter()
+        replaces: dict[str, int] = {}
+        for journal, account in accounts.items():
+            served.update(account.served_models)
+            replaces |= {**account.replaces, journal: account.events}
+        return cls(
+            events=sum(account.events for account in accounts.values()),
+            spend=Spend.total(account.spend for account in accounts.values()),
+            failures=tuple(f for account in accounts.values() for f in account.failures),
+            served_models=dict(served),
+            overruns=sum(account.overruns for account in accounts.values()),
+            replaces=replaces,
+        )
+
+    @classmethod
+    def from_json(cls, text: bytes) -> "Account":
+        data = json.loads(text)
+        return cls(
+            data["events"],
+            Spend(**data["spend"]),
+            tuple(Failure(**failure) for failure in data["failures"]),
+            data["served_models"],
+            data["overruns"],
+            tuple((key, sample) for key, sample in data.get("passing", ())),
+            data.get("replaces", {}),
+        )
+
+    def to_json(self) -> str:
+        return json.dumps(self, default=vars)
+
+    def stem(self, journal: str) -> str:
+        """Return the name, without a suffix, of this account's file and of its part."""
+        return f"{journal}-{self.events}"
 
 
 class Ledger:
-    """Threads may share it."""
+    """What one experiment has spent, as a file for each sealed journal. Threads may share it."""
 
     def __init__(
         self, experiment: str, root: Folder, journals: Journals, replies: Callable[[str], Replies]
     ) -> None:
         self._experiment, self._owner = experiment, owner_of(experiment)
         self._root, self._records = root, root / "experiments" / experiment
-        self._folder = self._records / "ledger"
+        self.folder = self._records / "ledger"
         self._journals = journals
         self._replies = replies
-        self._files: set[str] = set()  # those that `_sealed` has taken in
-        self._loaded = False
-        self._sealed: dict[str, Account] = {}
-        self._mutex = threading.Lock()
+        self._files: dict[str, Account] = {}  # by file name
+        self._replaced: dict[str, int] = {}  # the `replaces` of all those accounts together
+        self._foreign_parts: set[str] = set()  # stems that have no account, and are not ours
+        self._audited = False
+        self._mutex = threading.RLock()
 
     def accounts(self) -> dict[str, Account]:
-        """By journal id. Where a journal was read at two moments, the later state counts."""
+        """Return the accounts of sealed and open journals, by journal id."""
         with self._mutex:
-            unsealed = {name.id: Account.of(events) for name, events in self._open().items()}
-            files = set(self._folder.names())
-            if first := not self._loaded or bool(self._files - files):
-                self._files, self._sealed = set(), {}
-            new = list(filter(_ACCOUNT.fullmatch, files - self._files))
-            read = dict(zip(new, self._folder.each(self._read, new), strict=True))
-            for file, account in read.items():
-                if account:
-                    self._files.add(file)
-                    _keep_later(self._sealed, file.partition("-")[0], account)
-            if (damaged := read.keys() - self._files) or first:
-                self._recover(damaged)
-            accounts, self._loaded = dict(self._sealed), True
-        for journal, account in unsealed.items():
-            _keep_later(accounts, journal, account)
-        return accounts
+            unsealed = [(name.id, Account.of(events)) for name, events in self._open().items()]
+            lost = self._read_files()
+            if lost or not self._audited:
+                self._recover(lost)
+            return self._current(unsealed)
 
-    def recheck(self) -> None:
-        """Have the next reading look for lost files, as the first one does."""
+    def audit(self) -> None:
+        """Compare the accounts with the parts, as the first reading does: name the parts that
+        have vanished, and restore the accounts that have."""
         with self._mutex:
-            self._loaded = False
+            self._recover(self._read_files())
+
+    recheck = audit
+
+    def unfinished(self) -> set[str]:
+        """Return the ids of open journals and open batches, whose accounts may still change."""
+        batches = (self._records / "batches").names()
+        return self._journals.ids() | {name.removesuffix(".json") for name in batches}
 
     def spent(self) -> Spend:
         return Spend.total(account.spend for account in self.accounts().values())
 
     def has(self, name: JournalName) -> bool:
-        """Whether anyone has written to this journal."""
+        """Say whether anyone has written to this journal."""
         return bool(self._journals.read(name.__eq__)) or any(
-            file.startswith(name.id) for file in self._folder.names()
+            file.startswith(name.id) for file in self.folder.names()
         )
 
     def seal(self, name: JournalName, events: Sequence[Event]) -> None:
         """Turn a journal into a Parquet part and an account. Safe to repeat after a kill."""
-        stem, account = f"{name.id}-{len(events)}", Account.of(events)
+        account = Account.of(events)
         if rows := replies_in(events):
-            self._replies(name.shelf).write_part(
-                stem, rows, {"spend": json.dumps(vars(account.spend))}
-            )
+            facts = {"spend": json.dumps(vars(account.spend))}
+            self._replies(name.cache).write_part(account.stem(name.id), rows, facts)
         if events:
-            self._folder.write_json(f"{stem}.json", asdict(account))
+            self.write(name.id, account)
         self._journals.delete(name)
 
+    def write(self, journal: str, account: Account, *, replace: bool = True) -> None:
+        """Write an account's file. Its part must be there first."""
+        file = f"{account.stem(journal)}.json"
+        self.folder.write(file, account.to_json().encode(), replace=replace)
+
     def seal_all(self, claims: Claims) -> None:
-        """Seal what dead writers left. A live one has a claim, made before its journal."""
+        """Seal the journals of dead writers. A live writer has a claim, made before its journal."""
         journals = self._open()
         at_work = {claim.journal for claim in claims.live().values()}
         for name in journals.keys() - at_work:
             self.seal(name, journals[name])
 
+    def _current(self, unsealed: Iterable[tuple[str, Account]] = ()) -> dict[str, Account]:
+        """Return the latest state of each account that no merged one replaces."""
+        sealed = [(file.partition("-")[0], account) for file, account in self._files.items()]
+        return {
+            journal: account
+            for journal, account in sorted([*sealed, *unsealed], key=lambda pair: pair[1].events)
+            if account.events > self._replaced.get(journal, -1)
+        }
+
+    def _is_replaced(self, stem: str) -> bool:
+        journal, _, events = stem.partition("-")
+        return int(events) <= self._replaced.get(journal, -1)
+
+    def _take_in(self, file: str, account: Account) -> None:
+        self._files[file] = account
+        self._replaced |= account.replaces
+
+    def _read_files(self) -> set[str]:
+        """Read the new account files. Return those that are damaged, or gone but not merged."""
+        failed: set[str] = set()
+        complete = False
+        while not complete:  # If a file went before it was read, a merged one may have come.
+            listed = self.folder.snapshot()
+            new = list(filter(_ACCOUNT.fullmatch, listed - self._files.keys() - failed))
+            complete = True
+            for file, account in zip(new, self.folder.each(self._read, new), strict=True):
+                if account:
+                    self._take_in(file, account)
+                else:
+                    failed.add(file)
+                    complete = False
+        gone = self._files.keys() - listed
+        for file in gone:
+            del self._files[file]
+        return {file for file in failed | gone if not self._is_replaced(file.removesuffix(".json"))}
+
     def _read(self, file: str) -> Account | None:
-        if (data := self._folder.read(file)) is None:
+        """Read an account's file. Return None if it is gone, or is damaged and has now been
+        moved away."""
+        if (data := self.folder.read(file)) is None:
             return None
-        with suppress(ValueError, KeyError, TypeError):
-            return Account.from_json(json.loads(data))
-        notice(f"{self._folder}/{file} is damaged. Its replies are counted at their own cost.")
+        with suppress(ValueError, KeyError, TypeError, AttributeError):
+            return Account.from_json(data)
+        notice(f"{self.folder}/{file} is damaged. Its replies are counted at their own cost.")
         with suppress(OSError):
             (self._root / "damaged" / "ledger" / self._experiment).write(file, data)
-            self._folder.delete(file)
+            self.folder.delete(file)
         return None
 
     def _recover(self, damaged: Collection[str]) -> None:
         """Make lost accounts again, from the parts and the open batches that they stood for."""
         parts = self._parts("replies", "set-aside")
-        self._name_lost_parts(parts)
-        lost = self._from_parts(parts, damaged)
+        lost, known = self._from_parts(parts, damaged), self._current()
         with suppress(DamagedFileError):  # Whatever needs that batch names its file.
             for batch in OpenBatches(self._records).read():
-                if batch.job and batch.id not in self._sealed:
-                    lost[f"{batch.id}-1"] = Account.of([batch.reservation()])
+                if batch.job and batch.id not in known.keys() | self._replaced.keys():
+                    lost.setdefault(f"{batch.id}-1", Account.of([batch.reservation()]))
         for stem, account in lost.items():
-            _keep_later(self._sealed, stem.partition("-")[0], account)
+            self._take_in(f"{stem}.json", account)
             with suppress(OSError):
-                self._folder.write_json(f"{stem}.json", asdict(account), replace=False)
-        if calls := sum(account.spend.calls for account in lost.values()):
+                self.write(stem.partition("-")[0], account, replace=False)
+        # A merge that has yet to write its account has lost nothing.
+        missed = (account for account in lost.values() if known.keys().isdisjoint(account.replaces))
+        if calls := sum(account.spend.calls for account in missed):
             notice(
-                f"{self._folder} had lost {counted(calls, 'call')}, which the store's replies and "
+                f"{self.folder} had lost {counted(calls, 'call')}, which the store's replies and "
                 "batches show. They are counted again."
             )
+        self._name_lost_parts(known, parts)
+        self._audited = True
 
     def _parts(self, *tops: str) -> dict[str, list[str]]:
-        """The files in these folders, by stem."""
+        """List the parts under these top-level folders, by stem."""
         parts: dict[str, list[str]] = {}
         for top in tops:
             for file in (self._root / top).files(recursive=True):
@@ -196,11 +275,16 @@ class Ledger:
                     parts.setdefault(found[1], []).append(f"{top}/{file}")
         return parts
 
-    def _name_lost_parts(self, parts: Collection[str]) -> None:
-        """Each once. Only its account shows that a deleted part was ever there."""
-        paid = {f"{journal}-{a.events}": a.spend.replies for journal, a in self._sealed.items()}
+    def _name_lost_parts(self, accounts: Mapping[str, Account], parts: Collection[str]) -> None:
+        """Tell the user, once, of each part that is gone though its account is there."""
+        paid = {a.stem(journal): a.spend.replies for journal, a in accounts.items()}
         if not (gone := {stem for stem in paid.keys() - parts if paid[stem]}):
             return
+        # They may have been merged since the accounts were read.
+        for file in filter(_ACCOUNT.fullmatch, self.folder.snapshot() - self._files.keys()):
+            if account := self._read(file):
+                self._take_in(file, account)
+        gone = {stem for stem in gone if not self._is_replaced(stem)}
         told = []
         with suppress(DamagedFileError):
             told = (self._records.read_json(_LOST) or {}).get("parts", [])
@@ -217,7 +301,12 @@ class Ledger:
     def _from_parts(
         self, every: dict[str, list[str]], damaged: Collection[str]
     ) -> dict[str, Account]:
-        parts = {stem: files for stem, files in every.items() if f"{stem}.json" not in self._files}
+        """Return, by stem, an account for each of this experiment's parts that has none."""
+        parts = {
+            stem: every[stem]
+            for stem in every.keys() - self._foreign_parts
+            if f"{stem}.json" not in self._files and not self._is_replaced(stem)
+        }
         if not parts:
             return {}
         # Listed after the parts: a part comes before its account, and then its journal goes.
@@ -231,7 +320,10 @@ class Ledger:
         return {stem: account for stem, account in zip(stems, accounts, strict=True) if account}
 
     def _from_part(self, stem: str, files: Sequence[str]) -> Account | None:
-        """An older part has no `spend`, and shows only the calls that had a reply."""
+        """Rebuild an account from its part, or return None if the part is another experiment's.
+
+        An older part has no `spend` in its metadata, and shows only the calls that had a reply.
+        """
         rows: dict[tuple[str, int], Row] = {}
         facts: dict[bytes, bytes] = {}
         for name in files:
@@ -240,7 +332,11 @@ class Ledger:
                 facts |= table.schema.metadata or {}
                 rows |= {(row["request"], row["sample"]): row for row in table.to_pylist()}
         if {row["experiment"] for row in rows.values()} != {self._experiment}:
+            if rows:
+                self._foreign_parts.add(stem)
             return None
+        if b"account" in facts:
+            return Account.from_json(facts[b"account"])
         events = [
             {"event": "settle", "id": call, "calls": 1, "usd": row["cost_usd"], "replies": [row]}
             for call, row in rows.items()
@@ -251,11 +347,6 @@ class Ledger:
 
     def _open(self) -> dict[JournalName, list[Event]]:
         return self._journals.read(lambda name: name.owner == self._owner)
-
-
-def _keep_later(accounts: dict[str, Account], journal: str, account: Account) -> None:
-    if journal not in accounts or account.events >= accounts[journal].events:
-        accounts[journal] = account
 
 
 @dataclass(frozen=True)
@@ -278,6 +369,8 @@ class BatchRequest:
 
 @dataclass(frozen=True)
 class Batch:
+    """The record of a batch that was sent to a provider, and has not been collected yet."""
+
     id: str  # also the job's tag at the provider, and the name of its account in the ledger
     shelf: str
     model: Model  # as it was, prices included
@@ -291,24 +384,26 @@ class Batch:
         return sum(len(item.samples) for item in self.items)
 
     def reservation(self) -> Event:
-        """The first event of its account: the worst case of all its calls."""
+        """Return the first event of its account, which reserves the worst case of all its calls."""
         worst = sum((item.worst_usd or 0.0) * len(item.samples) for item in self.items)
         usd = worst if self.model.priced else None
         return {"event": "reserve", "id": "batch", "calls": self.calls, "usd": usd}
 
 
 class OpenBatches:
+    """The records of one experiment's open batches."""
+
     def __init__(self, records: Folder) -> None:
         self._folder = records / "batches"
         self._known: dict[str, frozenset[Call]] = {}
 
     def read(self) -> list[Batch]:
-        """The oldest first."""
+        """Return the open batches, the oldest first."""
         batches = map(self._read, filter(_BATCH.fullmatch, self._folder.names()))
         return sorted(filter(None, batches), key=lambda batch: batch.created_at)
 
     def calls(self) -> set[Call]:
-        """All that they hold. Each batch is read once."""
+        """Return the calls that the open batches hold. Each record is read only once."""
         known, self._known = self._known, {}
         for name in filter(_BATCH.fullmatch, self._folder.names()):
             if name in known:

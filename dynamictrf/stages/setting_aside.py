@@ -11,6 +11,7 @@ from dynamictrf.errors import UserError
 from dynamictrf.providers.tokens import prompt_was_cut
 from dynamictrf.stages.evaluating import planned_requests
 from dynamictrf.stages.probing import probe_requests
+from dynamictrf.storage.merging import lock_parts
 
 _EQUAL = ("finish", "input_tokens", "served_model", "endpoint", "task", "trf")
 
@@ -50,7 +51,7 @@ class Selection:
 
     def set_aside(self) -> int:
         ws = self._ws
-        with ws.lock("buying", "set-aside"):
+        with ws.lock("buying", "set-aside"), lock_parts(ws.store.root, "set-aside"):
             ws.ledger.seal_all(ws.store.claims)
             return ws.cache.set_aside(self._marks)
 

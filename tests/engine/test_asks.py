@@ -17,7 +17,7 @@ from dynamictrf.errors import CapError, StoppedError, UserError
 from dynamictrf.question import Question
 from dynamictrf.settings import load_experiment
 from dynamictrf.stages.probing import probe_requests
-from dynamictrf.storage import lock
+from dynamictrf.storage import lease
 from dynamictrf.storage.journal import JournalName
 from dynamictrf.trfs.prompts import Prompt
 from tests.support.provider import Answer, Http
@@ -161,20 +161,20 @@ def test_a_dead_buyers_claim_blocks_nobody(study):
     assert ask_all(study, [0])[0].paid and not claims.names()
 
 
-def test_a_claim_from_another_machine_holds_only_while_it_beats(study, monkeypatch):
-    monkeypatch.setattr(lock, "BEAT_S", 0.02)
-    ws, journal, watcher = study.ws, JournalName.new("acme", "shelf"), study.ws.store.claims
-    with monkeypatch.context() as patch:
-        patch.setattr(lock, "_machine", lambda: "elsewhere")
-        name = ws.store.claims.add(journal, [("key", 0)], (0, 0))
-    folder, beats = ws.store.root / "claims", set()
-    eventually(lambda: beats.update(folder.read(n) for n in folder.names()) or len(beats) > 3)
-    assert name in watcher.live()
-    claim = folder.read(name)
-    ws.store.claims.release(journal)
-    folder.write(name, claim)
-    assert name in watcher.live()
-    monkeypatch.setattr(lock, "SILENCE_S", 0.1)
+def test_a_claim_from_another_machine_holds_only_while_it_is_renewed(study, monkeypatch):
+    monkeypatch.setattr(lease, "BEAT_S", 0.02)
+    store, journal, watcher = study.ws.store, JournalName.new("acme", "m"), study.ws.store.claims
+    folder = store.root / "claims"
+    record = folder.read_json(store.claims.add(journal, [("key", 0)], (0, 0)))
+    store.claims.release(journal)
+    remote = lease.Lease(folder, record | {"machine": "elsewhere"})
+    eventually(lambda: folder.read_json(remote.name)["beat"] > 3)
+    assert watcher.live()[remote.name].calls == {("key", 0)}
+    last = folder.read(remote.name)
+    remote.release()
+    folder.write(remote.name, last)
+    assert remote.name in watcher.live()
+    monkeypatch.setattr(lease, "SILENCE_S", 0.1)
     eventually(lambda: not watcher.live())
 
 

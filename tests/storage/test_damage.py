@@ -14,7 +14,7 @@ from dynamictrf.engine.workspace import Workspace, start_scheduled_run
 from dynamictrf.errors import CapError, StoppedError, UserError
 from dynamictrf.settings import load_experiment
 from dynamictrf.stages.probing import probe_requests
-from dynamictrf.storage import folder, lock, replies
+from dynamictrf.storage import folder, lease, lock, replies
 from dynamictrf.storage.folder import Folder
 from tests.support.provider import Http
 from tests.support.study import PRICES, Study
@@ -103,10 +103,10 @@ def test_an_open_batch_stays_counted_and_its_damaged_record_is_named(study, prov
 
 
 def test_a_damaged_lock_is_taken_only_if_nobody_keeps_it_up(tmp_path, monkeypatch):
-    monkeypatch.setattr(lock, "BEAT_S", 0.01)
+    monkeypatch.setattr(lease, "BEAT_S", 0.01)
     (tmp_path / f"{'0' * 32}.json").write_text('{"purpose": "a pro')
     with lock.Lock(Folder.at(str(tmp_path)), "a probe") as held:
-        assert [file.name for file in tmp_path.glob("*.json")] == [held.claim]
+        assert [file.name for file in tmp_path.glob("*.json")] == [held.lease.name]
 
 
 def test_stray_files_are_ignored_in_every_folder(study, tmp_path):

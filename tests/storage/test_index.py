@@ -49,11 +49,11 @@ def test_parts_that_came_or_went_since_the_index_was_saved_are_seen(study, calls
 
 def test_an_index_with_a_changed_byte_is_made_again(study, calls, tmp_path):
     expected = texts(study, calls)
-    (file,) = tmp_path.glob("store/index/*/*")
+    (file,) = tmp_path.glob("store/index/**/*.parquet")
     data = file.read_bytes()
     file.write_bytes(data.replace(b'"firsts": ["', b'"firsts":["f'))
     assert texts(study, calls) == expected
-    assert [file.read_bytes() for file in tmp_path.glob("store/index/*/*")] == [data]
+    assert [file.read_bytes() for file in tmp_path.glob("store/index/**/*.parquet")] == [data]
 
 
 def test_a_look_up_does_not_import_pandas(study, calls):

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from dynamictrf.storage import lock
+from dynamictrf.storage import lease
 from dynamictrf.storage.folder import Folder
 from dynamictrf.storage.lock import Lock, LockedError, LockWatcher
 from tests.support.study import eventually
@@ -14,7 +14,7 @@ from tests.support.study import eventually
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(lock, "BEAT_S", 0.05)
+    monkeypatch.setattr(lease, "BEAT_S", 0.05)
     return Folder.at(str(tmp_path))
 
 
@@ -44,28 +44,26 @@ def test_a_dead_process_blocks_nobody(folder):
 
 
 def test_another_machine_holds_it_only_while_it_beats(folder, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(lock, "_machine", lambda: "elsewhere")
-        first = Lock(folder, "a probe")
-    with first:
+    with Lock(folder, "a probe") as first:
+        first.lease.renew(machine="elsewhere")
         with pytest.raises(LockedError):
             Lock(folder, "another").__enter__()
-        record = folder.read_json(first.claim)
-    folder.write_json(first.claim, record)
-    monkeypatch.setattr(lock, "SILENCE_S", 0.2)
+        record = folder.read_json(first.lease.name)
+    folder.write_json(first.lease.name, record)
+    monkeypatch.setattr(lease, "SILENCE_S", 0.2)
     with Lock(folder, "another") as second:
         assert second.took_over
 
 
 def test_a_follower_hears_signals_and_the_end_of_the_run(folder):
     with Lock(folder, "a probe") as held:
-        follower = LockWatcher(folder, held.claim)
+        follower = LockWatcher(folder, held.lease.name)
         assert follower.signal() is None
         held.signal("stop")
         assert follower.signal() == "stop"
     assert follower.signal() == "abort"
 
 
-def test_a_holder_notices_that_its_claim_was_removed(folder):
+def test_a_holder_notices_that_its_lease_was_removed(folder):
     with Lock(folder, "a probe") as held:
-        assert eventually(lambda: folder.delete(held.claim) or held.lost)
+        assert eventually(lambda: folder.delete(held.lease.name) or held.lease.lost)
