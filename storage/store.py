@@ -1,15 +1,19 @@
 """The store's layout and format version. docs/store.md describes the files."""
 
 import re
+from collections import UserDict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from dynamictrf.console import notice
 from dynamictrf.digest import digest
 from dynamictrf.errors import UserError
+from dynamictrf.settings.model import Model
 from dynamictrf.storage.claims import Claims
-from dynamictrf.storage.folder import Folder
-from dynamictrf.storage.journal import Journals
+from dynamictrf.storage.folder import DamagedFileError, Folder
+from dynamictrf.storage.journal import Journals, owner_of
 from dynamictrf.storage.ledger import Ledger
 from dynamictrf.storage.replies import Replies
 
@@ -20,6 +24,8 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Pictures:
+    """The PNGs that have been drawn, by identity."""
+
     folder: Folder
 
     def get(self, identity: str) -> bytes | None:
@@ -32,7 +38,7 @@ class Pictures:
         return None
 
     def put(self, identity: str, png: bytes) -> bytes:
-        """Return the stored PNG, which is another writer's if that came first."""
+        """Store a PNG and return the stored one, which is another writer's if that came first."""
         self.folder.write(_name(identity), png, replace=False)
         return self.get(identity) or png
 
@@ -41,8 +47,24 @@ def _name(identity: str) -> str:
     return f"{identity[:2]}/{identity}.png"
 
 
+class ServerFacts(UserDict[str, Any]):
+    """What calls have shown about a server, saved so that no later command pays to learn it."""
+
+    def __init__(self, folder: Folder, name: str) -> None:
+        super().__init__()
+        self._folder, self._name = folder, name
+        with suppress(DamagedFileError):
+            self.data = folder.read_json(name) or {}
+
+    def __setitem__(self, fact: str, value: Any) -> None:
+        if self.data.get(fact) != value:
+            self.data[fact] = value
+            with suppress(OSError):
+                self._folder.write_json(self._name, self.data)
+
+
 class Store:
-    """Opening a store writes nothing."""
+    """The folder that holds replies, pictures and experiments. Opening it writes nothing."""
 
     def __init__(self, location: str) -> None:
         self.root = Folder.at(location)
@@ -73,14 +95,34 @@ class Store:
     def records(self, experiment: str) -> Folder:
         return self.root / "experiments" / experiment
 
-    def replies(self, shelf: str) -> Replies:
-        return Replies(self.root, shelf, self.journals)
+    def model_folders(self, model_name: str | None = None) -> list[str]:
+        """List the folders of replies: all of them, or those of one model under any settings."""
+        folders = sorted((self.root / "replies").names())
+        slug = model_name and _slug(model_name)
+        return [folder for folder in folders if slug in (None, folder.rpartition("-")[0])]
+
+    def replies(self, folder: str, addresses: frozenset[str] | None = None) -> Replies:
+        """Open a model's replies: those from these canonical addresses, or else all."""
+        return Replies(self.root, folder, self.journals, addresses)
+
+    def server_facts(self, model: Model) -> ServerFacts:
+        return ServerFacts(self.root / "servers", f"{digest([model.address, model.name])}.json")
+
+    def has_ledger(self, experiment: str) -> bool:
+        """Tell whether an experiment has ever sent a call."""
+        return bool((self.records(experiment) / "ledger").names()) or any(
+            name.startswith(owner_of(experiment)) for name in (self.root / "journals").names()
+        )
 
     def ledger(self, experiment: str) -> Ledger:
         return Ledger(experiment, self.root, self.journals, self.replies)
 
 
-def shelf_name(identity: Mapping[str, object]) -> str:
-    """The folder for the replies of one model with one set of sampling settings."""
-    name = re.sub(r"[^a-z0-9]+", "-", str(identity.get("name", "")).lower().rpartition("/")[2])
-    return f"{name[:40].strip('-') or 'model'}-{digest(identity)[:12]}"
+def model_folder_name(identity: Mapping[str, object]) -> str:
+    """Name the folder for the replies of one model with one set of sampling settings."""
+    return f"{_slug(str(identity.get('name', '')))}-{digest(identity)[:12]}"
+
+
+def _slug(model_name: str) -> str:
+    name = re.sub(r"[^a-z0-9]+", "-", model_name.lower().rpartition("/")[2])
+    return name[:40].strip("-") or "model"

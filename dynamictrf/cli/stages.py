@@ -47,6 +47,7 @@ def estimate(
 
 
 async def _pilot(ws: "Workspace", calls: int) -> None:
+    """Buy a few probe calls, showing their progress."""
     import asyncio
 
     from dynamictrf.engine.requests import count_calls

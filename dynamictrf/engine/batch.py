@@ -34,7 +34,7 @@ from dynamictrf.engine.requests import (
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import ExpectedError, StoppedError
 from dynamictrf.providers.base import CallError, Fault
-from dynamictrf.providers.opening import endpoint, open_batch_service
+from dynamictrf.providers.opening import open_batch_service
 from dynamictrf.storage.journal import JournalName
 from dynamictrf.storage.ledger import Batch, OpenBatches
 
@@ -184,7 +184,7 @@ class _BatchLoop:
         self._packer = replace(
             self._packer, worst_case=WorstCase.of(self._model, self._ws.cache.index())
         )
-        chosen = self._packer.next_batch(without(unsent, claimed.calls), room, alone=not queued)
+        chosen = self._packer.affordable(without(unsent, claimed.calls), room)
         self._waiting = not chosen and self._claimant.worth_waiting(claimed, unsent)
         return chosen, self._packer.worst(chosen)
 
@@ -276,11 +276,11 @@ def _batches_within_reach(ws: Workspace) -> list[Batch]:
     """This run's key is for this run's endpoint, and goes nowhere else."""
     records, model, batches = OpenBatches(ws.records), ws.experiment.model, []
     for batch in records.read():
-        if (batch.model.provider, endpoint(batch.model)) == (model.provider, endpoint(model)):
+        if batch.model.provider == model.provider and batch.model.address in ws.addresses:
             batches.append(batch)
         else:
             notice(
-                f"A batch of {counted(batch.calls, 'call')} is open at {endpoint(batch.model)}, "
+                f"A batch of {counted(batch.calls, 'call')} is open at {batch.model.endpoint}, "
                 "and stays counted. Run with those settings to collect it, or give it up by "
                 f"deleting {records.location(batch)}"
             )

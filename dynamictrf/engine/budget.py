@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from dynamictrf.console import counted
 from dynamictrf.errors import CapError
 from dynamictrf.settings.model import Model
-from dynamictrf.storage.index import Index
+from dynamictrf.storage.index import Summary
 from dynamictrf.storage.ledger import Spend
 from dynamictrf.trfs.prompts import Prompt
 
@@ -58,7 +58,7 @@ class WorstCase:
     most_read_with_picture: int = 0
 
     @classmethod
-    def of(cls, model: Model, cached: Index) -> "WorstCase":
+    def of(cls, model: Model, cached: Summary) -> "WorstCase":
         return cls(model, cached.most_written, cached.most_read_with_picture)
 
     def raised(self, written: int, read_with_picture: int) -> "WorstCase":

@@ -48,10 +48,11 @@ class Claimant:
         ws, model = self._ws, self._ws.experiment.model
         live = [claim for name, claim in self._claims.live().items() if name != ignoring]
         lent: dict[str, Amount] = defaultdict(Amount)
+        owners = ws.cap.owners()
         for claim in live:
-            if claim.journal.owner == owner_of(ws.experiment.name):
+            if claim.journal.owner in owners:
                 lent[claim.journal.id] += Amount(claim.lent_calls, claim.lent_usd)
-        accounts = ws.ledger.accounts() if is_capped(model) else {}
+        accounts = ws.cap.accounts() if is_capped(model) else {}
         room = remaining(model, Spend.total(account.spend for account in accounts.values()))
         for journal, loan in lent.items():
             spent = accounts[journal].spend if journal in accounts else Spend()

@@ -13,7 +13,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
-from dynamictrf.console import counted, notice
+from dynamictrf.console import counted
 from dynamictrf.engine.batch import collect_batches
 from dynamictrf.engine.budget import Amount, WorstCase, at_the_cap, is_capped, remaining
 from dynamictrf.engine.claiming import Claimant, Claimed
@@ -34,7 +34,6 @@ from dynamictrf.engine.requests import (
 )
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import CapError, StoppedError, UserError, unknown
-from dynamictrf.providers.opening import endpoint
 from dynamictrf.settings.model import Model
 from dynamictrf.storage.claims import Call
 from dynamictrf.storage.journal import JournalName
@@ -136,8 +135,6 @@ class Purchase:
         self._idle_waves = self._open_calls = 0
         self._cost_share = 1.0  # What calls cost, as a share of their worst case.
         self._warnings = ReplyWarnings(ws)
-        if self.calls < count_calls(self.wanted):
-            _warn_of_other_endpoints(ws)
 
     def next_shard(self, free: int, listener: Listener | None = None) -> Shard | None:
         """None while the wave's last shards run, while `waiting`, and at the end. `free` is the
@@ -338,13 +335,4 @@ def require_a_cap(model: Model, calls: int) -> None:
             f"This would make {calls:,} new API calls. More than {UNCAPPED_CALLS:,} need a cap: "
             "set budget_usd or max_calls under [model].\n"
             "See what it would cost with: dynamictrf estimate"
-        )
-
-
-def _warn_of_other_endpoints(ws: Workspace) -> None:
-    ours = endpoint(ws.experiment.model)
-    if others := ws.cache.index().endpoints - {ours}:
-        notice(
-            f"Reusing replies from another endpoint: {', '.join(sorted(others))}, and not {ours}. "
-            "If that was a different model, set model.revision to ask afresh."
         )

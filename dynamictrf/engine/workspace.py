@@ -1,4 +1,4 @@
-"""An experiment, opened on its store, as its scheduled runs have left it."""
+"""An experiment opened on its store: its records, its cache of replies and its spending."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,11 +13,17 @@ import pyarrow as pa
 
 from dynamictrf.console import notice
 from dynamictrf.digest import digest
+from dynamictrf.engine.cap import Cap
+from dynamictrf.engine.endpoints import addresses_of, own_endpoints, record_endpoints
 from dynamictrf.engine.requests import Request
 from dynamictrf.errors import UserError
 from dynamictrf.plugins.tables import Tables
 from dynamictrf.problems.generation import GENERATOR_VERSION
-from dynamictrf.providers.opening import model_identity
+from dynamictrf.providers.opening import (
+    model_identity,
+    refuse_a_hidden_redirect,
+    without_billing_fields,
+)
 from dynamictrf.question import Question
 from dynamictrf.settings import Experiment
 from dynamictrf.settings.operations import Schedule
@@ -26,7 +32,7 @@ from dynamictrf.storage.folder import DamagedFileError, Folder
 from dynamictrf.storage.ledger import Spend
 from dynamictrf.storage.lock import Lock
 from dynamictrf.storage.replies import Replies
-from dynamictrf.storage.store import Store, shelf_name
+from dynamictrf.storage.store import Store, model_folder_name
 from dynamictrf.trfs.pictures.source import PICTURES_VERSION
 from dynamictrf.trfs.prompts import PROMPTS_VERSION, Presenter, Prompt
 
@@ -35,6 +41,7 @@ if TYPE_CHECKING:  # `ask` has no need of it, and it takes half a second to impo
 
 _LATEST = {"prompts": PROMPTS_VERSION, "pictures": PICTURES_VERSION, "generator": GENERATOR_VERSION}
 _PLUGIN_RESULTS = "plugins.json"
+_MODEL = "_model.json"
 _CHUNK_ROWS = 25_000
 
 # The schedule's state is in the store, so that a Retry and every command find it.
@@ -44,25 +51,35 @@ _FIELDS = {_FILE: ["runs", "newest", "in_force"], _PINS: ["prompts", "pictures",
 
 
 class Workspace:
+    """What every stage works through. Its `experiment` has the schedule's changes applied."""
+
     def __init__(self, experiment: Experiment) -> None:
         self.store = Store(experiment.store)
         self.records = self.store.records(experiment.name)
         self.experiment = as_scheduled(experiment, self.records)
         self.ledger = self.store.ledger(experiment.name)
+        self.cap = Cap(self.store, experiment, self.ledger)
         self.pins: dict[str, int] = _read_pins(self.records)
         if experiment.probe.pictures_version:
             self.pins = self.pins | {"pictures": experiment.probe.pictures_version}
 
     def begin(self) -> None:
-        """Before the first write: mark the store, and pin the versions for good."""
+        """Create the store, and pin the versions of the prompts, pictures and generator."""
         self.store.create()
         self.records.write_json(_PINS, self.pins, replace=False)
         _mend(self.records / "copies", _PINS, _read_pins(self.records))
 
     def begin_buying(self) -> None:
+        """Record all that must be in the store before the first call is sent."""
         self.tables.require()
         self.begin()
-        _mend(self.cache.folder, "_model.json", self.identity)
+        _mend(self.cache.folder, _MODEL, self.identity)
+        self.keep_endpoints()
+        self.cap.record_sharing()
+
+    def keep_endpoints(self) -> None:
+        """Record whose replies the experiment uses, so that a change of endpoint is noticed."""
+        record_endpoints(self.store, self.experiment.name, self._folder, self._endpoints)
 
     def lock(self, name: str, purpose: str) -> Lock:
         self.begin()
@@ -96,11 +113,48 @@ class Workspace:
 
     @cached_property
     def identity(self) -> dict[str, Any]:
-        return model_identity(self.experiment.model)
+        """The model's settings in every cache key.
+
+        Fields of `extra` that change only the bill are left out, unless the store has replies that
+        were keyed with some. The keys then stay as they were.
+        """
+        model = self.experiment.model
+        whole = model_identity(model)
+        plain, folders = without_billing_fields(whole), self.store.model_folders(model.name)
+        for identity in (whole, plain):
+            if model_folder_name(identity) in folders:
+                return identity
+        for folder in folders:
+            with suppress(DamagedFileError):
+                stored = (self.store.root / "replies" / folder).read_json(_MODEL) or {}
+                if model_folder_name(stored) == folder and without_billing_fields(stored) == plain:
+                    return stored
+        return plain
+
+    @cached_property
+    def addresses(self) -> frozenset[str]:
+        """The canonical addresses of the servers whose replies are this experiment's."""
+        return addresses_of(self._endpoints)
 
     @cached_property
     def cache(self) -> Replies:
-        return self.store.replies(shelf_name(self.identity))
+        """The model's replies from this experiment's servers."""
+        cache = self.store.replies(self._folder, self.addresses)
+        if cache.folder.exists(_MODEL):
+            refuse_a_hidden_redirect(self.experiment.model)
+        return cache
+
+    def shares_replies_with(self, other: "Workspace") -> bool:
+        """Tell whether two experiments ask the same model, with the same settings."""
+        return self._folder == other._folder and bool(self.addresses & other.addresses)
+
+    @cached_property
+    def _folder(self) -> str:
+        return model_folder_name(self.identity)
+
+    @cached_property
+    def _endpoints(self) -> frozenset[str]:
+        return own_endpoints(self.store, self.experiment, self._folder)
 
     @cached_property
     def _model_digest(self) -> str:
@@ -123,7 +177,7 @@ class Workspace:
         ]
 
     def missing(self, requests: Iterable[Request]) -> list[Request]:
-        """The samples that are not cached. Where two questions share a prompt, it comes once."""
+        """Return the samples that are not cached. A prompt that questions share comes once."""
         requests = list(requests)
         held = self.cache.held(request.key for request in requests)
         missing = []
@@ -137,11 +191,11 @@ class Workspace:
     def replies(
         self, requests: Sequence[Request], columns: Sequence[str] | None = None
     ) -> "pd.DataFrame":
-        """One row for each of the requested samples that is cached."""
+        """Return one row for each of the requested samples that is cached."""
         return earliest(self.reply_chunks(requests), columns)
 
     def reply_chunks(self, requests: Sequence[Request]) -> Iterator["pd.DataFrame"]:
-        """The same in pieces of bounded size, to be joined with `earliest`."""
+        """Yield the cached replies in pieces of bounded size, to be joined with `earliest`."""
         import pandas as pd
 
         wanted = pd.DataFrame(
@@ -156,12 +210,15 @@ class Workspace:
             yield found.loc[[sample in requests[at].samples for at, sample in pairs]]
 
     def spent(self) -> Spend:
-        return self.ledger.spent()
+        """Return all that counts against the caps."""
+        return self.cap.spent()
 
 
 def _read_pins(records: Folder) -> dict[str, int]:
-    """Other pins would buy every reply anew. An experiment with no copy of them is older than the
-    copies, and so than any second version."""
+    """Read the versions that the experiment started with, or the latest for a new experiment.
+
+    One that has lost its pins and has no copy of them predates the copies, and so had version 1.
+    """
     pins: dict[str, int] | None = _read_with_copy(records, _PINS)
     if (
         pins is None
@@ -266,6 +323,7 @@ def start_scheduled_run(
 
 
 def finish_scheduled_probe(records: Folder) -> None:
+    """Note that this run's probe is complete, so that the next run starts a new one."""
     if state := _read_with_copy(records, _FILE):
         state["runs"][state["in_force"]]["whole"] = True
         _write_with_copy(records, _FILE, state)
@@ -291,6 +349,7 @@ def as_scheduled(experiment: Experiment, records: Folder) -> Experiment:
 
 
 def _tighter(overall: float | None, spent: float, per_run: float | None) -> Any:
+    """Return the lower of the overall cap and one run's cap on top of what is spent."""
     if per_run is None:
         return overall
     return spent + per_run if overall is None else min(overall, spent + per_run)

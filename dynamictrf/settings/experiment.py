@@ -1,5 +1,6 @@
 """The whole experiment, and reading it from its file."""
 
+import os
 import re
 import tomllib
 import unicodedata
@@ -211,6 +212,42 @@ def read_experiment(path: Path, *, stored: bool = False) -> Experiment:
     """Read an experiment file. With `stored`, it may use names from an uninstalled plug-in."""
     if not path.exists():
         raise UserError(f"{path} does not exist. Write one with: dynamictrf init {path}")
+    experiment = _parse(path, stored)
+    _refuse_a_store_left_behind(path, experiment)
+    return experiment
+
+
+def experiments_in(folder: Path) -> dict[str, Experiment]:
+    """Read the experiment files in a folder, by name. Other TOML files are passed over."""
+    found = {}
+    for file in folder.glob("*.toml"):
+        with suppress(UserError, OSError):
+            experiment = _parse(file, stored=True)
+            found[experiment.name] = experiment
+    return found
+
+
+def _refuse_a_store_left_behind(path: Path, experiment: Experiment) -> None:
+    """Raise `UserError` if the file seems to have been moved away from its store.
+
+    It would buy everything again under a fresh cap. The old store is looked for in the working
+    folder and in those above the file.
+    """
+    home, store = path.resolve().parent, Path(experiment.store)
+    if not store.is_relative_to(home) or store.exists():
+        return
+    for folder in (Path.cwd(), *home.parents):
+        old = folder / store.relative_to(home)
+        spent = os.path.isdir(old / "experiments" / experiment.name / "ledger")  # noqa: PTH112
+        if spent and experiment.name not in experiments_in(folder):
+            raise UserError(
+                f"{path} seems to have moved away from its store, {old}, which holds the replies "
+                f"and the spending of {experiment.name}.\nMove that folder to {store}, or name it "
+                f"in `store`. To start afresh instead, make the empty folder {store}."
+            )
+
+
+def _parse(path: Path, stored: bool) -> Experiment:
     text = read_text(path)
     try:
         data = tomllib.loads(text)

@@ -1,4 +1,4 @@
-"""Checks that every stage can run, made before anything is bought."""
+"""The checks that come before any call, so that no run pays and then fails on its settings."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,13 +18,16 @@ from dynamictrf.stages.planning import later_probe_calls
 from dynamictrf.stages.probing import prior, probe_pool, probe_requests
 from dynamictrf.stages.questions import probe_questions
 
-_LOOKED_UP = 2000  # of the missing pictures
-_ANY = Question("", 0, ())  # A key does not depend on it.
+_LOOKED_UP = 2000  # the most missing pictures whose older version is looked up
+_ANY = Question("", 0, ())  # A cache key does not depend on the question.
 _tell_once = cache(notice)
 
 
 def check_run(ws: Workspace, api_key: str | None, *, deployed: bool) -> None:
-    """Under a deployment, what another pool's machine needs can be checked only there."""
+    """Raise `UserError` unless the probe, the training and the evaluation can all run.
+
+    Under a deployment, what another pool's machine needs is left for that machine to check.
+    """
     experiment = ws.experiment
     check_evaluation(ws)
     probe_pool(ws)
@@ -39,8 +42,12 @@ def check_run(ws: Workspace, api_key: str | None, *, deployed: bool) -> None:
 
 
 def check_reasoner(ws: Workspace, missing: Sequence[Request], api_key: str | None) -> None:
-    """A cached run needs no key. On a cluster, the workers hold the key and the model."""
+    """Check that the model can be asked for the missing calls.
+
+    A run that is all cached needs no key. On a cluster, the workers hold the key and the model.
+    """
     model = ws.experiment.model
+    ws.keep_endpoints()
     if not missing:
         return
     ws.tables.require()
@@ -54,7 +61,7 @@ def check_reasoner(ws: Workspace, missing: Sequence[Request], api_key: str | Non
 
 
 def tell_of_older_pictures(ws: Workspace, missing: Sequence[Request]) -> None:
-    """A new experiment would otherwise buy again what an older one in its store has bought."""
+    """Say so if the store has replies to these requests with an older version of the pictures."""
     pictured = [(r, p) for r in missing if (p := r.prompt.picture) and p.version > 1]
     older = [
         ws.request(_ANY, r.trf, replace(r.prompt, picture=replace(picture, version=1)), r.samples)
@@ -70,7 +77,7 @@ def tell_of_older_pictures(ws: Workspace, missing: Sequence[Request]) -> None:
 
 
 def check_files(ws: Workspace) -> None:
-    """The question files, the wording and the evaluation's settings."""
+    """Check the question files, the wording and the evaluation's settings."""
     probe_requests(ws, probe_questions(ws)[:1])
     prior(ws, ())
     check_evaluation(ws)

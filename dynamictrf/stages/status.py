@@ -19,6 +19,7 @@ from dynamictrf.storage.ledger import Failure, OpenBatches
 
 
 def status(ws: Workspace) -> dict[str, Any]:
+    """Gather what `dynamictrf status` shows, in the form that `--json` prints."""
     plan = AdaptivePlan(ws) if ws.experiment.probe.adaptive else None
     stages = plan.stages if plan else {"probe": probe_requests(ws)}
     probe, (evaluation, later_calls) = list(chain(*stages.values())), planned_requests(ws)
@@ -41,6 +42,7 @@ def status(ws: Workspace) -> dict[str, Any]:
         "overruns": sum(account.overruns for account in accounts),
         "served_models": sorted(ws.cache.index().served_models),
         "spent": spent | {"budget_usd": model.budget_usd, "max_calls": model.max_calls},
+        "cap_shared_with": ws.cap.shared_with(),
         "version": current and current.version,
         "pinned": bool(current and current.pinned),
         "stale": current and stale_warning(ws, read_manifest(ws, current.version)),
@@ -96,11 +98,13 @@ def describe_spend(ws: Workspace) -> str:
             text += f", not counting {spent.unpriced_calls:,} at an unknown price"
     if spent.unsettled_calls:
         text += f". That counts {spent.unsettled_calls:,} with no outcome yet, at their worst case"
+    if others := ws.cap.shared_with():
+        text += f". The cap is shared with {', '.join(others)}, whose calls are included"
     return text + "."
 
 
 def failure_table(failures: Sequence[Failure]) -> pd.DataFrame:
-    """A row for each shard and reason, with one question to look at."""
+    """Count the failures by shard and reason, with one question to look at for each."""
     columns = ["shard", "reason", "question_id", "trf"]
     rows = pd.DataFrame([[getattr(f, name) for name in columns] for f in failures], columns=columns)
     table = rows.groupby(["shard", "reason"], as_index=False).agg(
@@ -112,7 +116,7 @@ def failure_table(failures: Sequence[Failure]) -> pd.DataFrame:
 def _in_todays_shards(
     ws: Workspace, stages: Mapping[str, Sequence[Request]], failures: Sequence[Failure]
 ) -> list[Failure]:
-    """As `probe --shard` takes them, though a pilot or another shard size named them otherwise."""
+    """Rename the failures' shards to those that `probe --shard` takes under today's settings."""
     keys = {failure.request for failure in failures}
     shards: dict[tuple[str, int], str] = {}
     for stage, requests in stages.items():

@@ -98,7 +98,7 @@ def test_a_poisoned_prompt_fails_alone_under_a_tight_budget(study, provider):
 def test_pictures_that_cost_more_than_expected_do_not_break_the_budget(study, provider, batch):
     provider.responder = lambda call: Answer("yes", input_tokens=25_000 if call.png else None)
     study.questions(per_task=6).set(probe={"trfs": ["dot", "set"]})
-    study.set(model={**PRICES, "budget_usd": 0.3, "concurrency": 2})
+    study.set(model={**PRICES, "budget_usd": 0.3, "concurrency": 16})
     for _ in range(2):
         with pytest.raises(StoppedError, match="budget_usd"):
             buy_in_batches(study.ws, probe_requests(study.ws)) if batch else study.buy()

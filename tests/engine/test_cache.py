@@ -9,8 +9,8 @@ from dynamictrf.question import Question
 from dynamictrf.settings import Experiment
 from dynamictrf.trfs.pictures.source import Picture
 from dynamictrf.trfs.prompts import Prompt
-from tests.support.provider import Answer, Provider
-from tests.support.study import PRICES, Study
+from tests.support.provider import Answer
+from tests.support.study import PRICES
 
 both = pytest.mark.parametrize("dialect", ["openai", "gemini"])
 
@@ -78,13 +78,6 @@ def test_a_picture_is_drawn_once_and_that_png_is_sent_from_then_on(study, provid
     sent = [digest_bytes(call.png) for call in provider.calls]
     assert len(sent) == 8
     assert set(sent[:4]) == set(sent[4:]) == set(study.replies()["png_digest"])
-
-
-def test_reusing_another_endpoints_replies_warns(study, tmp_path, capsys):
-    study.buy()
-    with Provider() as elsewhere:
-        assert Study(elsewhere, tmp_path).buy() == 0
-    assert f"another endpoint: {study.provider.url}" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,107 @@
+"""The cap holds through renamed files, late prices and dear calls."""
+
+import json
+import shutil
+from contextlib import suppress
+
+import pytest
+
+from dynamictrf.errors import CapError, UserError
+from dynamictrf.settings import load_experiment
+from tests.support.provider import Answer
+from tests.support.study import PRICES, Study
+
+
+@pytest.fixture(autouse=True)
+def few_calls(study):
+    study.set(probe={"k": 1})
+
+
+def buy_to_the_cap(study):
+    with pytest.raises(CapError):
+        study.buy()
+
+
+@pytest.mark.parametrize("change", [shutil.move, shutil.copy])
+@pytest.mark.parametrize("released", [False, True])
+def test_a_file_with_no_name_keeps_its_cap_when_renamed_or_copied(
+    study, provider, tmp_path, cli, change, released
+):
+    buy_to_the_cap(study.set(model={"max_calls": 3}))
+    if released:
+        (tmp_path / "store/experiments/acme/endpoints.json").unlink()
+    for name in ("v2.toml", "v3.toml"):
+        study.file = change(study.file, tmp_path / name)
+        buy_to_the_cap(study)
+    assert len(provider.calls) == 3
+    assert "3 calls of 3" in cli("status", study.file).out
+    buy_to_the_cap(study.set(model={"max_calls": 5}))
+    study.file = tmp_path / "acme.toml"
+    buy_to_the_cap(study.set())
+    assert len(provider.calls) == 5
+
+
+def test_a_file_that_is_renamed_and_edited_keeps_its_cap(study, provider, tmp_path):
+    buy_to_the_cap(study.set(model={"max_calls": 3}))
+    study.file = study.file.rename(tmp_path / "v2.toml")
+    buy_to_the_cap(study.questions(seed=7).set(model={"temperature": 0.1}))
+    assert len(provider.calls) == 3
+
+
+@pytest.mark.parametrize(
+    "own", [{"name": "other"}, {"model": {"name": "m2"}}, {"probe": {"questions": {"seed": 9}}}]
+)
+def test_another_experiment_has_a_cap_of_its_own(study, provider, tmp_path, own):
+    buy_to_the_cap(study.set(model={"max_calls": 3}))
+    buy_to_the_cap(Study(provider, tmp_path, "other").set(model={"max_calls": 3}).set(**own))
+    assert len(provider.calls) == 6
+    assert study.ws.spent().calls == 3
+
+
+def test_init_writes_the_name(cli, tmp_path):
+    cli("init", tmp_path / "my acme.toml")
+    assert (
+        load_experiment((tmp_path / "my acme.toml").rename(tmp_path / "b.toml")).name == "my acme"
+    )
+
+
+def test_a_file_that_moves_without_its_store_is_stopped(study, tmp_path):
+    study.buy()
+    (tmp_path / "configs").mkdir()
+    study.file = study.file.rename(tmp_path / "configs/acme.toml")
+    with pytest.raises(UserError, match="moved away from its store"):
+        study.buy()
+    assert study.set(store="../store").buy() == 0
+
+
+@pytest.mark.parametrize("then", [{}, {"revision": "2"}, {"name": "m2"}])
+def test_calls_bought_before_prices_were_set_count_once_they_are(study, provider, cli, then):
+    provider.responder = lambda call: Answer("yes", output_tokens=200)
+    study.buy()
+    cli("set-aside", study.file, "--trf", "set")
+    study.questions(per_task=20).set(model={**PRICES, "budget_usd": 0.03} | then)
+    buy_to_the_cap(study)
+    assert 0.025 < provider.spent(2.0, 10.0) <= 0.03
+    spent = json.loads(cli("status", study.file, "--json").out)["spent"]
+    assert (spent["usd"], spent["unpriced_calls"]) == (pytest.approx(provider.spent(2, 10)), 0)
+
+
+def test_an_unpriced_call_that_left_no_reply_counts_at_its_worst(study, provider):
+    provider.fault = lambda call: "drop" if call.number == 0 else None
+    with suppress(CapError):
+        study.set(model={"max_calls": 1, "max_attempts": 1}).buy()
+    assert study.set(model=PRICES).ws.spent().usd >= 200 * 10 / 1e6
+
+
+def test_a_picture_whose_worst_case_passes_the_budget_waits_for_the_users_word(study, provider):
+    study.set(probe={"trfs": ["dot"]}, model={**PRICES, "budget_usd": 0.05})
+    with pytest.raises(CapError, match="max_image_tokens"):
+        study.buy()
+    assert not provider.calls
+    assert study.set(model={"max_image_tokens": 1000}).buy() == 4
+
+
+def test_the_ledger_counts_a_long_prompt_at_its_own_price(study, provider):
+    provider.responder = lambda call: Answer("yes", input_tokens=120_000, output_tokens=10)
+    study.speak("anthropic", name="claude-haiku-5-5", price_in=0.1, price_out=0.5).buy()
+    assert study.ws.spent().usd == pytest.approx(provider.spent(0.5, 2.5))
