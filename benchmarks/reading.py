@@ -44,8 +44,7 @@ def write_triples(path, count):
 def read_with_dynamictrf(path):
     from dynamictrf.readers.graphs import read_graph
 
-    graph = read_graph(path)
-    return len(graph.labelled.edges if graph.has_relations else graph.edges)
+    return read_graph(path).edge_count
 
 
 def read_with_networkx(path):

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from dynamictrf.asking.posing import view_of
 from dynamictrf.console import printable
 from dynamictrf.errors import UserError
+from dynamictrf.graph.graph import Graph, plain_weight
 from dynamictrf.problems import OWN
 from dynamictrf.question import Edge, Question
-from dynamictrf.readers.graphs import Graph
+from dynamictrf.readers.rows import replacing
 from dynamictrf.trfs.names import PAPER_TRFS, Style, parse_trf
 from dynamictrf.trfs.pictures.drawing import Drawer
 from dynamictrf.trfs.pictures.fonts import font_obstacle, fonts_for
@@ -39,13 +39,9 @@ class _Drawing:
     def __init__(self, graph: Graph, texts: Mapping[str, TextForm]) -> None:
         self._texts = texts
         self._directed = graph.directed
-        self._view = view_of(graph, weighted=graph.weights is not None, loops=True)
-        self._question = Question(
-            "", len(self._view.names), self._view.edges, directed=graph.directed, text=""
-        )
-        self._named = replace(self._question, names=self._view.names)
-        if graph.has_relations:
-            self._question = self._named = _with_relations(graph)
+        self._named = _as_question(graph)
+        self._names = self._named.names or ()
+        self._question = self._named if self._named.relations else replace(self._named, names=None)
 
     def crowded(self) -> bool:
         """Whether `ask` would rule the pictures out."""
@@ -65,7 +61,7 @@ class _Drawing:
 
     def legend(self, form: str = "set") -> str:
         """The paper's texts and plug-ins' number the nodes, unless the edges have labels."""
-        names = self._view.names
+        names = self._names
         if (form in TEXTS and form not in PAPER_TRFS) or self._question.relations:
             return ""
         if all(name == str(n) for n, name in enumerate(names)):
@@ -94,7 +90,7 @@ class _Drawing:
 
     def _picture(self, style: Style) -> Picture:
         if not self._question.relations:
-            return named_picture(self._view.names, self._view.edges, style, directed=self._directed)
+            return named_picture(self._names, self._named.edges, style, directed=self._directed)
         named = NamedSource(ShownGraph.of(self._question, OWN), pixels=_RELATIONS_PIXELS)
         return Picture(named.source(style), style.layout, PICTURES_VERSION)
 
@@ -111,19 +107,31 @@ class _Drawing:
         return _lay_out(panels | {"names": legend} if legend else panels)
 
 
-def _with_relations(graph: Graph) -> Question:
-    labelled = graph.labelled
-    edges: Sequence[Edge] = labelled.edges
-    if labelled.weights is not None:
-        edges = [(u, v, w) for (u, v), w in zip(labelled.edges, labelled.weights, strict=True)]
+def _is_labelled(graph: Graph) -> bool:
+    return graph.labels_stated and any(graph.relations)
+
+
+def _as_question(graph: Graph) -> Question:
+    """Return the whole graph as a question. Unlabelled nodes that are numbers sort by value."""
+    names, order = list(graph.names), list(range(graph.node_count))
+    if not _is_labelled(graph) and all(map(str.isdecimal, names)):
+        order.sort(key=lambda node: (len(names[node]), names[node]))
+    place = {node: at for at, node in enumerate(order)}
+    ends = zip(graph.heads.tolist(), graph.tails.tolist(), strict=True)
+    pairs = [(place[u], place[v]) for u, v in ends]
+    edges: Sequence[Edge] = pairs
+    if graph.weights is not None:
+        weights = map(plain_weight, graph.weights.tolist())
+        edges = [(u, v, weight) for (u, v), weight in zip(pairs, weights, strict=True)]
+    labels = tuple(graph.relations[label] or None for label in graph.labels.tolist())
     return Question(
         "",
         len(graph.names),
         tuple(edges),
-        directed=labelled.directed,
+        directed=graph.directed,
         text="",
-        names=tuple(graph.names),
-        relations=labelled.relations,
+        names=tuple(names[node] for node in order),
+        relations=labels if _is_labelled(graph) else None,
     )
 
 
@@ -131,8 +139,6 @@ def write_trf(
     graph: Graph, trf: str, output: Path, texts: Mapping[str, TextForm] = TEXTS
 ) -> list[str]:
     """Returns what the user should know about the file."""
-    from dynamictrf.readers.rows import replacing
-
     form, drawing = None if trf == ALL else parse_trf(trf, tuple(texts)), _Drawing(graph, texts)
     pictured = form is None or form.style is not None
     if pictured != (output.suffix.lower() == ".png") and output.suffix:
@@ -146,7 +152,7 @@ def write_trf(
         content = drawing.text(trf).encode()
     with replacing(output) as draft:
         draft.write_bytes(content)
-    ask = "`ask --names`" if graph.has_relations else "`ask`"
+    ask = "`ask --names`" if _is_labelled(graph) else "`ask`"
     crowded = f"This graph is crowded for a picture, so {ask} would show it as text."
     return [crowded] if pictured and drawing.crowded() else []
 

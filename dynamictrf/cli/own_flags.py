@@ -34,7 +34,7 @@ def own_rows(
     attributes: list[str] | None,
     options: "ReadOptions",
 ) -> "OwnRows":
-    from dynamictrf.readers.neighbourhoods import Extent
+    from dynamictrf.graph.neighbourhood import Extent
     from dynamictrf.readers.own_questions import OwnOptions, OwnRows
 
     return OwnRows(file, OwnOptions(graph, Extent.of(hops, max_edges, attributes), options))

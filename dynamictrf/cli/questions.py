@@ -18,7 +18,7 @@ from dynamictrf.errors import UserError
 
 if TYPE_CHECKING:
     from dynamictrf.question import Question
-    from dynamictrf.readers.graphs import Graph, ReadOptions
+    from dynamictrf.readers.graphs import ReadOptions, SimpleGraph
 
 
 app = typer.Typer(help="Write a question file.", no_args_is_help=True)
@@ -152,12 +152,13 @@ def _refuse_overwriting(out: Path, *inputs: Path) -> None:
         raise UserError(f"{out} is also an input, and would be lost. Give -o another name.")
 
 
-def _read(path: Path, options: "ReadOptions") -> "Graph":
-    from dynamictrf.readers.graphs import read_graph
+def _read(path: Path, options: "ReadOptions") -> "SimpleGraph":
+    from dynamictrf.readers.graphs import merge, read_listing
 
     if options.directed:
         raise UserError("Link and class questions are undirected. Leave out --directed.")
-    graph = read_graph(path, replace(options, directed=False), weighted=False)
+    options = replace(options, directed=False)
+    graph = merge(read_listing(path, options), options, weighted=False)
     size = f"{counted(len(graph.names), 'node')} and {counted(len(graph.edges), 'link')}"
     notice(f"{path}: {size}, from {counted(graph.rows, 'row')}.")
     for note in graph.notes:

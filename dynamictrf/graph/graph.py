@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self, overload
 
 import numpy as np
@@ -12,17 +13,31 @@ from numpy.typing import NDArray
 Ids = NDArray[np.int32]
 
 DESCRIPTION = "description"  # The attribute that holds a node's or an edge's prose.
+_BATCH = 4096
 
 
 class Texts(Sequence[str]):
     """A column of texts in one Arrow array. A missing value is the empty text."""
 
     def __init__(self, texts: "Iterable[str | None] | pa.Array") -> None:
-        array = texts if isinstance(texts, pa.Array) else pa.array(texts, pa.large_string())
+        array = texts if isinstance(texts, pa.Array) else _texts_in_arrow(texts)
         self.array = array.fill_null("") if array.null_count else array
+
+    @classmethod
+    def of(cls, texts: Iterable[str | None]) -> "Texts":
+        """Return the texts as a column, without a copy if they are one already."""
+        return texts if isinstance(texts, Texts) else cls(texts)
 
     def __len__(self) -> int:
         return len(self.array)
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Texts):
+            return bool(self.array.equals(other.array))
+        return isinstance(other, list | tuple) and list(self) == list(other)
+
+    def __hash__(self) -> int:
+        return len(self)
 
     @overload
     def __getitem__(self, at: int) -> str: ...
@@ -32,11 +47,46 @@ class Texts(Sequence[str]):
         return self.array[at].to_pylist() if isinstance(at, slice) else self.array[at].as_py()
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.array.to_pylist())
+        for start in range(0, len(self), _BATCH):
+            yield from self[start : start + _BATCH]
+
+    def at(self, positions: Sequence[int] | NDArray[Any]) -> "Texts":
+        """Return the column of the texts at these positions."""
+        return Texts(self.array.take(in_arrow(np.asarray(positions, np.int64))))
+
+    def distinct(self) -> tuple["Texts", Ids]:
+        """Return the distinct texts in order of appearance, and each text's position there."""
+        encoded = self.array.dictionary_encode()
+        return Texts(encoded.dictionary), np.from_dlpack(encoded.indices)
 
     def take(self, positions: Sequence[int] | NDArray[Any]) -> list[str]:
         """Return the texts at these positions, much faster than one at a time."""
-        return list(self.array.take(np.asarray(positions, np.int64)).to_pylist())
+        return self.at(positions)[:]
+
+
+def first_seen(values: NDArray[Any]) -> tuple[Ids, NDArray[Any]]:
+    """Number distinct values in order of appearance. Return each one's number, and first rows."""
+    codes = np.from_dlpack(in_arrow(values).dictionary_encode().indices)
+    return codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+
+
+def plain_weight(weight: float) -> float:
+    """Return a whole weight as an int, which is how ids and prompts spell it."""
+    return int(weight) if weight.is_integer() and abs(weight) < 1e15 else float(weight)
+
+
+def in_arrow(values: NDArray[Any]) -> pa.Array:
+    """Wrap numbers as an Arrow array. `pa.array` would import pandas, which takes half a second."""
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+
+
+def _texts_in_arrow(texts: Iterable[str | None]) -> pa.Array:
+    """Pack texts into an Arrow array, without pandas as in `in_arrow`."""
+    encoded = [text.encode(errors="replace") if text else b"" for text in texts]
+    offsets = np.fromiter(chain([0], map(len, encoded)), np.int64, len(encoded) + 1).cumsum()
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +106,10 @@ class Graph:
     weights: NDArray[np.float64] | None = None
     attributes: Mapping[str, Texts] = field(default_factory=dict)  # a value for each node
     edge_attributes: Mapping[str, Texts] = field(default_factory=dict)  # a value for each edge
+    direction_stated: bool = True  # false where `directed` is only assumed
+    labels_stated: bool = True  # false where the one label says what every arrow means
+    counts: Ids | None = None  # how often the file lists each edge; None if each only once
+    notes: tuple[str, ...] = ()  # what the reader assumed, merged or skipped, for the user
 
     @classmethod
     def from_triples(cls, triples: Iterable[tuple[str, str, str]], directed: bool = True) -> Self:
@@ -80,6 +134,11 @@ class Graph:
     @property
     def edge_count(self) -> int:
         return len(self.heads)
+
+    @property
+    def has_descriptions(self) -> bool:
+        """Whether nodes or edges carry prose or dates, which only a prompt with names shows."""
+        return DESCRIPTION in self.attributes or bool(self.edge_attributes)
 
     @cached_property
     def adjacency(self) -> "Adjacency":

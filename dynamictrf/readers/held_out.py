@@ -16,7 +16,7 @@ from dynamictrf.problems.families import Family, samples_of
 from dynamictrf.problems.graphs import class_neighbourhood, cut_out, link_neighbourhood, neighbours
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
-from dynamictrf.readers.graphs import Graph, ReadOptions, read_graph
+from dynamictrf.readers.graphs import ReadOptions, SimpleGraph, merge, read_listing
 
 Item = TypeVar("Item")
 Pair = tuple[int, int]
@@ -26,7 +26,8 @@ def sampled_family(path: Path, least: int) -> Family:
     """Connected samples of a graph file, which must have a part of `least` nodes."""
     import networkx as nx
 
-    graph = read_graph(path, ReadOptions(directed=False), weighted=False)
+    options = ReadOptions(directed=False)
+    graph = merge(read_listing(path, options), options, weighted=False)
     edges = _edges(graph)
     parts = list(nx.connected_components(nx.Graph(edges)))
     if (largest := max(map(len, parts), default=1)) < least:
@@ -38,7 +39,7 @@ def sampled_family(path: Path, least: int) -> Family:
     return samples_of(len(graph.names), [edge for edge in edges if edge[0] in large])
 
 
-def link_questions(graph: Graph, seed: int, max_nodes: int) -> Iterator[Question]:
+def link_questions(graph: SimpleGraph, seed: int, max_nodes: int) -> Iterator[Question]:
     """Distinct questions that alternate between a held-out link and a pair with no link."""
     nodes, edges = len(graph.names), _edges(graph)
     if not 0 < len(edges) < nodes * (nodes - 1) // 2:
@@ -62,7 +63,7 @@ def link_questions(graph: Graph, seed: int, max_nodes: int) -> Iterator[Question
 
 
 def class_questions(
-    graph: Graph, classes: Mapping[str, int], seed: int, max_nodes: int
+    graph: SimpleGraph, classes: Mapping[str, int], seed: int, max_nodes: int
 ) -> Iterator[Question]:
     """Distinct questions about held-out nodes. `classes` maps a node's name to its class."""
     names = sorted(graph.names)
@@ -88,7 +89,7 @@ def class_questions(
     return _distinct(map(ask, held_out))
 
 
-def _edges(graph: Graph) -> list[Pair]:
+def _edges(graph: SimpleGraph) -> list[Pair]:
     """Each link once, whichever way it points, so that its reverse cannot stay in view."""
     rank = {name: index for index, name in enumerate(sorted(graph.names))}
     pairs = ((rank[graph.names[u]], rank[graph.names[v]]) for u, v in graph.edges)

@@ -10,10 +10,10 @@ from statistics import median
 
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
-from dynamictrf.readers.graphs import Graph
-from dynamictrf.readers.graphs.delimited import Table, split_text
-from dynamictrf.readers.graphs.listing import quoted, some
-from dynamictrf.readers.text import read_text
+from dynamictrf.readers.delimited import split_text
+from dynamictrf.readers.graphs import SimpleGraph
+from dynamictrf.readers.table import Table
+from dynamictrf.readers.text import quoted, read_text, some
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"})
 _CLASS_HEADINGS = ("class", "category", "community", "group", "modularity_class", "y")
@@ -31,7 +31,7 @@ class Labels:
     notes: tuple[str, ...]  # the numbering, and what was left out, for the user to read
 
 
-def read_labels(source: str, graph: Graph) -> Labels:
+def read_labels(source: str, graph: SimpleGraph) -> Labels:
     """Classes are numbered from 0 in sorted order: their names would tell a model too much."""
     notes: list[str] = []
     if Path(source).exists() and not (Path(source).is_dir() and source in graph.attributes):
@@ -77,10 +77,10 @@ def _numbers_first(label: str) -> tuple[float, str]:
     return float(label) if _NUMBER.fullmatch(label) else float("inf"), label
 
 
-def _from_file(path: Path, graph: Graph, notes: list[str]) -> dict[str, str]:
+def _from_file(path: Path, graph: SimpleGraph, notes: list[str]) -> dict[str, str]:
     table = split_text(_without_features(read_text(path)), str(path))
-    width = max(map(len, table.rows), default=0)
-    rows = [row + [""] * (width - len(row)) for row in table.rows]
+    width = max(map(len, table), default=0)
+    rows = [row + [""] * (width - len(row)) for row in table]
     if width < 2:
         raise UserError(f"{path} needs two columns: a node, then its class.")
     node_column, names = _node_column(path, rows, graph)
@@ -126,7 +126,9 @@ def _without_features(text: str) -> str:
     return "\n".join(map("\t".join, ends))
 
 
-def _node_column(path: Path, rows: Sequence[list[str]], graph: Graph) -> tuple[int, dict[str, str]]:
+def _node_column(
+    path: Path, rows: Sequence[list[str]], graph: SimpleGraph
+) -> tuple[int, dict[str, str]]:
     """The column that names the most nodes, by name or by id, and what each of its cells names."""
     ids = zip(graph.attributes.get("id", ()), graph.names, strict=False)
     namings = [

@@ -14,12 +14,12 @@ import pandas as pd
 from dynamictrf.console import notice
 from dynamictrf.errors import UserError
 from dynamictrf.question import Question
-from dynamictrf.readers.graphs.listing import clean
-from dynamictrf.readers.graphs.numbers import decimal_mark, plain_number
+from dynamictrf.readers.numbers import decimal_mark, plain_number
 from dynamictrf.readers.own_questions import OwnRows, is_own
 from dynamictrf.readers.question_files import each_row, spelling
 from dynamictrf.readers.question_rows import QUESTION_FIELDS, own_question, parse_question
 from dynamictrf.readers.rows import shown
+from dynamictrf.readers.text import clean
 
 _ASKED = [name for name in QUESTION_FIELDS if name not in ("answer", "difficulty")]
 _VERDICTS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}

@@ -10,9 +10,9 @@ from decimal import Decimal
 from typing import Any
 
 from dynamictrf.errors import UserError, unknown
-from dynamictrf.readers.graphs.listing import clean, some
-from dynamictrf.readers.graphs.numbers import decimal_mark, is_blank, plain_number
+from dynamictrf.readers.numbers import decimal_mark, is_blank, plain_number
 from dynamictrf.readers.rows import shown
+from dynamictrf.readers.text import clean, some
 
 MATCHES = ("all", "any", "ordered")
 _LONGEST_TEXT = 20_000

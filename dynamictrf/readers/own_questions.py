@@ -10,13 +10,16 @@ from dynamictrf.console import notice
 from dynamictrf.digest import digest
 from dynamictrf.errors import UserError, unknown
 from dynamictrf.graph.names import folded
+from dynamictrf.graph.neighbourhood import MOST_HOPS, Extent
+from dynamictrf.graph.subgraph import OWN_TASK
 from dynamictrf.problems import Problems
 from dynamictrf.question import Question
 from dynamictrf.readers.graphs import ReadOptions, graph_of_triples, read_graph
-from dynamictrf.readers.graphs.listing import no_collection, quoted, some
-from dynamictrf.readers.neighbourhoods import MOST_HOPS, OWN_TASK, Extent, NamedGraph
+from dynamictrf.readers.graphs.listing import no_collection
+from dynamictrf.readers.named_graph import NamedGraph
 from dynamictrf.readers.own_cells import answers_of, is_gap, is_unset, items_of, literal, text_of
 from dynamictrf.readers.rows import shown
+from dynamictrf.readers.text import quoted, some
 
 Row = Mapping[str, Any]
 # Graph files that have been read, or why they cannot be.
@@ -146,10 +149,10 @@ def _read(path: Path, options: ReadOptions, *, quiet: bool) -> NamedGraph:
         raise UserError(
             f"The graph file {path} does not exist. A row's `graph` is relative to its own file."
         )
-    graph = read_graph(path, options, weighted=None)
-    if graph.labelled.notes and not quiet:
-        notice(f"{path.name}: {' '.join(graph.labelled.notes)}")
-        if any("--" in note for note in graph.labelled.notes):
+    graph = read_graph(path, options)
+    if graph.notes and not quiet:
+        notice(f"{path.name}: {' '.join(graph.notes)}")
+        if any("--" in note for note in graph.notes):
             notice(
                 "In a question set, such flags go under `read`, as in: read = { header = false }"
             )

@@ -11,12 +11,11 @@ from dynamictrf.digest import digest
 from dynamictrf.errors import UserError
 from dynamictrf.grading import parse_answer
 from dynamictrf.graph.names import NodeNames, folded
+from dynamictrf.graph.subgraph import OWN_TASK
 from dynamictrf.problems import PROBLEMS, Problem, Problems, problem_of, with_problem
 from dynamictrf.problems.answers import YesNo
 from dynamictrf.problems.base import validate_nodes
 from dynamictrf.question import Edge, Question
-from dynamictrf.readers.graphs.listing import clean
-from dynamictrf.readers.neighbourhoods import OWN_TASK
 from dynamictrf.readers.own_cells import answers_of
 from dynamictrf.readers.own_questions import (
     OwnRows,
@@ -27,6 +26,7 @@ from dynamictrf.readers.own_questions import (
     split_key,
 )
 from dynamictrf.readers.rows import shown
+from dynamictrf.readers.text import clean
 
 MAX_NODES = 100_000
 _LARGEST_NUMBER = 1e100

@@ -1,7 +1,5 @@
 """Rows in JSON Lines, a JSON array, CSV, xlsx or Parquet: reading them and writing them."""
 
-import csv
-import io
 import json
 import math
 import os
@@ -15,10 +13,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dynamictrf.errors import UserError
-from dynamictrf.readers.graphs.listing import some
-from dynamictrf.readers.graphs.numbers import decimal_mark, plain_number
-from dynamictrf.readers.graphs.spreadsheets import read_sheets
-from dynamictrf.readers.text import read_bytes, read_text
+from dynamictrf.readers.delimited import split_text
+from dynamictrf.readers.numbers import decimal_mark, plain_number
+from dynamictrf.readers.spreadsheets import read_sheets
+from dynamictrf.readers.text import read_bytes, read_text, some
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -132,7 +130,7 @@ def _sheet_rows(path: Path) -> Iterator[tuple[str, Any]]:
     """Of the one sheet that has our header."""
     headed = {}
     for name, table in read_sheets(read_bytes(path), path).items():
-        lines = ("\t".join(row).replace("\n", " ")[:10_000] for row in table.rows[:_TITLE_ROWS])
+        lines = ("\t".join(row).replace("\n", " ")[:10_000] for row in table[:_TITLE_ROWS])
         if tops := [top for top, line in enumerate(lines) if _HEADER.match(line)]:
             headed[name] = table, tops[0]
     if not headed:
@@ -143,8 +141,8 @@ def _sheet_rows(path: Path) -> Iterator[tuple[str, Any]]:
         )
     [(table, top)] = headed.values()
     rows = [
-        (table.place(n), [_MIDNIGHT.sub("", cell) for cell in table.rows[n]])
-        for n in range(top, len(table.rows))
+        (f"{table.origin}, line {line}", [_MIDNIGHT.sub("", cell) for cell in cells])
+        for line, cells in table.only(slice(top, None)).numbered()
     ]
     return _table_rows(rows, semicolons=False)
 
@@ -157,9 +155,10 @@ def _text_rows(path: Path, text: str) -> Iterator[tuple[str, Any]]:
         return _json_rows(path, text, start)
     if header := _HEADER.search(text, 0, 10_000):
         # Blank out any title above the header, keeping the line numbers.
-        table = "\n" * text.count("\n", 0, header.start()) + text[header.start() :]
-        delimiter = max("\t,;|", key=header[0].count)  # so a lone column may hold commas
-        return _table_rows(list(_csv_cells(path, table, delimiter)), semicolons=delimiter == ";")
+        text = "\n" * text.count("\n", 0, header.start()) + text[header.start() :]
+        table = split_text(text, str(path), header[0])
+        rows = [(f"{path}, line {line}", cells) for line, cells in table.numbered()]
+        return _table_rows(rows, semicolons=table.separator == ";")
     if _ANSWERS.match(text, start):
         raise UserError(
             f"{path} has answers, but no column that is headed `question`. Head one so."
@@ -238,26 +237,6 @@ def _table_rows(
                 cell = (mark and plain_number(cell, mark)) or cell
             row[name] = _value(name, cell)
         yield place, row
-
-
-def _csv_cells(path: Path, text: str, delimiter: str) -> Iterator[tuple[str, list[str]]]:
-    """Strictly, because a quote that is left open would swallow the rows below it."""
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    unpadded = re.sub(rf'(?<=[^"]") +(?={re.escape(delimiter)}|$)', "", text, flags=re.MULTILINE)
-    reader = csv.reader(
-        io.StringIO(unpadded), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
-    line = 1
-    try:
-        for cells in reader:
-            if any(map(str.strip, cells)):
-                yield f"{path}, line {line}", cells
-            line = reader.line_num + 1
-    except csv.Error:
-        raise UserError(
-            f"{path}, line {line}: a quote is left open, or text follows a closing one. "
-            'Close it, and write a quote inside a cell as "".'
-        ) from None
 
 
 def _value(name: str, cell: str) -> Any:

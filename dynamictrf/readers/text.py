@@ -3,7 +3,9 @@
 import codecs
 import gzip
 import io
+import unicodedata
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 
 import chardet
@@ -51,6 +53,26 @@ def decode(data: bytes, path: Path) -> str:
     if "\x00" in text:
         raise UserError(f"{path} is not a text file. Save it as UTF-8 text.")
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def clean(name: str) -> str:
+    """Drop the differences that nobody can see: outer spaces, and how accents are stored."""
+    if not name.isascii():
+        name = unicodedata.normalize("NFC", name.encode(errors="replace").decode())
+        name = name.replace("\u200b", "").replace("\u00a0", " ")
+    return name.strip()
+
+
+def quoted(text: str) -> str:
+    """Quote a user's text for a message, cut to 60 characters."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def some(texts: Iterable[str], most: int = 8) -> str:
+    """List the first few texts for a message, and count the rest."""
+    items = list(texts)
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(quoted, items[:most])) + more
 
 
 def too_large(path: Path, limit: int, *, unpacked: bool = False) -> UserError:

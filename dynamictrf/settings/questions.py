@@ -14,9 +14,9 @@ from pydantic import (
 )
 
 from dynamictrf.errors import UserError, unknown
+from dynamictrf.graph.neighbourhood import HOPS, MAX_EDGES, MOST_EDGES, MOST_HOPS, Extent
 from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.readers.graphs import ReadOptions
-from dynamictrf.readers.neighbourhoods import HOPS, MAX_EDGES, MOST_EDGES, MOST_HOPS, Extent
 from dynamictrf.readers.own_questions import OwnOptions
 from dynamictrf.settings.section import Location, Section, limited
 from dynamictrf.trfs.names import PAPER_TRFS

@@ -5,8 +5,9 @@ import pytest
 
 from dynamictrf.errors import UserError
 from dynamictrf.graph.names import NodeNames
+from dynamictrf.graph.neighbourhood import Extent
 from dynamictrf.readers.graphs import graph_of_triples
-from dynamictrf.readers.neighbourhoods import Extent, NamedGraph
+from dynamictrf.readers.named_graph import NamedGraph
 
 FAR_AWAY = [[f"far {n}", "near", f"far {n + 1}"] for n in range(100)]
 

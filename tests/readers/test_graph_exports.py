@@ -99,7 +99,7 @@ def test_an_export_gives_its_named_nodes_and_arrows_and_no_weights(read, way):
 
 
 def test_yed_shows_groups_as_attributes_and_direction_by_arrowheads(read):
-    assert read(YED).attributes["group"] == ("Mill", "Mill", None)
+    assert read(YED).attributes["group"] == ("Mill", "Mill", "")
     plain = read(
         yed(yed_node("n0", "Go"), yed_node("n1", "Go"), yed_edge("n0", "n1", target="none"))
     )
@@ -127,7 +127,7 @@ def test_links_by_position_are_told_from_links_by_id(read):
 def test_sif_with_tabs_has_spaces_in_names_and_several_targets(read):
     graph = read("gene A\tbinds to\tgene B\tgene C\nlone gene\n", "g.sif")
     assert edges_of(graph) == undirected([("gene A", "gene B"), ("gene A", "gene C")])
-    assert (graph.names[-1], graph.labelled.relations) == ("lone gene", ("binds to",) * 2)
+    assert (graph.names[-1], graph.labelled.relations) == ("lone gene", ("binds to",))
     with pytest.raises(UserError, match=r"line 2.*lacks a relation"):
         read("A pp B\nB C\n", "g.sif")
 

@@ -7,12 +7,13 @@ import pytest
 from openpyxl import Workbook
 
 from dynamictrf.errors import UserError
-from dynamictrf.readers.graphs import read_graph
+from dynamictrf.readers.graphs import ReadOptions, merge, read_listing
 from tests.support.graph_files import (
     FORMATS,
     ROADS,
     WITH_DIRECTION,
     edges_of,
+    links_of,
     matrix_market,
     network,
     saved,
@@ -24,9 +25,9 @@ from tests.support.shared import public_data
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_every_format_gives_the_same_graph_gzipped_or_misnamed(read, suffix):
     content = FORMATS[suffix]()
-    assert edges_of(read(content, f"g.{suffix}")) == undirected(ROADS)
-    assert edges_of(read(gzip.compress(content), f"g.{suffix}.gz")) == undirected(ROADS)
-    assert edges_of(read(content, "download")) == undirected(ROADS)
+    assert links_of(read(content, f"g.{suffix}")) == undirected(ROADS)
+    assert links_of(read(gzip.compress(content), f"g.{suffix}.gz")) == undirected(ROADS)
+    assert links_of(read(content, "download")) == undirected(ROADS)
 
 
 @pytest.mark.parametrize("suffix", WITH_DIRECTION)
@@ -43,7 +44,7 @@ def test_a_format_keeps_its_direction_lone_nodes_and_attributes(read, suffix):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_format_survives_a_windows_editor(read, suffix, encoding):
     text = FORMATS[suffix]().decode().replace("\n", "\r\n")
-    assert edges_of(read(text.encode(encoding), f"g.{suffix}")) == undirected(ROADS)
+    assert links_of(read(text.encode(encoding), f"g.{suffix}")) == undirected(ROADS)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +57,7 @@ def test_a_format_survives_a_windows_editor(read, suffix, encoding):
     ],
 )
 def test_public_graphs_load_with_their_published_counts(name, nodes, rows, edges, loops):
-    graph = read_graph(public_data(f"real-graphs/{name}"))
+    graph = merge(read_listing(public_data(f"real-graphs/{name}"), ReadOptions()), ReadOptions())
     assert (len(graph.names), graph.rows, len(graph.loops)) == (nodes, rows, loops)
     assert len(graph.edges) + loops == edges == rows - graph.duplicates - graph.reverses
     if name == "polblogs.gml":
@@ -78,7 +79,7 @@ def test_matrix_market_keeps_a_listed_zero_and_a_lone_node(read):
     ],
 )
 def test_a_symmetric_matrix_market_file_is_undirected(read, body, edges):
-    assert edges_of(read(f"%%MatrixMarket matrix {body}", "g.mtx")) == undirected(edges)
+    assert links_of(read(f"%%MatrixMarket matrix {body}", "g.mtx")) == undirected(edges)
 
 
 def test_dot_is_read_as_graphviz_reads_it(read):
@@ -98,7 +99,7 @@ def test_dot_is_read_as_graphviz_reads_it(read):
 
 def test_dot_labels_are_names_and_weights(read):
     source = 'graph { a [label="Old\\nTown"]; b [label=<<b>Mill</b>>]; a -- b [label="4 km"] }'
-    assert edges_of(read(source, "g.dot")) == undirected([("Old Town", "Mill", 4)])
+    assert links_of(read(source, "g.dot")) == undirected([("Old Town", "Mill", 4)])
 
 
 def test_an_undirected_edge_in_a_directed_file_runs_both_ways(read):
@@ -121,12 +122,12 @@ def test_an_undirected_edge_in_a_directed_file_runs_both_ways(read):
     ],
 )
 def test_json_from_other_tools_is_read(read, data):
-    assert edges_of(read(json.dumps(data), "g.json")) == undirected([("A", "B", 3)])
+    assert links_of(read(json.dumps(data), "g.json")) == undirected([("A", "B", 3)])
 
 
 def test_networkx_default_edge_list_is_read(read):
     content = saved(lambda file: nx.write_edgelist(nx.Graph([("A", "B", {"weight": 3})]), file))
-    assert edges_of(read(content, "g.edgelist")) == undirected([("A", "B", 3)])
+    assert links_of(read(content, "g.edgelist")) == undirected([("A", "B", 3)])
 
 
 def workbook(**sheets):
@@ -142,7 +143,7 @@ def workbook(**sheets):
 def test_a_workbook_is_read_as_it_is_shown(read):
     roads = [[None, "Roads"], [None, "From", "To"], [None, 7, 8.0]]
     content = workbook(Notes=[["Author", "the office"]], Roads=roads)
-    assert edges_of(read(content, "g.xlsx")) == undirected([("007", "8")])
+    assert links_of(read(content, "g.xlsx")) == undirected([("007", "8")])
 
 
 def test_two_sheets_of_edges_need_a_choice(read):

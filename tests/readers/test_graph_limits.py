@@ -8,7 +8,8 @@ import pytest
 
 from dynamictrf.errors import UserError
 from dynamictrf.readers.graphs import read_graph
-from dynamictrf.readers.graphs.listing import MAX_GRAPH_BYTES, MAX_ROWS
+from dynamictrf.readers.limits import MAX_DOCUMENT_BYTES, MAX_GRAPH_BYTES, MAX_ROWS
+from dynamictrf.readers.text import read_bytes
 from tests.support.graph_files import FORMATS, matrix_market
 
 SAMPLES = FORMATS | {
@@ -90,27 +91,28 @@ def test_a_mutated_file_gives_a_graph_or_a_clear_error(read, suffix, capfd):
 def test_a_huge_file_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(MAX_GRAPH_BYTES + 1)
-    with pytest.raises(UserError, match="larger than the limit of 300 MB"):
+    with pytest.raises(UserError, match="larger than the limit of 2,000 MB"):
         read_graph(tmp_path / "huge.csv")
 
 
-def test_unpacking_stops_at_the_limit(read):
+def test_unpacking_stops_at_the_limit(read, tmp_path):
+    (tmp_path / "bomb.gz").write_bytes(gzip.compress(b"a" * 10_000_000) * 2000)
+    with pytest.raises(UserError, match="unpacks to more than the limit of 30 MB"):
+        read_bytes(tmp_path / "bomb.gz", 30_000_000)
     with pytest.raises(UserError, match="unpacks to more than the limit of 300 MB"):
-        read(gzip.compress(b"a" * 10_000_000) * 2000, "bomb.csv.gz")
-    with pytest.raises(UserError, match="unpacks to more than the limit of 300 MB"):
-        read(repacked(FORMATS["xlsx"](), lambda _: bytes(MAX_GRAPH_BYTES)), "bomb.xlsx")
+        read(repacked(FORMATS["xlsx"](), lambda _: bytes(MAX_DOCUMENT_BYTES)), "bomb.xlsx")
 
 
 def test_too_many_rows_are_refused(read):
     column = pd.Series(0, range(MAX_ROWS + 1), "int8")
     many = " ".join(map(str, range(2000)))
     for content in (
-        "a,b\n" * (MAX_ROWS + 1),
+        "a,b\n" * (MAX_ROWS + 200),
         pd.DataFrame({"from": column, "to": column}).to_parquet(),
         f"graph {{ {{{many}}} -- {{{many}}} }}",
         "%%MatrixMarket matrix coordinate real general\n9000000000 9000000000 0\n",
     ):
-        with pytest.raises(UserError, match="more than the limit of 3,000,000"):
+        with pytest.raises(UserError, match=r"more than the limit of (3|20),000,000"):
             read(content)
 
 

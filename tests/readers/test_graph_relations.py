@@ -18,8 +18,8 @@ FACTS = [
 
 
 def triples(graph):
-    edges = zip(graph.labelled.edges, graph.labelled.relations, strict=True)
-    return [(graph.names[u], relation, graph.names[v]) for (u, v), relation in edges]
+    graph = getattr(graph, "labelled", graph)
+    return [(u, label or None, v) for u, label, v in graph.triples(range(graph.edge_count))]
 
 
 def lines(form):
@@ -99,7 +99,7 @@ def test_bad_triples_are_refused_with_their_place(rows):
 def test_two_ends_and_a_value_are_no_triples(read, text, first):
     graph = read(text, weighted=False)
     assert triples(graph)[0] == first
-    assert not graph.directed and not graph.labelled.directed
+    assert graph.directed == graph.labelled.directed == bool(first[1] or "from" in text)
 
 
 def test_a_name_between_tabs_may_start_with_a_quote(read):
@@ -110,7 +110,7 @@ def test_a_name_between_tabs_may_start_with_a_quote(read):
 
 def test_flags_settle_what_the_labels_and_ends_are(read):
     text = "from,to,type,line\nA,B,bus,Red\nB,A,bus,Blue\n"
-    assert triples(read(text)) == [("A", "bus", "B")]
+    assert triples(read(text, directed=False)) == [("A", "bus", "B")]
     assert triples(read(text, relation="line")) == [("A", "Red", "B"), ("B", "Blue", "A")]
     assert not read(text, relation="none").has_relations
     assert triples(read("1 7 2\n2 7 3\n", format="triples")) == [("1", "7", "2"), ("2", "7", "3")]
@@ -119,13 +119,13 @@ def test_flags_settle_what_the_labels_and_ends_are(read):
 def test_each_label_keeps_its_own_weight(read):
     text = "from,to,type,km\nA,B,bus,4\nA,B,rail,3\nA,B,bus,6\n"
     graph = read(text, weighted=None)
-    assert (graph.weights, graph.labelled.weights) == (None, (4, 3, 6))
-    assert read(text, parallel="sum").labelled.weights == (10, 3)
+    assert (graph.weights, list(graph.labelled.weights)) == (None, [4, 3, 6])
+    assert list(read(text, parallel="sum").labelled.weights) == [10, 3]
 
 
 def test_pathquestion_loads_whole():
     graph = read_graph(public_data("pathquestion/2H-kb.txt"))
-    assert graph.directed and len(graph.labelled.edges) == 1211
+    assert graph.directed and graph.edge_count == 1211
 
 
 PREFIXES = """@prefix a: <http://a.test/> . @prefix b: <http://b.test/ns#> .

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from dynamictrf.errors import UserError
-from tests.support.graph_files import CSV, ROADS, edges_of, frame, undirected
+from tests.support.graph_files import CSV, ROADS, edges_of, frame, links_of, undirected
 
 BODY = CSV.partition("\n")[2]
 GERMAN = CSV.replace(",", ";").replace(".", ",")
@@ -59,7 +59,7 @@ SAVED = {
 @pytest.mark.parametrize("way", SAVED)
 def test_a_file_as_people_save_it_gives_the_clean_graph(read, way):
     graph = read(SAVED[way])
-    assert edges_of(graph) == undirected(ROADS)
+    assert links_of(graph) == undirected(ROADS)
     assert len(graph.names) == 5
 
 
@@ -91,7 +91,7 @@ def test_a_file_as_people_save_it_gives_the_clean_graph(read, way):
     ],
 )
 def test_a_bare_table_is_read_as_meant(read, text, rows):
-    assert edges_of(read(text)) == undirected(rows)
+    assert links_of(read(text)) == undirected(rows)
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_a_bare_table_is_read_as_meant(read, text, rows):
 def test_an_ambiguous_file_names_the_flag_that_settles_it(read, text, message, flag, rows):
     with pytest.raises(UserError, match=f"(?s){message}"):
         read(text)
-    assert edges_of(read(text, **flag)) == undirected(rows)
+    assert links_of(read(text, **flag)) == undirected(rows)
 
 
 @pytest.mark.parametrize(
@@ -163,7 +163,13 @@ def test_what_was_assumed_or_merged_is_said(read):
     graph = read("person,friend\nAnn,Bo\nBo,Ann\nAnn,Bo\nCy,Cy\nann,Bo\nDee\n")
     assert (graph.duplicates, graph.reverses, list(graph.loops)) == (1, 1, [graph.numbers["Cy"]])
     notes = " ".join(graph.notes)
-    for words in ("pass --header", "--directed", "1 repeated row and 1 reverse", "'ann'", "'Dee'"):
+    for words in (
+        "pass --no-header",
+        "--directed",
+        "1 repeated row and 1 reverse",
+        "'ann'",
+        "'Dee'",
+    ):
         assert words in notes
     assert read("person,friend\nAnn,Bo\n", header=True).names == ("Ann", "Bo")
 
@@ -205,8 +211,65 @@ def test_for_an_order_dependencies_run_from_what_comes_first(read, text):
     assert len(graph.names) == 4
 
 
-def test_a_first_line_that_may_count_the_nodes_and_edges_is_pointed_out(read):
-    assert "pass --header" in read("4 2\n1 2\n2 3\n").notes[0]
+@pytest.mark.parametrize(
+    "first",
+    ["hunter,hunted", "Mentor,Mentee", "wibble,wobble", "Ann,Till", "vorher,nachher", "x,y,type"],
+)
+def test_a_first_row_that_may_be_a_header_is_never_two_nodes(read, first):
+    more = ",calls" * (first.count(",") - 1)
+    text = f"{first}\nweb,auth{more}\nauth,db{more}\n"
+    try:
+        assert read(text).names == ("web", "auth", "db")
+    except UserError as error:
+        assert "line 1" in str(error) and "--header or --no-header" in str(error)
+    assert len(read(text, header=True).names) == 3
+    assert len(read(text, header=False).names) == 5
+
+
+def test_a_first_line_that_may_count_the_nodes_and_edges_is_refused(read):
+    with pytest.raises(UserError, match="--header or --no-header"):
+        read("4 2\n1 2\n2 3\n")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        *("caller,callee", "parent,child", "from,to", "src,dst", "sender,receiver"),
+        *("source,target", "manager,employee", "importer,imported", "upstream,downstream"),
+        *("Employer,Employee", "payer_id,payee_id", "employee,reports_to", "buyer,seller"),
+        *("parentNode,childNode", "origin airport,destination airport", "predator,prey"),
+        *("module,imported_by", "user,follows", "Von,Nach", "producer,consumer", "winner,loser"),
+    ],
+)
+def test_headings_that_name_two_roles_make_edges_one_way(read, header):
+    graph = read(f"{header}\nweb,auth\nauth,db\n")
+    assert edges_of(graph).keys() == {("web", "auth"), ("auth", "db")}
+    assert graph.direction_stated and len(graph.names) == 3
+    assert not read(f"{header}\nweb,auth\n", directed=False).directed
+
+
+@pytest.mark.parametrize("header", ["user,friend", "node1,node2", "u,v", "person,married to"])
+def test_other_headings_leave_the_direction_open(read, header):
+    graph = read(f"{header}\nweb,auth\nauth,db\n")
+    assert (graph.names, graph.directed, graph.direction_stated) == (("web", "auth", "db"), 0, 0)
+
+
+def test_a_format_or_a_comment_outranks_the_headings(read):
+    assert not read("# Undirected graph\nfrom,to\nA,B\n").directed
+    assert not read("Source,Target,Type,Label\nA,B,Undirected,knows\n").directed
+
+
+def test_distances_from_and_to_may_be_of_two_way_roads(read):
+    assert not read("from,to,km\nA,B,3\nB,C,4\n").direction_stated
+    assert read("from,to,speed\nA,B,3\nB,A,4\n").direction_stated
+
+
+def test_parallel_edges_are_kept_or_counted(read):
+    pipes = read("from,to,capacity\nA,B,5\nA,B,5\nB,C,20\n").labelled
+    assert list(pipes.weights) == [5, 5, 20]
+    both_ways = read("A,B,5\nB,A,5\nB,C,1\n").labelled
+    assert list(both_ways.weights) == [5, 1]
+    assert list(read("a,b\nb,a\nb,c\nb,c\n").labelled.counts) == [1, 2]
 
 
 @pytest.mark.parametrize(
@@ -226,7 +289,7 @@ def test_a_first_line_that_may_count_the_nodes_and_edges_is_pointed_out(read):
     ],
 )
 def test_a_matrix_zero_is_an_edge_only_where_blanks_mark_the_gaps(read, text, options, rows):
-    assert edges_of(read(text, **options)) == undirected(rows)
+    assert links_of(read(text, **options)) == undirected(rows)
 
 
 def test_an_asymmetric_matrix_is_directed(read):

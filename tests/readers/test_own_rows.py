@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from dynamictrf.errors import UserError
-from dynamictrf.readers.neighbourhoods import Extent
+from dynamictrf.graph.neighbourhood import Extent
 from dynamictrf.readers.outcome_files import read_routed
 from dynamictrf.readers.own_questions import OwnOptions, OwnRows
 from dynamictrf.readers.question_files import read_questions, write_questions

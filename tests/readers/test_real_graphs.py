@@ -13,7 +13,7 @@ from dynamictrf.grading import reference_rules
 from dynamictrf.problems.graphs import class_neighbourhood, cut_out, link_neighbourhood, neighbours
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.readers import held_out
-from dynamictrf.readers.graphs import ReadOptions, read_graph
+from dynamictrf.readers.graphs import ReadOptions, merge, read_listing
 from dynamictrf.readers.labels import read_labels
 from dynamictrf.readers.question_files import read_questions
 from dynamictrf.trfs.names import PAPER_TRFS
@@ -33,9 +33,13 @@ def edge_file(tmp_path):
     return tmp_path / "g.txt"
 
 
+def read_simple(path, options):
+    return merge(read_listing(path, options), options, weighted=False)
+
+
 @pytest.fixture
 def graph(edge_file):
-    return read_graph(edge_file, ReadOptions(directed=True), weighted=False)
+    return read_simple(edge_file, ReadOptions(directed=True))
 
 
 @pytest.fixture
@@ -163,7 +167,7 @@ def labels_in(tmp_path):
     def read(text):
         (tmp_path / "g.txt").write_text("1 2\n2 3\n3 0\n")
         (tmp_path / "l.csv").write_text(text)
-        graph = read_graph(tmp_path / "g.txt", ReadOptions(), weighted=False)
+        graph = read_simple(tmp_path / "g.txt", ReadOptions())
         return read_labels(str(tmp_path / "l.csv"), graph).classes
 
     return read

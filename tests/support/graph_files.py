@@ -25,6 +25,11 @@ def edges_of(graph):
     return {arrange(pair): weight for pair, weight in zip(pairs, weights, strict=True)}
 
 
+def links_of(graph):
+    """The edges, whichever way they point."""
+    return {frozenset(pair): weight for pair, weight in edges_of(graph).items()}
+
+
 def undirected(rows):
     return {frozenset(row[:2]): row[2] if len(row) > 2 else None for row in rows}
 

@@ -20,14 +20,14 @@ _DEPENDENT_NAMES = re.compile(
 _GO_MODULE = re.compile(r"\S+@(?:v\d+\.\d+\.\d+\S*|(?:go)?1\.\d+\S*)")
 
 
-def meaning(listing: Listing, relations: Sequence[str] | None) -> str | None:
-    """The words for an edge from u to v, as in "u depends on v"."""
-    if listing.arrow or not listing.ends:
+def meaning(listing: Listing, relations: Sequence[str]) -> str | None:
+    """Return the words for an edge from u to v, as in "u depends on v", given the labels."""
+    if listing.arrow or not len(listing.ends):
         return listing.arrow
-    if relations and all(map(says_depends_on, set(relations))):
+    if relations and all(map(says_depends_on, relations)):
         return DEPENDS_ON
     names = listing.names
     if listing.directed and all(map(_DEPENDENT_NAMES.fullmatch, names)):
         return DEPENDS_ON
     # `go mod graph` gives a version to all but the module itself.
-    return DEPENDS_ON if all(_GO_MODULE.fullmatch(names[v]) for _, v in listing.ends) else None
+    return DEPENDS_ON if all(_GO_MODULE.fullmatch(names[v]) for v in listing.pairs[:, 1]) else None

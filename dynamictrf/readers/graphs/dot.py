@@ -9,14 +9,10 @@ from itertools import pairwise, product
 
 from dynamictrf.errors import UserError
 from dynamictrf.readers.graphs.arrows import DEPENDS_ON
-from dynamictrf.readers.graphs.listing import (
-    MAX_DEPTH,
-    Collector,
-    Listing,
-    check_count,
-    quoted,
-    too_deep,
-)
+from dynamictrf.readers.graphs.collector import Collector
+from dynamictrf.readers.graphs.listing import Listing
+from dynamictrf.readers.limits import MAX_DEPTH, check_count, too_deep
+from dynamictrf.readers.text import quoted
 
 _TOKEN = re.compile(
     r"(?P<skip>\s+|//[^\n]*|#[^\n]*|/\*.*?(?:\*/|\Z))"

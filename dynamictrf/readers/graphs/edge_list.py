@@ -1,23 +1,22 @@
 """A table with an edge a row."""
 
 import re
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
+from dynamictrf.graph.graph import Texts, first_seen
 from dynamictrf.readers.graphs.arrows import COMES_BEFORE, DEPENDS_ON
-from dynamictrf.readers.graphs.delimited import Table
-from dynamictrf.readers.graphs.header import Layout, a_dependency_a_row, find_layout
-from dynamictrf.readers.graphs.headings import lists_dependencies, says_depends_on, words
-from dynamictrf.readers.graphs.listing import (
-    Listing,
-    Numbering,
-    ReadOptions,
-    check_cells,
-    quoted,
-    some,
-)
+from dynamictrf.readers.graphs.header import Layout, find_layout
+from dynamictrf.readers.graphs.headings import are_roles, lists_dependencies, says_depends_on, words
+from dynamictrf.readers.graphs.listing import Listing, ReadOptions, cleaned
+from dynamictrf.readers.graphs.task_lists import a_dependency_a_row
+from dynamictrf.readers.table import Table
+from dynamictrf.readers.text import quoted, some
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
 _YES_NO = dict.fromkeys(("yes", "y", "true", "t", "x", "1"), True) | dict.fromkeys(
@@ -36,85 +35,82 @@ _ONE_WAY = {
 
 
 def read_edge_list(table: Table, options: ReadOptions) -> Listing:
+    """Read a table's rows as edges, and its other columns as their values."""
     layout = find_layout(table, options)
-    (u, v), width = layout.ends, len(layout.header)
-    check_cells(width * len(table.rows), table.origin)
-    heading = table.rows[layout.start - 1] if layout.start > layout.titles else None
-    notes = list(layout.notes)
+    (u, v), notes = layout.ends, list(layout.notes)
+    skipped = table[: layout.titles]
+    table = rows_below(table, layout.start, len(layout.header), layout.start > layout.titles)
     if dependencies := lists_dependencies(layout.header[u]):
-        for position in range(layout.start, len(table.rows)):
-            fit_row(table, position, width)
-        table, strangers = a_dependency_a_row(table, layout.header, layout.start, layout.ends)
+        table, strangers = a_dependency_a_row(table, layout.header, layout.ends)
         if strangers:
             notes.append(f"Needed, but with no row of their own: {some(strangers)}.")
-    number, ends, kept, lone = Numbering(), [], [], []
-    skipped = list(range(layout.titles))
-    for position in range(layout.start, len(table.rows)):
-        row = table.rows[position]
-        if row == heading:  # Files that were joined repeat it.
-            continue
-        if len(row) != width:
-            fit_row(table, position, width)
-        if row[u] and row[v]:
-            ends.append((number[row[u]], number[row[v]]))
-            kept.append(position)
-        elif name := _lone_node(table, position, layout):
-            lone.append(number[name])
+    cells = np.column_stack([table.codes(u), table.codes(v)])
+    is_edge, lone = cells.all(axis=1), []
+    for position in np.flatnonzero(~is_edge).tolist():
+        if name := _lone_node(table, position, layout):
+            lone.append(name)
         else:
-            skipped.append(position)
+            skipped.append(table[position])
+            cells[position] = 0
+    named = cells > 0
+    nodes, first = first_seen(cells[named])
+    names, same = cleaned(table.texts.at(cells[named][first]))
+    cells[named] = same[nodes]
+    ends, table = cells[is_edge], table.only(is_edge)
 
-    names = list(number.names)
-    # One copy of each text: a million triples have a few hundred relations.
-    values = {
-        name: [sys.intern(table.rows[position][n]) for position in kept]
-        for n, name in enumerate(layout.header)
-        if n not in layout.ends
-    }
-    lines = [table.lines[position] for position in kept]
-    one_way = _one_way(values, lambda row: f"{table.origin}, line {lines[row]}", options)
+    values = {name: table.column(n) for n, name in enumerate(layout.header) if n not in (u, v)}
+    one_way = _one_way(values, table.place, options)
     if skipped:
-        texts = (" ".join(filter(None, table.rows[position])) for position in skipped)
+        texts = (" ".join(filter(None, row)) for row in skipped)
         notes.append(f"Skipped {counted(len(skipped), 'line')} with no edge: {some(texts, 3)}.")
     if lone and not dependencies:
-        notes.append(f"A name alone on its line is a node: {some((names[n] for n in lone), 3)}.")
-    if hashed := [name for name in names if name[0] in "#%"]:
+        notes.append(f"A name alone on its line is a node: {some(lone, 3)}.")
+    if hashed := names.array.filter(pc.match_substring_regex(names.array, "^[#%]")).to_pylist():
         notes.append(f"Read as names: {some(hashed, 3)}. A comment has a space after its sign.")
     arrow = COMES_BEFORE if dependencies else None
     if dependencies and says_depends_on(layout.header[u]) and not layout.needed_first:
-        ends, arrow = [pair[::-1] for pair in ends], DEPENDS_ON
+        ends, arrow = ends[:, ::-1], DEPENDS_ON
+    headings = layout.header[u], layout.header[v]
     return Listing(
         origin=table.origin,
         names=names,
         ends=ends,
         values=values,
-        directed=any(one_way) if one_way else dependencies or layout.triples or None,
+        directed=bool(one_way.any()) if len(one_way) else dependencies or layout.triples or None,
         arrow=arrow,
         relation=next(iter(values)) if layout.triples and len(values) == 1 else None,
-        two_way=frozenset(row for row, one in enumerate(one_way) if not one),
-        lines=lines,
+        roles=headings if are_roles(*headings) else None,
+        two_way=np.flatnonzero(~one_way),
+        lines=table.lines,
         header=layout.header,
         semicolons=table.separator == ";",
         notes=notes,
     )
 
 
-def fit_row(table: Table, position: int, width: int) -> None:
-    """Pad a short row. A long one has a separator inside a cell, and no reading of it is safe."""
-    row = table.rows[position]
-    if any(row[width:]):
+def rows_below(table: Table, start: int, width: int, headed: bool = True) -> Table:
+    """Return the rows from `start` on, less the repeats of the header that joined files have.
+
+    A row that is too wide has a separator inside a cell, and no reading of it is safe.
+    """
+    body = table.only(slice(start, None))
+    if headed:
+        body = body.only((body.cells != table.cells[start - 1]).any(axis=1))
+    for position in np.flatnonzero(body.cells[:, width:].any(axis=1))[:1].tolist():
+        row = body[position]
         raise UserError(
-            f"{table.place(position)} has {len(row)} cells where the table has {width}: "
+            f"{body.place(position)} has {len(row)} cells where the table has {width}: "
             f"{some(row)}.\nPut quotes around a name or number that holds the separator."
         )
-    row.extend([""] * (width - len(row)))
+    return body
 
 
 def _lone_node(table: Table, position: int, layout: Layout) -> str | None:
-    """The node of a row with one end; None for a total or a remark under the table."""
-    row = table.rows[position]
+    """Return the node of a row with one end, or None for a total or a remark under the table."""
+    row = table[position] + [""] * len(layout.header)
     filled = [cell for cell in row if cell]
     name = row[layout.ends[0]] or row[layout.ends[1]]
-    last_rows = position >= len(table.rows) - 5
+    last_rows = position >= len(table) - 5
     remark = len(filled) == 1 and (len(filled[0].split()) > 3 or re.search(r": |^\(", filled[0]))
     if _TOTAL.fullmatch(filled[0]) or (last_rows and (remark or not name)):
         return None
@@ -130,21 +126,27 @@ def _lone_node(table: Table, position: int, layout: Layout) -> str | None:
 
 
 def _one_way(
-    values: Mapping[str, Sequence[str]], place: Callable[[int], str], options: ReadOptions
-) -> list[bool]:
-    for name, cells in values.items():
-        meanings = _ONE_WAY.get("".join(words(name)), {})
-        known = {cell for cell in set(cells) if cell.casefold() in meanings}
-        # "Type" and "direction" may be about something else, such as a road's kind or bearing.
-        if not any(cells if "" in meanings else known):
+    values: Mapping[str, Texts], place: Callable[[int], str], options: ReadOptions
+) -> NDArray[np.bool_]:
+    """Return whether each row is one-way, if a column says so, and otherwise nothing."""
+    for name, column in values.items():
+        heading = "".join(words(name))
+        if not (meanings := _ONE_WAY.get(heading)):
             continue
-        odd = next((row for row, cell in enumerate(cells) if cell not in known), None)
-        if odd is None:
-            return [meanings[cell.casefold()] for cell in cells]
+        distinct, codes = column.distinct()
+        cells = distinct[:]
+        odd = [cell for cell in cells if cell.casefold() not in meanings]
+        # "Direction" may be a road's bearing, and DIRECTED a type of edge between people and films.
+        labels = heading == "type" and (any(odd) or "DIRECTED" in cells)
+        if labels or not (any(cells) if "" in meanings else len(odd) < len(cells)):
+            continue
+        if not odd:
+            return np.array([meanings[cell.casefold()] for cell in cells])[codes]
         if options.directed is None:
+            row = int((codes == cells.index(odd[0])).argmax())
             raise UserError(
-                f"{place(odd)}: {quoted(cells[odd])} under {quoted(name)} does not say whether the "
+                f"{place(row)}: {quoted(odd[0])} under {quoted(name)} does not say whether the "
                 f"edge is one-way.\nWrite one of {some(filter(None, meanings))}, or pass "
                 "--directed or --undirected."
             )
-    return []
+    return np.zeros(0, bool)

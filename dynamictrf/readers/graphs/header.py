@@ -2,95 +2,37 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dynamictrf.errors import UserError
-from dynamictrf.readers.graphs.delimited import Table
 from dynamictrf.readers.graphs.headings import (
     find_column,
+    is_common_heading,
     is_index,
     is_weight,
+    label_rank,
     lists_dependencies,
     named_ends,
-    names_a_task,
     triple_ends,
     twin_ends,
     words,
 )
-from dynamictrf.readers.graphs.listing import ReadOptions, quoted, some
-from dynamictrf.readers.graphs.numbers import is_blank, is_number
+from dynamictrf.readers.graphs.listing import ReadOptions
 from dynamictrf.readers.graphs.relations import are_triples
-
-Rows = Sequence[Sequence[str]]
+from dynamictrf.readers.graphs.task_lists import Rows, task_column
+from dynamictrf.readers.numbers import is_blank, is_number
+from dynamictrf.readers.table import Table
+from dynamictrf.readers.text import quoted, some
 
 MAX_TITLE_ROWS = 20
 _SAMPLE = 2000
 
 
-def task_column(origin: str, header: Sequence[str], body: Rows, needs: int) -> int:
-    """The column that the dependencies refer to or, if that holds ids, the names beside them."""
-    key = _key_column(header, body, needs)
-    if key is not None and not is_index(header[key]):
-        return key
-    columns = [n for n in _others(header, needs) if not is_index(header[n])]
-    if key is not None:
-        ids = len(_cells(body, key))
-        columns = [n for n in columns if len(_cells(body, n)) >= ids] or [key]
-    columns = [n for n in columns if names_a_task(header[n])] or columns
-    if not columns or (len(columns) > 1 and key is None):
-        raise UserError(
-            f"{origin}: it is not clear which of {some(header)} names the tasks.\n"
-            f"Give the dependencies' column and then the tasks', as in --columns {needs + 1},1."
-        )
-    return columns[0]
-
-
-def a_dependency_a_row(
-    table: Table, header: Sequence[str], start: int, ends: tuple[int, int]
-) -> tuple[Table, list[str]]:
-    """A cell may list several tasks or none, by name or by id. Also gives those with no row."""
-    (u, v), heading, body = ends, table.rows[start - 1], table.rows[start:]
-    tasks = {row[v]: row[v] for row in body}
-    if (key := _key_column(header, body, u)) is not None:
-        tasks = {row[key]: row[v] for row in body} | tasks
-    split = Table(table.origin, table.rows[:start], table.lines[:start], table.separator)
-    strangers: dict[str, None] = {}
-    for row, line in zip(body, table.lines[start:], strict=True):
-        for needed in [row[u]] if row[u] in tasks or row == heading else _listed(row[u]):
-            name = needed and tasks.get(needed, "" if is_blank(needed) else needed)
-            if name and needed not in tasks and row != heading:
-                strangers[name] = None
-            split.rows.append([*row[:u], name, *row[u + 1 :]])
-            split.lines.append(line)
-    return split, list(strangers)
-
-
-def _key_column(header: Sequence[str], body: Rows, needs: int) -> int | None:
-    """The column that holds the most of the dependencies. On a tie, not a bare row counter."""
-    needed = {name for cell in _cells(body, needs) for name in (cell, *_listed(cell))}
-    found = {n: len(needed & _cells(body, n)) for n in _others(header, needs)}
-
-    def rank(n: int) -> tuple[int, bool, bool]:
-        return found[n], names_a_task(header[n]), "id" in words(header[n])
-
-    return max(filter(found.get, found), key=rank, default=None)
-
-
-def _others(header: Sequence[str], needs: int) -> list[int]:
-    return [n for n, name in enumerate(header[:100]) if n != needs and not is_weight(name)]
-
-
-def _cells(body: Rows, column: int) -> set[str]:
-    return {row[column] for row in body if len(row) > column and not is_blank(row[column])}
-
-
-def _listed(cell: str) -> Iterator[str]:
-    return map(str.strip, re.split("[,;|]", cell))
-
-
 @dataclass(frozen=True)
 class Layout:
+    """Where a table has its edges."""
+
     start: int  # the first row that is an edge
     titles: int  # rows above the header, or above the first edge
     header: list[str]  # all different; made up where the table has none
@@ -101,7 +43,8 @@ class Layout:
 
 
 def find_layout(table: Table, options: ReadOptions) -> Layout:
-    rows = table.rows[:_SAMPLE]
+    """Find the header and the ends, or refuse a table that has two readings."""
+    rows = table[:_SAMPLE]
     named = None if options.header is False else named_header(rows)
     top = _first_full_row(rows, table.separator) if named is None else named
     if len(rows[0]) < _usual_width(rows) and _may_be_counts(rows[0], rows[1:]):
@@ -109,12 +52,8 @@ def find_layout(table: Table, options: ReadOptions) -> Layout:
     headed = True if named is not None else options.header
     if headed is None and options.columns:
         headed = not options.columns.replace(",", "").replace(" ", "").isdigit() or None
-    if headed is None:
-        headed = _is_header(rows[top], rows[top + 1 :])
     notes = []
-    if headed is None:
-        notes.append(f"{table.place(top)} is read as an edge. If it is a header, pass --header.")
-    elif headed and named is None and options.header is None:
+    if headed is None and (headed := _is_header(table.only(slice(top, None)))):
         notes.append(f"{table.place(top)} is read as a header. If it is not, pass --no-header.")
     start = top + bool(headed)
     body = rows[start:]
@@ -158,7 +97,7 @@ def _indexed(header: list[str], ends: tuple[int, int], body: Rows) -> list[str]:
 def _bare_triples(
     header: Sequence[str], body: Rows, options: ReadOptions
 ) -> tuple[int, int] | None:
-    """The ends of triples under no header, or under one whose words say nothing."""
+    """Find the ends of triples under no header, or under one whose words say nothing."""
     if options.format == "triples" and len(header) > 2:
         return 0, 2
     if options.format or any(any(row[3:]) for row in body):
@@ -172,7 +111,7 @@ def _bare_triples(
 
 
 def named_header(rows: Rows) -> int | None:
-    """The first row with words such as From and To, unless those are nodes in other rows."""
+    """Find the first row with words such as From and To, unless those are nodes elsewhere."""
     for top, row in enumerate(rows[:MAX_TITLE_ROWS]):
         ends = named_ends(row)
         if not ends or any(map(is_number, row)):
@@ -207,35 +146,52 @@ def _first_full_row(rows: Rows, separator: str | None) -> int:
     return 0
 
 
-def _is_header(first: Sequence[str], body: Rows) -> bool | None:
-    """None where nothing speaks for either reading."""
-    if not body:
-        return False
-    if _may_be_counts(first, body):
-        return None
-    if len(first) > _usual_width(body) and is_number(first[-1]):  # a name with a space in it
+def _is_header(table: Table) -> bool:
+    """Tell whether the first row is a header, though it has no words such as From and To.
+
+    Words above a column of numbers are a header, and a row whose names come again is an edge.
+    Where it could be either, the user must say.
+    """
+    first, *body = table[:_SAMPLE]
+    if not body or (len(first) > _usual_width(body) and is_number(first[-1])):
         return False
     numeric = [_is_numeric(body, n) for n in range(len(first))]
-    counting = [cell for cell in first if cell] == [
-        str(n) for n in range(len(first) - (not first[0]))
-    ]
-    if counting and (not first[0] or not any(numeric[:2])):  # pandas' default column names
+    filled = [cell for cell in first if cell]
+    if filled == list(map(str, range(len(filled)))) and (not first[0] or not any(numeric[:2])):
+        return True  # pandas' default column names
+    worded = [c for n, c in enumerate(first) if numeric[n] and not (is_number(c) or is_blank(c))]
+    below = table.cells[(table.cells != table.cells[0]).any(axis=1)]
+    again = [bool(code and (below[:, :3] == code).any()) for code in table.cells[0, :3]]
+    titled = any(
+        label_rank(cell) is not None and table.cells[0, n] not in below[:, n]
+        for n, cell in enumerate(first[:100])
+        if n > 1
+    )
+    if any(again[:2]) and not titled:
+        if not _may_be_counts(first, body):
+            return any(map(is_weight, worded))
+    elif worded or (not any(again) and all(map(is_common_heading, filled[:2]))):
         return True
-    known = {cell for row in body for cell in row}
-    if set(first[:2]) & known - {""}:
-        return any(numeric[n] and is_weight(c) and not is_number(c) for n, c in enumerate(first))
-    if any(numeric[n] and not is_number(c) and not is_blank(c) for n, c in enumerate(first)):
-        return True
-    if any(map(is_number, first)):
+    elif twins := twin_ends(first):
+        return not any(words(c)[:1] == words(first[twins[0]])[:1] for row in body for c in row)
+    elif not _may_be_counts(first, body) and not titled and (any(again) or _is_data(first, body)):
         return False
-    twins = twin_ends(first)
-    if twins and not any(words(c)[:1] == words(first[twins[0]])[:1] for c in known):
+    raise UserError(
+        f"{table.place(0)}: {some(filled, 3)} may be a header or an edge.\n"
+        "Pass --header or --no-header, or head the columns as in: from,to"
+    )
+
+
+def _is_data(row: Sequence[str], body: Rows) -> bool:
+    """Tell whether a row is written as no header is: as "Ann likes Bo", or with digits."""
+    if [cell.lstrip('"')[:1].isupper() for cell in row] == [True, False, True]:
         return True
-    return None
+    letters = all(len(cell) == 1 for each in (row, *body) for cell in each[:1])
+    return letters or any(re.search(r"\d|[@/]|\w\.\w", cell) for cell in row)
 
 
 def _may_be_counts(first: Sequence[str], body: Rows) -> bool:
-    """Whether the row could be the "5 8" that announces five nodes and eight edges."""
+    """Tell whether the row could be the "5 8" that announces five nodes and eight edges."""
     if list(first[1:]) != [str(len(body))] or not re.fullmatch("[0-9]{1,9}", first[0]):
         return False
     ends = {cell for row in body for cell in row[:2]}
@@ -270,6 +226,7 @@ def _chosen_ends(table: Table, header: Sequence[str], columns: str) -> tuple[int
 
 
 def _evident_ends(table: Table, header: Sequence[str], body: Rows) -> tuple[int, int]:
+    """Return the ends that the header names or, failing that, the two columns of names."""
     if ends := named_ends(header):
         if lists_dependencies(header[ends[0]]) and "successor" not in words(header[ends[1]]):
             return ends[0], task_column(table.origin, header, body, ends[0])

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from itertools import permutations
 
 from dynamictrf.errors import UserError
-from dynamictrf.readers.graphs.listing import quoted, some
+from dynamictrf.readers.text import quoted, some
 
 # Earlier pairs win, so From/To is chosen over the Start/End times beside it.
 _ENDS = (
@@ -17,7 +18,34 @@ _ENDS = (
     ("sender", "receiver"), ("sender", "recipient"), ("citing", "cited"), ("source", "sink"),
     ("follower", "followee"), ("host", "task"), ("worker", "task"), ("worker", "job"),
     ("applicant", "job"), ("start", "end"), ("u", "v"), ("i", "j"),
+    ("upstream", "downstream"), ("producer", "consumer"), ("publisher", "subscriber"),
+    ("cause", "effect"), ("input", "output"), ("departure", "arrival"), ("previous", "next"),
+    ("prev", "next"), ("ancestor", "descendant"), ("da", "a"), ("desde", "hasta"),
+    ("absender", "empfänger"), ("source", "cible"),
 )  # fmt: skip
+# These pairs are two kinds of node, or mere letters. Every other pair gives an edge a direction.
+_NO_DIRECTION = frozenset({"host", "worker", "applicant", "u", "i"})
+# Words for the part that a node plays towards another. Beside one, edges run from left to right.
+_ROLE = re.compile(
+    r"from|to|source|target|src|dst|dest(ination)?|origin|parent|child|manager|boss|supervisor"
+    r"|superior|subordinate|reports?|mentor|advis[eo]r|owner|father|mother|son|daughter|teacher"
+    r"|buyer|seller|supplier|vendor|lender|borrower|creditor|debtor|donor|payer|payee|winner"
+    r"|loser|predator|prey|client|server|caller|callee|sender|receiver|recipient|follower"
+    r"|following|leader|referrer|upstream|downstream|dependent|subsidiary|acquirer|regulator"
+    r"|(super|sub)(class|type)|base|derived|hyp(er|o)nym|broader|narrower|next|previous"
+    r"|(call|follow|cite|own|manage|use|like|eat|feed|block|contain|extend|inherit|trigger)s"
+    r"|(?!(friends?|married|connected|adjacent|related|next) )\w+ (by|to|of|from)"
+)
+# One verb in two forms: caller and callee, importer and imported, citing and cited.
+_DOER, _DONE_TO = re.compile(r"(\w{3,})(?:er|or|ing)"), re.compile(r"(\w{3,})(?:ee|ed)")
+# Common nouns that head a column of nodes, and are hardly a node's own name.
+_KIND_OF_NODE = re.compile(
+    r"person|people|user|friend|member|employee|colleague|contact|neighbou?r|partner|spouse"
+    r"|married to"
+    r"|sibling|(co ?)?author|student|customer|account|company|department|team|service|system"
+    r"|component|module|package|file|function|page|paper|product|item|actor|movie|film|course"
+    r"|country|place|location|airport|device|gene|protein|word|term|node|vertex|entity|city"
+)
 # Ends only beside a relation, where a head is the start and not an arrow's tip.
 _TRIPLE_ENDS = (
     ("subject", "object"), ("subj", "obj"), ("sub", "obj"), ("head", "tail"),
@@ -29,7 +57,7 @@ _PREDICATE = re.compile(
 )
 _LABELS = ("label", "type", "kind", "role", "name", "title", "text", "xlabel", "key")
 _NO_LABELS = re.compile(
-    r"notes?|comments?|remarks?|description|direction|directed|way|oneway|twoway|bidirectional"
+    r"file|path|notes?|comments?|remarks?|description|direction|directed|way|oneway|twoway|bidirectional"
     r"|colou?r|style|arrows?|classes|selected|url|geometry|timeset|hidden|dashes"
 )
 _NO_AMOUNT = re.compile(
@@ -51,13 +79,23 @@ _WEIGHTS = re.compile(
     r"weights?|w|dist(ance)?|costs?|cap(acity)?|len(gth)?|value|price|fare|toll|time|duration|km"
     r"|miles|minutes|hours|latency|bandwidth|gewicht|entfernung|distanz|kosten|poids|peso"
 )
+_DISTANCE = re.compile(r"dist(an[cz]e?)?|len(gth)?|k?m|mi(les)?|met(er|re)s|entfernung")
+_DESCRIPTION = re.compile(
+    r"((edge|node|entity|relation(ship)?) )?(descriptions?|desc|summary|fact|sentence|definition)"
+    r"|observations|beschreibung"
+)
+_TIMEKEEPING = re.compile(r"created|updated|modified|expired|inserted|ingested")
+_TIME = re.compile(
+    r"years?|yr|jahr|année|año|date|datum|datetime|time|(time)?stamp|ts|since|until|till|when"
+    r"|(in)?valid|start(ed)?|end(ed)?|begin|from|to|at|on|published|joined|left|founded|released"
+)
 _INDEX = re.compile(r"|unnamed \d+|index|level \d+|(networkx )?key|no|nr|row|(edge |row |s?u)?id")
 _TASKS = frozenset({"task", "course", "activity", "job", "step", "module", "package"})
 _FILLER = frozenset({"node", "id", "name", "vertex", "city", "station", "label", "entity"})
 
 
 def words(text: str) -> list[str]:
-    """`FromNodeId` and `from_node_id` both give from, node, id."""
+    """Split a heading into words: `FromNodeId` and `from_node_id` both give from, node, id."""
     return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
 
 
@@ -65,8 +103,55 @@ def is_weight(heading: str) -> bool:
     return any(map(_WEIGHTS.fullmatch, words(heading)))
 
 
+def is_distance(heading: str) -> bool:
+    return any(map(_DISTANCE.fullmatch, words(heading)))
+
+
 def is_index(heading: str) -> bool:
     return _INDEX.fullmatch(" ".join(words(heading))) is not None
+
+
+def is_description(heading: str) -> bool:
+    return _DESCRIPTION.fullmatch(" ".join(words(heading))) is not None
+
+
+def is_time(heading: str) -> bool:
+    return is_timekeeping(heading) or any(map(_TIME.fullmatch, words(heading)))
+
+
+def is_timekeeping(heading: str) -> bool:
+    """Tell whether a heading, such as `created_at`, is about the record and not the fact."""
+    return any(map(_TIMEKEEPING.fullmatch, words(heading)))
+
+
+def is_common_heading(cell: str) -> bool:
+    """Tell whether a cell is a noun such as `user` or `manager`, which heads a column of nodes."""
+    gist = " ".join(word for word in words(cell) if word not in ("id", "name"))
+    return bool(_KIND_OF_NODE.fullmatch(gist) or _ROLE.fullmatch(gist) or names_a_task(gist))
+
+
+def are_roles(start: str, end: str) -> bool:
+    """Tell whether two headings name the roles of a one-way edge's ends, in either order."""
+    one, other = _own_words(start, end)
+    for first, second in (*_ENDS, *_TRIPLE_ENDS):
+        if {one, other} == {first, second}:
+            return first not in _NO_DIRECTION
+    if not one or not other:  # "employee" beside "employee's manager"
+        return bool(_ROLE.fullmatch(one or other))
+    named = [one, other, *({*one.split(), *other.split()} - {"to", "next"})]
+    return any(map(_ROLE.fullmatch, named)) or _one_verb(one, other) or _one_verb(other, one)
+
+
+def _own_words(one: str, other: str) -> tuple[str, str]:
+    """Drop the words that two headings share, as "airport" in "origin airport"."""
+    idle = _FILLER | (set(words(one)) & set(words(other)))
+    first, second = (" ".join(w for w in words(text) if w not in idle) for text in (one, other))
+    return first, second
+
+
+def _one_verb(doer: str, done_to: str) -> bool:
+    active, passive = _DOER.fullmatch(doer), _DONE_TO.fullmatch(done_to)
+    return bool(active and passive and active[1] == passive[1])
 
 
 def lists_dependencies(heading: str) -> bool:
@@ -74,7 +159,7 @@ def lists_dependencies(heading: str) -> bool:
 
 
 def says_depends_on(text: str) -> bool:
-    """Of a heading or an edge's label. A predecessor is, by its name, where an arrow starts."""
+    """Tell whether a heading or an edge's label means "depends on". "Predecessor" does not."""
     return _NEEDS.fullmatch(_gist(text)) is not None
 
 
@@ -84,7 +169,7 @@ def _gist(heading: str) -> str:
 
 
 def is_no_amount(heading: str) -> bool:
-    """`year`, `route_id` and `flight number`, but not `cost per year` or `number of calls`."""
+    """Tell whether a heading names a code or a date: `route_id`, but not `cost per year`."""
     parts = words(heading)
     if "per" in parts or any(is_weight(word) and word != "time" for word in parts):
         return False
@@ -97,7 +182,7 @@ def is_predicate(heading: str) -> bool:
 
 
 def label_rank(heading: str) -> int | None:
-    """How surely a column holds the edges' labels, from 0; None if its heading does not say."""
+    """Rank how surely a heading names the edges' labels, from 0. Return None if it does not."""
     if is_predicate(heading):
         return int("id" in words(heading))
     last = [word for word in words(heading) if word not in ("edge", "link")]
@@ -114,7 +199,7 @@ def _plain(heading: str) -> str:
 
 
 def triple_ends(header: Sequence[str]) -> tuple[int, int] | None:
-    """The ends in a header such as subject, predicate, object. Names are preferred to ids."""
+    """Find the ends in a header such as subject, predicate, object. Names are preferred to ids."""
     order = sorted(range(len(header[:100])), key=lambda n: "id" not in words(header[n]))
     column = {_plain(header[n]): n for n in order}
     for first, second in _TRIPLE_ENDS:
@@ -131,7 +216,7 @@ def names_a_task(heading: str) -> bool:
 
 
 def named_ends(header: Sequence[str]) -> tuple[int, int] | None:
-    """The columns that the header calls an edge's start and end."""
+    """Find the columns that the header calls an edge's start and end."""
     split = [words(heading) for heading in header[:100]]
     plain = list(map(_plain, header[:100]))
     for first, second in _ENDS:
@@ -147,6 +232,9 @@ def named_ends(header: Sequence[str]) -> tuple[int, int] | None:
             twin = [second if word == first else word for word in parts]
             if first in parts and twin in split:  # "origin airport", "destination airport"
                 return u, split.index(twin)
+    for u, v in permutations(range(len(plain[:8])), 2):
+        if _one_verb(*_own_words(header[u], header[v])):
+            return u, v
     others = [n for n, heading in enumerate(header[:100]) if not is_index(heading)]
     for u in others[1:]:
         if lists_dependencies(header[u]):
@@ -161,7 +249,7 @@ def named_ends(header: Sequence[str]) -> tuple[int, int] | None:
 
 
 def twin_ends(header: Sequence[str]) -> tuple[int, int] | None:
-    """Columns such as `node1, node2` or `City A, City B`, which could as well be two nodes."""
+    """Find columns such as `node1, node2` or `City A, City B`, which could as well be two nodes."""
     split = [words(heading) for heading in header[:100]]
     for u, parts in enumerate(split):
         second = {"1": "2", "a": "b"}.get(parts[-1]) if len(parts) > 1 else None
@@ -171,6 +259,7 @@ def twin_ends(header: Sequence[str]) -> tuple[int, int] | None:
 
 
 def find_column(header: Sequence[str], wanted: str, origin: str, flag: str) -> int:
+    """Return the column that a flag gives by name or by position."""
     wanted = wanted.strip()
     for spelled in (header, [heading.casefold() for heading in header]):
         for name in (wanted, wanted.casefold()):

@@ -7,12 +7,15 @@ and refuses GML that is not ASCII.
 import html
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from dynamictrf.errors import UserError
-from dynamictrf.readers.graphs.listing import MAX_DEPTH, Collector, Listing, quoted, too_deep
+from dynamictrf.readers.graphs.collector import Collector
+from dynamictrf.readers.graphs.listing import Listing
+from dynamictrf.readers.limits import MAX_DEPTH, too_deep
+from dynamictrf.readers.safe_xml import parse_xml
+from dynamictrf.readers.text import quoted
 
 _TOKEN = re.compile(r'"[^"]*"|#[^\n]*|[\[\]"]|[^\s\[\]"]+')
 _ENTITY = re.compile(r"&#?\w{1,10};")
@@ -22,7 +25,7 @@ Block = list[tuple[str, "str | Block"]]
 def read_xml(text: str, origin: str) -> Listing:
     builder, body = TreeBuilder(), text.lstrip()
     try:
-        _parse(body, origin, builder)
+        parse_xml(body, origin, builder)
     except expat.ExpatError as error:
         line = error.lineno + text[: len(text) - len(body)].count("\n")
         raise UserError(
@@ -40,39 +43,6 @@ def read_xml(text: str, origin: str) -> Listing:
     if root.tag == "graphml":
         return _graphml(root, graphs[0], collector)
     return _gexf(graphs[0], collector)
-
-
-def check_xml(data: bytes, origin: str) -> None:
-    """Refuse entities and deep nesting in what another library will parse, if it is XML at all."""
-    with suppress(expat.ExpatError):
-        _parse(data, origin, None)
-
-
-def _parse(content: str | bytes, origin: str, builder: TreeBuilder | None) -> None:
-    depth = 0
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal depth
-        if (depth := depth + 1) > MAX_DEPTH:
-            raise too_deep(origin)
-        if builder:
-            builder.start(tag.rpartition(":")[2], attributes)
-
-    def end(tag: str) -> None:
-        nonlocal depth
-        depth -= 1
-        if builder:
-            builder.end(tag.rpartition(":")[2])
-
-    def entity(*_: object) -> None:
-        raise UserError(f"{origin} declares XML entities, which are not read. Remove its DOCTYPE.")
-
-    parser = expat.ParserCreate()
-    parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.EntityDeclHandler = entity
-    if builder:
-        parser.CharacterDataHandler = builder.data
-    parser.Parse(content, True)
 
 
 def _graphml(root: Element, graph: Element, collector: Collector) -> Listing:

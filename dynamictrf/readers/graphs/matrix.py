@@ -7,19 +7,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dynamictrf.errors import UserError
-from dynamictrf.readers.graphs.delimited import Table
 from dynamictrf.readers.graphs.header import MAX_TITLE_ROWS, named_header
 from dynamictrf.readers.graphs.headings import named_ends
-from dynamictrf.readers.graphs.listing import (
-    Listing,
-    ReadOptions,
-    check_cells,
-    check_count,
-    clean,
-    quoted,
-    some,
-)
-from dynamictrf.readers.graphs.numbers import is_blank, is_number, parse_numbers
+from dynamictrf.readers.graphs.listing import Listing, ReadOptions
+from dynamictrf.readers.limits import check_cells, check_count
+from dynamictrf.readers.numbers import is_blank, is_number, parse_numbers
+from dynamictrf.readers.table import Table
+from dynamictrf.readers.text import clean, quoted, some
 
 _ZERO = re.compile(r"[-+]?(0+[.,]?0*|[.,]0+)([eE][-+]?\d+)?")
 _ONE = re.compile(r"1([.,]0*)?([eE]\+?0+)?")
@@ -45,18 +39,18 @@ class Square:
 
 
 def find_square(table: Table, options: ReadOptions) -> Square | None:
-    """The matrix that the table holds, or None if it is an edge list."""
+    """Return the matrix that the table holds, or None if it is an edge list."""
     forced = options.format == "matrix"
     if not forced and (options.format or options.columns):
         return None
-    if not forced and named_header(table.rows) is not None and table.rows[0][0]:
+    if not forced and named_header(table[:2000]) is not None and table[0][0]:
         return None
-    for top in range(min(MAX_TITLE_ROWS, len(table.rows) - 1)):
+    for top in range(min(MAX_TITLE_ROWS, len(table) - 1)):
         square = _labelled(table, top, forced) or _two_sided(table, top, forced)
         if square := square or _unlabelled(table, top, forced):
             return square
-        row = table.rows[top]
-        if len(row) == len(table.rows[-1]) and sum(map(bool, row)) > 1:  # not a title
+        row = table[top]
+        if len(row) == len(table[-1]) and sum(map(bool, row)) > 1:  # not a title
             if square := _unlabelled(table, top + 1, forced, names=row):
                 return square
             break
@@ -69,10 +63,11 @@ def find_square(table: Table, options: ReadOptions) -> Square | None:
 
 
 def _labelled(table: Table, top: int, forced: bool) -> Square | None:
-    head = table.rows[top]
-    if len(table.rows) - top > 2 * len(head) + 5:
+    """Find a matrix that has the same names in its first row and its first column."""
+    head = table[top]
+    if len(table) - top > 2 * len(head) + 5:
         return None
-    body = table.rows[top + 1 :]
+    body = table[top + 1 :]
     rows = [clean(row[0]) for row in body]
     cornerless = len(head) == len(body) and max(map(len, body)) > len(head)
     columns = [clean(cell) for cell in head[not cornerless :]]
@@ -105,15 +100,15 @@ def _labelled(table: Table, top: int, forced: bool) -> Square | None:
 
 
 def _two_sided(table: Table, top: int, forced: bool) -> Square | None:
-    """Rows of one kind and columns of another, such as workers and jobs, with ticks between."""
-    head = table.rows[top]
+    """Find a grid of ticks between two kinds of node, such as workers and jobs."""
+    head = table[top]
     columns = [clean(cell) for cell in head[1:]]
     if len(columns) < 2 or not all(columns) or any(map(is_number, head)) or named_ends(head):
         return None
-    body = table.rows[top + 1 :]
-    fits = _is_entry if forced else _is_tick
-    if not all(len(row) == len(head) and all(map(fits, row[1:])) for row in body):
+    below, fits = table.only(slice(top + 1, None)), _is_entry if forced else _is_tick
+    if not all(len(row) == len(head) and all(map(fits, row[1:])) for row in below):
         return None
+    body = below[:]
     names = [*(clean(row[0]) for row in body), *columns]
     if len(set(names) - {""}) < len(names) or (
         not forced and all(map(is_number, names[: len(body)]))
@@ -123,7 +118,7 @@ def _two_sided(table: Table, top: int, forced: bool) -> Square | None:
     absent = "" if any(is_blank(cell) for row in body for cell in row) else "0"
     cells = [[absent] * len(body) + row[1:] for row in body]
     cells += [[absent] * len(names)] * len(columns)
-    return Square(names, cells, table.lines[top + 1 :] + [table.lines[top]] * len(columns))
+    return Square(names, cells, [*below.lines, *[table.lines[top]] * len(columns)])
 
 
 def _is_tick(cell: str) -> bool:
@@ -131,11 +126,11 @@ def _is_tick(cell: str) -> bool:
 
 
 def _unlabelled(table: Table, top: int, forced: bool, names: Sequence[str] = ()) -> Square | None:
-    """A square of numbers, under a row of names or none."""
-    size = len(table.rows) - top
-    if size != len(table.rows[top]) or (names and len(set(names) - {""}) != size):
+    """Find a square of numbers, under a row of names or none."""
+    size = len(table) - top
+    if size != len(table[top]) or (names and len(set(names) - {""}) != size):
         return None
-    body = table.rows[top:]
+    body = table[top:]
     if not all(len(row) == size and all(map(_is_entry, row[:20])) for row in body):
         return None
     hollow = all(is_blank(row[n]) or _ZERO.fullmatch(row[n]) for n, row in enumerate(body))
@@ -146,7 +141,7 @@ def _unlabelled(table: Table, top: int, forced: bool, names: Sequence[str] = ())
             f"{table.origin} can be three weighted edges or a 3 x 3 matrix. "
             "Pass --format edges or --format matrix."
         )
-    return Square([*map(clean, names)] or [*map(str, range(size))], body, table.lines[top:])
+    return Square([*map(clean, names)] or [*map(str, range(size))], body, [*table.lines[top:]])
 
 
 def _is_entry(cell: str) -> bool:
@@ -161,7 +156,7 @@ def _same_number(one: str, other: str) -> bool:
 
 
 def read_square(square: Square, origin: str, options: ReadOptions, semicolons: bool) -> Listing:
-    """Where blanks mark the missing edges, a zero is an edge that weighs nothing."""
+    """List a matrix's edges. Where blanks mark the missing ones, a zero is an edge."""
     spelling = {
         cell: _SPELLED.get(cell.casefold(), "" if is_blank(cell) else cell)
         for cell in set().union(*square.cells)
@@ -201,7 +196,7 @@ def read_square(square: Square, origin: str, options: ReadOptions, semicolons: b
         ends=ends,
         values={} if binary and not zero_is_edge else {"weight": [cells[u][v] for u, v in ends]},
         directed=False if symmetric else None if triangular else True,
-        two_way=frozenset(range(len(ends)) if symmetric else ()),
+        two_way=range(len(ends) if symmetric else 0),
         lines=[square.lines[u] for u, _ in ends],
         semicolons=semicolons,
         notes=notes,
@@ -209,7 +204,7 @@ def read_square(square: Square, origin: str, options: ReadOptions, semicolons: b
 
 
 def read_matrix_market(text: str, origin: str, options: ReadOptions) -> Listing:
-    """Nodes are named from 1, as in the file. A listed zero is an edge."""
+    """Read a Matrix Market file. Nodes are named from 1, and a listed zero is an edge."""
     from scipy.io import mminfo, mmread
 
     text = text.lstrip()
@@ -256,7 +251,7 @@ def read_matrix_market(text: str, origin: str, options: ReadOptions) -> Listing:
         ends=list(zip(rows, targets, strict=True)),
         values={} if field == "pattern" else {"weight": list(map(str, values))},
         directed=not symmetric,
-        two_way=frozenset(range(entries) if symmetric else ()),
+        two_way=range(entries if symmetric else 0),
     )
 
 

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from dynamictrf.errors import UserError
-from dynamictrf.readers.graphs.delimited import Table
-from dynamictrf.readers.graphs.edge_list import fit_row, read_edge_list
-from dynamictrf.readers.graphs.listing import Collector, Listing, ReadOptions, as_text
+from dynamictrf.readers.graphs.collector import Collector, as_text
+from dynamictrf.readers.graphs.edge_list import read_edge_list, rows_below
+from dynamictrf.readers.graphs.listing import Listing, ReadOptions
+from dynamictrf.readers.table import Table
 
 _END = re.compile(r"[^:]*:(START|END)_ID(?:\((.*)\))?(?:\{.*\})?", re.IGNORECASE)
 _NODE_ID = re.compile(r"[^:]*:ID(?:\(.*\))?(?:\{.*\})?")
@@ -23,7 +25,7 @@ _ENDS = (
 
 def read_neo4j_table(table: Table, options: ReadOptions) -> Listing | None:
     """None unless one of the first rows is a header of Neo4j's."""
-    for top, header in enumerate(table.rows[:20]):
+    for top, header in enumerate(table[:20]):
         if {"_id", "_start", "_end"} <= set(map(str.lower, header)):
             return _apoc_table(table, top)
         if top == 0 and any(map(_NODE_ID.fullmatch, header)):
@@ -39,17 +41,19 @@ def read_neo4j_table(table: Table, options: ReadOptions) -> Listing | None:
 def _import_table(
     table: Table, top: int, start: re.Match[str], end: re.Match[str], options: ReadOptions
 ) -> Listing:
-    header, body = table.rows[top], table.rows[top + 1 :]
+    header = table[top]
     u, v = header.index(start[0]), header.index(end[0])
-    body = [row for row in body if row != header and len(row) > max(u, v)]
-    if start[2] != end[2] and {row[u] for row in body} & {row[v] for row in body} - {""}:
-        for row in body:  # Each id space counts on its own: Person 1 is not Movie 1.
-            for column, space in ((u, start[2]), (v, end[2])):
-                row[column] = row[column] and f"{space or ''} {row[column]}".strip()
+    body = rows_below(table, top + 1, len(header))
+    rows = body.numbered()
+    if start[2] != end[2] and set(body.column(u)) & set(body.column(v)) - {""}:
+        spaces = {u: start[2] or "", v: end[2] or ""}  # Person 1 is not Movie 1.
+        rows = (
+            (line, [c and f"{spaces[n]} {c}" if n in spaces else c for n, c in enumerate(row)])
+            for line, row in rows
+        )
     typed = next((name for name in header if name.upper().endswith(":TYPE")), None)
     plain = [":TYPE" if name == typed else _TYPED.sub("", name) for name in header]
-    table.rows[top:] = [plain if row == header else row for row in table.rows[top:]]
-    del table.rows[:top], table.lines[:top]
+    table = Table.of(table.origin, chain([(table.lines[top], plain)], rows), table.separator)
     ends = options.columns or f"{u + 1},{v + 1}"
     listing = read_edge_list(table, replace(options, header=True, columns=ends))
     relation = ":TYPE" if ":TYPE" in listing.values else None
@@ -58,12 +62,9 @@ def _import_table(
 
 def _apoc_table(table: Table, top: int) -> Listing:
     """A row is a node or a relationship, and leaves the other's columns empty."""
-    header, collector = table.rows[top], Collector(table.origin)
+    header, collector = table[top], Collector(table.origin)
     names = [name.lower() if name.startswith("_") else _TYPED.sub("", name) for name in header]
-    for position in range(top + 1, len(table.rows)):
-        fit_row(table, position, len(header))
-        if (row := table.rows[position]) == header:
-            continue
+    for row in rows_below(table, top + 1, len(header)):
         item = {name: cell for name, cell in zip(names, row, strict=False) if cell}
         if "_start" in item or "_end" in item:
             collector.edge(item.pop("_start", None), item.pop("_end", None), item, True)

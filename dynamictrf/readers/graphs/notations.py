@@ -3,12 +3,14 @@
 import io
 import re
 from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from dynamictrf.errors import UserError
-from dynamictrf.readers.graphs.listing import Collector, Listing, quoted
+from dynamictrf.readers.delimited import first_lines
+from dynamictrf.readers.graphs.collector import Collector
+from dynamictrf.readers.graphs.listing import Listing
+from dynamictrf.readers.text import quoted
 
-_SAMPLE = 200
 _LONGEST_LINE = 100_000
 _ARROW = re.compile(r"(<->|↔|-->|->|→|--| - )")
 _ONE_WAY = ("-->", "->", "→")
@@ -21,18 +23,15 @@ Edges = Iterator[tuple[str, str | None, str | None, bool | None]]  # u, v, weigh
 
 
 def read_notation(text: str, origin: str) -> Listing | None:
-    """None unless the first lines all keep to one notation."""
-    lines = (
-        (number, line.strip())
-        for number, line in enumerate(io.StringIO(text), 1)
-        if line.strip() and not line.lstrip().startswith(("#", "%"))
-    )
-    sample = list(islice(lines, _SAMPLE))
+    """Read a file whose first lines all keep to one notation, or return None."""
+    sample = [line.strip() for line in first_lines(text)]
     for fits, edges, example in _NOTATIONS:
-        if not sample or not all(len(line) < _LONGEST_LINE and fits(line) for _, line in sample):
+        if not sample or not all(map(fits, sample)):
             continue
         collector = Collector(origin)
-        for number, line in (*sample, *lines):
+        for number, line in enumerate(map(str.strip, io.StringIO(text)), 1):
+            if not line or line.startswith(("#", "%")):
+                continue
             if len(line) >= _LONGEST_LINE or not fits(line):
                 raise UserError(
                     f"{origin}, line {number}: {quoted(line)} is not like the first line. "
@@ -48,7 +47,7 @@ def read_notation(text: str, origin: str) -> Listing | None:
 
 
 def _unless_run_together(listing: Listing, example: str) -> Listing:
-    """In "A -> B 3" or "A: B C", the last two words are hardly one name if B is a node."""
+    """Refuse "A -> B 3" and "A: B C" if B is a node: the last two words are hardly one name."""
     names, sources = set(listing.names), {u for u, _ in listing.ends}
     for node, name in enumerate(listing.names):
         if node not in sources and (start := name.rpartition(" ")[0]) in names:
@@ -60,7 +59,7 @@ def _unless_run_together(listing: Listing, example: str) -> Listing:
 
 
 def _has_arrows(line: str) -> bool:
-    """A line with a separator is a table's row, whose names may hold a dash."""
+    """Tell whether a line has arrows. With a separator it is a row, whose names hold dashes."""
     arrows = _ARROW.findall(line)
     weighted = _WEIGHT.fullmatch(line)
     plain = weighted[1] if weighted and arrows != [" - "] else line.rstrip(";")

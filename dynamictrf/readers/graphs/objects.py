@@ -10,17 +10,13 @@ from typing import Any
 
 from dynamictrf.errors import UserError
 from dynamictrf.readers.graphs.arrows import DEPENDS_ON
+from dynamictrf.readers.graphs.collector import Collector, as_text
 from dynamictrf.readers.graphs.headings import named_ends, triple_ends
-from dynamictrf.readers.graphs.listing import (
-    MAX_DEPTH,
-    Collector,
-    Listing,
-    as_text,
-    quoted,
-    too_deep,
-)
+from dynamictrf.readers.graphs.listing import Listing
 from dynamictrf.readers.graphs.neo4j import read_neo4j_json
 from dynamictrf.readers.graphs.relations import are_triples, from_triples
+from dynamictrf.readers.limits import MAX_DEPTH, too_deep
+from dynamictrf.readers.text import quoted
 
 _NOT_BLANK = re.compile(r"\S")
 _named_ends = lru_cache(maxsize=64)(named_ends)
@@ -28,10 +24,13 @@ Link = tuple[str | None, str | None, dict[str, str]]
 
 
 def read_json(text: str, origin: str) -> Listing:
-    """As networkx, D3, vis.js, Cytoscape, Neo4j and pipdeptree write it, or a list of edges."""
+    """Read JSON or JSON Lines."""
     data = _load(text, origin)
-    if '"type"' in text and (listing := read_neo4j_json(data, origin)):
-        return listing
+    return ('"type"' in text and read_neo4j_json(data, origin)) or read_objects(data, origin)
+
+
+def read_objects(data: Any, origin: str) -> Listing:
+    """Read what networkx, D3, vis.js, Cytoscape and pipdeptree write, or a list of edges."""
     for wrapper in ("elements", "graph", "triples"):
         if isinstance(data, dict) and not {"edges", "links"} & set(data):
             data = data.get(wrapper, data)
@@ -193,4 +192,4 @@ def from_networkx(graph: Any) -> Listing:
     ):
         named = {"key": key[0]} if key and isinstance(key[0], str) else {}  # add_edge(u, v, "owns")
         collector.edge(str(u), str(v), named | _fields(values), graph.is_directed())
-    return collector.listing(graph.is_directed())
+    return replace(collector.listing(graph.is_directed()), multigraph=graph.is_multigraph())

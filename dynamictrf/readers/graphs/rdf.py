@@ -17,7 +17,9 @@ from rdflib.plugins.parsers.notation3 import BadSyntax
 from rdflib.plugins.parsers.ntriples import NTGraphSink, W3CNTriplesParser
 
 from dynamictrf.errors import UserError
-from dynamictrf.readers.graphs.listing import Listing, check_count, clean, quoted, too_deep
+from dynamictrf.readers.graphs.listing import Listing
+from dynamictrf.readers.limits import check_count, too_deep
+from dynamictrf.readers.text import clean, quoted
 
 _SCHEMA_NAMES = ("http://schema.org/name", "https://schema.org/name")
 _NAMING = {

@@ -1,31 +1,37 @@
 """From a path to a graph: which format the file has, and which reader takes it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from dynamictrf.errors import UserError
-from dynamictrf.readers.graphs.delimited import Table, split_text
+from dynamictrf.graph.graph import Graph
+from dynamictrf.readers.delimited import split_text
 from dynamictrf.readers.graphs.dialects import (
     read_gdf,
     read_konect,
+    read_networkx_lines,
     read_sif,
     with_stated_direction,
 )
 from dynamictrf.readers.graphs.dot import read_dot
 from dynamictrf.readers.graphs.edge_list import read_edge_list
-from dynamictrf.readers.graphs.graph import Graph, merge
-from dynamictrf.readers.graphs.listing import MAX_GRAPH_BYTES, Listing, ReadOptions, no_collection
+from dynamictrf.readers.graphs.header import named_header
+from dynamictrf.readers.graphs.listing import Listing, ReadOptions, no_collection
 from dynamictrf.readers.graphs.markup import read_gml, read_xml
 from dynamictrf.readers.graphs.matrix import find_square, read_matrix_market, read_square
+from dynamictrf.readers.graphs.merging import merge
 from dynamictrf.readers.graphs.neo4j import read_neo4j_table
 from dynamictrf.readers.graphs.notations import read_notation
-from dynamictrf.readers.graphs.objects import read_json
+from dynamictrf.readers.graphs.objects import from_networkx, read_json, read_objects
 from dynamictrf.readers.graphs.relations import from_triples
-from dynamictrf.readers.graphs.spreadsheets import read_parquet, read_workbook
-from dynamictrf.readers.text import decode, read_bytes
+from dynamictrf.readers.limits import MAX_DOCUMENT_BYTES, MAX_GRAPH_BYTES
+from dynamictrf.readers.spreadsheets import read_frame, read_parquet, read_sheets
+from dynamictrf.readers.table import Table
+from dynamictrf.readers.text import decode, read_bytes, some, too_large
 
 _READERS: dict[str, Callable[[str, str], Listing]] = {
     "graphml": read_xml,
@@ -63,19 +69,40 @@ _OTHER_FORMATS = {
 
 
 def read_graph(
-    path: Path, options: ReadOptions | None = None, *, weighted: bool | None = True
+    path: Path, options: ReadOptions | None = None, *, weighted: bool | None = None
 ) -> Graph:
     """Read any supported file. The caller shows the graph's `notes`. See `merge` for `weighted`."""
     options = options or ReadOptions()
-    return merge(read_listing(path, options), options, weighted=weighted)
+    return merge(read_listing(path, options), options, weighted=weighted).labelled
 
 
 def graph_of_triples(rows: object, place: str) -> Graph:
-    """The directed graph of `[head, relation, tail]` rows. Errors start with `place`."""
-    return merge(from_triples(rows, place), ReadOptions(), weighted=False)
+    """Return the directed graph of `[head, relation, tail]` rows. Errors start with `place`."""
+    return merge(from_triples(rows, place), ReadOptions(), weighted=False).labelled
+
+
+def as_listing(graph: Any, options: ReadOptions) -> Listing:
+    """Read a networkx graph, a pandas DataFrame, or rows of triples, from Python."""
+    if hasattr(graph, "is_directed"):
+        listing = from_networkx(graph)
+    elif hasattr(graph, "reset_index") and hasattr(graph, "columns"):
+        listing = _read_table(read_frame(graph, "the DataFrame"), replace(options, header=True))
+    elif isinstance(graph, Iterable) and not isinstance(graph, str | bytes | Mapping):
+        rows = [row.tolist() if hasattr(row, "tolist") else row for row in graph]
+        keyed = rows and isinstance(rows[0], dict)
+        listing = read_objects(rows, "the rows") if keyed else from_triples(rows, "the rows")
+    else:
+        raise UserError(
+            f"The graph is a {type(graph).__name__}. Pass the path of a file, a networkx graph, a "
+            "DataFrame, or rows of head, relation and tail."
+        )
+    if not listing.names:
+        raise UserError("The graph has no nodes.")
+    return listing
 
 
 def read_listing(path: Path, options: ReadOptions) -> Listing:
+    """Read a graph file of any format, which is told from its content."""
     with no_collection():
         listing = _read(read_bytes(path, MAX_GRAPH_BYTES), path, options)
     if not listing.names:
@@ -85,7 +112,7 @@ def read_listing(path: Path, options: ReadOptions) -> Listing:
 
 def _read(data: bytes, path: Path, options: ReadOptions) -> Listing:
     if data.startswith(b"PK\x03\x04"):
-        return _read_table(read_workbook(data, path, options.sheet), options)
+        return _read_table(_edge_sheet(read_sheets(data, path, options.sheet), path), options)
     if data.startswith(b"PAR1") and b"\x00" in data:
         return _read_table(read_parquet(data, path), replace(options, header=True))
     for opening, kind in _OTHER_FORMATS.items():
@@ -94,6 +121,8 @@ def _read(data: bytes, path: Path, options: ReadOptions) -> Listing:
     text = decode(_as_declared(data), path)
     del data
     kind = options.format or _format(text, path)
+    if len(text) > MAX_DOCUMENT_BYTES and (kind == "mtx" or kind in _READERS):
+        raise too_large(path, MAX_DOCUMENT_BYTES)
     if kind == "mtx":
         return read_matrix_market(text, str(path), options)
     if kind in ("nt", "ttl"):
@@ -111,7 +140,23 @@ def _read(data: bytes, path: Path, options: ReadOptions) -> Listing:
     as_a_table = options.format or options.columns or options.header is not None
     if not as_a_table and (listing := read_notation(text, str(path))):
         return listing
-    return with_stated_direction(_read_table(split_text(text, str(path)), options), text)
+    opening, listing = text[:5000], read_networkx_lines(text, str(path), options)
+    if listing is None:
+        table = split_text(text, str(path))
+        del text
+        listing = _read_table(table, options)
+    return with_stated_direction(listing, opening)
+
+
+def _edge_sheet(tables: dict[str, Table], path: Path) -> Table:
+    """Return the one sheet of a workbook that has edges."""
+    wide = [name for name, t in tables.items() if ((t.cells > 0).sum(axis=1) > 1).any()]
+    likely = [name for name in wide if named_header(tables[name][:2000]) is not None] or wide
+    if len(likely) > 1:
+        raise UserError(
+            f'{path} has tables on the sheets {some(likely)}.\nChoose with --sheet "{likely[0]}".'
+        )
+    return tables[likely[0]] if likely else Table.of(str(path), [])
 
 
 def _as_declared(data: bytes) -> bytes:
@@ -134,7 +179,7 @@ def _format(text: str, path: Path) -> str:
 
 
 def _read_table(table: Table, options: ReadOptions) -> Listing:
-    if not table.rows:
+    if not table:
         return Listing(table.origin, [], [], {})
     if listing := read_neo4j_table(table, options):
         return listing

@@ -1,44 +1,43 @@
 """Edge labels: which of the edges' values they are, and rows of head, relation and tail."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from dynamictrf.errors import UserError
+from dynamictrf.graph.graph import DESCRIPTION
 from dynamictrf.readers.graphs.headings import label_rank, may_be_labels
-from dynamictrf.readers.graphs.listing import (
-    Listing,
-    Numbering,
-    ReadOptions,
-    check_count,
-    clean,
-    no_collection,
-    quoted,
-)
-from dynamictrf.readers.graphs.numbers import is_blank, is_number
+from dynamictrf.readers.graphs.listing import Listing, ReadOptions, cleaned
 from dynamictrf.readers.graphs.weights import named_values, sample
+from dynamictrf.readers.limits import MAX_ROWS, check_count
+from dynamictrf.readers.numbers import is_blank, is_number
+from dynamictrf.readers.text import clean, quoted
 
-_DIRECTIONS = frozenset({"directed", "undirected", "mutual"})  # Gephi's Type column
+# Gephi's Type column. In capitals, DIRECTED is what a director did.
+_DIRECTIONS = frozenset({"directed", "undirected", "mutual", "Directed", "Undirected", "Mutual"})
 
 
-def choose_relations(listing: Listing, options: ReadOptions) -> str | None:
-    """The key in `listing.values` of the edges' labels."""
+def choose_relations(
+    listing: Listing, options: ReadOptions, details: Mapping[str, str]
+) -> str | None:
+    """Return the key in `listing.values` of the edges' labels, which is none of `details`."""
     if options.relation:
         unwanted = options.relation.casefold() == "none"
         return None if unwanted else named_values(listing, options.relation, "--relation")
     if listing.relation:
         return listing.relation
-    texts = [name for name, cells in listing.values.items() if _is_text(sample(cells))]
+    others = [name for name in listing.values if name not in details.values()]
+    texts = [name for name in others if _is_text(sample(listing.values[name]))]
     if named := [name for name in texts if label_rank(name) is not None]:
         return min(named, key=lambda name: label_rank(name) or 0)
     others = list(filter(may_be_labels, texts))
-    return others[0] if len(others) == 1 else None
+    return others[0] if len(others) == 1 and DESCRIPTION not in details else None
 
 
 def _is_text(cells: Sequence[str]) -> bool:
-    return not all(is_number(cell) or cell.casefold() in _DIRECTIONS for cell in cells)
+    return not all(is_number(cell) or cell in _DIRECTIONS for cell in cells)
 
 
 def are_triples(rows: Sequence[Sequence[str]]) -> bool:
-    """Whether three bare columns are head, relation and tail, and not two ends and a value."""
+    """Tell whether three bare columns are head, relation and tail, and not two ends and a value."""
     heads, middles, tails = ({row[n] for row in rows if len(row) > n} - {""} for n in range(3))
     if not (heads and middles and tails) or 2 * sum(map(is_number, middles)) >= len(middles):
         return False
@@ -49,28 +48,28 @@ def are_triples(rows: Sequence[Sequence[str]]) -> bool:
     return chained > crossed or crossed == 0
 
 
-@no_collection()
 def from_triples(rows: object, origin: str) -> Listing:
-    """`[head, relation, tail]` rows. A number may stand for a name, and a relation may be null."""
+    """Read `[head, relation, tail]` rows. A name may be a number, and a relation null."""
     if not isinstance(rows, list | tuple) or not rows:
         raise UserError(
             f"{origin}: the triples are {quoted(str(rows))}. "
             'Give a list such as [["otter", "eats", "trout"]].'
         )
-    check_count(len(rows), "triples", origin)
-    number, ends, relations = Numbering(), [], []
+    check_count(len(rows), "triples", origin, MAX_ROWS)
+    ends, relations = [], []
     for position, row in enumerate(rows, 1):
         match row:
             case [u, relation, v] if _is_name(u) and _is_name(v) and _is_label(relation):
-                ends.append((number[str(u)], number[str(v)]))
+                ends += str(u), str(v)
                 relations.append("" if relation is None else str(relation))
             case _:
                 raise UserError(
                     f"{origin}: triple {position} is {quoted(str(row))}. "
                     "Give it a head, a relation and a tail."
                 )
+    names, nodes = cleaned(ends)
     values = {"relation": relations}
-    return Listing(origin, list(number.names), ends, values, directed=True, relation="relation")
+    return Listing(origin, names, nodes.reshape(-1, 2), values, directed=True, relation="relation")
 
 
 def _is_name(value: object) -> bool:

@@ -1,0 +1,109 @@
+"""A part of a graph to show to a model, and the question that carries it."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Self
+
+import numpy as np
+
+from dynamictrf.graph.graph import DESCRIPTION, Graph, plain_weight
+from dynamictrf.question import Edge, Question
+
+OWN_TASK = "own"
+# The most characters shown of a description. GraphRAG writes pages about a main character.
+_LONG_DESCRIPTION, _SHORT_DESCRIPTION = 2000, 400
+
+
+@dataclass(frozen=True)
+class Subgraph:
+    """Some of a graph's nodes and edges, in the order in which a prompt lists them.
+
+    That order follows a hash of the names. So it hints at no answer, and an edit of the graph
+    changes only the prompts that show the edited part.
+    """
+
+    nodes: tuple[int, ...]
+    edges: tuple[int, ...]
+    about: tuple[int, ...] = ()  # the nodes that the question starts from
+    cut: tuple[int, ...] | None = None  # the nodes that lack edges; None if the graph is whole
+
+    @classmethod
+    def of(
+        cls,
+        graph: Graph,
+        edges: Iterable[int],
+        about: Collection[int] = (),
+        cut: Iterable[int] | None = (),
+    ) -> Self:
+        """Return these edges with their ends and `about`, or with every node if `cut` is None."""
+        rows = list(edges)
+        ends = {*about, *graph.heads[rows].tolist(), *graph.tails[rows].tolist()}
+        nodes = in_hash_order(graph, range(graph.node_count) if cut is None else ends)
+        hashes = [name_hash(f"{u}\t{label or None}\t{v}") for u, label, v in graph.triples(rows)]
+        rows = [rows[n] for n in sorted(range(len(rows)), key=hashes.__getitem__)]
+        starts = in_hash_order(graph, set(about))
+        return cls(nodes, tuple(rows), starts, None if cut is None else tuple(cut))
+
+    @classmethod
+    def whole(cls, graph: Graph, about: Collection[int] = ()) -> Self:
+        """Return all of a graph."""
+        return cls.of(graph, range(graph.edge_count), about, None)
+
+    def question(self, graph: Graph, text: str, attributes: Sequence[str] = ()) -> Question:
+        """Return a question that shows this part, with descriptions, dates and `attributes`."""
+        place = {node: at for at, node in enumerate(self.nodes)}
+        rows = np.array(self.edges, np.int64)
+        ends = zip(graph.heads[rows].tolist(), graph.tails[rows].tolist(), strict=True)
+        pairs = [(place[u], place[v]) for u, v in ends]
+        edges: Sequence[Edge] = pairs
+        if graph.weights is not None:
+            weights = map(plain_weight, graph.weights[rows].tolist())
+            edges = [(u, v, weight) for (u, v), weight in zip(pairs, weights, strict=True)]
+        relations = tuple(graph.relations[label] or None for label in graph.labels[rows].tolist())
+        values = self._node_values(graph, attributes)
+        return Question(
+            OWN_TASK,
+            len(self.nodes),
+            tuple(edges),
+            directed=graph.directed,
+            text=text,
+            names=tuple(graph.names.take(self.nodes)),
+            relations=relations if any(relations) else None,
+            attributes=values if any(values) else None,
+            about=tuple(place[node] for node in self.about),
+            cut=None if self.cut is None else tuple(sorted(place[node] for node in self.cut)),
+        )
+
+    def _node_values(
+        self, graph: Graph, attributes: Sequence[str]
+    ) -> tuple[tuple[tuple[str, str], ...], ...]:
+        """Return each node's attributes. A description is whole only if it is asked for."""
+        keys = [key for key in dict.fromkeys([*attributes, DESCRIPTION]) if key in graph.attributes]
+        columns = {key: graph.attributes[key].take(self.nodes) for key in keys}
+        if DESCRIPTION in columns and DESCRIPTION not in attributes:
+            central = self.nodes if self.cut is None else self.about
+            columns[DESCRIPTION] = [
+                _shortened(text, _LONG_DESCRIPTION if node in central else _SHORT_DESCRIPTION)
+                for node, text in zip(self.nodes, columns[DESCRIPTION], strict=True)
+            ]
+        return tuple(
+            tuple((key, values[at]) for key, values in columns.items() if values[at])
+            for at in range(len(self.nodes))
+        )
+
+
+def in_hash_order(graph: Graph, nodes: Iterable[int]) -> tuple[int, ...]:
+    """Sort nodes by a hash of their names."""
+    listed = list(nodes)
+    hashed = zip(map(name_hash, graph.names.take(listed)), listed, strict=True)
+    return tuple(node for _, node in sorted(hashed))
+
+
+def name_hash(text: str) -> bytes:
+    """Return eight bytes to sort by. Stored prompts depend on them, so they must not change."""
+    return blake2b(text.encode(errors="replace"), digest_size=8).digest()
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most].rsplit(' ', 1)[0]} ..."

@@ -1,0 +1,124 @@
+"""Building a listing from declared nodes and edges, and choosing the nodes' names."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from dynamictrf.console import counted
+from dynamictrf.errors import UserError
+from dynamictrf.readers.graphs.listing import Listing
+from dynamictrf.readers.limits import check_cells, check_count
+from dynamictrf.readers.text import clean, some
+
+_PLACEHOLDER = re.compile(r"[A-Za-z_]{0,4}\d+|[a-z]|[\da-f]{8}(?:-[\da-f]{4}){4}[\da-f]{8}")
+
+
+def as_text(value: object) -> str:
+    """Spell a JSON value as a name. A list is spelled as networkx spells a tuple."""
+    return f"({', '.join(map(as_text, value))})" if isinstance(value, list) else str(value).strip()
+
+
+class Collector:
+    """Builds the listing of a format that declares nodes and edges with their attributes."""
+
+    def __init__(self, origin: str, *, verbatim: bool = False) -> None:
+        """With `verbatim`, ids are the names just as they are given."""
+        self.origin, self._verbatim = origin, verbatim
+        self._cells = 0
+        self._nodes: dict[str, dict[str, str]] = {}
+        self._edges: list[tuple[str, str, Mapping[str, str], bool | None]] = []
+
+    def node(self, key: str | None, attributes: Mapping[str, str]) -> None:
+        if (key := self._key(key)) is None:
+            raise UserError(f"{self.origin}: node {len(self._nodes) + 1} has no id. Give it one.")
+        self._nodes.setdefault(key, {}).update(attributes)
+        self._count(len(self._nodes), "nodes", attributes)
+
+    def edge(
+        self, u: str | None, v: str | None, values: Mapping[str, str], directed: bool | None
+    ) -> None:
+        u, v = self._key(u), self._key(v)
+        if u is None or v is None:
+            raise UserError(
+                f"{self.origin}: edge {len(self._edges) + 1} lacks a source or a target. Add it."
+            )
+        self._edges.append((u, v, values, directed))
+        self._count(len(self._edges), "edges", values)
+
+    def drop(self, keys: Iterable[str | None]) -> None:
+        """Remove what only frames the drawing, such as a group, unless an edge ends at it."""
+        if unused := set(map(self._key, keys)):
+            unused -= {end for edge in self._edges for end in edge[:2]}
+            self._nodes = {key: node for key, node in self._nodes.items() if key not in unused}
+
+    def listing(self, directed: bool | None, *, opaque_ids: bool = False) -> Listing:
+        """`directed` stands for a graph with no edges; otherwise the edges say.
+
+        With `opaque_ids`, a tool made the ids up, so any label is a better name.
+        """
+        declared = len(self._nodes)
+        for u, v, _, _ in self._edges:
+            self._nodes.setdefault(u, {})
+            self._nodes.setdefault(v, {})
+        notes = []
+        if declared and (strays := list(self._nodes)[declared:]):
+            notes.append(f"Edges name {counted(len(strays), 'undeclared node')}: {some(strays)}.")
+        if self._edges and self._edges[0][3] is not None:
+            directed = any(edge[3] for edge in self._edges)
+        two_way = (row for row, edge in enumerate(self._edges) if directed and not edge[3])
+        number = {key: position for position, key in enumerate(self._nodes)}
+        columns = self._keys([edge[2] for edge in self._edges])
+        attributes = {
+            key: tuple(node.get(key) for node in self._nodes.values())
+            for key in self._keys(list(self._nodes.values()))
+        }
+        return Listing(
+            origin=self.origin,
+            names=self._labels()
+            if opaque_ids
+            else self._names({} if self._verbatim else attributes),
+            ends=[(number[u], number[v]) for u, v, _, _ in self._edges],
+            values={key: [edge[2].get(key, "") for edge in self._edges] for key in columns},
+            directed=directed,
+            two_way=list(two_way),
+            attributes=attributes | {"id": tuple(self._nodes)},
+            notes=notes,
+        )
+
+    def _count(self, items: int, noun: str, values: Mapping[str, str]) -> None:
+        """Defaults are copied to every item, so a short file can hold very many values."""
+        self._cells += len(values)
+        check_count(items, noun, self.origin)
+        check_cells(self._cells, self.origin)
+
+    def _key(self, key: str | None) -> str | None:
+        return key if key is None or self._verbatim else clean(key) or None
+
+    def _keys(self, items: Sequence[Mapping[str, str]]) -> list[str]:
+        keys = list(dict.fromkeys(key for item in items for key in item))
+        check_cells(len(keys) * len(items), self.origin)
+        return keys
+
+    def _names(self, attributes: Mapping[str, Sequence[str | None]]) -> list[str]:
+        """Labels, where they tell the nodes apart and the ids are such as `n0`; else the ids."""
+        ids = list(self._nodes)
+        choices: list[Sequence[str | None]] = [ids]
+        if all(map(_PLACEHOLDER.fullmatch, ids)):
+            keys = ("name", "Name", "label", "Label")
+            choices = [attributes[key] for key in keys if key in attributes] + choices
+        for labels in choices:
+            names = [clean(label or key) for label, key in zip(labels, ids, strict=True)]
+            if len(set(names)) == len(names) and all(names):
+                return names
+        return ids
+
+    def _labels(self) -> list[str]:
+        """Nodes with the same label are told apart by their ids."""
+        keys = ("name", "Name", "title", "label", "Label", "id")
+        labels = {
+            key: clean(next(filter(None, map(node.get, keys)), "")) or key
+            for key, node in self._nodes.items()
+        }
+        counts = Counter(labels.values())
+        names = [name if counts[name] == 1 else f"{name} ({key})" for key, name in labels.items()]
+        return names if len(set(names)) == len(names) else list(labels)
