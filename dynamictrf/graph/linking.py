@@ -8,20 +8,21 @@ from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
-from anyascii import anyascii
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from dynamictrf.graph.graph import Graph, Ids, Texts
 from dynamictrf.graph.names import (
     STOP_WORDS,
+    VARIANTS,
     KeyIndex,
     NodeNames,
     Word,
+    compact,
     fold_all,
     folded,
+    other_forms,
     placed_words,
     words,
 )
@@ -41,8 +42,6 @@ _ALIAS_KEYS = frozenset(
     {"alias", "aliases", "aka", "also known as", "synonym", "synonyms", "altlabel", "alt label"}
     | {"other names", "nickname", "abbreviation", "acronym", "id", "label", "name", "title"}
 )
-# Parts of a name that people leave out or say otherwise, and what they say in their place.
-_VARIANTS = ((r"\s*\([^()]*\)$", ""), (r"^(?i:the)[ _]", ""), ("&", " and "))
 _LONGEST_LOOSE = 12  # words
 _MOST_COMPARED = 3000
 _MOST_PARTIAL = 12
@@ -109,11 +108,11 @@ class Spellings:
     def of(cls, names: NodeNames, aliases: Sequence[tuple[str, int]]) -> Self:
         """Index a graph's names, and further names for its nodes."""
         array, others = names.names.array, list(aliases)
-        for pattern, said in _VARIANTS:
-            nodes = np.flatnonzero(pc.match_substring_regex(array, pattern))
-            changed = pc.replace_substring_regex(array.take(nodes), pattern, said)
-            others += zip(changed.to_pylist(), nodes.tolist(), strict=True)
-        keys = list(map(_compact, [*names.keys, *fold_all(Texts([name for name, _ in others]))]))
+        for pattern, said in VARIANTS:
+            changing = pc.indices_nonzero(pc.match_substring_regex(array, pattern))
+            changed = pc.replace_substring_regex(array.take(changing), pattern, said)
+            others += zip(changed.to_pylist(), changing.to_pylist(), strict=True)
+        keys = list(map(compact, [*names.keys, *fold_all(Texts([name for name, _ in others]))]))
         nodes = np.r_[np.arange(len(array)), [node for _, node in others]].astype(np.int32)
         halves = (half for key in keys for half in _halves(key, [len(key)]))
         return cls(Texts(keys), nodes, KeyIndex.of(keys), KeyIndex.of(halves))
@@ -153,7 +152,7 @@ class Linker:
 
     def _add_loose(self, question: "_Wording") -> None:
         """Add the runs of words that are a name but for spacing, number or a typo."""
-        said, index = list(map(_compact, question.said)), self.spellings
+        said, index = list(map(compact, question.said)), self.spellings
         longest = min(self.names.longest + 2, _LONGEST_LOOSE)
         runs = [
             (start, end, "".join(said[start:end]))
@@ -161,7 +160,8 @@ class Linker:
             for end in range(start + 1, min(len(said), start + longest) + 1)
             if question.may_be_loose(start, end)
         ]
-        forms = [(start, end, *form) for start, end, key in runs for form in _forms(key)]
+        forms: list[tuple[int, int, str, Fit]] = [(*run, "spelling") for run in runs]
+        forms += ((*run[:2], form, "plural") for run in runs for form in other_forms(run[2]))
         for number, entries in index.whole.find(form[2] for form in forms):
             start, end, _, fit = forms[number]
             question.add(start, end, index.nodes[entries].tolist(), fit)
@@ -177,9 +177,12 @@ class Linker:
                 score_cutoff=1 + len(key) // 16,
                 limit=_MOST_PARTIAL,
             )
-            for _, distance, at in close:
+            near: dict[str, list[int]] = {}
+            for name, distance, at in close:
                 if distance:
-                    question.add(start, end, [int(index.nodes[entries[at]])], "typo")
+                    near.setdefault(name, []).append(int(index.nodes[entries[at]]))
+            for nodes in near.values():
+                question.add(start, end, nodes, "typo")
 
     def _add_partial(self, question: "_Wording") -> None:
         """Add the runs of words that only a few names contain, such as a surname."""
@@ -287,21 +290,6 @@ class _Wording:
         return sorted(self._found.values(), key=lambda mention: (-mention.strength, mention.start))
 
 
-def _compact(key: str) -> str:
-    """Drop a folded name's spaces, and spell it in Latin letters."""
-    return (key if key.isascii() else folded(anyascii(key))).replace(" ", "")
-
-
-def _forms(key: str) -> Iterator[tuple[str, Fit]]:
-    """Yield a key, and what it would be in the other grammatical number."""
-    yield key, "spelling"
-    if len(key) > 3 and key[-1].isalpha():
-        endings = (("ies", "y"), ("es", ""), ("s", ""), ("men", "man"), ("y", "ies"), ("", "s"))
-        for ending, other in endings:
-            if key.endswith(ending):
-                yield key.removesuffix(ending) + other, "plural"
-
-
 def _halves(key: str, lengths: Iterable[int]) -> Iterator[str]:
     """Yield the two halves that a name of each length would share with this key.
 
@@ -318,11 +306,9 @@ def _attribute_aliases(graph: Graph) -> Iterator[tuple[str, int]]:
     """Yield the other names in the nodes' attributes. A number would be taken for any amount."""
     for key, values in graph.attributes.items():
         if folded(key) in _ALIAS_KEYS:
-            other = pc.not_equal(values.array, graph.names.array.cast(values.array.type))
-            listed = pc.split_pattern_regex(
-                pc.if_else(other, values.array, pa.scalar("")), "[;|\n]"
-            )
-            nodes = pc.list_parent_indices(listed).to_pylist()
-            for alias, node in zip(pc.list_flatten(listed).to_pylist(), nodes, strict=True):
-                if alias.strip() and not alias.strip().isdigit():
-                    yield alias, node
+            others = pc.indices_nonzero(pc.not_equal(values.array, graph.names.array))
+            for node, listed in zip(
+                others.to_pylist(), values.array.take(others).to_pylist(), strict=True
+            ):
+                aliases = map(str.strip, re.split("[;|\n]", listed))
+                yield from ((alias, node) for alias in aliases if alias and not alias.isdigit())

@@ -12,8 +12,8 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
+from anyascii import anyascii
 from numpy.typing import NDArray
 from rapidfuzz import fuzz, process
 from xxhash import xxh3_64_intdigest
@@ -41,6 +41,8 @@ STOP_WORDS = frozenset(
         "why will with yes you",
     )
 )
+# Parts of a name that people leave out or say otherwise, and what they say in their place.
+VARIANTS = ((r"\s*\([^()]*\)$", ""), (r"^(?i:the)[ _]", ""), ("&", " and "))
 LONGEST_NAME = 40  # words
 _MOST_COMPARED = 200_000
 
@@ -80,13 +82,25 @@ def folded(text: str) -> str:
     return " ".join(words(text)) or text.strip()
 
 
+def compact(key: str) -> str:
+    """Drop a folded name's spaces, and spell it in Latin letters."""
+    return (key if key.isascii() else folded(anyascii(key))).replace(" ", "")
+
+
+def other_forms(key: str) -> Iterator[str]:
+    """Yield what a folded name may be in the other grammatical number."""
+    if len(key) > 3 and key[-1].isalpha():
+        endings = (("ies", "y"), ("es", ""), ("s", ""), ("men", "man"), ("y", "ies"), ("", "s"))
+        yield from (key.removesuffix(one) + other for one, other in endings if key.endswith(one))
+
+
 def fold_all(texts: Texts) -> Texts:
     """Fold a whole column. Texts of plain letters and digits are folded without Python's loop."""
     array = texts.array
     odd = pc.invert(pc.match_substring_regex(array, r"^[A-Za-z0-9]+(?:[ _-][A-Za-z0-9]+)*$"))
     quick = pc.replace_substring(pc.replace_substring(pc.ascii_lower(array), "_", " "), "-", " ")
-    slow = pa.array(map(folded.__wrapped__, array.filter(odd).to_pylist()), array.type)
-    return Texts(pc.replace_with_mask(quick, odd, slow))
+    slow = Texts(map(folded.__wrapped__, array.filter(odd).to_pylist())).array
+    return Texts(pc.replace_with_mask(quick, odd, slow.cast(array.type)))
 
 
 def hashed(keys: Iterable[str]) -> NDArray[np.uint64]:
@@ -177,7 +191,8 @@ class NodeNames:
     def nearest(self, name: str) -> str | None:
         """Return the name that is spelled most like this one, to suggest in an error."""
         key = folded(name)
-        nodes = np.flatnonzero(pc.starts_with(self.keys.array, key[:1]))[:_MOST_COMPARED]
+        nodes = np.asarray(pc.indices_nonzero(pc.starts_with(self.keys.array, key[:1])))
+        nodes = nodes[:_MOST_COMPARED]
         best = process.extractOne(key, self.keys.take(nodes), scorer=fuzz.ratio, score_cutoff=70)
         return self.names[int(nodes[best[2]])] if best else None
 
