@@ -47,7 +47,7 @@ def _name(identity: str) -> str:
     return f"{identity[:2]}/{identity}.png"
 
 
-class ServerFacts(UserDict[str, Any]):
+class SavedFacts(UserDict[str, Any]):
     """What calls have shown about a server, saved so that no later command pays to learn it."""
 
     def __init__(self, folder: Folder, name: str) -> None:
@@ -105,8 +105,8 @@ class Store:
         """Open a model's replies: those from these canonical addresses, or else all."""
         return Replies(self.root, folder, self.journals, addresses)
 
-    def server_facts(self, model: Model) -> ServerFacts:
-        return ServerFacts(self.root / "servers", f"{digest([model.address, model.name])}.json")
+    def server_facts(self, model: Model) -> SavedFacts:
+        return SavedFacts(self.root / "servers", f"{digest([model.address, model.name])}.json")
 
     def has_ledger(self, experiment: str) -> bool:
         """Tell whether an experiment has ever sent a call."""

@@ -51,7 +51,7 @@ class ReplyRecorder:
         written = reply.output_tokens + reply.reasoning_tokens
         cached = reply.cached_tokens, reply.cache_write_tokens
         usd: float | None = self.model.cost(
-            reply.input_tokens, written, *cached, tier=getattr(reply, "tier", ""), batch=self.batch
+            reply.input_tokens, written, *cached, tier=reply.tier, batch=self.batch
         )
         return usd
 

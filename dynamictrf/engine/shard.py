@@ -156,7 +156,8 @@ class _CallLoop:
         except OSError as error:
             buyer.stop(unwritable(buyer.store.root, error))
             return None
-        message = Message(prompt.text, png, prompt.schema)
+        cache = buyer.model.caches_prompt(prompt.text, bool(png), len(request.samples))
+        message = Message(prompt.text, png, prompt.schema, cache)
         return _Prepared(request, message, digest_bytes(png) if png else None)
 
     async def _call(self, ready: _Prepared, samples: Sequence[int]) -> None:

@@ -60,9 +60,8 @@ def test_another_experiment_has_a_cap_of_its_own(study, provider, tmp_path, own)
 
 def test_init_writes_the_name(cli, tmp_path):
     cli("init", tmp_path / "my acme.toml")
-    assert (
-        load_experiment((tmp_path / "my acme.toml").rename(tmp_path / "b.toml")).name == "my acme"
-    )
+    renamed = (tmp_path / "my acme.toml").rename(tmp_path / "b.toml")
+    assert load_experiment(renamed).name == "my acme"
 
 
 def test_a_file_that_moves_without_its_store_is_stopped(study, tmp_path):
