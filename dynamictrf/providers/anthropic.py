@@ -2,11 +2,10 @@
 
 import asyncio
 import os
-from base64 import b64encode
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import aclosing, contextmanager, suppress
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,25 +25,25 @@ from dynamictrf.providers.base import (
     Message,
     Reply,
     Result,
+    ServerFacts,
     State,
-    count,
+    as_count,
+    as_dict,
+    as_dicts,
+    as_text,
     merged,
     output_lines,
     parse,
-    table,
-    tables,
-    words,
 )
 from dynamictrf.providers.failures import Failures, Rejection, retry_after
 from dynamictrf.providers.opening import Key, endpoint, is_official
 from dynamictrf.providers.streaming import (
-    Bodies,
-    Heard,
+    OnData,
     StreamingReasoner,
-    connection_limits,
-    connection_timeout,
     events,
+    most_connections,
     receive,
+    sdk_timeout,
 )
 from dynamictrf.providers.tokens import thinking_share
 from dynamictrf.settings.model import Model
@@ -70,15 +69,17 @@ _STATUSES = {
     "timeout_error": 504,
     "overloaded_error": 529,
 }
-_LAST_EVENT = b'"message_stop"'
+_LAST_EVENT = re.compile(rb'"type": ?"message_stop".*\n')
 _BATCHES = "/v1/messages/batches"
 
 
-def request_body(model: Model, message: Message) -> bytes:
+def request_body(model: Model, message: Message) -> Document:
+    """Build the Messages request for one sample."""
     content: list[Document] = [{"type": "text", "text": message.text}]
+    if message.cache and "cache_control" not in model.extra:
+        content[0]["cache_control"] = {"type": "ephemeral"}
     if message.png is not None:
-        data = b64encode(message.png).decode()
-        source = {"type": "base64", "media_type": "image/png", "data": data}
+        source = {"type": "base64", "media_type": "image/png", "data": message.png_base64}
         content.insert(0, {"type": "image", "source": source})
     fields: Document = {
         "model": model.name,
@@ -92,87 +93,96 @@ def request_body(model: Model, message: Message) -> bytes:
         output["format"] = {"type": "json_schema", "schema": schema}
     if output:
         fields["output_config"] = output
-    return orjson.dumps(merged(fields, model.extra))
+    return merged(fields, model.extra)
 
 
 def rejection(status: int | None, body: Any, retry_after_s: float | None = None) -> Rejection:
-    error = table(body).get("error") or body
-    fields = table(error)
-    labels = words(fields.get("type"), table(fields.get("details")).get("error_code"))
-    status = status or _STATUSES.get(words(fields.get("type")), 500)
-    return Rejection(status, words(fields.get("message") or error), labels, retry_after_s)
+    """Read an error. One inside a stream or a batch has no `status` of its own."""
+    error = as_dict(body).get("error") or body
+    fields = as_dict(error)
+    labels = as_text(fields.get("type"), as_dict(fields.get("details")).get("error_code"))
+    status = status or _STATUSES.get(as_text(fields.get("type")), 500)
+    return Rejection(status, as_text(fields.get("message") or error), labels, retry_after_s)
 
 
 def read_reply(body: Any, failures: Failures) -> Reply:
-    document = table(body)
+    """Turn Claude's message into a reply, or raise `CallError` if it is unfit to keep."""
+    document = as_dict(body)
     if not isinstance(document.get("content"), list):
-        raise failures.garbled(f"no content in {body}" if document else words(body) or "empty")
-    blocks, usage = tables(document["content"]), table(document.get("usage"))
-    text = "".join(words(block.get("text")) for block in blocks)
-    thought = "".join(words(block.get("thinking")) for block in blocks)
-    cached = count(usage.get("cache_read_input_tokens")) or 0
-    cache_written = count(usage.get("cache_creation_input_tokens")) or 0
-    fresh, written = count(usage.get("input_tokens")), count(usage.get("output_tokens"))
-    reason = words(document.get("stop_reason"))
+        raise failures.garbled(f"no content in {body}" if document else as_text(body) or "empty")
+    blocks, usage = as_dicts(document["content"]), as_dict(document.get("usage"))
+    text = "".join(as_text(block.get("text")) for block in blocks)
+    thought = "".join(as_text(block.get("thinking")) for block in blocks)
+    cached = as_count(usage.get("cache_read_input_tokens")) or 0
+    cache_written = as_count(usage.get("cache_creation_input_tokens")) or 0
+    fresh, written = as_count(usage.get("input_tokens")), as_count(usage.get("output_tokens"))
+    reason = as_text(document.get("stop_reason"))
     if fresh is None or written is None or not fresh + cached + cache_written:
         return failures.finished(None, reason, _FINISHES)
-    thinking = count(table(usage.get("output_tokens_details")).get("thinking_tokens"))
+    thinking = as_count(as_dict(usage.get("output_tokens_details")).get("thinking_tokens"))
     thinking = min(written, thinking or thinking_share(written, thought, text))
     if reason == "schema_enforcement_failed":
         text = ""
-    read, served = fresh + cached + cache_written, words(document.get("model"))
-    reply = Reply(text, read, written - thinking, thinking, "stop", served, cached, cache_written)
+    read, served = fresh + cached + cache_written, as_text(document.get("model"))
+    tier = "fast" if usage.get("speed") == "fast" else as_text(usage.get("service_tier"))
+    visible = written - thinking
+    reply = Reply(text, read, visible, thinking, "stop", served, cached, cache_written, tier)
     return failures.finished(reply, reason, _FINISHES)
 
 
-def _joined(stream: list[Any], failures: Failures) -> Document:
-    """The message that a stream's events add up to."""
+def _join_events(stream: list[Any], failures: Failures) -> Document:
+    """Put a stream's events together into the message that they were cut from."""
     message: Document = {}
     usage: Document = {}
     blocks = []
-    for place, event in enumerate(map(table, stream)):
-        if not event:
-            raise failures.garbled(words(stream[place]))
+    for place, event in enumerate(stream):
+        if not isinstance(event, dict):
+            raise failures.garbled(as_text(event))
         if "error" in event:
             raise failures.rejected(rejection(None, event), begun=place > 0)
-        message = table(event.get("message")) or message
-        delta = table(event.get("delta") or event.get("content_block"))
+        message = as_dict(event.get("message")) or message
+        delta = as_dict(event.get("delta") or event.get("content_block"))
         blocks.append(delta)
         # The counts are running totals, and those at the start hold no output yet.
         if delta.get("stop_reason") or "usage" in event:
             message["stop_reason"] = delta.get("stop_reason") or message.get("stop_reason")
-            usage |= {name: n for name, n in table(event.get("usage")).items() if n is not None}
-    usage = table(message.get("usage")) | {"output_tokens": None} | usage
+            usage |= {name: n for name, n in as_dict(event.get("usage")).items() if n is not None}
+    usage = as_dict(message.get("usage")) | {"output_tokens": None} | usage
     return message | {"content": blocks, "usage": usage}
 
 
 class AnthropicReasoner(StreamingReasoner):
-    def __init__(self, model: Model, key: Key) -> None:
-        super().__init__(model, key)
-        self._client = open_client(model, key)
-        self._bodies = Bodies(partial(request_body, model), b'"stream":true')
+    """Asks Claude through the Messages API."""
 
-    async def _send(self, message: Message, heard: Heard, *, stream: bool) -> Reply:
+    def __init__(self, model: Model, key: Key, facts: ServerFacts | None = None) -> None:
+        super().__init__(model, key, facts)
+        self._client = open_client(model, key)
+
+    async def _send(self, message: Message, on_data: OnData, *, stream: bool) -> Reply:
+        fields = request_body(self._model, message) | ({"stream": True} if stream else {})
         with classified(self._failures):
             response: Any = await self._client.post(
                 "/v1/messages",
-                content=self._bodies.of(message, stream=stream),
+                content=orjson.dumps(fields),
                 cast_to=httpx2.Response,
                 stream=True,
                 stream_cls=anthropic.AsyncStream[object],
             )
             async with aclosing(response):
-                body = await receive(response.aiter_bytes(), heard, self._failures, _LAST_EVENT)
+                body = await receive(response.aiter_bytes(), on_data, self._failures, _LAST_EVENT)
         parts = events(body)
-        return read_reply(_joined(parts, self._failures) if parts else parse(body), self._failures)
+        whole = _join_events(parts, self._failures) if parts else parse(body)
+        return read_reply(whole, self._failures)
 
     async def close(self) -> None:
         await self._client.close()
 
 
 class AnthropicBatches:
-    """A batch has no name and no input file. Its tag goes into its calls' ids, which only the
-    results show."""
+    """A `BatchService` for Message Batches, which have no name and no input file.
+
+    A job's tag goes into its calls' ids as a short prefix, the mark, which only its results show.
+    """
 
     max_calls = 100_000
     max_bytes = 64_000_000  # The service takes 256 MB, but this must go up within `timeout_s`.
@@ -184,11 +194,14 @@ class AnthropicBatches:
         self._marks: dict[str, str | None] = {}  # of the ended jobs that were looked into
 
     def lines(self, call_ids: Sequence[str], message: Message) -> list[bytes]:
-        params = orjson.Fragment(request_body(self._model, message))
+        params = request_body(self._model, message)
         return [orjson.dumps({"custom_id": name, "params": params}) + b"\n" for name in call_ids]
 
     def result(self, line: Document) -> tuple[str, Result]:
-        call_id, result = words(line.get("custom_id")).partition("_")[2], table(line.get("result"))
+        call_id, result = (
+            as_text(line.get("custom_id")).partition("_")[2],
+            as_dict(line.get("result")),
+        )
         if result.get("type") in ("expired", "canceled"):
             return call_id, self._failures.never_ran()
         if result.get("type") == "errored":
@@ -208,14 +221,14 @@ class AnthropicBatches:
                 response = await self._client.post(_BATCHES, content=body, cast_to=httpx2.Response)
             except anthropic.NotFoundError:
                 raise self._failures.no_batches() from None
-        return words(self._document(response, "id")["id"])
+        return as_text(self._document(response, "id")["id"])
 
     async def find(self, tag: str, since: float, calls: int, known: Collection[str]) -> str | None:
-        """Any job of this size and time may be the one, until its results show otherwise."""
+        """Look into each recent job of this size. One that has no results yet may be the one."""
         found = None
         for batch in await self._made_since(since - CLOCKS_DIFFER_S):
-            size = sum(count(n) or 0 for n in table(batch.get("request_counts")).values())
-            job = words(batch.get("id"))
+            size = sum(as_count(n) or 0 for n in as_dict(batch.get("request_counts")).values())
+            job = as_text(batch.get("id"))
             if size != calls or job in known or batch.get("archived_at"):
                 continue
             if batch.get("processing_status") != "ended" or not await self._mark_of(job):
@@ -230,20 +243,20 @@ class AnthropicBatches:
             batch = self._document(response, "processing_status")
             if batch["processing_status"] != "ended":
                 return Job("running")
-            expired = table(batch.get("request_counts")).get("expired")
+            expired = as_dict(batch.get("request_counts")).get("expired")
             state: State = "expired" if expired else "completed"
             return Job("cancelled" if batch.get("cancel_initiated_at") else state, (job,))
         return None
 
     async def download(self, file: str) -> bytes | None:
-        """The job's `results_url` is not used, since it would take the key past a gateway."""
+        """Fetch a job's results. Its `results_url` would take the key past a gateway."""
         with classified(self._failures), suppress(anthropic.NotFoundError):
             path = f"{_BATCHES}/{file}/results"
             return (await self._client.get(path, cast_to=httpx2.Response)).content
         return None
 
     async def delete(self, file: str) -> None:
-        """Nothing was uploaded."""
+        """Do nothing, since no file was uploaded."""
 
     async def close(self) -> None:
         await self._client.close()
@@ -257,7 +270,7 @@ class AnthropicBatches:
                     _BATCHES, options={"params": {"limit": 1000, **cursor}}, cast_to=httpx2.Response
                 )
                 page = self._document(response, "data")
-                listed = tables(page["data"])  # newest first
+                listed = as_dicts(page["data"])  # newest first
                 recent = [batch for batch in listed if _created(batch) >= since]
             batches += recent
             if not (recent and recent == listed and page.get("has_more")):
@@ -266,11 +279,13 @@ class AnthropicBatches:
     async def _mark_of(self, job: str) -> str | None:
         if not self._marks.get(job):
             lines = output_lines((await self.download(job) or b"").partition(b"\n")[0])
-            self._marks[job] = words(lines[0].get("custom_id")).partition("_")[0] if lines else None
+            self._marks[job] = (
+                as_text(lines[0].get("custom_id")).partition("_")[0] if lines else None
+            )
         return self._marks[job]
 
     def _document(self, response: httpx2.Response, field: str) -> Document:
-        document = table(parse(response.content))
+        document = as_dict(parse(response.content))
         if document.get(field) is None:
             raise self._failures.garbled(response.text)
         return document
@@ -281,19 +296,19 @@ def _mark(tag: str) -> str:
 
 
 def _created(batch: Document) -> float:
-    return datetime.fromisoformat(words(batch.get("created_at"))).timestamp()
+    return datetime.fromisoformat(as_text(batch.get("created_at"))).timestamp()
 
 
 def _batch_body(path: Path, mark: str) -> bytes:
-    opening = b'{"custom_id":"'
-    marked = opening + mark.encode() + b"_"
+    """Build the request that creates a batch, with the mark before each call's id."""
     with path.open("rb") as lines:
-        requests = b",".join(marked + line.removeprefix(opening) for line in lines)
-    return b'{"requests":[' + requests + b"]}"
+        calls = [orjson.loads(line) for line in lines]
+    marked = [call | {"custom_id": f"{mark}_{call['custom_id']}"} for call in calls]
+    return orjson.dumps({"requests": marked})
 
 
 def open_client(model: Model, key: Key) -> anthropic.AsyncAnthropic:
-    """A client that never retries, follows no redirect, and leaves timing a call to its caller."""
+    """Open an SDK client that never retries, follows no redirect, and times only connecting."""
     # The SDK takes these from the environment, where they are meant for Anthropic alone.
     lines = "" if is_official(model) else os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "")
     names = (line.partition(":")[0].strip() for line in lines.splitlines())
@@ -302,18 +317,18 @@ def open_client(model: Model, key: Key) -> anthropic.AsyncAnthropic:
         api_key=key.value,
         base_url=endpoint(model).removesuffix("/v1"),
         max_retries=0,
-        timeout=connection_timeout(model),
+        timeout=sdk_timeout(model),
         default_headers=headers | {"Authorization": f"Bearer {key.value}"},
         open_telemetry=False,
         http_client=anthropic.DefaultAioHttpClient(
-            follow_redirects=False, limits=connection_limits(model)
+            follow_redirects=False, limits=httpx2.Limits(max_connections=most_connections(model))
         ),
     )
 
 
 @contextmanager
 def classified(failures: Failures) -> Iterator[None]:
-    """The SDK's exceptions may quote the key, so none of them is chained."""
+    """Turn HTTP errors into `CallError`. None is chained, since they may quote the key."""
     try:
         yield
     except anthropic.APIStatusError as error:

@@ -2,9 +2,11 @@
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from base64 import b64encode
+from collections.abc import Collection, MutableMapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -13,12 +15,11 @@ import orjson
 from dynamictrf.settings.model import plain_name
 
 Document = dict[str, Any]
+ServerFacts = MutableMapping[str, Any]  # what was learned about a server, kept between runs
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 Finish = Literal["stop", "length", "refused"]
-
-DISCOUNT = 0.5  # of the list price
 
 CLOCKS_DIFFER_S = 24 * 3600  # at most, between this machine and a provider
 UNDECIDED = ""  # in place of a job's id: it may exist, and only time will tell
@@ -27,7 +28,7 @@ State = Literal["running", "completed", "expired", "cancelled", "failed"]
 
 
 def parse(body: bytes | str) -> Any:
-    """The JSON value, or else the text itself."""
+    """Parse a response's JSON, or return its text if it is not JSON."""
     try:
         return orjson.loads(body)
     except orjson.JSONDecodeError:
@@ -40,27 +41,34 @@ def parse(body: bytes | str) -> Any:
         return text
 
 
-def table(value: Any) -> Document:
+def as_dict(value: Any) -> Document:
+    """Return the value if it is a JSON object, and otherwise an empty one."""
     return value if isinstance(value, dict) else {}
 
 
-def tables(value: Any) -> list[Document]:
+def as_dicts(value: Any) -> list[Document]:
+    """Return the objects in a JSON array. Anything but an array has none."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-def count(value: Any) -> int | None:
-    """A token count, or None where the server gave no usable one."""
+def as_count(value: Any) -> int | None:
+    """Return a token count, or None where the server gave no usable one."""
     if type(value) in (int, float) and 0 <= value < 2**31 and value == int(value):
         return int(value)
     return None
 
 
-def words(*values: Any) -> str:
+def as_text(*values: Any) -> str:
+    """Join the values that are not empty into one string."""
     return " ".join(str(value) for value in values if value)
 
 
 def merged(ours: Document, extra: Document) -> Document:
-    """Gemini reads `generation_config` as `generationConfig`, and refuses to get both."""
+    """Merge `extra` into a request's fields, recursively.
+
+    Two spellings of a name count as one: Gemini reads `generation_config` as `generationConfig`,
+    and refuses to get both.
+    """
     both, spellings = dict(ours), {plain_name(name): name for name in ours}
     for name, value in extra.items():
         name = spellings.get(plain_name(name), name)
@@ -76,10 +84,17 @@ class Message:
     text: str
     png: bytes | None = None
     schema: str | None = None  # a JSON schema, as JSON text, that the reply must follow
+    cache: bool = False  # whether to ask the provider to cache the prompt, for its other samples
+
+    @cached_property
+    def png_base64(self) -> str:
+        return b64encode(self.png or b"").decode()
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """One sample of a model's answer, with the token counts that it is billed by."""
+
     text: str
     input_tokens: int
     output_tokens: int  # visible only
@@ -88,6 +103,7 @@ class Reply:
     served_model: str
     cached_tokens: int = 0  # of the input, read from the provider's prompt cache
     cache_write_tokens: int = 0  # of the input, written to it
+    tier: str = ""  # the provider's service tier, which can change the price
 
 
 class Fault(Enum):
@@ -125,7 +141,7 @@ class CallError(Exception):
 
 
 class Reasoner(Protocol):
-    """Lives on one event loop, and never retries: the engine does."""
+    """Makes live calls to one model, on one event loop. It never retries: the engine does."""
 
     samples_per_call: int
 
@@ -141,6 +157,8 @@ Result = Reply | CallError
 
 @dataclass(frozen=True)
 class Job:
+    """The state of a batch at the provider."""
+
     state: State
     files: tuple[str, ...] = ()  # its replies and its errors
     problem: CallError | None = None  # why the job failed as a whole
@@ -148,17 +166,17 @@ class Job:
 
 
 class BatchService(Protocol):
-    """Lives on one event loop, never retries, and raises only `CallError`."""
+    """A provider's batch API. It runs on one event loop, never retries, and raises `CallError`."""
 
     max_calls: int
     max_bytes: int
 
     def lines(self, call_ids: Sequence[str], message: Message) -> list[bytes]:
-        """The lines of an input file that ask for one message's samples."""
+        """Return the lines of an input file that ask for one message's samples."""
         ...
 
     def result(self, line: Document) -> tuple[str, Result]:
-        """The call's id, and what became of it, from a line of an output file."""
+        """Read a line of an output file, and return the call's id with its reply or error."""
         ...
 
     async def upload(self, path: Path) -> str: ...
@@ -168,16 +186,18 @@ class BatchService(Protocol):
         ...
 
     async def find(self, tag: str, since: float, calls: int, known: Collection[str]) -> str | None:
-        """The id of the job with this tag, if one was created at about `since` or later, or else
-        `UNDECIDED`. It holds this many `calls`, and is none of the `known` jobs."""
+        """Return the id of the job with this tag, None if there is none, or `UNDECIDED`.
+
+        It was created at about `since` or later, holds this many `calls`, and is not in `known`.
+        """
         ...
 
     async def poll(self, job: str) -> Job | None:
-        """None if the provider knows no such job."""
+        """Return the job's state, or None if the provider knows no such job."""
         ...
 
     async def download(self, file: str) -> bytes | None:
-        """None if the provider no longer has the file."""
+        """Return a file's content, or None if the provider no longer has it."""
         ...
 
     async def delete(self, file: str) -> None: ...
@@ -186,7 +206,7 @@ class BatchService(Protocol):
 
 
 def output_lines(content: bytes) -> list[Document]:
-    """Raises `CallError` on what is not a whole output file, so that it is fetched again."""
+    """Parse a batch's output. A damaged file raises `CallError`, so that it is fetched again."""
     lines = [parse(line) for line in content.split(b"\n") if line.strip()]
     if not all(isinstance(line, dict) for line in lines):
         raise CallError(Fault.TRANSIENT, "A batch's output did not arrive as JSON Lines.")

@@ -23,8 +23,16 @@ _UNAVAILABLE = (502, 503, 529)
 _NO_QUOTA = re.compile(
     r"insufficient_quota|billing_not_active|billing_hard_limit|perday|per day|\b[rt]pd\b"
     r"|limit: 0\b|budget_exceeded|budget has been exceeded|spend_limit_reached"
-    r"|specified api usage limits|credit balance is too low"
+    r"|specified (?:\w+ )?api usage limits|credit balance is too low|spending (?:cap|limit)"
+    r"|credits? (?:\w+ ){0,2}(?:depleted|exhausted)|insufficient[ _](?:balance|credit|fund)"
+    r"|(?:out of|all available) credits"
 )
+_NO_ACCOUNT = re.compile(
+    r"(?:account|organization|project|workspace|consumer)\b.{0,60}?"
+    r"(?:\b(?:is|been|was) |_)(?:disabled|deactivated|suspended|archived)"
+)
+# OpenAI, when a reasoning model's thinking uses up the cap before any text.
+_CAP_REACHED = re.compile(r"output limit was reached")
 # OpenRouter's credit held by calls in flight, and a full batch queue: both clear by themselves.
 _BUSY = re.compile(r"openrouter_in_flight_budget|token_limit_exceeded")
 _CROWDED = re.compile(r"context size has been exceeded")  # llama.cpp, of all its slots together
@@ -68,16 +76,16 @@ class Rejection:
     retry_after_s: float | None = None
 
 
-class UnexplainedError(CallError):
-    """A refusal that cost nothing, and may be how this server says that it cannot stream."""
+class MaybeStreamingError(CallError):
+    """A rejection that cost nothing, and may be how this server says that it cannot stream."""
 
 
-class UncountedError(CallError):
+class MissingUsageError(CallError):
     """A finished reply that has no token counts."""
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """Seconds to wait, from `retry-after-ms`, or `Retry-After` as seconds or as a date."""
+    """Read the seconds to wait from `retry-after-ms`, or `Retry-After` as seconds or a date."""
     if (milliseconds := seconds(headers.get("retry-after-ms"))) is not None:
         return milliseconds / 1000
     value = headers.get("retry-after", "")
@@ -95,6 +103,15 @@ def seconds(text: object) -> float | None:
     return max(0.0, number) if math.isfinite(number) else None
 
 
+def proxy_for(url: str) -> str | None:
+    """Return the proxy that the environment sets for this address, if there is one."""
+    address, proxies = urlsplit(url), getproxies()
+    proxy = proxies.get(address.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(address.netloc) or proxy_bypass(address.hostname or ""):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
 @dataclass(frozen=True)
 class Failures:
     """Classifies the failures of one model, and keeps its key out of the messages."""
@@ -103,15 +120,16 @@ class Failures:
     key: Key
 
     def rejected(self, rejection: Rejection, *, begun: bool = False) -> CallError:
-        """An error that comes after the reply has `begun` may have been paid for."""
+        """Classify a server's error. One that comes after the reply has `begun` may be billed."""
         status = rejection.status
         # Some servers go on to echo the whole request, which names every setting.
         text = f"{rejection.labels} {rejection.message[: 2 * _QUOTED_CHARACTERS]}".lower()
         fault, advice = self._diagnose(status, text)
         said = f"HTTP {status}: {self.quoted(rejection.message) or 'no reason given'}"
+        begun = begun or bool(_CAP_REACHED.search(text))
         billed = begun or (fault is Fault.TRANSIENT and status in _GATEWAY_FAILURES)
-        unexplained = not begun and _may_refuse_streaming(status, text, fault)
-        return (UnexplainedError if unexplained else CallError)(
+        maybe_streaming = not begun and _may_refuse_streaming(status, text, fault)
+        return (MaybeStreamingError if maybe_streaming else CallError)(
             fault,
             f"{said}\n{advice}" if advice else said,
             maybe_billed=billed and fault is not Fault.CROWDED,
@@ -121,14 +139,14 @@ class Failures:
         )
 
     def unreachable(self, error: BaseException) -> CallError:
-        """No HTTP answer came. Only a request that never left is known to be free."""
+        """Classify a connection error. Only a request that never left is known to be free."""
         causes = list(_causes(error))
         where = endpoint(self.model)
         for cause in causes:
             if isinstance(cause, aiohttp.ClientHttpProxyError):  # Its text holds the proxy's login.
                 said = f"The proxy refused to connect to {where}: HTTP {cause.status}.\n{_PROXY}"
-                passing = cause.status >= 500 or cause.status in (408, 429)
-                return CallError(Fault.TRANSIENT if passing else Fault.SETUP, said, unsent=True)
+                retryable = cause.status >= 500 or cause.status in (408, 429)
+                return CallError(Fault.TRANSIENT if retryable else Fault.SETUP, said, unsent=True)
         reason = self.quoted(str(causes[-1])) or type(causes[-1]).__name__
         if any(isinstance(cause, aiohttp.ClientSSLError) for cause in causes):
             advice = "Check model.base_url. For a private certificate, set SSL_CERT_FILE."
@@ -141,6 +159,7 @@ class Failures:
         )
 
     def silent(self, error: TimeoutError) -> CallError:
+        """Classify a call that ran into `timeout_s`."""
         if _while_connecting(error):
             return self._unsent("no answer")
         return CallError(
@@ -151,12 +170,16 @@ class Failures:
         )
 
     def endless(self) -> CallError:
+        """Return the error for a stream that went past the limits on time or size."""
         return CallError(
             Fault.PROMPT, "The reply did not end. Set model.max_tokens.", maybe_billed=True
         )
 
     def finished(self, reply: Reply | None, reason: str, finishes: Mapping[str, Finish]) -> Reply:
-        """The reply, if it ended for a known reason and has its counts (else it is None)."""
+        """Return the reply with its `finish` set, or raise `CallError` if it cannot be kept.
+
+        It is kept if `finishes` knows the reason. `reply` is None where there were no token counts.
+        """
         if reply and reply.text and not reply.output_tokens + reply.reasoning_tokens:
             reply = None
         if reason not in finishes:
@@ -173,6 +196,7 @@ class Failures:
         return CallError(Fault.TRANSIENT, "The batch ended before this call's turn.")
 
     def garbled(self, what: str) -> CallError:
+        """Return the error for a response that is not in the provider's format."""
         return CallError(
             Fault.TRANSIENT,
             f"The server's answer makes no sense: {self.quoted(what)}\n"
@@ -181,8 +205,8 @@ class Failures:
         )
 
     def uncounted(self) -> CallError:
-        """Not retried: the reply was paid for, and another would lack its counts too."""
-        return UncountedError(
+        """Return the error for a reply with no token counts. A retry would lack them too."""
+        return MissingUsageError(
             Fault.PROMPT,
             "The reply came with no token usage. GRE and the budget need the real counts, "
             "so use a server that reports them.",
@@ -195,14 +219,14 @@ class Failures:
         )
 
     def identifier(self, answer: object, field: str) -> str:
-        """A field of an SDK's answer, which is whatever the server sent if that was not JSON."""
+        """Return a string field of an SDK's result, which is raw text if it was not JSON."""
         value = getattr(answer, field, None)
         if not isinstance(value, str) or not value:
             raise self.garbled(str(answer))
         return value
 
     def quoted(self, text: str) -> str:
-        """One short line of a server's words. The key goes first, so that no half of it stays."""
+        """Shorten a server's words to one line. The key is hidden first, so no half of it stays."""
         text = self.key.hidden_in_error(text)
         if text.lstrip().startswith("<"):
             text = "an HTML page: " + re.sub(r"<[^<>]*>", " ", text[:5000])
@@ -217,11 +241,10 @@ class Failures:
         )
 
     def _proxy_advice(self) -> str:
-        address = urlsplit(endpoint(self.model))
-        proxied = address.scheme in getproxies() and not proxy_bypass(address.netloc)
-        return f" Calls go through a proxy. {_PROXY}" if proxied else ""
+        return f" Calls go through a proxy. {_PROXY}" if proxy_for(endpoint(self.model)) else ""
 
     def _diagnose(self, status: int, text: str) -> tuple[Fault, str]:
+        """Return what an error means for the run, and advice. The first rule that fits wins."""
         name = self.model.name
         if _CROWDED.search(text):
             return Fault.CROWDED, "Give the server a larger context, or lower model.concurrency."
@@ -237,6 +260,15 @@ class Failures:
                 "The account's quota, budget or daily limit is used up. "
                 "Add credit or wait for it to reset, then run again."
             )
+        if status < 500 and "anthropic-workspace-id" in text:
+            return Fault.SETUP, (
+                "This key belongs to several workspaces. Name one with: "
+                'export ANTHROPIC_CUSTOM_HEADERS="anthropic-workspace-id: ID"'
+            )
+        if status < 500 and _NO_ACCOUNT.search(text):
+            return Fault.SETUP, "The account cannot be used. Settle that with the provider."
+        if _CAP_REACHED.search(text):
+            return Fault.PROMPT, "The model's thinking used up the cap. Raise model.max_tokens."
         if (context := _CONTEXT.search(text)) and int(context[1]) <= (self.model.max_tokens or 0):
             return Fault.SETUP, "That leaves no room for a prompt. Lower model.max_tokens."
         if _BAD_PROMPT.search(text):
@@ -284,6 +316,7 @@ class Failures:
         )
 
     def _setting_advice(self, text: str) -> str | None:
+        """Return advice if the error names one of the settings that were sent."""
         words = plain_name(text.replace("thinking level", "thinkinglevel"))
         for word, setting in _SETTINGS.items():
             if word in words and getattr(self.model, setting) is not None:
@@ -300,6 +333,7 @@ class Failures:
 
 
 def _may_refuse_streaming(status: int, text: str, fault: Fault) -> bool:
+    """Return whether the same request might succeed if it did not ask for a stream."""
     if fault is Fault.SETUP and _NO_SCHEMA.search(text) and not _STREAM.search(text):
         return False
     if status in (405, 501) or (status in (400, 403, 404, 422, 500) and _STREAM.search(text)):
@@ -310,13 +344,16 @@ def _may_refuse_streaming(status: int, text: str, fault: Fault) -> bool:
 
 
 def _while_connecting(error: BaseException) -> bool:
-    """An error's type does not tell: a proxy that hangs up looks like a server that does."""
+    """Return whether the error was raised before a connection existed.
+
+    Its type does not tell, since a proxy that hangs up looks like a server that does.
+    """
     frames = (frame for cause in _causes(error) for frame, _ in walk_tb(cause.__traceback__))
     return any(frame.f_code is aiohttp.BaseConnector.connect.__code__ for frame in frames)
 
 
 def _names(fields: Mapping[str, object]) -> Iterator[str]:
-    """Every key, the innermost first."""
+    """Yield every key of nested fields, the innermost first."""
     for name, value in fields.items():
         if isinstance(value, Mapping):
             yield from _names(value)

@@ -1,9 +1,10 @@
 """Gemini, at its own API and on Vertex AI, through the official SDK."""
 
 import re
-from base64 import b64encode
-from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -25,33 +26,34 @@ from dynamictrf.providers.base import (
     Message,
     Reply,
     Result,
+    ServerFacts,
     State,
-    count,
+    as_count,
+    as_dict,
+    as_dicts,
+    as_text,
     merged,
     parse,
-    table,
-    tables,
-    words,
 )
 from dynamictrf.providers.failures import Failures, Rejection, retry_after, seconds
 from dynamictrf.providers.opening import Key, endpoint
-from dynamictrf.providers.streaming import Heard, StreamingReasoner
+from dynamictrf.providers.streaming import OnData, StreamingReasoner, events, receive
 from dynamictrf.settings.model import Model
 
-# Google keeps adding reasons, and all the others say that the answer was withheld.
+# Any other reason, such as OTHER or MALFORMED_RESPONSE, says nothing about the prompt.
 _FINISHES: dict[str, Finish] = {
     "STOP": "stop",
-    "MAX_TOKENS": "length",
-    "CONTINUATION": "length",
-    "refused": "refused",
+    **dict.fromkeys(("MAX_TOKENS", "CONTINUATION"), "length"),
+    **dict.fromkeys(("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "SPII"), "refused"),
+    **dict.fromkeys(("PROHIBITED_CONTENT", "ESCALATION", "MODEL_ARMOR"), "refused"),
+    **dict.fromkeys(("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"), "refused"),
 }
-_UNFINISHED = ("", "FINISH_REASON_UNSPECIFIED")
+_SUSPENDED = "PUP_LIMITED_DISABLED"
 
 _ONE_REQUEST = types.GenerateContentConfig(
     automatic_continuation=False,
     automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
 )
-_WHOLE = _ONE_REQUEST.model_copy(update={"should_return_http_response": True})
 _LOG_IN = "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS."
 
 _ENDED: dict[object, State] = {
@@ -66,7 +68,7 @@ _HTTP_STATUSES = {3: 400, 4: 504, 5: 404, 7: 403, 8: 429, 9: 400, 11: 400, 14: 5
 
 
 def request_settings(model: Model) -> Document:
-    """Everything in a request but its contents."""
+    """Build the fields of a request that are the same for every message."""
     effort = model.reasoning_effort
     config = {
         "temperature": model.temperature,
@@ -78,125 +80,181 @@ def request_settings(model: Model) -> Document:
     return merged(ours, model.extra)
 
 
-def request_body(model: Model, message: Message) -> bytes:
+def request_body(model: Model, message: Message) -> Document:
+    """Build the request for one sample in a batch. For a live call, the SDK builds it."""
     parts: list[Document] = [{"text": message.text}]
     if message.png is not None:
-        picture = {"mimeType": "image/png", "data": b64encode(message.png).decode()}
+        picture = {"mimeType": "image/png", "data": message.png_base64}
         parts.insert(0, {"inlineData": picture})
     fields = {"contents": [{"role": "user", "parts": parts}]} | request_settings(model)
     if message.schema:
         schema = orjson.loads(message.schema)
         output = {"responseMimeType": "application/json", "responseJsonSchema": schema}
         fields = merged(fields, {"generationConfig": output})
-    return orjson.dumps(fields)
+    return fields
 
 
 def rejection(status: int, body: Any, retry_after_s: float | None = None) -> Rejection:
-    error = table(table(body).get("error") or body)
+    """Read an error response, whose details may name a quota and a time to wait."""
+    error = as_dict(as_dict(body).get("error") or body)
     labels = [error.get("status")]
-    for detail in tables(error.get("details")):
+    for detail in as_dicts(error.get("details")):
         labels += [detail.get("reason")]
-        labels += [violation.get("quotaId") for violation in tables(detail.get("violations"))]
+        labels += [violation.get("quotaId") for violation in as_dicts(detail.get("violations"))]
         if (delay := seconds(detail.get("retryDelay"))) is not None:
             retry_after_s = max(delay, retry_after_s or 0)
-    return Rejection(status, words(error.get("message", body)), words(*labels), retry_after_s)
+    return Rejection(status, as_text(error.get("message", body)), as_text(*labels), retry_after_s)
 
 
 def read_reply(body: Any, failures: Failures) -> Reply:
-    document = table(body)
-    usage = table(document.get("usageMetadata"))
-    thoughts = count(usage.get("thoughtsTokenCount")) or 0
+    """Turn a response into a reply, or raise `CallError` if it is unfit to keep."""
+    document = as_dict(body)
+    usage = as_dict(document.get("usageMetadata"))
+    thoughts = as_count(usage.get("thoughtsTokenCount")) or 0
     text = ""
-    if candidates := tables(document.get("candidates")):
-        parts = tables(table(candidates[0].get("content")).get("parts"))
-        text = "".join(words(part.get("text")) for part in parts if not part.get("thought"))
-        reason = words(candidates[0].get("finishReason"))
-        reason = reason if reason in (*_FINISHES, *_UNFINISHED) else "refused"
-    elif table(document.get("promptFeedback")).get("blockReason"):
-        reason = "refused"
+    if candidates := as_dicts(document.get("candidates")):
+        parts = as_dicts(as_dict(candidates[0].get("content")).get("parts"))
+        text = "".join(as_text(part.get("text")) for part in parts if not part.get("thought"))
+        reason = as_text(candidates[0].get("finishReason"))
+    elif blocked := as_dict(document.get("promptFeedback")).get("blockReason"):
+        reason = _SUSPENDED if blocked == _SUSPENDED else "SAFETY"
     elif thoughts:
         reason = "MAX_TOKENS"
     else:
-        raise failures.garbled(f"no candidates in {body}" if document else words(body) or "empty")
-    prompt = count(usage.get("promptTokenCount"))
+        raise failures.garbled(f"no candidates in {body}" if document else as_text(body) or "empty")
+    prompt = as_count(usage.get("promptTokenCount"))
     # A count of zero is left out, so only text with no count is a gap.
-    visible = count(usage.get("candidatesTokenCount")) or 0
+    visible = as_count(usage.get("candidatesTokenCount")) or 0
     if prompt and text and not visible:
-        visible = (count(usage.get("totalTokenCount")) or 0) - prompt - thoughts
+        visible = (as_count(usage.get("totalTokenCount")) or 0) - prompt - thoughts
     reply = None
     if prompt and (visible > 0 or not text):
-        cached = min(count(usage.get("cachedContentTokenCount")) or 0, prompt)
-        served = words(document.get("modelVersion"))
-        reply = Reply(text, prompt, visible, thoughts, "stop", served, cached)
+        cached = min(as_count(usage.get("cachedContentTokenCount")) or 0, prompt)
+        served, tier = as_text(document.get("modelVersion")), as_text(usage.get("serviceTier"))
+        reply = Reply(text, prompt, visible, thoughts, "stop", served, cached, tier=tier)
+    if reason == _SUSPENDED:
+        raise CallError(
+            Fault.SETUP,
+            f"Google has limited or disabled this account under its use policy ({reason}).\n"
+            "Settle that with Google, or use another account's key.",
+            maybe_billed=True,
+            reply=reply,
+        )
     return failures.finished(reply, reason, _FINISHES)
 
 
-async def _joined(chunks: AsyncIterator[types.GenerateContentResponse], heard: Heard) -> Document:
-    """The response that a stream's chunks add up to."""
+def _join_chunks(chunks: list[Any], failures: Failures) -> Document:
+    """Put a stream's chunks together into the response that they were cut from."""
     whole: Document = {}
     usage: Document = {}
     parts, reason = [], None
-    async for chunk in chunks:
-        heard()
-        document = chunk.model_dump(
-            mode="json", by_alias=True, exclude_none=True, exclude={"sdk_http_response"}
-        )
-        whole |= document
-        usage |= table(document.get("usageMetadata"))
-        for candidate in tables(document.get("candidates")):
-            parts += tables(table(candidate.get("content")).get("parts"))
+    for place, chunk in enumerate(chunks):
+        if not isinstance(chunk, dict):
+            raise failures.garbled(as_text(chunk))
+        if error := as_dict(chunk.get("error")):
+            status = as_count(error.get("code")) or 500
+            raise failures.rejected(rejection(status, chunk), begun=place > 0)
+        whole |= chunk
+        usage |= as_dict(chunk.get("usageMetadata"))
+        for candidate in as_dicts(chunk.get("candidates")):
+            parts += as_dicts(as_dict(candidate.get("content")).get("parts"))
             reason = candidate.get("finishReason") or reason
     if "candidates" in whole:
         whole["candidates"] = [{"content": {"parts": parts}, "finishReason": reason}]
     return whole | {"usageMetadata": usage} if usage else whole
 
 
+@dataclass
+class _Stream:
+    """The streamed call that a task is making. `_read_stream` fills in its body."""
+
+    on_data: OnData
+    failures: Failures
+    body: bytes = b""
+
+
+_current_stream: ContextVar[_Stream | None] = ContextVar("gemini_stream", default=None)
+
+
+async def _read_stream(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """Read a streamed reply before the SDK does, as aiohttp middleware.
+
+    The SDK parses every line as JSON, so a gateway's `: ping` would lose it a paid reply.
+    """
+    response = await send(request)
+    if (stream := _current_stream.get()) and response.status == 200:
+        try:
+            chunks = response.content.iter_any()
+            stream.body = await receive(chunks, stream.on_data, stream.failures)
+        except BaseException:
+            response.close()
+            raise
+    return response
+
+
 class GeminiReasoner(StreamingReasoner):
+    """Asks Gemini at its own API."""
+
     _on_vertex = False
 
-    def __init__(self, model: Model, key: Key) -> None:
-        super().__init__(model, key)
+    def __init__(self, model: Model, key: Key, facts: ServerFacts | None = None) -> None:
+        super().__init__(model, key, facts)
         self._client = open_client(model, key, request_settings(model), vertex=self._on_vertex)
 
-    async def _send(self, message: Message, heard: Heard, *, stream: bool) -> Reply:
+    async def _send(self, message: Message, on_data: OnData, *, stream: bool) -> Reply:
         parts = [types.Part(text=message.text)]
         if message.png is not None:
             parts.insert(0, types.Part.from_bytes(data=message.png, mime_type="image/png"))
-        models, name = self._client.aio.models, self._model.name
-        contents, begun = types.Content(role="user", parts=parts), []
-
-        output = {}
+        contents, config = types.Content(role="user", parts=parts), _ONE_REQUEST.model_copy()
         if message.schema:
-            schema = orjson.loads(message.schema)
-            output = {"response_mime_type": "application/json", "response_json_schema": schema}
-
-        def chunk_heard() -> None:
-            begun.append(True)
-            heard()
-
-        with classified(self._failures, begun):
+            config.response_mime_type = "application/json"
+            config.response_json_schema = orjson.loads(message.schema)
+        with classified(self._failures):
             if stream:
-                chunks = await models.generate_content_stream(
-                    model=name, contents=contents, config=_ONE_REQUEST.model_copy(update=output)
-                )
-                body = await _joined(chunks, chunk_heard)
+                body = await self._streamed_body(contents, config, on_data)
             else:
-                whole = await models.generate_content(
-                    model=name, contents=contents, config=_WHOLE.model_copy(update=output)
-                )
-                body = parse((whole.sdk_http_response and whole.sdk_http_response.body) or "")
-        return read_reply(body, self._failures)
+                body = await self._whole_body(contents, config)
+        chunks = events(body)
+        whole = _join_chunks(chunks, self._failures) if chunks else parse(body)
+        return read_reply(whole, self._failures)
+
+    async def _streamed_body(
+        self, contents: types.Content, config: types.GenerateContentConfig, on_data: OnData
+    ) -> bytes:
+        stream = _Stream(on_data, self._failures)
+        token = _current_stream.set(stream)
+        try:
+            async for _ in await self._client.aio.models.generate_content_stream(
+                model=self._model.name, contents=contents, config=config
+            ):
+                pass  # The middleware has read every chunk.
+        finally:
+            _current_stream.reset(token)
+        return stream.body
+
+    async def _whole_body(
+        self, contents: types.Content, config: types.GenerateContentConfig
+    ) -> bytes:
+        config.should_return_http_response = True
+        whole = await self._client.aio.models.generate_content(
+            model=self._model.name, contents=contents, config=config
+        )
+        return ((whole.sdk_http_response and whole.sdk_http_response.body) or "").encode()
 
     async def close(self) -> None:
         await close_client(self._client)
 
 
 class VertexReasoner(GeminiReasoner):
+    """Asks Gemini on Vertex AI."""
+
     _on_vertex = True
 
 
 class GeminiBatches:
-    """Calls always travel in a file, which holds far more than a request can."""
+    """A `BatchService` that uploads a file of requests, and uses each job's tag as its name."""
 
     # The service takes 2 GB, but a job that expires returns nothing, so smaller ones risk less.
     max_calls = 50_000
@@ -209,12 +267,12 @@ class GeminiBatches:
         self._downloader = open_client(model, key, redirects=True)
 
     def lines(self, call_ids: Sequence[str], message: Message) -> list[bytes]:
-        request = orjson.Fragment(request_body(self._model, message))
+        request = request_body(self._model, message)
         return [orjson.dumps({"key": call_id, "request": request}) + b"\n" for call_id in call_ids]
 
     def result(self, line: Document) -> tuple[str, Result]:
-        call_id = words(line.get("key"))
-        if error := table(line.get("error") or line.get("status")):
+        call_id = as_text(line.get("key"))
+        if error := as_dict(line.get("error") or line.get("status")):
             return call_id, self._rejected(error)
         try:
             return call_id, read_reply(line.get("response"), self._failures)
@@ -241,7 +299,7 @@ class GeminiBatches:
         return self._failures.identifier(job, "name")
 
     async def find(self, tag: str, since: float, calls: int, known: Collection[str]) -> str | None:
-        """The list comes in no promised order, so all of it is read."""
+        """Look through the whole list of jobs for the tag, since it comes in no promised order."""
         config = types.ListBatchJobsConfig(page_size=100)
         with classified(self._failures):
             async for job in await self._client.aio.batches.list(config=config):
@@ -272,13 +330,13 @@ class GeminiBatches:
         await close_client(self._downloader)
 
     async def _problem(self, job: str) -> CallError | None:
-        """The SDK's `BatchJob` drops a failed job's error, which any kind of operation keeps."""
+        """Fetch a failed job's error. The SDK's `BatchJob` drops it, but any operation keeps it."""
         operation = types.GenerateVideosOperation.model_validate({"name": job})
         found = await self._client.aio.operations.get(operation)
         return self._rejected(found.error) if found.error else None
 
     def _rejected(self, error: Document) -> CallError:
-        code = count(error.get("code")) or 0
+        code = as_count(error.get("code")) or 0
         status = code if code >= 400 else _HTTP_STATUSES.get(code, 500)
         return self._failures.rejected(rejection(status, error))
 
@@ -291,26 +349,26 @@ def open_client(
     vertex: bool = False,
     redirects: bool = False,
 ) -> genai.Client:
-    """A client that never retries, and leaves timing a call to its caller."""
+    """Open an SDK client that never retries or times out. It adds `body` to each request."""
     url, version = endpoint(model), "v1"
     if versioned := re.fullmatch(r"(.*)/(v\d\w*)", url):
         url, version = versioned.groups()
     home = URL(url).origin()
 
-    async def keep_the_key_home(
+    async def drop_key_on_redirect(
         request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
         if request.url.origin() != home:
             request.headers.popall("x-goog-api-key", None)
         return await send(request)
 
-    following = {"middlewares": (keep_the_key_home,)} if redirects else {"allow_redirects": False}
+    middleware = drop_key_on_redirect if redirects else _read_stream
     options = types.HttpOptions(
         base_url=None if vertex and not model.base_url else url,  # The SDK knows each location's.
         api_version=version,
         extra_body=body,
         retry_options=types.HttpRetryOptions(attempts=1),
-        async_client_args=following,
+        async_client_args={"middlewares": (middleware,), "allow_redirects": redirects},
     )
     return genai.Client(
         enterprise=vertex,
@@ -337,16 +395,14 @@ async def close_client(client: genai.Client) -> None:
 
 
 @contextmanager
-def classified(failures: Failures, begun: Collection[object] = ()) -> Iterator[None]:
-    """The SDK's exceptions may quote the key, so none of them is chained.
-
-    `begun` fills as a stream's chunks arrive."""
+def classified(failures: Failures) -> Iterator[None]:
+    """Turn the SDK's errors into `CallError`. None is chained, since they may quote the key."""
     try:
         yield
     except errors.APIError as error:
         wait = retry_after(getattr(error.response, "headers", {}))
-        refusal = rejection(count(error.code) or 500, error.details, wait)
-        raise failures.rejected(refusal, begun=bool(begun)) from None
+        refusal = rejection(as_count(error.code) or 500, error.details, wait)
+        raise failures.rejected(refusal) from None
     except GoogleAuthError as error:  # No token, so no request.
         said = f"Google gave no access token: {failures.quoted(str(error))}"
         if isinstance(error, TransportError) or error.retryable:
@@ -362,6 +418,7 @@ def classified(failures: Failures, begun: Collection[object] = ()) -> Iterator[N
 
 @contextmanager
 def _unless_gone() -> Iterator[None]:
+    """Leave the block quietly on HTTP 404."""
     try:
         yield
     except errors.APIError as error:

@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from dynamictrf.errors import UserError, require_extra
-from dynamictrf.providers.base import BatchService, Reasoner
+from dynamictrf.providers.base import BatchService, Reasoner, ServerFacts
 from dynamictrf.settings.addresses import canonical
 from dynamictrf.settings.model import BILLING_FIELDS, Model, plain_name
 
@@ -19,10 +19,15 @@ _KEY_SHAPES = re.compile(r"\b(?:sk-|AIza)[\w*-]{4,}")
 _SHORTEST_SECRET = 12  # "EMPTY" or "ollama" is a placeholder, and may be a word of a reply.
 
 
-def open_reasoner(model: Model, api_key: str | None = None) -> Reasoner:
-    """Open the model for live calls. Do so on the event loop that will make them."""
-    key = () if model.local else (find_key(model, api_key),)
-    reasoner: Reasoner = resolve_name(f"{__package__}.{model.service.reasoner}")(model, *key)
+def open_reasoner(
+    model: Model, api_key: str | None = None, facts: ServerFacts | None = None
+) -> Reasoner:
+    """Open the model for live calls. Do so on the event loop that will make them.
+
+    The reasoner keeps what it learns about the server in `facts`, for later runs.
+    """
+    access = () if model.local else (find_key(model, api_key), facts)
+    reasoner: Reasoner = resolve_name(f"{__package__}.{model.service.reasoner}")(model, *access)
     return reasoner
 
 

@@ -1,121 +1,152 @@
-"""What the API reasoners share: a reply is streamed, and times out on silence, not on length."""
+"""What the API reasoners share: streaming a reply, with a timeout on silence and not on length."""
 
 import asyncio
+import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterable, Callable
+from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import httpx2
 
 from dynamictrf.console import notice
-from dynamictrf.providers.base import Message, Reply, parse
-from dynamictrf.providers.failures import Failures, UnexplainedError
+from dynamictrf.providers.base import Message, Reply, ServerFacts, parse
+from dynamictrf.providers.failures import Failures, MaybeStreamingError
 from dynamictrf.providers.opening import Key
 from dynamictrf.settings.model import Model
 
-Heard = Callable[[], None]
+OnData = Callable[[], None]  # called whenever a part of a reply arrives
 
 _CONNECT_TIMEOUT_S = 10
+_CLOSE_TIMEOUT_S = 1  # for a response to end, once its last event has come
+_LONGEST_EVENT_BYTES = 200  # of those that end a stream
 # Only a stream that never ends reaches these.
-_LONGEST_S = 6 * 3600
+LONGEST_STREAM_S = 6 * 3600
 _MOST_BYTES = 256 * 2**20
 
 
 class StreamingReasoner(ABC):
+    """Asks a model over HTTP. It streams, unless the settings or the server rule that out."""
+
     samples_per_call = 1  # `n` sums the usage over its choices, and recent models refuse it.
 
-    def __init__(self, model: Model, key: Key) -> None:
+    def __init__(self, model: Model, key: Key, facts: ServerFacts | None = None) -> None:
         self._model = model
         self._failures = Failures(model, key)
-        self._streams = None if model.stream else False  # None until the server has shown it
-        self._told_of_prices = not model.priced
+        self._facts = {} if facts is None else facts
+        self._streams = None if model.stream else False  # None until a call has shown it
+        self._cache_written: WeakKeyDictionary[Message, asyncio.Event] = WeakKeyDictionary()
+        self._told_of_prices = False
 
     @abstractmethod
-    async def _send(self, message: Message, heard: Heard, *, stream: bool) -> Reply:
-        """Make one request, and call `heard` whenever a part of its answer arrives."""
+    async def _send(self, message: Message, on_data: OnData, *, stream: bool) -> Reply:
+        """Make one request, and return its reply."""
 
     async def ask(self, message: Message, samples: int) -> list[Reply]:
-        if self._streams is not False:
-            try:
-                reply = await self._timed(message, stream=True)
-                self._streams = True
-                return [reply]
-            except UnexplainedError:
-                if self._streams:
-                    raise
-        reply = await self._timed(message, stream=False)
-        self._streams = bool(self._streams)
+        """Return one reply. Where the provider is to cache the prompt, its first sample goes alone:
+        the cache entry exists only once that reply has begun."""
+        written = asyncio.Event()
+        if message.cache:
+            first = self._cache_written.setdefault(message, written)
+            if first is not written:
+                await first.wait()
+        try:
+            reply = await self._ask(message, written.set)
+        finally:
+            written.set()
+        self._tell_of_missing_price(reply)
         return [reply]
 
-    async def _timed(self, message: Message, *, stream: bool) -> Reply:
-        now, patience = asyncio.get_running_loop().time, self._model.timeout_s
-        last = now() + max(_LONGEST_S, patience)
-
-        def heard() -> None:
-            if not silence.expired():
-                silence.reschedule(min(now() + patience, last))
-
-        try:
-            async with asyncio.timeout(patience) as silence:
-                reply = await self._send(message, heard, stream=stream)
-        except TimeoutError as error:
-            endless = silence.when() == last
-            raise self._failures.endless() if endless else self._failures.silent(error) from None
-        if not self._told_of_prices and (setting := self._missing_price(reply)):
-            self._told_of_prices = True
-            notice(f"The provider caches prompts. Set model.{setting}, or they count at price_in.")
+    async def _ask(self, message: Message, on_data: OnData) -> Reply:
+        """Stream the reply, or ask for it whole if the server refuses to stream."""
+        if self._streams is not False:
+            try:
+                reply = await self._send_with_timeout(message, on_data, stream=True)
+            except MaybeStreamingError:
+                if self._streams:
+                    raise
+            else:
+                self._streams = True
+                return reply
+        reply = await self._send_with_timeout(message, on_data, stream=False)
+        self._streams = bool(self._streams)
         return reply
 
-    def _missing_price(self, reply: Reply) -> str | None:
-        if reply.cache_write_tokens and self._model.price_cache_write is None:
-            return "price_cache_write"
-        return "price_cached" if reply.cached_tokens and self._model.price_cached is None else None
+    async def _send_with_timeout(self, message: Message, on_data: OnData, *, stream: bool) -> Reply:
+        """Make one request, which fails once the server has been silent for `timeout_s`."""
+        now, timeout_s = asyncio.get_running_loop().time, self._model.timeout_s
+        deadline = now() + max(LONGEST_STREAM_S, timeout_s)
 
+        def restart_timeout() -> None:
+            on_data()
+            if not timeout.expired():
+                timeout.reschedule(min(now() + timeout_s, deadline))
 
-class Bodies:
-    """A prompt's request body, encoded once for all its samples."""
+        try:
+            async with asyncio.timeout(timeout_s) as timeout:
+                return await self._send(message, restart_timeout, stream=stream)
+        except TimeoutError as error:
+            endless = timeout.when() == deadline
+            raise self._failures.endless() if endless else self._failures.silent(error) from None
 
-    def __init__(self, encode: Callable[[Message], bytes], streaming_fields: bytes) -> None:
-        self._encode, self._ending = encode, b"," + streaming_fields + b"}"
-        self._streamed: WeakKeyDictionary[Message, bytes] = WeakKeyDictionary()
-
-    def of(self, message: Message, *, stream: bool) -> bytes:
-        body = self._streamed.get(message)
-        if body is None:
-            body = self._streamed[message] = self._encode(message)[:-1] + self._ending
-        return body if stream else body.removesuffix(self._ending) + b"}"
+    def _tell_of_missing_price(self, reply: Reply) -> None:
+        if self._told_of_prices:
+            return
+        counts = reply.cached_tokens, reply.cache_write_tokens
+        if setting := self._model.unpriced_cache_setting(*counts):
+            self._told_of_prices = True
+            notice(f"The provider caches prompts. Set model.{setting}, or they count at price_in.")
 
 
 async def receive(
-    chunks: AsyncIterable[bytes], heard: Heard, failures: Failures, end: bytes
+    chunks: AsyncIterable[bytes],
+    on_data: OnData,
+    failures: Failures,
+    last_event: re.Pattern[bytes] | None = None,
 ) -> bytes:
-    """The whole body. A connection that breaks after the stream's `end` has lost nothing."""
+    """Read a response's body, up to its `last_event`. Whatever happens after that is ignored."""
     body = bytearray()
-    try:
-        async for chunk in chunks:
-            body += chunk
-            heard()
-            if len(body) > _MOST_BYTES:
-                raise failures.endless()
-    except Exception:  # Each SDK has its own for a broken connection.
-        if end not in body[-100:]:
-            raise
+    async for chunk in chunks:
+        unsearched = max(0, len(body) - _LONGEST_EVENT_BYTES)
+        body += chunk
+        on_data()
+        if len(body) > _MOST_BYTES:
+            raise failures.endless()
+        if last_event and (end := last_event.search(body, unsearched)):
+            await _drain(chunks)
+            return bytes(body[: end.end()])
     return bytes(body)
 
 
+async def _drain(chunks: AsyncIterable[bytes]) -> None:
+    """Read a response to its end, so that its connection can be used again."""
+    with suppress(Exception):  # Each HTTP client has its own for a broken connection.
+        async with asyncio.timeout(_CLOSE_TIMEOUT_S):
+            async for _ in chunks:
+                pass
+
+
 def events(body: bytes) -> list[Any]:
-    """The data of a stream's events. There are none where the server sent its reply whole."""
-    data = [line[5:] for line in body.splitlines() if line[:5] == b"data:"]
-    if data and data[-1].strip() == b"[DONE]":
-        data.pop()
-    whole = parse(b"[%b]" % b",".join(data))  # at once, which is faster
-    return whole if isinstance(whole, list) else [parse(datum) for datum in data]
+    """Parse the JSON objects of a server-sent event stream. A reply that came whole has none.
+
+    Comments and data that is no object, such as `[DONE]` or a gateway's `ping`, are left out. An
+    object that cannot be parsed is returned as its text.
+    """
+    lines = body.removeprefix(b"\xef\xbb\xbf").splitlines()
+    data = [line[5:] for line in lines if line.startswith((b"data: {", b"data:{"))]
+    parsed = parse(b"[%b]" % b",".join(data))  # One call is much faster than one for each.
+    return parsed if isinstance(parsed, list) else [parse(datum) for datum in data]
 
 
-def connection_timeout(model: Model) -> httpx2.Timeout:
-    return httpx2.Timeout(None, connect=min(_CONNECT_TIMEOUT_S, model.timeout_s / 2))
+def connect_timeout_s(model: Model) -> float:
+    return min(_CONNECT_TIMEOUT_S, model.timeout_s / 2)
 
 
-def connection_limits(model: Model) -> httpx2.Limits:
-    return httpx2.Limits(max_connections=max(model.concurrency, 100))
+def most_connections(model: Model) -> int:
+    return max(model.concurrency, 100)
+
+
+def sdk_timeout(model: Model) -> httpx2.Timeout:
+    """Return a timeout for connecting only. The caller times the rest of a request."""
+    return httpx2.Timeout(None, connect=connect_timeout_s(model))

@@ -1,4 +1,4 @@
-"""What a server's token counts leave unsaid: the share of thinking, and a prompt that was cut."""
+"""Working out what token counts leave out: the share of thinking, and a prompt that was cut."""
 
 import re
 
@@ -7,8 +7,13 @@ _PIECES_PER_TOKEN = 1.3  # It is near 0.9 for a whole prompt, and a cut at least
 _SMALLEST_CUT = 512
 
 
+def count_pieces(text: str) -> int:
+    """Count a text's words, numbers and signs, which is roughly its number of tokens."""
+    return len(_PIECE.findall(text))
+
+
 def split_thinking(content: str) -> tuple[str, str]:
-    """The thought that opens a reply, and the rest. A chat template may have opened its tag."""
+    """Split a reply into its opening thought and the rest. The template may have opened the tag."""
     thought, end, rest = content.partition("</think>")
     if thought.lstrip().startswith("<think>") or (end and "<think>" not in thought):
         return thought + end, rest.lstrip()
@@ -16,22 +21,22 @@ def split_thinking(content: str) -> tuple[str, str]:
 
 
 def thinking_share(written: int, thought: str, text: str) -> int:
-    """How many of the written tokens were thinking, where the server counts both as one."""
+    """Estimate by length how many of the `written` tokens were the thought, and not the text."""
     if not thought:
         return 0
     return min(round(written * len(thought) / (len(thought) + len(text))), written - bool(text))
 
 
 def left_by_cut(context: int) -> tuple[int, ...]:
-    """The tokens that Ollama keeps of a long prompt: half its context, or all in old releases."""
+    """Return the lengths that Ollama may cut a prompt to: half its context, or all of it."""
     return context // 2 + 2, context // 2 + 3, context
 
 
 def prompt_was_cut(text: str, input_tokens: int) -> bool:
-    """Whether the count is what a cut to a round context leaves, and too low for the text."""
+    """Return whether the count is too low for the text, and is what a round context leaves."""
     contexts = (2 * input_tokens - 4, 2 * input_tokens - 6, input_tokens)
     return (
         input_tokens >= _SMALLEST_CUT
         and any(context % 1024 == 0 or context % 1000 == 0 for context in contexts)
-        and len(_PIECE.findall(text)) > _PIECES_PER_TOKEN * input_tokens
+        and count_pieces(text) > _PIECES_PER_TOKEN * input_tokens
     )

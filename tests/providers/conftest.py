@@ -39,6 +39,20 @@ class Api:
 
         return asyncio.run(ask())
 
+    def ask_at_once(self, messages, facts=None, **settings):
+        """Each call's reply or error, with all of them in flight together."""
+
+        async def ask():
+            model = Model(**self.server.settings(self.kind, **settings))
+            reasoner = open_reasoner(model, facts=facts)
+            try:
+                calls = (reasoner.ask(message, 1) for message in messages)
+                return await asyncio.gather(*calls, return_exceptions=True)
+            finally:
+                await reasoner.close()
+
+        return [each if isinstance(each, Exception) else each[0] for each in asyncio.run(ask())]
+
     def failure(self, *arguments, **settings):
         with pytest.raises(CallError) as raised:
             self.ask(*arguments, **settings)

@@ -186,6 +186,43 @@ def test_a_proxy_that_opens_no_tunnel_has_forwarded_nothing(api, answer, fault, 
     assert "hunter2" not in str(error)
 
 
+@pytest.mark.parametrize(
+    ("status", "said", "fault", "says"),
+    [
+        (400, "You have reached your specified workspace API usage limits.", "quota", "reset"),
+        (429, "Your prepayment credits are depleted.", "quota", "credit"),
+        (429, "Your project has exceeded its monthly spending cap.", "quota", "credit"),
+        (403, "Your team has used all available credits.", "quota", "credit"),
+        (400, "Insufficient Balance", "quota", "credit"),
+        (400, "anthropic-workspace-id is required", "setup", "ANTHROPIC_CUSTOM_HEADERS"),
+        (400, "This organization has been disabled.", "setup", "account"),
+        (429, "Your account is suspended.", "setup", "account"),
+    ],
+)
+def test_a_limit_of_the_account_stops_the_run_at_once(api, status, said, fault, says):
+    error = failure(api.answering(error_of(status, said)))
+    assert (error.fault.value, says in str(error), len(api.server.calls)) == (fault, True, 1)
+
+
+def test_thinking_that_fills_the_cap_fails_one_call_and_is_not_sent_again(openai):
+    said = "Could not finish the message because max_tokens or model output limit was reached."
+    error = failure(openai.answering(openai_error(400, said)))
+    assert (error.fault, error.maybe_billed, len(openai.server.calls)) == (Fault.PROMPT, True, 1)
+
+
+@pytest.mark.parametrize("variable", ["http_proxy", "all_proxy"])
+def test_calls_take_the_environments_proxy_unless_the_host_is_listed(openai, variable, monkeypatch):
+    for name in ("no_proxy", "http_proxy", "all_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        monkeypatch.setenv(variable, f"127.0.0.1:{unheard.getsockname()[1]}")
+        assert "through a proxy" in str(failure(openai))
+        monkeypatch.setenv("no_proxy", "example.com,127.0.0.1")
+        assert openai.ask().finish == "stop"
+
+
 def test_gemini_names_a_refused_thinking_level(gemini):
     answer = gemini_error(400, "Thinking level is not supported for this model.")
     error = failure(gemini.answering(answer), reasoning_effort="low")

@@ -73,11 +73,34 @@ def test_a_reply_cut_off_inside_a_character_is_kept(openai):
 
 
 @pytest.mark.parametrize(
-    ("reason", "finish"), [("CONTINUATION", "length"), ("SOME_NEW_REASON", "refused")]
+    ("reason", "finish"), [("CONTINUATION", "length"), ("RECITATION", "refused")]
 )
-def test_gemini_is_asked_once_whatever_the_finish_reason(gemini, server, reason, finish):
+def test_gemini_is_asked_once_when_it_cuts_off_or_withholds_a_reply(gemini, server, reason, finish):
     assert gemini.answering(generation(reason)).ask().finish == finish
     assert len(server.calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("reason", "fault"),
+    [
+        ("PUP_LIMITED_DISABLED", Fault.SETUP),
+        *[(why, Fault.TRANSIENT) for why in ("MALFORMED_RESPONSE", "OTHER", "SOME_NEW_REASON")],
+    ],
+)
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_fault_of_geminis_service_is_not_kept_as_a_refusal(gemini, reason, fault, streamed):
+    answer = generation(reason, parts=[])
+    error = gemini.answering(Stream([answer.body]) if streamed else answer).failure(stream=streamed)
+    assert (error.fault, error.reply.input_tokens, reason in str(error)) == (fault, 9, True)
+
+
+def test_the_service_tier_is_read(api):
+    answer = {
+        "openai": Http(200, completion().body | {"service_tier": "priority"}),
+        "gemini": generation(candidatesTokenCount=3, serviceTier="priority"),
+        "anthropic": claude_message(service_tier="priority"),
+    }[api.kind]
+    assert api.answering(answer).ask().tier == "priority"
 
 
 def test_geminis_thoughts_are_not_part_of_the_text(gemini):

@@ -47,7 +47,7 @@ def test_gemini_gets_the_same_settings_live_and_in_a_batch(gemini, server):
         "thinkingConfig": {"thinkingLevel": "LOW", "includeThoughts": True},
     }
     model = Model(**server.settings("gemini", **settings))
-    assert json.loads(gemini_body(model, Message("Hello"))) == server.calls[0].body
+    assert gemini_body(model, Message("Hello")) == server.calls[0].body
 
 
 def test_the_cap_holds_on_a_server_that_honours_only_max_tokens(openai, server):
@@ -67,7 +67,7 @@ def test_the_cap_holds_on_a_server_that_honours_only_max_tokens(openai, server):
 )
 def test_the_cap_goes_by_the_one_name_that_the_server_knows(settings, field):
     model = Model(provider="openai", name="m", max_tokens=8, **settings)
-    body = json.loads(openai_body(model, Message("Hello")))
+    body = openai_body(model, Message("Hello"))
     assert {name: body[name] for name in body if name.startswith("max")} == {field: 8}
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from dynamictrf.providers import streaming
-from dynamictrf.providers.base import Fault
+from dynamictrf.providers.base import CallError, Fault, Message
 from tests.support.provider import Answer, Http, Stream
 from tests.support.provider_errors import anthropic_error, gemini_error, openai_error
 from tests.support.provider_wire import EVENTS, REPLIES
@@ -14,8 +14,8 @@ def events(api):
 
 
 def test_a_reply_may_take_longer_than_the_timeout_while_it_keeps_coming(api):
-    api.server.responder, api.server.writing_s = lambda call: LONG, 2.5
-    assert api.ask(timeout_s=1.5).text == LONG.text
+    api.server.responder, api.server.writing_s = lambda call: LONG, 1.5
+    assert api.ask(timeout_s=1).text == LONG.text
     assert len(api.server.billed) == 1
 
 
@@ -61,10 +61,40 @@ def test_a_connection_that_breaks_after_the_last_event_loses_nothing(api):
     assert api.answering(Stream(events(api), then="drop")).ask().text == LONG.text
 
 
+@pytest.mark.parametrize(
+    "stray",
+    [
+        b": ping\n\n",
+        b"data:\n\n",
+        b"data: \r\n\r\n",
+        b"event: ping\ndata: ping\n\n",
+        b"retry: 9\n\n",
+        b"data: {}\n\n",
+        b"data: null\n\n",
+        b"id: 7\n",
+    ],
+)
+def test_stray_lines_in_a_stream_lose_no_reply(api, stray):
+    stream = events(api)
+    api.answering(Stream([stray, *stream[:5], stray, *stream[5:], stray]))
+    assert api.ask().text == LONG.text
+    assert len(api.server.calls) == 1
+
+
+@pytest.mark.parametrize("api", ["openai", "anthropic"], indirect=True)
+@pytest.mark.parametrize("after", [{"choices": [], "cost": "0"}, {"error": "Closed."}, '{"cut'])
+def test_data_after_the_last_event_is_ignored(api, after):
+    assert api.answering(Stream([*events(api), after])).ask().text == LONG.text
+
+
+def test_a_connection_left_open_after_the_last_event_loses_nothing(openai):
+    assert openai.answering(Stream(events(openai), then="hang")).ask().text == LONG.text
+
+
 def test_comments_keep_a_call_alive_but_not_for_ever(openai, monkeypatch):
     openai.answering(Stream([b": PROCESSING\r\n\r\n"] * 2000 + events(openai), seconds=1.5))
     assert openai.ask(timeout_s=1).text == LONG.text
-    monkeypatch.setattr(streaming, "_LONGEST_S", 1.2)
+    monkeypatch.setattr(streaming, "LONGEST_STREAM_S", 1.2)
     assert "did not end" in str(openai.failure(timeout_s=1))
 
 
@@ -108,3 +138,29 @@ def test_streams_without_counts_cost_one_try_and_name_the_setting(openai, server
     assert (error.fault, error.maybe_billed) == (Fault.TRANSIENT, True)
     assert [reply.finish for reply in replies] == ["stop", "stop"]
     assert "model.stream = false" in capsys.readouterr().err
+
+
+def test_a_server_without_counts_is_paid_for_one_lost_reply_over_all_runs(openai, server):
+    server.streams, facts = "uncounted", {}
+    messages = [Message(f"Question {n}") for n in range(8)]
+    outcomes = openai.ask_at_once(messages, facts) + openai.ask_at_once(messages, facts)
+    assert sum(isinstance(outcome, CallError) for outcome in outcomes) == 1
+    assert sum("stream" in call.body for call in server.calls) == 1
+
+
+def test_a_server_that_stops_counting_its_streams_is_asked_whole(openai, server):
+    facts = {}
+    openai.ask_at_once([Message("A")] * 3, facts)
+    assert all("stream" in call.body for call in server.calls)
+    server.streams = "uncounted"
+    openai.ask_at_once([Message("A")], facts)
+    assert openai.ask_at_once([Message("A")], facts)[0].finish == "stop"
+
+
+@pytest.mark.parametrize("cache", [False, True])
+def test_samples_of_a_cached_prompt_wait_until_the_first_has_begun(api, server, cache):
+    server.latency_s = 0.2
+    api.ask_at_once([Message("Long.", cache=cache)] * 4, {"streams": True})
+    first, *others = server.calls
+    assert [call.at - first.at >= 0.2 for call in others] == [cache] * 3
+    assert ("cache_control" in first.parts[-1]) == (cache and api.kind == "anthropic")

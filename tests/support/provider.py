@@ -70,6 +70,7 @@ class Provider:
         # True | "ignored" | "uncounted" (it ignores `stream_options`) | an `Http` that refuses it
         self.streams = True
         self.ollama_context = None  # what GET /api/ps tells, if anything
+        self.pages = {}  # the JSON of GET /v1/models and GET /props, by path
         self.token = Http(200, {"access_token": "loopback-token", "expires_in": 3600})
         self.served_model = None  # the name asked for, unless set
         self.cap_fields = ("max_completion_tokens", "max_tokens", "maxOutputTokens")
@@ -116,6 +117,8 @@ class Provider:
         ):
             app.router.add_post(path, self._serve)
         app.router.add_get("/api/ps", self._loaded_models)
+        for path in ("/v1/models", "/props"):
+            app.router.add_get(path, self._page)
         app.router.add_post("/token", self._grant_token)
         self.batches.add_routes(app.router)
         app.router.add_get("/arrivals", self._report_arrivals)
@@ -192,6 +195,10 @@ class Provider:
     async def _loaded_models(self, _):
         loaded = {"models": [{"name": "loopback-vlm", "context_length": self.ollama_context}]}
         return (Http(200, loaded) if self.ollama_context else Http(404)).response()
+
+    async def _page(self, request):
+        page = self.pages.get(request.path, Http(404))
+        return (page if isinstance(page, Http) else Http(200, page)).response()
 
     async def _grant_token(self, _):
         """Google's token service, for a service account whose file names this server."""

@@ -17,16 +17,15 @@ from dynamictrf.providers.base import (
     Message,
     Result,
     State,
-    count,
+    as_count,
+    as_dict,
+    as_dicts,
+    as_text,
     parse,
-    table,
-    tables,
-    words,
 )
 from dynamictrf.providers.failures import Failures, Rejection
 from dynamictrf.providers.openai.wire import (
     classified,
-    http_client,
     open_client,
     read_reply,
     rejection,
@@ -45,24 +44,26 @@ _NEVER_RAN = ("batch_expired", "batch_cancelled")
 
 
 class OpenAIBatches:
+    """A `BatchService` that uploads a file of requests, and tags each job in its metadata."""
+
     max_calls = 50_000
     max_bytes = 190_000_000
 
     def __init__(self, model: Model, key: Key) -> None:
         self._model = model
         self._failures = Failures(model, key)
-        self._client = open_client(model, key, http_client(model))
+        self._client = open_client(model, key)
 
     def lines(self, call_ids: Sequence[str], message: Message) -> list[bytes]:
-        body = orjson.Fragment(request_body(self._model, message))
+        body = request_body(self._model, message)
         call = {"method": "POST", "url": "/v1/chat/completions", "body": body}
         return [orjson.dumps({"custom_id": call_id, **call}) + b"\n" for call_id in call_ids]
 
     def result(self, line: Document) -> tuple[str, Result]:
-        call_id, response = words(line.get("custom_id")), table(line.get("response"))
-        if table(line.get("error")).get("code") in _NEVER_RAN:
+        call_id, response = as_text(line.get("custom_id")), as_dict(line.get("response"))
+        if as_dict(line.get("error")).get("code") in _NEVER_RAN:
             return call_id, self._failures.never_ran()
-        status = count(response.get("status_code")) or 400
+        status = as_count(response.get("status_code")) or 400
         if status != 200:
             return call_id, self._failures.rejected(rejection(status, response.get("body") or line))
         try:
@@ -89,7 +90,7 @@ class OpenAIBatches:
         return self._failures.identifier(batch, "id")
 
     async def find(self, tag: str, since: float, calls: int, known: Collection[str]) -> str | None:
-        """Only a list read to its end, or far enough back, shows that there is no such job."""
+        """Look through the list of jobs for the tag, to its end or to well before `since`."""
         cursor: dict[str, str] = {}
         while True:
             with classified(self._failures):
@@ -98,13 +99,13 @@ class OpenAIBatches:
                     options={"params": {"limit": 100, **cursor}},
                     cast_to=httpx2.Response,
                 )
-            page = table(parse(response.content))
+            page = as_dict(parse(response.content))
             if "data" not in page:
                 raise self._failures.garbled(response.text)
-            batches = tables(page["data"])  # newest first
+            batches = as_dicts(page["data"])  # newest first
             for batch in batches:
-                if table(batch.get("metadata")).get("dynamictrf") == tag:
-                    return words(batch.get("id"))
+                if as_dict(batch.get("metadata")).get("dynamictrf") == tag:
+                    return as_text(batch.get("id"))
                 if batch.get("created_at", since) < since - CLOCKS_DIFFER_S:
                     return None
             if not (batches and page.get("has_more")):
@@ -135,5 +136,5 @@ class OpenAIBatches:
         if not (batch.errors and batch.errors.data):
             return None
         first = batch.errors.data[0]
-        labels = words(first.code, first.param)
-        return self._failures.rejected(Rejection(400, words(first.message), labels))
+        labels = as_text(first.code, first.param)
+        return self._failures.rejected(Rejection(400, as_text(first.message), labels))

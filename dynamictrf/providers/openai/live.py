@@ -1,156 +1,148 @@
 """Live calls to OpenAI and compatible servers."""
 
+import asyncio
+import re
 from contextlib import suppress
-from functools import partial
-from typing import Any, cast
 
-import aiohttp
-import httpx2
-import openai
-from multidict import CIMultiDict
-from yarl import URL
+import orjson
 
 from dynamictrf.console import notice
-from dynamictrf.providers.base import (
-    CallError,
-    Document,
-    Fault,
-    Message,
-    Reply,
-    count,
-    parse,
-    table,
-    tables,
-)
-from dynamictrf.providers.failures import UncountedError, retry_after
+from dynamictrf.providers.base import CallError, Document, Fault, Message, Reply, ServerFacts, parse
+from dynamictrf.providers.failures import MissingUsageError, retry_after
+from dynamictrf.providers.openai import servers
+from dynamictrf.providers.openai.connection import Connection
 from dynamictrf.providers.openai.wire import (
     classified,
-    http_client,
-    joined,
-    open_client,
+    join_chunks,
     read_reply,
     rejection,
     request_body,
 )
-from dynamictrf.providers.opening import Key, endpoint, is_official
-from dynamictrf.providers.streaming import (
-    Bodies,
-    Heard,
-    StreamingReasoner,
-    events,
-    receive,
-)
-from dynamictrf.providers.tokens import left_by_cut, prompt_was_cut
+from dynamictrf.providers.opening import Key, is_official
+from dynamictrf.providers.sampling import RepeatWatch
+from dynamictrf.providers.streaming import OnData, StreamingReasoner, events, receive
 from dynamictrf.settings.model import Model
 
-_STREAMING = b'"stream":true,"stream_options":{"include_usage":true}'
-_MOST_CHARACTERS_A_TOKEN = 7
-
-
-class _Sender:
-    """Posts with the SDK's headers, proxy and certificates, straight through its aiohttp session.
-
-    The SDK's own layers around that session take more CPU than all the rest of a call.
-    """
-
-    def __init__(self, url: str, client: openai.AsyncOpenAI, http: httpx2.AsyncClient) -> None:
-        self._transport = cast(Any, http._transport_for_url(httpx2.URL(url)))
-        self._session: aiohttp.ClientSession = self._transport.get_client()
-        self._retired: list[aiohttp.ClientSession] = []
-        self._url, self._headers = URL(url), CIMultiDict[str]()
-        for name, value in client.default_headers.items():
-            self._headers.popall(name, None)
-            if isinstance(value, str):
-                self._headers[name] = value
-        connect_s = cast(httpx2.Timeout, client.timeout).connect
-        self._options: dict[str, Any] = {"timeout": aiohttp.ClientTimeout(sock_connect=connect_s)}
-        if proxy := self._transport.proxy:
-            user, password = proxy.auth or (None, None)
-            self._options["proxy"] = URL(str(proxy.url)).with_user(user).with_password(password)
-
-    async def post(self, body: bytes) -> aiohttp.ClientResponse:
-        response = await self._session.post(
-            self._url, data=body, headers=self._headers, allow_redirects=False, **self._options
-        )
-        # It promises to keep the connection, and hangs up after a stream, under the next call.
-        if not self._retired and response.headers.get("Server") == "llama.cpp":
-            self._headers["Connection"] = "close"
-            self._retired.append(self._session)
-            self._session = self._transport.get_client()
-        return response
-
-    async def close(self) -> None:
-        for session in (self._session, *self._retired):
-            await session.close()
+_STREAMING = {"stream": True, "stream_options": {"include_usage": True}}
+_LAST_EVENT = re.compile(rb"\ndata: ?\[DONE\]")
+_TRIAL_SILENCE_S = 1.0
 
 
 class OpenAIReasoner(StreamingReasoner):
-    def __init__(self, model: Model, key: Key) -> None:
-        super().__init__(model, key)
-        self._client = open_client(model, key, http := http_client(model))
-        self._sender = _Sender(f"{endpoint(model)}/chat/completions", self._client, http)
-        self._bodies = Bodies(partial(request_body, model), _STREAMING)
+    """Asks a model through Chat Completions."""
 
-    async def _send(self, message: Message, heard: Heard, *, stream: bool) -> Reply:
+    def __init__(self, model: Model, key: Key, facts: ServerFacts | None = None) -> None:
+        super().__init__(model, key, facts)
+        self._connection = Connection(model, key)
+        self._official = is_official(model)
+        # Whether the server's streams have token counts. None until one has shown it.
+        self._counts: bool | None = self._official or self._facts.get("streams")
+        if self._counts is False:
+            self._streams = False
+        self._trial_over: asyncio.Event | None = None
+        self._trial_active_at = 0.0
+        self._checks_sampling = not self._official and model.temperature != 0
+        self._overrides_lookup: asyncio.Task[Document | None] | None = None
+        self._repeats = RepeatWatch()
+
+    async def close(self) -> None:
+        if self._overrides_lookup:
+            self._overrides_lookup.cancel()
+        await self._connection.close()
+
+    async def _ask(self, message: Message, on_data: OnData) -> Reply:
+        """Stream only one trial call until the server is known to count a stream's tokens.
+
+        A stream with no counts is paid for and cannot be kept. Other calls wait while the trial's
+        reply is arriving, and otherwise ask for theirs whole.
+        """
+        if self._counts is None and self._streams is not False:
+            if self._trial_over is None:
+                return await self._ask_as_trial(message, on_data)
+            await self._wait_for_trial(self._trial_over)
+            if self._counts is None:
+                return await self._send_with_timeout(message, on_data, stream=False)
+        return await super()._ask(message, on_data)
+
+    async def _ask_as_trial(self, message: Message, on_data: OnData) -> Reply:
+        now = asyncio.get_running_loop().time
+        over = self._trial_over = asyncio.Event()
+        self._trial_active_at = now()
+
+        def note_data() -> None:
+            self._trial_active_at = now()
+            on_data()
+
+        try:
+            return await super()._ask(message, note_data)
+        finally:
+            self._trial_over = None
+            over.set()
+
+    async def _wait_for_trial(self, over: asyncio.Event) -> None:
+        now = asyncio.get_running_loop().time
+        while not over.is_set() and now() < (until := self._trial_active_at + _TRIAL_SILENCE_S):
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(until):
+                    await over.wait()
+
+    async def _send(self, message: Message, on_data: OnData, *, stream: bool) -> Reply:
+        fields = await self._sampling_overrides() | request_body(self._model, message)
+        body = await self._post(_STREAMING | fields if stream else fields, on_data)
+        chunks = events(body)
+        completion = join_chunks(chunks, self._failures) if chunks else parse(body)
+        if not self._official and isinstance(completion, dict):
+            sent = completion
+            completion = servers.with_ending_if_dropped(sent, message, self._model)
+            stream &= completion is sent  # Estimated counts say nothing about the server's.
+        try:
+            reply = read_reply(completion, self._failures)
+        except MissingUsageError as error:
+            raise self._without_counts(chunks[0], error) if chunks else error from None
+        if stream and self._counts is None:
+            self._learn_of_counts(True)
+        if not self._official:
+            await servers.refuse_if_cut(self._connection, message, reply, completion)
+        if self._checks_sampling:
+            self._repeats.add(message, reply)
+        return reply
+
+    async def _post(self, fields: Document, on_data: OnData) -> bytes:
+        """Send a request and return its response's body, or raise the server's error."""
         with classified(self._failures):
-            async with await self._sender.post(self._bodies.of(message, stream=stream)) as response:
-                body = await receive(response.content.iter_any(), heard, self._failures, b"[DONE]")
+            async with await self._connection.post(orjson.dumps(fields)) as response:
+                chunks = response.content.iter_any()
+                body = await receive(chunks, on_data, self._failures, _LAST_EVENT)
         if not 200 <= response.status < 300:
             said = rejection(response.status, parse(body), retry_after(response.headers))
             raise self._failures.rejected(said)
-        chunks = events(body)
-        document = joined(chunks, self._failures) if chunks else parse(body)
-        try:
-            reply = read_reply(document, self._failures)
-        except UncountedError:
-            if not chunks or self._streams:
-                raise
-            if "usage" in chunks[0]:  # It knows `stream_options`, so asking again may not help.
-                self._streams = False
-                raise
-            raise self._stop_streaming() from None
-        if prompt_was_cut(message.text, reply.input_tokens):
-            await self._refuse_if_cut(message, reply, document)
-        return reply
+        return body
 
-    async def close(self) -> None:
-        await self._client.close()
-        await self._sender.close()
+    async def _sampling_overrides(self) -> Document:
+        """Look the overrides up, once for all calls, or again if the server was not up."""
+        if not self._checks_sampling:
+            return {}
+        if self._overrides_lookup is None:
+            looking = servers.sampling_overrides(self._connection)
+            self._overrides_lookup = asyncio.create_task(looking)
+        overrides = await asyncio.shield(self._overrides_lookup)
+        if overrides is None:
+            self._overrides_lookup = None
+        return overrides or {}
 
-    def _stop_streaming(self) -> CallError:
+    def _without_counts(self, first_chunk: Document, error: MissingUsageError) -> CallError:
+        """Stop streaming if this server's streams lack token counts. Return the error to raise."""
+        if "usage" in first_chunk:  # It knows `stream_options`, so asking again may not help.
+            self._streams = bool(self._streams)
+            return error
         said = "The server's streams have no token counts, so replies are asked for whole."
-        if self._streams is None:
+        if self._counts is not False:
             notice(f"{said} To do so from the first call, set model.stream = false.")
+            self._learn_of_counts(False)
         self._streams = False
         return CallError(Fault.TRANSIENT, said, maybe_billed=True)
 
-    async def _refuse_if_cut(self, message: Message, reply: Reply, document: Document) -> None:
-        """A count that looks like a cut may be chance, with a tokenizer unlike the usual ones."""
-        read = reply.input_tokens
-        if is_official(self._model):
-            return
-        if contexts := await self._ollama_contexts():
-            cut = any(read in left_by_cut(context) for context in contexts)
-        else:
-            ollama = document.get("system_fingerprint") == "fp_ollama"
-            cut = ollama or len(message.text) > _MOST_CHARACTERS_A_TOKEN * read
-        if cut:
-            raise CallError(
-                Fault.PROMPT,
-                f"The server cut the prompt to {read:,} tokens, so the model did not see the graph."
-                " Give it a larger context: for Ollama, restart it with a higher "
-                "OLLAMA_CONTEXT_LENGTH.",
-                maybe_billed=True,
-                reply=reply,
-            )
-
-    async def _ollama_contexts(self) -> list[int]:
-        """Those of the models that it has loaded. Any other server has none to tell."""
-        url = endpoint(self._model).removesuffix("/v1") + "/api/ps"
-        with suppress(CallError), classified(self._failures):
-            response = await self._client.get(
-                url, cast_to=httpx2.Response, options={"timeout": self._model.timeout_s / 10}
-            )
-            loaded = tables(table(parse(response.content)).get("models"))
-            return [context for m in loaded if (context := count(m.get("context_length")))]
-        return []
+    def _learn_of_counts(self, counts: bool) -> None:
+        self._counts = counts
+        with suppress(OSError):  # Failing to save this costs only another trial in the next run.
+            self._facts["streams"] = counts

@@ -1,7 +1,6 @@
 """What live calls and batches share: the request, the reply, the errors and the SDK's client."""
 
 import os
-from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -16,17 +15,16 @@ from dynamictrf.providers.base import (
     Finish,
     Message,
     Reply,
-    count,
+    as_count,
+    as_dict,
+    as_dicts,
+    as_text,
     parse,
-    table,
-    tables,
-    words,
 )
 from dynamictrf.providers.failures import Failures, Rejection, retry_after
 from dynamictrf.providers.opening import Key, endpoint, is_official
 from dynamictrf.providers.streaming import (
-    connection_limits,
-    connection_timeout,
+    sdk_timeout,
 )
 from dynamictrf.providers.tokens import split_thinking, thinking_share
 from dynamictrf.settings.model import Model
@@ -46,10 +44,11 @@ _PLATFORM_HEADERS = [
 ]
 
 
-def request_body(model: Model, message: Message) -> bytes:
+def request_body(model: Model, message: Message) -> Document:
+    """Build the Chat Completions request for one sample."""
     content: str | list[Document] = message.text
     if message.png is not None:
-        url = "data:image/png;base64," + b64encode(message.png).decode()
+        url = "data:image/png;base64," + message.png_base64
         content = [
             {"type": "image_url", "image_url": {"url": url, "detail": model.image_detail}},
             {"type": "text", "text": message.text},
@@ -67,47 +66,55 @@ def request_body(model: Model, message: Message) -> bytes:
     if message.schema:
         schema = {"name": "answer", "strict": True, "schema": orjson.loads(message.schema)}
         fields["response_format"] = {"type": "json_schema", "json_schema": schema}
-    return orjson.dumps(model.extra | {k: v for k, v in fields.items() if v is not None})
+    if model.avoids_cache_writes and not message.cache:
+        fields["prompt_cache_options"] = {"mode": "explicit"}  # With no breakpoint, none is made.
+    return model.extra | {name: value for name, value in fields.items() if value is not None}
 
 
 def rejection(status: int, body: Any, retry_after_s: float | None = None) -> Rejection:
-    """OpenAI nests the error; vLLM has it at the top, Ollama as a string, FastAPI as `detail`."""
+    """Read an error response.
+
+    OpenAI nests the error, vLLM has it at the top, Ollama as a string, and FastAPI as `detail`.
+    """
     if isinstance(body, list) and body:
         body = body[0]
-    error = table(body).get("error") or body
-    fields = table(error)
+    error = as_dict(body).get("error") or body
+    fields = as_dict(error)
     message = fields.get("message") or fields.get("detail") or error
-    limit = table(fields.get("metadata")).get("limit_source")
-    labels = words(fields.get("type"), fields.get("code"), fields.get("param"), limit)
-    return Rejection(status, words(message), labels, retry_after_s)
+    limit = as_dict(fields.get("metadata")).get("limit_source")
+    labels = as_text(fields.get("type"), fields.get("code"), fields.get("param"), limit)
+    return Rejection(status, as_text(message), labels, retry_after_s)
 
 
 def read_reply(body: Any, failures: Failures) -> Reply:
-    document = table(body)
-    choices = tables(document.get("choices"))
+    """Turn a chat completion into a reply, or raise `CallError` if it is unfit to keep."""
+    document = as_dict(body)
+    choices = as_dicts(document.get("choices"))
     if not choices:
         # Gateways report a failure upstream inside an HTTP 200.
         if status := _status_inside(document):
             raise failures.rejected(rejection(status, body))
-        raise failures.garbled(f"no choices in {body}" if document else words(body) or "empty")
-    reason, message = words(choices[0].get("finish_reason")).lower(), choices[0].get("message")
+        raise failures.garbled(f"no choices in {body}" if document else as_text(body) or "empty")
+    reason, message = as_text(choices[0].get("finish_reason")).lower(), choices[0].get("message")
     if not isinstance(message, dict):
         raise failures.garbled(f"no message in {choices[0]}")
-    refusal = words(message.get("refusal"))
+    refusal = as_text(message.get("refusal"))
     thought, text = split_thinking(_text(message.get("content")) or refusal)
-    usage, reply = table(document.get("usage")), None
+    usage, reply = as_dict(document.get("usage")), None
     if tokens := _tokens(usage, thought + _thought(message), text):
-        details = table(usage.get("prompt_tokens_details"))
+        details = as_dict(usage.get("prompt_tokens_details"))
         hits = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
-        cached = min(count(hits) or 0, tokens[0])
-        cache_written = min(count(details.get("cache_write_tokens")) or 0, tokens[0] - cached)
-        reply = Reply(text, *tokens, "stop", words(document.get("model")), cached, cache_written)
+        cached = min(as_count(hits) or 0, tokens[0])
+        cache_written = min(as_count(details.get("cache_write_tokens")) or 0, tokens[0] - cached)
+        served, tier = as_text(document.get("model")), as_text(document.get("service_tier"))
+        reply = Reply(text, *tokens, "stop", served, cached, cache_written, tier)
     return failures.finished(reply, "refusal" if refusal and reason else reason, _FINISHES)
 
 
 def _status_inside(document: Document) -> int | None:
-    code = table(document.get("error")).get("code")
-    status = int(code) if isinstance(code, str) and code.isdecimal() else count(code) or 0
+    """Return the HTTP status of an error that came inside a successful response."""
+    code = as_dict(document.get("error")).get("code")
+    status = int(code) if isinstance(code, str) and code.isdecimal() else as_count(code) or 0
     return status if 400 <= status < 600 else None
 
 
@@ -117,7 +124,7 @@ def _text(content: Any) -> str:
     if content is None:
         return ""
     return "".join(
-        words(part.get("text")) for part in tables(content) if part.get("type") == "text"
+        as_text(part.get("text")) for part in as_dicts(content) if part.get("type") == "text"
     )
 
 
@@ -125,7 +132,7 @@ def _thought(message: Document) -> str:
     thought = message.get("reasoning_content") or message.get("reasoning")
     if isinstance(thought, str):
         return thought
-    if not (parts := tables(message.get("content"))):
+    if not (parts := as_dicts(message.get("content"))):
         return ""
     return "".join(
         _text(p.get("thinking") or p.get("text")) for p in parts if p.get("type") == "thinking"
@@ -133,28 +140,31 @@ def _thought(message: Document) -> str:
 
 
 def _tokens(usage: Document, thought: str, text: str) -> tuple[int, int, int] | None:
-    """Input, visible and reasoning tokens."""
-    prompt, completion = count(usage.get("prompt_tokens")), count(usage.get("completion_tokens"))
+    """Return the input, visible and reasoning tokens, or None if the server gave no counts."""
+    prompt, completion = (
+        as_count(usage.get("prompt_tokens")),
+        as_count(usage.get("completion_tokens")),
+    )
     if not prompt or completion is None:
         return None
-    details = table(usage.get("completion_tokens_details"))
-    reasoning = count(details.get("reasoning_tokens") or usage.get("reasoning_tokens")) or 0
+    details = as_dict(usage.get("completion_tokens_details"))
+    reasoning = as_count(details.get("reasoning_tokens") or usage.get("reasoning_tokens")) or 0
     # OpenAI counts reasoning inside the completion. Some servers count it beside, or only in all.
-    beside = (count(usage.get("total_tokens")) or 0) - prompt - completion
+    beside = (as_count(usage.get("total_tokens")) or 0) - prompt - completion
     if beside > 0 or reasoning > completion:
         return prompt, completion, max(beside, reasoning)
     reasoning = reasoning or max(0, thinking_share(completion, thought, text))
     return prompt, completion - reasoning, reasoning
 
 
-def joined(chunks: list[Any], failures: Failures) -> Document:
-    """The completion that a stream's chunks add up to."""
+def join_chunks(chunks: list[Any], failures: Failures) -> Document:
+    """Put a stream's chunks together into the completion that they were cut from."""
     texts: list[str] = []
     others: list[Document] = []  # the deltas that are more than a piece of text
     usage = reason = None
     for chunk in chunks:
         if not isinstance(chunk, dict):
-            raise failures.garbled(words(chunk))
+            raise failures.garbled(as_text(chunk))
         if chunk.get("error"):
             said = rejection(_status_inside(chunk) or 500, chunk)
             raise failures.rejected(said, begun=bool(texts))
@@ -166,7 +176,7 @@ def joined(chunks: list[Any], failures: Failures) -> Document:
             if isinstance(delta, dict) and len(delta) == 1 and type(delta.get("content")) is str:
                 texts.append(delta["content"])
             else:
-                others.append(delta := table(delta))
+                others.append(delta := as_dict(delta))
                 texts.append(_text(delta.get("content")))
     message = {
         "content": "".join(texts),
@@ -177,26 +187,24 @@ def joined(chunks: list[Any], failures: Failures) -> Document:
     }
     named: Document = next((chunk for chunk in chunks if chunk.get("model")), {})
     choices = [{"message": message, "finish_reason": reason}] if texts else []
-    return named | {"choices": choices, "usage": usage}
+    tier = chunks[-1].get("service_tier") or named.get("service_tier")
+    return named | {"choices": choices, "usage": usage, "service_tier": tier}
 
 
-def http_client(model: Model) -> httpx2.AsyncClient:
-    return openai.DefaultAioHttpClient(follow_redirects=False, limits=connection_limits(model))
-
-
-def open_client(model: Model, key: Key, http: httpx2.AsyncClient) -> openai.AsyncOpenAI:
-    """A client that never retries, follows no redirect, and leaves timing a call to its caller."""
+def open_client(model: Model, key: Key) -> openai.AsyncOpenAI:
+    """Open an SDK client that never retries, follows no redirect, and times only connecting."""
     return openai.AsyncOpenAI(
         api_key=key.value,
         base_url=endpoint(model),
         max_retries=0,
-        timeout=connection_timeout(model),
+        timeout=sdk_timeout(model),
         default_headers=_headers(model, key),
-        http_client=http,
+        http_client=openai.DefaultAioHttpClient(follow_redirects=False),
     )
 
 
 def _headers(model: Model, key: Key) -> dict[str, Any]:
+    """Return the headers to set or omit, so that only the chosen key goes to this server."""
     omitted = [*_PLATFORM_HEADERS]
     if not is_official(model):
         # The SDK takes these from the environment, where they are meant for OpenAI alone.
@@ -209,7 +217,7 @@ def _headers(model: Model, key: Key) -> dict[str, Any]:
 
 @contextmanager
 def classified(failures: Failures) -> Iterator[None]:
-    """The SDK's exceptions may quote the key, so none of them is chained."""
+    """Turn HTTP errors into `CallError`. None is chained, since they may quote the key."""
     try:
         yield
     except openai.APIStatusError as error:
