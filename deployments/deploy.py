@@ -29,6 +29,7 @@ from dynamictrf.flows.rebuild import rebuild
 from dynamictrf.flows.train import train
 from dynamictrf.plugins.calls import is_file
 from dynamictrf.settings import Experiment
+from dynamictrf.settings.operations import GPU_POOL_VARIABLE
 
 _ENV = {
     "DO_NOT_TRACK": "1",
@@ -73,6 +74,8 @@ def deploy_experiment(experiment: Experiment) -> dict[str, str]:
     for flow, job in jobs.items():  # The rebuild is last, because its schedule may fire at once.
         whole, place = flow is rebuild, pools.gpu if on_gpu[flow] else pools.cpu
         when = schedule if whole else None
+        if on_gpu[flow] and pools.gpus:
+            job["env"] = _ENV | {GPU_POOL_VARIABLE: "1"}
         deployed[deploy_flow(flow, name, place, parameters, when, exclusive=whole, job=job)] = place
     deploy_automations(name, block)
     return {f"{rebuild.name}/{name}": pools.cpu} | deployed

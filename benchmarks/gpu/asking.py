@@ -9,7 +9,8 @@ from benchmarks.gpu.models import GPU, qwenvl, release, seconds
 from dynamictrf.problems.generation import generate
 from dynamictrf.providers.base import Message
 from dynamictrf.providers.local import LocalReasoner
-from dynamictrf.providers.local.network import Network, open_picture
+from dynamictrf.providers.local.network import Network
+from dynamictrf.providers.local.vision import open_picture
 from dynamictrf.settings.model import Model
 from dynamictrf.trfs.pictures.drawing import Drawer
 from dynamictrf.trfs.prompts import Presenter

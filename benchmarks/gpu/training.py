@@ -10,7 +10,8 @@ from dynamictrf.gita import training
 from dynamictrf.gita.plan import plan_finetune
 from dynamictrf.gita.settings import Finetune
 from dynamictrf.problems.generation import generate
-from dynamictrf.providers.local.network import Network, open_picture
+from dynamictrf.providers.local.network import Network
+from dynamictrf.providers.local.vision import open_picture
 from dynamictrf.routers.training import train_routers
 from dynamictrf.settings.model import Model
 from dynamictrf.settings.router import RouterSettings

@@ -13,7 +13,7 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from dynamictrf.providers.local.network import Network, Tokens
-from dynamictrf.providers.local.reading import shared_length
+from dynamictrf.providers.local.prefill import shared_length
 
 _LONGEST_TREE = 2048  # Past this, attention over the row eats the gain.
 

@@ -20,12 +20,14 @@ from safetensors.torch import load_file, save_file
 from transformers.pytorch_utils import Conv1D
 
 from dynamictrf.console import counted, notice, progress
+from dynamictrf.devices import choose_device, spare_memory
 from dynamictrf.errors import UserError
 from dynamictrf.gita.packing import AnswerLoss, TrainingSample, passes
 from dynamictrf.gita.plan import CHECKPOINT, Example, Plan, Step
 from dynamictrf.gita.settings import Finetune
 from dynamictrf.providers.local.files import ADAPTER_FILES
-from dynamictrf.providers.local.network import Network, feature_folder, spare_memory
+from dynamictrf.providers.local.network import Network
+from dynamictrf.providers.local.vision import feature_folder
 from dynamictrf.settings.model import Model
 
 Parameters = dict[str, torch.nn.Parameter]
@@ -74,6 +76,7 @@ def train(plan: Plan) -> None:
 
 class Trainer:
     def __init__(self, settings: Finetune) -> None:
+        choose_device()  # accelerate would take the CPU in silence where torch cannot use the GPU.
         # Precision follows the weights. A launcher's fp16 would add an autocast with no scaling.
         self.settings, self.accelerator = settings, Accelerator(mixed_precision="no")
         if settings.batch_size < self.accelerator.num_processes:
@@ -124,7 +127,7 @@ class Trainer:
         torch.manual_seed(hash((settings.seed, number, accelerator.process_index)))
         answer_tokens = sum(len(self._answer(example)) for example in batch)
         samples = [self.taught(example) for example in self._my_share(batch)]
-        parts = passes(samples, self._pass_tokens, trees=self.network.plain)
+        parts = passes(samples, self._pass_tokens, trees=self.network.takes_embeddings)
         total = torch.zeros((), device=accelerator.device)
         for part in parts:
             with nullcontext() if part is parts[-1] else accelerator.no_sync(self._loss):

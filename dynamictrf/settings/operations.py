@@ -9,6 +9,8 @@ from pydantic import Field, field_validator
 
 from dynamictrf.settings.section import Section, limited
 
+GPU_POOL_VARIABLE = "DYNAMICTRF_GPU_POOL"  # is set in the jobs that are meant to use a GPU
+
 
 class Schedule(Section):
     cron: str

@@ -24,7 +24,7 @@ class Provider:
 
 
 _SAMPLING = ("temperature", "top_p")
-_API = ("base_url", "stream", "structured")
+_API = ("base_url", "stream")
 
 PROVIDERS = {
     "openai": Provider(

@@ -15,7 +15,8 @@ from dynamictrf.gita.training import Trainer, load_checkpoint, save_checkpoint, 
 from dynamictrf.providers.base import Message
 from dynamictrf.providers.local import LocalReasoner
 from dynamictrf.providers.local import network as local_network
-from dynamictrf.providers.local.network import Tokens, open_picture
+from dynamictrf.providers.local.network import Tokens
+from dynamictrf.providers.local.vision import open_picture
 from dynamictrf.settings.model import Model
 
 
@@ -56,7 +57,7 @@ def test_the_loss_of_packed_samples_covers_only_their_answers(plan, kind, modali
     samples = [trainer.taught(example) for example in examples]
 
     expected = sum(stock_loss(trainer.network, example) for example in examples)
-    for trees in {False, trainer.network.plain}:
+    for trees in {False, trainer.network.takes_embeddings}:
         (packs,) = passes(samples, 100_000, trees=trees)
         torch.testing.assert_close(AnswerLoss(trainer.network)(packs), expected)
         lengths = [len(sample.inputs.ids) for sample in samples]
@@ -216,13 +217,7 @@ def test_an_overlong_sample_is_refused_before_the_first_step(plan):
 
 def test_half_precision_weights_train_a_float32_adapter(plan, monkeypatch):
     """What a GPU does, as far as a CPU can show it."""
-    load = local_network._load
-
-    def halved(*arguments):
-        module, processor = load(*arguments)
-        return module.to(torch.bfloat16), processor
-
-    monkeypatch.setattr(local_network, "_load", halved)
+    monkeypatch.setattr(local_network, "weight_type", lambda *_: torch.bfloat16)
     planned = plan("llava", steps=1)
     train(planned)
     assert {value.dtype for value in weights(planned).values()} == {torch.float32}

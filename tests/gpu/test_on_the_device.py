@@ -14,7 +14,7 @@ from dynamictrf.gita.training import Trainer, load_checkpoint, save_checkpoint
 from dynamictrf.providers.base import Message
 from dynamictrf.providers.local import decoding
 from dynamictrf.providers.local.network import Network
-from dynamictrf.providers.local.reading import Reader, joined, prepare
+from dynamictrf.providers.local.prefill import Prefiller, prepare, stack_inputs
 from dynamictrf.routers.base import load_router
 from dynamictrf.routers.encoder.training import Checkpoint
 from dynamictrf.routers.training import train_routers
@@ -46,14 +46,14 @@ def test_a_batch_writes_the_likeliest_tokens_of_single_runs(make, tmp_path):
     model = Model(provider="local", name=make(tmp_path), temperature=0, max_tokens=8)
     network = Network(model)
     assert network.device.type == models.DEVICE
-    decoder = decoding.Decoder(network, decoding.Sampling.of(network))
-    for prompt, read in Reader(network).read(prepare(network, m) for m in MESSAGES):
+    decoder = decoding.Decoder(network, decoding.Sampler(network))
+    for prompt, read in Prefiller(network).read(prepare(network, m) for m in MESSAGES):
         decoder.add([decoding.Row(prompt)], read, len(MESSAGES))
         decoder.step()
 
-    network.plain = False  # From here on, the model's own processor makes the input.
+    network.takes_embeddings = False  # From here on, the model's own processor makes the input.
     for row in decoder.rows:
-        inputs = joined(network, [prepare(network, row.prompt.message)])
+        inputs = stack_inputs(network, [prepare(network, row.prompt.message)])
         alone = network.module.generate(
             **inputs,
             max_new_tokens=len(row.written),

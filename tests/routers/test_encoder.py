@@ -11,7 +11,7 @@ from dynamictrf.errors import UserError
 from dynamictrf.question import Question
 from dynamictrf.routers.base import choose, load_router
 from dynamictrf.routers.encoder import training as encoder_training
-from dynamictrf.routers.encoder.network import encoder_text
+from dynamictrf.routers.encoder.network import encoder_text, load_encoder
 from dynamictrf.routers.encoder.training import CHECKPOINT_FILE
 from dynamictrf.routers.training import check_router, train_routers
 from dynamictrf.routers.validation import split
@@ -196,3 +196,9 @@ def test_fit_and_route_work_for_the_encoder(cli, tiny, tmp_path):
     ] * len(rows)
     (out / "router-network" / "model.safetensors").write_bytes(b"cut")
     assert "damaged" in cli("route", out, file).err
+
+
+def test_the_encoder_fetches_no_kernels_from_the_hub(tiny):
+    """On a GPU, transformers would fetch them each time that training resumes after validation."""
+    network, _ = load_encoder(tiny, ["set", "list"])
+    assert not network.use_kernels

@@ -12,18 +12,18 @@ from dynamictrf.providers.base import CallError, Fault, Message, Reply
 from dynamictrf.settings.model import Model
 
 if TYPE_CHECKING:
-    from dynamictrf.providers.local.worker import Job, Worker
+    from dynamictrf.providers.local.worker import WaitingCall, Worker
 
 
 class LocalReasoner:
-    """Concurrent calls are decoded together. torch and the weights load at the first one."""
+    """Asks a model in this process, in batches. torch and the weights load at the first call."""
 
     samples_per_call = 16
 
     def __init__(self, model: Model) -> None:
         self._model = model
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="local-model")
-        self._waiting: deque[Job] = deque()
+        self._waiting: deque[WaitingCall] = deque()
         self._open: set[Future[list[Reply]]] = set()
         self._worker: Worker | None = None
 
@@ -50,6 +50,7 @@ class LocalReasoner:
             torch.cuda.empty_cache()
 
     def _serve(self) -> None:
+        """Answer the waiting calls, on the model's thread. If it cannot load, fail them all."""
         try:
             while any(not future.done() for _, _, future in list(self._waiting)):
                 self._worker = self._worker or self._load()

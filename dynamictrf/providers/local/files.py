@@ -26,7 +26,7 @@ _TOKENIZER_TEMPLATES = ("chat_template.jinja", "tokenizer_config.json")
 
 
 def local_identity(model: Model) -> dict[str, Any]:
-    """What only a local model adds to a key. A folder is known by its content, so it may move."""
+    """Return what a local model adds to a cache key. A folder counts by content, so it may move."""
     template = chat_template(model)
     identity = {
         "name": "folder" if Path(model.name).is_dir() else model.name,
@@ -60,7 +60,7 @@ def text_only_message(name: str) -> str:
 
 
 def chat_template(model: Model) -> Template | None:
-    """The model's own, in whichever file it is kept."""
+    """Find the model's chat template, in whichever file it is kept."""
     multimodal = sees_pictures(model.name)
     usual = _PROCESSOR_TEMPLATES if multimodal else _TOKENIZER_TEMPLATES
     effort = {"reasoning_effort": model.reasoning_effort} if model.reasoning_effort else {}
@@ -89,7 +89,7 @@ def _template_in(path: Path) -> str | None:
 
 
 def _settings_file(name: str, file: str) -> Path:
-    """Fetched if the hub has it, so that a key is the same before and after the download."""
+    """Return a small file's path. It is fetched now, so that the download changes no cache key."""
     folder = _config_folder(name)
     if not Path(name).is_dir() and not _is_complete(folder):
         from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
@@ -110,7 +110,7 @@ def architecture(name: str) -> str | None:
 
 
 def weights_identity(name: str) -> str:
-    """The commit of a hub model, or a digest of a folder's content."""
+    """Return the commit of a hub model, or a digest of a folder's content."""
     folder = _config_folder(name)
     if not Path(name).is_dir():
         return folder.name
@@ -129,7 +129,7 @@ def adapter_identity(adapter: str) -> str:
 
 
 def model_folder(name: str) -> Path:
-    """The folder with the whole model. The hub is asked only for what its cache lacks."""
+    """Return the folder with the whole model, after downloading what the hub's cache lacks."""
     folder = _config_folder(name)
     if not _is_complete(folder) and not Path(name).is_dir():
         from huggingface_hub import snapshot_download
@@ -149,7 +149,10 @@ def model_folder(name: str) -> Path:
 
 
 def _config_folder(name: str) -> Path:
-    """A cached commit is kept even when the hub has a newer one, which would change every key."""
+    """Return the folder with the model's config.json.
+
+    A cached commit is kept even when the hub has a newer one, which would change every cache key.
+    """
     path = Path(name)
     if path.is_dir():
         if (path / "config.json").is_file():
@@ -170,6 +173,7 @@ def _config_folder(name: str) -> Path:
 
 @contextmanager
 def _downloading(name: str) -> Iterator[None]:
+    """Turn the hub's errors into a `UserError` that says what to do."""
     from huggingface_hub import errors
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)

@@ -1,24 +1,17 @@
 """A loaded transformers model, and how a message becomes its input. Fine-tuning shares this."""
 
 import inspect
-import io
-import os
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import dropwhile
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
-import psutil
 import torch
 import transformers
-from PIL import Image, ImageOps
-from safetensors import SafetensorError
-from safetensors.torch import load, save
 from transformers.cache_utils import (
     DummyLayer,
     DynamicCache,
@@ -26,135 +19,22 @@ from transformers.cache_utils import (
     DynamicSlidingWindowLayer,
 )
 
-from dynamictrf.digest import digest_bytes
+from dynamictrf.devices import choose_device
 from dynamictrf.errors import ExpectedError, UserError
 from dynamictrf.providers.local.files import (
     PROJECTORS,
+    architecture,
     chat_template,
-    first_line,
     model_folder,
     sees_pictures,
     weights_identity,
 )
 from dynamictrf.providers.local.template import conversation
+from dynamictrf.providers.local.vision import EncodedPicture, Vision
 from dynamictrf.settings.model import Model
 
-_KEPT_IN_MEMORY = 16
 # They take no positions, since they read them from the attention mask.
 _ALIBI = ("bloom", "mpt")
-
-
-class _InterceptedError(Exception):
-    """Ends a pass before the projector, which in training has another precision."""
-
-
-@dataclass(frozen=True, eq=False)
-class Seen:
-    digest: str
-    ids: tuple[int, ...]  # what stands for the picture in a prompt
-    features: torch.Tensor  # the encoder's output
-
-
-def feature_folder(default: Path | None = None) -> Path | None:
-    named = os.environ.get("DYNAMICTRF_FEATURES")
-    return Path(named).expanduser() if named else default
-
-
-def spare_memory(device: torch.device) -> int:
-    """The bytes that a batch may keep. The rest is for the passes themselves."""
-    if device.type != "cuda":
-        # A small share, because a process that takes too much is killed and cannot halve.
-        return psutil.virtual_memory().available // 4
-    torch.cuda.empty_cache()
-    return torch.cuda.mem_get_info(device)[0] * 2 // 3
-
-
-def open_picture(png: bytes, processor: Any) -> Image.Image:
-    """LLaVA keeps only a picture's central square, which would cut nodes off. Pad it first."""
-    picture = Image.open(io.BytesIO(png)).convert("RGB")
-    if getattr(processor.image_processor, "do_center_crop", False):
-        return ImageOps.pad(picture, (max(picture.size), max(picture.size)), color="white")
-    return picture
-
-
-class Vision:
-    def __init__(self, module: Any, processor: Any, folder: Path | None, encoder: str) -> None:
-        """`encoder` names all that can change a picture's features."""
-        self._module, self._processor = module, processor
-        self._folder = folder and folder / digest_bytes(encoder.encode())
-        self._recent: dict[str, Seen] = {}
-        self.token_id: int = module.config.image_token_id
-        self.projector_name = PROJECTORS[module.config.model_type]
-
-    def see(self, png: bytes) -> Seen:
-        name = digest_bytes(png)
-        seen = self._recent.pop(name, None) or self.encode([png])[name]
-        self._recent[name] = seen
-        if len(self._recent) > _KEPT_IN_MEMORY:
-            del self._recent[next(iter(self._recent))]
-        return seen
-
-    def project(self, seen: Seen) -> tuple[torch.Tensor, torch.Tensor]:
-        """The places among `seen.ids` that the picture fills, and a row for each."""
-        device = self._module.device
-        places = (torch.tensor(seen.ids, device=device) == self.token_id).nonzero()[:, 0]
-        return places, self._projector(seen.features.to(device)).flatten(0, -2)
-
-    @property
-    def _projector(self) -> Any:
-        """Looked up each time, because peft replaces it."""
-        return getattr(self._module.model, self.projector_name)
-
-    @torch.no_grad()
-    def encode(self, pngs: Sequence[bytes]) -> dict[str, Seen]:
-        """By digest. Those that the folder lacks share a pass, if they have one tile each."""
-        named = {digest_bytes(png): png for png in pngs}
-        found = {name: seen for name in named if (seen := self._read(name))}
-        inputs = [(name, self._inputs(png)) for name, png in named.items() if name not in found]
-        shapes = {each["pixel_values"].shape for _, each in inputs}
-        together = len(shapes) == 1 and shapes.pop()[:-3].numel() == 1
-        for group in [inputs] if together else [[each] for each in inputs]:
-            keys = [key for key in group[0][1] if key.startswith("pixel_")]
-            pixels = {key: torch.cat([each[key] for _, each in group]) for key in keys}
-            features = self._features(pixels).chunk(len(group))
-            for (name, each), own in zip(group, features, strict=True):
-                found[name] = Seen(name, tuple(each["input_ids"][0].tolist()), own.clone())
-                self._write(found[name])
-        return found
-
-    def _inputs(self, png: bytes) -> Any:
-        return self._processor(
-            text=self._processor.image_token,
-            images=[open_picture(png, self._processor)],
-            add_special_tokens=False,
-            return_tensors="pt",
-        ).to(self._module.device, self._module.dtype)
-
-    def _features(self, pixels: dict[str, torch.Tensor]) -> torch.Tensor:
-        """Each architecture picks layers and patches its own way: take what its projector gets."""
-        given: list[torch.Tensor] = []
-
-        def intercept(_: object, arguments: tuple[torch.Tensor, ...]) -> None:
-            given.append(arguments[0])
-            raise _InterceptedError
-
-        with self._projector.register_forward_pre_hook(intercept), suppress(_InterceptedError):
-            self._module.get_image_features(**pixels)
-        return given[0].cpu().contiguous()
-
-    def _read(self, name: str) -> Seen | None:
-        if self._folder:
-            with suppress(FileNotFoundError, SafetensorError):
-                saved = load((self._folder / f"{name}.safetensors").read_bytes())
-                return Seen(name, tuple(saved["ids"].tolist()), saved["features"])
-        return None
-
-    def _write(self, seen: Seen) -> None:
-        if self._folder:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            partial = self._folder / f"{uuid4().hex}.partial"
-            partial.write_bytes(save({"ids": torch.tensor(seen.ids), "features": seen.features}))
-            partial.replace(self._folder / f"{seen.digest}.safetensors")
 
 
 @dataclass(frozen=True)
@@ -162,23 +42,25 @@ class Tokens:
     """A prompt's token ids, and the picture whose tokens start at `picture_at`."""
 
     ids: tuple[int, ...]
-    picture: Seen | None = None
+    picture: EncodedPicture | None = None
     picture_at: int = 0
 
     @cached_property
     def keys(self) -> tuple[int | str, ...]:
-        """Like `ids`, but equal only where the input is: every picture has the same ids."""
+        """The ids, with the picture's digest among them, since every picture has the same ids."""
         if self.picture is None:
             return self.ids
         return (*self.ids[: self.picture_at], self.picture.digest, *self.ids[self.picture_at + 1 :])
 
 
 class Network:
+    """A model with its tokenizer, its chat template and, if there is one, its adapter."""
+
     def __init__(self, model: Model, *, features: Path | None = None) -> None:
         """`features` is a folder that keeps the vision encoder's output between runs."""
         self.settings = model
         self.multimodal = sees_pictures(model.name)
-        self.device = _device(model.device)
+        self.device = choose_device(model.device)
         folder = model_folder(model.name)
         self._template = chat_template(model)
         with _loading(model.name):
@@ -195,18 +77,18 @@ class Network:
             self.vision = Vision(self.module, self.processor, features, encoder)
 
     @cached_property
-    def plain(self) -> bool:
-        """Whether we may mask, position and cache its tokens ourselves, as for a Llama."""
+    def takes_embeddings(self) -> bool:
+        """Whether we can embed, mask and position a prompt ourselves, as for a Llama."""
         return (
-            self.joinable
+            self.batches_continuously
             and (self.vision is not None or not self.multimodal)
             and {"inputs_embeds", "logits_to_keep"} <= self._accepted
             and all(type(layer) is DynamicLayer for layer in self._cache.layers)
         )
 
     @cached_property
-    def joinable(self) -> bool:
-        """Whether all that it keeps of a row is keys and values, so that rows can come and go."""
+    def batches_continuously(self) -> bool:
+        """Whether its only state is keys and values, so that rows can join and leave a batch."""
         # Gemma 4's last layers keep nothing, and read earlier ones' keys and values.
         kinds = set(dropwhile(lambda kind: kind is DummyLayer, map(type, self._cache.layers[::-1])))
         return (
@@ -229,7 +111,7 @@ class Network:
 
     @cached_property
     def token_bytes(self) -> int:
-        """About what one token's keys and values take, with one layer's copies during attention."""
+        """The memory that one token's keys and values take, with one layer's working copies."""
         hidden, kept, copied = self.module.get_input_embeddings().weight.shape[1], 0, 0
         for layer in self.module.config.get_text_config(decoder=True).per_layer_config:
             heads = getattr(layer, "num_attention_heads", None) or 1
@@ -262,7 +144,7 @@ class Network:
         return frozenset(end for end in (*ends, self.tokenizer.eos_token_id) if end is not None)
 
     def chat(self, text: str, with_picture: bool) -> str:
-        """The user's turn, and the start of the assistant's."""
+        """Render the user's turn and the start of the assistant's, by the chat template."""
         template = self._template
         if template is None:
             picture = f"{self.processor.image_token}\n" if with_picture else ""
@@ -282,18 +164,19 @@ class Network:
 
     @cached_property
     def _picture_mark(self) -> str:
-        """What a template for parts would have written."""
+        """The text that stands for a picture, for a template that takes only a string."""
         ends = [getattr(self.module.config, f"vision_{e}_token_id", None) for e in ("start", "end")]
         start, end = ("" if each is None else self.tokenizer.decode([each]) for each in ends)
         return f"{start}{getattr(self.processor, 'image_token', '')}{end}"
 
     def needs_special_tokens(self, chat: str) -> bool:
-        """A language model's template writes its own; a processor's may leave them out."""
+        """Return whether the tokenizer must add the start token, which the template left out."""
         if not self.multimodal:
             return self._template is None
         return not (self.tokenizer.bos_token and chat.startswith(self.tokenizer.bos_token))
 
     def tokenize(self, text: str, png: bytes | None) -> Tokens:
+        """Tokenize a message, and encode its picture."""
         chat = self.chat(text, png is not None)
         ids = self.tokenizer.encode(chat, add_special_tokens=self.needs_special_tokens(chat))
         if png is None or self.vision is None:
@@ -303,11 +186,11 @@ class Network:
                 f"The chat template in {self._template.file} does not mark a picture with "
                 f"{self.processor.image_token}.\nCopy the model to a folder, and correct that."
             )
-        picture, at = self.vision.see(png), ids.index(self.vision.token_id)
+        picture, at = self.vision.encode_one(png), ids.index(self.vision.token_id)
         return Tokens((*ids[:at], *picture.ids, *ids[at + 1 :]), picture, at)
 
     def embed(self, tokens: Tokens) -> torch.Tensor:
-        """One row for each token, with the projected picture in its place."""
+        """Return an embedding for each token, with the projected picture in its place."""
         ids = torch.tensor(tokens.ids, device=self.device)
         rows: torch.Tensor = self.module.get_input_embeddings()(ids)
         if tokens.picture is None or self.vision is None:
@@ -316,27 +199,26 @@ class Network:
         return rows.index_copy(0, places + tokens.picture_at, projected.to(rows.dtype))
 
 
-def _device(name: str) -> torch.device:
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        return torch.zeros(1, device=name).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise UserError(
-            f'Cannot use device = "{name}": {first_line(error)[:200]}\n'
-            'Set it to "auto", "cpu" or a GPU such as "cuda:0".'
-        ) from None
+def weight_type(folder: Path, device: torch.device) -> torch.dtype:
+    """Choose the precision of the weights for this model on this device."""
+    if device.type != "cuda":
+        return torch.float32  # Half precision is many times slower on most CPUs.
+    # Gemma overflows float16, so before Ampere it takes bfloat16 too, emulated and slower.
+    overflows = "gemma" in (architecture(str(folder)) or "")
+    native = torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.bfloat16 if native or overflows else torch.float16
 
 
 def _load(folder: Path, multimodal: bool, device: torch.device) -> tuple[Any, Any]:
+    """Load a model and its processor or tokenizer, running no code that came with them."""
     auto = "AutoModelForImageTextToText" if multimodal else "AutoModelForCausalLM"
-    # Half precision is many times slower than float32 on most CPUs.
-    dtype = torch.float32
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        dtype = torch.bfloat16 if native else torch.float16
     module, report = getattr(transformers, auto).from_pretrained(
-        folder, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+        folder,
+        dtype=weight_type(folder, device),
+        use_safetensors=True,
+        trust_remote_code=False,
+        use_kernels=False,  # On a GPU, it would fetch code from the Hub and run it.
+        output_loading_info=True,
     )
     if report["missing_keys"]:
         raise ValueError(f"Its files lack weights such as {min(report['missing_keys'])}.")
@@ -345,7 +227,7 @@ def _load(folder: Path, multimodal: bool, device: torch.device) -> tuple[Any, An
 
 
 def processor_class(config: Any) -> Any:
-    """The architecture's processor less its part for videos, which alone needs torchvision."""
+    """Return the model's processor class without its video part, which needs torchvision."""
     whole = transformers.PROCESSOR_MAPPING.get(type(config), None)
     parts = whole.get_attributes() if whole else []
     if parts[-1:] != ["video_processor"]:
@@ -355,7 +237,7 @@ def processor_class(config: Any) -> Any:
 
 
 def _with_adapter(module: Any, adapter: str) -> Any:
-    """Merge it into the weights, so that it costs nothing at each token."""
+    """Merge a LoRA adapter into the weights, so that it costs nothing at each token."""
     from peft import PeftConfig, PeftModel
 
     config = PeftConfig.from_pretrained(adapter)
@@ -369,6 +251,7 @@ def _with_adapter(module: Any, adapter: str) -> Any:
 
 @contextmanager
 def _loading(what: str) -> Iterator[None]:
+    """Silence transformers, and turn any failure to load into a `UserError`."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     warnings.filterwarnings("ignore", module=r"(transformers|peft)\.")

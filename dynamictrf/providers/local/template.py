@@ -23,6 +23,8 @@ _GENERATION_TAG = re.compile(r"\{%[-+]?\s*(end)?generation\s*[-+]?%\}")
 
 @dataclass(frozen=True)
 class Template:
+    """A chat template, and whether it takes a message as a string or as a list of parts."""
+
     file: str
     source: str
     multimodal: bool
@@ -36,13 +38,14 @@ class Template:
 
     @property
     def departure(self) -> str | None:
-        """How prompts differ from those that transformers' defaults give. It is in the key."""
+        """How prompts differ from transformers' default ones, if they do. For the cache key."""
         text = self._form(with_picture=False)
         picture = (self.multimodal and self._form(with_picture=True)) or text
         usual = text == picture == self.usual_form and not self.overlooked
         return None if usual else f"{text}, {picture}"
 
     def form(self, with_picture: bool) -> Form:
+        """Return the form of message that works, or raise `UserError` if neither does."""
         if form := self._form(with_picture):
             return form
         raise UserError(
@@ -59,6 +62,7 @@ class Template:
         return self._forms[with_picture]
 
     def _fault(self, form: Form, with_picture: bool) -> str | None:
+        """Render a trial message in this form, and say what is wrong with the result."""
         try:
             plain = self._render(conversation(form, _TRIAL, None))
             shown = self._render(conversation(form, _TRIAL, "<image>")) if with_picture else plain
@@ -74,7 +78,7 @@ class Template:
 
 
 def conversation(form: Form, text: str, picture: str | None) -> list[dict[str, Any]]:
-    """The user's turn. `picture` is what stands for one in a string."""
+    """Build the user's turn. `picture` is what stands for one in a string."""
     if form == "string":
         return [{"role": "user", "content": text if picture is None else f"{picture}\n{text}"}]
     parts = [{"type": "image"}] * (picture is not None) + [{"type": "text", "text": text}]
@@ -83,7 +87,7 @@ def conversation(form: Form, text: str, picture: str | None) -> list[dict[str, A
 
 @cache
 def _compiled(source: str) -> Any:
-    """With what transformers gives a template, and stand-ins for the special tokens."""
+    """Compile a template as transformers would, with stand-ins for the special tokens."""
 
     def raise_exception(message: str) -> None:
         raise ValueError(message)

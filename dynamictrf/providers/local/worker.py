@@ -13,15 +13,18 @@ import torch
 from PIL import UnidentifiedImageError
 
 from dynamictrf.console import notice
+from dynamictrf.devices import spare_memory
 from dynamictrf.errors import UserError
 from dynamictrf.providers.base import CallError, Fault, Message, Reply
-from dynamictrf.providers.local.decoding import Decoder, Row, Sampling, generate
+from dynamictrf.providers.local.decoding import Decoder, Row, Sampler, generate
 from dynamictrf.providers.local.files import first_line, weights_identity
-from dynamictrf.providers.local.network import Network, feature_folder, spare_memory
-from dynamictrf.providers.local.reading import Prompt, Reader, prepare
+from dynamictrf.providers.local.network import Network
+from dynamictrf.providers.local.prefill import EncodedPrompt, Prefiller, prepare
+from dynamictrf.providers.local.schemas import SchemaCompiler
+from dynamictrf.providers.local.vision import feature_folder
 from dynamictrf.settings.model import Model
 
-Job = tuple[Message, int, Future[list[Reply]]]
+WaitingCall = tuple[Message, int, Future[list[Reply]]]
 
 # Prompts join every few steps, so that several share the pass that reads them.
 _JOIN_EVERY = 4
@@ -47,10 +50,12 @@ class _Call:
 
 
 class Worker:
+    """Loads the model, and answers calls from a queue in a continuous batch."""
+
     def __init__(self, model: Model) -> None:
         self._network = network = Network(model, features=feature_folder())
-        self._sampling = Sampling.of(network)
-        self._reader, self._decoder = Reader(network), Decoder(network, self._sampling)
+        self._sampler, self._schemas = Sampler(network), SchemaCompiler(network)
+        self._prefiller, self._decoder = Prefiller(network), Decoder(network, self._sampler)
         self._served = f"{Path(model.name).name}@{weights_identity(model.name)[:12]}"
         self._most_tokens = spare_memory(network.device) // network.token_bytes
         self._preparing: _Call | None = None
@@ -62,7 +67,7 @@ class Worker:
             notice(f"At most {usual} calls share the GPU. For more, set model.concurrency = 256.")
 
     @torch.inference_mode()
-    def answer(self, waiting: deque[Job]) -> None:
+    def answer(self, waiting: deque[WaitingCall]) -> None:
         """Work until nothing waits."""
         for step in count():
             if not (waiting or self._preparing or self._queued or self._running):
@@ -81,8 +86,8 @@ class Worker:
             except Exception as error:
                 self._give_up(error)
 
-    def _admit(self, waiting: deque[Job]) -> list[Row]:
-        """The rows that fit beside those running, even if every reply is as long as it may be."""
+    def _admit(self, waiting: deque[WaitingCall]) -> list[Row]:
+        """Take as many new rows as would fit in memory if every reply reached its cap."""
         admitted: list[Row] = []
         width = _width(self._running)
         while self._fits(width):
@@ -107,27 +112,31 @@ class Worker:
         return not self._running or (len(self._running) + 1) * width <= self._most_tokens
 
     def _queue(self, call: _Call) -> None:
-        """A prompt that cannot be prepared fails alone."""
+        """Encode a call's prompt, and queue its rows. One that cannot be encoded fails alone."""
         if call.future.done():
             return
         try:
             prompt = prepare(self._network, call.message)
+            rows = [Row(prompt) for _ in range(1 if self._sampler.greedy else call.samples)]
+            if schema := call.message.schema:
+                for row in rows:
+                    row.constraint = self._schemas.constraint(schema)
         except (_AbandonedError, *_OUT_OF_MEMORY):
             raise
         except Exception as error:
             self._fail([call], error)
         else:
-            distinct = 1 if self._sampling.greedy else call.samples
-            self._queued += [(Row(prompt), call) for _ in range(distinct)]
+            self._queued += [(row, call) for row in rows]
 
     def _start(self, rows: list[Row]) -> None:
-        if not self._network.joinable:
+        """Prefill new rows and add them to the batch, or generate their replies whole."""
+        if not self._network.batches_continuously:
             self._generate(rows)
             return
-        by_prompt: dict[Prompt, list[Row]] = defaultdict(list)
+        by_prompt: dict[EncodedPrompt, list[Row]] = defaultdict(list)
         for row in rows:
             by_prompt[row.prompt].append(row)
-        for prompt, read in self._reader.read(by_prompt):
+        for prompt, read in self._prefiller.read(by_prompt):
             self._decoder.add(by_prompt[prompt], read, len(self._running))
         self._retire()
 
@@ -135,15 +144,19 @@ class Worker:
         batches: dict[Hashable, list[Row]] = defaultdict(list)
         for row in rows:
             length = None if self._network.ignores_padding else row.prompt.length
-            batches[row.prompt.shape, row.prompt.room, length].append(row)
+            batches[row.prompt.shape, row.prompt.max_reply, length].append(row)
         for batch in batches.values():
-            generate(self._network, self._sampling, batch)
+            generate(self._network, self._sampler, batch)
             for row in batch:
                 self._finish(row)
 
     def _retire(self) -> None:
+        """Take out the rows that have ended, and those whose calls were cancelled."""
         for row, call in list(self._running.items()):
-            if len(row.written) >= row.prompt.room or row.written[-1] in self._network.stop_ids:
+            if (
+                len(row.written) >= row.prompt.max_reply
+                or row.written[-1] in self._network.stop_ids
+            ):
                 self._finish(row)
             elif call.future.done():
                 del self._running[row]
@@ -152,6 +165,7 @@ class Worker:
             self._decoder.remove(row)
 
     def _finish(self, row: Row) -> None:
+        """Decode a row's tokens, and hand the reply to its call."""
         network, call, ids = self._network, self._running[row], row.written
         end = next((at for at, token in enumerate(ids) if token in network.stop_ids), len(ids))
         chat = network.chat(call.message.text, with_picture=False)
@@ -164,7 +178,7 @@ class Worker:
             finish="stop" if end < len(ids) else "length",
             served_model=self._served,
         )
-        call.add([reply] * (call.samples if self._sampling.greedy else 1))
+        call.add([reply] * (call.samples if self._sampler.greedy else 1))
         del self._running[row]
 
     def _halve(self) -> None:
@@ -175,7 +189,7 @@ class Worker:
         self._queued.extendleft(reversed(self._running.items()))
         self._running = {}
         self._decoder.clear()
-        self._reader.shrink()
+        self._prefiller.shrink()
 
     def _give_up(self, error: Exception) -> None:
         self._fail(self._calls(), error)
@@ -209,7 +223,7 @@ class Worker:
         return CallError(Fault.SETUP, f"{name} failed: {type(error).__name__}: {first_line(error)}")
 
     def _watch_layers(self, check: Callable[[], None]) -> None:
-        """Check before each layer: one picture or prompt can take a CPU minutes."""
+        """Run `check` before each layer, since one forward pass can take a CPU minutes."""
         for stack in self._network.module.modules():
             for layer in stack if isinstance(stack, torch.nn.ModuleList) else ():
                 layer.register_forward_pre_hook(lambda *_: check())
@@ -220,11 +234,12 @@ class Worker:
 
 
 def _width(rows: Iterable[Row]) -> int:
-    return max((row.prompt.length + row.prompt.room for row in rows), default=0)
+    """Return the most tokens that any of these rows can reach."""
+    return max((row.prompt.length + row.prompt.max_reply for row in rows), default=0)
 
 
 def reasoning_length(ids: list[int], decode: Callable[[list[int]], str], prompt: str) -> int:
-    """How many of a reply's tokens are inside `<think>`, which the prompt may have opened."""
+    """Count the reply's tokens that are inside `<think>`, which the prompt may have opened."""
     text = decode(ids)
     if not (prompt.rstrip().endswith("<think>") or text.lstrip().startswith("<think>")):
         return 0

@@ -15,6 +15,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
 from dynamictrf.console import notice, progress
+from dynamictrf.devices import choose_device
 from dynamictrf.errors import UserError
 from dynamictrf.question import Question
 from dynamictrf.routers.base import NETWORK_FOLDER, UnavailableError, floored, write_manifest
@@ -25,7 +26,7 @@ _MANY_QUESTIONS = 500
 
 
 def encoder_text(question: Question, max_edges: int) -> str:
-    """The task, what is asked and the size come first, so that truncation cuts only edges.
+    """Write a question as the encoder's input. The edges come last, so truncation cuts only them.
 
     Saved routers depend on this wording, which is why it does not follow the prompts'.
     """
@@ -42,7 +43,7 @@ def encoder_text(question: Question, max_edges: int) -> str:
 
 
 def _own_text(question: Question, text: str, max_edges: int) -> str:
-    """The size stands before the question, which may be long."""
+    """Write one of the user's own questions. The size comes first, since the text may be long."""
     names = question.names or range(question.nodes)
     relations = question.relations or [None] * len(question.edges)
     edges = ", ".join(
@@ -55,7 +56,10 @@ def _own_text(question: Question, text: str, max_edges: int) -> str:
 
 @dataclass(frozen=True, eq=False)
 class EncoderRouter:
-    """`table` has the TRFs, the alpha of the labels, and the task accuracies for the floor."""
+    """Routes by a text classifier.
+
+    `table` has the TRFs, the alpha of the labels, and the task accuracies for the accuracy floor.
+    """
 
     network: Any
     tokenizer: Any
@@ -65,7 +69,7 @@ class EncoderRouter:
     kind = "encoder"
 
     def scores(self, questions: Sequence[Question], alpha: float | None = None) -> pd.DataFrame:
-        """The probability that each TRF is among the question's preferred ones."""
+        """Return the probability that each TRF is among the question's preferred ones."""
         if alpha is not None and alpha != self.table.alpha:
             raise UserError(
                 f"This encoder was trained for alpha = {self.table.alpha:g}, not {alpha:g}.\n"
@@ -118,6 +122,7 @@ class EncoderRouter:
 
 @contextmanager
 def quiet() -> Iterator[None]:
+    """Silence the logs and progress bars of the Hugging Face libraries, for a while."""
     loggers = [logging.getLogger(n) for n in ("transformers", "huggingface_hub", "accelerate")]
     levels = [logger.level for logger in loggers]
     had_bars = transformers_logging.is_progress_bar_enabled()
@@ -134,7 +139,7 @@ def quiet() -> Iterator[None]:
 
 
 def load_encoder(name: str, trfs: list[str]) -> tuple[Any, Any]:
-    """A pretrained network with a fresh head of one output a TRF, and its tokenizer."""
+    """Load a pretrained network with a fresh head of one output a TRF, and its tokenizer."""
     head = {
         "id2label": dict(enumerate(trfs)),
         "label2id": {trf: index for index, trf in enumerate(trfs)},
@@ -160,21 +165,24 @@ def load_encoder(name: str, trfs: list[str]) -> tuple[Any, Any]:
 
 
 def load_trained(folder: Path, max_length: int, table: LookupRouter) -> EncoderRouter:
+    """Load a saved encoder router, or raise `ValueError` if its files are damaged."""
     name = str((folder / NETWORK_FOLDER).resolve())
     try:
         network, tokenizer = _load(name, local_files_only=True, use_safetensors=True)
     except Exception as error:
         raise ValueError(_first_line(error)) from None
-    if torch.cuda.is_available():
-        network.to("cuda")
-    return EncoderRouter(network, tokenizer, max_length, table)
+    return EncoderRouter(network.to(choose_device()), tokenizer, max_length, table)
 
 
 def _load(name: str, *, local_files_only: bool, **options: Any) -> tuple[Any, Any]:
     with quiet():
         # DeBERTaV3's checkpoint is float16, which gives NaN under AdamW.
         model = AutoModelForSequenceClassification.from_pretrained(
-            name, dtype=torch.float32, local_files_only=local_files_only, **options
+            name,
+            dtype=torch.float32,
+            local_files_only=local_files_only,
+            use_kernels=False,  # Training on a GPU would fetch code from the Hub and run it.
+            **options,
         )
         tokenizer = AutoTokenizer.from_pretrained(name, local_files_only=local_files_only)
     # Without its vocabulary file, a tokenizer still loads, and reads every word as unknown.

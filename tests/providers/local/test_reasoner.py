@@ -1,4 +1,5 @@
 import asyncio
+import json
 import shutil
 import threading
 from collections import defaultdict, deque
@@ -14,7 +15,8 @@ from torch.nn.modules.module import register_module_forward_hook
 
 from dynamictrf.providers.base import CallError, Fault, Message
 from dynamictrf.providers.local import LocalReasoner, worker
-from dynamictrf.providers.local.network import open_picture, processor_class
+from dynamictrf.providers.local.network import Network, processor_class
+from dynamictrf.providers.local.vision import open_picture
 from dynamictrf.providers.local.worker import reasoning_length
 from dynamictrf.settings.model import Model
 from tests.support.tiny_models import TEXT_KINDS, tiny_png
@@ -195,6 +197,55 @@ def test_samples_differ_between_runs_whatever_torch_was_seeded_with(tiny):
 def test_a_tiny_top_p_leaves_only_the_likeliest_token(tiny):
     ((greedy,),) = ask(local(tiny("llama")), TEXTS[:1])
     assert ask(local(tiny("llama"), temperature=2, top_p=1e-6), TEXTS[:1], 3) == [[greedy] * 3]
+
+
+@pytest.mark.parametrize("kind", ["llama", "lfm2"])
+def test_a_checkpoints_greedy_defaults_do_not_make_the_samples_one(tiny, kind, tmp_path):
+    copy = shutil.copytree(tiny(kind), tmp_path / "copy")
+    narrow = {"temperature": 0.01, "top_p": 0.001, "top_k": 1, "min_p": 1.0, "do_sample": True}
+    (copy / "generation_config.json").write_text(json.dumps(narrow))
+    for temperature in (None, 0.7):
+        answers = ask(local(str(copy), temperature=temperature), TEXTS[:1], samples=8)
+        assert len(set(texts(answers))) > 4
+
+
+@pytest.mark.parametrize("kind", ["llama", "lfm2"])
+@pytest.mark.parametrize("temperature", [0, 1])
+def test_logits_that_are_not_numbers_stop_the_run_and_give_no_reply(tiny, kind, temperature):
+    passes_made = count()
+
+    def overflow(module, _, output):
+        if isinstance(module, torch.nn.Embedding) and next(passes_made) >= 2:
+            output.fill_(torch.nan)
+
+    with register_module_forward_hook(overflow):
+        (error,) = ask(local(tiny(kind), temperature=temperature), TEXTS[:1])
+    assert (error.fault, "NaN" in str(error)) == (Fault.SETUP, True)
+
+
+def test_a_model_fetches_no_kernels_from_the_hub(tiny):
+    assert not Network(local(tiny("llama"))).module.use_kernels
+
+
+PAIR = {"type": "array", "items": {"enum": ["a", "b"]}, "minItems": 2, "maxItems": 2}
+SCHEMA = {"type": "object", "properties": {"answer": PAIR}, "required": ["answer"]}
+SCHEMA |= {"additionalProperties": False}
+
+
+@pytest.mark.parametrize("kind", ["mistral", "lfm2", "qwenvl"])
+def test_replies_follow_their_schema_beside_free_ones_and_through_a_restart(tiny, kind):
+    model = local(tiny(kind), temperature=2, max_tokens=40, structured=True)
+    with memory_for(6, after=5) as failed:
+        held, free = ask(model, [Message("Which?", schema=json.dumps(SCHEMA)), TEXTS[0]], samples=6)
+    assert failed
+    assert all(len(json.loads(reply.text)["answer"]) == 2 for reply in held)
+    assert {reply.finish for reply in held} == {"stop"}
+    assert not any(reply.text.startswith('{"answer"') for reply in free)
+
+
+def test_a_schema_that_cannot_be_compiled_names_the_setting(tiny):
+    (error,) = ask(local(tiny("llama")), [Message("Which?", schema='{"type": "colour"}')])
+    assert (error.fault, "model.structured" in str(error)) == (Fault.SETUP, True)
 
 
 def test_each_reply_counts_its_own_tokens_and_says_why_it_ended(tiny):

@@ -1,4 +1,4 @@
-"""Running prompts through the model, up to the first token of their replies."""
+"""Prefill: running prompts through the model, up to the first token of their replies."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +11,8 @@ from transformers import DynamicCache
 
 from dynamictrf.providers.base import CallError, Fault, Message
 from dynamictrf.providers.local.files import DEFAULT_MAX_TOKENS, text_only_message
-from dynamictrf.providers.local.network import Network, Tokens, open_picture
+from dynamictrf.providers.local.network import Network, Tokens
+from dynamictrf.providers.local.vision import open_picture
 
 _REMEMBERED_PROMPTS = 8
 # The tokens that keep a device busy for one pass. Up to a sixteenth cost no more than one does.
@@ -19,18 +20,18 @@ _PASS_TOKENS = {"cpu": 512, "cuda": 8192}
 
 
 @dataclass(frozen=True, eq=False)
-class Prompt:
-    """`tokens` for a model whose input we embed ourselves, or else its processor's `inputs`."""
+class EncodedPrompt:
+    """A message as model input: `tokens` where we embed it, or else the processor's `inputs`."""
 
     message: Message
     length: int
-    room: int  # how long a reply may be
+    max_reply: int  # in tokens
     tokens: Tokens | None
     inputs: dict[str, Any]
 
     @property
     def shape(self) -> str:
-        """Equal for prompts whose inputs can be joined."""
+        """A value that is equal for prompts whose inputs can be stacked."""
         return str(
             [
                 (name, tuple(value.shape[1:]) if torch.is_tensor(value) else id(self))
@@ -40,25 +41,27 @@ class Prompt:
         )
 
     def per_token(self, name: str) -> bool:
+        """Return whether this input has one value for each token."""
         return getattr(self.inputs[name], "shape", None) == (1, self.length)
 
 
 @dataclass(frozen=True)
-class Read:
+class Prefilled:
     """A prompt that the model has been through."""
 
-    prompt: Prompt
+    prompt: EncodedPrompt
     states: list[torch.Tensor]  # each layer's keys, then its values
     logits: torch.Tensor  # for the reply's first token
     position: int | list[int]  # of its last token: Qwen-VL's have several axes
 
 
-def prepare(network: Network, message: Message) -> Prompt:
+def prepare(network: Network, message: Message) -> EncodedPrompt:
+    """Encode a message, or raise `CallError` if the model cannot take it."""
     name = network.settings.name
     if message.png is not None and not network.multimodal:
         raise CallError(Fault.SETUP, text_only_message(name))
     tokens, inputs = None, {}
-    if network.plain:
+    if network.takes_embeddings:
         tokens = network.tokenize(message.text, message.png)
     else:
         chat = network.chat(message.text, message.png is not None)
@@ -75,12 +78,12 @@ def prepare(network: Network, message: Message) -> Prompt:
             f"The prompt has {length:,} tokens, and {name} reads at most {network.context:,}. "
             "Use smaller graphs or a shorter TRF.",
         )
-    room = min(network.settings.max_tokens or DEFAULT_MAX_TOKENS, network.context - length)
-    return Prompt(message, length, room, tokens, dict(inputs))
+    max_reply = min(network.settings.max_tokens or DEFAULT_MAX_TOKENS, network.context - length)
+    return EncodedPrompt(message, length, max_reply, tokens, dict(inputs))
 
 
-def joined(network: Network, prompts: Sequence[Prompt]) -> dict[str, Any]:
-    """Prompts of one `shape`, padded on the left.
+def stack_inputs(network: Network, prompts: Sequence[EncodedPrompt]) -> dict[str, Any]:
+    """Stack the inputs of prompts of one `shape`, padded on the left.
 
     Nothing that the processor gives is left out: without `mm_token_type_ids`, Qwen-VL takes wrong
     positions and says nothing.
@@ -100,26 +103,29 @@ def joined(network: Network, prompts: Sequence[Prompt]) -> dict[str, Any]:
 
 
 def left_padding(lengths: Sequence[int], device: torch.device) -> torch.Tensor:
-    """The attention mask of rows that end together."""
+    """Return the attention mask of rows that are padded on the left."""
     to_the_end = torch.arange(max(lengths), 0, -1, device=device)
     return to_the_end <= torch.tensor(lengths, device=device)[:, None]
 
 
 def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
+    """Return the length of the common prefix."""
     differences = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
     return next(differences, min(len(first), len(second)))
 
 
-class Reader:
+class Prefiller:
+    """Prefills prompts in batches, and reuses the prefixes of the most recent ones."""
+
     def __init__(self, network: Network) -> None:
         self._network = network
         self._pass_tokens = _PASS_TOKENS.get(network.device.type, _PASS_TOKENS["cpu"])
         self._worth_sharing = self._pass_tokens // 16
-        self._recent: deque[Read] = deque(maxlen=_REMEMBERED_PROMPTS)
+        self._recent: deque[Prefilled] = deque(maxlen=_REMEMBERED_PROMPTS)
 
-    def read(self, prompts: Iterable[Prompt]) -> Iterator[tuple[Prompt, Read]]:
-        """Prompts of like length share a pass. A beginning that a recent one had is skipped."""
-        group: list[Prompt] = []
+    def read(self, prompts: Iterable[EncodedPrompt]) -> Iterator[tuple[EncodedPrompt, Prefilled]]:
+        """Prefill each prompt. Those of like length share a forward pass."""
+        group: list[EncodedPrompt] = []
         for prompt in sorted(prompts, key=lambda prompt: (prompt.shape, prompt.length)):
             if group and not self._joins(prompt, group):
                 yield from zip(group, self._together(group), strict=True)
@@ -132,10 +138,12 @@ class Reader:
             yield from zip(group, self._together(group), strict=True)
 
     def shrink(self) -> None:
+        """Use less memory from now on."""
         self._recent.clear()
         self._pass_tokens //= 2
 
-    def _joins(self, prompt: Prompt, group: list[Prompt]) -> bool:
+    def _joins(self, prompt: EncodedPrompt, group: list[EncodedPrompt]) -> bool:
+        """Return whether the prompt should go through the model in this group's pass."""
         padded = (len(group) + 1) * prompt.length
         padding = padded - prompt.length - sum(other.length for other in group)
         return (
@@ -145,7 +153,8 @@ class Reader:
             and not any(self._shared(prompt, other) for other in group)
         )
 
-    def _shared(self, prompt: Prompt, other: Prompt) -> int:
+    def _shared(self, prompt: EncodedPrompt, other: EncodedPrompt) -> int:
+        """Return how many tokens of `other` the prompt can reuse, or 0 if they are too few."""
         if prompt.message == other.message:
             return prompt.length
         if not (prompt.tokens and other.tokens):
@@ -153,7 +162,8 @@ class Reader:
         length = shared_length(other.tokens.keys, prompt.tokens.keys[:-1])
         return length if length >= self._worth_sharing else 0
 
-    def _from_recent(self, prompt: Prompt) -> Read | None:
+    def _from_recent(self, prompt: EncodedPrompt) -> Prefilled | None:
+        """Prefill the prompt from a recent one's prefix, or return None if none has it."""
         earlier = max(self._recent, key=lambda r: self._shared(prompt, r.prompt), default=None)
         if earlier is None or not (shared := self._shared(prompt, earlier.prompt)):
             return None
@@ -163,20 +173,20 @@ class Reader:
         cache = DynamicCache(zip(states[::2], states[1::2], strict=True))
         return self._together([prompt], cache)[0]
 
-    def _together(self, prompts: list[Prompt], cache: Any = None) -> list[Read]:
+    def _together(self, prompts: list[EncodedPrompt], cache: Any = None) -> list[Prefilled]:
         # With no config, sliding-window layers keep all their tokens, and only the mask slides.
         cache = DynamicCache() if cache is None else cache
-        run = self._embedded if self._network.plain else self._processed
+        run = self._embedded if self._network.takes_embeddings else self._processed
         logits, positions = run(prompts, cache)
         states = [state for layer in cache.layers for state in (layer.keys, layer.values)]
         reads = []
         for at, prompt in enumerate(prompts):
             own = [state[at : at + 1, :, -prompt.length :].clone() for state in states]
-            reads.append(Read(prompt, own, logits[at], positions[at]))
+            reads.append(Prefilled(prompt, own, logits[at], positions[at]))
         self._recent += reads
         return reads
 
-    def _embedded(self, prompts: list[Prompt], cache: Any) -> tuple[torch.Tensor, list[Any]]:
+    def _embedded(self, prompts: list[EncodedPrompt], cache: Any) -> tuple[torch.Tensor, list[Any]]:
         network, known = self._network, cache.get_seq_length()
         mask = left_padding([prompt.length for prompt in prompts], network.device)
         rows = [network.embed(prompt.tokens) for prompt in prompts if prompt.tokens]
@@ -191,8 +201,10 @@ class Reader:
         )
         return output.logits[:, -1], [prompt.length - 1 for prompt in prompts]
 
-    def _processed(self, prompts: list[Prompt], cache: Any) -> tuple[torch.Tensor, list[Any]]:
-        """One step of `generate`, which knows each architecture's masks and positions."""
+    def _processed(
+        self, prompts: list[EncodedPrompt], cache: Any
+    ) -> tuple[torch.Tensor, list[Any]]:
+        """Prefill by one step of `generate`, which knows a model's masks and positions."""
         network, seen = self._network, []
 
         def note(_module: object, _arguments: object, named: dict[str, Any], output: Any) -> None:
@@ -201,7 +213,7 @@ class Reader:
 
         with network.module.register_forward_hook(note, with_kwargs=True):
             network.module.generate(
-                **joined(network, prompts),
+                **stack_inputs(network, prompts),
                 cache=cache,
                 cache_implementation=None,
                 use_cache=True,
