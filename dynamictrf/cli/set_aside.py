@@ -41,7 +41,7 @@ def set_aside(
     from dynamictrf.stages.setting_aside import Filters, Selection
 
     ws = open_workspace(file)
-    columns = finish, input_tokens, served_model, endpoint and endpoint.rstrip("/"), task, trf
+    columns = finish, input_tokens, served_model, endpoint, task, trf
     selection = Selection(ws, Filters(cut_prompts, no_answer, *columns, since, until))
     rows = selection.rows()
     if rows.empty:

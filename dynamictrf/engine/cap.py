@@ -35,7 +35,7 @@ class Cap:
         self._store, self._experiment = store, experiment
         self._records = store.records(experiment.name)
         self._ledgers = {experiment.name: ledger}
-        self._repriced: tuple[int, Spend] = 0, Spend()  # for so many unpriced calls
+        self._repriced = Spend(), Spend()  # the spending with unpriced calls, and their price
         self._recorded = False
         each_run = experiment.schedule or Schedule(cron="")
         run_caps = each_run.budget_usd, each_run.max_calls
@@ -60,8 +60,8 @@ class Cap:
             if name not in self._ledgers:
                 self._ledgers[name] = self._store.ledger(name)
             accounts |= self._ledgers[name].accounts()
-        unpriced = sum(account.spend.unpriced_calls for account in accounts.values())
-        if unpriced and self._experiment.model.priced:
+        unpriced = Spend.total(a.spend for a in accounts.values() if a.spend.unpriced_calls)
+        if unpriced.calls and self._experiment.model.priced:
             if self._repriced[0] != unpriced:
                 self._repriced = unpriced, self._price(names, unpriced)
             accounts["repriced"] = replace(Account.of([]), spend=self._repriced[1])
@@ -115,15 +115,15 @@ class Cap:
         folders = self._store.model_folders(model.name)
         return any(ours & addresses_of(used_endpoints(self._store, other, f)) for f in folders)
 
-    def _price(self, names: list[str], unpriced: int) -> Spend:
+    def _price(self, names: list[str], unpriced: Spend) -> Spend:
         """Price the unpriced calls, and save the result to spare later commands the reading."""
         model = self._experiment.model
-        key = digest({"of": [names, unpriced, model.name, model.address, repr(model.prices)]})
+        key = digest({"of": repr((names, unpriced, model.name, model.address, model.prices))})
         with suppress(DamagedFileError):
             saved = self._records.read_json(_REPRICED, fields=["key", "usd", "calls"])
             if saved and saved["key"] == key:
                 return Spend(usd=saved["usd"], unpriced_calls=-saved["calls"])
-        usd, calls = self._price_replies(names, unpriced)
+        usd, calls = self._price_replies(names, unpriced.unpriced_calls)
         with suppress(OSError):
             self._records.write_json(_REPRICED, {"key": key, "usd": usd, "calls": calls})
         return Spend(usd=usd, unpriced_calls=-calls)
@@ -132,7 +132,7 @@ class Cap:
         """Return the dollars at today's prices, and the number of calls that they stand for.
 
         Replies of another model at another address stay unpriced. A call that left no reply counts
-        as the longest prompt seen, with `max_tokens` of output.
+        as the longest prompt seen, or a picture if none is, with `max_tokens` of output.
         """
         model, store = self._experiment.model, self._store
         same_name, seen = store.model_folders(model.name), set()
@@ -152,6 +152,7 @@ class Cap:
                     # A batch's replies are not timed.
                     usd += model.cost(row["input_tokens"], written, batch=row["seconds"] is None)
                     longest = max(longest, row["input_tokens"])
+        longest = longest or model.service.most_picture_tokens
         usd += max(0, unpriced - len(seen)) * model.cost(longest, model.max_tokens or 0)
         return usd, max(0, unpriced - others)
 

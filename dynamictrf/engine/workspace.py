@@ -77,6 +77,10 @@ class Workspace:
         self.keep_endpoints()
         self.cap.record_sharing()
 
+    def check_endpoint(self) -> None:
+        """Raise `UserError` if the endpoint has changed, and the file does not say to what model."""
+        own_endpoints(self.store, self.experiment, self._folder)
+
     def keep_endpoints(self) -> None:
         """Record whose replies the experiment uses, so that a change of endpoint is noticed."""
         record_endpoints(self.store, self.experiment.name, self._folder, self._endpoints)

@@ -77,7 +77,8 @@ def tell_of_older_pictures(ws: Workspace, missing: Sequence[Request]) -> None:
 
 
 def check_files(ws: Workspace) -> None:
-    """Check the question files, the wording and the evaluation's settings."""
+    """Check the endpoint, the question files, the wording and the evaluation's settings."""
+    ws.check_endpoint()
     probe_requests(ws, probe_questions(ws)[:1])
     prior(ws, ())
     check_evaluation(ws)

@@ -253,6 +253,11 @@ def describe_estimate(model: Model, found: dict[str, Any]) -> str:
     ]
     if unplanned := found["unplanned_calls"]:
         lines.append(f"The adaptive plan has yet to choose {unplanned:,}, and may stop sooner.")
+    if (prices := model.prices) and None in (model.price_in, model.price_out):
+        lines.append(
+            f"Prices are from genai-prices: ${prices.rates.input:g} in and "
+            f"${prices.rates.output:g} out, for a million tokens."
+        )
     if found["usd"] is None:
         lines.append("For a cost, set price_in and price_out under [model].")
     elif (left := found["budget_left_usd"]) is not None and left < found["usd"][1]:

@@ -9,16 +9,17 @@ import pyarrow as pa
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.providers.tokens import prompt_was_cut
+from dynamictrf.settings.addresses import canonical
 from dynamictrf.stages.evaluating import planned_requests
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.storage.merging import lock_parts
 
-_EQUAL = ("finish", "input_tokens", "served_model", "endpoint", "task", "trf")
+_EQUAL = ("finish", "input_tokens", "served_model", "task", "trf")
 
 
 @dataclass(frozen=True)
 class Filters:
-    """A reply must meet all that are set."""
+    """The conditions of `set-aside`. A reply must meet all that are set."""
 
     cut_prompts: bool = False
     no_answer: bool = False
@@ -33,6 +34,8 @@ class Filters:
 
 
 class Selection:
+    """The cached replies that meet the filters."""
+
     def __init__(self, ws: Workspace, filters: Filters) -> None:
         if filters == Filters():
             flags = ", ".join(f"--{field.name.replace('_', '-')}" for field in fields(Filters))
@@ -50,17 +53,21 @@ class Selection:
         return rows
 
     def set_aside(self) -> int:
+        """Move the replies out of the cache, and return how many were moved."""
         ws = self._ws
         with ws.lock("buying", "set-aside"), lock_parts(ws.store.root, "set-aside"):
             ws.ledger.seal_all(ws.store.claims)
             return ws.cache.set_aside(self._marks)
 
     def _marks(self, table: pa.Table) -> pa.Array:
+        """Mark the rows that meet every filter."""
         rows, filters = table.to_pandas(), self._filters
         marks = pd.Series(True, rows.index)
         for column in _EQUAL:
             if (value := getattr(filters, column)) is not None:
                 marks &= rows[column] == value
+        if filters.endpoint:
+            marks &= rows["endpoint"].map(canonical) == canonical(filters.endpoint)
         if filters.since:
             marks &= rows["created_at"] >= filters.since.astimezone(UTC)
         if filters.until:
