@@ -25,7 +25,7 @@ Run: {{{{ flow_run.name }}}}"""
 
 
 def deploy_automations(name: str, block: UUID | None) -> None:
-    """Create or update those of the experiment `name`. With no block, remove them."""
+    """Create or update the automations of the experiment `name`. With no block, remove them."""
     with get_client(sync_client=True) as client:
         rebuild = client.read_deployment_by_name(f"rebuild/{name}").id
         for title, (trigger, action) in _automations(name, block).items():
@@ -50,7 +50,9 @@ def deploy_automations(name: str, block: UUID | None) -> None:
 
 
 def _automations(name: str, block: UUID | None) -> dict[str, tuple[dict[str, Any], dict[str, Any]]]:
-    def tell(what: str) -> dict[str, Any]:
+    """Return each automation's trigger and action, by its title."""
+
+    def notify(what: str) -> dict[str, Any]:
         return {
             "type": "send-notification",
             "block_document_id": block,
@@ -63,7 +65,7 @@ def _automations(name: str, block: UUID | None) -> dict[str, tuple[dict[str, Any
         "for_each": ["prefect.resource.id", "prefect.run-count"],
         "within": _ONE_CRASH,
     }
-    # Such as with settings that the worker's release does not know.
+    # A run can fail before its first line, as when the worker's release lacks a setting.
     never_started = {"expect": [f"{_RUN}Failed"], "match": {"prefect.run-count": "0"}}
     ends = ("Completed", "Failed", "Crashed", "Cancelling", "Cancelled", "Paused", "Suspended")
     # Prefect leaves a killed worker's run Running for ever.
@@ -80,7 +82,7 @@ def _automations(name: str, block: UUID | None) -> dict[str, tuple[dict[str, Any
         "message": "It fell silent, so its worker is gone. Everything bought is saved.",
     }
     return {
-        "tell of a crash": (crashed, tell("crashed")),
-        "tell of a run that cannot start": (never_started, tell("failed")),
+        "tell of a crash": (crashed, notify("crashed")),
+        "tell of a run that cannot start": (never_started, notify("failed")),
         "mark a silent run as crashed": (silent, mark_crashed),
     }

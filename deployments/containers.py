@@ -1,7 +1,6 @@
 """What a job on a Docker or Kubernetes pool needs: the image, a GPU, the key and the files."""
 
 import os
-from collections.abc import Iterator
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -14,40 +13,42 @@ from prefect.utilities.templating import apply_values
 
 from dynamictrf.errors import UserError
 from dynamictrf.providers.opening import is_official
-from dynamictrf.readers.own_questions import graph_path
-from dynamictrf.readers.rows import read_rows
-from dynamictrf.settings import Experiment, load_experiment
+from dynamictrf.settings import Experiment
+from dynamictrf.stages.files import experiment_paths
 
 Json = dict[str, Any]
 
 _GPU = "nvidia.com/gpu"
 _MOST_MOUNTS, _MOST_NAMED = 8, 12
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
-_NOT_PATHS: dict[str, Any] = {"pools": True, "plugin_digests": True, "model": {"extra"}}
 
 
-def with_slots(pool: WorkPool) -> Json:
-    """Prefect's Kubernetes template has no variable for a GPU, a Secret or a volume. These are
-    empty for other deployments, and what the pool has of its own stays."""
+def with_our_variables(pool: WorkPool) -> Json:
+    """Return the pool's job template, with variables for a GPU, a Secret, volumes and a user.
+
+    Prefect's Kubernetes template has none. They are empty for other deployments, and the pool's
+    own settings stay.
+    """
     template = deepcopy(pool.base_job_template)
     if pool.type != "kubernetes":
         return template
     pod, container = _pod(template)
 
-    def slot(name: str, kind: str) -> str:
+    def variable(name: str, kind: str) -> str:
         about = {"type": kind, "description": "Set by `dynamictrf deploy`."}
         template["variables"]["properties"].setdefault(f"dynamictrf_{name}", about)
         return f"{{{{ dynamictrf_{name} }}}}"
 
     def append(holder: Json, key: str, name: str) -> None:
         items = holder.setdefault(key, [])
-        if isinstance(items, list) and slot(name, "object") not in items:
-            items.append(slot(name, "object"))
+        if isinstance(items, list) and variable(name, "object") not in items:
+            items.append(variable(name, "object"))
 
     resources = container.setdefault("resources", {})
     if isinstance(resources, dict) and isinstance(resources.setdefault("limits", {}), dict):
-        resources["limits"].setdefault(_GPU, slot("gpus", "integer"))
+        resources["limits"].setdefault(_GPU, variable("gpus", "integer"))
     append(container, "envFrom", "secret")
+    pod.setdefault("securityContext", variable("user", "object"))
     for number in range(_MOST_MOUNTS):
         append(container, "volumeMounts", f"mount_{number}")
         append(pod, "volumes", f"volume_{number}")
@@ -55,7 +56,10 @@ def with_slots(pool: WorkPool) -> Json:
 
 
 def job_variables(experiment: Experiment, pool: WorkPool, *, gpu: bool, calls: bool) -> Json:
-    """For one deployment. Raises `UserError` if its containers could not do the work."""
+    """Return one deployment's job variables, or raise if its containers could not do the work.
+
+    `gpu` says that it runs on the GPU pool, and `calls` that it calls the model.
+    """
     pools, template = experiment.pools, pool.base_job_template
     known = template.get("variables", {}).get("properties", {})
     if "image" not in known:
@@ -83,10 +87,14 @@ def _docker(experiment: Experiment, pool: WorkPool, gpus: int) -> Json:
         ours = [f"{source}:{folder}" for folder, source in mounts.items()]
         theirs = [v for v in _setting(pool, "volumes") or [] if _target(v) not in mounts]
         variables["volumes"] = [*theirs, *ours]
+    mounted = mounts or _own_mounts(pool)
+    # As this user, so that the user's own commands can write to what a job makes in the store.
+    options: Json = {"user": f"{os.getuid()}:{os.getgid()}"} if mounted else {}
     if gpus:
-        request = {"device_requests": [{"Count": gpus, "Capabilities": [["gpu"]]}]}
+        options["device_requests"] = [{"Count": gpus, "Capabilities": [["gpu"]]}]
+    if options:
         own = _setting(pool, "container_create_kwargs") or {}
-        variables["container_create_kwargs"] = request | own
+        variables["container_create_kwargs"] = options | own
     return variables
 
 
@@ -109,9 +117,17 @@ def _kubernetes(experiment: Experiment, pool: WorkPool, gpus: int) -> Json:
             "name": name,
             "persistentVolumeClaim": {"claimName": claim},
         }
-    slots = str(with_slots(pool)["job_configuration"])
+    configuration = str(with_our_variables(pool)["job_configuration"])
+    if (pools.mounts or _own_mounts(pool)) and "dynamictrf_user " in configuration:
+        # As on Docker. The group also makes a new, empty volume writable.
+        variables["user"] = {
+            "runAsUser": os.getuid(),
+            "runAsGroup": os.getgid(),
+            "fsGroup": os.getgid(),
+            "fsGroupChangePolicy": "OnRootMismatch",
+        }
     own = ["gpus"] if _GPU in str(pool.base_job_template) else []
-    if any(f"dynamictrf_{name} " not in slots and name not in own for name in variables):
+    if any(f"dynamictrf_{name} " not in configuration and name not in own for name in variables):
         raise UserError(
             f"The job template of the pool {pool.name} fills resources, envFrom or volumes from "
             "variables of its own.\nSet those in the pool. Under [pools], set gpus = 0, and leave "
@@ -121,50 +137,27 @@ def _kubernetes(experiment: Experiment, pool: WorkPool, gpus: int) -> Json:
 
 
 def _require_files(experiment: Experiment, pool: WorkPool) -> None:
+    """Raise unless each of the experiment's paths is in a mounted folder."""
     folders = [*experiment.pools.mounts, *_own_mounts(pool)]
-    lost = [
+    unmounted = [
         f"  {setting} = {path}"
-        for setting, path in _paths(experiment)
+        for setting, path in experiment_paths(experiment)
         if not any(Path(path).is_relative_to(folder) for folder in folders)
     ]
-    if lost:
-        lost = [*lost[:_MOST_NAMED], *["  ..."] * (len(lost) > _MOST_NAMED)]
+    if unmounted:
+        unmounted = [*unmounted[:_MOST_NAMED], *["  ..."] * (len(unmounted) > _MOST_NAMED)]
         source = "HOST-FOLDER" if pool.type == "docker" else "VOLUME-CLAIM"
         raise UserError(
-            f"The containers of the pool {pool.name} could not reach:\n" + "\n".join(lost) + "\n"
+            f"The containers of the pool {pool.name} could not reach:\n"
+            + "\n".join(unmounted)
+            + "\n"
             f'Mount their folder at the same path: pools.mounts = {{ "FOLDER" = "{source}" }}. '
             "A store can also be an s3:// URL, and a plug-in a module that is in the image."
         )
 
 
-def _paths(experiment: Experiment, seen: frozenset[str] = frozenset()) -> Iterator[tuple[str, str]]:
-    """Loading has made every path absolute. Other experiments' files bring their own paths."""
-
-    def walk(setting: str, value: object) -> Iterator[tuple[str, str]]:
-        if isinstance(value, dict):
-            for key, item in value.items():
-                yield from walk(f"{setting}.{key}".lstrip("."), item)
-        elif isinstance(value, list):
-            for item in value:
-                yield from walk(setting, item)
-        elif isinstance(value, str) and value.startswith("/") and setting != a_name:
-            yield setting, value
-
-    a_name = None if experiment.model.local else "model.name"  # Some servers name one by a path.
-    yield from walk("", experiment.model_dump(mode="json", exclude=_NOT_PATHS))
-    sets = [experiment.probe.questions, *experiment.evaluation.questions]
-    for rows in dict.fromkeys(Path(spec.file) for spec in sets if spec.file):
-        names = dict.fromkeys(str(row["graph"]) for _, row in read_rows(rows) if row.get("graph"))
-        for graph in (graph_path(name.strip(), rows.parent) for name in names):
-            if os.path.isfile(graph):  # noqa: PTH113 (unlike Path's, it takes a name of any length)
-                yield f"a graph of {rows.name}", str(graph)
-    others = {*experiment.evaluation.transfer_from, experiment.probe.start_from or ""}
-    for file in sorted(others - seen - {""}):
-        for setting, path in _paths(load_experiment(file), seen | others):
-            yield f"{setting} of {Path(file).name}", path
-
-
 def _require_the_model(experiment: Experiment, pool: WorkPool) -> None:
+    """Raise if the model is on a loopback address that the container does not share."""
     if urlsplit(experiment.model.base_url or "").hostname not in _LOOPBACK:
         return
     if pool.type == "kubernetes":
@@ -183,7 +176,7 @@ def _require_the_model(experiment: Experiment, pool: WorkPool) -> None:
 
 
 def _require_a_key(experiment: Experiment, pool: WorkPool) -> None:
-    """A container does not inherit its worker's environment."""
+    """Raise unless the API key reaches the container, which lacks its worker's environment."""
     model = experiment.model
     service = model.service
     usual = [*service.key_variables, *filter(None, [service.login_variable])] * is_official(model)
@@ -207,6 +200,7 @@ def _has_own_image(pool: WorkPool) -> bool:
 
 
 def _own_mounts(pool: WorkPool) -> list[str]:
+    """List the folders that the pool itself mounts, less those that end with the job."""
     if pool.type == "docker":
         return [_target(volume) for volume in _setting(pool, "volumes") or []]
     pod, container = _pod(pool.base_job_template)
@@ -233,7 +227,7 @@ def _listed(value: object, pool: WorkPool) -> list[Json]:
 
 
 def _filled(value: Any, pool: WorkPool) -> Any:
-    """A part of the pool's template, with the pool's own defaults."""
+    """Fill a part of the pool's template with the pool's own defaults."""
     known = pool.base_job_template["variables"]["properties"]
     defaults = {name: v["default"] for name, v in known.items() if v.get("default") is not None}
     filled = apply_values(value, defaults)

@@ -20,7 +20,7 @@ from prefect.workers.utilities import get_default_base_job_template_for_infrastr
 
 from dynamictrf.console import notice
 from dynamictrf.deployments.automations import HEARTBEAT_S, deploy_automations
-from dynamictrf.deployments.containers import job_variables, with_slots
+from dynamictrf.deployments.containers import job_variables, with_our_variables
 from dynamictrf.errors import UserError
 from dynamictrf.flows.alerts import find_block
 from dynamictrf.flows.evaluate import evaluate
@@ -30,12 +30,9 @@ from dynamictrf.flows.train import train
 from dynamictrf.plugins.calls import is_file
 from dynamictrf.settings import Experiment
 from dynamictrf.settings.operations import GPU_POOL_VARIABLE
+from dynamictrf.telemetry import TELEMETRY_OFF
 
-_ENV = {
-    "DO_NOT_TRACK": "1",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": str(HEARTBEAT_S),
-}
+_ENV = TELEMETRY_OFF | {"PREFECT_FLOWS_HEARTBEAT_FREQUENCY": str(HEARTBEAT_S)}
 _NO_CONTAINERS = (
     "[pools] names an image, but no pool runs containers. "
     'Set cpu_type and gpu_type to "docker" or "kubernetes".'
@@ -43,7 +40,10 @@ _NO_CONTAINERS = (
 
 
 def deploy_experiment(experiment: Experiment) -> dict[str, str]:
-    """Return each deployment's pool, by the deployment's name. A refusal changes no deployment."""
+    """Create or update the four deployments, and return each one's pool by its name.
+
+    Every check comes first, so a refusal changes no deployment.
+    """
     name, pools, schedule = experiment.name, experiment.pools, _schedule(experiment)
     block = find_block(experiment.alerts.block).id if experiment.alerts else None
     has_image = pools.image or pools.gpu_image
@@ -68,15 +68,16 @@ def deploy_experiment(experiment: Experiment) -> dict[str, str]:
         notice(f"The image must have these plug-in modules installed: {', '.join(modules)}.")
     with get_client(sync_client=True) as client:
         for pool in (cpu, gpu):
-            if (template := with_slots(pool)) != pool.base_job_template:
+            if (template := with_our_variables(pool)) != pool.base_job_template:
                 client.update_work_pool(pool.name, WorkPoolUpdate(base_job_template=template))
     parameters, deployed = {"experiment": experiment.model_dump(mode="json")}, {}
     for flow, job in jobs.items():  # The rebuild is last, because its schedule may fire at once.
-        whole, place = flow is rebuild, pools.gpu if on_gpu[flow] else pools.cpu
-        when = schedule if whole else None
         if on_gpu[flow] and pools.gpus:
             job["env"] = _ENV | {GPU_POOL_VARIABLE: "1"}
-        deployed[deploy_flow(flow, name, place, parameters, when, exclusive=whole, job=job)] = place
+        is_rebuild, place = flow is rebuild, pools.gpu if on_gpu[flow] else pools.cpu
+        when = schedule if is_rebuild else None
+        full_name = deploy_flow(flow, name, place, parameters, when, exclusive=is_rebuild, job=job)
+        deployed[full_name] = place
     deploy_automations(name, block)
     return {f"{rebuild.name}/{name}": pools.cpu} | deployed
 
@@ -91,7 +92,10 @@ def deploy_flow(
     exclusive: bool = False,
     job: dict[str, Any] | None = None,
 ) -> str:
-    """An exclusive deployment cancels a run that falls due while another is going."""
+    """Create or update one deployment, and return its full name.
+
+    An `exclusive` deployment cancels a run that falls due while another is going.
+    """
     ensure_pool(pool)
     one_at_a_time = ConcurrencyLimitConfig(
         limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW

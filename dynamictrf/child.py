@@ -14,6 +14,7 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
+from weakref import WeakSet
 
 _GRACE_S = 5
 
@@ -23,15 +24,15 @@ class ChildError(Exception):
 
 
 class ChildTimeoutError(ChildError):
-    pass
+    """The work passed its time limit, and the child was killed."""
 
 
 class ChildCrashError(ChildError):
-    pass
+    """The child ended without a reply."""
 
 
 class Child:
-    """A running module that calls `serve`."""
+    """A process that runs a module which calls `serve`. A fork of ours cannot use or end it."""
 
     def __init__(self, module: str, variables: Mapping[str, str], *, quiet: bool) -> None:
         path = {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
@@ -50,9 +51,13 @@ class Child:
             )
         finally:
             os.close(lifeline)
+        self.inherited = False  # whether this object was copied into a fork
+        _children.add(self)
 
     def exchange(self, request: dict[str, object] | None, limit_s: float) -> Any:
-        """Send a request, or with None just wait for the child to say that it is ready."""
+        """Send a request and return its result. With None, wait for the child to be ready."""
+        if self.inherited:
+            raise ChildCrashError("it belongs to the process that this one was forked from")
         assert self._popen.stdin and self._popen.stdout
         late = threading.Event()
 
@@ -80,22 +85,50 @@ class Child:
         return reply["result"]
 
     def kill(self) -> None:
-        """With whatever it has started: a forked helper would hold the reply's pipe open."""
+        """Kill it, and whatever it has started, which could hold the reply's pipe open."""
+        if self.inherited:
+            return
         if os.name == "posix" and self._popen.returncode is None:
             with suppress(OSError):
                 os.killpg(self._popen.pid, signal.SIGKILL)
         self._popen.kill()
 
     def close(self) -> None:
+        """Kill it, wait for it and close its pipes."""
+        if self.inherited:
+            return
         self.kill()
         self._popen.wait()
         for pipe in filter(None, (self._lifeline, self._popen.stdin, self._popen.stdout)):
             with suppress(OSError):  # Closing flushes what a dead child never read.
                 pipe.close()
 
+    def disown(self) -> None:
+        """In a fork, let go of the pipes, so that the child still ends with its real parent.
+
+        Closing them would flush, and wait for locks that a thread of the parent may have held.
+        """
+        self.inherited = True
+        with open(os.devnull, "r+b") as nothing:  # noqa: PTH123
+            for pipe in (self._lifeline, self._popen.stdin, self._popen.stdout):
+                if pipe and not pipe.closed:
+                    os.dup2(nothing.fileno(), pipe.fileno(), inheritable=False)
+
+
+_children: WeakSet[Child] = WeakSet()
+
+
+def _disown_children() -> None:
+    for child in _children:
+        child.disown()
+
+
+if os.name == "posix":
+    os.register_at_fork(after_in_child=_disown_children)
+
 
 def serve(start: Callable[[], Callable[..., object]]) -> None:
-    """In the child. `start` gives the function that takes each request's fields."""
+    """Answer requests in the child. `start` returns the function that takes a request's fields."""
     _end_with_parent(int(sys.argv[1]))
     requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # Whatever the work prints must not pass for a reply,

@@ -1,15 +1,17 @@
 """GITQA and GITA: build the dataset, fine-tune on it, and evaluate any model on it."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import ParamSpec, TypeVar
 
 import pandas as pd
-from prefect import flow
+from prefect import Flow
 from prefect.runtime import flow_run
 from prefect.utilities.annotations import quote
 
 from dynamictrf.errors import StoppedError
 from dynamictrf.flows.buying import buy
-from dynamictrf.flows.runs import name_for
+from dynamictrf.flows.runs import ConnectedFlow, name_for
 from dynamictrf.gita import building
 from dynamictrf.gita.dataset import Dataset
 from dynamictrf.gita.evaluation import PartlyScoredError, plan_model_tests
@@ -19,14 +21,22 @@ from dynamictrf.tasks.gitqa import draw, score, train_adapter, write_samples
 from dynamictrf.tasks.privacy import private_run
 from dynamictrf.tasks.shards import block_key
 
-
-def _named_after(step: str) -> str:
-    """Name the flow run after the dataset's or the adapter's folder."""
-    given = flow_run.parameters
-    return name_for(Path(given.get("data") or dict(given["settings"])["out"]).name, step)
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
-@flow(name="gitqa-build", flow_run_name=lambda: _named_after("build"))
+def _gitqa_flow(function: Callable[P, R]) -> Flow[P, R]:
+    """Make a flow whose runs are named after the dataset's or the adapter's folder."""
+    step = function.__name__
+
+    def run_name() -> str:
+        given = flow_run.parameters
+        return name_for(Path(given.get("data") or dict(given["settings"])["out"]).name, step)
+
+    return ConnectedFlow(function, name=f"gitqa-{step}", flow_run_name=run_name)
+
+
+@_gitqa_flow
 def build(settings: Build) -> pd.DataFrame:
     """Build the dataset, and return its counts of samples.
 
@@ -46,14 +56,14 @@ def build(settings: Build) -> pd.DataFrame:
     return write_samples(dataset)
 
 
-@flow(name="gitqa-finetune", flow_run_name=lambda: _named_after("finetune"))
+@_gitqa_flow
 def finetune(settings: Finetune) -> str:
     """Train an adapter on the dataset, and return the adapter's folder."""
     train_adapter(settings)
     return settings.out
 
 
-@flow(name="gitqa-evaluate", flow_run_name=lambda: _named_after("evaluate"))
+@_gitqa_flow
 def evaluate(data: Path, experiments: list[Experiment], scope: Scope) -> pd.DataFrame:
     """Score each model on the test split, and return a row for each model, modality and sample.
 

@@ -18,6 +18,7 @@ from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import CapError, QuotaError, StoppedError, StragglersError, UserError
 from dynamictrf.flows.alerts import Alerts, describe_error, spend
 from dynamictrf.flows.parameters import require_deployed_cap
+from dynamictrf.server.connecting import using_any_server
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.runs import BEAT_S, Outcome, Run, close_killed_runs
 from dynamictrf.storage.folder import Folder
@@ -40,22 +41,27 @@ class ServerLost(KeyboardInterrupt):
     """The command's own Prefect server stays down. As at Ctrl-C, calls in flight are saved."""
 
 
-class _ExperimentFlow(Flow[P, R]):
-    """A flow whose caller gets the full error, where Prefect has recorded only its summary."""
+class ConnectedFlow(Flow[P, R]):
+    """A flow that finds or starts a Prefect server, and gives its caller the full error.
+
+    As a subflow it does neither: Prefect would record the full error as the calling flow's.
+    """
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        try:
+        if flow_run.id:
             return super().__call__(*args, **kwargs)
-        except Exception as error:
-            # Prefect would record the full error as that of a calling flow.
-            if (full := revealed(error)) is error or flow_run.id:
-                raise
-        raise full
+        with using_any_server():
+            try:
+                return super().__call__(*args, **kwargs)
+            except Exception as error:
+                if (full := revealed(error)) is error:
+                    raise
+            raise full
 
 
 def experiment_flow(function: Callable[P, R]) -> Flow[P, R]:
     """Make a flow of a function whose first parameter is `experiment`."""
-    return _ExperimentFlow(function, name=function.__name__, flow_run_name=_run_name)
+    return ConnectedFlow(function, name=function.__name__, flow_run_name=_run_name)
 
 
 def is_deployed() -> bool:

@@ -35,17 +35,18 @@ class Ran:
 @pytest.fixture(scope="session")
 def prefect():
     """One real server for all the tests that run flows."""
-    from dynamictrf.cli.prefect_server import using, wait_for_records
-    from dynamictrf.deployments.server import local_server
+    from dynamictrf.server.connecting import using, wait_for_records
+    from dynamictrf.server.launching import local_server
 
     with (
         local_server(ui=True) as server,
-        using(server.api_url),
+        using(server),
         pytest.MonkeyPatch.context() as patch,
     ):
-        patch.setenv("PREFECT_API_URL", server.api_url)
+        for name, value in server.client_variables.items():
+            patch.setenv(name, value)
         yield server
-        wait_for_records(patience_s=2)
+        wait_for_records(timeout_s=2)
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
-"""`deploy` and `serve`."""
+"""The `deploy` and `serve` commands."""
 
+import os
+import shlex
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dynamictrf.cli.arguments import ExperimentFile
-from dynamictrf.cli.prefect_server import require_server, using
+from dynamictrf.cli.prefect_server import configured_server
 from dynamictrf.errors import UserError
 
 if TYPE_CHECKING:
@@ -20,8 +22,8 @@ def deploy(file: ExperimentFile) -> None:
     from dynamictrf.settings import load_experiment
 
     experiment = load_experiment(file)
-    require_server()
-    _deploy(experiment)
+    with configured_server():
+        _deploy(experiment)
 
 
 def serve(
@@ -32,22 +34,30 @@ def serve(
 ) -> None:
     """Run a Prefect server and a worker for each pool, until Ctrl-C."""
     from dynamictrf.deployments.deploy import ensure_pool
-    from dynamictrf.deployments.server import local_server, local_worker
+    from dynamictrf.server.connecting import using
+    from dynamictrf.server.launching import local_server, local_worker
     from dynamictrf.settings import load_experiment
     from dynamictrf.settings.operations import Pools
 
     experiment = load_experiment(file) if file else None
     pools = experiment.pools if experiment else Pools()
-    with local_server(port, ui=True) as server, using(server.api_url), ExitStack() as workers:
+    users_secret = os.environ.get("PREFECT_SERVER_API_AUTH_STRING")
+    with (
+        local_server(port, ui=True, secret=users_secret) as server,
+        using(server),
+        ExitStack() as workers,
+    ):
         processes = [server.process]
         for pool in dict.fromkeys([pools.cpu, pools.gpu]):
             ensure_pool(pool, "process")
             processes.append(workers.enter_context(local_worker(pool, server)))
         if experiment:
             _deploy(experiment)
+        variables = shlex.join(f"{name}={v}" for name, v in server.client_variables.items())
         print(
-            f"The Prefect UI is at {server.address}/v2/runs\n"
-            f"In other terminals: export PREFECT_API_URL={server.api_url}\n"
+            f"The Prefect UI is at {server.sign_in_url}\n"
+            f"In other terminals: export {variables}\n"
+            "Both lines hold the server's secret. Whoever has it can start runs.\n"
             f"Logs are in {server.log.parent}. Stop with Ctrl-C.",
             flush=True,
         )
@@ -57,6 +67,7 @@ def serve(
 
 
 def _deploy(experiment: "Experiment") -> None:
+    """Check the experiment's files, and deploy it with the digests of its plug-ins."""
     from dynamictrf.deployments.deploy import deploy_experiment
     from dynamictrf.engine.workspace import Workspace
     from dynamictrf.stages.checks import check_files

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from dynamictrf.cli.outputs import refuse_overwriting
+
 app = typer.Typer(help="Build the GITQA dataset, and fine-tune GITA.", no_args_is_help=True)
 
 Data = Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `gitqa build` wrote.")]
@@ -27,6 +29,7 @@ def build(
     from dynamictrf.cli.prefect_server import prefect_server
     from dynamictrf.console import counted, notice, printable
     from dynamictrf.gita.building import check_folder
+    from dynamictrf.gita.dataset import QUESTIONS, WORDING
     from dynamictrf.gita.settings import Build, settings_from
     from dynamictrf.readers.text import read_bytes
 
@@ -41,6 +44,8 @@ def build(
     )
     read_bytes(questions)
     check_folder(out)
+    replaced = [out / name for name in (QUESTIONS, WORDING, "data", "parquet")]
+    refuse_overwriting(replaced, [questions, prompts])
     with prefect_server():
         from dynamictrf.flows import gitqa
 
@@ -65,7 +70,7 @@ def finetune(
 
     Run it again to resume. For several GPUs, start it with `accelerate launch -m dynamictrf`.
     """
-    from dynamictrf.cli.prefect_server import prefect_server, require_server
+    from dynamictrf.cli.prefect_server import configured_server, prefect_server
     from dynamictrf.console import notice
     from dynamictrf.gita.dataset import Manifest
     from dynamictrf.gita.plan import plan_finetune
@@ -86,9 +91,9 @@ def finetune(
         from dynamictrf.flows import gitqa
 
         Manifest.read(data)
-        require_server()
         parameters = {"settings": chosen.model_dump(mode="json")}
-        name = deploy_flow(gitqa.finetune, out.resolve().name, pool, parameters)
+        with configured_server():
+            name = deploy_flow(gitqa.finetune, out.resolve().name, pool, parameters)
         notice(f"Deployed to the pool {pool}. Start it with: prefect deployment run '{name}'")
         return
 

@@ -1,7 +1,6 @@
 """The `dynamictrf` command: its table of commands, and how errors become exit statuses."""
 
 import io
-import os
 import sys
 from collections.abc import Callable
 
@@ -20,8 +19,10 @@ from dynamictrf.cli import (
     stages,
     start,
 )
+from dynamictrf.cli.outputs import guarding_output
 from dynamictrf.console import notice
 from dynamictrf.errors import ExpectedError
+from dynamictrf.telemetry import turn_telemetry_off
 
 app = typer.Typer(
     help="Find the best way to show a graph to a multimodal model.",
@@ -55,12 +56,15 @@ for command in COMMANDS:
     app.command()(command)
 app.add_typer(questions.app, name="questions")
 app.add_typer(gitqa.app, name="gitqa")
+for group in (app, questions.app, gitqa.app):
+    for registered in group.registered_commands:
+        assert registered.callback
+        registered.callback = guarding_output(registered.callback)
 
 
 def main() -> None:
-    os.environ["DO_NOT_TRACK"] = "1"
-    os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    """Run the command that the arguments name, and exit with its status."""
+    turn_telemetry_off()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that a terminal cannot spell
     try:

@@ -2,7 +2,6 @@
 
 import json
 import shlex
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -98,15 +97,13 @@ def _run_flow(name: str, file: Path, *arguments: object) -> None:
         from dynamictrf.settings import load_experiment
 
         experiment = load_experiment(file)
-
-        from dynamictrf.cli.warm_up import warm_up
-
-        connect(partial(warm_up, experiment, name))
+        flow = getattr(import_module(f"dynamictrf.flows.{name}"), name)
+        connect()
 
         from dynamictrf.flows.alerts import FILE
 
         FILE.set(shlex.quote(str(file.absolute())))
-        getattr(import_module(f"dynamictrf.flows.{name}"), name)(experiment, *arguments)
+        flow(experiment, *arguments)
 
 
 def _print_results(file: ExperimentFile) -> None:

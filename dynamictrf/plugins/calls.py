@@ -3,6 +3,7 @@
 An experiment stores these results. They are data, and let it open where a plug-in is gone.
 """
 
+import os
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -23,33 +24,43 @@ Offer = dict[str, Any]  # what the host says of one plug-in: its three tables an
 
 @cache
 def installed() -> tuple[str, ...]:
-    """The modules that installed packages offer."""
+    """List the plug-in modules that installed packages offer."""
     return tuple(sorted({point.module for point in entry_points(group=ENTRY_POINTS)}))
 
 
 def is_file(plugin: str) -> bool:
+    """Return whether a plug-in is named by a path, and not as a module."""
     return plugin.endswith(".py") or not all(map(str.isidentifier, plugin.split(".")))
 
 
-class Host:
-    """One process for a list of plug-ins. It is started again after any fault."""
+class HostProcess:
+    """The process that runs a list of plug-ins. It starts on first use, and again after a fault."""
 
     def __init__(self, plugins: tuple[str, ...]) -> None:
         self._plugins = plugins
         self._child: Child | None = None
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
         self._offers: dict[str, Offer] = {}
+        if os.name == "posix":
+            os.register_at_fork(after_in_child=self._forget_process)
+
+    def _forget_process(self) -> None:
+        """Make a fork start a process of its own. Another thread may have held the lock."""
+        self._child, self._lock = None, threading.RLock()
 
     def offers(self) -> dict[str, Offer]:
-        """Of those that are here. An edited plug-in is loaded again."""
-        with self._turn:
-            whole = len(self._offers) == len(self._plugins)
-            if not whole or any(_digest(o["files"]) != o["digest"] for o in self._offers.values()):
+        """Return what each plug-in on this machine offers. An edited plug-in is loaded again."""
+        with self._lock:
+            all_loaded = len(self._offers) == len(self._plugins)
+            if not all_loaded or any(
+                _digest(o["files"]) != o["digest"] for o in self._offers.values()
+            ):
                 self._start()
             return self._offers
 
     def call(self, entry: "Entry", action: str, fields: dict[str, Any]) -> Any:
-        with self._turn:
+        """Run an action of `plugins.host` for an entry, and return its result."""
+        with self._lock:
             if self._child is None:
                 self._start()
             if self._offers.get(entry.plugin, {}).get("digest") != entry.digest:
@@ -90,20 +101,21 @@ class Host:
 
 
 @cache
-def host_of(plugins: tuple[str, ...]) -> Host:
-    return Host(plugins)
+def host_of(plugins: tuple[str, ...]) -> HostProcess:
+    """Return the one host process for these plug-ins."""
+    return HostProcess(plugins)
 
 
 @dataclass
 class Entry:
-    """A line of a plug-in's table. With no `host`, only its remembered results are left."""
+    """A task, text form or family of a plug-in. With no `host`, only cached results are left."""
 
     name: str
     plugin: str
     digest: str
     facts: dict[str, Any]
     results: dict[str, Any] = field(default_factory=dict)
-    host: Host | None = None
+    host: HostProcess | None = None
     used: bool = False
     unsaved: bool = False
 
@@ -114,6 +126,7 @@ class Entry:
         return self.host.call(self, action, fields)
 
     def remembered(self, action: str, **fields: Any) -> Any:
+        """Return the cached result of a call, and make the call if there is none."""
         self.used, key = True, digest({"action": action, **fields})[:20]
         if key not in self.results:
             self.results[key], self.unsaved = self.call(action, **fields), True
@@ -127,6 +140,6 @@ class Entry:
 
 
 def _digest(files: Sequence[str]) -> str:
-    """A checkout on another system may differ in its line ends alone."""
+    """Digest a plug-in's source files. Line ends, which differ between systems, do not count."""
     sources = (Path(file).read_bytes() for file in files if Path(file).is_file())
     return digest({"sources": [digest_bytes(text.replace(b"\r\n", b"\n")) for text in sources]})

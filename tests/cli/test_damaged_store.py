@@ -70,7 +70,7 @@ def without_prefect(monkeypatch):
     monkeypatch.setattr("dynamictrf.flows.buying._run", send)
     monkeypatch.setattr(Task, "__call__", lambda task, *arguments: task.fn(*arguments))
     monkeypatch.setattr(Alerts, "block", None)
-    for name in ("show_table", "show_markdown"):
+    for name in ("show_table", "show_markdown", "show_text"):
         monkeypatch.setattr(f"dynamictrf.tasks.stages.{name}", lambda *_: None)
     monkeypatch.setattr(Figure, "savefig", lambda _, file, **__: file.write(b"<svg/>"))  # for speed
     monkeypatch.setattr("dynamictrf.storage.replies._UNSAVED_PARTS", 1)

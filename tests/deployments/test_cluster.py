@@ -11,8 +11,8 @@ import distributed
 import psutil
 import pytest
 
-from dynamictrf.deployments.server import free_port
-from dynamictrf.deployments.tether import tethered
+from dynamictrf.server.launching import free_port
+from dynamictrf.server.tether import tethered
 from tests.support.study import PRICES, eventually
 
 pytestmark = pytest.mark.slow

@@ -1,6 +1,7 @@
 """The jobs that Prefect's own Docker and Kubernetes workers build. Nothing runs them."""
 
 import json
+import os
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -64,6 +65,7 @@ def test_the_kubernetes_training_job_has_our_image_and_a_gpu_and_no_key(study, c
         ).status == 0, ran.err
     spec, train = pod(study, "train")
     assert (train["image"], train["resources"]["limits"]) == ("acme/trf:gpu", {"nvidia.com/gpu": 1})
+    assert spec["securityContext"]["runAsUser"] == os.getuid()
     (volume,) = spec["volumes"]
     assert volume["persistentVolumeClaim"] == {"claimName": "acme-claim"}
     assert train["volumeMounts"] == [{"name": volume["name"], "mountPath": str(study.file.parent)}]
@@ -79,9 +81,11 @@ def test_the_docker_training_job_has_our_image_and_gpus_and_no_key(study, cli):
     assert (ran := cli("deploy", study.file)).status == 0, ran.err
     train, folder = job(study, "train"), study.file.parent
     assert (train.image, train.volumes) == ("acme/trf:cpu", [f"{folder}:{folder}"])
+    user = f"{os.getuid()}:{os.getgid()}"
+    assert train.container_create_kwargs.pop("user") == user
     (request,) = HostConfig("1.44", **train.container_create_kwargs)["DeviceRequests"]
     assert (request["Count"], request["Capabilities"]) == (2, [["gpu"]])
-    assert not job(study, "evaluate").container_create_kwargs
+    assert job(study, "evaluate").container_create_kwargs == {"user": user}
 
 
 def test_a_pool_keeps_its_own_image_volume_and_secret(study, cli):
@@ -95,13 +99,15 @@ def test_a_pool_keeps_its_own_image_volume_and_secret(study, cli):
         "envFrom": [{"secretRef": {"name": "theirs"}}],
     }
     spec["containers"][0] |= own
+    spec["securityContext"] = {"runAsUser": 4321}
     name = study.set(pools={"gpu": study.experiment.pools.cpu}).experiment.pools.cpu
     with get_client(sync_client=True) as client:
         client.create_work_pool(
             WorkPoolCreate(name=name, type="kubernetes", base_job_template=template)
         )
     assert (ran := cli("deploy", study.file)).status == 0, ran.err
-    _, train = pod(study, "train")
+    spec, train = pod(study, "train")
+    assert spec["securityContext"] == {"runAsUser": 4321}
     assert {key: train[key] for key in own} == own
     assert (train["image"], train["resources"]["limits"]) == ("their/image", {"nvidia.com/gpu": 1})
 

@@ -5,16 +5,16 @@ import re
 import signal
 import subprocess
 import sys
-import urllib.request
 from contextlib import contextmanager
 
+import httpx
 import pytest
 from prefect.client.orchestration import get_client
 from prefect.deployments import run_deployment
 from prefect.states import Cancelled, Cancelling, Running
 
-from dynamictrf.deployments.server import free_port, local_worker
 from dynamictrf.flows import hand_off
+from dynamictrf.server.launching import free_port, local_worker
 from dynamictrf.stages.versions import version_numbers
 from tests.support.browser import open_page
 from tests.support.prefect_records import artifacts, ended, latest_run, runs, task_states
@@ -125,6 +125,8 @@ def test_the_ui_shows_failed_shards_and_retry_buys_only_those(
     address = f"{prefect.address}/v2/runs/flow-run/{rebuild.id}"
 
     with open_page() as page, worker("dynamictrf-gpu", prefect):
+        page.goto(prefect.sign_in_url)
+        page.wait_for_url("**/v2/runs*")
         page.goto(f"{address}?tab=TaskRuns")
         for shard in ("cycle-000", "cycle-001", "max_flow-001"):
             page.get_by_text(shard).first.wait_for()
@@ -159,16 +161,21 @@ def test_the_ui_shows_failed_shards_and_retry_buys_only_those(
 def test_serve_starts_a_server_with_both_workers(study, tmp_path):
     env = os.environ | {"PREFECT_HOME": str(tmp_path / "home")}
     env.pop("PREFECT_API_URL", None)
+    env.pop("PREFECT_API_AUTH_STRING", None)
     command = [sys.executable, "-m", "dynamictrf", "serve", study.file, "--port", str(free_port())]
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as serve:
         try:
             line = next(line for line in serve.stdout if "UI is at" in line)
-            address = re.search(r"http://[\d.:]+", line)[0]
-            page = urllib.request.Request(line.split()[-1], headers={"Accept": "text/html"})
-            assert b"Prefect" in urllib.request.urlopen(page).read()
+            exported = dict(re.findall(r"(PREFECT_\w+)=(\S+)", next(serve.stdout)))
+            login = tuple(exported["PREFECT_API_AUTH_STRING"].split(":"))
             for pool in ("dynamictrf-cpu", "dynamictrf-gpu"):
-                url = f"{address}/api/work_pools/{pool}"
-                eventually(lambda url=url: b'"READY"' in urllib.request.urlopen(url).read(), **LONG)
+                url = f"{exported['PREFECT_API_URL']}/work_pools/{pool}"
+                eventually(lambda url=url: '"READY"' in httpx.get(url, auth=login).text, **LONG)
+            with open_page() as page:
+                page.goto(line.split()[-1])
+                page.get_by_role("link", name="Deployments").click()
+                page.get_by_text("rebuild").first.wait_for()
+                assert login[1] not in page.url
         finally:
             serve.send_signal(signal.SIGINT)
     assert serve.returncode == 130

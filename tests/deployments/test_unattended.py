@@ -9,8 +9,8 @@ import pytest
 from prefect.deployments import run_deployment
 
 from dynamictrf.deployments import automations
-from dynamictrf.deployments.server import local_worker
 from dynamictrf.routers.validation import is_validation
+from dynamictrf.server.launching import local_worker
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.stages.questions import probe_questions
 from dynamictrf.stages.versions import current_number, version_numbers

@@ -8,9 +8,9 @@ import pytest
 from prefect import flow
 
 from dynamictrf import StoppedError, UserError
-from dynamictrf.cli.prefect_server import wait_for_records
-from dynamictrf.deployments.server import prefect_home
 from dynamictrf.flows.probe import probe
+from dynamictrf.server.connecting import wait_for_records
+from dynamictrf.server.launching import prefect_home
 from tests.support.hook import serving_hook
 from tests.support.prefect_records import artifacts, latest_run
 from tests.support.provider import Answer
@@ -44,7 +44,7 @@ def clinic(study, hook):
 
 
 def tables_with(text):
-    wait_for_records(patience_s=20)
+    wait_for_records(timeout_s=20)
     with closing(sqlite3.connect(prefect_home() / "prefect.db")) as db:
         tables = [
             name for (name,) in db.execute("select name from sqlite_master where type='table'")

@@ -11,9 +11,9 @@ import httpx
 import psutil
 import pytest
 
-from dynamictrf.cli.prefect_server import using
-from dynamictrf.deployments.server import bypass_proxies, free_port, local_server, local_worker
 from dynamictrf.errors import UserError
+from dynamictrf.server.connecting import using
+from dynamictrf.server.launching import bypass_proxies, free_port, local_server, local_worker
 from tests.support.hook import serving_hook
 from tests.support.study import eventually
 
@@ -64,7 +64,7 @@ def hook():
 def kill_server(run):
     for child in psutil.Process(run.pid).children(recursive=True):
         with suppress(psutil.NoSuchProcess):
-            if child.cmdline()[1:2] == ["-P"] and "command_server" in child.cmdline()[2]:
+            if child.cmdline()[1:2] == ["-P"] and child.cmdline()[2].endswith("app.py"):
                 child.kill()
                 return True
     return False
@@ -88,7 +88,8 @@ def test_a_command_and_a_worker_reach_their_server_past_a_proxy(proxy, study, ho
 
     with local_server(ui=False, home=home) as server, local_worker("proxied", server):
         workers = f"{server.api_url}/work_pools/proxied/workers/filter"
-        eventually(lambda: "ONLINE" in httpx.post(workers, timeout=60).text, 400, every=1)
+        options = {"auth": tuple(server.secret.split(":")), "timeout": 60}
+        eventually(lambda: "ONLINE" in httpx.post(workers, **options).text, 400, every=1)
     assert proxy == []
 
 
@@ -107,7 +108,7 @@ def test_a_server_that_dies_is_started_again(study, provider, home):
 
 @pytest.mark.slow
 def test_a_server_that_keeps_dying_stops_the_command_cleanly(study, provider, home, hook):
-    with local_server(ui=False, home=home) as server, using(server.api_url):
+    with local_server(ui=False, home=home) as server, using(server):
         study.questions(per_task=100).set(alerts={"block": hook.save().block})
     provider.latency_s = 0.5
     with command(home, "probe", study.file) as run:
@@ -137,3 +138,23 @@ def test_a_server_named_in_a_profile_is_used_and_ours_builds_no_database(study, 
     with command(home, "probe", study.file) as run:
         assert f"No Prefect server answers at PREFECT_API_URL = {url}" in run.communicate()[1]
     assert not (home / "prefect.db").exists()
+
+
+@pytest.mark.slow
+def test_a_flow_called_from_python_starts_a_server_that_needs_a_secret(study, provider, home):
+    program = f"""
+import httpx
+from prefect.settings import get_current_settings
+from dynamictrf import load_experiment
+from dynamictrf.flows.probe import probe
+
+@probe.on_completion
+def knock(*_, **__):
+    print(httpx.get(get_current_settings().api.url + "/hello").status_code)
+
+probe(load_experiment({str(study.file)!r}))
+"""
+    env = {name: value for name, value in os.environ.items() if "PREFECT_API" not in name}
+    env["PREFECT_HOME"] = str(home)
+    printed = subprocess.check_output([sys.executable, "-c", program], env=env, text=True)
+    assert (printed.split(), len(provider.calls)) == (["401"], 24)

@@ -20,7 +20,10 @@ _GRACE_S = 10
 def tethered(
     command: Sequence[str], log: Path, env: Mapping[str, str]
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """In its own session, so that Ctrl-C reaches us first and we choose when it ends."""
+    """Run a command for the length of the block, with its output in `log`.
+
+    It has its own session, so Ctrl-C reaches only us, and we choose when it ends.
+    """
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("wb") as output:
         watcher = subprocess.Popen(
@@ -34,20 +37,22 @@ def tethered(
     try:
         yield watcher
     except KeyboardInterrupt:
-        _let_go(watcher, wait_s=0)
+        _end(watcher, wait_s=0)
         raise
     finally:
-        _let_go(watcher, wait_s=_GRACE_S + 1)
+        _end(watcher, wait_s=_GRACE_S + 1)
 
 
-def _let_go(watcher: subprocess.Popen[bytes], wait_s: float) -> None:
+def _end(watcher: subprocess.Popen[bytes], wait_s: float) -> None:
+    """Have the watcher end the command, and wait up to `wait_s` for that."""
     if watcher.stdin and not watcher.stdin.closed:
         watcher.stdin.close()
         with suppress(subprocess.TimeoutExpired):
             watcher.wait(wait_s)
 
 
-def _warnings(command: Sequence[str]) -> None:
+def _watch(command: Sequence[str]) -> None:
+    """Run the command, and end our process group when it exits or our stdin closes."""
     child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
@@ -63,4 +68,4 @@ def _warnings(command: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    _warnings(sys.argv[1:])
+    _watch(sys.argv[1:])

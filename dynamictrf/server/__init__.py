@@ -1,0 +1,1 @@
+"""The Prefect servers that we start on this machine, and connecting to any server."""
