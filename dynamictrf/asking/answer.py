@@ -1,45 +1,15 @@
-"""What `ask` returns: a reply read and checked in the user's own names, and printed."""
+"""What `ask` returns, and how the command line prints it."""
 
-import re
 import textwrap
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict, dataclass
+from typing import Any
 
-from dynamictrf.asking.intent import FREE
-from dynamictrf.asking.posing import PosedQuestion
+from dynamictrf.asking.tasks import FREE
 from dynamictrf.console import printable
-from dynamictrf.grading import answer_kind, answer_text, grade, known_answer, read_answer
-from dynamictrf.problems import OWN, PROBLEMS
-from dynamictrf.problems.answers import Path
 from dynamictrf.trfs.names import has_picture
 
-if TYPE_CHECKING:
-    from dynamictrf.engine.asks import Bought
-
-_NODE = r"\d{1,9}(?!\d|\.\d)"
-_NAMED = re.compile(
-    rf"\b(?:nodes|vertices):? {_NODE}(?:(?:, and |, | and | or ){_NODE})*"
-    rf"|(?:\b(?:node|vertex) )?(?<![\d.]){_NODE}(?: ?(?:->|→) ?(?:node )?{_NODE})+"
-    rf"|\b(?:node|vertex) {_NODE}",
-    re.IGNORECASE,
-)
-_ONLY_NUMBERS = re.compile(r"(?:[\d\s,;()\[\]{}>→-]|and)+\.?")
-_AMOUNT = r"(?:degree|weight|cost|distance|length|size|capacity|value|time|number)"
-_ASKS_FOR_NODES = re.compile(
-    rf"(?:who|list|name|which(?! (?:\w+ )?{_AMOUNT})|what (?:nodes?|is the \w+ (?:path|route|way)"
-    r"|depends|relies|(?:does|do) .* (?:depend|rely)|are .* dependencies"
-    rf"|are the (?:\w+ )?(?:nodes|vertices|neighbou?rs|friends|leaves|roots)))\b(?! {_AMOUNT})",
-    re.IGNORECASE,
-)
-_ASKS_FOR_AMOUNTS = re.compile(rf"\b(?:{_AMOUNT}s|number)\b")
-# The third number of (0, 1, 3) may be the edge's weight.
-_EDGES_AND_TRIPLES = re.compile(r"\b(?:edge|road|link)s?\b.*\n.*\(\d+, ?\d+, ?\d+\)", re.DOTALL)
-
-_ENDINGS = {
-    "length": "The reply was cut off. Raise max_tokens under [model] to let it finish.",
-    "refused": "The model refused to answer.",
-}
+_JUDGES = {"solver": "the exact solver", "labels": "your labels", "answer": "your answer"}
 _LABEL_WIDTH = 10
 _NODES_SHOWN = 60
 _REPLY_SHOWN = 300
@@ -74,6 +44,7 @@ class Answer:
     question: str = ""  # as it was given
     names_sent: bool = False  # whether the prompt has the nodes' names, and not numbers
     error: str | None = None  # among many questions, why this one has no answer
+    checked_by: str | None = None  # "solver", "labels", or "answer" for the one in its row
 
     @property
     def verified(self) -> bool:
@@ -82,109 +53,13 @@ class Answer:
 
 
 def record(answer: Answer) -> dict[str, Any]:
-    """What `--json` prints."""
+    """Return the object that `--json` prints."""
     fields = asdict(answer) | {"verified": answer.verified}
     return {name: value for name, value in fields.items() if value or name != "error"}
 
 
-def with_purchase(
-    answer: Answer, posed: PosedQuestion, bought: "Bought", asked_at: float
-) -> Answer:
-    row = bought.row
-    answer, ending = with_reply(answer, posed, row["text"]), _ENDINGS.get(row["finish"])
-    return replace(
-        answer,
-        notes=(*answer.notes, ending) if ending else answer.notes,
-        input_tokens=row["input_tokens"],
-        output_tokens=row["output_tokens"],
-        reasoning_tokens=row["reasoning_tokens"],
-        cost_usd=bought.cost_usd(asked_at),
-        cached=not bought.paid,
-    )
-
-
-def with_reply(answer: Answer, posed: PosedQuestion, reply: str) -> Answer:
-    """Checked by the solver where there is one, and else against the user's own answer."""
-    answer = _read(answer, posed, reply)
-    if (expected := posed.expected) is None:
-        return answer
-    given = known_answer(expected)
-    if answer.correct is not None:
-        one = posed.problem.answers != "several" and answer.right_answer
-        if one and not grade(expected, f"<answer>{answer.right_answer}</answer>").correct:
-            note = f"Your answer is {given}, but the check went by {answer.right_answer}."
-            return replace(answer, notes=(*answer.notes, note))
-        return answer
-    if not answer.names_sent and answer_kind(expected) in ("names", "ordered"):
-        said = answer.answer if posed.problem is not OWN else _free_answer(posed, reply, nodes=True)
-        answer, reply = replace(answer, answer=said), f"<answer>{said}</answer>" if said else ""
-    verdict = grade(expected, reply)
-    reason = None if verdict.correct else verdict.reason
-    return replace(answer, correct=verdict.correct, reason=reason, right_answer=given)
-
-
-def _read(answer: Answer, posed: PosedQuestion, reply: str) -> Answer:
-    answer, question, problem = replace(answer, reply=reply), posed.question, posed.problem
-    if problem is OWN:
-        return replace(answer, answer=_free_answer(posed, reply))
-    if problem.answer_is_given:
-        given = read_answer(question, reply)
-        said = None if given is None else _spelled(posed, given)
-        if posed.truth is None:
-            return replace(answer, answer=said)
-        reason = None if said == posed.truth else "the labels give another class"
-        return replace(
-            answer, answer=said, correct=not reason, reason=reason, right_answer=posed.truth
-        )
-
-    verdict = grade(question, reply, posed.name)
-    reason = None if verdict.correct else verdict.reason
-    parsed: Any = verdict.parsed
-    right = None if question.answer is None else problem.reference(question)
-    return replace(
-        answer,
-        answer=None if parsed is None else _spelled(posed, parsed, valid=reason is None),
-        path=tuple(map(posed.name, parsed)) if parsed and isinstance(problem.form, Path) else None,
-        correct=reason is None,
-        reason=reason,
-        right_answer=None if right is None else _spelled(posed, right, valid=True),
-    )
-
-
-def _spelled(posed: PosedQuestion, value: Any, *, valid: bool = False) -> str:
-    if posed.classes:
-        known = 0 <= value < len(posed.classes)
-        return str(posed.classes[value]) if known else f"(unknown class {value})"
-    return posed.problem.printed(posed.question, value, posed.name, right=valid)
-
-
-def _free_answer(posed: PosedQuestion, reply: str, *, nodes: bool = False) -> str | None:
-    """Name the numbers that are plainly nodes. Any other may be a count, and stays."""
-    text = answer_text(reply)
-    if posed.question.names:
-        return text or None
-
-    def named(numbers: str) -> str:
-        bare = re.sub(r"(?i)\b(?:nodes?|vertex|vertices):? ", "", numbers)
-        spaced = re.sub(r" ?(?:->|→) ?", " -> ", bare)
-        return re.sub(r"\d{1,9}", lambda number: posed.name(int(number[0])), spaced)
-
-    if _only_nodes(posed, text) or (nodes and _ONLY_NUMBERS.fullmatch(text)):
-        return named(text)
-    return _NAMED.sub(lambda found: named(found[0]), text) or None
-
-
-def _only_nodes(posed: PosedQuestion, text: str) -> bool:
-    return bool(
-        _ASKS_FOR_NODES.match(posed.reading)
-        and not _ASKS_FOR_AMOUNTS.search(posed.reading)
-        and _ONLY_NUMBERS.fullmatch(text)
-        and not _EDGES_AND_TRIPLES.search(f"{posed.reading}\n{text}")
-        and all(int(number) < posed.question.nodes for number in re.findall(r"\d{1,9}", text))
-    )
-
-
 def report(answer: Answer) -> str:
+    """Return the text that the command prints: labelled rows, and the prompt of a dry run."""
     rows = [*_outcome(answer), *_route(answer), *_usage(answer)]
     indent = "\n" + " " * _LABEL_WIDTH  # so that no name or reply can pass for a row
     lines = [f"{label + ':':{_LABEL_WIDTH}}" + text.replace("\n", indent) for label, text in rows]
@@ -202,11 +77,13 @@ def _outcome(answer: Answer) -> Iterator[tuple[str, str]]:
         yield "Answer", f"None could be read from the reply: {start!r}"
     else:
         yield "Answer", answer.answer
-    judge = "your labels" if PROBLEMS.get(answer.task, OWN).answer_is_given else "the exact solver"
-    if answer.correct is None:
+    if answer.correct is None and answer.right_answer:
+        yield "Check", "Unverified: the file can be read in two ways, with different answers."
+        yield "Solver", answer.right_answer
+    elif answer.correct is None:
         yield "Check", "Unverified: no solver covers this question."
     elif answer.correct:
-        yield "Check", f"Correct, verified by {judge}."
+        yield "Check", f"Correct, verified by {_JUDGES[answer.checked_by or 'solver']}."
     else:
         yield "Check", f"The model is wrong: {answer.reason}."
         if answer.right_answer:

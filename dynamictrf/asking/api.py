@@ -1,4 +1,4 @@
-"""`ask` for Python: plan, which costs nothing, and then call."""
+"""`ask` for Python: plan a question, which costs nothing, and then buy its reply."""
 
 import asyncio
 import os
@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from dynamictrf.asking.answer import Answer, with_purchase, with_reply
-from dynamictrf.asking.planning import Plan, Planner, Query
+from dynamictrf.asking.answer import Answer
+from dynamictrf.asking.checking import with_reply
+from dynamictrf.asking.planning import Plan, Planner, Query, Recipient
 from dynamictrf.asking.posing import PosedQuestion
 from dynamictrf.errors import UserError, unknown
 from dynamictrf.readers.graphs import ReadOptions
@@ -29,7 +30,7 @@ __all__ = ["Answer", "ask", "ask_async", "ask_many", "routed_messages"]
 
 
 class Flags(TypedDict, total=False):
-    """Each is the command line's flag of the same name."""
+    """The keyword arguments of `ask`. Each is the command line's flag of the same name."""
 
     task: str | None
     source: object
@@ -62,7 +63,7 @@ class Messages(list[dict[str, Any]]):
     _posed: PosedQuestion
 
     def read(self, reply: str | None) -> Answer:
-        """The text that your client received, in your names and checked, as `ask` gives it."""
+        """Check the text that your client received, and return the answer as `ask` would."""
         if not isinstance(reply, str | None):
             raise TypeError(
                 f"The reply is a {type(reply).__name__}. Pass its text, such as "
@@ -81,7 +82,7 @@ def ask(
 ) -> Answer:
     """Route a question about a networkx graph or a graph file, ask the model, and check it."""
     asked_at = time.time()
-    plan, ws = _plan(graph, question, experiment, dry_run, flags)
+    plan, ws = _plan(graph, question, experiment, _recipient(experiment, dry_run), flags)
     if dry_run or ws is None:
         return plan.dry_run()
 
@@ -89,7 +90,7 @@ def ask(
 
     (future,) = asks.submit(ws, [plan.request(ws)])
     try:
-        return with_purchase(plan.dry_run(), plan.posed, future.result(), asked_at)
+        return plan.answered(future.result(), asked_at)
     finally:
         if future.cancel():  # by Ctrl-C
             asks.leave(ws)
@@ -103,16 +104,17 @@ async def ask_async(
     dry_run: bool = False,
     **flags: Unpack[Flags],
 ) -> Answer:
-    """The same as `ask`, without blocking the event loop."""
+    """Do what `ask` does, without blocking the event loop."""
     asked_at = time.time()
-    plan, ws = await asyncio.to_thread(_plan, graph, question, experiment, dry_run, flags)
+    recipient = _recipient(experiment, dry_run)
+    plan, ws = await asyncio.to_thread(_plan, graph, question, experiment, recipient, flags)
     if dry_run or ws is None:
         return plan.dry_run()
 
     from dynamictrf.engine.asks import buy_one
 
     bought = await buy_one(ws, plan.request(ws))
-    return await asyncio.to_thread(with_purchase, plan.dry_run(), plan.posed, bought, asked_at)
+    return await asyncio.to_thread(plan.answered, bought, asked_at)
 
 
 def ask_many(
@@ -123,7 +125,7 @@ def ask_many(
     dry_run: bool = False,
     **flags: Unpack[Flags],
 ) -> list[Answer]:
-    """An answer for each text, or row, or line of a file, in order.
+    """Return an answer for each text, row or line of a file, in order.
 
     One that cannot be asked, or that a cap stops, has an `error`. Calling again buys only those.
     """
@@ -138,10 +140,13 @@ def routed_messages(
     experiment: "ExperimentSource" = None,
     **flags: Unpack[Flags],
 ) -> Messages:
-    """The routed prompt, for a model call of your own. No model is called."""
+    """Return the routed prompt, for a model call of your own. No model is called.
+
+    Your client may be anywhere, so a model on this machine is no reason to put names in it.
+    """
     from dynamictrf.trfs.pictures.drawing import draw
 
-    plan, ws = _plan(graph, question, experiment, True, flags)
+    plan, ws = _plan(graph, question, experiment, "caller", flags)
     prompt = plan.choice.prompt
     content: str | list[dict[str, Any]] = prompt.text
     if prompt.picture:
@@ -164,29 +169,40 @@ def open_batch(
     dry_run: bool,
     flags: Flags,
 ) -> "Batch":
+    """Read the graph and the questions, ready to be run."""
     from dynamictrf.asking.many import Batch
 
-    planner, query, options = _prepare("", experiment, dry_run, flags)
+    planner, query, options = _prepare("", experiment, _recipient(experiment, dry_run), flags)
     return Batch(planner, graph, options, query, questions)
 
 
-def _plan(
-    graph: "GraphSource", question: str, experiment: "ExperimentSource", dry_run: bool, flags: Flags
-) -> tuple[Plan, "Workspace | None"]:
-    planner, query, options = _prepare(question, experiment, dry_run, flags)
-    plan = planner.plan(planner.open(graph, options), query)
-    return plan, planner.opened.ws if planner.opened else None
-
-
-def _prepare(
-    question: str, experiment: "ExperimentSource", dry_run: bool, flags: Flags
-) -> tuple[Planner, Query, ReadOptions]:
+def _recipient(experiment: "ExperimentSource", dry_run: bool) -> Recipient:
+    """Return who gets the prompt. A dry run with an experiment shows what its model would get."""
     if experiment is None and not dry_run:
         raise UserError(
             "Asking needs an experiment file, which names the model. Write one with "
             "`dynamictrf init`, then pass it with --experiment.\n"
             "To see the route and the prompt with no model, pass --dry-run."
         )
+    return "nobody" if experiment is None else "experiment"
+
+
+def _plan(
+    graph: "GraphSource",
+    question: str,
+    experiment: "ExperimentSource",
+    recipient: Recipient,
+    flags: Flags,
+) -> tuple[Plan, "Workspace | None"]:
+    planner, query, options = _prepare(question, experiment, recipient, flags)
+    plan = planner.plan(planner.open(graph, options), query)
+    return plan, planner.opened.ws if planner.opened else None
+
+
+def _prepare(
+    question: str, experiment: "ExperimentSource", recipient: Recipient, flags: Flags
+) -> tuple[Planner, Query, ReadOptions]:
+    """Sort the flags into those for the planner, the question and the graph's reader."""
     given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
     for name in flags.keys() - Flags.__optional_keys__:
         raise TypeError(unknown("argument", name, sorted(Flags.__optional_keys__)))
@@ -198,4 +214,4 @@ def _prepare(
         given[name] = tuple(map(str, [given[name]] if one else given[name]))
     plugins = given.pop("plugin", ())
     query = Query(question, **given)
-    return Planner(experiment, query, plugins), query, ReadOptions(**reading)
+    return Planner(experiment, query, plugins, recipient), query, ReadOptions(**reading)

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from dynamictrf.asking.intent import FREE, Intent
-from dynamictrf.asking.mentions import VOCABULARY, Mention, NameIndex
+from dynamictrf.asking.intent import MAX_QUESTION_CHARACTERS, Intent
+from dynamictrf.asking.mentions import VOCABULARY, Mention, NameIndex, without
+from dynamictrf.asking.sources import GraphSource
+from dynamictrf.asking.tasks import FREE
 from dynamictrf.problems import OWN, PROBLEMS
-from dynamictrf.readers.graphs import Graph
+from dynamictrf.readers.graphs import SimpleGraph
 from dynamictrf.readers.graphs.arrows import COMES_BEFORE, DEPENDS_ON, TURNED
-from dynamictrf.readers.graphs.listing import quoted
+from dynamictrf.readers.text import quoted
 
-_OPPOSITE = TURNED | {turned: meaning for meaning, turned in TURNED.items()}
 _FROM_THE_DEPENDENT = (DEPENDS_ON, TURNED[COMES_BEFORE])
 
 _DIRECT, _INDIRECT = r"(?:direct|immediate)", r"(?:indirect|transitive|recursive)"
@@ -67,8 +68,23 @@ class Dependency:
     of_a_kind: bool  # "Which databases ..." may not mean every node.
 
 
-def find_dependency(text: str, index: NameIndex, headings: Iterable[str]) -> Dependency | None:
-    if not _CUE.search(text):
+def read_dependency(
+    text: str, index: NameIndex, source: GraphSource
+) -> tuple[Intent | None, list[str]]:
+    """Return the intent of a question about dependencies, or else None, and any notes."""
+    if not (asked := _find(text, index, source.listing.header)):
+        return None, []
+    if source.as_written.arrow:
+        return _as_problem(asked, source.as_written, index), []
+    return None, [
+        'Nothing says that this graph\'s arrows mean "depends on", so the answer is not '
+        "checked. A file says so with columns such as `service,depends on`."
+    ]
+
+
+def _find(text: str, index: NameIndex, headings: Iterable[str]) -> Dependency | None:
+    """Match the whole text against each wording in turn."""
+    if len(text) > MAX_QUESTION_CHARACTERS or not _CUE.search(text):
         return None
     for wording in _WORDINGS:
         whole = rf"(?:please )?{wording}{_HOW}(?:,? (?:or not|yes or no))?(?:,? please)?[ ?.!]*"
@@ -77,9 +93,7 @@ def find_dependency(text: str, index: NameIndex, headings: Iterable[str]) -> Dep
         slots = {slot: _mention(found, slot, index) for slot in "ab" if slot in found.re.groupindex}
         if not (named := sorted(filter(None, slots.values()))) or len(named) < len(slots):
             continue
-        rest = text
-        for mention in reversed(named):
-            rest = f"{rest[: mention.start]}@{rest[mention.end :]}"
+        rest = without(text, named)
         noun = (found.groupdict().get("noun") or "node").casefold().removesuffix("s")
         general = {"node", "thing", *(heading.casefold().removesuffix("s") for heading in headings)}
         of_a_kind = noun not in general and not re.fullmatch(f"(?:{_DIRECT}|{_INDIRECT})ly", noun)
@@ -88,7 +102,7 @@ def find_dependency(text: str, index: NameIndex, headings: Iterable[str]) -> Dep
 
 
 def _mention(found: re.Match[str], slot: str, index: NameIndex) -> Mention | None:
-    """Its node is None where the name is mistyped."""
+    """Return the name that fills a slot, if it is one. Its node is None if it is mistyped."""
     start, end = found.span(slot)
     unquoted = found[slot].strip(_QUOTES)
     bare = _KIND_OF_NODE.sub("", found[slot]).strip(_QUOTES)
@@ -101,55 +115,48 @@ def _mention(found: re.Match[str], slot: str, index: NameIndex) -> Mention | Non
 
 
 def _depth(words: str) -> str | None:
-    """Two words that disagree count as the one that is checked least often."""
+    """Return "direct", "indirect" or "either", if the words say. "Indirect" wins a conflict."""
     rest, either = re.subn(rf"(?i)\b{_EITHER}\b", "", words)
     depths = {"indirect": _INDIRECT, "direct": _DIRECT}
     said = (depth for depth, cue in depths.items() if re.search(rf"(?i)\b{cue}", rest))
     return next(said, "either" if either else None)
 
 
-def settle(asked: Dependency, graph: Graph, index: NameIndex) -> tuple[Intent, Graph]:
-    """The problem that it comes to on these arrows, which are turned round if need be."""
+def _as_problem(asked: Dependency, graph: SimpleGraph, index: NameIndex) -> Intent:
+    """Return the problem that answers the question on these arrows, or else a free question."""
     a, b = (m and replace(m, node=index.node(m.text)) for m in (asked.dependent, asked.needed))
     free = Intent(FREE, OWN, asked.text, tuple(sorted(filter(None, (a, b)))))
     forward = graph.arrow in _FROM_THE_DEPENDENT
     if a and b:
         source, target = (a.node, b.node) if forward else (b.node, a.node)
         if source == target:
-            return free, graph
+            return free
         if asked.depth == "indirect" and (source, target) in graph.edges:
             doubt = (
                 f"{quoted(a.text)} depends on {quoted(b.text)} directly, which may or may not "
                 'count here. For a checked answer, ask "directly or not".'
             )
-            return replace(free, doubt=doubt), graph
-        kind = "direct" if asked.depth == "direct" else "any"
+            return replace(free, doubt=doubt)
+        task = "edge_existence" if asked.depth == "direct" else "connectivity"
         how = " directly" if asked.depth == "direct" else ", directly or not"
         names = [graph.names[index.node(mention.text)] for mention in (a, b)]
         gloss = f"whether {names[0]} depends on {names[1]}{how}"
-        return _known(free, kind, gloss, source, target), graph
+        return replace(_known(free, task, gloss), source=source, target=target)
 
     node = index.node(free.mentions[0].text)
-    facing = graph if forward == bool(a) else _turned(graph)
-    direct = {v for u, v in facing.edges if u == node}
-    no_deeper = all(v in direct for u, v in facing.edges if u in direct)
+    turned = forward != bool(a)
+    edges = [(v, u) for u, v in graph.edges] if turned else graph.edges
+    direct = {v for u, v in edges if u == node}
+    no_deeper = all(v in direct for u, v in edges if u in direct)
     if asked.of_a_kind:
-        return free, graph
+        return free
     if asked.depth == "direct" or (no_deeper and asked.depth != "indirect"):
         name = graph.names[node]
         gloss = f"what {name} directly depends on" if a else f"what directly depends on {name}"
-        return _known(free, "list", gloss, node, None), facing
+        return replace(_known(free, "neighbors", gloss), source=node, turned=turned)
     doubt = 'Such a list is checked only for direct dependencies. For that, add "directly".'
-    return replace(free, doubt=doubt), graph
+    return replace(free, doubt=doubt)
 
 
-def _known(free: Intent, kind: str, gloss: str, source: int | None, target: int | None) -> Intent:
-    task = next(name for name, problem in PROBLEMS.items() if problem.dependency == kind)
-    return replace(
-        free, task=task, problem=PROBLEMS[task], source=source, target=target, gloss=gloss
-    )
-
-
-def _turned(graph: Graph) -> Graph:
-    edges = tuple((v, u) for u, v in graph.edges)
-    return replace(graph, edges=edges, arrow=_OPPOSITE[graph.arrow or ""])
+def _known(free: Intent, task: str, gloss: str) -> Intent:
+    return replace(free, task=task, problem=PROBLEMS[task], gloss=gloss)

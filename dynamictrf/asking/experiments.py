@@ -1,4 +1,4 @@
-"""The experiment that is asked: kept open between asks, and opened again once it has changed."""
+"""Experiments that are kept open between asks, and opened again once they have changed."""
 
 import os
 import threading
@@ -18,21 +18,23 @@ _RECORDS = ("pins.json", "schedule.json")
 
 
 class OpenExperiment:
+    """An experiment's workspace, with its router and its probe's questions loaded once."""
+
     def __init__(self, experiment: Experiment) -> None:
         self.ws = Workspace(experiment)
         self._loading = threading.Lock()
-        self._stamp = self._look()
+        self._stamp = self._fingerprint()
 
     @property
     def unchanged(self) -> bool:
-        return self._look() == self._stamp
+        return self._fingerprint() == self._stamp
 
     @cached_property
     def probed(self) -> ProbedQuestions:
         return ProbedQuestions(self.ws.experiment.probe.questions, self.ws.tables.problems)
 
     def current(self) -> tuple[versions.Published | None, str | None]:
-        """The current router, unless it is another model's, and a warning if it is stale."""
+        """Return the current router, unless it is another model's, and a warning if it is stale."""
         with self._loading:
             return self._current
 
@@ -42,8 +44,8 @@ class OpenExperiment:
         stale = versions.stale_warning(self.ws, manifest) if manifest else None
         return versions.current_routers(self.ws, chosen_only=True), stale
 
-    def _look(self) -> list[object]:
-        """All that an open experiment has read. The engine keeps up with replies and the ledger."""
+    def _fingerprint(self) -> list[object]:
+        """Return a fingerprint of all that was loaded. The engine itself follows new replies."""
         ws, experiment = self.ws, self.ws.experiment
         files = filter(None, [experiment.prompts, experiment.probe.questions.file])
         return [
@@ -59,9 +61,20 @@ _open: dict[object, OpenExperiment] = {}  # the one used last is last
 _opening = threading.Lock()
 
 
+def _forget_after_fork() -> None:
+    """Give a child process experiments of its own. The parent's hold its claims and locks."""
+    global _opening
+    _open.clear()
+    _opening = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_forget_after_fork)
+
+
 def open_experiment(
     source: Experiment | str | os.PathLike[str], plugins: tuple[str, ...]
 ) -> OpenExperiment:
+    """Return the experiment with these further plug-ins, reusing an open one that is unchanged."""
     added = tuple(located(plugins))
     if isinstance(source, Experiment):
         key: object = Path.cwd(), source.model_dump_json(), added

@@ -1,9 +1,10 @@
-"""What a question asks: its task, and its nodes."""
+"""Understanding a typed question: which task it asks for, and about which nodes."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from string import Formatter
 from typing import Any, NamedTuple
 
 from dynamictrf.asking.mentions import (
@@ -13,10 +14,11 @@ from dynamictrf.asking.mentions import (
     find_gaps,
     find_mentions,
     spaced,
+    without,
 )
-from dynamictrf.errors import UserError, unknown
-from dynamictrf.problems import OWN, PROBLEMS, Problem, Problems
-from dynamictrf.problems.phrasings import (
+from dynamictrf.asking.phrasings import PHRASINGS
+from dynamictrf.asking.tasks import FREE, TASKS, askable, task_of
+from dynamictrf.asking.vocabulary import (
     ASIDES,
     ASKS_YES_OR_NO,
     COMMON,
@@ -27,8 +29,9 @@ from dynamictrf.problems.phrasings import (
     TRAVELLERS,
     Phrasing,
 )
+from dynamictrf.errors import UserError, unknown
+from dynamictrf.problems import OWN, PROBLEMS, Problem, Problems
 
-FREE = "free"
 MAX_QUESTION_CHARACTERS = 2000
 _FILLER = r"(?: (?:the|node|vertex|city|town|station))* $"
 _MARKS = {
@@ -45,11 +48,14 @@ _MARKS = {
         re.compile(r" (?:as|is) (?:the )?(?:sink|target|end|destination)\b"),
     ),
 }
+_ANY_WORDING = Phrasing("", (), frozenset())
 _RADII = {"one": 1, "two": 2, "three": 3}
 
 
 @dataclass(frozen=True)
 class Intent:
+    """What a question asks. Its nodes are those of the whole graph."""
+
     task: str
     problem: Problem[Any]
     text: str
@@ -57,19 +63,26 @@ class Intent:
     source: int | None = None
     target: int | None = None
     ordered: bool = True  # False for "A and B", which does not say which way
-    hops: bool = False  # count edges, whatever they weigh
+    phrasing: Phrasing = _ANY_WORDING  # the one that the text fits
     directed: bool | None = None  # where the wording says
     radius: int | None = None  # of a free question that is about a neighbourhood only
     chosen: bool = False  # the task was given, not read
-    resembles: str | None = None
+    resembles: str | None = None  # the task that a free question has the cue of
     measure: str | None = None  # the key in MEASURES of what is to be least or most
-    weight_hints: tuple[str, ...] = ()
+    weight_hints: tuple[str, ...] = ()  # texts that may name a column, the most telling first
     gloss: str | None = None  # what the problem comes to in the question's own terms
-    doubt: str | None = None  # why it is left free
+    turned: bool = False  # the problem is posed with every arrow turned round
+    doubt: str | None = None  # why no solver checks what is otherwise a known problem
+    legend: str = ""  # a sentence to send after a free question, on what its weights are
 
     @property
     def weighted(self) -> bool:
-        return self.problem.weighted and not self.hops
+        return self.problem.weighted and not self.phrasing.hops
+
+    def as_free(self) -> "Intent":
+        """Return the same question as a free one, on the part of the graph that its task needs."""
+        radius = 1 if task_of(self.task, self.problem).shown == "neighbours" else None
+        return Intent(FREE, OWN, self.text, self.mentions, radius=radius)
 
 
 class _Candidate(NamedTuple):
@@ -80,7 +93,7 @@ class _Candidate(NamedTuple):
 
 def understand(
     question: str,
-    directory: NameIndex,
+    index: NameIndex,
     columns: Collection[str] = (),
     *,
     task: str | None = None,
@@ -89,18 +102,19 @@ def understand(
     problems: Problems = PROBLEMS,
     as_written: bool = False,
 ) -> Intent:
-    """`columns` are the words of the numeric columns' names, which "by ..." may refer to.
+    """Read a question's task and nodes from its text, unless the flags give them.
 
+    `columns` are the words of the numeric columns' names, which "by ..." may refer to.
     A free question that is to be sent `as_written` may hold names that the graph lacks.
     """
     text = spaced(question)
-    known = {name: problem for name, problem in problems.items() if problem.reading} | {FREE: OWN}
+    known = askable(problems)
     _check(text, task, known)
     given = {role: name for role, name in (("source", source), ("target", target)) if name}
-    if worded := _as_worded(text, known, task, directory):
+    if worded := _as_worded(text, known, task, index):
         task, given = worded[0], worded[1] | given
     candidates = _candidates(known, task)
-    mentions, fit = _read(text, directory, columns, candidates, task, len(given))
+    mentions, fit = _read(text, index, columns, candidates, task, len(given))
     masked = _masked(text, mentions)
     measure = next((name for name, (cue, _) in MEASURES.items() if re.search(cue, masked)), None)
     # "The distance of the cheapest way" is about cost, so a column's name alone comes last.
@@ -125,34 +139,56 @@ def understand(
     if fit and fit.phrasing is NEIGHBOURHOOD:
         intent = replace(intent, radius=_radius(masked))
     elif fit:
-        intent = replace(intent, hops=fit.phrasing.hops, directed=fit.phrasing.directed or directed)
+        intent = replace(intent, phrasing=fit.phrasing, directed=fit.phrasing.directed or directed)
     elif not task:
         alike = (c.task for c in candidates if c.task != FREE and re.search(c.phrasing.cue, masked))
         intent = replace(intent, resembles=next(alike, None))
     if as_written and intent.task == FREE and not given:
         return intent
-    return _with_nodes(intent, masked, given, directory)
+    return _with_nodes(intent, masked, given, index)
 
 
 def _as_worded(
-    text: str, known: Problems, task: str | None, directory: NameIndex
+    text: str, known: Problems, task: str | None, index: NameIndex
 ) -> tuple[str, dict[str, str]] | None:
-    """A plug-in's task and its nodes, where the question is that task's wording."""
+    """Return a plug-in's task and its nodes, if the question is that task's wording."""
     for name, problem in known.items():
-        nodes = problem.nodes_in_wording(text) if task in (None, name) else None
-        if nodes is not None and None not in map(directory.get, nodes.values()):
+        if name in (*TASKS, FREE) or task not in (None, name):
+            continue
+        nodes = _nodes_in_wording(text, problem.wording["question"])
+        if nodes is not None and None not in map(index.get, nodes.values()):
             return name, nodes
     return None
 
 
+def _nodes_in_wording(text: str, wording: str) -> dict[str, str] | None:
+    """Return what the text has for each of the wording's roles, or None if it is another text.
+
+    Case, the closing mark and the word "node" before a name may differ.
+    """
+    pattern = ""
+    for words, role, *_ in Formatter().parse(" ".join(wording.split())):
+        pattern += re.escape(words.replace("’", "'"))
+        if role:
+            pattern = re.sub(r"(?i)\b(node|vertex)\\ $", r"(?:\1 )?", pattern)
+            pattern += f"(?P={role})" if f"(?P<{role}>" in pattern else f"(?P<{role}>.+?)"
+    pattern = re.sub(r"\\[?.]$", "", pattern)
+    found = re.fullmatch(f"{pattern}[ ?.]*", text, re.IGNORECASE)
+    return found.groupdict() if found else None
+
+
 def _candidates(known: Problems, task: str | None) -> list[_Candidate]:
-    every = [_Candidate(name, p, phrasing) for name, p in known.items() for phrasing in p.phrasings]
+    """Return the phrasings to try, in order: those of `task`, or of every task."""
+    every = [_Candidate(name, known[name], way) for name in PHRASINGS for way in PHRASINGS[name]]
     every.sort(key=lambda candidate: candidate.phrasing.rank)
     return [c for c in (*every, _Candidate(FREE, OWN, NEIGHBOURHOOD)) if task in (None, c.task)]
 
 
 def _radius(masked: str) -> int:
-    """Whoever shares a neighbour with a node is one step beyond it."""
+    """Return how many hops a question about a neighbourhood needs.
+
+    Finding who shares a neighbour with a node takes twice as many.
+    """
     stated = re.search(r"\b([1-3]|one|two|three) (?:hop|step)", masked)
     shares = masked.count("@") == 1 and re.search(r"\b(?:common|mutual|share[ds]?)\b", masked)
     radius = int(_RADII.get(stated[1], stated[1])) if stated else 1
@@ -173,13 +209,14 @@ def _check(text: str, task: str | None, known: Problems) -> None:
 
 def _read(
     text: str,
-    directory: NameIndex,
+    index: NameIndex,
     columns: Collection[str],
     candidates: Sequence[_Candidate],
     task: str | None,
     given: int,
 ) -> tuple[list[Mention], _Candidate | None]:
-    found = find_mentions(text, directory)
+    """Return the names in the text, and the phrasing that the rest of it fits, if any."""
+    found = find_mentions(text, index)
     gaps = sorted(set(find_gaps(text, found)))
     for mentions in _readings(found, gaps):
         masked = _masked(text, mentions)
@@ -190,14 +227,17 @@ def _read(
     for candidate in candidates if not found else ():  # "What is the shortest path?" names no node.
         if candidate.phrasing.needs_nodes and _fits(candidate, _masked(text, found), columns):
             return found, candidate
-    typos = [gap for gap in gaps[:6] if directory.is_a_typo(gap.text)]
+    typos = [gap for gap in gaps[:6] if index.is_a_typo(gap.text)]
     if task == FREE:  # The user's way to have a word taken as it stands.
         return [mention for mention in found if mention.node is not None], None
     return sorted([*found, *typos]), None
 
 
 def _readings(found: list[Mention], gaps: list[Mention]) -> Iterator[list[Mention]]:
-    """The likeliest first: as found; less names that may be plain words; plus unknown names."""
+    """Yield the sets of names that the text may hold, the likeliest first.
+
+    After those found come the same without some ordinary words, and then with unknown names.
+    """
     doubtful = [m for m in found if m.doubtful and (m.text.islower() or m.text == "I")][:6]
     yield found
     for count in (1, 2):
@@ -209,9 +249,8 @@ def _readings(found: list[Mention], gaps: list[Mention]) -> Iterator[list[Mentio
 
 
 def _masked(text: str, mentions: Sequence[Mention]) -> str:
-    text = text.replace("@", "#")
-    for mention in reversed(mentions):
-        text = f"{text[: mention.start]} @ {text[mention.end :]}"
+    """Return the text as patterns see it: lower-case words, no asides, and `@` for each name."""
+    text = without(text.replace("@", "#"), mentions)
     text = re.sub(r"->|→", " to ", text.casefold()).replace("what's", "what is")
     words = " ".join(re.findall(r"\w+|[^\w\s?.,!;:'\"()“”-]", text))
     words = " ".join(ASIDES.sub("", words).split())
@@ -223,6 +262,7 @@ def _masked(text: str, mentions: Sequence[Mention]) -> str:
 
 
 def _fits(candidate: _Candidate, masked: str, columns: Collection[str]) -> bool:
+    """Tell whether a masked text has the phrasing's cue, and nothing that changes its sense."""
     _, problem, phrasing = candidate
     if phrasing.yes_or_no not in (None, bool(ASKS_YES_OR_NO.search(masked))):
         return False
@@ -237,7 +277,7 @@ def _fits(candidate: _Candidate, masked: str, columns: Collection[str]) -> bool:
 
 
 def _strange_words(candidate: _Candidate, cue: re.Match[str], columns: Collection[str]) -> set[str]:
-    """The words around the cue that may change what is asked."""
+    """Return the words around the cue that may change what is asked."""
     masked, phrasing = cue.string, candidate.phrasing
     rest = f"{masked[: cue.start()]} {cue.groupdict().get('keep') or ''} {masked[cue.end() :]}"
     if candidate.problem.weighted and not phrasing.hops:
@@ -252,7 +292,7 @@ def _strange_words(candidate: _Candidate, cue: re.Match[str], columns: Collectio
 
 
 def _roles(masked: str) -> list[str | None]:
-    """What the words around each node make of it."""
+    """Return "source", "target" or None for each node, by the words around it."""
     return [
         next(
             (
@@ -268,7 +308,7 @@ def _roles(masked: str) -> list[str | None]:
 
 
 def _order(masked: str) -> tuple[str, str] | None:
-    """The roles of two nodes; None for "to A and B" and "A on the way to B", which are no ends."""
+    """Return the roles of two nodes, or None if they are not two ends, as in "to A and B"."""
     if re.search(r"@ (?:is |lies? )?on (?!\w+ (?:graph|map|network))", masked):
         return None
     first, second = _roles(masked)
@@ -277,19 +317,20 @@ def _order(masked: str) -> tuple[str, str] | None:
     return ("target", "source") if first == "target" or second == "source" else ("source", "target")
 
 
-def _with_nodes(intent: Intent, masked: str, given: dict[str, str], directory: NameIndex) -> Intent:
+def _with_nodes(intent: Intent, masked: str, given: dict[str, str], index: NameIndex) -> Intent:
+    """Give each of the task's roles its node, or raise UserError for a name that is missing."""
     roles = intent.problem.roles
     for role in given.keys() - set(roles):
         kind = "a free question" if intent.task == FREE else f"the task {intent.task}"
         raise UserError(f"--{role} does not apply to {kind}. Drop it, or choose with --task.")
     if intent.task == FREE:
         try:
-            found = tuple(replace(m, node=directory.node(m.text)) for m in intent.mentions)
+            found = tuple(replace(m, node=index.node(m.text)) for m in intent.mentions)
         except UserError as error:
             raise UserError(f"{error}\nIf it is not meant as one, pass --task free.") from None
         return replace(intent, mentions=found)
 
-    nodes = {role: directory.node(name) for role, name in given.items()}
+    nodes = {role: index.node(name) for role, name in given.items()}
     open_roles = [role for role in roles if role not in given]
     mentions = intent.mentions
     if len(mentions) == len(roles) == 2:
@@ -298,7 +339,7 @@ def _with_nodes(intent: Intent, masked: str, given: dict[str, str], directory: N
         named = dict(zip(open_roles, mentions, strict=True))
     else:
         named = {}
-    nodes |= {role: directory.node(named[role].text) for role in open_roles if role in named}
+    nodes |= {role: index.node(named[role].text) for role in open_roles if role in named}
     missing = [role for role in roles if role not in nodes]
     if missing and (mentions or set(missing) - set(intent.problem.optional)):
         flags = " and ".join(f"--{role} NAME" for role in missing)

@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dynamictrf.asking.answer import Answer, with_purchase
-from dynamictrf.asking.intent import FREE
+from dynamictrf.asking.answer import Answer
 from dynamictrf.asking.planning import Plan, Planner, Query
 from dynamictrf.asking.sources import GraphSource
+from dynamictrf.asking.tasks import FREE, askable
 from dynamictrf.console import counted, progress
 from dynamictrf.engine.budget import dollars
 from dynamictrf.errors import ExpectedError, StoppedError, UserError
@@ -37,7 +37,10 @@ _NOT_ASKED = "It was not asked. Run the same command again to go on."
 
 
 class Batch:
-    """`answers` is whole at any moment, so that what an interrupt leaves can be written."""
+    """A list of questions about one graph, and their answers so far.
+
+    `answers` always has an entry for each question, so it can be written after an interrupt.
+    """
 
     def __init__(
         self, planner: Planner, graph: Any, options: ReadOptions, query: Query, questions: Questions
@@ -54,7 +57,7 @@ class Batch:
         self.submitted = False
 
     def run(self, *, dry_run: bool, done: Callable[[int], None] = lambda _: None) -> None:
-        """`done` hears the position of each answer that is final."""
+        """Plan every question, then buy the replies. `done` gets each final answer's position."""
         asked_at, plans = time.time(), {}
         with progress("Reading questions", len(self._rows)) as advance:
             for at, (place, row) in enumerate(self._rows):
@@ -75,7 +78,7 @@ class Batch:
             self._buy(self._planner.opened.ws, plans, asked_at, done)
 
     def summary(self) -> list[str]:
-        """Notices that many answers share are given once."""
+        """Return the closing lines: the notices, with similar ones given once, and the totals."""
         answers = [answer for answer in self.answers if not answer.error]
         alike: dict[str, list[str]] = {}
         for note in (note for answer in answers for note in answer.notes):
@@ -116,7 +119,7 @@ class Batch:
         def take(future: "Future[Bought]") -> None:
             plan = plans[at := waiting[future]]
             try:
-                self.answers[at] = with_purchase(plan.dry_run(), plan.posed, future.result(), since)
+                self.answers[at] = plan.answered(future.result(), since)
             except StoppedError as error:
                 self.answers[at] = replace(plan.dry_run(), error=str(error))
                 self.stops.append(str(error))
@@ -136,6 +139,7 @@ class Batch:
             raise
 
     def _plan(self, row: Row | UserError) -> Plan:
+        """Plan one row. Its cells override the flags that apply to all rows."""
         if isinstance(row, ExpectedError):
             raise row
         cells = {
@@ -147,17 +151,16 @@ class Batch:
         if not is_gap(row.get("answer")) and row["answer"] != []:
             query = replace(query, expected={k: row.get(k) for k in ("answer", "match")})
         task = cells.pop("task", None)
-        problem = planner.tables.problems.get(task or "")
         # Beside an answer, as in a probe's file, `task` is only a label.
         is_label = query.expected or folded(task or "") in planner.own_tasks
-        if task and problem and problem.reading and not is_label:
+        if task != FREE and task in askable(planner.tables.problems) and not is_label:
             query = replace(query, task=task)
         elif task:
             free = FREE in (task, query.task)
             query = replace(
                 query, task=FREE if free else None, label=None if task == FREE else task
             )
-        if planner.names:
+        if planner.may_send_names:
             given = {name: row[name] for name in ("about", "hops") if not is_unset(row.get(name))}
             query = replace(query, **given)
         text = "" if query.task and is_gap(row.get("question")) else question_text(row)
@@ -165,6 +168,7 @@ class Batch:
         return planner.plan(self._source(row), replace(query, question=text, **ends))
 
     def _source(self, row: Row) -> GraphSource:
+        """Return the graph that a row gives or names, or else the common one."""
         if not is_gap(triples := row.get("triples")):
             return GraphSource(from_triples(literal(triples), "`triples`"), ReadOptions())
         if is_gap(row.get("graph")):

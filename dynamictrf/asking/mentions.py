@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
 
+from dynamictrf.asking.phrasings import PHRASINGS
+from dynamictrf.asking.vocabulary import GENERIC, GRAPH_WORDS
 from dynamictrf.errors import UserError
-from dynamictrf.problems import PROBLEMS
-from dynamictrf.problems.phrasings import GENERIC, GRAPH_WORDS
-from dynamictrf.readers.graphs.listing import clean, quoted, some
+from dynamictrf.readers.text import clean, quoted, some
 
 # A name made of these words needs its place in the sentence to show that it is a name.
-VOCABULARY = GRAPH_WORDS.union(*(way.words for p in PROBLEMS.values() for way in p.phrasings))
+VOCABULARY = GRAPH_WORDS.union(*(way.words for ways in PHRASINGS.values() for way in ways))
 _LONGEST_NAME = 200
 # A name cannot start or end inside a word, a number such as 7.5, or "what's".
 _INSIDE = re.compile(r"(?<=\w)(?=\w)|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)|(?<=\w['’])(?=[a-z]+\b)")
@@ -119,7 +119,14 @@ def spaced(text: str) -> str:
     return " ".join(clean(text).replace("’", "'").split())
 
 
-def find_mentions(text: str, directory: NameIndex) -> list[Mention]:
+def without(text: str, mentions: Sequence[Mention]) -> str:
+    """Return the text with `@` in place of each mention. The mentions are in order."""
+    for mention in reversed(mentions):
+        text = f"{text[: mention.start]} @ {text[mention.end :]}"
+    return text
+
+
+def find_mentions(text: str, index: NameIndex) -> list[Mention]:
     """The longest names win, so "Store 7" is never read as "Store" or "7"."""
     inside = {found.start() for found in _INSIDE.finditer(text)}
     cuts = [at for at in range(len(text) + 1) if at not in inside]
@@ -127,22 +134,22 @@ def find_mentions(text: str, directory: NameIndex) -> list[Mention]:
         (start, end)
         for n, start in enumerate(cuts)
         for end in cuts[n + 1 : n + _LONGEST_NAME]
-        if text[start] != " " != text[end - 1] and directory.get(text[start:end]) is not None
+        if text[start] != " " != text[end - 1] and index.get(text[start:end]) is not None
     ]
     taken: list[Mention] = []
     for start, end in sorted(spans, key=lambda span: span[0] - span[1]):
         free = all(end <= other.start or other.end <= start for other in taken)
-        if free and (mention := _as_mention(text, start, end, directory)):
+        if free and (mention := _as_mention(text, start, end, index)):
             taken.append(mention)
-    return _with_misspellings(text, sorted(taken), directory)
+    return _with_misspellings(text, sorted(taken), index)
 
 
-def _as_mention(text: str, start: int, end: int, directory: NameIndex) -> Mention | None:
+def _as_mention(text: str, start: int, end: int, index: NameIndex) -> Mention | None:
     before, name, after = text[:start], text[start:end], text[end:]
-    node = directory.get(name)
+    node = index.get(name)
     if before and after and before[-1] in _QUOTES and after[0] in _QUOTES:
         return Mention(start - 1, end + 1, name, node)
-    as_written = node is not None and directory.names[node] == name
+    as_written = node is not None and index.names[node] == name
     a_kind = not as_written and name.isalpha() and _COUNTS.search(before)  # "every store"
     if a_kind or _is_amount(before, name, after):
         return None
@@ -166,7 +173,7 @@ def _is_amount(before: str, name: str, after: str) -> bool:
     return bool(_AMOUNT_BEFORE.search(before) or _AMOUNT_AFTER.match(after))
 
 
-def _with_misspellings(text: str, known: list[Mention], directory: NameIndex) -> list[Mention]:
+def _with_misspellings(text: str, known: list[Mention], index: NameIndex) -> list[Mention]:
     """Add capitalised phrases that are nearly a name, such as "Stor 7"."""
     for found in _PROPER.finditer(text):
         start, end = found.span()
@@ -180,7 +187,7 @@ def _with_misspellings(text: str, known: list[Mention], directory: NameIndex) ->
                 rest[at - start] = " "
         ordinary = VOCABULARY.issuperset(re.findall(r"\w+", "".join(rest).casefold()))
         kind = not within and _COUNTS.search(text[:start])  # "Which Store is nearest?"
-        if ordinary or kind or phrase.isdigit() or not directory.is_a_typo(phrase, 0.75):
+        if ordinary or kind or phrase.isdigit() or not index.is_a_typo(phrase, 0.75):
             continue
         start = min([start, *(m.start for m in within)])
         end = max([end, *(m.end for m in within)])

@@ -1,44 +1,60 @@
-"""All that costs nothing: read, understand, pose, route and solve."""
+"""Everything before the call, which costs nothing: understand, pose, route and solve."""
 
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from dynamictrf.asking import routing
 from dynamictrf.asking.answer import Answer
-from dynamictrf.asking.dependencies import find_dependency, settle
-from dynamictrf.asking.intent import FREE, MAX_QUESTION_CHARACTERS, Intent, understand
+from dynamictrf.asking.checking import solve, with_reply
+from dynamictrf.asking.coverage import turns_on_labels, weight_misfit, why_unchecked
+from dynamictrf.asking.dependencies import read_dependency
+from dynamictrf.asking.intent import MAX_QUESTION_CHARACTERS, Intent, understand
 from dynamictrf.asking.mentions import spaced
-from dynamictrf.asking.posing import PosedQuestion, pose, solved
+from dynamictrf.asking.paper import GPT
+from dynamictrf.asking.posing import PosedQuestion, pose_free, pose_known
 from dynamictrf.asking.sources import GraphSource, open_graph
+from dynamictrf.asking.tasks import FREE, askable
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError, unknown
-from dynamictrf.graph.names import folded, words
+from dynamictrf.graph.names import folded
+from dynamictrf.graph.neighbourhood import MOST_EDGES, Extent
+from dynamictrf.graph.subgraph import OWN_TASK
 from dynamictrf.plugins.tables import Tables
 from dynamictrf.problems import OWN
-from dynamictrf.problems.base import GPT
-from dynamictrf.readers.graphs import Graph, ReadOptions
-from dynamictrf.readers.graphs.listing import quoted, some
-from dynamictrf.readers.neighbourhoods import MOST_EDGES, OWN_TASK, Extent
+from dynamictrf.readers.graphs import ReadOptions, SimpleGraph
+from dynamictrf.readers.own_cells import answers_of, is_unset, text_of
+from dynamictrf.readers.own_questions import about_of, hops_of
+from dynamictrf.readers.text import quoted
+from dynamictrf.trfs.escaping import quoted as escaped
 from dynamictrf.trfs.names import PAPER_TRFS, parse_trf
 from dynamictrf.trfs.prompts import IN_PLACE_OF_A_PICTURE, Presenter
 
 if TYPE_CHECKING:
     from dynamictrf.asking.experiments import OpenExperiment
-    from dynamictrf.asking.probed import ProbedRow
+    from dynamictrf.engine.asks import Bought
     from dynamictrf.engine.requests import Request
     from dynamictrf.engine.workspace import Workspace
 
+# Who gets the prompt: the experiment's model, the caller's own client, or nobody.
+Recipient = Literal["experiment", "caller", "nobody"]
+
 _NAMED_ONLY = ("about", "hops", "max_edges", "attribute")
 _CAPITALISED = re.compile(r"(?<= )[A-Z][\w-]*(?: [A-Z\d][\w-]*)*")
-_STEM = 5
+_SHOW_PARALLEL_EDGES = ("set", "list")
+_ENDINGS = {
+    "length": "The reply was cut off. Raise max_tokens under [model] to let it finish.",
+    "refused": "The model refused to answer.",
+}
 
 
 @dataclass(frozen=True)
 class Query:
+    """A question as the user gave it: its text, the flags, and the cells of its row."""
+
     question: str = ""
     task: str | None = None
     source: str | None = None
@@ -46,16 +62,18 @@ class Query:
     trf: str | None = None
     labels: str | None = None
     names: bool | None = None
-    about: Any = None  # these two as a question file's cells
+    about: Any = None  # as in a question file's cell, and so is `hops`
     hops: Any = None
     max_edges: int | None = None
     attribute: tuple[str, ...] | None = None
-    label: str | None = None  # a `task` that means no problem
+    label: str | None = None  # a `task` that is an own question's label, and names no problem
     expected: Mapping[str, Any] = field(default_factory=dict)  # a row's `answer` and `match`
 
 
 @dataclass(frozen=True)
 class Plan:
+    """A question that is ready to be sent."""
+
     query: Query
     posed: PosedQuestion
     choice: routing.Choice
@@ -64,6 +82,7 @@ class Plan:
         return ws.request(self.posed.question, self.choice.trf, self.choice.prompt, [0])
 
     def dry_run(self) -> Answer:
+        """Return the answer as it stands before any reply."""
         posed, choice = self.posed, self.choice
         arrow = f' (each arrow means "{posed.arrow}")' if posed.arrow else ""
         return Answer(
@@ -80,13 +99,30 @@ class Plan:
             names_sent=bool(posed.question.names),
         )
 
+    def answered(self, bought: "Bought", asked_at: float) -> Answer:
+        """Return the answer with the model's reply, checked, and what that reply cost."""
+        row = bought.row
+        answer = with_reply(self.dry_run(), self.posed, row["text"], row["finish"])
+        return replace(
+            answer,
+            notes=(*answer.notes, *filter(None, [_ENDINGS.get(row["finish"])])),
+            input_tokens=row["input_tokens"],
+            output_tokens=row["output_tokens"],
+            reasoning_tokens=row["reasoning_tokens"],
+            cost_usd=bought.cost_usd(asked_at),
+            cached=not bought.paid,
+        )
+
 
 class Planner:
-    """For any number of questions to one experiment, or to none."""
+    """Plans any number of questions for one experiment, or for none."""
 
-    def __init__(self, experiment: Any, query: Query, plugins: tuple[str, ...]) -> None:
+    def __init__(
+        self, experiment: Any, query: Query, plugins: tuple[str, ...], recipient: Recipient
+    ) -> None:
         self.opened: OpenExperiment | None = None
         if experiment is not None:
+            # A dry run with no experiment need not load the engine.
             from dynamictrf.asking.experiments import open_experiment
 
             self.opened = open_experiment(experiment, plugins)
@@ -95,10 +131,19 @@ class Planner:
         self._presenter = ws.presenter if ws else Presenter(texts=self.tables.texts)
         self._probed = self.opened.probed if self.opened else None
         self.own_tasks = self._probed.tasks if self._probed else {}
-        own = bool(self._probed and self._probed.has_own)
-        self.names = own if query.names is None else query.names
+
+        model = ws.experiment.model if ws else None
+        allowed = model.send_names if model else None
+        own = bool(self._probed and self._probed.has_own and allowed is not False)
+        if allowed is None:  # The caller's own client may be anywhere.
+            allowed = bool(model and recipient == "experiment" and model.on_this_machine)
+        # Whether every free question has names, and whether one that needs them may.
+        self._always_names = own if query.names is None else query.names
+        self.may_send_names = self._always_names or (allowed and query.names is None)
+        self._stops_without_names = query.names is None and recipient != "nobody"
+
         for name in _NAMED_ONLY:
-            if getattr(query, name) is not None and not self.names:
+            if getattr(query, name) is not None and not self.may_send_names:
                 raise UserError(f"--{name.replace('_', '-')} applies only with --names. Add that.")
         if query.trf:
             parse_trf(query.trf, tuple(self._presenter.texts))
@@ -106,7 +151,7 @@ class Planner:
             raise UserError(f"max_edges is {query.max_edges!r}. Give 2 to {MOST_EDGES:,}.")
 
     def options_for(self, graph: Any, given: ReadOptions) -> ReadOptions:
-        """The probe's graph is read as the probe reads it, but for the flags that are given."""
+        """Return how to read a graph. The probe's own graph takes the probe's flags as defaults."""
         probed = self._probed
         if not (probed and isinstance(graph, str | Path) and probed.is_about(Path(graph))):
             return given
@@ -117,50 +162,53 @@ class Planner:
         return open_graph(graph, self.options_for(graph, options))
 
     def plan(self, source: GraphSource, query: Query) -> Plan:
-        if self.names and (task := query.task) and task != FREE:
-            known = [FREE, *(name for name, p in self.tables.problems.items() if p.reading)]
+        """Plan one question. Raise UserError if it cannot be answered as it stands."""
+        if self._always_names and (task := query.task) and task != FREE:
+            known = askable(self.tables.problems)
             if label := self.own_tasks.get(folded(task)):
                 query = replace(query, task=None, label=label)
             elif task not in known:
                 raise UserError(unknown("--task", task, [*self.own_tasks.values(), *known]))
         posed = self._pose(source, query)
         choice = self._route(posed, query.trf)  # First, so that a huge graph is never solved.
-        return Plan(query, _with_expected(solved(posed), source, query), choice)
+        return Plan(query, _with_expected(solve(posed), source, query), choice)
 
     def _pose(self, source: GraphSource, query: Query) -> PosedQuestion:
-        if self.names and self._is_own(source, query):
-            return self._named(source, query)
-        intent, graph, notes = self._understand(source, query)
-        if self.names and intent.problem is OWN:
-            return self._named(source, query, *filter(None, [intent.doubt]))
-        posed = pose(intent, graph, query.labels)
-        if self.names and posed.problem is OWN:
-            return self._named(source, query, *filter(None, [posed.doubt]))
-        left_out = _labels_left_out(graph, posed, self.names)
-        return replace(posed, notes=(*graph.notes, *posed.notes, *notes, *left_out))
-
-    def _is_own(self, source: GraphSource, query: Query) -> bool:
-        """Whether it is asked as written, even if a solver could check it."""
-        if query.task not in (None, FREE) or query.source or query.target:
-            return False
-        probed = self._probed and self._probed.same(_text(query), source.path)
-        shaped = query.about is not None or query.hops is not None
-        return bool(probed or query.expected or query.label or shaped) or (
-            len(query.question) > MAX_QUESTION_CHARACTERS
-        )
-
-    def _understand(self, source: GraphSource, query: Query) -> tuple[Intent, Graph, list[str]]:
-        index = source.exact_index if self.names else source.index
-        text, notes = spaced(query.question), []
-        chosen = query.task or query.source or query.target or len(text) > MAX_QUESTION_CHARACTERS
-        if not chosen and (asked := find_dependency(text, index, source.listing.header)):
-            if source.as_written.arrow:
-                return *settle(asked, source.as_written, index), []
-            notes.append(
-                'Nothing says that this graph\'s arrows mean "depends on", so the answer is not '
-                "checked. A file says so with columns such as `service,depends on`."
+        """Pose a known problem for its solver, and any other with names or with numbers."""
+        shaped = any(getattr(query, name) is not None for name in _NAMED_ONLY)
+        names = self._always_names or (self.may_send_names and bool(shaped or source.wording))
+        intent, graph, notes = self._understand(source, query, names)
+        # A known problem that only its shape or size keeps from the solver needs no labels.
+        needs_names = intent.problem is OWN and not intent.doubt and source.wording
+        if intent.problem is OWN and names and (self._always_names or shaped or needs_names):
+            return self._pose_named(source, query, intent)
+        if needs_names and self._stops_without_names:
+            raise UserError(
+                f"The question may need {source.wording}, which are not sent unless you ask. "
+                "Nothing was bought.\nPass --names to send them with the nodes' names, or "
+                "--no-names to ask about the bare, numbered graph.\n"
+                "To allow names for good, set send_names = true under [model]."
             )
-        intent = understand(
+        if intent.problem is OWN:
+            posed = pose_free(intent, graph)
+        else:
+            posed = pose_known(intent, graph, source, query.labels)
+        return replace(posed, notes=(*posed.notes, *notes, *_left_out(source, posed, names)))
+
+    def _understand(
+        self, source: GraphSource, query: Query, names: bool
+    ) -> tuple[Intent, SimpleGraph, list[str]]:
+        """Return what is asked, the graph as it reads it, and notes.
+
+        The intent is a known problem only if that problem's solver covers it.
+        """
+        if names and self._is_own(source, query):
+            return Intent(FREE, OWN, spaced(query.question), ()), source.as_written, []
+        index = source.exact_index if names else source.index
+        intent, notes = None, list[str]()
+        if not (query.task or query.source or query.target):
+            intent, notes = read_dependency(spaced(query.question), index, source)
+        intent = intent or understand(
             query.question,
             index,
             source.columns,
@@ -168,22 +216,40 @@ class Planner:
             source=query.source,
             target=query.target,
             problems=self.tables.problems,
-            as_written=self.names,
+            as_written=names,
         )
         graph = source.graph(intent)
-        if intent.problem is not OWN and not chosen and _names_a_label(intent, graph):
-            free = Intent(FREE, OWN, intent.text, intent.mentions, radius=intent.problem.radius)
-            intent = replace(free, resembles=intent.task)
-            graph = source.graph(intent)
+        if intent.problem is OWN:
+            return intent, graph, notes
+        if turns_on_labels(intent, graph):
+            return replace(intent.as_free(), resembles=intent.task), source.as_written, notes
+        if doubt := why_unchecked(intent, graph, source):
+            if not intent.text:
+                raise UserError(f"{doubt}\nOr write the question out, to get an unchecked answer.")
+            legend = ""
+            if doubt == weight_misfit(intent, graph, source):
+                legend = f" Each edge's weight is its {escaped(graph.weight_name or '')}."
+            intent = replace(intent.as_free(), doubt=doubt, legend=legend)
         return intent, graph, notes
 
-    def _named(self, source: GraphSource, query: Query, *notes: str) -> PosedQuestion:
-        from dynamictrf.readers.own_cells import is_unset
-        from dynamictrf.readers.own_questions import about_of, hops_of
+    def _is_own(self, source: GraphSource, query: Query) -> bool:
+        """Tell whether a question is sent as written, even if a solver could check it."""
+        if query.task not in (None, FREE) or query.source or query.target:
+            return False
+        if query.about is not None or query.hops is not None:
+            return True
+        return self._always_names and bool(
+            (self._probed and self._probed.same(_text(query), source.path))
+            or query.expected
+            or query.label
+            or len(query.question) > MAX_QUESTION_CHARACTERS
+        )
 
+    def _pose_named(self, source: GraphSource, query: Query, intent: Intent) -> PosedQuestion:
+        """Pose a question as a probe poses an own question, so that the two share replies."""
         text, graph, probed = _text(query), source.named, self._probed
         same = probed.same(text, source.path) if probed else None
-        row: ProbedRow | None = same or (probed.alike(text, graph) if probed else None)
+        row = same or (probed.alike(text, graph) if probed else None)
         extent = probed.options.extent if probed else Extent()
         for key in query.attribute or ():
             if key not in (known := graph.graph.attributes):
@@ -206,15 +272,27 @@ class Planner:
         except UserError as error:
             capitalised = [] if about else _CAPITALISED.findall(text)[:3]
             found = next(filter(None, map(graph.names.nearest, capitalised)), None)
-            raise UserError(f"{error} Did you mean {quoted(found)}?" if found else error) from None
-        question = replace(question, task=label or (row.task if row else only))
+            hint = f"Did you mean {quoted(found)}?" if found else "--no-names shows it all, bare."
+            raise UserError(f"{error} {hint}") from None
+        task = label or (row.task if row else only)
+        question = replace(question, task=task, text=text + intent.legend)
+        notes = [*graph.graph.notes, *filter(None, [intent.doubt])]
         if question.cut is not None:
-            notes += (_part(question.nodes, len(graph.graph.names), extent.hops, question.cut),)
-        notes = (*graph.graph.labelled.notes, *notes)
-        return PosedQuestion(question, OWN, question.names or (), text, notes=notes)
+            notes.append(_subgraph_note(question.nodes, len(graph.graph.names), extent.hops))
+            if question.cut:
+                notes[-1] += " Some edges of the crowded ones are left out: --max-edges shows more."
+        return PosedQuestion(question, OWN, question.names or (), text, tuple(notes))
 
     def _route(self, posed: PosedQuestion, trf: str | None) -> routing.Choice:
         presenter = self._presenter
+        if posed.counts_parallel_edges:
+            if trf not in (None, *_SHOW_PARALLEL_EDGES):
+                raise UserError(
+                    f"The answer turns on parallel edges, which --trf {trf} may show as one. "
+                    f"Use {' or '.join(_SHOW_PARALLEL_EDGES)}."
+                )
+            choice = routing.first_that_fits(posed, presenter, [trf or _SHOW_PARALLEL_EDGES[0]])
+            return replace(choice, why="It lists parallel edges one by one.")
         if trf:
             return replace(routing.first_that_fits(posed, presenter, [trf]), why="You chose it.")
         if self.opened is None:
@@ -230,40 +308,23 @@ class Planner:
 
 
 def _text(query: Query) -> str:
-    from dynamictrf.readers.own_cells import text_of
-
     if not spaced(query.question):
         raise UserError('The question is empty. Ask one, such as "Is there a cycle?".')
     return text_of(query.question, "question")
 
 
-def _part(shown: int, nodes: int, hops: int, cut: tuple[int, ...]) -> str:
-    fewer = ", less some edges of the crowded ones. --max-edges shows more" if cut else ""
+def _subgraph_note(shown: int, nodes: int, hops: int) -> str:
     return (
         f"The model sees a subgraph of {shown:,} of the {nodes:,} nodes: those within "
-        f"{counted(hops, 'hop')} of the question's nodes{fewer}."
+        f"{counted(hops, 'hop')} of the question's nodes."
     )
 
 
-def _names_a_label(intent: Intent, graph: Graph) -> bool:
-    """A solver takes every edge alike, so it cannot tell Ann's friends from her rivals."""
-    if len(graph.relation_names) < 2:
-        return False
-
-    def stems(text: str) -> set[str]:
-        return {word.removesuffix("s")[:_STEM] for word in words(text) if len(word) > 3}
-
-    text = intent.text
-    for mention in reversed(intent.mentions):
-        text = f"{text[: mention.start]} {text[mention.end :]}"
-    said = stems(text) - {"from", "with", "have", "that", "this"}
-    return any(said & stems(label) for label in graph.relation_names)
-
-
-def _labels_left_out(graph: Graph, posed: PosedQuestion, names: bool) -> list[str]:
-    if not (labels := graph.relation_names):
+def _left_out(source: GraphSource, posed: PosedQuestion, names: bool) -> list[str]:
+    """Return a note that a numbered prompt lacks the graph's labels, if it has any."""
+    if not source.wording:
         return []
-    left_out = f"The edges' labels were left out: {some(labels, 3)}."
+    left_out = f"The prompt leaves out {source.wording}."
     if posed.problem is OWN:
         return [f"{left_out} To send them to the model, with the nodes' names, pass --names."]
     flags = "--task free" if names else "--names --task free"
@@ -271,10 +332,9 @@ def _labels_left_out(graph: Graph, posed: PosedQuestion, names: bool) -> list[st
 
 
 def _with_expected(posed: PosedQuestion, source: GraphSource, query: Query) -> PosedQuestion:
+    """Add the answer that the question's row gives, if it gives one."""
     if not query.expected:
         return posed
-    from dynamictrf.readers.own_cells import answers_of
-
     answers, match = answers_of(query.expected, source.named.holds)
     own = replace(posed.question, text=posed.reading, names=posed.names, plugin=None)
     return replace(posed, expected=replace(own, answers=answers, match=match))

@@ -1,208 +1,303 @@
-"""Turning an intent and a graph into a numbered question, on the part that the model is shown."""
+"""Turning an understood question into the numbered one that the model and the solver get."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
-from dynamictrf.asking.intent import FREE, Intent
-from dynamictrf.console import counted
+from dynamictrf.asking import subgraphs
+from dynamictrf.asking.coverage import column_was_chosen, direction_misfit, quantity
+from dynamictrf.asking.intent import Intent
+from dynamictrf.asking.sources import GraphSource
+from dynamictrf.asking.subgraphs import Selection
+from dynamictrf.asking.tasks import FREE, TASKS, task_of
 from dynamictrf.errors import UserError
-from dynamictrf.problems import OWN, PROBLEMS, Problem
-from dynamictrf.problems.base import SearchTimeoutError
-from dynamictrf.problems.graphs import SAMPLE_NODES, neighbours_near
-from dynamictrf.problems.phrasings import MEASURES, Asked
+from dynamictrf.graph.graph import plain_weight
+from dynamictrf.problems import OWN, Problem
+from dynamictrf.problems.graphs import weighted_edges
 from dynamictrf.question import Edge, Question
-from dynamictrf.readers.graphs import Graph
-from dynamictrf.readers.graphs.headings import words
-from dynamictrf.readers.graphs.listing import quoted, some
+from dynamictrf.readers.graphs import SimpleGraph
 from dynamictrf.readers.labels import read_labels
+from dynamictrf.readers.text import quoted, some
 
-BALL_NODES = 500
-_USUAL = ("class", "category", "community", "group", "club", "value")
+_CLASS_ATTRIBUTES = ("class", "category", "community", "group", "club", "value")
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """The same question on another reading of a file that can be read in two ways."""
+
+    question: Question  # with the same node numbers
+    doubt: str  # what the file leaves open
+    assumed: str  # the reading that the prompt shows, as in "with --undirected"
+    other: str
 
 
 @dataclass(frozen=True)
 class PosedQuestion:
+    """A question as the model gets it, with all that is needed to read and check the reply."""
+
     question: Question
     problem: Problem[Any]
     names: tuple[str, ...]  # the user's name for each numbered node
     reading: str  # how the question was understood, in the user's names
-    classes: tuple[str, ...] = ()
-    truth: str | None = None  # the class that the user's own labels give
     notes: tuple[str, ...] = ()
-    doubt: str | None = None  # why a known problem is asked as a free question
     arrow: str | None = None  # what an edge means, where the answer turns on it
+    alternatives: tuple[Alternative, ...] = ()
+    classes: tuple[str, ...] = ()
+    true_class: str | None = None  # the target's class in the user's own labels
     expected: Question | None = None  # the same as an own question, with the user's answer
 
     @property
     def told_arrow(self) -> str | None:
-        """An order's prompt says in its own words what an edge means."""
+        """The meaning of an edge to add to the prompt. An order's prompt has its own."""
         return None if self.problem.graph_kind == "order" else self.arrow
+
+    @property
+    def counts_parallel_edges(self) -> bool:
+        """Whether a solver's question lists some pair of nodes more than once."""
+        question = self.question
+        ends = tuple if question.directed else frozenset
+        pairs = {ends(edge[:2]) for edge in question.edges}
+        return self.problem is not OWN and len(pairs) < len(question.edges)
 
     def name(self, node: int) -> str:
         return self.names[node] if 0 <= node < len(self.names) else f"(unknown node {node})"
 
 
-@dataclass(frozen=True)
-class View:
-    nodes: Sequence[int]  # the graph's node for each of the model's numbers
-    names: tuple[str, ...]
-    edges: tuple[Edge, ...]
-
-    def number(self, node: int | None) -> int | None:
-        return None if node is None else self.nodes.index(node)
-
-
-def view_of(
-    graph: Graph,
-    nodes: Sequence[int] | None = None,
-    *,
-    weighted: bool,
-    loops: bool = False,
-    keep: Callable[[int, int], bool] | None = None,
-) -> View:
-    """The edges among `nodes`, or all. Where weights are wanted and there are none, each is 1."""
-    nodes = in_order(graph, range(len(graph.names))) if nodes is None else nodes
-    number = {node: position for position, node in enumerate(nodes)}
-    listed = zip(graph.edges, graph.weights or [1] * len(graph.edges), strict=True)
-    extra = [((node, node), weight) for node, weight in graph.loops.items()] if loops else []
-    edges: list[Edge] = [
-        (number[u], number[v], weight) if weighted else (number[u], number[v])
-        for rows in (listed, extra)
-        for (u, v), weight in rows
-        if u in number and v in number and (keep is None or keep(u, v))
-    ]
-    return View(nodes, tuple(graph.names[node] for node in nodes), tuple(edges))
-
-
-def in_order(graph: Graph, nodes: Iterable[int]) -> list[int]:
-    """Numbers sort by value, so that a graph named 0 to n-1 keeps its names."""
-    nodes = sorted(nodes)
-    if all(graph.names[node].isdecimal() for node in nodes):
-        nodes.sort(key=lambda node: (len(graph.names[node]), graph.names[node]))
-    return nodes
-
-
-def pose(intent: Intent, graph: Graph, labels: str | None = None) -> PosedQuestion:
-    """The question is not solved yet. `labels` is the file or attribute that has the classes."""
-    problem = intent.problem
-    if problem is OWN:
-        return _pose_free(intent, graph, intent.doubt)
-    asked = Asked(graph, intent.source, intent.target, intent.ordered, quoted)
-    if reason := problem.why_unchecked(asked) or _too_large(intent, graph):
-        if not intent.text:
-            raise UserError(f"{reason}\nOr write the question out, to get an unchecked answer.")
-        return _pose_free(intent, graph, reason)
-    if problem.radius:
-        centres = [node for node in (intent.source, intent.target) if node is not None]
-        view, said = _ball(graph, centres, problem.radius, loops=problem.loops)
+def pose_free(intent: Intent, graph: SimpleGraph) -> PosedQuestion:
+    """Number the nodes in a free question's text and in its graph."""
+    centres = [mention.node for mention in intent.mentions if mention.node is not None]
+    if intent.radius:
+        shown = subgraphs.neighbourhood(graph, centres, intent.radius)
     else:
-        nodes = [node for group in problem.shown(asked) for node in in_order(graph, group)]
-        view = view_of(graph, nodes, weighted=problem.weighted, loops=problem.loops)
-        said = _sampled(view, graph)
-    ends = view.number(intent.source), view.number(intent.target)
-    plugin = None if intent.task in PROBLEMS else problem
-    directed = problem.directed or (problem.one_way and graph.directed)
-    question = Question(
-        intent.task, len(view.names), view.edges, *ends, directed=directed, plugin=plugin
-    )
-    notes = (*said, *_other_measure(intent, graph), *problem.notes(asked))
-    # The other built-in problems have one answer whichever way the arrows run.
-    turns_on_it = problem.roles or problem.graph_kind == "order" or plugin
-    posed = PosedQuestion(
-        problem.posed(question, asked),
-        problem,
-        view.names,
-        _reading(intent, graph),
-        notes=notes,
-        arrow=graph.arrow if directed and turns_on_it else None,
-    )
-    if "labels" in problem.required:
-        classes = _class_labels(graph, labels)
-        posed = _with_classes(posed, [classes[node] for node in view.nodes])
-    problem.validate(posed.question, posed.name)
-    return posed
-
-
-def _too_large(intent: Intent, graph: Graph) -> str | None:
-    """A task that the user chose is refused instead, when it is validated."""
-    problem, nodes = intent.problem, len(graph.names)
-    if problem.max_nodes and nodes > problem.max_nodes and not intent.chosen:
-        return (
-            f"The task {intent.task} is solved exactly for up to {problem.max_nodes:,} nodes, and "
-            f"this graph has {nodes:,}, so the answer cannot be checked."
-        )
-    centres = [node for node in (intent.source, intent.target) if node is not None]
-    if problem.radius and nodes > BALL_NODES:
-        around = neighbours_near(graph.edges, centres, problem.radius)
-        if len(set(centres).union(*around.values())) > BALL_NODES:
-            return "The model cannot be shown all the neighbours, so the answer cannot be checked."
-    return None
-
-
-def solved(posed: PosedQuestion) -> PosedQuestion:
-    """With the right answer. Raises where there is none, so that no money is spent on it."""
-    question, problem = posed.question, posed.problem
-    if problem is OWN or problem.answer_is_given:
-        return posed
-    try:
-        answer = problem.solve(question, posed.name)
-    except SearchTimeoutError as error:
-        note = f"{error} A path that the model gives is still checked."
-        return replace(posed, notes=(*posed.notes, note))
-    return replace(posed, question=replace(question, answer=answer))
-
-
-def _pose_free(intent: Intent, graph: Graph, doubt: str | None) -> PosedQuestion:
-    weighted = graph.weights is not None
-    notes: tuple[str, ...] = (doubt,) if doubt else ()
-    if radius := intent.radius or intent.problem.radius:
-        centres = [mention.node for mention in intent.mentions if mention.node is not None]
-        view, said = _ball(graph, centres, radius, loops=True)
-        notes = (*said, *notes)
-    else:
-        view = view_of(graph, weighted=weighted, loops=True)
+        shown = subgraphs.whole(graph)
     text = intent.text
     for mention in reversed(intent.mentions):
         before = text[: mention.start]
         word = "" if before.casefold().endswith(("node ", "vertex ")) else "node "
-        text = f"{before}{word}{view.number(mention.node)}{text[mention.end :]}"
+        text = f"{before}{word}{shown.number(mention.node)}{text[mention.end :]}"
+    notes = [*shown.notes, *filter(None, [intent.doubt])]
     if intent.resembles:
-        notes += (
+        notes.append(
             f"This resembles {intent.resembles} but may ask for more, so the answer is not "
-            f"checked. If it asks just that, pass --task {intent.resembles}.",
+            f"checked. If it asks just that, pass --task {intent.resembles}."
         )
-    question = Question(FREE, len(view.names), view.edges, directed=graph.directed, text=text)
+    edges = shown.edges(graph, weighted=graph.weights is not None, loops=True)
+    question = Question(
+        FREE, len(shown.nodes), edges, directed=graph.directed, text=text + intent.legend
+    )
     return PosedQuestion(
-        question, OWN, view.names, intent.text, notes=notes, doubt=doubt, arrow=graph.arrow
+        question, OWN, shown.names(graph), intent.text, (*graph.notes, *notes), graph.arrow
     )
 
 
-def _ball(
-    graph: Graph, centres: Sequence[int], radius: int, *, loops: bool
-) -> tuple[View, tuple[str, ...]]:
-    """The nodes within `radius` of a centre, nearest first, and the edges that lead to them."""
-    weighted = graph.weights is not None
-    if len(graph.names) <= SAMPLE_NODES:
-        return view_of(graph, weighted=weighted, loops=loops), ()
-    around = neighbours_near(graph.edges, centres, radius)
-    reached = list(dict.fromkeys([*centres, *(v for u in around for v in sorted(around[u]))]))
-    view = view_of(
-        graph,
-        in_order(graph, reached[:BALL_NODES]),
-        weighted=weighted,
-        loops=loops,
-        keep=lambda u, v: u in around or v in around,
+def pose_known(
+    intent: Intent, graph: SimpleGraph, source: GraphSource, labels: str | None
+) -> PosedQuestion:
+    """Make the solver's question, not yet solved. `labels` says where the nodes' classes are."""
+    problem, shown = intent.problem, _selection(intent, graph)
+    merged = _question(intent, graph, shown)
+    # The other built-in problems have one answer whichever way the arrows run.
+    arrow_matters = problem.roles or problem.graph_kind == "order" or merged.plugin
+    arrow = graph.arrow if merged.directed and arrow_matters else None
+    posed = PosedQuestion(merged, problem, shown.names(graph), _reading(intent, graph), arrow=arrow)
+    if "labels" in problem.required:
+        classes = _class_labels(graph, labels)
+        posed = _with_classes(posed, [classes[node] for node in shown.nodes])
+    problem.validate(posed.question, posed.name)
+
+    question = _with_parallel_edges(posed.question, intent, graph, source, shown)
+    notes = [*graph.notes, *shown.notes, *_notes(intent, graph)]
+    if question.edges != merged.edges:
+        notes = [note for note in notes if not note.startswith("Merged")]
+        notes.append("Each row counts as an edge. To merge them, pass --parallel min, max or sum.")
+    alternatives = _alternatives(intent, graph, source, shown)
+    return replace(
+        posed,
+        question=question,
+        notes=tuple(notes),
+        arrow=arrow if question.directed else None,
+        alternatives=tuple(other for other in alternatives if other.question != question),
     )
-    note = f"{_part(view, graph)}: those within {counted(radius, 'hop')} of the question's nodes."
-    if len(reached) > BALL_NODES:
-        note += f" There are {len(reached):,} of those, so a list or a count will fall short."
-    return view, (note,)
 
 
-def _class_labels(graph: Graph, source: str | None) -> list[str | None]:
-    """Each node's class, from `source` or else from the one attribute that sounds like it."""
-    usual = [name for name in graph.attributes if name.casefold() in _USUAL]
+def _selection(intent: Intent, graph: SimpleGraph) -> Selection:
+    if "hosts" in intent.problem.required:
+        return subgraphs.two_sides(graph)
+    match task_of(intent.task, intent.problem).shown:
+        case "neighbours":
+            centres = [node for node in (intent.source, intent.target) if node is not None]
+            return subgraphs.neighbourhood(graph, centres, 1)
+        case "pair sample" | "class sample":
+            return subgraphs.sample(graph, intent.source, cast("int", intent.target))
+    return subgraphs.whole(graph)
+
+
+def _question(intent: Intent, graph: SimpleGraph, shown: Selection) -> Question:
+    """Make the question about the shown nodes, with each pair of them joined at most once."""
+    problem, hosts = intent.problem, None
+    loops = task_of(intent.task, problem).loops
+    edges = shown.edges(graph, weighted=problem.weighted, loops=loops)
+    if "hosts" in problem.required:
+        edges = tuple(dict.fromkeys((min(edge[:2]), max(edge[:2])) for edge in edges))
+        hosts = len(subgraphs.first_side(graph))
+    elif problem.graph_kind == "order" and not graph.directed:
+        raise UserError(
+            "An order needs one-way edges, and this graph is undirected.\n"
+            "If each edge runs from its first node to its second, pass --directed."
+        )
+    elif problem.directed and not graph.directed:
+        edges += tuple(cast("Edge", (v, u, *weight)) for u, v, *weight in edges if u != v)
+    return Question(
+        intent.task,
+        len(shown.nodes),
+        edges,
+        shown.number(intent.source),
+        shown.number(intent.target),
+        hosts,
+        directed=problem.directed or (graph.directed and hosts is None),
+        plugin=None if intent.task in TASKS else problem,
+    )
+
+
+def _with_parallel_edges(
+    question: Question,
+    intent: Intent,
+    graph: SimpleGraph,
+    source: GraphSource,
+    shown: Selection,
+    *,
+    repeats: bool = False,
+) -> Question:
+    """Put back the parallel edges that reading merged, where they can change the answer.
+
+    With `repeats`, a row that repeats another exactly is an edge too. For a flow it always is.
+    """
+    task = intent.task
+    if not (
+        task in ("max_flow", "edge_count")
+        or (task == "node_degree" and not intent.phrasing.counts_nodes)
+        # With as many edges as nodes there is a cycle anyway.
+        or (task == "cycle" and not question.directed and len(question.edges) < question.nodes)
+    ):
+        return question
+    # A two-way road among one-way ones is read as two edges, but is counted as one road.
+    either_way = intent.phrasing.either_way or (
+        task == "edge_count" and len(source.listing.two_way) > 0
+    )
+    counts = source.multiplicities(graph, repeats or task == "max_flow", either_way)
+
+    def times(edge: Edge) -> int:
+        matters = task != "node_degree" or question.source in edge[:2]
+        return counts.get((shown.nodes[edge[0]], shown.nodes[edge[1]]), 1) if matters else 1
+
+    edges: Sequence[Edge]
+    if task == "max_flow":
+        edges = [
+            (u, v, w if times((u, v)) == 1 else plain_weight(float(f"{w * times((u, v)):.15g}")))
+            for u, v, w in weighted_edges(question)
+        ]
+    else:
+        edges = [edge for edge in question.edges for _ in range(times(edge))]
+    return replace(question, edges=tuple(edges), directed=question.directed and not either_way)
+
+
+def _alternatives(
+    intent: Intent, graph: SimpleGraph, source: GraphSource, shown: Selection
+) -> Iterator[Alternative]:
+    """Yield the question once more for each thing that had to be assumed about the file."""
+
+    def posed_on(other: SimpleGraph, *, repeats: bool = False) -> Question:
+        merged = _question(intent, other, shown)
+        return _with_parallel_edges(merged, intent, other, source, shown, repeats=repeats)
+
+    if intent.task not in TASKS or intent.problem.answer_is_given:
+        return
+    if other := _other_direction(intent, graph, source):
+        flags = ["with --undirected", "with --directed"]
+        doubt = "The file does not say whether its edges are one-way"
+        yield Alternative(posed_on(other), doubt, flags[graph.directed], flags[other.directed])
+    if graph.duplicates:
+        doubt = "The file has rows that repeat exactly"
+        merged = "if they are one edge (--parallel min)"
+        yield Alternative(posed_on(graph, repeats=True), doubt, merged, "if each is an edge")
+    column = graph.weight_name
+    if column and intent.weighted and intent.task != "max_flow":
+        adds_up = quantity(column) not in ("unknown", "rate", "capacity")
+        if not adds_up and not column_was_chosen(intent, column, source):
+            doubt = f"Nothing says that {quoted(column)} is a length to add up"
+            unweighted = posed_on(source.graph(intent, weight="none"))
+            yield Alternative(unweighted, doubt, f'with --weight "{column}"', "with --weight none")
+
+
+def _other_direction(intent: Intent, graph: SimpleGraph, source: GraphSource) -> SimpleGraph | None:
+    """Return the graph read the other way, if nothing tells and the question still holds."""
+    problem = intent.problem
+    # Hamilton paths are not generated on one-way edges, but their solver follows the arrows.
+    is_walk = intent.task == "hamilton_path"
+    if graph.direction_stated or intent.directed is not None or problem.graph_kind == "order":
+        return None
+    if not (is_walk or problem.has_one_way_form):
+        return None
+    try:
+        other = source.graph(intent, directed=not graph.directed)
+    except UserError:  # A pair has two weights, one each way, so the edges are one-way.
+        return None
+    return other if is_walk or not direction_misfit(intent, other) else None
+
+
+def _reading(intent: Intent, graph: SimpleGraph) -> str:
+    """Say how the question was understood, in the user's names."""
+    source, target = ("" if n is None else graph.names[n] for n in (intent.source, intent.target))
+    column = graph.weight_name or ""
+    measure = "weight" if column.startswith("column ") or column == "label" else column
+    if intent.phrasing.either_way:
+        return f"how many edges meet at {source}"
+    reading = task_of(intent.task, intent.problem).reading.format(
+        source=source,
+        target=target,
+        start=source and f" from {source}",
+        least=f"least total {measure}" if column else "fewest edges",
+    )
+    return f"{intent.gloss}: {reading}" if intent.gloss else reading
+
+
+def _notes(intent: Intent, graph: SimpleGraph) -> Iterator[str]:
+    """Yield what the user should know about how the solver takes this graph."""
+
+    def name(node: int) -> str:
+        return quoted(graph.names[node])
+
+    column = graph.weight_name
+    if intent.measure in ("cost", "time") and intent.weighted and column is None:
+        about = f"The question is about {intent.measure}"
+        yield f"{about}, but the edges have no weights, so each counts 1."
+    match intent.task:
+        case "cycle":
+            if graph.loops:
+                looped = name(min(graph.loops))
+                yield f"An edge runs from {looped} to itself, which counts as a cycle."
+            arcs = set(graph.edges if graph.directed else ())
+            if pair := next(((u, v) for u, v in graph.edges if (v, u) in arcs), None):
+                ends = " and ".join(map(name, pair))
+                yield f"Edges run both ways between {ends}, which counts as a cycle."
+        case "max_flow":
+            yield f"Capacities are from {quoted(column)}." if column else "Each capacity is 1."
+            if not graph.directed:
+                yield "The graph is undirected, so each edge carries flow either way."
+        case "matching":
+            if both := {u for u, _ in graph.edges}.intersection(v for _, v in graph.edges):
+                yield (
+                    f"A name at both ends of edges, such as {name(min(both))}, is one node on one "
+                    "side. If each side is numbered on its own, give the two sides different names."
+                )
+        case "diameter":
+            yield "The diameter is counted in edges, whatever they weigh."
+
+
+def _class_labels(graph: SimpleGraph, source: str | None) -> list[str | None]:
+    """Return each node's class, from `source` or else the one attribute that sounds like it."""
+    usual = [name for name in graph.attributes if name.casefold() in _CLASS_ATTRIBUTES]
     if source is None and len(usual) != 1:
         known = f" The nodes have: {some(graph.attributes)}." if graph.attributes else ""
         raise UserError(
@@ -215,7 +310,7 @@ def _class_labels(graph: Graph, source: str | None) -> list[str | None]:
 
 
 def _with_classes(posed: PosedQuestion, labels: Sequence[str | None]) -> PosedQuestion:
-    """The target's own label is hidden, and the answer is checked against it if there is one."""
+    """Add the shown nodes' classes. The target's is hidden, and is what the answer must be."""
     target = posed.question.target or 0
     shown = [None if node == target else label for node, label in enumerate(labels)]
     classes = sorted({label for label in shown if label is not None})
@@ -224,39 +319,4 @@ def _with_classes(posed: PosedQuestion, labels: Sequence[str | None]) -> PosedQu
         raise UserError(f"No node near {name} has a class, so there is nothing to predict from.")
     numbers = tuple(None if label is None else classes.index(label) for label in shown)
     question = replace(posed.question, labels=numbers)
-    return replace(posed, question=question, classes=tuple(classes), truth=labels[target])
-
-
-def _reading(intent: Intent, graph: Graph) -> str:
-    source, target = ("" if n is None else graph.names[n] for n in (intent.source, intent.target))
-    column = graph.weight_name or ""
-    measure = "weight" if column.startswith("column ") or column == "label" else column
-    reading = (intent.problem.reading or "").format(
-        source=source,
-        target=target,
-        start=source and f" from {source}",
-        least=f"least total {measure}" if column else "fewest edges",
-    )
-    return f"{intent.gloss}: {reading}" if intent.gloss else reading
-
-
-def _other_measure(intent: Intent, graph: Graph) -> list[str]:
-    """A warning where the fastest way, say, is going to be the one with the fewest km."""
-    asked, column = intent.measure, graph.weight_name
-    if asked not in ("cost", "time") or not intent.weighted:
-        return []
-    if column is None:
-        return [f"The question is about {asked}, but the edges have no weights, so each counts 1."]
-    held = [name for name, (_, terms) in MEASURES.items() if set(terms.split()) & {*words(column)}]
-    if held and asked not in held:
-        return [f"The question is about {asked}, but the weights are from {quoted(column)}."]
-    return []
-
-
-def _sampled(view: View, graph: Graph) -> tuple[str, ...]:
-    whole = len(view.names) == len(graph.names)
-    return () if whole else (f"{_part(view, graph)}, sampled from the neighbourhood.",)
-
-
-def _part(view: View, graph: Graph) -> str:
-    return f"The model sees a subgraph of {len(view.names):,} of the {len(graph.names):,} nodes"
+    return replace(posed, question=question, classes=tuple(classes), true_class=labels[target])

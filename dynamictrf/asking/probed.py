@@ -1,4 +1,4 @@
-"""The probe's own questions, which tell how one like them is shown and routed."""
+"""The own questions of an experiment's probe. A question like one of them is posed as it was."""
 
 import re
 from collections.abc import Sequence
@@ -18,10 +18,10 @@ from dynamictrf.readers.own_questions import graph_path, is_own, labelled, quest
 from dynamictrf.readers.rows import read_rows
 
 if TYPE_CHECKING:
-    from dynamictrf.readers.neighbourhoods import NamedGraph
+    from dynamictrf.readers.named_graph import NamedGraph
     from dynamictrf.settings.questions import QuestionSet
 
-_LOOKED_AT = 1000  # rows, as for the default TRFs
+_LOOKED_AT = 1000  # rows searched for an own question, or for a like wording
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,13 @@ class ProbedRow:
     text: str
     task: str
     graph: Path | None
-    about: Any  # as the file has them
+    about: Any  # the cell as it is in the file, and so is `hops`
     hops: Any
 
 
 class ProbedQuestions:
+    """The rows of the probe's question file, found by their text or their wording."""
+
     def __init__(self, spec: "QuestionSet", problems: Problems) -> None:
         self.options = spec.own_options
         self.tasks: dict[str, str] = {}  # by their folded spelling
@@ -69,12 +71,12 @@ class ProbedQuestions:
         return graph.resolve() in self._graphs
 
     def same(self, text: str, graph: Path | None) -> ProbedRow | None:
-        """The row with this very text, about this graph if there are several."""
+        """Return the row with exactly this text. Of several, one about this graph is preferred."""
         rows, path = self._by_text.get(text, []), graph and graph.resolve()
         return min(rows, key=lambda row: (row.graph and row.graph.resolve()) != path, default=None)
 
     def alike(self, text: str, graph: "NamedGraph") -> ProbedRow | None:
-        """The first row that differs from the text only in the nodes that it names."""
+        """Return the first row that differs from the text only in the nodes that it names."""
         return self._worded(_without_names(text, graph), graph) if self._rows else None
 
     def _find_worded(self, pieces: Sequence[str], graph: "NamedGraph") -> ProbedRow | None:
@@ -106,7 +108,7 @@ _BLANK = Question("", 0, (), text="")
 
 
 def _without_names(text: str, graph: "NamedGraph") -> tuple[str, ...]:
-    """The runs of words between the names."""
+    """Return the runs of words between the names in a text."""
     said = f" {' '.join(words(text))} "
     names = (folded(graph.graph.names[node]) for node in graph.names.in_text(text))
     for name in sorted(names, key=len, reverse=True):

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from dynamictrf.asking.paper import DEFAULT_TRFS, PREFERRED
 from dynamictrf.asking.posing import PosedQuestion
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
@@ -31,9 +32,9 @@ class Choice:
 
 def by_paper(posed: PosedQuestion, presenter: Presenter, trfs: Sequence[str], model: str) -> Choice:
     task = posed.question.task
-    preferred = posed.problem.preferred.get(model, ())
+    preferred = PREFERRED.get(task, {}).get(model, ())
     order = [*[IN_PLACE_OF_A_PICTURE] * bool(posed.question.names), *preferred]
-    order += posed.problem.default_trfs
+    order += DEFAULT_TRFS
 
     def rank(trf: str) -> int:
         plain = trf.partition("+")[0].partition(":")[0]

@@ -1,27 +1,40 @@
-"""The graph that is asked about: read once, and settled as each kind of question needs it."""
+"""The graph that is asked about. Its file is read once, however many questions follow."""
 
 import os
 import threading
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dynamictrf.asking.intent import Intent
 from dynamictrf.asking.mentions import NameIndex
-from dynamictrf.errors import UserError
 from dynamictrf.problems import OWN, PROBLEMS
-from dynamictrf.readers.graphs import Graph, Listing, ReadOptions, merge, read_listing
-from dynamictrf.readers.graphs.headings import words
-from dynamictrf.readers.graphs.numbers import is_number
-from dynamictrf.readers.graphs.objects import from_networkx
+from dynamictrf.readers.graphs import (
+    Listing,
+    ReadOptions,
+    SimpleGraph,
+    as_listing,
+    merge,
+    read_listing,
+)
+from dynamictrf.readers.graphs.headings import is_index, words
+from dynamictrf.readers.named_graph import NamedGraph
+from dynamictrf.readers.numbers import is_number
+from dynamictrf.readers.text import some
 
-if TYPE_CHECKING:
-    from dynamictrf.readers.neighbourhoods import NamedGraph
+# Tasks whose answers take no account of direction, and which are solved on undirected graphs.
+_IGNORE_DIRECTION = frozenset(
+    {"components", "triangles", "spanning_tree", "coloring"}
+    | {"max_clique", "independent_set", "vertex_cover"}
+)
 
 
 class GraphSource:
+    """A graph as its file lists it, from which each question gets the reading that it needs."""
+
     def __init__(self, listing: Listing, options: ReadOptions, path: Path | None = None) -> None:
         self.listing, self.options, self.path = listing, options, path
         self.index = NameIndex(listing.names, listing.attributes)
@@ -33,32 +46,74 @@ class GraphSource:
         self.columns = [word for name in numeric for word in words(name)]
         self._merged = lru_cache(maxsize=8)(self._merge)
 
-    def graph(self, intent: Intent) -> Graph:
-        problem, listing, options = intent.problem, self.listing, self.options
-        if problem.answer_is_given or (intent.directed is False and options.directed is None):
+    def graph(self, intent: Intent, **flags: Any) -> SimpleGraph:
+        """Return the graph with the direction and weights that a question, or `flags`, call for."""
+        problem, listing, options = intent.problem, self.listing, replace(self.options, **flags)
+        # Headings such as `caller,callee` make edges one-way, but need not rule these tasks out.
+        ignored = intent.task in _IGNORE_DIRECTION and not (listing.directed or intent.directed)
+        undirected = options.directed is None and (ignored or intent.directed is False)
+        if problem.answer_is_given or undirected:
             options = replace(options, directed=False)
-        # A cycle is one either way round, and stored replies saw a table of tasks in their order.
+        # Arrows that mean "depends on" are turned for an order. In a table of tasks they are also
+        # turned for problems that ignore it, since the cached prompts show them so.
         task_table = bool(listing.arrow and listing.header)
         either_way = intent.task in PROBLEMS and not problem.roles
         weighted = None if problem is OWN else intent.weighted
-        return self._merged(
+        graph = self._merged(
             options,
             weighted,
             bool(intent.directed) or problem.directed,
             problem.graph_kind == "order" or (task_table and either_way),
-            () if weighted is False else self._telling(intent.weight_hints),
+            () if weighted is False else self._column_words(intent.weight_hints),
         )
+        return graph.turned_round() if intent.turned else graph
+
+    def multiplicities(
+        self, graph: SimpleGraph, repeats: bool = False, either_way: bool = False
+    ) -> dict[tuple[int, int], int]:
+        """Return how many of the file's edges each merged edge stands for. A missing one has 1.
+
+        Rows count apart if a value tells them apart, and with `repeats` even if none does. An
+        undirected edge that is listed from both of its ends counts once, as does everything that
+        --parallel merges. With `either_way`, a two-way row counts only in its own direction.
+        """
+        listing = self.listing
+        if not (graph.duplicates or graph.reverses or (either_way and len(listing.two_way))):
+            return {}
+        pairs, two_way = listing.pairs.tolist(), set(listing.two_way)
+        first = next(((u, v) for u, v in pairs if u != v), None)
+        turned = bool(graph.edges) and graph.edges[0] != first
+        columns = [list(cells) for name, cells in listing.values.items() if not is_index(name)]
+        rows: Counter[tuple[int, int, tuple[str, ...]]] = Counter()
+        for row, (start, end) in enumerate(pairs):
+            u, v = (end, start) if turned else (start, end)
+            values = tuple(cells[row] for cells in columns)
+            rows[u, v, values] += 1
+            if graph.directed and row in two_way and u != v:
+                rows[v, u, values] += not either_way
+        if not graph.directed:
+            rows |= Counter({(v, u, values): count for (u, v, values), count in rows.items()})
+        counts: Counter[tuple[int, int]] = Counter()
+        for (u, v, _), count in rows.items():
+            counts[u, v] += count if repeats or listing.multigraph else min(count, 1)
+        most = 1 if self.options.parallel else len(pairs)
+        return {pair: min(count, most) for pair, count in counts.items()}
+
+    @cached_property
+    def wording(self) -> str:
+        """The graph's labels and descriptions, as a message names them. Empty if it has none."""
+        graph = self._merged(self.options, False, False, False, ())
+        parts = [f"the edges' labels ({some(graph.relation_names, 3)})"] * graph.has_relations
+        return " and ".join(parts + ["the descriptions"] * graph.labelled.has_descriptions)
 
     @property
-    def as_written(self) -> Graph:
-        """As a probe reads it."""
+    def as_written(self) -> SimpleGraph:
+        """The graph as a probe reads it, whatever the question."""
         return self._merged(self.options, None, False, False, ())
 
     @cached_property
-    def named(self) -> "NamedGraph":
-        from dynamictrf.readers.neighbourhoods import NamedGraph
-
-        return NamedGraph(self.as_written)
+    def named(self) -> NamedGraph:
+        return NamedGraph(self.as_written.labelled)
 
     def _merge(
         self,
@@ -67,7 +122,7 @@ class GraphSource:
         directed: bool,
         in_order: bool,
         hints: tuple[str, ...],
-    ) -> Graph:
+    ) -> SimpleGraph:
         return merge(
             self.listing,
             options,
@@ -77,8 +132,8 @@ class GraphSource:
             weight_hints=hints,
         )
 
-    def _telling(self, hints: Iterable[str]) -> tuple[str, ...]:
-        """Only the words that can choose a column, so that other questions share the graph."""
+    def _column_words(self, hints: Iterable[str]) -> tuple[str, ...]:
+        """Keep the words that can choose a column, so that more questions share one reading."""
         headings = {word for name in self.listing.values for word in words(name)}
         kept = (" ".join(sorted(headings.intersection(words(hint)))) for hint in hints)
         return tuple(filter(None, kept))
@@ -89,7 +144,7 @@ _reading = threading.Lock()
 
 
 def open_graph(graph: Any, options: ReadOptions) -> GraphSource:
-    """The file that was read last is kept until it changes."""
+    """Open a file or a graph object. The file that was read last is kept until it changes."""
     if isinstance(graph, str | os.PathLike):
         path = Path(graph)
         with _reading:
@@ -98,16 +153,14 @@ def open_graph(graph: Any, options: ReadOptions) -> GraphSource:
                 _last.clear()
                 _last[key] = GraphSource(read_listing(path, options), options, path)
             return _last[key]
-    if not hasattr(graph, "is_directed"):
-        kind = type(graph).__name__
-        raise UserError(f"The graph is a {kind}. Pass a networkx graph, or the path of a file.")
-    if not len(graph):
-        raise UserError("The graph has no nodes.")
-    return GraphSource(from_networkx(graph), options)
+    return GraphSource(as_listing(graph, options), options)
 
 
 def _content(path: Path) -> object:
-    """None for a pipe, which looking would consume. Two quick edits can have one time."""
+    """Return what tells two versions of a file apart, or None for a pipe, which is read once.
+
+    A small file is compared by its bytes, since two quick edits can have one timestamp.
+    """
     try:
         stat = path.stat()
         if stat.st_size > 1_000_000:

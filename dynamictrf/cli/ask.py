@@ -1,4 +1,4 @@
-"""`ask` and `draw`: a graph of the user's own."""
+"""The commands `ask` and `draw`, which take the user's own graph."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
@@ -41,8 +41,8 @@ def ask(
         bool | None,
         typer.Option(
             "--names/--no-names",
-            help="Send names and edge labels with a free question. Default: only if the "
-            "experiment's probe has own questions.",
+            help="Send names and edge labels with a free question. Default: only to a model on "
+            "this machine, or if the experiment allows it.",
             show_default=False,
         ),
     ] = None,
@@ -102,7 +102,10 @@ def _check_output(output: Path | None, *inputs: Path | None) -> None:
 
 
 def _answer_many(batch: "Batch", output: Path | None, dry_run: bool) -> NoReturn:
-    """A line is written once those before it are. After Ctrl-C, the rest say what is known."""
+    """Write a JSON line for each answer, in order, and exit with the batch's status.
+
+    After Ctrl-C, a question without a reply gets a line that says so.
+    """
     import json
     import sys
     from contextlib import ExitStack

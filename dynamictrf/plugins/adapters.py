@@ -1,10 +1,7 @@
 """A plug-in's entries as a problem, a text form and a graph family like our own."""
 
-import re
-from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
-from string import Formatter
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +11,6 @@ from dynamictrf.problems.answers import AnswerType, Namer, NodeSet, Number, Path
 from dynamictrf.problems.base import NoAnswerError, Problem
 from dynamictrf.problems.families import Family
 from dynamictrf.problems.graphs import unknown_node_fault
-from dynamictrf.problems.phrasings import Asked
 from dynamictrf.question import Question
 from dynamictrf.trfs.escaping import tagless
 from dynamictrf.trfs.shown import Graph
@@ -44,14 +40,11 @@ class PluginProblem(Problem[Any]):
     """The solver's first result sets the answer's form. So it has none until a question has been
     solved or validated, which every question is before it is shown or graded."""
 
-    loops = True
-
     def __init__(self, entry: Entry) -> None:
         self.entry, facts = entry, entry.facts
         self.directed, self.weighted = facts["directed"], facts["weighted"]
         self.required = tuple(facts["named"])
         self.wording = MappingProxyType(_WORDING | {"question": facts["wording"]})
-        self.reading = facts["wording"]
         self._kind = ""
 
     @cached_property
@@ -122,29 +115,6 @@ class PluginProblem(Problem[Any]):
         if self._kind == "list":
             return float(nodes) ** -max(1, len(right) - len(self.required))
         return 0.5 if self._kind == "bool" else 0.5**nodes
-
-    def nodes_in_wording(self, text: str) -> dict[str, str] | None:
-        """Case, the closing mark and the word "node" before a name are free."""
-        pattern = ""
-        for words, role, *_ in Formatter().parse(" ".join(self.entry.facts["wording"].split())):
-            pattern += re.escape(words.replace("’", "'"))
-            if role:
-                pattern = re.sub(r"(?i)\b(node|vertex)\\ $", r"(?:\1 )?", pattern)
-                pattern += f"(?P={role})" if f"(?P<{role}>" in pattern else f"(?P<{role}>.+?)"
-        pattern = re.sub(r"\\[?.]$", "", pattern)
-        found = re.fullmatch(f"{pattern}[ ?.]*", text, re.IGNORECASE)
-        return found.groupdict() if found else None
-
-    def posed(self, question: Question, asked: Asked) -> Question:
-        if asked.graph.directed or not self.directed:
-            return question
-        back: list[Any] = [(v, u, *weight) for u, v, *weight in question.edges if u != v]
-        return replace(question, edges=(*question.edges, *back))
-
-    def printed(self, question: Question, value: Any, name: Namer, *, right: bool) -> str:
-        if self._kind == "list" and value:
-            return super().printed(question, value, name, right=right)
-        return self.form.spell(value, name)
 
     @property
     def _place(self) -> str:

@@ -1,16 +1,15 @@
 """What every problem offers, and the checks that all of them share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 from types import MappingProxyType
 from typing import Any, Generic, Literal, TypeVar
 
 from dynamictrf.errors import UserError
-from dynamictrf.problems.answers import AnswerType, Namer, Path, spell_number
+from dynamictrf.problems.answers import AnswerType, Namer, spell_number
 from dynamictrf.problems.graphs import weighted_edges
-from dynamictrf.problems.phrasings import Asked, Phrasing
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
@@ -18,7 +17,6 @@ Answer = TypeVar("Answer")
 # A key of the wording's [nodes] table, and what fills each of its rows.
 NodeData = tuple[str, Sequence[Mapping[str, object]]]
 _GUESSES = 32
-GPT, GEMINI = "GPT-4o", "Gemini 2.5 Pro"
 
 
 class NoAnswerError(UserError):
@@ -37,11 +35,6 @@ class Marks:
     classes: Mapping[int, int] = field(default_factory=dict)  # Each class has its own fill.
     outlined: Sequence[int] = ()
     legend: str | None = None
-
-
-def by_model(gpt: tuple[str, ...], gemini: tuple[str, ...]) -> Mapping[str, tuple[str, ...]]:
-    """A row of the DynamicTRF paper's Table 2: the TRFs that each model preferred most often."""
-    return {GPT: gpt, GEMINI: gemini}
 
 
 class Problem(ABC, Generic[Answer]):
@@ -66,15 +59,6 @@ class Problem(ABC, Generic[Answer]):
 
     title: str | None = None  # if the name will not do
     group = "other"  # in the rankings
-
-    reading: str | None = None  # how `ask` says that it understood; None if it cannot be asked
-    # The question about dependencies that it settles, where arrows mean "depends on".
-    dependency: Literal["direct", "any", "list"] | None = None
-    phrasings: tuple[Phrasing, ...] = ()
-    radius: int | None = None  # if what lies this near the named nodes settles it
-    loops = False  # whether `ask` keeps an edge from a node to itself
-    preferred: Mapping[str, tuple[str, ...]] = MappingProxyType({})
-    default_trfs: tuple[str, ...] = ("list", "set", "matrix")
 
     @property
     def has_one_way_form(self) -> bool:
@@ -182,38 +166,6 @@ class Problem(ABC, Generic[Answer]):
     def node_data(self, question: Question, *, in_text: bool) -> NodeData | None:
         """What a prompt lists after the graph. `in_text` is False for a picture alone."""
         return None
-
-    # How `ask` poses and prints it.
-
-    def nodes_in_wording(self, text: str) -> dict[str, str] | None:
-        """For a problem with no phrasings: what `text` has for each role, if it is the wording."""
-        return None
-
-    def why_unchecked(self, asked: Asked) -> str | None:
-        """Why the question must be asked as a free one, if it must."""
-        if asked.graph.directed and not self.has_one_way_form:
-            return "This is checked only in undirected graphs. For that, pass --undirected."
-        looped = asked.graph.loops.keys() if self.simple else set()
-        if looped := looped & {asked.source, asked.target} if self.roles else looped:
-            name = asked.quote(asked.graph.names[min(looped)])
-            return f"An edge runs from {name} to itself, so the answer cannot be checked."
-        return None
-
-    def shown(self, asked: Asked) -> list[Collection[int]]:
-        """The nodes that the model sees, in groups that are numbered one after another."""
-        return [range(len(asked.graph.names))]
-
-    def posed(self, question: Question, asked: Asked) -> Question:
-        """Finish a question that has the shown nodes and the edges among them."""
-        return question
-
-    def notes(self, asked: Asked) -> Iterable[str]:
-        return ()
-
-    def printed(self, question: Question, value: Answer, name: Namer, *, right: bool) -> str:
-        if isinstance(self.form, Path) and isinstance(value, list):
-            return " -> ".join(map(name, value))
-        return self.form.spell(value, name)
 
 
 def validate_nodes(question: Question) -> None:

@@ -10,12 +10,7 @@ from dynamictrf.problems.graphs import (
     neighbours,
     unknown_node_fault,
 )
-from dynamictrf.problems.phrasings import words
 from dynamictrf.question import Question
-
-ASKING_FOR_A_SET = words(
-    "what which how large big size many form forms make up has have contain list name for and"
-)
 
 
 class BestSet(Problem[list[int]]):
@@ -41,9 +36,6 @@ class BestSet(Problem[list[int]]):
         return self.share_right(
             question, lambda rng: rng.shuffled(range(nodes))[: rng.between(1, nodes)]
         )
-
-    def printed(self, question: Question, value: list[int], name: Namer, *, right: bool) -> str:
-        return f"{self.form.spell(value, name)} ({counted(len(value), 'node')})"
 
 
 def largest_independent_set(question: Question, *, of_complement: bool = False) -> list[int]:

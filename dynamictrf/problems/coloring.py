@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from itertools import count
 
-from dynamictrf.console import counted
 from dynamictrf.problems.answers import Colouring, Namer
 from dynamictrf.problems.base import NoAnswerError, Problem
 from dynamictrf.problems.best_set import largest_clique
@@ -12,33 +11,10 @@ from dynamictrf.problems.graphs import (
     coverage_fault,
     neighbours,
 )
-from dynamictrf.problems.phrasings import (
-    LEAST,
-    NODES,
-    Phrasing,
-    words,
-)
 from dynamictrf.question import Question
 
 Colours = dict[int, int]
 MAX_STEPS = 100_000  # Steps, not seconds, so that a seed gives the same questions everywhere.
-_COLOUR = r"colou?r"
-_NEIGHBOURS = r"(?:(?:adjacent|neighbou?ring|connected|linked) [a-z]+s|neighbou?rs)"
-_PROPERLY = (
-    rf"(?: (?:so|such)(?: that)? (?:no(?: two)? {_NEIGHBOURS} (?:share|have|get) (?:a|the same) "
-    rf"{_COLOUR}|{_NEIGHBOURS} (?:differ|(?:have|get) different {_COLOUR}s)))?"
-)
-_FEWEST = rf"(?:the )?(?:{LEAST}(?: possible)?(?: number of)?|as few) {_COLOUR}s(?: as possible)?"
-_PHRASING = Phrasing(
-    rf"chromatic number|(?:optimal|min(?:imum|imal)?)(?: proper| graph| vertex| node)* {_COLOUR}ing"
-    rf"|(?:how many {_COLOUR}s(?=.* (?:need|needed|required|necessary|take)\b)|{_FEWEST})"
-    rf"(?P<keep>.*?){_PROPERLY}(?: properly)?$"
-    rf"|^{_COLOUR} (?:the |this |all |every |each )*(?:graph|network|map|{NODES}|node){_PROPERLY}"
-    rf" (?:with|using) {_FEWEST}",
-    (0,),
-    words("""what how needed required necessary take colour color coloured colored colouring
-    coloring properly proper with using for all"""),
-)
 
 
 class Coloring(Problem[Colours]):
@@ -46,8 +22,6 @@ class Coloring(Problem[Colours]):
     simple = True
     max_nodes = 40
     answer_format = "colours"
-    reading = "a colouring with the fewest colours in which no edge joins two nodes of one colour"
-    phrasings = (_PHRASING,)
 
     def solution(self, question: Question, name: Namer = str) -> Colours:
         """Each part on its own, from the colours that a largest clique needs upward."""
@@ -77,9 +51,6 @@ class Coloring(Problem[Colours]):
         """The blind guess gives each node one of three colours."""
         nodes = range(question.nodes)
         return self.share_right(question, lambda rng: {node: rng.between(0, 2) for node in nodes})
-
-    def printed(self, question: Question, value: Colours, name: Namer, *, right: bool) -> str:
-        return f"{self.form.spell(value, name)} ({counted(_used(value), 'colour')})"
 
 
 def _used(colours: Colours) -> int:

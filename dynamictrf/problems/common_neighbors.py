@@ -7,29 +7,7 @@ from dynamictrf.problems.graphs import (
     neighbours,
     set_fault,
 )
-from dynamictrf.problems.phrasings import (
-    ADJACENT,
-    NEIGHBOUR,
-    NODE,
-    NODES,
-    OF_THE_GRAPH,
-    Phrasing,
-    words,
-)
 from dynamictrf.question import Question
-
-_BOTH = rf"(?:both )?(?:nodes )?{NODE} and {NODE}"
-_PHRASING = Phrasing(
-    rf"(?:(?:common|mutual|shared) {NEIGHBOUR}s (?:(?:of|between|for) {_BOTH}"
-    rf"|do {_BOTH} (?:have|share))"
-    rf"|@ and @ s (?:common|mutual|shared) {NEIGHBOUR}s"
-    rf"|{NEIGHBOUR}s (?:do |that )?{_BOTH} (?:share|have in common)|{NEIGHBOUR}s shared by {_BOTH}"
-    rf"|(?:{NODES}(?: that)?(?: are)?|^who is|^who are the) (?:{ADJACENT} to"
-    rf"|{NEIGHBOUR}s (?:of|with))"
-    rf" (?=both ){_BOTH}){OF_THE_GRAPH}",
-    (2,),
-    words("what which who list name all"),
-)
 
 
 class CommonNeighbors(Problem[list[int]]):
@@ -38,9 +16,6 @@ class CommonNeighbors(Problem[list[int]]):
     simple = True
     answer_format = "nodes"
     answers = "one"
-    reading = "the nodes that have an edge to both {source} and {target}"
-    phrasings = (_PHRASING,)
-    radius = 1
 
     def solution(self, question: Question, name: Namer = str) -> list[int]:
         around, (source, target) = neighbours(question.nodes, question.edges), ends(question)

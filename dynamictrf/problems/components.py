@@ -10,22 +10,16 @@ from dynamictrf.problems.graphs import (
     spanning_forest,
     to_networkx,
 )
-from dynamictrf.problems.phrasings import counting
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
 _MOST_CUT = 8
-_APART = r"(?:connected|separate|disconnected|disjoint)"
 
 
 class Components(Problem[float]):
     form = Number(counted="component")
     answer_format = "number"
     answers = "one"
-    reading = "how many connected parts the graph has"
-    phrasings = (
-        counting(rf"(?:{_APART} )*component|(?:{_APART} )+(?:part|piece|group|subgraph|island)"),
-    )
 
     def solution(self, question: Question, name: Namer = str) -> float:
         import networkx as nx

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from dynamictrf.problems.answers import Namer, YesNo
-from dynamictrf.problems.base import Problem, by_model
+from dynamictrf.problems.base import Problem
 from dynamictrf.problems.graphs import (
     all_pairs,
     breadth_first,
@@ -12,27 +12,8 @@ from dynamictrf.problems.graphs import (
     neighbours,
     to_networkx,
 )
-from dynamictrf.problems.phrasings import ENDS, GO, Asked, Phrasing, words
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
-
-_JOINED = ENDS | words(
-    """any some exist exists get go goes travel drive walk fly path route way able somehow whether
-    if check indirectly connecting connects joining joins leading leads lead belong for"""
-)
-_PHRASINGS = (
-    Phrasing(
-        r"(?:connected|linked|joined) (?P<keep>.*)by (?:an?|any|some) (?:path|route)"
-        r"|\b(?:(?:roads )?connect(?:ed|ion)?|reach(?:able|ed)|accessible|path|route|way|lead"
-        rf"|{GO})\b"
-        r"(?:(?: to| with| from)? (?:each other|one another))?"
-        r"|(?:in|to) the same (?:connected )?component",
-        (2,),
-        _JOINED,
-        yes_or_no=True,
-        rank=4,
-    ),
-)
 
 
 class Connectivity(Problem[str]):
@@ -44,10 +25,6 @@ class Connectivity(Problem[str]):
     answer_format = "yes_no"
     answers = "few"
     group = "perceptual"
-    reading = "whether a path leads from {source} to {target}"
-    preferred = by_model(gpt=("fdp", "neato", "sfdp"), gemini=("neato", "fdp", "sfdp"))
-    dependency = "any"
-    phrasings = _PHRASINGS
 
     def solution(self, question: Question, name: Namer = str) -> str:
         import networkx as nx
@@ -94,14 +71,6 @@ class Connectivity(Problem[str]):
             replace(question, source=source, target=rng.choice(sorted(nodes)), answer=answer)
             for answer, nodes in targets.items()
         )
-
-    def why_unchecked(self, asked: Asked) -> str | None:
-        if asked.graph.directed and not asked.ordered:
-            return (
-                'On one-way edges "connected" has several meanings. For a checked answer, ask '
-                '"from ... to ...", or pass --undirected.'
-            )
-        return None
 
 
 def _pairs_within_parts(rng: SeededRandom, nodes: int, parts: int) -> list[tuple[int, int]]:

@@ -1,56 +1,20 @@
 """Does the graph have a cycle?"""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from dynamictrf.problems.answers import Namer, YesNo
-from dynamictrf.problems.base import Problem, by_model
+from dynamictrf.problems.base import Problem
 from dynamictrf.problems.graphs import all_pairs, components, forward, spanning_forest, to_networkx
-from dynamictrf.problems.phrasings import GO, Asked, Phrasing, words
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
-
-_CYCLE = r"(?:cycle|loop|circle|circuit|circular route|round trip)s?\b"
-_ANY = words(
-    """any at least whether if check exist exists contain contains have has anywhere somewhere
-    present among"""
-)
-_PHRASINGS = (
-    Phrasing(
-        r"(?:circular|cyclic) (?:dependenc(?:y|ies)|(?:reference|import)s?)"
-        rf"|\b(?:dependency|directed) {_CYCLE}"
-        rf"|{_CYCLE} (?:in|among)(?: the| these| my)? dependencies"
-        rf"|dependencies (?:have|contain|form)(?: an?| any)? {_CYCLE}",
-        (0,),
-        _ANY,
-        yes_or_no=True,
-        any_plural=True,
-        directed=True,
-        rank=5,
-    ),
-    Phrasing(
-        # "Do the nodes have loops?" asks about edges from a node to itself.
-        r"(?:there(?: exist)?|contains?|includes?|forms?|has|(?<!nodes )have|any|check for|detect"
-        rf"|{GO}(?: a?round)? in)(?: an?| any| at least one)? {_CYCLE}"
-        r"|\bcyclic\b|a cycle exists?",
-        (0,),
-        _ANY | words("road roads edges links pipes streets connections"),
-        yes_or_no=True,
-        rank=5,
-    ),
-)
 
 
 class Cycle(Problem[str]):
     form = YesNo("cycle", yes="cyclic", no="acyclic|a tree|a forest")
     one_way = True
-    loops = True
     answer_format = "yes_no"
     answers = "few"
     group = "perceptual"
-    reading = "whether the graph has a cycle"
-    preferred = by_model(gpt=("sfdp", "fdp", "dot"), gemini=("neato", "sfdp", "dot"))
-    phrasings = _PHRASINGS
 
     def solution(self, question: Question, name: Namer = str) -> str:
         import networkx as nx
@@ -101,16 +65,6 @@ class Cycle(Problem[str]):
                 cyclic = tuple(rng.shuffled(dict.fromkeys([*kept[1:], chord])))
         yes, no = replace(question, edges=cyclic), replace(question, edges=acyclic)
         return (yes, no) if self.solution(yes) == "yes" else ()
-
-    def notes(self, asked: Asked) -> Iterator[str]:
-        graph = asked.graph
-        if graph.loops:
-            name = asked.quote(graph.names[min(graph.loops)])
-            yield f"An edge runs from {name} to itself, which counts as a cycle."
-        arcs = set(graph.edges if graph.directed else ())
-        if pair := next(((u, v) for u, v in graph.edges if (v, u) in arcs), None):
-            u, v = (asked.quote(graph.names[node]) for node in pair)
-            yield f"Edges run both ways between {u} and {v}, which counts as a cycle."
 
 
 def _forest(rng: SeededRandom, nodes: int, size: int) -> list[tuple[int, int]]:

@@ -4,21 +4,14 @@ from math import comb
 
 from dynamictrf.problems.answers import Namer, Number
 from dynamictrf.problems.base import Problem
-from dynamictrf.problems.phrasings import (
-    EDGE,
-    counting,
-)
 from dynamictrf.question import Question
 
 
 class EdgeCount(Problem[float]):
     form = Number(counted="edge")
     one_way = True
-    loops = True
     answer_format = "number"
     answers = "one"
-    reading = "how many edges the graph has"
-    phrasings = (counting(EDGE),)
 
     def solution(self, question: Question, name: Namer = str) -> float:
         return len(question.edges)

@@ -1,37 +1,16 @@
 """Is there an edge between two nodes?"""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 from dynamictrf.problems.answers import Namer, YesNo
 from dynamictrf.problems.base import Problem
 from dynamictrf.problems.graphs import (
     ends,
-    pair_neighbourhood,
     step_weights,
     to_networkx,
 )
-from dynamictrf.problems.phrasings import (
-    ADJACENT,
-    EDGE,
-    NEIGHBOUR,
-    Asked,
-    Phrasing,
-    words,
-)
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
-
-_PHRASING = Phrasing(
-    rf"\b(?:an?|any|the) (?:(?:direct(?:ed)? )?(?:edge|link|road|arc|arrow)"
-    rf"|direct (?:connection|flight|line|route))\b|\b{ADJACENT}\b|(?<=@ ){NEIGHBOUR}s$"
-    rf"|(?<=@ )an? {NEIGHBOUR} of|(?:connected|linked|joined) (?P<keep>.*)(?:by an? {EDGE}"
-    r"|directly)",
-    (2,),
-    words("""between and from with whether if check exist exists have has share contain contains
-    connect connects connecting join joins joining lead leads leading going each other"""),
-    yes_or_no=True,
-)
 
 
 class EdgeExistence(Problem[str]):
@@ -40,9 +19,6 @@ class EdgeExistence(Problem[str]):
     one_way = True
     answer_format = "yes_no"
     answers = "few"
-    reading = "whether an edge leads from {source} to {target}"
-    dependency = "direct"
-    phrasings = (_PHRASING,)
 
     def solution(self, question: Question, name: Namer = str) -> str:
         return "yes" if ends(question) in step_weights(question) else "no"
@@ -65,14 +41,3 @@ class EdgeExistence(Problem[str]):
             replace(question, source=source, target=target),
             replace(question, source=source, target=rng.choice(behind or linked or apart)),
         )
-
-    def why_unchecked(self, asked: Asked) -> str | None:
-        if asked.graph.directed and not asked.ordered:
-            return (
-                "On one-way edges this depends on the direction. For a checked answer, ask "
-                '"from ... to ...", or pass --undirected.'
-            )
-        return None
-
-    def shown(self, asked: Asked) -> list[Collection[int]]:
-        return [pair_neighbourhood(asked)]

@@ -1,13 +1,12 @@
 """Views of a question's graph that several problems need, and bounded parts of a large one."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import chain, combinations, pairwise, zip_longest
 from math import fsum
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from dynamictrf.problems.answers import Namer
-from dynamictrf.problems.phrasings import Asked
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Edge, Question
 
@@ -50,22 +49,6 @@ def neighbours(nodes: int, edges: Iterable[Edge]) -> list[set[int]]:
     for edge in edges:
         around[edge[0]].add(edge[1])
         around[edge[1]].add(edge[0])
-    return around
-
-
-def neighbours_near(
-    edges: Sequence[tuple[int, int]], centres: Iterable[int], hops: int
-) -> defaultdict[int, set[int]]:
-    """The neighbours of each node under `hops` from a centre, without indexing the whole graph."""
-    around: defaultdict[int, set[int]] = defaultdict(set)
-    frontier = set(centres)
-    for _ in range(hops):
-        for u, v in edges:
-            if u in frontier:
-                around[u].add(v)
-            if v in frontier:
-                around[v].add(u)
-        frontier = set().union(*(around[node] for node in frontier)) - around.keys()
     return around
 
 
@@ -189,15 +172,6 @@ def link_neighbourhood(
     """Both ends, then their neighbours. The ends take turns, so a hub cannot fill the cap."""
     turns = zip_longest(*(rng.shuffled(sorted(around[end])) for end in (u, v)), fillvalue=u)
     return list(dict.fromkeys(chain((u, v), *turns)))[:max_nodes]
-
-
-def pair_neighbourhood(asked: Asked) -> Sequence[int]:
-    """The whole of a small graph, or else a sample around the two nodes in question."""
-    source, target = cast("tuple[int, int]", (asked.source, asked.target))
-    if len(asked.graph.names) <= SAMPLE_NODES:
-        return range(len(asked.graph.names))
-    around = neighbours_near(asked.graph.edges, (source, target), 1)
-    return link_neighbourhood(around, source, target, SAMPLE_NODES, SeededRandom(seed=0))
 
 
 def class_neighbourhood(

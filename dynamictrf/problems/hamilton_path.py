@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from dynamictrf.problems.answers import Namer, Path
-from dynamictrf.problems.base import NoAnswerError, Problem, SearchTimeoutError, by_model
+from dynamictrf.problems.base import NoAnswerError, Problem, SearchTimeoutError
 from dynamictrf.problems.graphs import (
     all_pairs,
     coverage_fault,
@@ -15,26 +15,8 @@ from dynamictrf.problems.graphs import (
     step_fault,
     step_weights,
 )
-from dynamictrf.problems.phrasings import EVERY, Asked, Phrasing, words
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
-
-_TOUR = words(
-    """what which how from start starting starts begin beginning begins at path route way walk exist
-    exists have has contain contains any take go and order so whether if"""
-)
-_PHRASINGS = (
-    Phrasing(
-        r"hamilton(?:ian)? path"
-        r"|(?:(?:visit|cover)(?:s|ing)?|(?:go(?:es)? |pass(?:es|ing)? )?through)"
-        rf" {EVERY} (?:(?:exactly |just |only )?once"
-        r"|without (?:repeat(?:s|ing(?: any| one)?)|visiting (?:any|one) twice))",
-        (0, 1),
-        _TOUR,
-        yes_or_no=None,
-        rank=6,
-    ),
-)
 
 
 class HamiltonPath(Problem[list[int]]):
@@ -43,9 +25,6 @@ class HamiltonPath(Problem[list[int]]):
     answer_format = "path"
     title = "Hamilton path"
     group = "ordered"
-    reading = "a path{start} that visits every node once"
-    preferred = by_model(gpt=("list", "set", "circo"), gemini=("list", "set", "matrix"))
-    phrasings = _PHRASINGS
 
     def __init__(self, time_limit_s: float = 10.0) -> None:
         self.time_limit_s = time_limit_s
@@ -87,17 +66,12 @@ class HamiltonPath(Problem[list[int]]):
     def wording_key(self, question: Question) -> str:
         return question.task if question.source is None else f"{question.task}_from"
 
-    def why_unchecked(self, asked: Asked) -> str | None:
-        reason = (
-            "Hamilton paths are checked only in undirected graphs. For that, pass --undirected."
-        )
-        return reason if asked.graph.directed else None
-
 
 def _search(question: Question, time_limit_s: float) -> list[int] | None:
     """Backtrack, trying the node with the fewest ways on first. networkx has no such solver."""
     deadline = time.monotonic() + time_limit_s
     around = neighbours(question.nodes, (edge for edge in question.edges if edge[0] != edge[1]))
+    steps = step_weights(question)
     path: list[int] = []
     free = set(range(question.nodes))
 
@@ -121,7 +95,8 @@ def _search(question: Question, time_limit_s: float) -> list[int] | None:
                 f"The search for a Hamilton path through {question.nodes:,} nodes stopped after "
                 f"{time_limit_s:g} s, so it is unknown whether there is one."
             )
-        choices.append(best_last(around[node] & free) if _may_finish(node, free, around) else [])
+        onward = {other for other in around[node] & free if (node, other) in steps}
+        choices.append(best_last(onward) if _may_finish(node, free, around) else [])
     return None
 
 

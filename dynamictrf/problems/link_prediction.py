@@ -1,31 +1,13 @@
 """Is there a hidden edge between two nodes? Only the question knows."""
 
-from collections.abc import Collection
-
 from dynamictrf.errors import UserError
 from dynamictrf.problems.answers import Namer, YesNo
 from dynamictrf.problems.base import Marks, NoAnswerError, Problem
 from dynamictrf.problems.graphs import (
     ends,
     neighbours,
-    pair_neighbourhood,
 )
-from dynamictrf.problems.phrasings import Asked, Phrasing, words
 from dynamictrf.question import Question
-
-_LINKING = words(
-    """between and from edge link connection tie linked connected connect friends friend become
-    form collaborate cite interact exist future whether if have hidden missing each other with"""
-)
-_PHRASINGS = (
-    Phrasing(
-        r"\b(?:likely|predict|probable|hidden|missing)\b|^(?:will|should)\b",
-        (2,),
-        _LINKING,
-        yes_or_no=None,
-        rank=3,
-    ),
-)
 
 
 class LinkPrediction(Problem[str]):
@@ -34,8 +16,6 @@ class LinkPrediction(Problem[str]):
     answer_is_given = True
     answer_format = "yes_no"
     answers = "few"
-    reading = "whether a link between {source} and {target} is missing"
-    phrasings = _PHRASINGS
 
     def validate(self, question: Question, name: Namer = str) -> None:
         super().validate(question, name)
@@ -62,6 +42,3 @@ class LinkPrediction(Problem[str]):
 
     def marks(self, question: Question) -> Marks:
         return Marks(outlined=ends(question), legend="link_picture")
-
-    def shown(self, asked: Asked) -> list[Collection[int]]:
-        return [pair_neighbourhood(asked)]

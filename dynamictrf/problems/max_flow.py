@@ -1,36 +1,14 @@
 """The most that can flow from one node to another along directed edges."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from itertools import permutations
 
 from dynamictrf.problems.answers import Namer, Number, same_number, spell_number
-from dynamictrf.problems.base import Problem, by_model
+from dynamictrf.problems.base import Problem
 from dynamictrf.problems.graphs import ends, weighted_edges
-from dynamictrf.problems.phrasings import ENDS, GO, SEND, Asked, Phrasing, words
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
-
-_SENT = r"(?:sent|shipped|pumped|pushed|moved|delivered|transferred|transported|carried)"
-_FLOW = ENDS | words(
-    """what value amount total rate get go through across per second minute hour day send pushed
-    sent at most pipes roads"""
-)
-_PHRASINGS = (
-    Phrasing(
-        r"max(?:imum|imal)? ?(?:possible |total |rate of )?(?:flow|throughput)"
-        r"|(?:largest|greatest) flow"
-        r"|(?:how (?:much|many)|maximum amount(?: of)?|the most)"
-        r"(?: (?!time|money|path|route|way|road|edge|link|node|hop|step|stop)\w+)?(?: per \w+)?"
-        r"(?: that)?(?: i| we)? (?:can|could) "
-        rf"(?:{GO}|be {_SENT}|(?:i |we |the network )?{SEND})\b",
-        (2,),
-        _FLOW,
-        needs_nodes=True,
-        rank=2,
-    ),
-)
 
 
 class MaxFlow(Problem[float]):
@@ -42,9 +20,6 @@ class MaxFlow(Problem[float]):
     answer_format = "number"
     answers = "one"
     group = "edge-weighted"
-    reading = "the most that can flow from {source} to {target}"
-    preferred = by_model(gpt=("list", "set", "matrix"), gemini=("matrix", "list", "set"))
-    phrasings = _PHRASINGS
 
     def solution(self, question: Question, name: Namer = str) -> float:
         """Capacities are taken as the decimals that the prompt shows, so 0.1 + 0.2 is 0.3."""
@@ -75,15 +50,3 @@ class MaxFlow(Problem[float]):
 
     def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
         return tuple(q for q in super().from_graph(question, rng, turn) if self.solution(q))
-
-    def posed(self, question: Question, asked: Asked) -> Question:
-        back = () if asked.graph.directed else [(v, u, w) for u, v, w in weighted_edges(question)]
-        return replace(question, edges=(*question.edges, *back))
-
-    def notes(self, asked: Asked) -> Iterator[str]:
-        column = asked.graph.weight_name
-        yield f"Capacities are from {asked.quote(column)}." if column else "Each capacity is 1."
-        if not asked.graph.directed:
-            yield "The graph is undirected, so each edge carries flow either way."
-        if asked.graph.duplicates:
-            yield "Where repeated rows are separate pipes, --parallel sum adds them up."

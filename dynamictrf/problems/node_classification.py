@@ -1,6 +1,5 @@
 """Which class does a node have? Only the question knows."""
 
-from collections.abc import Collection
 from statistics import multimode
 from typing import cast
 
@@ -8,24 +7,9 @@ from dynamictrf.errors import UserError
 from dynamictrf.problems.answers import Class, Namer
 from dynamictrf.problems.base import Marks, NoAnswerError, NodeData, Problem
 from dynamictrf.problems.graphs import (
-    HOPS,
-    SAMPLE_NODES,
-    class_neighbourhood,
     neighbours,
-    neighbours_near,
 )
-from dynamictrf.problems.phrasings import Asked, Phrasing, words
-from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
-
-_PHRASINGS = (
-    Phrasing(
-        r"\b(?:class|category|label|classify)\b",
-        (1,),
-        words("what which belong belongs have has predict likely most for"),
-        rank=9,
-    ),
-)
 
 
 class NodeClassification(Problem[int]):
@@ -34,8 +18,6 @@ class NodeClassification(Problem[int]):
     answer_is_given = True
     answer_format = "class"
     answers = "few"
-    reading = "the class of {target}, judging by the classes around it"
-    phrasings = _PHRASINGS
 
     def validate(self, question: Question, name: Namer = str) -> None:
         super().validate(question, name)
@@ -82,13 +64,6 @@ class NodeClassification(Problem[int]):
     def node_data(self, question: Question, *, in_text: bool) -> NodeData | None:
         rows = [{"u": node, "label": label} for node, label in _known_classes(question).items()]
         return ("classes", rows) if in_text else None
-
-    def shown(self, asked: Asked) -> list[Collection[int]]:
-        if len(asked.graph.names) <= SAMPLE_NODES:
-            return super().shown(asked)
-        target = cast("int", asked.target)
-        around = neighbours_near(asked.graph.edges, [target], HOPS)
-        return [class_neighbourhood(around, target, SAMPLE_NODES, SeededRandom(seed=0))]
 
 
 def _shown(question: Question) -> list[int]:

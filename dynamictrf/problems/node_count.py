@@ -3,7 +3,6 @@
 from dynamictrf.problems.answers import Namer, Number
 from dynamictrf.problems.base import Problem
 from dynamictrf.problems.graphs import neighbours
-from dynamictrf.problems.phrasings import counting
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
@@ -11,11 +10,8 @@ from dynamictrf.question import Question
 class NodeCount(Problem[float]):
     form = Number(counted="node|vertices")
     one_way = True
-    loops = True
     answer_format = "number"
     answers = "one"
-    reading = "how many nodes the graph has"
-    phrasings = (counting("node|vertex|vertices"),)
 
     def solution(self, question: Question, name: Namer = str) -> float:
         return question.nodes

@@ -9,7 +9,6 @@ from dynamictrf.question import Question
 
 class Own(Problem[object]):
     one_way = True
-    loops = True
     answer_format = "free"
 
     def solution(self, question: Question, name: Namer = str) -> NoReturn:

@@ -13,36 +13,16 @@ from dynamictrf.problems.graphs import (
     to_networkx,
     unknown_node_fault,
 )
-from dynamictrf.problems.phrasings import (
-    EDGE,
-    EVERY,
-    LEAST,
-    Phrasing,
-    words,
-)
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
 Edges = list[tuple[int, int]]
-_CHEAPEST = (
-    rf"(?:cheapest|lightest|shortest|least expensive|{LEAST}(?: total)?(?: cost| weight| length)?)"
-)
-_PHRASING = Phrasing(
-    rf"{_CHEAPEST} spanning tree\b|\bmst\b"
-    rf"|{_CHEAPEST} (?:way|network|(?:set of )?{EDGE}s|cost) (?:that |which |to |of )?"
-    rf"(?:connect|link|join)(?:s|ing)?(?: up)? (?:{EVERY}|everything)(?: together)?",
-    (0,),
-    words("""what which how much total weight cost length edges roads links form make up and list
-    build for has have weigh"""),
-)
 
 
 class SpanningTree(Problem[Edges]):
     form = EdgeSet("tree|mst")
     weighted = True
     answer_format = "edges"
-    reading = "the edges that connect all the nodes, with the {least}"
-    phrasings = (_PHRASING,)
 
     def solution(self, question: Question, name: Namer = str) -> Edges:
         import networkx as nx
@@ -81,7 +61,3 @@ class SpanningTree(Problem[Edges]):
         most = (question.nodes + 2) // 3 if len(question.edges) == question.nodes - 1 else 0
         edges = [*question.edges, *rng.weighted(closed_corners(question, rng, most))]
         return (replace(question, edges=tuple(rng.shuffled(edges))),)
-
-    def printed(self, question: Question, value: Edges, name: Namer, *, right: bool) -> str:
-        total = fsum(map(step_weights(question).__getitem__, value)) if right else None
-        return self.form.spell(value, name) + ("" if total is None else f" (total {total:.12g})")

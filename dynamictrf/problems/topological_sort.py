@@ -5,50 +5,22 @@ from itertools import combinations
 from statistics import fmean
 from typing import cast
 
-from dynamictrf.errors import UserError
 from dynamictrf.problems.answers import Namer, Path
-from dynamictrf.problems.base import NoAnswerError, Problem, by_model
+from dynamictrf.problems.base import NoAnswerError, Problem
 from dynamictrf.problems.graphs import coverage_fault, forward, to_networkx
-from dynamictrf.problems.phrasings import Asked, Phrasing, words
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
 _TRIALS = 32
 _NODES_SHOWN = 12
-_ORDERING = words(
-    """what which valid correct right feasible good all order ordering sequence take taken run
-    done complete completed execute executed perform performed build built install installed
-    process processed schedule scheduled list respects respecting satisfies so put for produce
-    return must have happen compile compiled deploy deployed read study learn tackle start finish
-    carry carried apply applied load loaded everything them how"""
-)
-_PHRASINGS = (
-    Phrasing(
-        r"topo(?:logical(?:ly)?)? ?(?:sort(?:ed|ing)?|order(?:ing)?)"
-        r"|(?:sort|order|list) (?P<keep>.*)(?:topologically|by dependenc(?:y|ies)"
-        r"|so(?: that)? (?:every |each |all )?(?:dependenc|prerequisite)\w+ comes? first)"
-        r"|(?:what|which) (?:order(?:ing)?|sequence)\b(?! is| are| was)|order in which"
-        r"|(?:valid|build|install|dependency|execution|correct|right) "
-        r"(?:order(?:ing)?|sequence|schedule)\b|how (?:should|can|do) (?:i|we) (?:order|schedule)"
-        r"|\border(?:ing)?\b(?=.* (?:dependenc|prerequisite))",
-        (0,),
-        _ORDERING | words("by"),
-        any_plural=True,
-        rank=7,
-    ),
-)
 
 
 class TopologicalSort(Problem[list[int]]):
     form = Path()
     directed = True
-    loops = True
     graph_kind = "order"
     answer_format = "path"
     group = "ordered"
-    reading = "an order of the nodes in which every edge points forward"
-    preferred = by_model(gpt=("set", "list", "dot"), gemini=("set", "list", "matrix"))
-    phrasings = _PHRASINGS
 
     def solution(self, question: Question, name: Namer = str) -> list[int]:
         import networkx as nx
@@ -84,14 +56,6 @@ class TopologicalSort(Problem[list[int]]):
 
     def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
         return (replace(question, edges=forward(question, rng)),)
-
-    def posed(self, question: Question, asked: Asked) -> Question:
-        if not asked.graph.directed:
-            raise UserError(
-                "An order needs one-way edges, and this graph is undirected.\n"
-                "If each edge runs from its first node to its second, pass --directed."
-            )
-        return question
 
 
 def _share_along_one_order(question: Question, rng: SeededRandom) -> float:

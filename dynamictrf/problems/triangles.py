@@ -9,7 +9,6 @@ from dynamictrf.problems.graphs import (
     closed_corners,
     neighbours,
 )
-from dynamictrf.problems.phrasings import counting
 from dynamictrf.problems.seeded import SeededRandom
 from dynamictrf.question import Question
 
@@ -18,8 +17,6 @@ class Triangles(Problem[float]):
     form = Number(counted="triangle")
     answer_format = "number"
     answers = "one"
-    reading = "how many triangles the graph has"
-    phrasings = (counting("triangle"),)
 
     def solution(self, question: Question, name: Namer = str) -> float:
         edges = [(u, v) for u, v, *_ in question.edges if u != v]

@@ -4,6 +4,7 @@ import posixpath
 import re
 from functools import lru_cache
 from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 _THIS_MACHINE = {"localhost", "127.0.0.1", "::1", "0.0.0.0", "::"}
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -24,6 +25,15 @@ def checked_address(url: str) -> str:
     if parts.username or parts.password or parts.query:
         raise ValueError("It is stored in clear, so it cannot hold a login or a query.")
     return url.rstrip("/")
+
+
+def is_loopback(url: str) -> bool:
+    """Tell whether requests to an address stay on this machine, and pass through no proxy."""
+    parts = urlsplit(url)
+    host = (parts.hostname or "").rstrip(".")
+    if host not in _THIS_MACHINE and not re.fullmatch(r"127(\.\d{1,3}){3}", host):
+        return False
+    return getproxies().keys().isdisjoint({parts.scheme, "all"}) or bool(proxy_bypass(parts.netloc))
 
 
 @lru_cache(maxsize=256)

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from dynamictrf.errors import unknown
-from dynamictrf.settings.addresses import canonical, checked_address
+from dynamictrf.settings.addresses import canonical, checked_address, is_loopback
 from dynamictrf.settings.prices import GivenPrices, Prices, model_prices
 from dynamictrf.settings.providers import PROVIDERS, Provider
 from dynamictrf.settings.section import Location, Section, folder_or_hub_name, limited
@@ -111,6 +111,10 @@ class Model(Section):
     structured: bool = Field(False, description="Ask for each answer by JSON schema.")
     extra: dict[str, JsonValue] = Field({}, description="More request fields, sent as they are.")
 
+    send_names: bool | None = Field(
+        None, description="Whether `ask` may send a graph's names. Default: only to this machine."
+    )
+
     adapter: Location | None = None
     device: str = "auto"
     image_splitting: bool = False
@@ -187,6 +191,13 @@ class Model(Section):
             given = replace(given, cache_write=prices.rates.input * _HOUR_WRITE_FACTOR)
             return model_prices(maker or None, self.name, given, date.today())
         return prices
+
+    @property
+    def on_this_machine(self) -> bool:
+        """Whether prompts stay here. Ollama forwards those for its "cloud" models."""
+        if self.local:
+            return True
+        return is_loopback(self.base_url or "") and not self.name.endswith(("-cloud", ":cloud"))
 
     @property
     def priced(self) -> bool:

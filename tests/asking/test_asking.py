@@ -51,7 +51,7 @@ def test_a_wrong_model_is_corrected(cli, study, provider, roads, reply, said):
     ("text", "question", "flags", "right", "shown", "wrong"),
     [
         (ONE_WAY, "Can I get from C to A?", {"directed": True}, "no", "no", "yes"),
-        (ONE_WAY, "Can I get from C to A?", {}, "yes", "yes", "no"),
+        (ONE_WAY, "Can I get from C to A?", {"directed": False}, "yes", "yes", "no"),
         ("A,B\nB,C\nA,C\n", "Is there a cycle?", {"directed": True}, "no", "no", "yes"),
         ("A,B\nB,C\nA,C\n", "Is this directed graph cyclic?", {}, "no", "no", "yes"),
         ("A,B\nB,A\n", "Is there a circular dependency?", {}, "yes", "yes", "no"),
@@ -74,7 +74,7 @@ def test_a_wrong_model_is_corrected(cli, study, provider, roads, reply, said):
             "0->2",
         ),
         ("S,A,.1\nA,T,3\nS,T,.2\n", "Max flow from S to T?", {}, "0.3", "0.3", "3"),
-        ("S,A,2\nT,A,3\n", "Max flow from S to T?", {}, "0", "0", "2"),
+        ("S,A,2\nT,A,3\n", "Max flow from S to T?", {"directed": True}, "0", "0", "2"),
         ("S,A,2\nT,A,3\n", "Max flow from S to T?", {"directed": False}, "2", "2", "0"),
         (
             "task,needs\nbake,mix\neat,bake\n",
@@ -85,7 +85,7 @@ def test_a_wrong_model_is_corrected(cli, study, provider, roads, reply, said):
             "2->1->0",
         ),
         ("Ann,Till\nTill,Bo\nBo,Van\nCy,Till\n", "Maximum matching?", {}, "2", "2", "3"),
-        ("A,B\nB,C\n", "Find a Hamilton path from C.", {}, "2->1->0", "C -> B -> A", "0->1->2"),
+        ("A,B\nB,C\n", "Find a Hamilton path from A.", {}, "0->1->2", "A -> B -> C", "2->1->0"),
     ],
 )
 def test_each_problem_is_checked_on_the_graph_as_it_is(
@@ -266,8 +266,8 @@ def test_routed_messages_are_what_ask_sends(study, provider, roads):
 
 
 def test_python_refuses_what_is_no_graph():
-    with pytest.raises(UserError, match="Pass a networkx graph"):
-        ask([(1, 2)], "Any cycles?", dry_run=True)
+    with pytest.raises(UserError, match="a networkx graph"):
+        ask(7, "Any cycles?", dry_run=True)
     with pytest.raises(UserError, match="Several nodes are written '1'"):
         ask(nx.Graph([(1, "1")]), "Any cycles?", dry_run=True)
     with pytest.raises(TypeError, match="Did you mean 'source'"):

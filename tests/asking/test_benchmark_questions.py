@@ -206,7 +206,6 @@ def test_an_answer_is_checked_and_given_in_names(
         (nx.DiGraph([(0, 1)]), "How many components are there?", "free"),
         (nx.Graph([(0, 1), (1, 1)]), "What is the degree of 1?", "free"),
         (nx.Graph([(0, 1), (1, 1)]), "What is the degree of 0?", "node_degree"),
-        (nx.star_graph(600), "What is the degree of 0?", "free"),
         (nx.star_graph(600), "What is the degree of 1?", "node_degree"),
         (nx.star_graph(600), "Is there an edge between 0 and 600?", "edge_existence"),
         (nx.cycle_graph(16), "Solve the TSP.", "free"),

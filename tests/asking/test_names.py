@@ -21,10 +21,68 @@ def trained(workload, **router):
     return study
 
 
-def test_no_name_is_sent_unasked_and_a_notice_names_the_flag(cli, study, provider, graph_file):
-    ran = cli("ask", graph_file(PEOPLE), WHERE, "--experiment", study.file)
-    assert "labels were left out: 'friend of'" in ran.err and "--names" in ran.err
+# The mock server stands in for a local Ollama that forwards this model's prompts.
+FORWARDED = {"name": "gpt-oss:120b-cloud"}
+
+
+def test_a_question_that_needs_names_stops_before_a_call_to_another_machine(
+    cli, study, provider, graph_file
+):
+    command = "ask", graph_file(PEOPLE), WHERE, "--experiment", study.set(model=FORWARDED).file
+    ran = cli(*command)
+    assert ran.status == 2 and "--names" in ran.err and "--no-names" in ran.err
+    assert provider.calls == []
+    assert "leaves out the edges' labels ('friend of'" in cli(*command, "--no-names").err
     assert not any(word in provider.calls[0].text for word in ("Ann", "Acme", "rival"))
+
+
+@pytest.mark.parametrize(
+    ("model", "sent"),
+    [
+        ({}, True),
+        ({"base_url": "http://localhost:8000/v1"}, True),
+        ({"base_url": "http://[::1]:8000/v1"}, True),
+        ({"base_url": "https://models.example/v1", "send_names": True}, True),
+        ({"base_url": "https://models.example/v1"}, False),
+        ({"base_url": "http://127.0.0.1.example/v1"}, False),
+        ({"base_url": "http://localhost.example/v1"}, False),
+        ({"base_url": None}, False),
+        ({"send_names": False}, False),
+    ],
+)
+def test_names_go_only_to_this_machine_or_where_the_experiment_allows(
+    study, graph_file, model, sent
+):
+    arguments = graph_file(PEOPLE), WHERE, study.set(model=model).file
+    if sent:
+        assert "Bo, works at, Acme" in ask(*arguments, dry_run=True, trf="triples").prompt
+    else:
+        with pytest.raises(UserError, match="--no-names"):
+            ask(*arguments, dry_run=True)
+
+
+def test_a_loopback_address_behind_a_proxy_is_not_this_machine(study, graph_file, monkeypatch):
+    monkeypatch.setenv("http_proxy", "http://proxy.example:3128")
+    monkeypatch.setenv("no_proxy", "")
+    with pytest.raises(UserError, match="--no-names"):
+        ask(graph_file(PEOPLE), WHERE, study.file, dry_run=True)
+
+
+def test_your_own_client_gets_no_names_because_the_experiments_model_is_local(study, graph_file):
+    for experiment in (None, study.file):
+        with pytest.raises(UserError, match="--no-names"):
+            routed_messages(graph_file(PEOPLE), WHERE, experiment)
+    allowed = study.set(model={"send_names": True}).file
+    assert routed_messages(graph_file(PEOPLE), WHERE, allowed).route.names_sent
+
+
+def test_names_are_sent_unasked_only_where_the_graph_has_labels_or_descriptions(
+    study, graph_file, roads
+):
+    described = graph_file('digraph { A -> B [description="pays monthly"] }')
+    assert ask(described, "Who pays B?", study.file, dry_run=True).names_sent
+    assert not ask(roads, "Where should a hub go?", study.file, dry_run=True).names_sent
+    assert not ask(graph_file(PEOPLE), WHERE, dry_run=True).names_sent
 
 
 @pytest.mark.parametrize(("task", "graph"), [("loops", None), ("cycle", "unused.csv")])
@@ -35,14 +93,15 @@ def test_a_probe_file_with_no_own_question_sends_no_name(study, graph_file, task
         "from dynamictrf import problem\nPROBLEMS = {'loops': problem('Any loop?', solve=bool)}"
     )
     study.settings["probe"] = {"questions": {"file": "q.jsonl", "graph": graph}}
-    study.set(plugins=["mine.py"])
-    assert "Acme" not in ask(graph_file(PEOPLE), WHERE, study.file, dry_run=True).prompt
+    study.set(plugins=["mine.py"], model=FORWARDED)
+    with pytest.raises(UserError, match="--no-names"):
+        ask(graph_file(PEOPLE), WHERE, study.file, dry_run=True)
 
 
 def test_names_and_relations_are_sent_when_asked_for(cli, study, provider, graph_file):
     provider.responder = lambda call: "<think><answer>Cy</answer></think>So <answer>Acme</answer>"
     ran = cli("ask", graph_file(PEOPLE), WHERE, "--experiment", study.file, "--names")
-    assert "Answer:   Acme\nCheck:    Unverified" in ran.out and "left out" not in ran.err
+    assert "Answer:   Acme\nCheck:    Unverified" in ran.out and "leaves out" not in ran.err
     assert "works at" in provider.calls[0].text and WHERE in provider.calls[0].text
 
 

@@ -90,9 +90,11 @@ def test_a_local_question_gets_a_subgraph_and_says_so(question, nodes):
     assert f"subgraph of {len(nodes)} of the 9,000 nodes" in route.notes[0]
 
 
-def test_a_hubs_neighbourhood_is_bounded():
+def test_a_hubs_neighbours_are_all_shown_or_the_question_is_refused():
     route = ask(nx.star_graph(2000), "What is the degree of node 0?", dry_run=True)
-    assert len(route.nodes) == 500 and "There are 2,001" in route.notes[0]
+    assert (route.task, len(route.nodes)) == ("node_degree", 2001)
+    with pytest.raises(UserError, match="too large"):
+        ask(nx.star_graph(20_000), "What is the degree of node 0?", dry_run=True)
 
 
 @pytest.mark.parametrize("kind", ["lookup", "outcome"])

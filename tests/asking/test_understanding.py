@@ -252,7 +252,7 @@ def test_awkward_names_are_found(text, names, source, target):
 )
 def test_fewest_hops_differs_from_cheapest(text, hops):
     intent = understand(text, NameIndex(TOWNS, {}))
-    assert (intent.task, intent.hops) == ("shortest_path", hops)
+    assert (intent.task, intent.phrasing.hops) == ("shortest_path", hops)
 
 
 @pytest.mark.parametrize(

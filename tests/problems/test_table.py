@@ -1,4 +1,4 @@
-"""A problem's facts are its own: no other code names a task."""
+"""A problem's facts are its own: no other code but `ask` names a task."""
 
 import ast
 from pathlib import Path
@@ -12,8 +12,13 @@ from dynamictrf.trfs.prompts import Presenter
 
 ROOT = Path(__file__).parents[2]
 SOURCE = ("dynamictrf", "deployments", "flows", "storage", "tasks")
-# The importers of public benchmarks.
-EXEMPT = ("dynamictrf/problems/", "dynamictrf/readers/nlgraph.py", "dynamictrf/readers/held_out.py")
+# The English of `ask`, and the importers of public benchmarks.
+EXEMPT = (
+    "dynamictrf/problems/",
+    "dynamictrf/asking/",
+    "dynamictrf/readers/nlgraph.py",
+    "dynamictrf/readers/held_out.py",
+)
 # Words that merely equal a task's name.
 HOMONYMS = {
     ("dynamictrf/trfs/names.py", "matching"),  # GITQA's definition of its base style
@@ -21,7 +26,7 @@ HOMONYMS = {
 }
 
 
-def test_no_code_outside_problems_names_a_task():
+def test_no_code_outside_problems_and_asking_names_a_task():
     files = [path for folder in SOURCE for path in (ROOT / folder).rglob("*.py")]
     named = {
         (name, node.value)

@@ -1,4 +1,4 @@
-"""The English that the problems' phrasings share, and what `ask` tells a problem of a question.
+"""The words and patterns that the phrasings of all tasks share.
 
 A question is a known problem only if it has that problem's cue and every other word in it is
 harmless there. So "longest", "avoiding" or "how many paths" needs no rule of its own: any word
@@ -8,9 +8,7 @@ The patterns see lower-case words between single spaces, with `@` for each node.
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 
 def words(text: str) -> frozenset[str]:
@@ -19,43 +17,19 @@ def words(text: str) -> frozenset[str]:
 
 @dataclass(frozen=True)
 class Phrasing:
-    cue: str
+    """One way to ask for a task."""
+
+    cue: str  # the pattern that the question must hold
     nodes: tuple[int, ...]  # how many nodes the question may name
-    words: frozenset[str]
+    words: frozenset[str]  # those allowed outside the cue, beside the common ones
     yes_or_no: bool | None = False  # None: either, as in "Is there a Hamilton path?"
     any_plural: bool = False  # "courses" or "nurses" may stand for the nodes
-    hops: bool = False
+    hops: bool = False  # edges are counted, whatever they weigh
+    either_way: bool = False  # the wording ignores directions, as "roads that meet at" does
+    counts_nodes: bool = False  # neighbours are counted, so parallel edges make no difference
     directed: bool = False  # the wording implies that edges are one-way
     needs_nodes: bool = False  # asked with no node at all, it is an error and not a free question
     rank: int = 10  # where the cues of several problems are found, the lowest counts
-
-
-class UserGraph(Protocol):
-    """A graph as it was read from the user's file. Its loops are apart from its edges."""
-
-    @property
-    def names(self) -> Sequence[str]: ...
-    @property
-    def edges(self) -> Sequence[tuple[int, int]]: ...
-    @property
-    def loops(self) -> Mapping[int, float]: ...
-    @property
-    def directed(self) -> bool: ...
-    @property
-    def weight_name(self) -> str | None: ...
-    @property
-    def duplicates(self) -> int: ...
-
-
-@dataclass(frozen=True)
-class Asked:
-    """A typed question, understood. Its nodes are those of the whole graph."""
-
-    graph: UserGraph
-    source: int | None
-    target: int | None
-    ordered: bool  # False for "A and B", which does not say which way
-    quote: Callable[[str], str]  # for a name in a message
 
 
 COMMON = words(
@@ -112,7 +86,7 @@ OF_THE_GRAPH = (
 
 
 def counting(things: str) -> Phrasing:
-    """How many of `things` the whole graph has."""
+    """Return the phrasing that asks how many of `things` the whole graph has."""
     return Phrasing(
         r"(?:(?:how many|(?:number|count) of|count(?: all)?(?: the)?)(?: total| distinct"
         r"| different)?"
@@ -159,7 +133,7 @@ TRAVELLERS = {
     rf"\b(?P<lead>can|could|for|does|should){_TRAVELLER}(?= (?:to )?(?:{GO}|visit)\b)": "i",
     rf"(?P<lead>^can (?:i|we)|\bto) {SEND}{_TRAVELLER}(?= from| to| between)": "get",
 }
-# What a question may ask to have least or most of, and the headings that go with each.
+# What a question may ask to have least or most of: its cue, and the headings that go with it.
 MEASURES = {
     "cost": (
         rf"cheap|expensive|economical|{LEAST}(?: total)? (?:cost|price)|it cost"
@@ -173,6 +147,7 @@ MEASURES = {
     ),
     "distance": (r"short|far\b|many (?:km|kilomet|miles)", "distance dist length km miles"),
     "capacity": (r"flow|throughput|how (?:much|many) .*\bcan\b", "capacity cap bandwidth"),
+    "best": (r"best|optimal|efficient|should|how (?:do|can|to)|directions", ""),
 }
 # The words that name a column outright: "by minutes", "the lowest toll".
 NAMES_A_MEASURE = re.compile(
