@@ -28,7 +28,7 @@ def finetune(work):
     settings = Finetune(data=data, out=str(work), model=llava(work / "llava"), modality="vision")
     examples = plan_finetune(settings).examples
     batches = [examples[at : at + BATCH] for at in range(0, len(examples) - BATCH + 1, BATCH)]
-    trainer = training.Trainer(settings)
+    trainer = training.LoraTrainer(settings)
     ours = _rate(partial(trainer.step, number=0, steps=1), batches, trainer.prepare)
     resumed = _resuming(trainer, work)
     del trainer

@@ -19,8 +19,8 @@ from dynamictrf.gita.dataset import (
     SPLITS,
     WORDING,
     Dataset,
+    GitqaSample,
     Manifest,
-    Sample,
     split_of,
 )
 from dynamictrf.gita.settings import Build
@@ -30,7 +30,7 @@ from dynamictrf.readers.rows import replacing
 from dynamictrf.trfs.pictures.drawing import Drawer, DrawError
 from dynamictrf.trfs.prompts import Presenter
 
-_PICTURES_IN_HAND = 256
+_DRAWINGS_AT_ONCE = 256
 
 _JSON_NAMES = {"text": "Text_Only", "vision": "Vision_Only", "both": "Vision_Text"}
 _ROW_GROUP = 256
@@ -49,6 +49,7 @@ _SCHEMA = pa.schema(
 
 
 def chosen_questions(settings: Build) -> list[Question]:
+    """Read the question file, and keep the difficulties that were asked for."""
     questions = read_questions(Path(settings.questions))
     if any(question.text is not None for question in questions):
         raise UserError(
@@ -66,7 +67,7 @@ def chosen_questions(settings: Build) -> list[Question]:
 
 
 def check_folder(folder: Path) -> Manifest | None:
-    """The manifest of an earlier build. A folder with anything else in it is refused."""
+    """Return the manifest of an earlier build, if any. Refuse a folder with other content."""
     if (folder / MANIFEST).exists():
         return Manifest.read(folder)
     if folder.is_file() or any(folder.glob("[!.]*")):
@@ -77,7 +78,7 @@ def check_folder(folder: Path) -> Manifest | None:
 def start(
     questions: Sequence[Question], folder: Path, subset: str, wording: Path | None = None
 ) -> Dataset:
-    """Claim the folder. Pictures of an earlier build stay, and are not drawn again."""
+    """Begin a build by writing its manifest and questions. An earlier build's pictures stay."""
     Presenter(wording_file=wording)
     manifest = replace(check_folder(folder) or Manifest(subset), subset=subset, complete=False)
     manifest.write(folder)
@@ -121,7 +122,7 @@ def finish(dataset: Dataset) -> pd.DataFrame:
 
 async def _draw(
     dataset: Dataset,
-    missing: Iterator[tuple[Path, Sample]],
+    missing: Iterator[tuple[Path, GitqaSample]],
     timeout_s: float,
     advance: Callable[[int], None],
 ) -> list[str]:
@@ -138,14 +139,14 @@ async def _draw(
             advance(1)
 
     try:
-        await asyncio.gather(*(work() for _ in range(_PICTURES_IN_HAND)))
+        await asyncio.gather(*(work() for _ in range(_DRAWINGS_AT_ONCE)))
     finally:
         await drawer.close()
     return failures
 
 
 def export(dataset: Dataset) -> None:
-    """Replace the files of any earlier build."""
+    """Write the samples as JSON and Parquet, in place of those of any earlier build."""
     folder = dataset.folder
     for split in SPLITS:
         earlier = [f"parquet/{split}-*.parquet"]
@@ -168,8 +169,9 @@ def export(dataset: Dataset) -> None:
 
 
 def _write_json(
-    path: Path, dataset: Dataset, samples: Sequence[tuple[Sample, str]], modality: str
+    path: Path, dataset: Dataset, samples: Sequence[tuple[GitqaSample, str]], modality: str
 ) -> None:
+    """Write one modality's samples as conversations, in the format of GITQA's authors."""
     rows: dict[object, dict[str, Any]] = {}
     for sample, file in samples:
         prompt = dataset.prompt(sample, modality)
@@ -186,14 +188,16 @@ def _write_json(
         partial.write_text(f"[\n{lines}\n]\n")
 
 
-def _write_parquet(path: Path, dataset: Dataset, samples: Sequence[tuple[Sample, str]]) -> None:
+def _write_parquet(
+    path: Path, dataset: Dataset, samples: Sequence[tuple[GitqaSample, str]]
+) -> None:
     with replacing(path) as partial, pq.ParquetWriter(partial, _SCHEMA, compression="zstd") as out:
         for at in range(0, len(samples), _ROW_GROUP):
             rows = [_row(dataset, *pair) for pair in samples[at : at + _ROW_GROUP]]
             out.write_table(pa.Table.from_pylist(rows, _SCHEMA))
 
 
-def _row(dataset: Dataset, sample: Sample, file: str) -> dict[str, Any]:
+def _row(dataset: Dataset, sample: GitqaSample, file: str) -> dict[str, Any]:
     question = sample.question
     parts = dataset.presenter.parts(question, sample.trf("text"))
     return {
@@ -213,7 +217,7 @@ def _row(dataset: Dataset, sample: Sample, file: str) -> dict[str, Any]:
 
 
 def _write_card(folder: Path) -> None:
-    """The header tells `datasets.load_dataset(folder)` which files to read."""
+    """Write the dataset card, whose header tells `datasets.load_dataset` what to read."""
     lines = ["---", "configs:", "- config_name: default", "  data_files:"]
     for split in SPLITS:
         if any(folder.glob(f"parquet/{split}-*.parquet")):

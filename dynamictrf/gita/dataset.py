@@ -23,6 +23,8 @@ _TEST_SHARE = 0.3
 
 @dataclass(frozen=True)
 class Manifest:
+    """What `gitqa.json` records: the styles, the versions, and whether the build finished."""
+
     subset: str
     complete: bool = False
     format: int = FORMAT
@@ -51,7 +53,7 @@ class Manifest:
 
 
 @dataclass(frozen=True, slots=True)
-class Sample:
+class GitqaSample:
     """One question in one style. `number` tells a source's duplicate questions apart."""
 
     number: int
@@ -64,7 +66,7 @@ class Sample:
 
     @property
     def answer(self) -> str:
-        """As the prompts ask for it."""
+        """The target reply, in the tags that the prompts ask for."""
         answer = self.question.answer or ""
         return f"<answer>{answer.capitalize() if answer in ('yes', 'no') else answer}</answer>"
 
@@ -74,6 +76,8 @@ class Sample:
 
 
 class Dataset:
+    """A GITQA folder, from which samples and their prompts are made on demand."""
+
     def __init__(self, folder: Path, manifest: Manifest, questions: Sequence[Question]) -> None:
         self.folder, self.manifest, self.questions = folder, manifest, questions
         self.wording = folder / WORDING if (folder / WORDING).exists() else None
@@ -94,7 +98,7 @@ class Dataset:
 
     def samples(
         self, *, split: str | None = None, task: str | None = None, subset: str | None = None
-    ) -> list[Sample]:
+    ) -> list[GitqaSample]:
         built, subset = self.manifest.subset, subset or self.manifest.subset
         if subset not in ("base", built) and built != "aug":
             raise UserError(
@@ -103,33 +107,33 @@ class Dataset:
             )
         styles = {name: styles_of(name, subset) for name in self.tasks if task in (None, name)}
         return [
-            Sample(number, question, style)
+            GitqaSample(number, question, style)
             for number, question in enumerate(self.questions)
             if question.task in styles and split in (None, split_of(question))
             for style in styles[question.task]
         ]
 
-    def prompt(self, sample: Sample, modality: str) -> Prompt:
+    def prompt(self, sample: GitqaSample, modality: str) -> Prompt:
         return self.presenter.prompt(sample.question, sample.trf(modality))
 
-    def picture(self, sample: Sample) -> Picture:
+    def picture(self, sample: GitqaSample) -> Picture:
         picture = self.prompt(sample, "vision").picture
         assert picture
         return picture
 
-    def picture_file(self, sample: Sample) -> Path:
+    def picture_file(self, sample: GitqaSample) -> Path:
         return self.file_of(self.picture(sample))
 
     @staticmethod
     def file_of(picture: Picture) -> Path:
-        """Relative to the folder. Questions about one graph share a file."""
+        """Return a picture's path within the folder. Questions about one graph share it."""
         return Path("images", picture.identity[:2], f"{picture.identity}.png")
 
 
 def split_of(question: Question) -> str:
-    """A fixed hash of the graph, so that no two builds disagree about what is held out."""
-    lot = int(digest({"gitqa": question.graph_id})[:8], 16) / 16**8
-    return "test" if lot < _TEST_SHARE else "train"
+    """Return "train" or "test" by a fixed hash of the graph, so that all builds agree."""
+    position = int(digest({"gitqa": question.graph_id})[:8], 16) / 16**8
+    return "test" if position < _TEST_SHARE else "train"
 
 
 def styles_of(task: str, subset: str) -> tuple[Style, ...]:

@@ -1,4 +1,4 @@
-"""Putting a dataset's test samples to any reasoner, and the GITQA paper's Tables 2 to 5.
+"""Asking models a dataset's test samples, and making the GITQA paper's Tables 2 to 5.
 
 Every average weighs the tasks equally.
 """
@@ -17,7 +17,7 @@ from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.evaluation.bootstrap import Estimate, Resampler, estimate, unseen_share
 from dynamictrf.evaluation.table import interval, percent
-from dynamictrf.gita.dataset import Dataset, Sample
+from dynamictrf.gita.dataset import Dataset, GitqaSample
 from dynamictrf.gita.plan import read_record
 from dynamictrf.gita.settings import MODALITIES, Scope
 from dynamictrf.grading import chance
@@ -33,12 +33,12 @@ KeyOf = Callable[[Model], str | None]
 
 _REPLY_COLUMNS = ["question_id", "trf", "text", "correct", "parsed", "finish", "output_tokens"]
 
-_WHO = ["model", "modality"]
+_MODEL_COLUMNS = ["model", "modality"]
 _LEVELS = ("easy", "medium", "hard")
 
 
 class PartlyScoredError(StoppedError):
-    """Calls are left. `scores` has the samples that were answered."""
+    """The evaluation stopped early. `scores` has the samples that were answered."""
 
     scores: pd.DataFrame
 
@@ -49,7 +49,7 @@ class ModelTest:
 
     workspace: Workspace
     dataset: Dataset
-    asked: list[tuple[Sample, str]]  # with the modality
+    asked: list[tuple[GitqaSample, str]]  # with the modality
     requests: list[Request]
     tuned_on: str
 
@@ -64,7 +64,7 @@ class ModelTest:
                 pictures.put(picture.identity, file.read_bytes())
 
     def scores(self) -> pd.DataFrame:
-        """A row for each sample and modality, with its reply and the verdict."""
+        """Return a row for each sample and modality, with its reply and the verdict."""
         rows = pd.DataFrame(
             {
                 "model": self.workspace.experiment.name,
@@ -91,7 +91,10 @@ def plan_model_tests(
     scope: Scope,
     key_of: KeyOf = lambda _: None,
 ) -> list[ModelTest]:
-    """Check every model before any is asked. `key_of` reads a key that is kept in a block."""
+    """Plan each model's requests, and check them all before any is asked.
+
+    `key_of` reads a key that is kept in a Prefect block.
+    """
     names = [experiment.name for experiment in experiments]
     if twice := [name for name in names if names.count(name) > 1]:
         raise UserError(f"Two experiments are named {twice[0]!r}. Give each its own `name`.")
@@ -128,6 +131,7 @@ def _model_test(dataset: Dataset, experiment: Experiment, scope: Scope, key_of: 
 
 
 def _greedy(model: Model) -> Model:
+    """Set the temperature to 0, except for an API model whose file sets none."""
     if not model.local and model.temperature is None:
         notice(
             f"{model.name} is asked at its own default temperature, since some models refuse any "
@@ -137,7 +141,7 @@ def _greedy(model: Model) -> Model:
     return model.model_copy(update={"temperature": 0.0})
 
 
-def _test_samples(dataset: Dataset, subset: str | None, scope: Scope) -> list[Sample]:
+def _test_samples(dataset: Dataset, subset: str | None, scope: Scope) -> list[GitqaSample]:
     samples = dataset.samples(split="test", subset=subset)
     if not samples:
         raise UserError(f"{dataset.folder} has no test samples. Build it from more questions.")
@@ -149,7 +153,7 @@ def _test_samples(dataset: Dataset, subset: str | None, scope: Scope) -> list[Sa
 
 
 def paper_tables(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """By title, each table that the scores have something for."""
+    """Return, by title, each of the paper's tables for which there are scores."""
     base = scores[_in_subset(scores, "base")]
     tables = {"Accuracy (%) by modality": _by_modality(base)} if len(base) else {}
     if base["difficulty"].notna().any():
@@ -168,7 +172,7 @@ def as_text(tables: dict[str, pd.DataFrame]) -> str:
 
 
 def mean_accuracy(rows: pd.DataFrame) -> Estimate:
-    """The mean over tasks. Graphs are resampled, and one may be asked about in several tasks."""
+    """Return the mean accuracy over tasks, with an interval from resampling graphs."""
     correct = rows["correct"].to_numpy(dtype=float)
     by_task = [np.where(rows["task"] == task, correct, nan) for task in rows["task"].unique()]
     resampler = Resampler(rows["graph_id"], np.random.default_rng(0))
@@ -183,7 +187,7 @@ def mean_accuracy(rows: pd.DataFrame) -> Estimate:
 
 def _by_modality(base: pd.DataFrame) -> pd.DataFrame:
     tasks = list(base["task"].unique())
-    rows = [[*who, *_task_cells(own, tasks)] for who, own in _groups(base, _WHO)]
+    rows = [[*names, *_task_cells(group, tasks)] for names, group in _groups(base, _MODEL_COLUMNS)]
     samples = base.drop_duplicates("id")
     chances = samples.groupby("task")["chance"].mean()[tasks]
     sizes = samples["task"].value_counts()[tasks]
@@ -191,14 +195,14 @@ def _by_modality(base: pd.DataFrame) -> pd.DataFrame:
         ["chance", "", *map(percent, chances), percent(chances.mean()), ""],
         ["questions", "", *map("{:,}".format, sizes), "", ""],
     ]
-    return pd.DataFrame(rows + reference, columns=[*_WHO, *tasks, "mean", "95% interval"])
+    return pd.DataFrame(rows + reference, columns=[*_MODEL_COLUMNS, *tasks, "mean", "95% interval"])
 
 
 def _by_difficulty(base: pd.DataFrame) -> pd.DataFrame:
     levels = dict.fromkeys([*_LEVELS, *base["difficulty"]])
     means = {
-        "/".join(who): own.groupby(["task", "difficulty"])["correct"].mean()
-        for who, own in _groups(base, _WHO)
+        "/".join(names): group.groupby(["task", "difficulty"])["correct"].mean()
+        for names, group in _groups(base, _MODEL_COLUMNS)
     }
     present = set(zip(base["task"], base["difficulty"], strict=True))
     rows = [
@@ -213,28 +217,30 @@ def _by_difficulty(base: pd.DataFrame) -> pd.DataFrame:
 def _by_subset(pictures: pd.DataFrame, subsets: Sequence[str]) -> pd.DataFrame:
     tasks = list(pictures["task"].unique())
     rows = [
-        [*who, subset, *_task_cells(own[_in_subset(own, subset)], tasks)]
+        [*names, subset, *_task_cells(group[_in_subset(group, subset)], tasks)]
         for subset in ("base", *subsets)
-        for who, own in _groups(pictures, [*_WHO, "tuned_on"])
+        for names, group in _groups(pictures, [*_MODEL_COLUMNS, "tuned_on"])
     ]
-    head = [*_WHO, "tuned on", "tested on", *tasks, "mean", "95% interval"]
+    head = [*_MODEL_COLUMNS, "tuned on", "tested on", *tasks, "mean", "95% interval"]
     return pd.DataFrame(rows, columns=head)
 
 
 def _by_style(pictures: pd.DataFrame, subsets: Sequence[str]) -> pd.DataFrame:
-    groups = {"/".join(who): own for who, own in _groups(pictures, _WHO)}
+    groups = {"/".join(names): group for names, group in _groups(pictures, _MODEL_COLUMNS)}
     rows, tasks = [], pictures["task"].unique()
     for subset in subsets:
-        varied = [own[_in_subset(own, subset)] for own in groups.values()]
+        varied = [group[_in_subset(group, subset)] for group in groups.values()]
         for value in AUGMENTATIONS[subset]:
-            means = (own[own[subset] == value].groupby("task")["correct"].mean() for own in varied)
+            means = (
+                group[group[subset] == value].groupby("task")["correct"].mean() for group in varied
+            )
             cells = (percent(mean.reindex(tasks).mean(skipna=False)) for mean in means)
             rows.append([subset, str(value), *cells])
     return pd.DataFrame(rows, columns=["attribute", "value", *groups])
 
 
 def _in_subset(rows: pd.DataFrame, subset: str) -> "pd.Series[bool]":
-    """Whether a row's style is its task's base, apart from the attribute that `subset` varies."""
+    """Mark the rows whose style is their task's base, but for the attribute `subset`."""
     bases = {task: gitqa_base(task) for task in rows["task"].unique()}
     same = [
         rows[name] == rows["task"].map({task: getattr(base, name) for task, base in bases.items()})
@@ -249,12 +255,12 @@ def _varied(rows: pd.DataFrame, subset: str) -> bool:
 
 
 def _groups(rows: pd.DataFrame, keys: list[str]) -> Iterator[tuple[list[str], pd.DataFrame]]:
-    for who, own in rows.groupby(keys, sort=False):
-        yield [str(part) for part in who], own
+    for names, group in rows.groupby(keys, sort=False):
+        yield [str(part) for part in names], group
 
 
 def _task_cells(rows: pd.DataFrame, tasks: list[str]) -> list[str]:
-    """A mean that lacked a task could not be compared with the others, so there is none."""
+    """Format each task's accuracy and the mean, which is left out if a task is missing."""
     accuracies = rows.groupby("task")["correct"].mean().reindex(tasks)
     mean = mean_accuracy(rows) if accuracies.notna().all() else Estimate(nan)
     return [*map(percent, accuracies), percent(mean.value), interval(mean, scale=100)]

@@ -32,12 +32,15 @@ class TrainingSample:
 
 @dataclass
 class Pack:
+    """One row of a forward pass, which holds several samples as a prefix tree."""
+
     samples: list[TrainingSample] = field(default_factory=list)
     paths: list[list[int]] = field(default_factory=list)  # where each sample's tokens lie
     shared: list[int] = field(default_factory=list)  # how many of them an earlier sample put there
     length: int = 0
 
     def path_for(self, sample: TrainingSample) -> tuple[list[int], int]:
+        """Return where a sample's tokens would lie in the row, and how many are there already."""
         keys = sample.inputs.keys
         earlier = zip(self.samples, self.paths, strict=True)
         beginnings = (path[: shared_length(other.inputs.keys, keys)] for other, path in earlier)
@@ -53,7 +56,10 @@ class Pack:
 
 
 def passes(samples: Iterable[TrainingSample], limit: int, *, trees: bool) -> list[list[Pack]]:
-    """Each has at most `limit` tokens with its padding, unless one sample is longer."""
+    """Group samples into forward passes of at most `limit` tokens, padding included.
+
+    A sample that is longer gets a pass to itself. Samples share a row only if `trees` is set.
+    """
     rows = _packed(samples, min(limit, _LONGEST_TREE) if trees else 0)
     found: list[list[Pack]] = []
     for row in sorted(rows, key=lambda row: -row.length):
@@ -68,7 +74,7 @@ def passes(samples: Iterable[TrainingSample], limit: int, *, trees: bool) -> lis
 
 
 def _packed(samples: Iterable[TrainingSample], limit: int) -> list[Pack]:
-    """A sample joins the row before it if that holds a quarter of it already."""
+    """Pack samples into rows. One joins the last row if that holds a quarter of its tokens."""
     packs = [Pack()]
     for sample in samples:
         path, shared = packs[-1].path_for(sample)
@@ -86,7 +92,7 @@ class AnswerLoss(torch.nn.Module):
         self.network, self.module = network, network.module
 
     def forward(self, packs: Sequence[Pack]) -> torch.Tensor:
-        """Padding is on the right, where no real token attends to it."""
+        """Run one pass. Padding is on the right, where no real token attends to it."""
         device = self.network.device
         rows = pad_sequence(list(map(self._embed, packs)), batch_first=True)
         inputs, width = {"inputs_embeds": rows}, rows.shape[1]
@@ -119,6 +125,7 @@ def _positions(pack: Pack) -> torch.Tensor:
 
 
 def _tree_mask(pack: Pack, width: int, dtype: torch.dtype) -> torch.Tensor:
+    """Return the additive mask that lets each token see only its own sample's earlier ones."""
     visible = torch.eye(width, dtype=torch.bool)
     for path in map(torch.tensor, pack.paths):
         visible[path[:, None], path] = True

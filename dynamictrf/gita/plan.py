@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 
 from dynamictrf.digest import digest
 from dynamictrf.errors import UserError, require_extra
-from dynamictrf.gita.dataset import Dataset, Sample
+from dynamictrf.gita.dataset import Dataset, GitqaSample
 from dynamictrf.gita.settings import RESUMABLE, Finetune
 from dynamictrf.providers.local.files import (
     ADAPTER_FILES,
@@ -25,13 +25,15 @@ RECORD, CHECKPOINT = "finetune.json", "checkpoint.safetensors"
 _DIGESTS = ("weights", "samples", "prompts")  # Their values would tell a user nothing.
 
 
-class Step(TypedDict):
+class StepLog(TypedDict):
     loss: float
     cpu_s: float
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
+    """One training sample before tokenizing."""
+
     id: str
     graph: str
     prompt: str
@@ -40,7 +42,9 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Plan:
+class FinetunePlan:
+    """The samples and number of steps of one fine-tune."""
+
     settings: Finetune
     examples: list[Example]
     steps: int
@@ -50,7 +54,8 @@ class Plan:
     def done(self) -> bool:
         return all(Path(self.settings.out, name).exists() for name in ADAPTER_FILES)
 
-    def record(self, log: list[Step]) -> None:
+    def record(self, log: list[StepLog]) -> None:
+        """Write the settings, the training graphs and the losses to `finetune.json`."""
         graphs = sorted({example.graph for example in self.examples})
         record = {"trained_with": self.identity, "trained_graphs": graphs, "log": log}
         with replacing(Path(self.settings.out, RECORD)) as path:
@@ -58,7 +63,7 @@ class Plan:
 
 
 def read_record(adapter: Path) -> dict[str, Any] | None:
-    """None for an adapter that another tool made."""
+    """Read an adapter's `finetune.json`, or return None if another tool made the adapter."""
     try:
         return dict(json.loads((adapter / RECORD).read_bytes()))
     except FileNotFoundError:
@@ -67,7 +72,8 @@ def read_record(adapter: Path) -> dict[str, Any] | None:
         raise UserError(f"{adapter / RECORD} is damaged. Restore it, or delete it.") from None
 
 
-def plan_finetune(settings: Finetune) -> Plan:
+def plan_finetune(settings: Finetune) -> FinetunePlan:
+    """Check the settings against the dataset, the model and any run already in `out`."""
     require_extra("torch", "Fine-tuning")
     dataset = Dataset.open(Path(settings.data))
     subset = "base" if settings.modality == "text" else settings.subset or dataset.manifest.subset
@@ -90,13 +96,13 @@ def plan_finetune(settings: Finetune) -> Plan:
     if template and template.departure:
         identity["prompts"] = template.departure
     steps = settings.steps or math.ceil(settings.epochs * len(examples) / settings.batch_size)
-    plan = Plan(settings, examples, steps, identity)
+    plan = FinetunePlan(settings, examples, steps, identity)
     _refuse_another_run(plan)
     model_folder(settings.model)
     return plan
 
 
-def _example(dataset: Dataset, sample: Sample, modality: str) -> Example:
+def _example(dataset: Dataset, sample: GitqaSample, modality: str) -> Example:
     prompt = dataset.prompt(sample, modality)
     picture = dataset.folder / dataset.picture_file(sample) if prompt.picture else None
     if picture and not picture.is_file():
@@ -104,7 +110,8 @@ def _example(dataset: Dataset, sample: Sample, modality: str) -> Example:
     return Example(sample.id, sample.question.graph_id, prompt.text, picture, sample.answer)
 
 
-def _refuse_another_run(plan: Plan) -> None:
+def _refuse_another_run(plan: FinetunePlan) -> None:
+    """Raise `UserError` if `out` holds anything but this same fine-tune."""
     out = Path(plan.settings.out)
     if out.is_file() or (out / "config.json").exists():
         raise UserError(f"{out} is a file or a model. Name a new folder as --out.")

@@ -19,6 +19,8 @@ Settings = TypeVar("Settings", bound=Section)
 
 
 class Build(Section):
+    """The settings of `gitqa build`."""
+
     questions: Location
     out: Location
     subset: Subset = "base"
@@ -36,6 +38,8 @@ class Scope(Section):
 
 
 class Finetune(Section):
+    """The settings of `gitqa finetune`."""
+
     data: Location = Field(description="A folder that `gitqa build` wrote.")
     out: Location = Field(description="Where the checkpoints and the adapter go.")
     model: Annotated[str, AfterValidator(folder_or_hub_name)] = Field(
@@ -72,7 +76,7 @@ RESUMABLE = {"data", "out", "model", "pass_tokens", "gradient_checkpointing", "c
 
 
 def settings_from(kind: type[Settings], file: Path | None = None, **flags: Any) -> Settings:
-    """Flags that were given win over the file. Paths in the file are relative to it."""
+    """Build settings from a TOML file and flags, which win. Its paths are relative to it."""
     try:
         written = tomllib.loads(read_text(file)) if file else {}
     except (ValueError, RecursionError) as error:

@@ -23,7 +23,7 @@ from dynamictrf.console import counted, notice, progress
 from dynamictrf.devices import choose_device, spare_memory
 from dynamictrf.errors import UserError
 from dynamictrf.gita.packing import AnswerLoss, TrainingSample, passes
-from dynamictrf.gita.plan import CHECKPOINT, Example, Plan, Step
+from dynamictrf.gita.plan import CHECKPOINT, Example, FinetunePlan, StepLog
 from dynamictrf.gita.settings import Finetune
 from dynamictrf.providers.local.files import ADAPTER_FILES
 from dynamictrf.providers.local.network import Network
@@ -36,11 +36,11 @@ _PICTURES_AT_ONCE = 16
 _CPU_PASS_BYTES = 800_000_000  # A CPU gains nothing from more.
 
 
-def train(plan: Plan) -> None:
+def train(plan: FinetunePlan) -> None:
     """Take the plan's remaining steps, and write the adapter. A finished one is left alone."""
     if plan.done:
         return
-    trainer = Trainer(plan.settings)
+    trainer = LoraTrainer(plan.settings)
     accelerator, out = trainer.accelerator, Path(plan.settings.out)
     log = load_checkpoint(out, trainer.parameters, trainer.optimizer, trainer.scaler)
     batches = list(islice(_batches(plan.examples, plan.settings), len(log), plan.steps))
@@ -74,7 +74,9 @@ def train(plan: Plan) -> None:
     accelerator.end_training()
 
 
-class Trainer:
+class LoraTrainer:
+    """Holds the model, its LoRA weights and the optimizer, and takes training steps."""
+
     def __init__(self, settings: Finetune) -> None:
         choose_device()  # accelerate would take the CPU in silence where torch cannot use the GPU.
         # Precision follows the weights. A launcher's fp16 would add an autocast with no scaling.
@@ -111,7 +113,7 @@ class Trainer:
     def prepare(self, examples: Sequence[Example]) -> None:
         """Refuse an overlong sample now, and fill the feature folder with each picture once."""
         if examples:
-            self.taught(max(examples, key=lambda example: len(example.prompt + example.answer)))
+            self.tokenized(max(examples, key=lambda example: len(example.prompt + example.answer)))
         pictures = self._my_share(sorted({e.picture for e in examples if e.picture}))
         if pictures and self.network.vision:
             with self.progress("Encoding pictures", len(pictures)) as advance:
@@ -121,12 +123,15 @@ class Trainer:
                     advance(len(some))
         self.accelerator.wait_for_everyone()
 
-    def step(self, batch: Sequence[Example], number: int, steps: int) -> Step:
-        """The gradient is the mean over the batch's answer tokens, however the batch is divided."""
+    def step(self, batch: Sequence[Example], number: int, steps: int) -> StepLog:
+        """Take one optimizer step, on the mean loss over the batch's answer tokens.
+
+        The gradient is the same however the batch is divided among passes and processes.
+        """
         started, accelerator, settings = time.process_time(), self.accelerator, self.settings
         torch.manual_seed(hash((settings.seed, number, accelerator.process_index)))
         answer_tokens = sum(len(self._answer(example)) for example in batch)
-        samples = [self.taught(example) for example in self._my_share(batch)]
+        samples = [self.tokenized(example) for example in self._my_share(batch)]
         parts = passes(samples, self._pass_tokens, trees=self.network.takes_embeddings)
         total = torch.zeros((), device=accelerator.device)
         for part in parts:
@@ -140,9 +145,10 @@ class Trainer:
         if not math.isfinite(mean):
             raise UserError(f"The loss is {mean} at step {number + 1}. Lower learning_rate.")
         self._update(_schedule(number, steps, settings.warmup))
-        return Step(loss=mean, cpu_s=round(time.process_time() - started, 3))
+        return StepLog(loss=mean, cpu_s=round(time.process_time() - started, 3))
 
-    def taught(self, example: Example) -> TrainingSample:
+    def tokenized(self, example: Example) -> TrainingSample:
+        """Tokenize an example, or raise `UserError` if it exceeds the model's context."""
         png = example.picture.read_bytes() if example.picture else None
         sample = TrainingSample(self.network.tokenize(example.prompt, png), self._answer(example))
         if (length := len(sample.inputs.ids)) > self.network.context:
@@ -169,21 +175,23 @@ class Trainer:
         self.optimizer.zero_grad()
 
     def _autocast(self) -> Any:
-        """On a GPU, frozen weights are half precision and trained ones are float32."""
+        """Return the autocast for a GPU, where only the trained weights are float32."""
         half = self._half != torch.float32
         return torch.autocast(self.network.device.type, self._half) if half else nullcontext()
 
     def _my_share(self, items: Sequence[Any]) -> Sequence[Any]:
+        """Return this process's part of the items."""
         rank, ranks = self.accelerator.process_index, self.accelerator.num_processes
         return items[len(items) * rank // ranks : len(items) * (rank + 1) // ranks]
 
 
 def _tokens_that_fit(network: Network) -> int:
+    """Estimate how many tokens one training pass can hold in memory."""
     config = network.module.config.get_text_config()
     # About what a Llama with LoRA keeps of each token for the backward pass.
     kept: int = 90 * config.hidden_size * config.num_hidden_layers
-    room = spare_memory(network.device) if network.device.type == "cuda" else _CPU_PASS_BYTES
-    return max(512, min(4096, room // kept))
+    memory = spare_memory(network.device) if network.device.type == "cuda" else _CPU_PASS_BYTES
+    return max(512, min(4096, memory // kept))
 
 
 def _with_lora(network: Network, settings: Finetune) -> Any:
@@ -215,7 +223,7 @@ def _with_lora(network: Network, settings: Finetune) -> Any:
 
 
 def _batches(examples: Sequence[Example], settings: Finetune) -> Iterator[list[Example]]:
-    """Full batches without end. A graph's samples stay together, so that they can share work."""
+    """Yield full batches without end. A graph's samples stay together, to share their prefix."""
     by_graph = defaultdict(list)
     for example in examples:
         by_graph[example.graph, example.picture].append(example)
@@ -231,7 +239,7 @@ def _batches(examples: Sequence[Example], settings: Finetune) -> Iterator[list[E
 
 
 def _schedule(step: int, steps: int, warmup: float) -> float:
-    """A linear warm-up, then a cosine toward zero."""
+    """Return the learning rate's factor: a linear warm-up, then a cosine toward zero."""
     warm = math.ceil(warmup * steps)
     if step < warm:
         return (step + 1) / warm
@@ -243,9 +251,12 @@ def save_checkpoint(
     parameters: Parameters,
     optimizer: torch.optim.Optimizer,
     scaler: torch.GradScaler,
-    log: list[Step],
+    log: list[StepLog],
 ) -> None:
-    """One file, replaced whole. The order of samples and the dropout follow from the step."""
+    """Save the trained weights, the optimizer and the log in one file, atomically.
+
+    No random state is saved, since the order of samples and the dropout follow from the step.
+    """
     tensors = {name: parameter.detach() for name, parameter in parameters.items()}
     for name, parameter in parameters.items():
         tensors |= {f"{name}/{key}": value for key, value in optimizer.state[parameter].items()}
@@ -260,7 +271,7 @@ def save_checkpoint(
 
 def load_checkpoint(
     folder: Path, parameters: Parameters, optimizer: torch.optim.Optimizer, scaler: torch.GradScaler
-) -> list[Step]:
+) -> list[StepLog]:
     """Restore the weights and the optimizer, and return the log of the steps taken."""
     path = folder / CHECKPOINT
     if not path.exists():
@@ -268,7 +279,7 @@ def load_checkpoint(
     try:
         tensors = load_file(path)
         with safe_open(path, "pt") as file:
-            log: list[Step] = json.loads(file.metadata()["log"])
+            log: list[StepLog] = json.loads(file.metadata()["log"])
             if scaling := json.loads(file.metadata()["scaler"]):
                 scaler.load_state_dict(scaling)
     except SafetensorError as error:
@@ -287,7 +298,7 @@ def load_checkpoint(
 
 
 def save_adapter(folder: Path, tuned: Any) -> None:
-    """peft's own format, so that any tool that reads LoRA adapters reads this one."""
+    """Save the adapter in peft's format, which other tools read too."""
     with TemporaryDirectory(dir=folder) as temporary:
         tuned.save_pretrained(temporary, save_embedding_layers=False)
         for name in ADAPTER_FILES:

@@ -11,7 +11,7 @@ from dynamictrf.errors import UserError
 from dynamictrf.gita.packing import AnswerLoss, TrainingSample, passes
 from dynamictrf.gita.plan import plan_finetune, read_record
 from dynamictrf.gita.settings import Finetune
-from dynamictrf.gita.training import Trainer, load_checkpoint, save_checkpoint, train
+from dynamictrf.gita.training import LoraTrainer, load_checkpoint, save_checkpoint, train
 from dynamictrf.providers.base import Message
 from dynamictrf.providers.local import LocalReasoner
 from dynamictrf.providers.local import network as local_network
@@ -51,10 +51,10 @@ def stock_loss(network, example):
 )
 def test_the_loss_of_packed_samples_covers_only_their_answers(plan, kind, modality):
     planned = plan(kind, modality=modality)
-    trainer, first = Trainer(planned.settings), planned.examples[0]
+    trainer, first = LoraTrainer(planned.settings), planned.examples[0]
     same_graph = replace(first, prompt=first.prompt + " Sure?", answer="<answer>12</answer>")
     examples = [first, same_graph, first, *planned.examples[1:3]]
-    samples = [trainer.taught(example) for example in examples]
+    samples = [trainer.tokenized(example) for example in examples]
 
     expected = sum(stock_loss(trainer.network, example) for example in examples)
     for trees in {False, trainer.network.takes_embeddings}:
@@ -95,7 +95,7 @@ def test_pictures_encoded_together_are_as_each_alone(plan, tiny, kind, splitting
 )
 def test_only_the_adapter_and_the_projector_change(plan, kind, modality, projector):
     planned = plan(kind, modality=modality)
-    trainer = Trainer(planned.settings)
+    trainer = LoraTrainer(planned.settings)
     before = {name: value.clone() for name, value in trainer.tuned.state_dict().items()}
 
     for number in range(2):
@@ -114,7 +114,7 @@ def test_only_the_adapter_and_the_projector_change(plan, kind, modality, project
 def test_a_resumed_run_equals_an_unbroken_one(plan, monkeypatch):
     unbroken, broken = (plan(out=out, steps=6, checkpoint_every=2) for out in "ab")
     train(unbroken)
-    step, taken = Trainer.step, []
+    step, taken = LoraTrainer.step, []
 
     def interrupted_once(self, batch, number, steps):
         taken.append(number)
@@ -122,7 +122,7 @@ def test_a_resumed_run_equals_an_unbroken_one(plan, monkeypatch):
             raise KeyboardInterrupt
         return step(self, batch, number, steps)
 
-    monkeypatch.setattr(Trainer, "step", interrupted_once)
+    monkeypatch.setattr(LoraTrainer, "step", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         train(broken)
     assert not broken.done

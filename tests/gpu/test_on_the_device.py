@@ -10,7 +10,7 @@ import torch
 from benchmarks.gpu import asking, models
 from dynamictrf.gita.plan import plan_finetune
 from dynamictrf.gita.settings import Finetune
-from dynamictrf.gita.training import Trainer, load_checkpoint, save_checkpoint
+from dynamictrf.gita.training import LoraTrainer, load_checkpoint, save_checkpoint
 from dynamictrf.providers.base import Message
 from dynamictrf.providers.local import decoding
 from dynamictrf.providers.local.network import Network
@@ -78,7 +78,7 @@ def test_fine_tuning_lowers_the_loss_and_resumes_where_it_was(tmp_path):
     batch = plan_finetune(settings).examples[:2]
 
     def losses(steps):
-        trainer = Trainer(settings)
+        trainer = LoraTrainer(settings)
         parts = trainer.parameters, trainer.optimizer, trainer.scaler
         log = load_checkpoint(tmp_path, *parts)
         for number in steps:

@@ -1,4 +1,4 @@
-"""The process that draws. See `drawing`."""
+"""The worker process that `drawing` starts. It turns DOT sources into PNGs."""
 
 import base64
 from collections.abc import Callable

@@ -19,7 +19,7 @@ class DrawError(ExpectedError):
 
 
 def draw(picture: Picture, timeout_s: float = 30) -> bytes:
-    """One PNG, blocking. For many, use a `Drawer`, which keeps its processes."""
+    """Draw one picture as a PNG, blocking. For many, a `Drawer` is faster."""
     worker = _Worker(timeout_s)
     try:
         return worker.draw(picture)
@@ -28,7 +28,7 @@ def draw(picture: Picture, timeout_s: float = 30) -> bytes:
 
 
 class Drawer:
-    """A pool of processes, each started when it is first needed."""
+    """Draws pictures in a pool of processes, each started when it is first needed."""
 
     def __init__(self, workers: int | None = None, timeout_s: float = 30) -> None:
         count = workers or _usable_cores()
@@ -39,6 +39,7 @@ class Drawer:
         self._busy: set[_Worker] = set()
 
     async def draw(self, picture: Picture) -> bytes:
+        """Return the picture's PNG, or raise `DrawError`."""
         async with self._slots:
             worker = self._idle.pop() if self._idle else _Worker(self._timeout_s)
             drawing = self._threads.submit(worker.draw, picture)
@@ -67,7 +68,10 @@ class Drawer:
 
 
 class _Worker:
-    """One process at a time, replaced when it dies. Only `abandon` is for other threads."""
+    """Owns one drawing process, and replaces it when it dies.
+
+    Only `abandon` may be called from another thread.
+    """
 
     def __init__(self, timeout_s: float) -> None:
         self._timeout_s = timeout_s
@@ -76,6 +80,7 @@ class _Worker:
         self._abandoned = False
 
     def draw(self, picture: Picture) -> bytes:
+        """Draw a picture. If that fails or times out, try again with straight edges."""
         if obstacle := font_obstacle(picture.source):
             raise DrawError(f"This picture cannot be drawn: {obstacle}")
         if self._process and self._all_fonts != needs_other_fonts(picture.source):
@@ -97,6 +102,7 @@ class _Worker:
                 straight = not (reused and isinstance(error, ChildCrashError))
 
     def abandon(self) -> None:
+        """Kill the process, and start no other."""
         self._abandoned = True
         if process := self._process:
             process.kill()

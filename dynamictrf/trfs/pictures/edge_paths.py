@@ -1,7 +1,7 @@
-"""Edges for pictures of version 2: straight where they can be, and else bent as little as will do.
+"""Routing edges for pictures of version 2: straight, or bent as little as clears the nodes.
 
-Graphviz finds the shortest way round the nodes, which took a quarter of the drawing time. Here an
-edge is one cubic curve, chosen from a fixed grid of bends. Graphviz gets the few that none fits.
+Each edge is one cubic curve from a fixed grid of bends, which is much faster than Graphviz's search
+for the shortest way round. Points are complex numbers.
 """
 
 import math
@@ -29,7 +29,7 @@ _ALONG = np.array([0.25, 0.5, 0.75])
 
 
 class EdgeRouter:
-    """`boxed` tells for each node whether it is a box, and not an ellipse."""
+    """Finds curves between placed nodes. `boxed` says which are boxes, and not ellipses."""
 
     def __init__(self, nodes: Sequence[Box], boxed: Sequence[bool], arrow: float, gap: float):
         self._nodes, self._boxed, self._arrow, self._gap = nodes, boxed, arrow, gap
@@ -46,7 +46,10 @@ class EdgeRouter:
         self._taken: defaultdict[tuple[int, int], list[float]] = defaultdict(list)
 
     def route(self, tail: int, head: int, *, shared: bool, arrow: bool = True) -> Curve | None:
-        """`shared`: other edges join the same two nodes, and each keeps clear of the rest."""
+        """Return a curve between two nodes' outlines, or None if no bend clears the others.
+
+        `shared` says that other edges join the same two nodes, so each must keep clear of the rest.
+        """
         start, end = self._nodes[tail].centre, self._nodes[head].centre
         if start == end or (bend := self._bend(tail, head, shared)) is None:
             return None
@@ -62,22 +65,23 @@ class EdgeRouter:
             a, b = a + s * (b - a), b + s * (c - b)
             return a + t * (b - a)
 
-        t0 = _last(lambda t: self._holds(tail, blossom(t, t, t)), 0, 0.8)
-        t1 = _last(lambda t: self._holds(head, blossom(t, t, t)), 1, t0)
+        t0 = _bisect(lambda t: self._contains(tail, blossom(t, t, t)), 0, 0.8)
+        t1 = _bisect(lambda t: self._contains(head, blossom(t, t, t)), 1, t0)
         tip = blossom(t1, t1, t1) if self._arrow and arrow else None
         if tip is not None:
-            t1 = _last(lambda t: abs(blossom(t, t, t) - tip) < self._arrow, t1, (t0 + t1) / 2)
+            t1 = _bisect(lambda t: abs(blossom(t, t, t) - tip) < self._arrow, t1, (t0 + t1) / 2)
         part = ((t0, t0, t0), (t0, t0, t1), (t0, t1, t1), (t1, t1, t1))
         return Curve(tuple(blossom(*ts) for ts in part), tip)
 
     def _bend(self, tail: int, head: int, shared: bool) -> list[float] | None:
+        """Return the control points' offsets for the gentlest bend that fits, if one does."""
         start = self._nodes[tail].centre
         chord = self._nodes[head].centre - start
         length = abs(chord)
-        seen = (self._centres - start) * (length / chord)  # along the chord, and to its left
-        between = (seen.real > -self._radii) & (seen.real < length + self._radii)
+        local = (self._centres - start) * (length / chord)  # along the chord, and to its left
+        between = (local.real > -self._radii) & (local.real < length + self._radii)
         between[[tail, head]] = False
-        if not shared and not (between & (abs(seen.imag) < self._radii)).any():
+        if not shared and not (between & (abs(local.imag) < self._radii)).any():
             return [0.0, 0.0]
         for group in _GROUPS:
             bends = _BENDS[group]
@@ -90,8 +94,8 @@ class EdgeRouter:
                 continue
             off = _points(start, chord, bends, _ALONG) - self._middle
             fits = (np.maximum(abs(off.real), abs(off.imag)) <= self._half_page).all(axis=1)
-            near = between & (abs(seen.imag) < self._radii + 0.75 * abs(bends).max())
-            ts = (seen.real[near, None] + self._radii[near, None] * _AROUND_A_NODE) / length
+            near = between & (abs(local.imag) < self._radii + 0.75 * abs(bends).max())
+            ts = (local.real[near, None] + self._radii[near, None] * _AROUND_A_NODE) / length
             off = _points(start, chord, bends, ts.clip(0, 1)) - self._centres[near, None]
             reach = self._reach[near, None]
             x, y = (off.real / reach.real) ** 2, (off.imag / reach.imag) ** 2
@@ -100,7 +104,7 @@ class EdgeRouter:
                 return list(bends[fits.argmax()].tolist())
         return None
 
-    def _holds(self, node: int, point: complex) -> bool:
+    def _contains(self, node: int, point: complex) -> bool:
         box = self._nodes[node]
         offset = 2 * (point - box.centre)
         x, y = abs(offset.real) / box.size.real, abs(offset.imag) / box.size.imag
@@ -108,13 +112,14 @@ class EdgeRouter:
 
 
 def _points(start: complex, chord: complex, bends: np.ndarray, ts: np.ndarray) -> np.ndarray:
-    """For each bend, its curve's point at each of `ts`."""
+    """Return each bend's curve, as its points at the parameters `ts`."""
     weights = np.stack([3 * ts * (1 - ts) ** 2, 3 * ts**2 * (1 - ts)])
     aside = (bends @ weights.reshape(2, -1)).reshape(len(bends), *ts.shape)
     return np.asarray(start + chord * ts + aside * (1j * chord / abs(chord)))
 
 
-def _last(holds: Callable[[float], bool], inside: float, outside: float) -> float:
+def _bisect(holds: Callable[[float], bool], inside: float, outside: float) -> float:
+    """Find the parameter between `inside` and `outside` at which `holds` stops being true."""
     for _ in range(10):
         middle = (inside + outside) / 2
         inside, outside = (middle, outside) if holds(middle) else (inside, middle)

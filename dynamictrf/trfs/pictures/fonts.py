@@ -1,4 +1,4 @@
-"""Our own fontconfig set-up. With no font, Graphviz draws empty boxes and raises nothing."""
+"""Finding fonts for pictures. With no font, Graphviz draws empty boxes and raises nothing."""
 
 import os
 import tempfile
@@ -26,19 +26,19 @@ _PLACEHOLDERS = "*LastResort*"  # a font that has a box for every character
 
 
 def needs_other_fonts(text: str) -> bool:
-    """For what DejaVu Sans lacks, the machine's fonts stand in."""
+    """Return whether the text has characters that DejaVu Sans lacks."""
     return any(file != font_folder() / _FILES[0] for file in fonts_for(text).values())
 
 
 def fonts_for(text: str) -> dict[str, Path | None]:
-    """For each character past ASCII that leaves ink, a font file that has it."""
+    """Map each visible character outside ASCII to a font file that has it, or to None."""
     if text.isascii():
         return {}
     return {c: font_with(c) for c in dict.fromkeys(text) if not c.isascii() and _has_ink(c)}
 
 
 def font_obstacle(text: str) -> str | None:
-    """Why `text` cannot be drawn on this machine, if it cannot."""
+    """Say why the text cannot be drawn on this machine, or return None if it can."""
     missing = [character for character, file in fonts_for(text).items() if file is None]
     if not missing:
         return None
@@ -57,6 +57,7 @@ def _has_ink(character: str) -> bool:
 
 @cache
 def font_with(character: str) -> Path | None:
+    """Return a font file that has the character, preferring DejaVu Sans."""
     ours = font_folder() / _FILES[0]
     if ord(character) in _characters(ours):
         return ours
@@ -65,6 +66,7 @@ def font_with(character: str) -> Path | None:
 
 @cache
 def system_fonts() -> list[Path]:
+    """List the machine's font files, with regular sans-serif ones first."""
     windows = Path(os.environ.get("WINDIR", "C:/Windows"), "Fonts")
     folders = [windows if each == "WINDOWSFONTDIR" else Path(each) for each in _SYSTEM_FOLDERS]
     files = (file for folder in folders for file in folder.expanduser().rglob("*"))
@@ -84,7 +86,10 @@ def _characters(file: Path) -> frozenset[int]:
 
 @contextmanager
 def our_fonts() -> Iterator[None]:
-    """Fontconfig reads its set-up once, so draw some text inside this, before any other."""
+    """Point fontconfig at our fonts.
+
+    It reads its configuration only once, so the process must draw its first text inside this block.
+    """
     folders = [str(font_folder()), *(_SYSTEM_FOLDERS if os.environ.get(ALL_FONTS) else ())]
     listed = "".join(f"<dir>{escape(folder)}</dir>" for folder in folders)
     listed += f"<selectfont><rejectfont><glob>{_PLACEHOLDERS}</glob></rejectfont></selectfont>"
@@ -100,7 +105,7 @@ def our_fonts() -> Iterator[None]:
 
 @cache
 def font_folder() -> Path:
-    """matplotlib's, found without importing it, which takes half a second."""
+    """Find matplotlib's font folder without importing it, which takes half a second."""
     spec = find_spec("matplotlib")
     folder = Path(spec.origin if spec and spec.origin else "").parent / "mpl-data" / "fonts" / "ttf"
     if not all((folder / name).is_file() for name in _FILES):

@@ -2,6 +2,7 @@
 
 Graphviz puts a label beside the middle of its edge, which in a dense graph is beside ten others
 too. Here it goes on the edge, at the clearest stretch, in a colour that nearby edges do not have.
+Points and sizes are complex numbers.
 """
 
 import math
@@ -20,10 +21,10 @@ MARGINS = 8.0
 COLOURS = ("#000000", "#0033ff", "#cc0000", "#009900", "#cc00cc", "#cc6600", "#009999", "#663399")
 
 _CELL = 3.0
-_ARROW_ROOM = 6 + 6j
-_COVERING_A_LABEL = 20.0  # a cell, where covering another edge costs 1 a cell
-_PASSING_A_LABEL = 5.0  # a cell, where running with another edge counts 1
-_AT_THE_END = 6.0
+_ARROWHEAD_SIZE = 6 + 6j
+_COVER_COST = 20.0  # a cell, where covering another edge costs 1 a cell
+_NEAR_LABEL_COST = 5.0  # a cell, where running with another edge counts 1
+_OFF_CENTRE_COST = 6.0
 _MOST_SLIDE = 9.0
 
 
@@ -38,6 +39,8 @@ def format_point(point: complex) -> str:
 
 @dataclass(frozen=True)
 class Curve:
+    """A chain of cubic Bézier curves, as in the `pos` attribute of a Graphviz edge."""
+
     controls: tuple[complex, ...]
     arrow_tip: complex | None
 
@@ -52,7 +55,7 @@ class Curve:
         return " ".join([*tip, *map(format_point, self.controls)])
 
     def points(self, step: float) -> np.ndarray:
-        """Points along the line, about `step` apart, up to the arrowhead."""
+        """Return points along the curve, about `step` apart, up to the arrowhead."""
         pieces = [np.array(self.controls[:1])]
         for start in range(0, len(self.controls) - 3, 3):
             a, b, c, d = self.controls[start : start + 4]
@@ -63,7 +66,7 @@ class Curve:
         return np.concatenate(pieces)
 
     def shifted(self, distance: float) -> Self:
-        """The same curve, moved to its own left."""
+        """Return the same curve, moved `distance` to its own left."""
         chain = [*self.controls, *([] if self.arrow_tip is None else [self.arrow_tip])]
         moved = []
         for index, point in enumerate(chain):
@@ -86,7 +89,7 @@ def node_box(graph: AGraph, node: str) -> Box:
 
 
 def scale(graph: AGraph) -> float:
-    """How much a graph that has been laid out must shrink to fit its page; at most 1."""
+    """Return the factor, at most 1, by which a laid-out graph must shrink to fit its page."""
     left, bottom, right, top = map(float, graph.graph_attr["bb"].replace(",", " ").split())
     return min(1, page_points(graph) / (max(right - left, top - bottom) + MARGINS))
 
@@ -98,14 +101,14 @@ def page_points(graph: AGraph) -> float:
 def place_labels(
     curves: Sequence[Curve], sizes: Sequence[complex], nodes: Sequence[Box]
 ) -> list[tuple[Box, str]]:
-    """A box and a colour for each curve, given the size of its label."""
+    """Choose a place and a colour for each curve's label, given the label's size."""
     paths = [curve.points(_CELL) for curve in curves]
     arrowheads = [
-        Box((curve.arrow_tip + curve.controls[-1]) / 2, _ARROW_ROOM)
+        Box((curve.arrow_tip + curve.controls[-1]) / 2, _ARROWHEAD_SIZE)
         for curve in curves
         if curve.arrow_tip is not None
     ]
-    reach = max(abs(size) for size in [*sizes, _ARROW_ROOM])
+    reach = max(abs(size) for size in [*sizes, _ARROWHEAD_SIZE])
     grid = _Grid(paths, reach)
     for box in [*nodes, *arrowheads]:
         grid.cover(box)
@@ -118,13 +121,15 @@ def place_labels(
     # Opposite arcs between close nodes have no room for two labels in a row.
     for first, second in combinations(range(len(placed)), 2):
         if abs(placed[first].centre - placed[second].centre) <= reach:
-            placed[first], placed[second] = _part(placed[first], placed[second])
+            placed[first], placed[second] = _separate(placed[first], placed[second])
     return list(zip(placed, _colours(grid.closeness(placed)), strict=True))
 
 
 class _Grid:
-    """The edges that run through each cell, and what it costs to cover it. No label is longer
-    than `reach`."""
+    """Square cells over the page: the edges that cross each, and the cost of covering it.
+
+    No label is longer than `reach`.
+    """
 
     def __init__(self, paths: Sequence[np.ndarray], reach: float) -> None:
         points, margin = np.concatenate(paths), int(reach / _CELL) + 2
@@ -139,9 +144,10 @@ class _Grid:
         self._cost = counts.reshape(width, height).astype(float)
 
     def cover(self, box: Box) -> None:
-        self._cost[self._under(box)] += _COVERING_A_LABEL
+        self._cost[self._under(box)] += _COVER_COST
 
     def clearest(self, path: np.ndarray, size: complex) -> Box:
+        """Return the place on the path where a label covers least, preferring the middle."""
         along = np.arange(0, len(path), 1 + len(path) // 40)
         low, high = path[along] - size / 2, path[along] + size / 2
         corners = (np.array([low.real, high.real, low.imag, high.imag]) // _CELL).astype(int)
@@ -151,11 +157,11 @@ class _Grid:
         ys = bottom + np.arange((top - bottom).max() + 1)
         inside = (xs <= right)[:, :, None] & (ys <= top)[:, None]
         costs = (self._cost[xs[:, :, None], ys[:, None]] * inside).sum(axis=(1, 2))
-        total = costs + _AT_THE_END * abs(2 * along / len(path) - 1)
+        total = costs + _OFF_CENTRE_COST * abs(2 * along / len(path) - 1)
         return Box(complex(path[along[total.argmin()]]), size)
 
     def closeness(self, labels: Sequence[Box]) -> np.ndarray:
-        """For each two edges, how far they run together, or pass by each other's labels."""
+        """Score each pair of edges by how far they run together or near each other's labels."""
         count, height = len(labels), self._cost.shape[1]
         close = np.zeros((count, count))
         for apart in range(1, np.diff(self._starts).max()):
@@ -165,11 +171,13 @@ class _Grid:
             xs, ys = self._under(Box(label.centre, label.size * 1.5))
             columns = np.arange(xs.start, xs.stop) * height
             spans = map(slice, self._starts[columns + ys.start], self._starts[columns + ys.stop])
-            passing = np.concatenate([self._edges[:0], *(self._edges[span] for span in spans)])
-            close[edge] += _PASSING_A_LABEL * np.bincount(passing, minlength=count)
+            nearby = np.concatenate([self._edges[:0], *(self._edges[span] for span in spans)])
+            close[edge] += _NEAR_LABEL_COST * np.bincount(nearby, minlength=count)
         return close + close.T
 
     def _under(self, box: Box) -> tuple[slice, slice]:
+        """Return the ranges of cells that a box covers."""
+
         def span(low: float, high: float, origin: int, length: int) -> slice:
             ends = int(low // _CELL) - origin, int(high // _CELL) - origin + 1
             return slice(*(min(max(end, 0), length) for end in ends))
@@ -182,7 +190,7 @@ class _Grid:
         )
 
 
-def _part(first: Box, second: Box) -> tuple[Box, Box]:
+def _separate(first: Box, second: Box) -> tuple[Box, Box]:
     """Slide two labels off each other, by so little that each stays on its own line."""
     offset, reach = second.centre - first.centre, (first.size + second.size) / 2
     across, down = reach.real - abs(offset.real), reach.imag - abs(offset.imag)

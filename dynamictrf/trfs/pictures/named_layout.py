@@ -29,7 +29,7 @@ _ARROW, _ARC_GAP = 11.0, 12.0
 
 @dataclass(frozen=True)
 class _Edge:
-    """Boxes are numbered: first the nodes, then the labels."""
+    """An edge by the numbers of its boxes. The nodes come first, and then the labels."""
 
     tail: int
     head: int
@@ -38,12 +38,14 @@ class _Edge:
 
     @property
     def legs(self) -> list[tuple[int, int]]:
+        """The segments that are drawn: to the label and on from it, or else the whole edge."""
         if self.label is None:
             return [(self.tail, self.head)]
         return [(self.tail, self.label), (self.label, self.head)]
 
 
 def lay_out_named(graph: AGraph, engine: str, *, straight: bool) -> AGraph:
+    """Give every node, label and edge of a named graph its final position."""
     nodes = graph.number_of_nodes()
     edges, ids = _add_labels(graph)
     graph.graph_attr.update(splines="none", overlap="true")
@@ -64,14 +66,14 @@ def lay_out_named(graph: AGraph, engine: str, *, straight: bool) -> AGraph:
         boxes = [node_box(graph, name) for name in ids]
         places = np.array([box.centre for box in boxes[:nodes]])
     else:
-        places = _arranged(nodes, edges, engine)
+        places = _arrange_nodes(nodes, edges, engine)
         for name in ids:
             graph.get_node(name).attr["pos"] = "0,0"
         graph.layout("nop")  # It measures the texts.
         boxes = [node_box(graph, name) for name in ids]
         _add_legs(graph, edges, ids)
     sizes = np.array([box.size for box in boxes])
-    centres = _settled(places, sizes, edges, stretch)
+    centres = _relax(places, sizes, edges, stretch)
     for name, centre in zip(ids, centres, strict=True):
         graph.get_node(name).attr["pos"] = format_point(centre)
     _route(graph, edges, ids, list(map(Box, centres.tolist(), sizes.tolist())), straight)
@@ -79,7 +81,10 @@ def lay_out_named(graph: AGraph, engine: str, *, straight: bool) -> AGraph:
 
 
 def _add_labels(graph: AGraph) -> tuple[list[_Edge], list[str]]:
-    """Takes the edges out. Labels that read the same have one colour."""
+    """Remove the graph's edges, and add a box for each label. Equal labels share a colour.
+
+    Returns the edges, and the Graphviz ids of all the boxes.
+    """
     ids = [str(node) for node in range(graph.number_of_nodes())]
     edges, colours = [], {"": COLOURS[0]}
     for edge in graph.edges():
@@ -102,8 +107,8 @@ def _add_legs(graph: AGraph, edges: list[_Edge], ids: list[str]) -> None:
             graph.add_edge(ids[tail], ids[head], f"{index}.{leg}", color=edge.colour, **look)
 
 
-def _arranged(nodes: int, edges: list[_Edge], engine: str) -> np.ndarray:
-    """The engine's arrangement of the bare nodes, at any scale."""
+def _arrange_nodes(nodes: int, edges: list[_Edge], engine: str) -> np.ndarray:
+    """Return the engine's positions for the nodes alone, at any scale."""
     pairs = sorted({(min(e.tail, e.head), max(e.tail, e.head)) for e in edges if e.tail != e.head})
     lines = [*map(str, range(nodes)), *(f"{u} -- {v}" for u, v in pairs)]
     bare = AGraph(string=f"graph {{ {_BARE} {';'.join(lines)} }}")
@@ -113,10 +118,8 @@ def _arranged(nodes: int, edges: list[_Edge], engine: str) -> np.ndarray:
     return places
 
 
-def _settled(
-    places: np.ndarray, sizes: np.ndarray, edges: list[_Edge], stretch: float
-) -> np.ndarray:
-    """The centres of all the boxes, given roughly where the nodes go."""
+def _relax(places: np.ndarray, sizes: np.ndarray, edges: list[_Edge], stretch: float) -> np.ndarray:
+    """Push nodes and labels apart from the nodes' rough places, and return all their centres."""
     count, nodes = len(sizes), len(places)
     looseness = min(_LOOSENESS, 0.9 + _LOOSENESS_A_BOX * count)
     side = math.sqrt(looseness * ((sizes.real + _GAP) * (sizes.imag + 2 * _GAP)).sum())
@@ -143,11 +146,11 @@ def _settled(
     np.fill_diagonal(reach, 0)
     centres[nodes:] = ideal()
     for turn in range(_ROUNDS + _LAST_ROUNDS):
-        push = _apart(centres, reach)
+        push = _overlap_forces(centres, reach)
         if turn < _ROUNDS:
             pull = ideal() - centres[nodes:]
             push[nodes:] += 0.3 * pull
-            push += _off_the_lines(centres, sizes, legs)
+            push += _line_forces(centres, sizes, legs)
         elif abs(push).max() < 0.5:
             break
         centres += push
@@ -159,7 +162,10 @@ def _settled(
 
 
 def _label_places(edges: list[_Edge], labelled: list[_Edge]) -> tuple[np.ndarray, np.ndarray]:
-    """How far along its edge each label goes, away from a hub, and how far to one side."""
+    """Return how far along its edge each label goes, and how far to one side.
+
+    A label keeps away from the busier end, and those of parallel edges and loops fan out.
+    """
     degree = Counter(end for edge in edges for end in (edge.tail, edge.head))
     joining = Counter(frozenset((edge.tail, edge.head)) for edge in edges)
     seen: Counter[frozenset[int]] = Counter()
@@ -176,8 +182,8 @@ def _label_places(edges: list[_Edge], labelled: list[_Edge]) -> tuple[np.ndarray
     return np.array(along), np.array(aside)
 
 
-def _apart(centres: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """Boxes that are too close part along the line between them."""
+def _overlap_forces(centres: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """Return a push for each box, away from the boxes that are too close to it."""
     offset = centres[:, None] - centres
     first, second = np.nonzero((abs(offset.real) < reach.real) & (abs(offset.imag) < reach.imag))
     offset, reach = offset[first, second] + 0.01 * np.sign(first - second), reach[first, second]
@@ -188,21 +194,21 @@ def _apart(centres: np.ndarray, reach: np.ndarray) -> np.ndarray:
 
 
 def _closeness(offset: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """1 where two boxes just reach each other, and less where they are closer."""
+    """Return 1 where two boxes just touch, and less where they are closer."""
     return np.asarray(np.maximum(abs(offset.real) / reach.real, abs(offset.imag) / reach.imag))
 
 
-def _off_the_lines(centres: np.ndarray, sizes: np.ndarray, legs: np.ndarray) -> np.ndarray:
-    """A box and a line that runs through it give way to each other."""
+def _line_forces(centres: np.ndarray, sizes: np.ndarray, legs: np.ndarray) -> np.ndarray:
+    """Return a push for each box, which parts it from the lines that run through it."""
     starts, chords = centres[legs[:, 0]], centres[legs[:, 1]] - centres[legs[:, 0]]
     lengths = abs(chords) + 1e-9
     headings = chords / lengths
-    seen = (centres - starts[:, None]) * headings.conj()[:, None]
-    room = np.outer(abs(headings.imag), sizes.real) + np.outer(abs(headings.real), sizes.imag)
-    depth = room / 2 + _GAP_TO_A_LINE - abs(seen.imag)
-    leg, box = np.nonzero((depth > 0) & (seen.real > 1) & (seen.real < lengths[:, None] - 1))
-    step = 0.25j * headings[leg] * np.copysign(depth[leg, box].clip(max=16), seen.imag[leg, box])
-    share = seen.real[leg, box] / lengths[leg]
+    local = (centres - starts[:, None]) * headings.conj()[:, None]
+    span = np.outer(abs(headings.imag), sizes.real) + np.outer(abs(headings.real), sizes.imag)
+    depth = span / 2 + _GAP_TO_A_LINE - abs(local.imag)
+    leg, box = np.nonzero((depth > 0) & (local.real > 1) & (local.real < lengths[:, None] - 1))
+    step = 0.25j * headings[leg] * np.copysign(depth[leg, box].clip(max=16), local.imag[leg, box])
+    share = local.real[leg, box] / lengths[leg]
     push = np.zeros(len(centres), complex)
     np.add.at(push, box, step)
     np.add.at(push, legs[leg, 0], -step * (1 - share))
@@ -213,7 +219,7 @@ def _off_the_lines(centres: np.ndarray, sizes: np.ndarray, legs: np.ndarray) -> 
 def _route(
     graph: AGraph, edges: list[_Edge], ids: list[str], boxes: list[Box], straight: bool
 ) -> None:
-    """Graphviz routes the legs that no single curve fits."""
+    """Give each leg a curve from `EdgeRouter`, and let Graphviz route those that none fits."""
     boxed = [graph.get_node(name).attr["shape"] == "box" for name in ids]
     pen = float(graph.edge_attr["penwidth"])
     arrow = (_ARROW + 1.5 * pen) * graph.is_directed()

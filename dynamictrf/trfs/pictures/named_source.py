@@ -20,7 +20,7 @@ _ABOUT = ' color="#ff0000" fillcolor="#ffcccc" penwidth=3'
 
 
 class NamedSource:
-    """What the pictures of one named graph share, whatever their style."""
+    """Writes the DOT source of one named graph, in any style."""
 
     def __init__(self, graph: Graph, about: Collection[int] = (), pixels: int = PAGE_PIXELS):
         self._graph, self._about, self._pixels = graph, about, pixels
@@ -77,7 +77,10 @@ def _line(text: str) -> str:
 
 
 def _shortened(texts: Iterable[str], most: int) -> dict[str, str]:
-    """Long texts often differ only at an end. Two that would look alike are both left whole."""
+    """Map each text to its shown form, which loses its middle past `most` characters.
+
+    Long texts often differ only at an end. Two that would look alike are both left whole.
+    """
     whole = {text: _line(text) for text in texts}
     short = {
         text: line if len(line) <= most else f"{line[: most * 2 // 3 - 3]}...{line[-most // 3 :]}"
@@ -90,7 +93,7 @@ def _shortened(texts: Iterable[str], most: int) -> dict[str, str]:
 
 
 def _wrapped(text: str, columns: int) -> str:
-    """Lines of about equal length, broken after a space or a joining sign where there is one."""
+    """Break a text into escaped lines of about equal length, after spaces or joining signs."""
     width = len(text) / -(-len(text) // columns) + 3 if text else 0
     lines = [""]
     for word in _WORDS.findall(text):

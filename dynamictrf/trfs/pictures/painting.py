@@ -1,7 +1,7 @@
-"""Pixels for pictures of version 2, from Graphviz's list of what to draw.
+"""Rasterising pictures of version 2, from Graphviz's list of drawing operations.
 
-Graphviz gives pixels only as a full-colour PNG, and packing and unpacking that took longer than
-the layout. So its shapes go to matplotlib's rasteriser, and its text to Pillow's.
+Graphviz gives pixels only as a full-colour PNG, which takes as long to pack and unpack as the
+layout takes. So its shapes go to matplotlib's rasteriser, and its text to Pillow's.
 """
 
 from functools import cache, lru_cache
@@ -27,13 +27,17 @@ _CIRCLE = Path.unit_circle().transformed(Affine2D.from_values(0, -1, -1, 0, 0, 0
 
 
 def can_paint(graph: AGraph) -> bool:
-    """Other scripts need Graphviz's text shaping, and its list garbles a text with a backslash."""
+    """Return whether `paint` can write this graph's labels.
+
+    Other scripts than ASCII need Graphviz's text shaping, and its list of operations garbles a text
+    with a backslash.
+    """
     labels = (node.attr["label"] or "" for node in graph.nodes())
     return all(label.isascii() and "\\\\" not in label for label in labels)
 
 
 def paint(graph: AGraph) -> Image.Image:
-    """A graph that is laid out."""
+    """Rasterise a graph that has been laid out."""
     drawn = orjson.loads(graph.draw(format="json", prog="nop2"))
     left, bottom, right, top = map(float, drawn["bb"].split(","))
     width, height = right - left + 2 * _PAD, top - bottom + 2 * _PAD
@@ -50,6 +54,8 @@ def paint(graph: AGraph) -> Image.Image:
 
 
 class _Canvas:
+    """Carries out Graphviz's xdot operations, whose coordinates are in points."""
+
     def __init__(self, width: float, height: float, zoom: float, left: float, bottom: float):
         self._size = round(width * zoom), round(height * zoom)
         self._zoom, self._left, self._bottom = zoom, left, bottom
@@ -84,6 +90,7 @@ class _Canvas:
         return Image.frombytes("RGB", self._size, pixels, "raw", "RGBX")
 
     def write(self, image: Image.Image, operations: list[dict[str, Any]]) -> None:
+        """Draw the text operations onto the image."""
         size, colour, bold = 14.0, "#000000", False
         for step in operations:
             match step["op"]:
@@ -102,6 +109,7 @@ class _Canvas:
 
 
 def _path(step: dict[str, Any]) -> Path:
+    """Turn an ellipse, polygon, polyline or spline operation into a path."""
     if "rect" in step:
         x, y, across, down = step["rect"]
         return Path(np.asarray(_CIRCLE.vertices) * (across, down) + (x, y), _CIRCLE.codes)
@@ -119,7 +127,7 @@ def _colour(name: str) -> tuple[float, float, float, float]:
 
 @lru_cache(maxsize=4096)
 def _text(text: str, quarter_pixels: int, bold: bool) -> tuple[Image.Image, float, float]:
-    """A line's mask, and its corner as seen from the middle of its baseline."""
+    """Return a line's mask, and the offset of its corner from the middle of its baseline."""
     font = _font(quarter_pixels, bold)
     left, top, right, bottom = font.getbbox(text, anchor="ms")
     mask = Image.new("L", (int(right - left) + 1, int(bottom - top) + 1))

@@ -1,4 +1,4 @@
-"""From DOT source to a PNG, in this process. Everything else goes through `drawing`."""
+"""Turning DOT source into a PNG, in this process. Other code draws through `drawing`."""
 
 import io
 import math
@@ -32,8 +32,8 @@ _DENSEST_EDGES = 150
 _THINNEST = 4  # to 1
 _LEAST_SCALE = 0.62
 _DENSE_DOT_SCALE = 0.65  # Its long edges swing out past the nodes, and need room too.
-_ROOM_AN_EDGE = 55.0  # points
-_ROOM_A_NODE = 3.0  # node widths
+_SPACE_PER_EDGE = 55.0  # points
+_SPACE_PER_NODE = 3.0  # node widths
 _MOST_STRETCH = 1.5  # of one axis beyond the other
 
 
@@ -56,7 +56,7 @@ def lay_out(source: str, engine: str, *, straight: bool = False, version: int = 
         _place_on_circles(graph)
     else:
         if dense:
-            _hurry_dot(graph)
+            _limit_dots_effort(graph)
         graph.layout(engine)
     graph.graph_attr["ratio"] = ""  # It is applied now, and must not be again.
     # dot gives each long edge a lane of its own, which would shrink a dense graph to specks.
@@ -70,14 +70,17 @@ def lay_out(source: str, engine: str, *, straight: bool = False, version: int = 
     if respread and quick:
         _route_edges(graph, splines, weights)
     elif graph.is_directed():
-        _part_opposite_arcs(graph, graph.edges())
+        _separate_opposite_arcs(graph, graph.edges())
     if weights:
         _write_weights(graph, weights)
     return graph
 
 
 def to_png(graph: AGraph, version: int = 1) -> bytes:
-    """A palette of 216 colours holds all of ours, and keeps the file small."""
+    """Rasterise a graph that has been laid out, and encode it with a palette.
+
+    The 216 web colours include all of ours, and keep the file small.
+    """
     image = _pixels(graph, version).convert("P", dither=Image.Dither.NONE)
     # A chain of nodes makes a sliver, which a model's resizing would smear.
     width, height = (max(side, max(image.size) // _THINNEST) for side in image.size)
@@ -103,31 +106,31 @@ def _fill_the_page(graph: AGraph, weights: int, most_stretch: float, least_scale
     widest = max((box.size.real for box in boxes.values()), default=0)
     # A busy graph spreads past the page and is shrunk to fit, which gives finer nodes and lines.
     wanted = max(
-        _ROOM_AN_EDGE * math.sqrt(graph.number_of_edges() + 2 * weights),
-        _ROOM_A_NODE * widest * math.sqrt(len(boxes)),
+        _SPACE_PER_EDGE * math.sqrt(graph.number_of_edges() + 2 * weights),
+        _SPACE_PER_NODE * widest * math.sqrt(len(boxes)),
     )
-    room = min(max(wanted, page_points(graph)), page_points(graph) / least_scale) - widest - MARGINS
+    span = min(max(wanted, page_points(graph)), page_points(graph) / least_scale) - widest - MARGINS
     xs = [box.centre.real for box in boxes.values()] or [0]
     ys = [box.centre.imag for box in boxes.values()] or [0]
-    fits = [room / max(max(axis) - min(axis), 1) for axis in (xs, ys)]
+    fits = [span / max(max(axis) - min(axis), 1) for axis in (xs, ys)]
     across, down = (min(fit, min(fits) * most_stretch) for fit in fits)
     for (node, _), x, y in zip(boxes.items(), xs, ys, strict=True):
         node.attr["pos"] = format_point(complex(x * across, y * down))
     graph.graph_attr.update(bb="")
 
 
-def _hurry_dot(graph: AGraph) -> None:
-    """Most of its effort goes into lanes for the edges, which a dense graph does not use."""
+def _limit_dots_effort(graph: AGraph) -> None:
+    """Cut dot's iterations on a dense graph, where they go into edge lanes that we do not use."""
     graph.graph_attr["mclimit"] = "0.1"
     if graph.number_of_edges() > _DENSEST_EDGES:
         graph.graph_attr["nslimit"] = "1"
 
 
 def _place_on_circles(graph: AGraph) -> None:
-    """circo takes seconds to save a few of the crossings that a dense graph has by the thousand.
+    """Place a dense graph's nodes by running circo on two of its spanning forests.
 
-    Two breadth-first forests hold together whatever the whole graph does, so from them alone it
-    finds the same circles.
+    On the whole graph, circo takes seconds to save a few of thousands of crossings. Two breadth-
+    first forests keep the graph's biconnected components, so circo finds the same circles.
     """
     skeleton = AGraph(string=graph.string())
     kept = _two_forests(skeleton)
@@ -142,6 +145,7 @@ def _place_on_circles(graph: AGraph) -> None:
 
 
 def _two_forests(graph: AGraph) -> set[frozenset[str]]:
+    """Return the edges of two breadth-first spanning forests that share no edge."""
     around = {node: graph.neighbors(node) for node in graph.nodes()}
     kept: set[frozenset[str]] = set()
     for _ in range(2):
@@ -159,6 +163,7 @@ def _two_forests(graph: AGraph) -> set[frozenset[str]]:
 
 
 def _route_edges(graph: AGraph, splines: str, labels: dict[Edge, str]) -> None:
+    """Give each edge a curve from `EdgeRouter`, and let Graphviz route those that none fits."""
     nodes, edges = graph.nodes(), graph.edges()
     if not edges:
         return
@@ -179,11 +184,14 @@ def _route_edges(graph: AGraph, splines: str, labels: dict[Edge, str]) -> None:
     if left:
         graph.layout("nop2")
         if graph.is_directed():
-            _part_opposite_arcs(graph, left)
+            _separate_opposite_arcs(graph, left)
 
 
-def _part_opposite_arcs(graph: AGraph, edges: Sequence[Edge]) -> None:
-    """Graphviz parts two straight arcs, but lays two that bend round a node on one line."""
+def _separate_opposite_arcs(graph: AGraph, edges: Sequence[Edge]) -> None:
+    """Move two opposite arcs apart where they lie on one line.
+
+    Graphviz separates straight ones itself, but not those that bend round a node.
+    """
     gap = _ARC_GAP + float(graph.edge_attr["penwidth"])
     for edge in edges:
         tail, head = edge
@@ -198,7 +206,7 @@ def _part_opposite_arcs(graph: AGraph, edges: Sequence[Edge]) -> None:
 
 
 def _write_weights(graph: AGraph, weights: dict[Edge, str]) -> None:
-    """Each weight is a white node with no outline, which Graphviz draws over the edges."""
+    """Write each weight on its edge, as a white node that Graphviz draws over the edges."""
     height = float(graph.edge_attr["fontsize"])
     labels = place_labels(
         [Curve.parse(edge.attr["pos"]) for edge in weights],

@@ -56,20 +56,22 @@ _PAGE = {
 
 @dataclass(frozen=True)
 class Picture:
+    """A picture that can be drawn: its DOT source, layout engine and version."""
+
     source: str
     engine: str
     version: int = 1
 
     @cached_property
     def identity(self) -> str:
-        """Not a digest of the PNG, which fdp and sfdp do not repeat."""
+        """The digest that stands for it in cache keys. fdp and sfdp never repeat a PNG."""
         version = None if self.version == 1 else self.version
         return digest({"source": self.source, "engine": self.engine, "version": version})
 
 
 @dataclass(frozen=True)
 class PictureSource:
-    """What the pictures of one graph share, whatever their style."""
+    """Makes the pictures of one graph in any style, from its DOT statements."""
 
     graph: Graph
     statements: str
@@ -85,7 +87,7 @@ class PictureSource:
 
     @cached_property
     def _page_inches(self) -> int:
-        """A small graph gets a small page, which costs a model fewer tokens to read."""
+        """The page's side. A small graph gets a small one, which costs fewer tokens."""
         graph = self.graph
         for_nodes = math.sqrt(graph.nodes) * (self.node_inches or 0.8) * 3.3
         for_edges = math.sqrt(len(graph.edges)) * (1.4 if graph.weighted else 0.9)
@@ -94,7 +96,7 @@ class PictureSource:
 
 
 def picture_obstacle(question: Question) -> str | None:
-    """Why a model is sent no picture of this question, if it is not: its size, or a font."""
+    """Say why no picture of this question can be sent, or return None if one can."""
     nodes, edges = question.nodes, len(question.edges)
     if question.names:
         most_nodes, most_edges = MAX_NAMED_NODES, MAX_NAMED_EDGES
@@ -119,7 +121,7 @@ def picture_obstacle(question: Question) -> str | None:
 
 
 def sketch(graph: Graph, marks: Marks) -> PictureSource:
-    """Numbered nodes of one size, with what the problem marks on them."""
+    """Write the DOT statements of a numbered graph, with what the problem marks on its nodes."""
     attributes: list[list[str]] = [[] for _ in range(graph.nodes)]
     captions = marks.captions
     for node, caption in captions.items():
@@ -146,7 +148,7 @@ SKETCHES = {1: sketch, 2: sketch}
 def named_picture(
     names: Sequence[str], edges: Iterable[Edge], style: Style, *, directed: bool
 ) -> Picture:
-    """Draw any graph, with `names[i]` as the label of node i, and weights if it has some."""
+    """Return a picture of any graph, with `names[i]` as the label of node i."""
     graph = Graph.of(Question("", len(names), tuple(edges), directed=directed), OWN)
     statements = _statements(graph, (f"label={_quoted(name)}" for name in names))
     if all(len(name) <= 2 and name.isdigit() for name in names):
@@ -157,7 +159,7 @@ def named_picture(
 
 
 def _statements(graph: Graph, attributes: Iterable[str]) -> str:
-    """Numbers need no quoting, and the graphviz package is slow to find that out."""
+    """Write a DOT line for each node and edge. The graphviz package is slower at this."""
     link = "->" if graph.directed else "--"
     lines = [f"{node} [{each}]\n" if each else f"{node}\n" for node, each in enumerate(attributes)]
     weight = ' [xlabel="{w}"]' if graph.weighted else ""
@@ -166,7 +168,7 @@ def _statements(graph: Graph, attributes: Iterable[str]) -> str:
 
 
 def _quoted(name: str) -> str:
-    """A DOT string that shows `name` and means nothing else: no escape, entity or markup."""
+    """Quote a name for DOT, so that nothing in it is read as an escape, entity or markup."""
     from graphviz import nohtml, quoting
 
     text = printable(" ".join(name.split())).encode(errors="replace").decode()
@@ -186,7 +188,7 @@ def _frame(
     page_inches: int,
     crowded: bool,
 ) -> str:
-    """The source up to its first node."""
+    """Return a source's opening: its graph, node and edge attributes."""
     import graphviz
 
     page = _PAGE | {"size": f"{page_inches},{page_inches}"}
