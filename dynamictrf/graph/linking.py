@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -63,7 +63,7 @@ class Mention:
     strength: float  # how much it looks like a name, and not like ordinary words
 
     def overlaps(self, other: "Mention") -> bool:
-        return self.start < other.end and other.start < self.end
+        return self == other or (self.start < other.end and other.start < self.end)
 
 
 def relation_words(relation: str) -> list[str]:
@@ -136,11 +136,14 @@ class Linker:
     def name_words(self) -> WordIndex:
         return WordIndex.of(self.names.keys)
 
-    def mentions(self, text: str, ordinary: Collection[str] = ()) -> list[Mention]:
+    def mentions(
+        self, text: str, ordinary: Collection[str] = (), about: Sequence[int] = ()
+    ) -> list[Mention]:
         """Return every way to read a stretch of the text as a name, the strongest first.
 
-        `ordinary` are words that such questions use outside names. Offsets refer to the text in
-        Unicode's NFC form.
+        `ordinary` are words that such questions use outside names. If `about` gives the nodes, only
+        they are mentioned, and with an empty stretch if the text lacks them. Offsets refer to the
+        text in Unicode's NFC form.
         """
         text = unicodedata.normalize("NFC", text)
         question = _Wording(text, ordinary, self._relation_stems, self.names)
@@ -148,7 +151,7 @@ class Linker:
             question.add(start, end, nodes, "exact")
         self._add_loose(question)
         self._add_partial(question)
-        return question.mentions()
+        return _only(question.mentions(), about) if about else question.mentions()
 
     def _add_loose(self, question: "_Wording") -> None:
         """Add the runs of words that are a name but for spacing, number or a typo."""
@@ -288,6 +291,15 @@ class _Wording:
 
     def mentions(self) -> list[Mention]:
         return sorted(self._found.values(), key=lambda mention: (-mention.strength, mention.start))
+
+
+def _only(mentions: Sequence[Mention], about: Sequence[int]) -> list[Mention]:
+    """Return one strong mention for each of these nodes, where the text names it best."""
+    found = []
+    for node in about:
+        best = next((m for m in mentions if node in m.nodes), Mention(0, 0, (), "exact", 0))
+        found.append(replace(best, nodes=(node,), strength=3 * STRONG))
+    return found
 
 
 def _halves(key: str, lengths: Iterable[int]) -> Iterator[str]:

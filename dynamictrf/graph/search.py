@@ -14,6 +14,10 @@ from dynamictrf.graph.graph import Ids, Texts
 from dynamictrf.graph.names import STOP_WORDS, fold_all, hashed
 
 _SATURATION, _LENGTH_PENALTY = 1.2, 0.6  # BM25's k1 and b
+_UNTELLING = STOP_WORDS | {
+    *("should", "would", "could", "may", "might", "must", "shall", "had", "been", "being"),
+    *("into", "off", "out", "over", "also", "him", "our", "your", "those", "but", "please", "tell"),
+}
 
 
 def stems(said: Iterable[str]) -> list[str]:
@@ -23,7 +27,7 @@ def stems(said: Iterable[str]) -> list[str]:
 
 def search_terms(said: Iterable[str]) -> list[str]:
     """Return the distinct stems of the words that are worth searching for."""
-    return list(dict.fromkeys(stems(word for word in said if word not in STOP_WORDS)))
+    return list(dict.fromkeys(stems(word for word in said if word not in _UNTELLING)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,7 @@ class WordIndex:
     starts: NDArray[np.int64]
     texts: Ids
     weights: NDArray[np.float32]
+    count: int  # of texts
 
     @classmethod
     def of(cls, texts: Texts) -> Self:
@@ -48,12 +53,12 @@ class WordIndex:
         pairs, repeats = np.unique(pairs, return_counts=True)
         term, text = np.divmod(pairs, count)
         holders = np.bincount(term, minlength=len(terms))
-        rarity = np.log1p((count - holders + 0.5) / (holders + 0.5))
+        rarity = _rarity(holders, count)
         lengths = np.asarray(pc.list_value_length(split)).astype(np.float32)
         damping = 1 - _LENGTH_PENALTY + _LENGTH_PENALTY * lengths * count / max(lengths.sum(), 1)
         gain = repeats * (_SATURATION + 1) / (repeats + _SATURATION * damping[text])
         weights = (rarity[term] * gain).astype(np.float32)
-        return cls(terms, np.r_[0, holders.cumsum()], text.astype(np.int32), weights)
+        return cls(terms, np.r_[0, holders.cumsum()], text.astype(np.int32), weights, count)
 
     def holding(self, terms: Iterable[str]) -> Ids:
         """Return the texts that hold every one of these stems."""
@@ -81,10 +86,19 @@ class WordIndex:
                 scores += np.where(self.texts[span][at] == texts, self.weights[span][at], 0)
         return scores
 
+    def rarities(self, terms: Iterable[str]) -> list[float]:
+        """Return each stem's inverse document frequency."""
+        holders = np.array([span.stop - span.start for span in self._spans(terms)])
+        return list(_rarity(holders, self.count).tolist())
+
     def _spans(self, terms: Iterable[str]) -> list[slice]:
         wanted = hashed(terms)
         first, last = (self.terms.searchsorted(wanted, side) for side in ("left", "right"))
         return list(map(slice, self.starts[first].tolist(), self.starts[last].tolist()))
+
+
+def _rarity(holders: NDArray[np.int64], count: int) -> NDArray[np.float64]:
+    return np.asarray(np.log1p((count - holders + 0.5) / (holders + 0.5)))
 
 
 def is_among(items: Ids, ordered: Ids) -> NDArray[np.bool_]:

@@ -1,0 +1,98 @@
+"""The part of a graph that is shown: a selection's best facts, as many as the budget holds."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dynamictrf.graph.index import GraphIndex
+from dynamictrf.graph.selection.readings import Reading
+from dynamictrf.graph.selection.relevance import Fact
+
+_MOST_CUT_LISTS = 5
+
+
+class CutList(NamedTuple):
+    """A node's edges of one relation and direction, of which only some are shown."""
+
+    node: int
+    relation: str
+    backwards: bool  # they end at the node
+    shown: int
+    total: int
+
+
+@dataclass(frozen=True)
+class Part:
+    """What to show for one question."""
+
+    about: tuple[int, ...]  # the nodes that the question was linked to
+    nodes: tuple[int, ...]
+    edges: tuple[int, ...]  # the most relevant first
+    node_descriptions: Mapping[int, str]  # only their relevant sentences
+    edge_descriptions: Mapping[int, str]
+    cut_lists: tuple[CutList, ...]
+    complete: bool  # false if edges that the question may need were left out
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """Facts in order of their relevance to one question."""
+
+    index: GraphIndex
+    about: tuple[int, ...]
+    facts: Sequence[Fact]
+    needed: frozenset[int] | None  # the edges that it may need; None if they are not all here
+    readings: Sequence[Reading] = ()  # the likeliest first
+    sure: bool = False  # it holds only what the likely readings need
+
+    def part(self, max_edges: int, fits: Callable[[Part], bool] = lambda _: True) -> Part:
+        """Return the best facts that have at most `max_edges` edges, and that `fits` accepts.
+
+        `fits` is the budget in tokens. If it accepts no fact, the part has only the linked nodes.
+        """
+        edges: set[int] = set()
+        facts = []
+        for fact in self.facts:
+            if fact.edge is None or fact.edge in edges or len(edges) < max_edges:
+                facts.append(fact)
+                edges.update(() if fact.edge is None else (fact.edge,))
+        if fits(whole := self._part_of(facts)):
+            return whole
+        counts = range(1, len(facts))
+        count = bisect_left(counts, True, key=lambda n: not fits(self._part_of(facts[:n])))
+        return self._part_of(facts[:count])
+
+    def _part_of(self, facts: Sequence[Fact]) -> Part:
+        graph = self.index.graph
+        edges = list(dict.fromkeys(fact.edge for fact in facts if fact.edge is not None))
+        ends = np.column_stack([graph.heads[edges], graph.tails[edges]]).ravel().tolist()
+        by_node: dict[int, str] = {}
+        by_edge: dict[int, str] = {}
+        for edge, node, _, sentence in sorted(
+            {f for f in facts if f.sentence}, key=lambda f: f.number
+        ):
+            texts, owner = (by_node, node) if edge is None else (by_edge, edge)
+            if owner is not None:
+                texts[owner] = f"{texts[owner]} {sentence}" if owner in texts else sentence
+        nodes = tuple(dict.fromkeys([*self.about, *ends, *by_node]))
+        complete = self.needed is not None and self.needed.issubset(edges)
+        cut = () if complete else self._cut_lists(edges)
+        return Part(self.about, nodes, tuple(edges), by_node, by_edge, cut, complete)
+
+    def _cut_lists(self, edges: Sequence[int]) -> tuple[CutList, ...]:
+        """Return the lists that look whole and are not: the linked nodes', and other long ones."""
+        graph, rows = self.index.graph, np.array(edges, np.int64)
+        nodes = np.r_[graph.heads[rows], graph.tails[rows]]
+        steps = np.r_[2 * graph.labels[rows], 2 * graph.labels[rows] + graph.directed]
+        lists = list(zip(nodes.tolist(), steps.tolist(), strict=True))
+        totals = dict(zip(lists, self.index.steps.sizes(nodes, steps)[1].tolist(), strict=True))
+        cut = [
+            CutList(node, graph.relations[step // 2], bool(step % 2), shown, totals[node, step])
+            for (node, step), shown in Counter(lists).most_common()
+            if shown < totals[node, step] and (node in self.about or shown > 2)
+        ]
+        return tuple(sorted(cut, key=lambda one: one.node not in self.about)[:_MOST_CUT_LISTS])

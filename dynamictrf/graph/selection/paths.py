@@ -1,0 +1,228 @@
+"""The path model: which paths of up to three steps a question is likely to mean."""
+
+import heapq
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dynamictrf.graph.graph import Ids
+from dynamictrf.graph.index import GraphIndex
+from dynamictrf.graph.linking import Mention
+from dynamictrf.graph.query import Follow, Intersect, Query, run
+from dynamictrf.graph.search import is_among
+from dynamictrf.graph.selection.features import (
+    LONGEST,
+    NONE,
+    SHARED,
+    Columns,
+    Masked,
+    Paths,
+    shared_features,
+)
+from dynamictrf.graph.steps import distinct
+
+Path = tuple[int, ...]  # its steps
+
+MOST_CROSSED = 20_000  # edges in one step of a path that is tried
+_SAMPLED = 150  # edges that tell which steps can come next
+_MARGIN = 9.0  # A path that scores this far below the best is not looked for.
+
+
+@dataclass(frozen=True)
+class PathWeights:
+    """All that the path model learned, by relations' names, so that it suits an edited graph."""
+
+    words: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # by feature and column
+    shared: Mapping[str, float] = field(default_factory=lambda: dict(SHARED))
+    known: frozenset[str] = frozenset()  # the stems in the examples that a path answers
+    ordinary: frozenset[str] = frozenset()  # those examples' words, outside their names
+    usual: tuple[tuple[str, ...], ...] = ()  # their commonest paths, by the names of the steps
+    # For each first step of those, the other steps that its subjects often have: their type.
+    siblings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    may_return: bool = False  # whether an answer may be the node that the question starts from
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the weights as plain data, the same for the same weights."""
+        return vars(self) | {"known": sorted(self.known), "ordinary": sorted(self.ordinary)}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        """Invert `to_json`."""
+        return cls(
+            words=data["words"],
+            shared=data["shared"],
+            known=frozenset(data["known"]),
+            ordinary=frozenset(data["ordinary"]),
+            usual=tuple(map(tuple, data["usual"])),
+            siblings={step: tuple(others) for step, others in data["siblings"].items()},
+            may_return=data["may_return"],
+        )
+
+
+@dataclass(frozen=True)
+class Narrowing:
+    """Another named node, one step from which the path's nodes must be after `after` steps."""
+
+    mention: Mention
+    step: int
+    after: int
+
+
+class PathModel:
+    """Learned weights, applied to one graph."""
+
+    def __init__(self, index: GraphIndex, weights: PathWeights) -> None:
+        self.index, self.weights = index, weights
+        self.columns = Columns(index.graph.relations, index.graph.directed)
+        self._shared = np.array([weights.shared[name] for name in SHARED])
+
+    @cached_property
+    def _rows(self) -> dict[str, tuple[NDArray[np.int64], NDArray[np.float64]]]:
+        """Each word feature's columns in this graph, and their weights."""
+        number = {name: column for column, name in enumerate(self.columns.names)}
+        rows = {}
+        for feature, weights in self.weights.words.items():
+            names = [name for name in weights if name in number]
+            columns = np.array([number[name] for name in names], np.int64)
+            rows[feature] = columns, np.array([weights[name] for name in names])
+        return rows
+
+    def lacking(self, found: Paths) -> Paths:
+        """Return the usual paths that a subject lacks, though nodes of its type have them.
+
+        `found` are the paths that it has. A question is scored against these too, so that the
+        next best path does not look certain where the graph has no answer.
+        """
+        usual, names = self._usual, self.columns.steps
+        has = {names[step] for step in set(found[:, 0].tolist())}
+        typical = [not has.isdisjoint(self.weights.siblings[names[s]]) for s in usual[:, 0]]
+        present = (codes(usual, len(names))[:, None] == codes(found, len(names))).any(axis=1)
+        return np.asarray(usual[np.array(typical, bool) & ~present])
+
+    @cached_property
+    def _usual(self) -> Paths:
+        """The examples' commonest paths, as far as this graph has their relations."""
+        number = {name: step for step, name in enumerate(self.columns.steps)}
+        kept = (path for path in self.weights.usual if number.keys() >= set(path))
+        rows = [as_row(tuple(number[name] for name in path)) for path in kept]
+        return np.array(rows, np.int64).reshape(-1, LONGEST + 1)
+
+    def column_scores(self, question: Masked) -> NDArray[np.float64]:
+        """Return what the question's words add to a path for each of its columns."""
+        rows = [self._rows[feature] for feature in question.features if feature in self._rows]
+        if not rows:
+            return np.zeros(len(self.columns.names))
+        columns, weights = map(np.concatenate, zip(*rows, strict=True))
+        return np.asarray(np.bincount(columns, weights, len(self.columns.names)), np.float64)
+
+    def scores(self, question: Masked, paths: Paths, columns: NDArray[np.float64]) -> np.ndarray:
+        """Score paths, given the question's `column_scores`."""
+        shared = shared_features(question, paths, question.words_not_in(self.weights.known))
+        return np.asarray(columns[self.columns.of(paths)].sum(axis=1) + shared @ self._shared)
+
+    def search(
+        self, question: Masked, start: Sequence[int], columns: NDArray[np.float64], effort: int
+    ) -> Paths:
+        """Return paths that exist from `start`, extending the `effort` most promising ones."""
+        steps, at, spoken = self.index.steps, self.columns, question.spoken
+        weight = self.weights.shared
+        named = weight["share of the names spoken"] * spoken.share + spoken.closest * (
+            weight["steps spoken of"] + weight["words explained"]
+        )
+        named += weight["whole names spoken"] * (spoken.share > 0.75)
+        anywhere = (columns[at.relation : at.general] + named[:-1] + weight["steps"]).repeat(2)
+        first, middle, last = columns[: at.relation].reshape(3, -1)
+        one, two, three, starts_back, ends_back, turn = columns[at.general : at.general + 6]
+        backwards = np.arange(len(anywhere)) % 2
+        first, last = first + starts_back * backwards, last + ends_back * backwards
+        to_end = (anywhere + last).max() + max(turn, 0)
+        ahead = max(two, three + (anywhere + middle).max()) + to_end, three + to_end
+
+        found: list[Paths] = []
+        best = -np.inf
+        origin = distinct(np.array(start, np.int32))
+        waiting: list[tuple[float, Path, float, Ids]] = [(-np.inf, (), 0.0, origin)]
+        while waiting and len(found) < effort:
+            promise, path, score, nodes = heapq.heappop(waiting)
+            if -promise < best - _MARGIN:
+                break
+            if path:
+                nodes = distinct(steps.follow(nodes, path[-1], _SAMPLED).far)
+                nodes = nodes[~is_among(nodes, origin)] if len(path) > 1 else nodes
+            following = steps.available(nodes)
+            rows = np.full((len(following), LONGEST + 1), NONE)
+            rows[:, : len(path)], rows[:, len(path)] = path, following
+            found.append(rows)
+            gained = score + anywhere[following]
+            gained += turn * at.turns_back(path[-1], following) if path else first[following]
+            ended = gained + last[following] + (one, two, three)[len(path)]
+            best = max(best, ended.max(initial=-np.inf))
+            if len(path) + 1 < LONGEST:
+                gained += middle[following] if path else 0
+                for n in np.argsort(-gained, kind="stable")[:effort].tolist():
+                    longer, so_far = (*path, int(following[n])), float(gained[n])
+                    heapq.heappush(waiting, (-so_far - ahead[len(path)], longer, so_far, nodes))
+        return np.concatenate(found)
+
+    def query(
+        self, start: Sequence[int], path: Path, narrowings: Sequence[Narrowing] = ()
+    ) -> Query:
+        """Write a path as a query. One that turns back looks for nodes other than its start."""
+        operations: list[Follow | Intersect] = []
+        for taken, step in enumerate(path):
+            turns = taken > 0 and bool(self.columns.turns_back(path[taken - 1], step))
+            others = turns or (taken > 0 and not self.weights.may_return)
+            operations.append(Follow(step, others))
+            operations += (
+                Intersect(Query(narrowing.mention.nodes, (Follow(narrowing.step),)))
+                for narrowing in narrowings
+                if narrowing.after == taken + 1
+            )
+        return Query(tuple(start), tuple(operations))
+
+    def narrowings(
+        self, start: Sequence[int], path: Path, others: Sequence[Mention], question: Masked
+    ) -> Iterator[tuple[Narrowing, ...]]:
+        """Yield the ways in which the other named nodes together narrow a path and leave some."""
+        steps = self.index.steps
+        ways: list[tuple[Narrowing, ...]] = [()]
+        for mention in others:
+            nodes = np.array(mention.nodes, np.int32)
+            available = steps.available(nodes)
+            likeliest = available[np.argsort(-question.spoken.share[available // 2], kind="stable")]
+            reached = {
+                s: distinct(steps.follow(nodes, s, MOST_CROSSED).far) for s in likeliest[:12]
+            }
+            longer = []
+            for way in ways[:2]:
+                for after in range(1, len(path) + 1):
+                    early = self.query(start, path[:after], way)
+                    passed = run(steps, early, MOST_CROSSED).nodes
+                    longer += [
+                        (*way, Narrowing(mention, int(step), after))
+                        for step, near in reached.items()
+                        if is_among(passed, near).any()
+                    ]
+            ways = longer or ways
+        for way in filter(None, ways[:4]):
+            if len(run(steps, self.query(start, path, way), MOST_CROSSED).nodes):
+                yield way
+
+
+def as_path(row: Paths) -> Path:
+    """Return the steps of one row of `Paths`."""
+    return tuple(step for step in row[:LONGEST].tolist() if step != NONE)
+
+
+def as_row(path: Path, narrowings: Sequence[Narrowing] = ()) -> list[int]:
+    """Return a path as one row of `Paths`."""
+    return [*path, *[NONE] * (LONGEST - len(path)), narrowings[0].step if narrowings else NONE]
+
+
+def codes(paths: Paths, steps: int) -> NDArray[np.int64]:
+    """Return one number for each row of `Paths`, given how many steps the graph has."""
+    return np.asarray((paths + 1) @ (steps + 1) ** np.arange(LONGEST + 1))

@@ -1,0 +1,195 @@
+"""Ranking edges and descriptions by their relevance to a question, with no examples to go by."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import log1p
+from textwrap import wrap
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dynamictrf.graph.graph import DESCRIPTION, Ids
+from dynamictrf.graph.index import GraphIndex
+from dynamictrf.graph.names import words
+from dynamictrf.graph.relations import Spoken
+from dynamictrf.graph.search import is_among, stems
+from dynamictrf.graph.steps import distinct, ranges
+
+Floats = NDArray[np.float64]
+
+# Scores are rough log odds that an edge is needed.
+_HOP = 1.5  # lost for each hop
+CROWD = 0.45  # lost for each e-fold of a list's length
+_SPOKEN = 2.2  # gained for a relation that the question speaks of, once on a path
+_MEETING = 3.0  # gained for an edge that joins two of the question's nodes' surroundings
+_TEXT = 0.7  # gained for each unit of BM25
+_HEAD_START = 0.6  # lost by a sentence for each e-fold of its edge's or node's rank
+_OF_A_HUB = 3  # edges ranked of a list that could never be shown, past the first hop
+_MOST_DESCRIBED_EDGES, _MOST_DESCRIBED_NODES = 40, 12
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)(?<!Mrs\.)\s+(?=[\"'“‘(]?[A-ZÀ-Þ])|(?<=[。！？\n])"
+)
+_LONGEST_SENTENCE = 400
+
+
+class Fact(NamedTuple):
+    """One thing to show: an edge, a sentence of its description, or a sentence of a node's."""
+
+    edge: int | None
+    node: int | None = None
+    number: int = 0  # the sentence's place in its description
+    sentence: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Ranked:
+    """Edges with their scores, the best first. The way to an edge comes before it."""
+
+    edges: Ids
+    scores: Floats
+    whole: bool  # it has every edge within two hops
+
+
+class _Reached(NamedTuple):
+    """The edges of one hop, with a row for each."""
+
+    edges: Ids
+    far: Ids
+    scores: Floats
+    origin: Ids  # the node that the way started from
+    spoken: NDArray[np.int64]  # the question's words that the way has used
+    parent: NDArray[np.int64]  # its row in the hop before
+
+
+def rank_edges(
+    index: GraphIndex,
+    starts: Mapping[int, float],
+    spoken: Spoken,
+    terms: Sequence[str],
+    most: int,
+    hops: int,
+) -> Ranked:
+    """Rank the edges around some nodes, each of which starts with a score.
+
+    An edge loses by its distance and by the length of its list, and gains where the question has
+    the words of its relation or description. Past two hops, only such edges count.
+    """
+    nodes, count = np.fromiter(starts, np.int32), len(starts)
+    unused, seen = np.zeros(count, np.int64), np.sort(nodes)
+    reached = [_Reached(nodes, nodes, np.fromiter(starts.values(), float), nodes, unused, unused)]
+    rows, whole = np.arange(count), True
+    for hop in range(hops):
+        level, is_whole = _hop(index, reached[-1], rows, spoken, terms, most, hop)
+        reached.append(level)
+        order = np.argsort(-level.scores, kind="stable")
+        order = order[~is_among(level.far[order], seen)]
+        rows = order[np.sort(np.unique(level.far[order], return_index=True)[1])]
+        whole &= hop > 1 or (is_whole and (hop == 1 or len(rows) <= most))
+        rows, seen = rows[:most], distinct(np.r_[seen, level.far])
+    for level, before in zip(reached[:1:-1], reached[-2:0:-1], strict=True):
+        np.maximum.at(before.scores, level.parent, level.scores)
+    edges, scores = [r.edges for r in reached[1:]], [r.scores for r in reached[1:]]
+    if described := index.edge_descriptions:
+        found, fits = described.search(terms, most)
+        edges, scores = [*edges, found], [*scores, _TEXT * fits - 3 * _HOP]
+    return _best_first(np.concatenate(edges), np.concatenate(scores), whole)
+
+
+def _hop(
+    index: GraphIndex,
+    before: _Reached,
+    rows: NDArray[np.int64],
+    spoken: Spoken,
+    terms: Sequence[str],
+    most: int,
+    hop: int,
+) -> tuple[_Reached, bool]:
+    """Score the edges that go on from some rows of the hop before. Tell if all were scored."""
+    steps, nodes = index.steps, before.far[rows]
+    lists, counts = steps.lists_of(nodes), steps.of_node[nodes + 1] - steps.of_node[nodes]
+    parent, labels = rows.repeat(counts), steps.keys[lists] % steps.count // 2
+    sizes = steps.starts[lists + 1] - steps.starts[lists]
+    fresh = spoken.words[labels] & ~before.spoken[parent] != 0
+    gain = _SPOKEN * fresh * (spoken.share[labels] + spoken.closest[labels]) / 2
+    scores = before.scores[parent] - _HOP - CROWD * np.log(sizes) + gain
+    taken = np.where(sizes > most, _OF_A_HUB if hop else most, sizes)
+    if index.edge_descriptions and not hop:
+        taken = np.minimum(sizes, 25 * most)  # Their words tell the edges of one list apart.
+    if hop > 1:
+        taken = taken * fresh
+    order = np.argsort(-scores, kind="stable")
+    taken[order[(taken[order].cumsum() - taken[order]) > 25 * most]] = 0
+
+    at = ranges(steps.starts[lists], taken)
+    edges, far = steps.adjacency.edges[at], steps.adjacency.neighbours[at]
+    parent, scores, labels = (column.repeat(taken) for column in (parent, scores, labels))
+    if described := index.edge_descriptions:
+        scores = scores + _TEXT * described.scores(terms, edges) * (0.5 if hop else 1)
+        scores -= hop and np.maximum(before.scores[parent], 0)
+    origin = before.origin[parent]
+    if not hop and len(nodes) > 1:
+        pairs = distinct(np.r_[far, nodes].astype(np.int64) << 32 | np.r_[origin, nodes]) >> 32
+        scores = scores + _MEETING * is_among(far, pairs[1:][pairs[1:] == pairs[:-1]])
+    used = before.spoken[parent] | spoken.words[labels]
+    onward = edges != before.edges[parent] if hop else slice(None)
+    level = _Reached._make(column[onward] for column in (edges, far, scores, origin, used, parent))
+    return level, bool((taken == sizes).all())
+
+
+def _best_first(edges: Ids, scores: Floats, whole: bool) -> Ranked:
+    order = np.argsort(-scores, kind="stable")
+    order = order[np.sort(np.unique(edges[order], return_index=True)[1])]
+    return Ranked(edges[order], scores[order], whole)
+
+
+def search_nodes(index: GraphIndex, terms: Sequence[str], most: int) -> dict[int, float]:
+    """Return the nodes whose names or descriptions best fit some stems, with their BM25 scores."""
+    found: dict[int, float] = {}
+    for column in filter(None, (index.linker.name_words, index.node_descriptions)):
+        for node, score in zip(
+            *(part.tolist() for part in column.search(terms, most)), strict=True
+        ):
+            found[node] = found.get(node, 0) + score
+    return dict(sorted(found.items(), key=lambda item: -item[1])[:most])
+
+
+def rank_sentences(
+    index: GraphIndex, edges: Sequence[int], nodes: Sequence[int], terms: Sequence[str]
+) -> list[Fact]:
+    """Split the descriptions of the leading edges and nodes into sentences, and rank them.
+
+    Both lists have their best first, and an earlier one's sentences have a head start.
+    """
+    graph, indexed = index.graph, index.edge_descriptions or index.node_descriptions
+    if indexed is None:
+        return []
+    edges, nodes = edges[:_MOST_DESCRIBED_EDGES], nodes[:_MOST_DESCRIBED_NODES]
+    described: list[tuple[Fact, str, str, int]] = []
+    if (column := graph.edge_attributes.get(DESCRIPTION)) is not None:
+        rows = enumerate(zip(edges, graph.triples(edges), column.take(edges), strict=True))
+        described += ((Fact(edge), " ".join(ends), text, n) for n, (edge, ends, text) in rows)
+    if (column := graph.attributes.get(DESCRIPTION)) is not None:
+        named = enumerate(zip(nodes, graph.names.take(nodes), column.take(nodes), strict=True))
+        described += ((Fact(None, node), name, text, n) for n, (node, name, text) in named)
+
+    rarity = dict(zip(terms, indexed.rarities(terms), strict=True))
+    scores: dict[Fact, float] = {}
+    for owner, title, text, rank in described:
+        for number, sentence in enumerate(sentences(text)):
+            said = stems(words(f"{title} {sentence}"))
+            fit = sum(rarity[term] for term in terms if term in said)
+            brevity = (20 / max(len(said), 20)) ** 0.3
+            lag = _HEAD_START * (log1p(rank) + log1p(number) / 3)
+            scores[owner._replace(number=number, sentence=sentence)] = brevity * fit - lag
+    return sorted(scores, key=scores.__getitem__, reverse=True)
+
+
+def sentences(text: str) -> list[str]:
+    """Split a description into sentences, and a very long one into pieces."""
+    return [p for sentence in _SENTENCE_END.split(text) for p in _pieces(sentence.strip()) if p]
+
+
+def _pieces(sentence: str) -> list[str]:
+    return wrap(sentence, _LONGEST_SENTENCE) if len(sentence) > _LONGEST_SENTENCE else [sentence]

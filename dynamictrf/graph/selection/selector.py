@@ -1,0 +1,155 @@
+"""The selector: the edges of a question's likely paths, and more where it is unsure."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import inf, log
+
+from dynamictrf.graph.index import GraphIndex
+from dynamictrf.graph.linking import Mention, subjects
+from dynamictrf.graph.names import Word, placed_words
+from dynamictrf.graph.search import search_terms, stems
+from dynamictrf.graph.selection.features import LONGEST
+from dynamictrf.graph.selection.part import Selection
+from dynamictrf.graph.selection.paths import PathModel, PathWeights
+from dynamictrf.graph.selection.readings import Reading, readings
+from dynamictrf.graph.selection.relevance import (
+    CROWD,
+    Fact,
+    Ranked,
+    rank_edges,
+    rank_sentences,
+    search_nodes,
+)
+
+_WORTH_AN_EDGE = 0.003  # A further reading is shown if its probability for each new edge is this.
+_SURE = 0.8  # the least probability of the readings shown, for showing nothing else
+_LEAD = 2.0  # what the edges of a certain path score above the linked node
+_MOST_FOUND = 8  # nodes that a search by words may add
+
+
+@dataclass(frozen=True)
+class _Likely:
+    """The readings that are worth their edges."""
+
+    readings: list[Reading]
+    edges: list[int]
+
+    @property
+    def is_sure(self) -> bool:
+        probable = sum(reading.probability for reading in self.readings) >= _SURE
+        return probable and self.readings[0].is_familiar
+
+    @property
+    def is_whole(self) -> bool:
+        return all(reading.result.whole for reading in self.readings)
+
+
+class Selector:
+    """Chooses what to show of one graph. With no weights, it ranks by relevance alone."""
+
+    def __init__(self, index: GraphIndex, weights: PathWeights | None = None) -> None:
+        self.index, self.model = index, PathModel(index, weights or PathWeights())
+
+    def select(
+        self,
+        text: str,
+        max_edges: int,
+        hops: int = LONGEST,
+        *,
+        about: Sequence[int] = (),
+        widen: bool = False,
+    ) -> Selection:
+        """Rank what to show for a question. There are no facts if nothing in the graph fits it.
+
+        `about` gives its nodes in place of linking. With `widen`, the edges around the likely
+        paths are ranked too, even where the selector is sure.
+        """
+        text, weights = unicodedata.normalize("NFC", text), self.model.weights
+        mentions = self.index.linker.mentions(text, weights.ordinary, about)
+        words = placed_words(text)
+        likely = _likely([r for r in readings(self.model, text, mentions) if len(r.path) <= hops])
+        if widen or not (weights.known and likely.is_sure):
+            return self._widely(words, mentions, likely, max_edges, hops)
+        nodes, terms = _nodes(likely.readings[0].mentions), search_terms(w.text for w in words)
+        facts = [*map(Fact, likely.edges[:max_edges])]
+        facts += rank_sentences(self.index, likely.edges, nodes, terms)
+        needed = frozenset(likely.edges) if likely.is_whole else None
+        return Selection(self.index, nodes, facts, needed, likely.readings, sure=True)
+
+    def _widely(
+        self,
+        words: Sequence[Word],
+        mentions: Sequence[Mention],
+        likely: _Likely,
+        max_edges: int,
+        hops: int,
+    ) -> Selection:
+        """Rank by relevance, around the question's nodes and those that its words find."""
+        index, terms = self.index, search_terms(word.text for word in words)
+        named = [*subjects(mentions), *(m for r in likely.readings[:1] for m in r.mentions)]
+        about = _nodes(named)[:max_edges]
+        searched = index.node_descriptions or index.edge_descriptions or not about
+        found = search_nodes(index, terms, _MOST_FOUND) if searched else {}
+        weak = [m for m in mentions[:_MOST_FOUND] if not any(map(m.overlaps, named))]
+        said = [w.text for w in words if not any(m.start <= w.start < m.end for m in named)]
+        spoken = index.relation_words.spoken(said, stems(said))
+        ranked = rank_edges(index, _starts(about, found, weak), spoken, terms, max_edges, hops)
+
+        labelled = any(index.graph.relations)
+        edges = _merged(ranked, likely.readings if labelled else (), max_edges)
+        sentences = rank_sentences(index, edges, list(dict.fromkeys([*found, *about])), terms)
+        if labelled or not index.edge_descriptions:
+            facts = _in_turn([*map(Fact, edges)], sentences)
+        else:  # An edge with no label says nothing without its description.
+            facts = [*sentences, *map(Fact, edges)]
+        whole = ranked.whole and likely.is_whole and bool(about)
+        needed = frozenset([*ranked.edges.tolist(), *likely.edges]) if whole else None
+        return Selection(index, about or tuple(found)[:1], facts, needed, likely.readings)
+
+
+def _likely(found: Sequence[Reading]) -> _Likely:
+    """Take readings, the best first, while each is probable enough for the edges that it adds."""
+    taken: list[Reading] = []
+    edges: dict[int, None] = {}
+    for reading in found:
+        if taken and reading.probability < _WORTH_AN_EDGE:
+            break
+        if len(reading.result.nodes):
+            new = [edge for edge in reading.result.edges.tolist() if edge not in edges]
+            if not taken or reading.probability >= _WORTH_AN_EDGE * len(new):
+                taken.append(reading)
+                edges.update(dict.fromkeys(new))
+    return _Likely(taken, list(edges))
+
+
+def _nodes(mentions: Sequence[Mention]) -> tuple[int, ...]:
+    return tuple(dict.fromkeys(node for mention in mentions for node in mention.nodes))
+
+
+def _starts(
+    about: Sequence[int], found: Mapping[int, float], weak: Sequence[Mention]
+) -> dict[int, float]:
+    """Score the nodes to start from: linked ones, then those found by words, then weak names."""
+    starts = dict.fromkeys(_nodes([mention for mention in weak if mention.strength > 0.5]), -3.0)
+    best = max(found.values(), default=1)
+    starts |= {node: 2 * (score / best - 1) - 2 * bool(about) for node, score in found.items()}
+    return starts | dict.fromkeys(about, 0.0)
+
+
+def _merged(ranked: Ranked, likely: Sequence[Reading], max_edges: int) -> list[int]:
+    """Rank a likely path's edges among the others, by its probability and its size."""
+    scores = dict(zip(ranked.edges[:max_edges].tolist(), ranked.scores.tolist(), strict=False))
+    for reading in likely:
+        edges = reading.result.edges
+        score = _LEAD + log(max(reading.probability, 1e-9)) - CROWD * log(len(edges))
+        for place, edge in enumerate(edges[:max_edges].tolist()):
+            scores[edge] = max(scores.get(edge, -inf), score - 1e-3 * place)
+    return sorted(scores, key=lambda edge: -scores[edge])
+
+
+def _in_turn(edges: Sequence[Fact], sentences: Sequence[Fact]) -> list[Fact]:
+    """Merge two rankings, three edges for each sentence, which is about as long."""
+    places = {fact: place / 3 for place, fact in enumerate(edges)}
+    places |= {fact: place + 0.5 for place, fact in enumerate(sentences)}
+    return sorted(places, key=places.__getitem__)

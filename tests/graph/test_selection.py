@@ -1,0 +1,140 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from dynamictrf.graph.graph import DESCRIPTION, Graph, Texts
+from dynamictrf.graph.index import GraphIndex
+from dynamictrf.graph.selection.labels import Example, label
+from dynamictrf.graph.selection.paths import PathWeights
+from dynamictrf.graph.selection.selector import Selector
+from dynamictrf.graph.selection.training import fit
+from tests.support.worded_graph import WordedGraph
+
+# The questions share no word with the relations, so only examples can teach them.
+FLEET = [
+    row
+    for n in range(60)
+    for row in (
+        (f"Ship {n}", "p1", f"Yard {n % 12}"),
+        (f"Ship {n}", "p2", f"Line {n % 5}"),
+        (f"Ship {n}", "p3", f"Port {n % 7}"),
+        (f"Ship {n}", "insured_by", f"Mutual {n % 3}"),
+    )
+]
+
+
+def fleet_examples(ships):
+    for n in ships:
+        sisters = [m for m in range(60) if m % 12 == n % 12 and m != n]
+        yield Example(f"Who built Ship {n}?", (f"Yard {n % 12}",))
+        yield Example(f"Which are the sisters of Ship {n}?", tuple(f"Ship {m}" for m in sisters))
+        ports = tuple({f"Port {m % 7}" for m in sisters})
+        yield Example(f"Where are the sisters of Ship {n} based?", ports)
+
+
+def trained(graph, examples):
+    index = GraphIndex(graph)
+    return Selector(index, fit(index, label(index, list(examples))))
+
+
+def shown(selector, text, max_edges=80, **more):
+    part = selector.select(text, max_edges, **more).part(max_edges)
+    return part, selector.index.graph.triples(part.edges)
+
+
+@pytest.fixture(scope="module")
+def fleet():
+    return trained(Graph.from_triples(FLEET), fleet_examples(range(12)))
+
+
+def test_paths_of_one_to_three_steps_are_learned_from_answers_alone(fleet):
+    for example, size in zip(fleet_examples([41]), (1, 5, 9), strict=True):
+        part, triples = shown(fleet, example.text)
+        assert set(example.answers) <= {name for triple in triples for name in triple}
+        assert (len(triples), part.complete) == (size, True)
+        assert fleet.index.graph.names.take(part.about) == ["Ship 41"]
+
+
+def test_a_relation_that_no_example_used_is_found_by_its_name(fleet):
+    assert shown(fleet, "Who insures Ship 41?")[1][0] == ("Ship 41", "insured_by", "Mutual 2")
+
+
+@pytest.mark.parametrize("text", ["Who operates Ship 41?", "Who has not built Ship 41?"])
+def test_a_question_unlike_the_examples_is_shown_more(fleet, text):
+    _, triples = shown(fleet, text)
+    assert {row for row in FLEET if row[0] == "Ship 41"} < set(triples)
+
+
+def test_given_nodes_take_the_place_of_linking(fleet):
+    node = fleet.index.linker.names.called("Ship 41")
+    assert shown(fleet, "Who built it?", about=node)[1][0] == ("Ship 41", "p1", "Yard 5")
+
+
+def test_saved_weights_serve_an_edited_graph(fleet):
+    weights = PathWeights.from_json(json.loads(json.dumps(fleet.model.weights.to_json())))
+    assert weights == fleet.model.weights
+    edited = Graph.from_triples([("Dinghy", "moored_at", "Port 1"), *reversed(FLEET)])
+    selector = Selector(GraphIndex(edited), weights)
+    assert shown(selector, "Who built Ship 41?")[1] == [("Ship 41", "p1", "Yard 5")]
+
+
+def test_examples_that_no_path_answers_teach_nothing():
+    examples = [Example("Is Ship 1 old?", ("yes",)), Example("Who is it?", ("Yard 1",))]
+    assert trained(Graph.from_triples(FLEET), examples).model.weights == PathWeights()
+
+
+def test_hundreds_of_relations_and_two_constraints_are_learned():
+    world = WordedGraph(nodes=600, edges=4000)
+    selector = trained(world.graph, [world.example(kind) for kind in (1, 2, "both") * 15])
+    for kind, most_edges in ((1, 3), (2, 6), ("both", 40)):
+        examples = [world.example(kind) for _ in range(11)]
+        parts = [shown(selector, example.text)[0] for example in examples]
+        for example, part in zip(examples, parts, strict=True):
+            assert set(example.answers) <= set(world.graph.names.take(part.nodes))
+        assert sorted(len(part.edges) for part in parts)[5] <= most_edges
+
+
+def test_with_no_examples_the_relations_that_are_named_come_first():
+    rows = [(f"Person {n}", "lives_in", "Ruria") for n in range(300)]
+    rows += [("Ruria", "capital", "Strel"), ("Strel", "mayor", "Ines"), ("Ruria", "anthem", "Hymn")]
+    selector = Selector(GraphIndex(Graph.from_triples(rows)))
+    part, triples = shown(selector, "Who is the mayor of Ruria's capital?", max_edges=2)
+    assert (set(triples), part.complete) == (set(rows[-3:-1]), False)
+
+
+def test_a_cut_list_says_how_long_it_is():
+    graph = Graph.from_triples((f"Person {n}", "lives_in", "Ruria") for n in range(300))
+    part, _ = shown(Selector(GraphIndex(graph)), "Who lives in Ruria?", max_edges=20)
+    assert (part.cut_lists, part.complete) == (((1, "lives_in", True, 20, 300),), False)
+
+
+def test_a_budget_keeps_the_best_facts_that_fit(fleet):
+    selection = fleet.select("Where are the sisters of Ship 41 based?", 80)
+    part = selection.part(80, lambda part: len(part.edges) <= 4)
+    assert (part.edges, part.complete) == (selection.part(80).edges[:4], False)
+    assert selection.part(80, lambda part: False).edges == ()
+
+
+def test_descriptions_are_searched_and_cut_to_their_relevant_sentences():
+    graph = Graph.from_triples([("Ida", "", f"Guest {n}") for n in range(200)], directed=False)
+    edges = [f"Ida greets guest number {n} politely." for n in range(200)]
+    edges[150] = "They met in spring. This guest mends the harpsichord. Nobody pays."
+    nodes = ["Ida keeps an inn. She was born near the salt marshes. She sings.", *[None] * 200]
+    described = {"attributes": {DESCRIPTION: Texts(nodes)}}
+    graph = replace(graph, edge_attributes={DESCRIPTION: Texts(edges)}, **described)
+    selector = Selector(GraphIndex(graph))
+
+    def best(text):
+        def fits(part):
+            return (
+                len("".join([*part.edge_descriptions.values(), *part.node_descriptions.values()]))
+                < 45
+            )
+
+        part = selector.select(text, 80).part(80, fits)
+        return {**part.edge_descriptions, **part.node_descriptions}
+
+    assert best("Who mended a harpsichord?") == {150: "This guest mends the harpsichord."}
+    assert best("Where was Ida born?") == {0: "She was born near the salt marshes."}
+    assert not selector.select("What is a zeppelin?", 80).facts
