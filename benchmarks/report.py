@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from dynamictrf.evaluation.page import render_page
-from dynamictrf.evaluation.report import Call, Exchange, build_report, table_files
+from dynamictrf.evaluation.report import Exchange, SentCall, build_report, table_files
 from dynamictrf.problems.generation import generate
 from dynamictrf.settings.questions import BASELINES
 from dynamictrf.trfs.names import PAPER_TRFS
@@ -52,7 +52,7 @@ def long_exchanges():
     exchanges = []
     for label in LABELS:
         prompt = Presenter().prompt(question, label if label in LABELS[:9] else "set")
-        call = Call(prompt.text, "0 -> 12, " * 1778, png if prompt.picture else None)
+        call = SentCall(prompt.text, "0 -> 12, " * 1778, png if prompt.picture else None)
         calls = [call] * (3 if label == "graphdpr" else 1)
         exchanges.append(Exchange(label, calls, False, "0-12 is not an edge", 4096, "length"))
     return exchanges

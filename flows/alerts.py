@@ -21,7 +21,6 @@ from dynamictrf.console import notice, printable
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import CapError, ExpectedError, QuotaError, UserError
 from dynamictrf.settings import Experiment
-from dynamictrf.stages import versions
 from dynamictrf.stages.runs import Run
 from dynamictrf.stages.status import describe_spend
 from dynamictrf.tasks.privacy import concealed
@@ -112,20 +111,11 @@ class Alerts:
             f"the last {run.flow} crashed", cause, f"This run goes on: {self._resume_command()}"
         )
 
-    def if_rejected(self, ws: Workspace, number: int) -> None:
-        """Report a new version that did not become current.
-
-        A version that a pin holds back is not rejected, and each router is reported only once.
-        """
-        current = versions.read_current(ws)
-        if not self._experiment.alerts or not current or current.pinned:
-            return
-        routers = {m["version"]: m["routers"] for m in versions.readable_manifests(ws)}
-        if current.version != number and routers.get(number - 1) != routers[number]:
-            decision = versions.read_manifest(ws, number)["decision"]
-            cause = f"Version {number} is published. {decision.replace('EXP.toml', FILE.get())}"
-            next_step = f"To compare them: dynamictrf versions {FILE.get()}"
-            self._send(f"the router of version {number} was rejected", cause, next_step)
+    def rejected(self, number: int, decision: str) -> None:
+        """Report a new version that its evaluation showed to be worse than the current one."""
+        cause = decision.replace("EXP.toml", FILE.get())
+        next_step = f"To compare them: dynamictrf versions {FILE.get()}"
+        self._send(f"the router of version {number} was rejected", cause, next_step)
 
     @contextmanager
     def watching_the_model(self) -> Iterator[None]:

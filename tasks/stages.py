@@ -10,6 +10,7 @@ from dynamictrf.console import counted, notice
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.stages import training
 from dynamictrf.stages.evaluating import Calls
+from dynamictrf.stages.evaluations import report_location
 from dynamictrf.stages.planning import AdaptivePlan, describe_progress, standings_table
 from dynamictrf.stages.probing import (
     preference_shares,
@@ -17,7 +18,6 @@ from dynamictrf.stages.probing import (
     probe_outcomes,
     training_outcomes,
 )
-from dynamictrf.stages.results import report_location
 from dynamictrf.tasks.artifacts import show_markdown, show_table, show_text
 from dynamictrf.tasks.privacy import concealing_errors
 

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.routers import adaptive, adaptive_real, adaptive_tables, real, tables
+from benchmarks.routers import adaptive, adaptive_real, adaptive_tables, real, served, tables
 from benchmarks.routers.cost import outcome_costs
 from benchmarks.routers.plot import plot_plans
 from benchmarks.routers.population import Population
@@ -11,7 +11,7 @@ from benchmarks.routers.simulated import run_world
 from benchmarks.routers.worlds import WORLDS
 from dynamictrf.console import notice
 
-PARTS = ("real", "simulated", "adaptive", "replay", "cost")
+PARTS = ("served", "real", "simulated", "adaptive", "replay", "cost")
 
 
 def main() -> None:
@@ -19,12 +19,16 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="a folder with outcomes-MODEL.jsonl.gz files")
     parser.add_argument("--only", choices=PARTS)
     parser.add_argument("--light", action="store_true", help="use only cached encoder runs")
+    parser.add_argument("--worlds", type=int, default=200, help="for each probe size of `served`")
     parser.add_argument("--cache", type=Path, default=Path("build/bench-router"))
     parser.add_argument("--plot", type=Path, default=Path("docs/images/router-calls.png"))
     options = parser.parse_args()
     parts = [options.only] if options.only else PARTS
     options.cache.mkdir(parents=True, exist_ok=True)
 
+    if "served" in parts:
+        figures = served.summary(range(options.worlds))
+        show("SIMULATED: what is served by default (%)", figures.round(1).to_string())
     if "real" in parts:
         if not (models := real.load_models(options.data)):
             parser.error(f"{options.data} has no outcomes-*.jsonl.gz. Try --only simulated.")

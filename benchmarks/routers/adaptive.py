@@ -17,11 +17,11 @@ from benchmarks.routers.worlds import TRFS, WORLDS, World
 from dynamictrf import routers
 from dynamictrf.console import notice
 from dynamictrf.digest import digest_bytes
-from dynamictrf.gre import gre
+from dynamictrf.gre import Objective, gre
 from dynamictrf.routers.base import choose, fit_router
 from dynamictrf.routers.planner import Planner, mean_gain
 from dynamictrf.routers.validation import split
-from dynamictrf.settings.router import RouterSettings
+from dynamictrf.settings.router import PAPER_ALPHA, RouterSettings
 from dynamictrf.trfs.prompts import Presenter
 
 SEEDS = range(10)
@@ -30,7 +30,7 @@ BUDGETS = {"cold": (1400, 2800, 5600), "similar": (1400, 2800), "misleading": (5
 FULL_SIZES = (25, 50, 100, 200)  # questions a task
 USD_IN, USD_OUT = 2.5e-6, 10e-6  # GPT-4o's prices
 PICTURE_TOKENS, CHARACTERS_A_TOKEN = 765, 2.5
-SETTINGS = RouterSettings()
+SETTINGS = RouterSettings(alpha=PAPER_ALPHA)
 
 
 def cached(folder: Path, name: str, make: Callable[[], list[dict]]) -> list[dict]:
@@ -113,12 +113,12 @@ class _Runs:
             probe = self._population.buy(model, *THRIFTY_PLAN, seed)
             prior = fit_router("outcome", probe, SETTINGS).expected(record.questions, TRFS)
         planner = copy(self._pool.planner)
-        planner.settings = RouterSettings(seed=seed)
+        planner.settings = RouterSettings(alpha=PAPER_ALPHA, seed=seed)
         replay = Replay(planner, record, self._usd(record.tokens) / USD_OUT, prior)
         calls = replay.calls(BUDGETS[plan][-1])
         for budget in BUDGETS[plan]:
             some = calls[:budget]
-            contests = planner.contests(replay.seen(some), SETTINGS.alpha)
+            contests = planner.contests(replay.seen(some), Objective.of(SETTINGS))
             yield {
                 "plan": plan,
                 "budget": budget,

@@ -8,12 +8,12 @@ import pandas as pd
 
 from benchmarks.routers.adaptive import SEEDS, cached
 from benchmarks.routers.replay import Replay
-from dynamictrf.gre import Outcomes
+from dynamictrf.gre import Objective, Outcomes
 from dynamictrf.readers.outcome_files import read_outcomes
 from dynamictrf.routers.base import fit_router
 from dynamictrf.routers.planner import Planner
-from dynamictrf.routers.validation import mean_gre
-from dynamictrf.settings.router import RouterSettings
+from dynamictrf.routers.validation import mean_score
+from dynamictrf.settings.router import PAPER_ALPHA, RouterSettings
 
 PER_PAIR = (30, 100)  # calls for each task and TRF
 TEST_SHARE = 0.3
@@ -40,7 +40,7 @@ def _record(path: Path) -> Outcomes:
 def _replayed(path: Path, seed: int) -> list[dict]:
     """The full plan learns from all its replies here, so that only the choice of calls differs."""
     record = _record(path)
-    rng, settings = np.random.default_rng(seed), RouterSettings(seed=seed)
+    rng, settings = np.random.default_rng(seed), RouterSettings(alpha=PAPER_ALPHA, seed=seed)
     graphs = pd.Series({id_: question.graph_id for id_, question in record.questions.items()})
     held = graphs.isin([graph for graph in sorted(set(graphs)) if rng.random() < TEST_SHARE])
     pool, test = record.subset(rng.permutation(held.index[~held])), record.subset(held.index[held])
@@ -48,7 +48,9 @@ def _replayed(path: Path, seed: int) -> list[dict]:
     replay = Replay(Planner(list(pool.questions.values()), settings, 1), pool, tokens)
 
     def row(plan: str, budget: str, router, calls: int, spent: float) -> dict:
-        score = mean_gre(router.scores(list(test.questions.values())), test, settings.alpha)
+        score = mean_score(
+            router.scores(list(test.questions.values())), test, Objective.of(settings)
+        )
         figures = {"gre": score, "calls": calls, "tokens": float(spent)}
         return {"plan": plan, "budget": budget, "seed": seed} | figures
 

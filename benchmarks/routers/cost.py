@@ -8,13 +8,13 @@ from benchmarks.routers.worlds import WORLDS
 from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.problems.generation import generate
 from dynamictrf.routers.base import fit_router, load_router
-from dynamictrf.settings.router import RouterSettings
+from dynamictrf.settings.router import PAPER_ALPHA, RouterSettings
 
 
 def outcome_costs(population: Population, cache: Path) -> str:
     probe = population.buy(population.truth(WORLDS[-1]), *THRIFTY_PLAN)
     started = time.process_time()
-    fit_router("outcome", probe, RouterSettings()).save(cache / "outcome")
+    fit_router("outcome", probe, RouterSettings(alpha=PAPER_ALPHA)).save(cache / "outcome")
     training = time.process_time() - started
     size = sum(file.stat().st_size for file in (cache / "outcome").iterdir())
 

@@ -9,7 +9,7 @@ from dynamictrf.gre import Outcomes
 from dynamictrf.question import Question
 from dynamictrf.routers.base import choose
 from dynamictrf.routers.training import train_routers
-from dynamictrf.settings.router import RouterSettings
+from dynamictrf.settings.router import PAPER_ALPHA, RouterSettings
 
 ENCODER = {"encoder": "sentence-transformers/all-MiniLM-L6-v2", "max_length": 64, "epochs": 3}
 
@@ -27,7 +27,7 @@ def encoder_choices(
     )
     saved = cache / f"encoder-{key}.json"
     if not saved.exists() and train:
-        settings = RouterSettings(kind="encoder", **ENCODER)
+        settings = RouterSettings(alpha=PAPER_ALPHA, kind="encoder", **ENCODER)
         router = train_routers(probe, settings, checkpoints=cache / key).routers["encoder"]
         saved.write_text(json.dumps(choose(router, questions)))
     return json.loads(saved.read_text()) if saved.exists() else None

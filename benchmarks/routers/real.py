@@ -10,7 +10,7 @@ from benchmarks.routers.encoder import encoder_choices
 from dynamictrf.gre import Outcomes
 from dynamictrf.readers.outcome_files import read_outcomes
 from dynamictrf.routers.base import choose, fit_router
-from dynamictrf.settings.router import LIGHT_KINDS, RouterSettings
+from dynamictrf.settings.router import LIGHT_KINDS, PAPER_ALPHA, RouterSettings
 
 FOLDS = SPLITS = 5
 
@@ -57,7 +57,7 @@ def _scored(training: Outcomes, test: Outcomes) -> pd.DataFrame:
         task=test.tasks, graph=_graphs(test), weight=test.samples.max(axis=1)
     )
     for kind in LIGHT_KINDS:
-        router = fit_router(kind, training, RouterSettings())
+        router = fit_router(kind, training, RouterSettings(alpha=PAPER_ALPHA))
         table[kind] = _right(test, choose(router, list(test.questions.values())))
     return table
 

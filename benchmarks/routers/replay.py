@@ -50,7 +50,4 @@ class Replay:
         )
 
     def router(self, calls: np.ndarray) -> OutcomeRouter:
-        """`OutcomeRouter.fit`, without measuring the pool again."""
-        design, seen = self.planner.design, self.seen(calls)
-        posteriors = design.regress(seen, list(design.rows))
-        return OutcomeRouter.of(design, posteriors, seen, self.planner.settings)
+        return OutcomeRouter.fit(self.seen(calls), self.planner.settings)

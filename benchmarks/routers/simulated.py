@@ -12,12 +12,12 @@ from benchmarks.routers.stand_in import stand_in_choices
 from benchmarks.routers.worlds import TRFS, World
 from dynamictrf.gre import gre
 from dynamictrf.problems import PROBE_TASKS
-from dynamictrf.routers.base import choose
-from dynamictrf.routers.training import train_routers
-from dynamictrf.settings.router import RouterSettings
+from dynamictrf.routers.base import choose, fit_router
+from dynamictrf.routers.validation import split
+from dynamictrf.settings.router import LIGHT_KINDS, PAPER_ALPHA, RouterSettings
 
 ENCODER_WORLD = "steep"
-ALPHA = RouterSettings().alpha
+ALPHA = PAPER_ALPHA
 CURVE_PLANS = ((20, 1), (60, 1), (200, 1), THRIFTY_PLAN, (1000, 1), PAPER_PLAN)
 EQUAL_PLANS = (THRIFTY_PLAN, (166, 3), (50, 10))
 REPEATS = {THRIFTY_PLAN: 5, PAPER_PLAN: 5}  # and 3 for the other plans
@@ -57,13 +57,15 @@ class Results:
 
 def run_world(world: World, population: Population, cache: Path, train_encoder: bool) -> Results:
     truth, test = population.truth(world), population.test
-    ids = [question.id for question in test]
+    ids, settings = [question.id for question in test], RouterSettings(alpha=ALPHA)
     table = np.array([truth.accuracy.loc[ids], truth.tokens.loc[ids]])
     runs: dict[tuple[str, Plan], list[np.ndarray]] = {}
     for plan in dict.fromkeys(CURVE_PLANS + EQUAL_PLANS):
         for repeat in range(REPEATS.get(plan, 3)):
             probe = population.buy(truth, *plan, repeat)
-            routers = train_routers(probe, RouterSettings(kind="outcome")).routers
+            # The encoder must hold out the validation graphs, so the others do without them too.
+            training = split(probe, settings.validation)[0]
+            routers = {kind: fit_router(kind, training, settings) for kind in LIGHT_KINDS}
             chosen = {kind: choose(router, test) for kind, router in routers.items()}
             if plan == PAPER_PLAN:
                 chosen["stand-in"] = stand_in_choices(probe, test, repeat)

@@ -12,19 +12,19 @@ import numpy as np
 import pandas as pd
 from sklearn.neural_network import MLPClassifier
 
-from dynamictrf.gre import Outcomes
+from dynamictrf.gre import Objective, Outcomes
 from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.question import Question
 from dynamictrf.routers.encoder import Examples
 from dynamictrf.routers.features import measure
-from dynamictrf.routers.validation import mean_gre
-from dynamictrf.settings.router import RouterSettings
+from dynamictrf.routers.validation import mean_score
+from dynamictrf.settings.router import PAPER_ALPHA, RouterSettings
 
 EPOCHS = 30
 
 
 def stand_in_choices(probe: Outcomes, questions: Sequence[Question], seed: int) -> list[str]:
-    settings = RouterSettings()
+    settings = RouterSettings(alpha=PAPER_ALPHA)
     examples = Examples.of(probe, settings)
     labelled = [probe.questions[id_] for id_ in examples.labels.index]
     features = measure(labelled)
@@ -41,6 +41,8 @@ def stand_in_choices(probe: Outcomes, questions: Sequence[Question], seed: int) 
     for _ in range(EPOCHS):
         network.partial_fit(training, examples.labels.to_numpy(int), classes=classes)
         scores = pd.DataFrame(network.predict_proba(held_out), columns=probe.trfs)
-        epochs.append((mean_gre(scores, examples.held_out, settings.alpha), deepcopy(network)))
+        epochs.append(
+            (mean_score(scores, examples.held_out, Objective.of(settings)), deepcopy(network))
+        )
     _, best = max(epochs, key=lambda epoch: epoch[0])
     return [probe.trfs[column] for column in best.predict_proba(inputs(questions)).argmax(axis=1)]

@@ -4,17 +4,19 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from dynamictrf.asking.paper import DEFAULT_TRFS, PREFERRED
+from dynamictrf.asking.paper import DEFAULT_TRFS, GPT, PREFERRED
 from dynamictrf.asking.posing import PosedQuestion
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
 from dynamictrf.question import Question
-from dynamictrf.readers.graphs.listing import some
-from dynamictrf.trfs.names import parse_trf
+from dynamictrf.readers.text import some
+from dynamictrf.routers.recommendation import Advice, plain_trf
+from dynamictrf.trfs.names import PAPER_TRFS, parse_trf
 from dynamictrf.trfs.pictures.source import picture_obstacle
 from dynamictrf.trfs.prompts import IN_PLACE_OF_A_PICTURE, Presenter, Prompt
 
 if TYPE_CHECKING:
+    from dynamictrf.asking.experiments import OpenExperiment
     from dynamictrf.stages.versions import Published
 
 MAX_PROMPT_CHARACTERS = 100_000
@@ -25,12 +27,13 @@ class Choice:
     trf: str
     prompt: Prompt
     why: str
-    accuracy: float | None = None  # as the outcome router predicts them
+    accuracy: float | None = None  # these two as expected of the task, on this route
     tokens: float | None = None
     warnings: tuple[str, ...] = ()
 
 
 def by_paper(posed: PosedQuestion, presenter: Presenter, trfs: Sequence[str], model: str) -> Choice:
+    """Take the TRF that the paper prefers for the task, where there is no version to go by."""
     task = posed.question.task
     preferred = PREFERRED.get(task, {}).get(model, ())
     order = [*[IN_PLACE_OF_A_PICTURE] * bool(posed.question.names), *preferred]
@@ -51,52 +54,101 @@ def by_paper(posed: PosedQuestion, presenter: Presenter, trfs: Sequence[str], mo
     return replace(choice, why=f"There is no trained router, so this is {why}.{choice.why}")
 
 
+def choose(
+    posed: PosedQuestion, presenter: Presenter, opened: "OpenExperiment | None", trf: str | None
+) -> Choice:
+    """Take the user's `trf`, or what the current version recommends, or the paper's preference."""
+    if trf:
+        return replace(first_that_fits(posed, presenter, [trf]), why="You chose it.")
+    if opened is None:
+        return by_paper(posed, presenter, (*PAPER_TRFS, IN_PLACE_OF_A_PICTURE), GPT)
+    experiment, (published, stale) = opened.ws.experiment, opened.current()
+    trfs = experiment.probe.trfs
+    if published is None:
+        choice = by_paper(posed, presenter, trfs, experiment.model.service.paper_model)
+    else:
+        choice = by_version(posed, presenter, trfs, published, opened.probed.tasks.values())
+        if (goal := published.recommendation.goal) != experiment.router.goal:
+            warning = (
+                f"Version {published.number} routes for {goal}, and the experiment now asks for "
+                f"{experiment.router.goal}. Bring it up to date with `dynamictrf run`."
+            )
+            choice = replace(choice, warnings=(*choice.warnings, warning))
+    if stale:  # The version's figures are of other replies than the model now gives.
+        return replace(choice, accuracy=None, tokens=None, warnings=(stale, *choice.warnings))
+    return choice
+
+
 def by_router(
     posed: PosedQuestion,
     presenter: Presenter,
     trfs: Sequence[str],
     published: "Published",
-    alpha: float,
+    alpha: object,
     own_tasks: Collection[str],
 ) -> Choice:
-    from dynamictrf.routers.base import routing_alpha
-    from dynamictrf.routers.outcome import OutcomeRouter
+    """Call `by_version` for `Planner._route`, until `choose` replaces that."""
+    return by_version(posed, presenter, trfs, published, own_tasks)
 
-    question, router, manifest = (
-        posed.question,
-        published.routers[published.chosen],
-        published.manifest,
-    )
-    scores = router.ranking(question, routing_alpha(router, alpha))
-    ranked = sorted(trfs, key=lambda trf: (trf not in scores, -scores.get(trf, 0.0)))
-    choice = first_that_fits(posed, presenter, ranked)
-    named = bool(question.names)
+
+def by_version(
+    posed: PosedQuestion,
+    presenter: Presenter,
+    trfs: Sequence[str],
+    published: "Published",
+    own_tasks: Collection[str],
+) -> Choice:
+    """Send what the version recommends for the question's task, or else the plain TRF."""
+    question, recommendation = posed.question, published.recommendation
+    named, by_task = bool(question.names), published.manifest["accuracy"]
     # An own question's label may equal the name of a built-in task.
-    probed = question.task in manifest["accuracy"] and (
-        not own_tasks or named == (question.task in own_tasks)
-    )
-    label = f" for {question.task}" if named and probed else ""
-    why = f"The {router.kind} router (version {published.number}) scores it highest{label}."
-    if choice.trf not in scores:
-        why = "The router knows none of the TRFs that can be used here. Run the experiment again."
-    warnings = [router.unfamiliar(question)]
-    if probed:
-        warnings += [_no_better_than_chance(question, choice.trf, published)]
-        warnings += [_other_direction(posed, published)]
-    elif named and (labels := [task for task in own_tasks if task in manifest["accuracy"]]):
-        warnings += [f"If it is one of {some(labels)}, pass that as --task."]
+    same_kind = not own_tasks or named == (question.task in own_tasks)
+    advice = recommendation.advice(question.task) if same_kind else recommendation.otherwise
+    first = advice.trf
+    if advice.router:
+        scores = published.routers[advice.router].ranking(question)
+        first = max(scores, key=scores.__getitem__)
+    accuracy, plain = by_task.get(question.task, {}), plain_trf(trfs)
+    ranked = sorted(trfs, key=lambda trf: (trf != first, trf != plain, -accuracy.get(trf, 0.0)))
+    choice = first_that_fits(posed, presenter, ranked)
+
+    why = _why(advice, published, question.task if same_kind else None)
+    if choice.trf != first:
+        why = f"Version {published.number} would send {first}, which cannot be used here."
+    probed = same_kind and question.task in by_task
+    unfamiliar = None
+    if probed or advice.router:
+        router = published.routers.get("outcome") or published.routers[published.chosen]
+        unfamiliar = router.unfamiliar(question) or (
+            _other_direction(posed, published) if probed else None
+        )
+    warnings = [
+        unfamiliar,
+        _no_better_than_chance(question, choice.trf, published) if probed else None,
+    ]
+    if not probed and named and (labels := [task for task in own_tasks if task in by_task]):
+        warnings.append(f"If this question is one of {some(labels)}, pass that as --task.")
     choice = replace(choice, why=why + choice.why, warnings=tuple(filter(None, warnings)))
-    measured = probed and choice.trf in scores.keys() & manifest["accuracy"][question.task]
-    if isinstance(router, OutcomeRouter) and measured and question.task in router.tasks:
-        accuracy, tokens = router.prediction(question, choice.trf)
-        timed = manifest["settings"]["router"]["tokens"] == "seconds"
-        shown = tokens if router.counts_tokens and not timed else None
-        return replace(choice, accuracy=accuracy, tokens=shown)
+    if choice.trf == first and not unfamiliar:
+        return replace(choice, accuracy=advice.accuracy, tokens=advice.tokens)
     return choice
 
 
+def _why(advice: Advice, published: "Published", task: str | None) -> str:
+    number, recommendation = published.number, published.recommendation
+    source = f"The {'evaluation' if recommendation.evaluated else 'probe'} of version {number}"
+    if advice.router:
+        basis = f" {source} recommends that router for {task}." if advice.graphs else ""
+        return f"The {advice.router} router (version {number}) scores it highest.{basis}"
+    if advice.trf != recommendation.otherwise.trf:
+        return f"{source} recommends it for {task}."
+    if advice.accuracy is None:
+        return f"It is the plain TRF, as version {number} has too little evidence for another."
+    return f"It is the plain TRF. {source} shows no better route for {task}."
+
+
 def _other_direction(posed: PosedQuestion, published: "Published") -> str | None:
-    """Generated questions have one direction. A file's may have both."""
+    """Warn if the probe's generated graphs were all directed and this is not, or the reverse."""
     question, problem = posed.question, posed.problem
     probed = published.manifest["settings"]["probe"]["questions"]
     if probed["file"] or problem.directed or question.directed == bool(probed.get("directed")):
@@ -117,7 +169,7 @@ def _no_better_than_chance(question: Question, trf: str, published: "Published")
 
 
 def first_that_fits(posed: PosedQuestion, presenter: Presenter, ranked: Sequence[str]) -> Choice:
-    """Its `why` says what was ruled out. A graph is never cut down to fit."""
+    """Take the first TRF that can hold the whole graph. Its `why` says what was ruled out."""
     ruled_out: dict[str, None] = {}
     for trf in ranked:
         form = parse_trf(trf, tuple(presenter.texts))
@@ -159,7 +211,7 @@ def first_that_fits(posed: PosedQuestion, presenter: Presenter, ranked: Sequence
 
 
 def _least_characters(question: Question, text: str | None) -> int:
-    """A bound that spares writing out a huge prompt only to measure it."""
+    """Return a lower bound on a prompt's length, to spare writing out a huge one."""
     if text == "matrix":
         rows = question.hosts or question.nodes
         return 2 * rows * (question.nodes - (question.hosts or 0))

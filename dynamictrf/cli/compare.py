@@ -14,7 +14,7 @@ def compare(
     second: Annotated[Path, typer.Argument(metavar="B.toml", help="The one to move to.")],
     as_json: AsJson = False,
 ) -> None:
-    """Compare two evaluated models, each routed. It buys nothing."""
+    """Compare two evaluated models, each as its version routes it. It buys nothing."""
     from dynamictrf.evaluation.comparison import describe_comparison
     from dynamictrf.evaluation.page import terminal_width
     from dynamictrf.stages import comparing

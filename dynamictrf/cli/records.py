@@ -106,7 +106,7 @@ def _list_versions(ws: "Workspace", file: Path, as_json: bool) -> None:
     import pandas as pd
 
     from dynamictrf.stages import versions as stage
-    from dynamictrf.stages.results import PAGE, kept_folder, results_by_version
+    from dynamictrf.stages.evaluations import PAGE, results_by_version
 
     current, manifests = stage.read_current(ws), stage.readable_manifests(ws)
     for manifest in manifests:
@@ -122,7 +122,7 @@ def _list_versions(ws: "Workspace", file: Path, as_json: bool) -> None:
                 "version": m["version"],
                 "created": m["created_at"],
                 "router": m["chosen"],
-                "validation GRE": m["validation"].get(m["chosen"]),
+                "validation score": m["validation"].get(m["chosen"]),
                 "replies": m["counts"]["replies"],
                 "moved": m["moved"]["changed"] if m["moved"] else "",
                 "served by": ", ".join(m["served_models"]),
@@ -143,7 +143,7 @@ def _list_versions(ws: "Workspace", file: Path, as_json: bool) -> None:
     if not as_json:
         folder = stage.router_folder(ws, manifest, manifest["chosen"])
         print(f"\n* is current{', and pinned' if current.pinned else ''}. Its router: {folder}")
-        if (kept := kept_folder(ws, current.version)).exists(PAGE):
+        if (kept := stage.kept_folder(ws, current.version)).exists(PAGE):
             print(f"Its report: {kept}/{PAGE}")
         elif kept.files():
             notice(f"{kept}/{PAGE} is missing. `dynamictrf evaluate` makes it again.")

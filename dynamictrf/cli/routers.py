@@ -10,6 +10,7 @@ import typer
 
 from dynamictrf.cli import own_flags
 from dynamictrf.cli.arguments import reads_graph
+from dynamictrf.cli.outputs import refuse_overwriting
 
 if TYPE_CHECKING:
     from dynamictrf.question import Question
@@ -25,7 +26,9 @@ def fit(
     out: Annotated[Path, typer.Option("--out", "-o", help="The folder to save the router in.")],
     options: "ReadOptions",
     kind: Annotated[str, typer.Option(help="auto, outcome, lookup or encoder.")] = "auto",
-    alpha: Annotated[float, typer.Option(help="How much GRE punishes long replies.")] = 0.5,
+    alpha: Annotated[
+        float | None, typer.Option(help="Route by GRE with this alpha, not by accuracy.")
+    ] = None,
     min_accuracy: Annotated[float | None, typer.Option(help="A floor, from 0 to 1.")] = None,
     encoder: Annotated[str | None, typer.Option(help="The encoder's hub name or folder.")] = None,
     epochs: Annotated[int | None, typer.Option(help="The encoder's passes over the data.")] = None,
@@ -38,11 +41,10 @@ def fit(
     """Train a router on any outcome file."""
     from dynamictrf.console import counted, notice
     from dynamictrf.errors import UserError
-    from dynamictrf.gre import Outcomes
+    from dynamictrf.gre import Objective, Outcomes
     from dynamictrf.readers.outcome_files import read_outcomes
-    from dynamictrf.routers.base import NETWORK_FOLDER, fit_router
+    from dynamictrf.routers.base import FILE_NAME, NETWORK_FOLDER
     from dynamictrf.routers.training import train_routers
-    from dynamictrf.settings.router import LIGHT_KINDS
 
     settings = _settings(
         kind=kind,
@@ -54,22 +56,23 @@ def fit(
     )
     if out.exists() and not out.is_dir():
         raise UserError(f"--out {out} is a file. A router is saved as a folder: name another.")
+    checkpoints = out / ".router-checkpoints"
+    refuse_overwriting(
+        [out / FILE_NAME, out / NETWORK_FOLDER, checkpoints], [outcomes, graph, encoder]
+    )
     own = own_flags.own_rows(outcomes, graph, hops, max_edges, attribute, options)
     samples = read_outcomes(outcomes, own)
     table = Outcomes.from_samples(*samples)
-    if (samples.rows["tokens"] == 1).all():
+    if settings.uses_gre and (samples.rows["tokens"] == 1).all():
         notice(f"{outcomes} has no token counts, so GRE is just accuracy, and alpha does nothing.")
 
-    checkpoints = out / ".router-checkpoints"
     trained = train_routers(table, settings, checkpoints=checkpoints)
     for note in trained.notes:
         notice(note)
     if trained.validation:
         scores = ", ".join(f"{name} {score:.2f}" for name, score in trained.validation.items())
-        notice(f"Mean GRE on the validation graphs: {scores}.")
+        notice(f"Mean {Objective.of(settings).measure} on the validation graphs: {scores}.")
     router = trained.routers[trained.chosen]
-    if trained.chosen in LIGHT_KINDS:  # Once the choice is made, nothing needs to be held out.
-        router = fit_router(trained.chosen, table, settings)
     shutil.rmtree(out / NETWORK_FOLDER, ignore_errors=True)
     router.save(out)
     shutil.rmtree(checkpoints, ignore_errors=True)
@@ -84,7 +87,7 @@ def route(
     router: Annotated[Path, typer.Argument(help="The folder of a saved router.")],
     questions: Annotated[Path, typer.Argument(help="A question file, with any task names.")],
     options: "ReadOptions",
-    alpha: Annotated[float | None, typer.Option(help="Default: the router's own.")] = None,
+    alpha: Annotated[float | None, typer.Option(help="Route by GRE with this alpha.")] = None,
     token_budget: Annotated[
         float | None, typer.Option(help="Take the most accurate TRF whose reply should fit this.")
     ] = None,
@@ -126,7 +129,7 @@ def _routes(
     token_budget: float | None,
     explain: bool,
 ) -> list[dict[str, Any]]:
-    """`trf` and `scores` for each question. A TRF under the accuracy floor has no score."""
+    """Return each question's `trf` and `scores`. A TRF under the accuracy floor has no score."""
     if token_budget is None:
         scores = router.scores(questions, alpha)
     else:

@@ -102,6 +102,7 @@ def init(
         evaluation=evaluation,
         evaluation_k=evaluation_k,
         kind="encoder" if plan == "paper" else "auto",
+        alpha=f"{'alpha = 0.5' if plan == 'paper' else '# alpha = 0.5':32}",
     )
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(text, encoding="utf-8")
@@ -117,7 +118,7 @@ def _own_probe(
     k: int,
     adaptive: str,
 ) -> str:
-    from dynamictrf.readers.neighbourhoods import HOPS, MAX_EDGES
+    from dynamictrf.graph.neighbourhood import HOPS, MAX_EDGES
     from dynamictrf.readers.question_files import has_own_questions
     from dynamictrf.settings.questions import OWN_TRFS
 

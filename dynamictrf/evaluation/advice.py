@@ -13,17 +13,17 @@ from dynamictrf.evaluation.table import MISSING, Cell, Table, interval, number, 
 # For each figure of a row: its heading, and how to write it.
 _FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "accuracy": ("accuracy", lambda share: f"{share:.0%}"),
+    "input_tokens": ("input tokens", lambda tokens: number(tokens, ",.0f")),
     "tokens": ("reply tokens", lambda tokens: number(tokens, ",.0f")),
     "usd_per_1000": ("$ for 1,000", significant),
     "seconds": ("seconds", significant),
 }
-_RARE = 0.05
 
 
 def figures(
     grid: ResultGrid, tasks: Sequence["pd.Index[int]"], method: str, against: str | None
 ) -> dict[str, float | None]:
-    """Means over the tasks' means, on the questions that both methods answered."""
+    """Average each figure by task and then over tasks, on the questions that both answered."""
     measures, sides = grid.measures, {"": method} | ({"_before": against} if against else {})
     both = measures["correct"][list(sides.values())].notna().all(axis=1)
     found: dict[str, float | None] = {}
@@ -31,6 +31,8 @@ def figures(
         frame = pd.DataFrame(
             {
                 "accuracy": measures["correct"][name],
+                "input_tokens": measures["input_tokens"][name],
+                "bill": measures["bill"][name],
                 "tokens": measures["output_tokens"][name] + measures["reasoning_tokens"][name],
                 "usd_per_1000": 1000 * measures["cost_usd"][name],
                 "seconds": measures["seconds"][name],
@@ -42,21 +44,21 @@ def figures(
 
 
 def known(value: float) -> float | None:
-    """JSON has no NaN."""
+    """Replace NaN, which JSON lacks, with None."""
     return None if isnan(value) else float(value)
 
 
 def mixture(choices: "pd.Series[str]") -> str:
-    """`list`, or `list 70%, dot 30%`."""
+    """Describe a route's choices, as `list` or as `list 70%, dot 30%`."""
     shares = choices.value_counts(normalize=True)
-    if shares.iloc[0] > 1 - _RARE:
+    if len(shares) == 1:
         return str(shares.index[0])
     shown = ", ".join(f"{trf} {share:.0%}" for trf, share in shares.head(3).items())
     return shown + (", others" if len(shares) > 3 else "")
 
 
-def advice_table(rows: Sequence[Mapping[str, Any]], heading: str, note: str) -> Table:
-    shown = [name for name in _FIGURES if any(row[name] is not None for row in rows)]
+def advice_table(rows: Sequence[Mapping[str, Any]], note: str) -> Table:
+    shown = [name for name in _FIGURES if any(row.get(name) is not None for row in rows)]
     cells = [
         [
             Cell(row["title"]),
@@ -70,7 +72,7 @@ def advice_table(rows: Sequence[Mapping[str, Any]], heading: str, note: str) -> 
     blocks = [
         [c for c, whole in zip(cells, wholes, strict=True) if whole is w] for w in (False, True)
     ]
-    head = ["task", heading, "how sure", *(_FIGURES[name][0] for name in shown)]
+    head = ["task", "use", "finding", *(_FIGURES[name][0] for name in shown)]
     data = pd.DataFrame(list(rows))
     return Table("advice", "By task", note, head, list(filter(None, blocks)), data, words=3)
 

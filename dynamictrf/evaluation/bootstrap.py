@@ -41,7 +41,7 @@ class Resampler:
             resample[:] = np.bincount(rng.integers(size, size=size), minlength=size)
 
     def means(self, values: Array) -> Array:
-        """For a column of `values` per quantity, a row per statistic. NaN values are skipped."""
+        """Return the mean of each column of `values` as a statistic. NaN values are skipped."""
         known = ~np.isnan(values)
         per_graph = np.zeros((self._counts.shape[1], 2 * values.shape[1]))
         np.add.at(per_graph, self._graph_of, np.hstack([np.where(known, values, 0), known]))
@@ -54,7 +54,7 @@ class Resampler:
 
 
 def estimate(statistic: Array, graphs: Sequence[int]) -> Estimate:
-    """The value and its interval. `graphs` counts those of each task that it draws on.
+    """Return a statistic's value and interval. `graphs` counts the graphs of each of its tasks.
 
     Plain percentiles are too narrow in small samples, so they move out as a t interval's would.
     """
@@ -67,5 +67,5 @@ def estimate(statistic: Array, graphs: Sequence[int]) -> Estimate:
 
 
 def unseen_share(graphs: int) -> float:
-    """How common an outcome could be, at the interval's end, though no graph showed it."""
+    """Return the upper bound on the share of an outcome that none of the graphs showed."""
     return float(1 - TAIL ** (1 / graphs))

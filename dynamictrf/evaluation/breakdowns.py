@@ -15,7 +15,7 @@ _FAULTS = ["untagged", "unparsed", "cut_off", "refused"]
 
 def by_size(result_grid: ResultGrid) -> Table:
     def ranges(nodes: "pd.Series[int]") -> "pd.Series[str]":
-        """Up to four ranges of about as many questions each."""
+        """Label node counts with up to four ranges, of about as many questions each."""
         same = nodes.groupby((nodes.rank(method="min") - 1) * _BINS // len(nodes))
         least, most = same.transform("min").astype(str), same.transform("max").astype(str)
         return least.where(least == most, least + "-" + most)

@@ -13,9 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
-from dynamictrf.evaluation.methods import DEFAULT_TRF
 from dynamictrf.evaluation.result_grid import Evidence
 from dynamictrf.evaluation.scorer import Scope, within
+from dynamictrf.routers.recommendation import DEFAULT_TRF
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"]
@@ -70,11 +70,13 @@ def trade_off(evidence: Evidence, results: pd.DataFrame) -> Chart | None:
     return Chart(f"Accuracy against {evidence.counted}", note, svg.getvalue())
 
 
-def learning(curve: pd.DataFrame) -> Chart:
+def learning(curve: pd.DataFrame, measure: str) -> Chart:
     svg = io.BytesIO()
-    with _axes(svg, "probe calls trained on", "GRE on held-out probe graphs") as axes:
+    with _axes(svg, "probe calls trained on", f"{measure} on held-out probe graphs") as axes:
         for colour, (kind, rows) in zip(_COLOURS, curve.groupby("kind", sort=False), strict=False):
-            axes.plot(rows["calls"], rows["gre"], "o-", color=colour, label=f"{kind} router")
+            axes.plot(
+                rows["calls"], rows[measure.lower()], "o-", color=colour, label=f"{kind} router"
+            )
         _logarithmic(axes)
     note = (
         "Routers trained on growing parts of the probe replies in hand. Where a line has gone "

@@ -1,4 +1,4 @@
-"""Two models, each behind its own router, on the same questions: the figures and the verdict."""
+"""Two models' recommended routes on the same questions: the figures and the verdict."""
 
 from collections.abc import Mapping
 from math import isfinite, nan
@@ -21,10 +21,11 @@ from dynamictrf.evaluation.power import more_questions
 from dynamictrf.evaluation.scorer import task_order, task_title
 from dynamictrf.evaluation.table import MISSING, Cell, Table, number, significant, to_columns
 
-MEASURES = ["correct", "tokens", "usd", "seconds"]
+MEASURES = ["correct", "input_tokens", "tokens", "usd", "seconds"]
 SMALLEST_GAP = 0.02  # in accuracy
 _FIGURES = {
     "accuracy": "accuracy (%)",
+    "input_tokens": "input tokens",
     "tokens": "reply tokens",
     "usd_per_1000": "$ for 1,000 questions",
     "usd_per_right_answer": "$ for a right answer",
@@ -36,7 +37,10 @@ Figures = dict[str, Any]
 
 
 def paired(questions: pd.DataFrame, a: pd.DataFrame, b: pd.DataFrame) -> Figures:
-    """Each frame has the same rows: `task` and `graph`, and each side's means of `MEASURES`."""
+    """Bootstrap both sides' figures and their differences, overall and by task.
+
+    The frames have the same rows: `task` and `graph`, and each side's means of `MEASURES`.
+    """
     tasks = sorted(questions["task"].unique(), key=task_order)
     rows = {task: questions["task"] == task for task in tasks}
     return {
@@ -64,13 +68,13 @@ def _paired(graphs: "pd.Series[str]", a: pd.DataFrame, b: pd.DataFrame) -> Figur
 
 
 def _statistics(resampler: Resampler, side: pd.DataFrame) -> dict[str, Array]:
-    accuracy, tokens, usd, seconds = resampler.means(side[MEASURES].to_numpy(float))
+    accuracy, read, tokens, usd, seconds = resampler.means(side[MEASURES].to_numpy(float))
     each = np.divide(usd, accuracy, out=np.full_like(usd, nan), where=accuracy > 0)
-    return dict(zip(_FIGURES, (accuracy, tokens, 1000 * usd, each, seconds), strict=True))
+    return dict(zip(_FIGURES, (accuracy, read, tokens, 1000 * usd, each, seconds), strict=True))
 
 
 def conclude(overall: Figures, a: str, b: str) -> dict[str, Any]:
-    """`more_accurate` and `cheaper` name a side only if the whole interval does."""
+    """Word the verdict. A side is more accurate or cheaper only if the whole interval says so."""
     accuracy, usd = (_read(overall[name]["difference"]) for name in ("accuracy", "usd_per_1000"))
     names = {"a": a, "b": b}
     ahead, dearer = _higher(accuracy), _higher(usd)
@@ -129,8 +133,7 @@ def describe_comparison(found: Figures, width: int) -> str:
         return to_columns(Table("", "", "", head, [rows], pd.DataFrame()), width)
 
     sides = [
-        f"{side['name']}: {side['model']}, with the {side['router']} router of version "
-        f"{side['version']}"
+        f"{side['name']}: {side['model']}, routed as version {side['version']} recommends"
         for side in (found["a"], found["b"])
     ]
     figures = [
@@ -155,7 +158,7 @@ def describe_comparison(found: Figures, width: int) -> str:
 
 def _row(title: str, name: str, figure: Figures) -> list[Cell]:
     def text(value: float, sign: str = "") -> str:
-        if name in ("accuracy", "tokens"):
+        if name in ("accuracy", "input_tokens", "tokens"):
             return number(value * (100 if name == "accuracy" else 1), f"{sign},.1f")
         return (sign if value > 0 else "") + significant(value)
 

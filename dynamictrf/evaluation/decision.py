@@ -1,12 +1,8 @@
-"""What to use for this model, and the paired comparisons that say so.
-
-The recommendation is the router that training chose before the evaluation. Taking the best row of
-the evaluation's own tables would flatter it, so that row is only ever a note.
-"""
+"""The recommended route beside the plain TRF: their paired figures, and what those amount to."""
 
 from collections.abc import Iterable
 from functools import cached_property
-from math import isnan, nan
+from math import nan
 from typing import Literal
 
 import pandas as pd
@@ -14,171 +10,143 @@ import pandas as pd
 from dynamictrf.evaluation.advice import figures
 from dynamictrf.evaluation.bootstrap import Estimate
 from dynamictrf.evaluation.faults import fixed_answer, routed_replies
-from dynamictrf.evaluation.methods import (
-    DEFAULT_TRF,
-    NO_GRAPH,
-    listed,
-    named,
-    router_name,
-)
+from dynamictrf.evaluation.methods import NO_GRAPH, RECOMMENDED, listed, router_name
 from dynamictrf.evaluation.result_grid import BEST_GUESS, Evidence
-from dynamictrf.evaluation.scorer import (
-    OVERALL,
-    Scope,
-    Scorer,
-    headings,
-    read_estimate,
-    within,
-)
-from dynamictrf.evaluation.table import interval, number
+from dynamictrf.evaluation.scorer import OVERALL, Scope, Scorer, headings, read_estimate, within
+from dynamictrf.routers.recommending import SERIOUS_LOSS
 
-LOOKUP = router_name("lookup")
 NOISE = 1e-9
+_SAME_BILL = 0.005  # A bill that differs by a smaller share is the same.
 
-Outcome = Literal["gain", "tie", "no_gain", "guessing", "too_few", "unmeasured"]
-
-
-def default_method(scorer: Scorer) -> str | None:
-    """What routing is measured against: a plain list of the edges, or else the first TRF."""
-    rows = [DEFAULT_TRF, "plain", "triples", *scorer.result_grid.named("trf")]
-    return next((name for name in rows if name in scorer.result_grid.kinds), None)
+Outcome = Literal["gain", "trade", "tie", "no_gain", "guessing", "too_few"]
 
 
 class Decision:
-    """`use` is None where nothing can be recommended."""
+    """Compares the recommended route with the plain TRF, on each task and over all of them."""
 
     def __init__(self, evidence: Evidence, scorer: Scorer, results: pd.DataFrame) -> None:
         self.evidence, self.scorer, self.results = evidence, scorer, results
         self.grid = scorer.result_grid
-        self.router, self.default = router_name(evidence.chosen), default_method(scorer)
+        self.recommendation, self.plain = self.grid.recommendation, evidence.plain
+        self.uses_gre = evidence.experiment.router.uses_gre
         self.whole = Scope(min(results["domain"]))
         self.titles = headings(results)
         self.tasks = [scope for scope in self.titles if scope.task != OVERALL]
-        self.others = [name for name in (self.default, LOOKUP) if name and name != self.router]
-        self._gains: dict[tuple[str, str], pd.DataFrame] = {}
-        self.own = any(q.text is not None for group in evidence.sets.values() for q in group)
-        self.unit = "distinct question" if self.own else "graph"
-        self.raise_it = "Add questions, or raise held_out" if self.own else "Raise per_task"
+        self.unit = "distinct question" if evidence.has_own_questions else "graph"
         task_of = dict(self.grid.questions[["question_id", "task"]].to_numpy())
         self.replies = evidence.answers.assign(task=evidence.answers["question_id"].map(task_of))
-        self.outcome, self.subject = self._decide()
-        self.use = None if self.outcome in ("too_few", "guessing", "tie") else self.subject
-
-    def _decide(self) -> tuple[Outcome, str]:
-        """And the method whose choices and figures are shown."""
-        if not self._lead(self.router, BEST_GUESS, self.whole).has_interval:
-            return "too_few", self.router
-        skilled = [
-            name
-            for name in (self.router, *self.others)
-            if self._lead(name, BEST_GUESS, self.whole).low > 0
-        ]
-        if not skilled:
-            return "guessing", self.router
-        ratios = {name: self._ratio(self.router, name) for name in skilled if name != self.router}
-        better = {name: ratio.value for name, ratio in ratios.items() if ratio.high < 1 - NOISE}
-        use = min(better, key=better.__getitem__) if better else skilled[0]
-        if use == self.default:
-            return "no_gain", use
-        ratio = self._ratio(use, self.default) if self.default else Estimate(nan)
-        if not ratio.has_interval:
-            return "unmeasured", use
-        if self._unchanged(use, self.whole):
-            return "no_gain", str(self.default)
-        # A default that only guesses can have the higher GRE.
-        clear = ratio.low > 1 + NOISE or (
-            self.default not in skilled and self._lead(use, str(self.default), self.whole).low > 0
-        )
-        return "gain" if clear else "tie", use
+        self._comparisons: dict[tuple[str, str], pd.DataFrame] = {}
 
     @cached_property
-    def _luck(self) -> dict[Scope, Estimate]:
-        return {scope: self._lead(self.subject, BEST_GUESS, scope) for scope in self.tasks}
-
-    @property
-    def _at_chance(self) -> list[Scope]:
-        """Less the tasks with a fixed answer, which says why."""
-        return [s for s, luck in self._luck.items() if luck.value <= NOISE and s not in self._fixed]
-
-    @property
-    def _guessed(self) -> list[Scope]:
-        return [*self._fixed, *(s for s in self._at_chance if self._luck[s].has_interval)]
+    def outcome(self) -> Outcome:
+        if changed := [scope for scope in self.tasks if self.changes(scope)]:
+            loses_a_task = any(self.gain(scope).high < 0 for scope in changed)
+            return "trade" if loses_a_task or self.drawbacks(self.summary) else "gain"
+        if not (skill := self.lead(BEST_GUESS, self.whole)).has_interval:
+            return "too_few"
+        if not skill.low > 0:
+            return "guessing"
+        return "tie" if self.unproven else "no_gain"
 
     @cached_property
-    def _fixed(self) -> dict[Scope, str]:
-        return self._fixed_answers(self.subject)
+    def summary(self) -> Scope:
+        """The scope whose figures the verdict quotes: the first in which anything changes."""
+        scopes = [self.whole, *(scope for scope in self.titles if scope != self.whole)]
+        return next((scope for scope in scopes if self.changes(scope)), self.whole)
 
-    def _fixed_answers(self, method: str) -> dict[Scope, str]:
-        replies, ids = routed_replies(self.replies, self._route(method)), "question_id"
+    @cached_property
+    def use(self) -> str:
+        """The one TRF or router that every task is to use, or else `RECOMMENDED`."""
+        advised = (self.recommendation.advice(scope.task) for scope in self.tasks)
+        names = {advice.trf or router_name(str(advice.router)) for advice in advised}
+        return names.pop() if len(names) == 1 else RECOMMENDED
+
+    @cached_property
+    def unproven(self) -> dict[Scope, str]:
+        """The tasks where a method looks better than the advised one, and that method."""
+        found = {}
+        for scope in self.tasks:
+            if name := self.recommendation.advice(scope.task).unproven:
+                found[scope] = router_name(name) if router_name(name) in self.grid.kinds else name
+        return found
+
+    @cached_property
+    def fixed_answers(self) -> dict[Scope, str]:
+        """The tasks on which the recommended route nearly always gives one answer."""
+        replies, ids = routed_replies(self.replies, self.grid.served), "question_id"
         found = {
             scope: fixed_answer(replies[replies[ids].isin(self.grid.questions[ids][rows])])
             for scope, rows in self.scorer.rows.items()
         }
         return {scope: answer for scope in self.tasks if (answer := found[scope]) is not None}
 
-    def _graph_adds(self, scope: Scope) -> Estimate:
-        asked = NO_GRAPH.name in self.grid.kinds
-        return self._lead(self.subject, NO_GRAPH.name, scope) if asked else Estimate(nan)
-
-    def _route(self, method: str) -> dict[str, str]:
-        for route in self.evidence.routes:
-            if route.method.name == method:
-                return dict(route.choices)
-        trf = DEFAULT_TRF if method == "plain" else method
-        return dict.fromkeys(self.grid.questions["question_id"], trf)
-
-    def _pooled(self, scope: Scope) -> list["pd.Index[int]"]:
-        """The rows of each task that the scope's figures draw on."""
+    def task_rows(self, scope: Scope) -> list["pd.Index[int]"]:
+        """Return the grid's rows for each task that the scope's figures draw on."""
         rows = self.scorer.rows
         if scope.task != OVERALL:
             return [rows[scope]]
         return [rows[s] for s in rows if s.domain == scope.domain and s not in self.scorer.thin]
 
-    def _choices(self, method: str, scope: Scope) -> "pd.Series[str]":
-        ids = self.grid.questions["question_id"]
-        asked = pd.concat([ids[rows] for rows in self._pooled(scope)])
-        choices: pd.Series[str] = asked.map(self._route(method))
+    def choices(self, scope: Scope) -> "pd.Series[str]":
+        """Return the TRF that is recommended for each of the scope's questions."""
+        rows = [row for task in self.task_rows(scope) for row in task]
+        choices: pd.Series[str] = self.grid.questions["question_id"][rows].map(self.grid.served)
         return choices
 
-    def _unchanged(self, method: str, scope: Scope) -> bool:
-        if not self.default or not self._pooled(scope):
-            return False
-        return self._choices(method, scope).equals(self._choices(self.default, scope))
+    def changes(self, scope: Scope) -> bool:
+        """Tell whether any of the scope's questions leaves the plain TRF."""
+        return bool((self.choices(scope) != self.plain).any())
 
-    def _figures(self, scope: Scope) -> dict[str, float | None]:
-        found = figures(self.grid, self._pooled(scope), self.subject, self.default)
-        if found["accuracy"] is None:  # The default has no replies here.
-            found = figures(self.grid, self._pooled(scope), self.subject, None)
+    def figures(self, scope: Scope) -> dict[str, float | None]:
+        """Return the recommended route's means, and the plain TRF's as `NAME_before`."""
+        found = figures(self.grid, self.task_rows(scope), RECOMMENDED, self.plain)
+        if found["accuracy"] is None:  # The plain TRF has no replies here.
+            found = figures(self.grid, self.task_rows(scope), RECOMMENDED, None)
         if self.evidence.queued:
             found |= dict.fromkeys(["seconds", "seconds_before"])
         return found
 
-    def _compared(self, method: str, against: str) -> pd.DataFrame:
-        if (method, against) not in self._gains:
-            same = method == against
-            self._gains[method, against] = (
-                pd.DataFrame() if same else self.scorer.compare(method, against)
-            )
-        return self._gains[method, against]
+    def change(self, scope: Scope, figure: str) -> float:
+        """Return the recommended route's figure less the plain TRF's, or NaN."""
+        found = self.figures(scope)
+        after, before = found[figure], found.get(f"{figure}_before")
+        return nan if after is None or before is None else after - before
 
-    def _read(self, method: str, against: str, scope: Scope, measure: str) -> Estimate:
-        gains = self._compared(method, against)
+    def drawbacks(self, scope: Scope) -> list[str]:
+        """Name each way in which the recommended route did worse than the plain TRF."""
+        bill = self.figures(scope).get("bill_before") or 0.0
+        found = {
+            "less accurate": self.change(scope, "accuracy") < -NOISE,
+            "dearer": self.change(scope, "bill") > _SAME_BILL * bill,
+        }
+        return [name for name, applies in found.items() if applies]
+
+    def confirmed(self, scope: Scope) -> bool:
+        """Tell whether the held-out questions show the gain alone, without the probe's help."""
+        cheaper, gain = self.change(scope, "bill") < 0, self.gain(scope)
+        if self.uses_gre:
+            return self.read(RECOMMENDED, self.plain, scope, "gre_gain").low > NOISE
+        return gain.low > 0 or (cheaper and gain.low >= -SERIOUS_LOSS)
+
+    def gain(self, scope: Scope) -> Estimate:
+        return self.lead(self.plain, scope)
+
+    def graph_adds(self, scope: Scope) -> Estimate:
+        return self.lead(NO_GRAPH.name, scope)
+
+    def lead(self, against: str, scope: Scope) -> Estimate:
+        """Return the recommended route's accuracy less another method's."""
+        return self.read(RECOMMENDED, against, scope, "accuracy_gain")
+
+    def read(self, method: str, against: str, scope: Scope, measure: str) -> Estimate:
+        """Return one measure of `Scorer.compare`. It is NaN if either method was not asked."""
+        if not {method, against} <= set(self.grid.measures["correct"]):
+            return Estimate(nan)
+        if (method, against) not in self._comparisons:
+            self._comparisons[method, against] = self.scorer.compare(method, against)
+        gains = self._comparisons[method, against]
         rows = gains if gains.empty else within(gains, scope)
         return Estimate(nan) if rows.empty else read_estimate(rows.iloc[0], measure)
 
-    def _lead(self, method: str, against: str, scope: Scope) -> Estimate:
-        return self._read(method, against, scope, "accuracy_gain")
-
-    def _ratio(self, method: str, against: str) -> Estimate:
-        return self._read(method, against, self.whole, "gre_ratio")
-
-    def _times(self, method: str, against: str, scope: Scope) -> str:
-        if isnan((ratio := self._read(method, against, scope, "gre_ratio")).value):
-            return ""
-        doubt = f"95% interval {interval(ratio, '.2f')}" if ratio.has_interval else "no interval"
-        if within(self._compared(method, against), scope)["floored"].any():
-            doubt += "; rough, as one side got a task all wrong"
-        return f"{number(ratio.value, '.2f')} times that of {named(against)} ({doubt})"
-
-    def _names(self, scopes: Iterable[Scope]) -> str:
+    def names(self, scopes: Iterable[Scope]) -> str:
         return listed([self.titles[scope] for scope in scopes])

@@ -15,7 +15,10 @@ _NAMED = 4
 
 
 def broken_trfs(replies: pd.DataFrame, where: str = "") -> Iterator[str]:
-    """From rows of `task`, `trf`, `finish` and `parsed`. A reply counts for one fault at most."""
+    """Name the TRFs whose replies are mostly cut off, refused or unreadable.
+
+    The rows have `task`, `trf`, `finish` and `parsed`. A reply counts for one fault at most.
+    """
     cut, refused = replies["finish"] == "length", replies["finish"] == "refused"
     kinds = {
         "were cut off at the token limit": (
@@ -50,7 +53,7 @@ def _places(trf: object, rows: pd.DataFrame, hit: "pd.Series[bool]") -> Iterator
 
 
 def fixed_answer(replies: pd.DataFrame) -> str | None:
-    """The answer that nearly all of one task's replies give, even where it is wrong."""
+    """Return the answer that nearly all of one task's replies give, even where it is wrong."""
     read = replies[replies["parsed"].astype(bool)]
     if len(read) < _FEWEST_REPLIES:
         return None

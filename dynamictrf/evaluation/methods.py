@@ -6,11 +6,12 @@ from typing import Literal
 
 import pandas as pd
 
+from dynamictrf.routers.recommendation import DEFAULT_TRF
+
 Kind = Literal[
     "trf", "baseline", "no_graph", "router", "transfer", "alpha", "ideal", "chance", "rule"
 ]
 
-DEFAULT_TRF = "set"
 # What a user could adopt. Hindsight, chance and rules are only yardsticks.
 USABLE: tuple[Kind, ...] = ("trf", "baseline", "router", "transfer")
 
@@ -42,9 +43,13 @@ def router_name(kind: str) -> str:
     return f"{kind} router"
 
 
+LOOKUP = router_name("lookup")
+RECOMMENDED = "recommended route"  # What is served. It has figures, but no row in the tables.
+
+
 def named(method: str) -> str:
-    """A method in a sentence. A TRF is quoted, since its name may be a common word."""
-    if method.endswith(router_name("")) or method.startswith("router of "):
+    """Name a method in a sentence. A TRF is quoted, since its name may be a common word."""
+    if method.endswith(router_name("")) or method.startswith(("router of ", RECOMMENDED)):
         return f"the {method}"
     return f'"{DEFAULT_TRF if method == "plain" else method}"'
 
@@ -56,7 +61,7 @@ def listed(names: Sequence[str]) -> str:
 
 @dataclass(frozen=True)
 class Step:
-    """One call. Without `wording` the label is a TRF, whose replies the step shares."""
+    """One call of a baseline. Without `wording`, the label is a TRF whose replies it shares."""
 
     label: str
     wording: str | None = None

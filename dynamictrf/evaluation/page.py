@@ -21,7 +21,7 @@ SAMPLE_BYTES = 7_000_000
 
 
 def render_page(report: Report, exchanges: Mapping[str, Sequence[Exchange]]) -> bytes:
-    """`exchanges` covers the questions in `report.picks`, by id."""
+    """Render the HTML page. `exchanges` has the questions in `report.picks`, by id."""
     templates = _templates()
     samples = _within_budget(templates, report.samples(exchanges))
     order = [heading for heading, _ in report.picks]
@@ -37,11 +37,11 @@ def render_page(report: Report, exchanges: Mapping[str, Sequence[Exchange]]) -> 
 def _within_budget(
     templates: Environment, samples: Iterable[Sample]
 ) -> Iterator[tuple[str, Markup]]:
-    room = SAMPLE_BYTES
+    bytes_left = SAMPLE_BYTES
     for sample in samples:
         html = templates.get_template("sample.html.j2").render(sample=sample)
-        room -= len(html.encode(errors="replace"))
-        if room < 0:
+        bytes_left -= len(html.encode(errors="replace"))
+        if bytes_left < 0:
             return
         yield sample.heading, Markup(html)
 
@@ -82,7 +82,7 @@ def wrapped(text: str, width: int, lead: str = "") -> str:
 
 
 def terminal_summary(verdict: Verdict, results: pd.DataFrame, width: int) -> str:
-    """The verdict comes last, where a long output leaves it in view."""
+    """Lay out the tables and then the verdict, which a long output so leaves in view."""
     tables = domain_tables(results)
     notes = dict.fromkeys(line for table in tables for line in table.note.split("\n"))
     faults, cautions = verdict.warnings[: verdict.faults], verdict.warnings[verdict.faults :]

@@ -17,7 +17,7 @@ ACCURACY, AGREEMENT = 0.7, 0.5
 
 
 def detectable_gap(graphs: Sequence[int], k: int) -> float | None:
-    """In accuracy, averaged over tasks with so many graphs. None if no task gets an interval."""
+    """Return the gap in mean accuracy that tasks of so many graphs can detect, if any can."""
     if not (graphs := [count for count in graphs if count >= MIN_GRAPHS]):
         return None
     variance = 2 * ACCURACY * (1 - ACCURACY) * (AGREEMENT + (1 - AGREEMENT) / k)
@@ -27,7 +27,7 @@ def detectable_gap(graphs: Sequence[int], k: int) -> float | None:
 
 
 def more_questions(found: Estimate, gap: float, questions: int) -> int:
-    """To detect `gap`, where so many questions gave this interval. Rounded up to two digits."""
+    """Return about how many more questions detect `gap`, where `questions` gave this interval."""
     error = (found.high - found.low) / (2 * ndtri(1 - TAIL))
     needed = questions * ((ndtri(1 - TAIL) + ndtri(POWER)) * error / gap) ** 2
     more = max(needed - questions, MIN_GRAPHS)

@@ -19,7 +19,7 @@ _GROUPS = {
 
 
 def preference_tables(preferences: Mapping[str, pd.DataFrame]) -> list[Table]:
-    """From each experiment's preference dataset. The others are compared with the first."""
+    """Tabulate each experiment's preference dataset, and compare the others with the first."""
     (name, ours), *rest = ((name, _shares(labelled)) for name, labelled in preferences.items())
     if ours.empty:
         return []
@@ -39,7 +39,7 @@ def preference_tables(preferences: Mapping[str, pd.DataFrame]) -> list[Table]:
 
 
 def _shares(labelled: pd.DataFrame) -> pd.DataFrame:
-    """A row per task and TRF: the share of the task's questions that prefer the TRF."""
+    """Return the share of each task's questions that prefer each TRF."""
     trfs = [name.removeprefix("gre_") for name in labelled.columns if name.startswith("gre_")]
     kinds = {task: g for g in _GROUPS for task, problem in PROBLEMS.items() if problem.group == g}
     by_task = dict(list(labelled.groupby("task")["preferred"]))

@@ -11,8 +11,7 @@ from PIL import Image
 
 from dynamictrf.evaluation import breakdowns, charts
 from dynamictrf.evaluation.charts import Chart
-from dynamictrf.evaluation.decision import LOOKUP, default_method
-from dynamictrf.evaluation.methods import DEFAULT_TRF, HONEST_IDEAL, IDEAL, router_name
+from dynamictrf.evaluation.methods import HONEST_IDEAL, IDEAL, LOOKUP, RECOMMENDED, router_name
 from dynamictrf.evaluation.rankings import preference_tables
 from dynamictrf.evaluation.result_grid import (
     GUESS_TOKENS,
@@ -39,6 +38,7 @@ from dynamictrf.evaluation.table import (
     to_markdown,
 )
 from dynamictrf.evaluation.verdict import Verdict, judge
+from dynamictrf.gre import Objective
 from dynamictrf.question import Question
 from dynamictrf.trfs.names import has_picture
 from dynamictrf.trfs.texts.forms import TEXTS
@@ -65,7 +65,7 @@ Part = Table | Chart | str
 
 
 @dataclass(frozen=True)
-class Call:
+class SentCall:
     prompt: str
     reply: str
     png: bytes | None = None
@@ -76,7 +76,7 @@ class Exchange:
     """A question's first sample under one label."""
 
     label: str
-    calls: Sequence[Call]
+    calls: Sequence[SentCall]
     correct: bool
     reason: str
     tokens: float
@@ -95,13 +95,13 @@ class Sample:
         return right_answer(self.question) or ""
 
 
-def pick_questions(result_grid: ResultGrid, router: str) -> Iterator[tuple[str, str]]:
-    """Headings and question ids: each task in turn, so that stopping early drops none of them.
+def pick_questions(result_grid: ResultGrid) -> Iterator[tuple[str, str]]:
+    """Yield the headings and ids of the sample questions, from each task in turn.
 
-    A task gives the first question that the router got right and the first that it got wrong.
+    A task gives the first question that the recommended route got right, and its first miss.
     """
     questions = result_grid.questions.assign(
-        right=result_grid.measures["correct"][router].round()
+        right=result_grid.measures["correct"][RECOMMENDED].round()
     ).dropna(subset="right")
     picks = []
     for scope, heading in headings(questions).items():
@@ -112,7 +112,7 @@ def pick_questions(result_grid: ResultGrid, router: str) -> Iterator[tuple[str, 
 
 
 def clipped(text: str) -> str:
-    """Keep both ends, since the question and the answer come last."""
+    """Cut the middle out of a long text, since the question and the answer come last."""
     half, extra = _LONGEST_TEXT // 2, len(text) - _LONGEST_TEXT
     return text if extra <= 0 else f"{text[:half]}\n[{extra:,} characters left out]\n{text[-half:]}"
 
@@ -133,6 +133,8 @@ class Report:
     results: pd.DataFrame
     sections: Mapping[str, Sequence[Part]]
     picks: Sequence[tuple[str, str]]
+    grid: ResultGrid
+    served: pd.DataFrame  # as `results`, for the recommended route
 
     @property
     def tables(self) -> list[Table]:
@@ -146,24 +148,21 @@ class Report:
 
     def samples(self, exchanges: Mapping[str, Sequence[Exchange]]) -> Iterator[Sample]:
         questions = {q.id: q for group in self.evidence.sets.values() for q in group}
-        router = router_name(self.evidence.chosen)
-        route = next(route for route in self.evidence.routes if route.method.name == router)
         for heading, id_ in self.picks:
-            yield Sample(heading, questions[id_], route.choices[id_], exchanges[id_])
+            yield Sample(heading, questions[id_], self.grid.served[id_], exchanges[id_])
 
 
 def build_report(evidence: Evidence) -> Report:
     experiment, router = evidence.experiment, router_name(evidence.chosen)
     result_grid = build_result_grid(evidence)
-    scorer = Scorer(result_grid, experiment.router.alpha, experiment.evaluation.k)
+    scorer = Scorer(result_grid, experiment.router.gre_alpha, experiment.evaluation.k)
     results = scorer.results()
     if evidence.counted != "tokens":
         results["counted"] = evidence.counted
-    rivals = [name for name in (default_method(scorer), LOOKUP) if name]
     sections: dict[str, list[Part | None]] = {
         "Results": [_yardsticks(evidence, results), *score_tables(results)],
         "Gains": [
-            router_gains(scorer, router, rivals),
+            router_gains(scorer, router, [evidence.plain, LOOKUP]),
             transfer_gains(scorer, router, _best_baseline(results)),
         ],
         "Preferences": [*preference_tables(evidence.preferences)],
@@ -178,7 +177,10 @@ def build_report(evidence: Evidence) -> Report:
             breakdowns.costs(result_grid),
             breakdowns.times(evidence),
         ],
-        "More probing?": [evidence.plan, *_learning(evidence.curve)],
+        "More probing?": [
+            evidence.plan,
+            *_learning(evidence.curve, Objective.of(experiment.router).measure),
+        ],
     }
     present = {title: [part for part in parts if part] for title, parts in sections.items()}
     return Report(
@@ -186,12 +188,14 @@ def build_report(evidence: Evidence) -> Report:
         judge(evidence, scorer, results),
         results,
         {title: parts for title, parts in present.items() if parts},
-        list(pick_questions(result_grid, router)),
+        list(pick_questions(result_grid)),
+        result_grid,
+        scorer.results(RECOMMENDED),
     )
 
 
 def table_files(report: Report) -> dict[str, bytes]:
-    """Each table in each format, by path within the report's folder."""
+    """Return the files of the verdict and of each table, by path within the report's folder."""
     files = {
         "results.parquet": _parquet(report.results),
         "verdict.json": json.dumps(asdict(report.verdict), indent=2).encode(),
@@ -216,13 +220,16 @@ def _best_baseline(results: pd.DataFrame) -> str | None:
 
 
 def _yardsticks(evidence: Evidence, results: pd.DataFrame) -> str:
-    """What the rows are, of those that are there."""
-    own = any(q.text is not None for group in evidence.sets.values() for q in group)
+    """Explain the kinds of row that the score tables have."""
+    own = evidence.has_own_questions
     unit = "questions, each with its rewordings" if own else "graphs"
     length = f" in {GUESS_TOKENS:g} tokens" if evidence.counted == "tokens" else ""
     methods, rules = set(results["method"]), results["method"][results["kind"] == "rule"]
     sentences = {
-        "Only the routers' choices were asked, so single TRFs have no row.": (
+        "These are the paper's tables. The verdict goes by accuracy and the bill, not by GRE.": (
+            not evidence.experiment.router.uses_gre
+        ),
+        "Only the routers' choices and the plain TRF were asked, so other TRFs have no row.": (
             evidence.experiment.evaluation.mode == "routed"
         ),
         "Ideal routing picks each question's best TRF on the very samples that it is scored on, "
@@ -242,16 +249,17 @@ def _yardsticks(evidence: Evidence, results: pd.DataFrame) -> str:
 
 
 def _glossary(evidence: Evidence, verdict: Verdict) -> dict[str, str]:
-    """The terms of the first screen."""
-    alpha, said = evidence.experiment.router.alpha, json.dumps(asdict(verdict))
+    """Define the terms that the first screen uses."""
+    alpha, said = evidence.experiment.router.gre_alpha, json.dumps(asdict(verdict))
     terms = {
         "TRF": "a way to show a graph to the model",
         "GRE": f"accuracy, discounted by a reply's {evidence.counted} (to the power {alpha:g})",
     }
+    terms = {term: meaning for term, meaning in terms.items() if term == "TRF" or term in said}
     terms |= {router_name(k): does for k, does in _ROUTERS.items() if router_name(k) in said}
     shown = {word.strip(",") for row in verdict.tasks for word in row["use"].split()}
-    shown.add(DEFAULT_TRF if verdict.against == "plain" else verdict.against)
-    trfs = dict.fromkeys([*evidence.experiment.probe.trfs, DEFAULT_TRF])
+    shown.add(verdict.against)
+    trfs = evidence.experiment.probe.trfs
     return terms | {trf: meaning for trf in trfs if trf in shown and (meaning := _meaning(trf))}
 
 
@@ -264,10 +272,10 @@ def _meaning(trf: str) -> str | None:
 
 
 def with_history(report: Report, history: pd.DataFrame) -> Report:
-    """`history` has a row for each evaluated version, this one included."""
+    """Add a section on the evaluated versions. `history` has a row for each, this one included."""
     if len(history) < 2:
         return report
-    note = "Each version's chosen router, averaged over tasks, with 95% intervals."
+    note = "What each version serves, averaged over tasks, with 95% intervals."
     for column, what in (("questions_digest", "questions"), ("model_name", "models")):
         if history[column].nunique() > 1:
             note += f" They were scored on different {what}, which can move the figures too."
@@ -304,16 +312,16 @@ def _alpha_note(evidence: Evidence) -> str:
     )
 
 
-def _learning(curve: pd.DataFrame) -> list[Part | None]:
+def _learning(curve: pd.DataFrame, measure: str) -> list[Part | None]:
     if curve.empty or curve["calls"].nunique() < 2:
         return ["The probe is too small to draw a learning curve from."]
-    wide = curve.pivot_table("gre", "calls", "kind")
-    form = ".3g" if curve["gre"].max() < 1 else ".2f"
+    wide = curve.pivot_table(measure.lower(), "calls", "kind")
+    form = ".3g" if wide.max().max() < 1 else ".2f"
     rows = [
         [Cell(f"{calls:,.0f}"), *(Cell(number(score, form)) for score in scores)]
         for calls, scores in wide.iterrows()
     ]
-    note = "The geometric mean of task GRE, on probe graphs that were held out of training."
+    note = f"The routers' overall {measure}, on probe graphs that were held out of training."
     head = ["calls", *map(router_name, wide.columns)]
-    table = Table("learning_curve", "GRE by probe calls", note, head, [rows], curve)
-    return [charts.learning(curve), table]
+    table = Table("learning_curve", "Score by probe calls", note, head, [rows], curve)
+    return [charts.learning(curve, measure), table]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,15 +14,19 @@ from dynamictrf.evaluation.methods import (
     HONEST_IDEAL,
     IDEAL,
     NO_GRAPH,
+    RECOMMENDED,
     Kind,
     Method,
     Route,
     label_of,
+    router_name,
 )
-from dynamictrf.grading import answer_kind, chance, reference_rules
-from dynamictrf.gre import gre
+from dynamictrf.grading import answer_kind, chance, known_answer, reference_rules
+from dynamictrf.gre import Outcomes, bill, gre
 from dynamictrf.problems import problem_of
 from dynamictrf.question import Question
+from dynamictrf.routers.recommendation import Recommendation, plain_trf
+from dynamictrf.routers.recommending import Routes, candidate_kinds, recommend
 from dynamictrf.settings import Experiment
 
 MEASURES = (
@@ -33,6 +38,7 @@ MEASURES = (
     "cost_usd",
     "seconds",
 )
+_MANY_MISSING = 0.05
 GUESS_TOKENS = 8.0  # A tagged yes or no.
 COMMONEST = Method("commonest answer", "rule")
 # What a method must beat: in each task, the better of chance and the commonest answer.
@@ -44,8 +50,10 @@ Array = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Evidence:
-    """`answers` has a row per question, label and sample: the graded replies, with a chain of
-    calls folded into its last. A label, in the column `trf`, is a TRF or a baseline's own prompt.
+    """All that a report is made from.
+
+    `answers` has a row per question, label and sample: the graded replies, with a chain of calls
+    folded into its last. A label, in the column `trf`, is a TRF or a baseline's own prompt.
     """
 
     experiment: Experiment
@@ -62,6 +70,37 @@ class Evidence:
     warnings: Sequence[str] = ()
     notes: Sequence[str] = ()
     plan: str = ""  # Where an adaptive probe stands.
+    probe: Outcomes | None = None  # The replies that the routers learned from...
+    probe_routes: Routes = field(default_factory=dict)  # ...and their choices for a sample.
+
+    @property
+    def plain(self) -> str:
+        return plain_trf(self.experiment.probe.trfs)
+
+    @property
+    def has_own_questions(self) -> bool:
+        return any(q.text is not None for group in self.sets.values() for q in group)
+
+    @property
+    def many_missing(self) -> bool:
+        return len(self.answers) < (1 - _MANY_MISSING) * sum(self.asked.values())
+
+    @cached_property
+    def billed(self) -> pd.DataFrame:
+        """The answers, with the column `bill`."""
+        rows = self.answers.astype(dict.fromkeys(MEASURES, float))
+        written = rows["output_tokens"] + rows["reasoning_tokens"]
+        return rows.assign(bill=bill(rows["input_tokens"], written, self.experiment.model))
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        """How each of the probe's TRFs did on the held-out questions."""
+        questions = {q.id: q for group in self.sets.values() for q in group}
+        return Outcomes.from_samples(questions, self.billed, self.experiment.probe.trfs)
+
+    def routed_by(self, kind: str) -> Mapping[str, str]:
+        """Return the choices of the version's router of this kind."""
+        return next(r.choices for r in self.routes if r.method.name == router_name(kind))
 
     @property
     def queued(self) -> bool:
@@ -75,19 +114,24 @@ class Evidence:
 
     @property
     def guess_length(self) -> float:
-        """How long a model would take over a guess is not known."""
+        """The length of a guess. It is NaN in milliseconds, where it is not known."""
         return GUESS_TOKENS if self.counted == "tokens" else np.nan
 
 
 @dataclass(frozen=True)
 class ResultGrid:
-    """`questions` has a row per question of each set. Each measure has the same rows and a column
-    per method, and holds means over samples: NaN where the method has no reply.
+    """Every method's results, and the recommendation that follows from them.
+
+    `questions` has a row per question of each set. Each measure has the same rows and a column per
+    method, and holds means over samples: NaN where the method has no reply.
     """
 
     questions: pd.DataFrame
     kinds: Mapping[str, Kind]
     measures: Mapping[str, pd.DataFrame]
+    chance: Mapping[str, float]  # the accuracy of each task's best guess
+    recommendation: Recommendation
+    served: Mapping[str, str]  # the TRF that it sends for each question id
 
     def named(self, *kinds: Kind) -> list[str]:
         return [name for kind in kinds for name, its in self.kinds.items() if its == kind]
@@ -96,20 +140,43 @@ class ResultGrid:
 def build_result_grid(evidence: Evidence) -> ResultGrid:
     questions = [question for group in evidence.sets.values() for question in group]
     ids = [question.id for question in questions]
-    described = _describe(evidence)
+    described, names = _describe(evidence), [*MEASURES, "bill"]
+    means = evidence.billed.groupby(["question_id", "trf"])[names].mean()
+
+    def replies_in(labels: list[str]) -> pd.DataFrame:
+        return means.reindex(pd.MultiIndex.from_arrays([ids, labels])).reset_index(drop=True)
+
     rows = {
-        **_asked(evidence, ids),
+        **{method: replies_in(read) for method, read in _labels(evidence, ids).items()},
         **_ideals(evidence, ids),
         **_without_a_model(questions, evidence.guess_length),
         COMMONEST: _commonest(described),
     }
     columns = {method.name: row for method, row in rows.items()}
     columns[BEST_GUESS] = _best_guess(described, rows[CHANCE], rows[COMMONEST])
+    guesses = columns[BEST_GUESS]["correct"].groupby(described["task"]).mean()
+    guess = {str(task): float(accuracy) for task, accuracy in guesses.items()}
+    recommendation, served = _recommended(evidence, guess)
+    columns[RECOMMENDED] = replies_in([served[id_] for id_ in ids])
     measures = {
         measure: pd.DataFrame({name: row.get(measure, np.nan) for name, row in columns.items()})
-        for measure in MEASURES
+        for measure in names
     }
-    return ResultGrid(described, {method.name: method.kind for method in rows}, measures)
+    kinds = {method.name: method.kind for method in rows}
+    return ResultGrid(described, kinds, measures, guess, recommendation, served)
+
+
+def _recommended(
+    evidence: Evidence, guess: Mapping[str, float]
+) -> tuple[Recommendation, dict[str, str]]:
+    """Return the recommendation, and the TRF that it sends for each held-out question."""
+    held_out, settings = evidence.outcomes, evidence.experiment.router
+    routes = {
+        kind: {**evidence.probe_routes.get(kind, {}), **evidence.routed_by(kind)}
+        for kind in candidate_kinds(evidence.chosen, settings)
+    }
+    found = recommend(evidence.probe or held_out.subset([]), held_out, routes, settings, guess)
+    return found, found.choices(list(held_out.questions.values()), routes)
 
 
 def _describe(evidence: Evidence) -> pd.DataFrame:
@@ -145,7 +212,7 @@ def _describe(evidence: Evidence) -> pd.DataFrame:
 
 
 def right_answer(question: Question) -> str | None:
-    return question.answer if question.text is None else problem_of(question).solve(question)
+    return question.answer if question.text is None else known_answer(question)
 
 
 def _kind_of_answers(question: Question) -> str:
@@ -154,22 +221,16 @@ def _kind_of_answers(question: Question) -> str:
     return "few" if answer_kind(question) == "yes_no" else "one"
 
 
-def _asked(evidence: Evidence, ids: list[str]) -> dict[Method, pd.DataFrame]:
-    """Single TRFs, baselines and routers: each reads one label's replies to each question."""
+def _labels(evidence: Evidence, ids: list[str]) -> dict[Method, list[str]]:
+    """Return the label whose replies each TRF, baseline and router reads for each question."""
     settings = evidence.experiment.evaluation
     # Where only the chosen TRFs were asked, a TRF's own mean would cover just its best questions.
-    singles = evidence.experiment.probe.trfs if settings.mode == "all" else []
-    labels = {
+    singles = evidence.experiment.probe.trfs if settings.mode == "all" else [evidence.plain]
+    return {
         **{Method(trf, "trf"): [trf] * len(ids) for trf in singles},
         **{Method(name, "baseline"): [label_of(name)] * len(ids) for name in settings.baselines},
         **({NO_GRAPH: [NO_GRAPH.name] * len(ids)} if NO_GRAPH.name in evidence.asked else {}),
         **{route.method: [route.choices[id_] for id_ in ids] for route in evidence.routes},
-    }
-    answers = evidence.answers.astype(dict.fromkeys(MEASURES, float))
-    means = answers.groupby(["question_id", "trf"])[list(MEASURES)].mean()
-    return {
-        method: means.reindex(pd.MultiIndex.from_arrays([ids, read])).reset_index(drop=True)
-        for method, read in labels.items()
     }
 
 
@@ -183,7 +244,7 @@ def _ideals(evidence: Evidence, ids: list[str]) -> dict[Method, pd.DataFrame]:
     cube = samples.astype(float).reindex(cells).to_numpy().reshape(len(ids), len(trfs), k, 2)
     oracles = {IDEAL: ideal, HONEST_IDEAL: honest_ideal} if k > 1 else {IDEAL: ideal}
     return {
-        method: oracle(cube[..., 0], cube[..., 1], experiment.router.alpha)
+        method: oracle(cube[..., 0], cube[..., 1], experiment.router.gre_alpha)
         for method, oracle in oracles.items()
     }
 
@@ -197,7 +258,7 @@ def _without_a_model(questions: Sequence[Question], length: float) -> dict[Metho
 
 
 def _commonest(questions: pd.DataFrame) -> pd.DataFrame:
-    """Always giving a task's commonest answer. Among a few graphs that would be mere hindsight."""
+    """Score always giving a task's commonest answer, where it has enough graphs to have one."""
     correct = pd.Series(np.nan, questions.index)
     for _, rows in questions.groupby(["set", "task"]):
         if (rows["answers"] != "several").all() and rows["graph"].nunique() >= MIN_GRAPHS:
@@ -214,7 +275,7 @@ def _best_guess(
 
 
 def ideal(correct: Array, tokens: Array, alpha: float) -> pd.DataFrame:
-    """The paper's: pick and score on the same samples, luck included."""
+    """Score the paper's ideal routing, which picks and scores on the same samples."""
     every = np.ones(correct.shape[2], dtype=bool)
     return _pick_then_score(correct, tokens, alpha, picking=every, scoring=every)
 

@@ -39,7 +39,7 @@ _MEASURES = {
 
 
 def score_tables(results: pd.DataFrame) -> list[Table]:
-    """The tables that `results` has rows for."""
+    """Build those of the paper's score tables that `results` has rows for."""
     inside, outside = (results[results["domain"] == domain] for domain in ("in", "out"))
     wanted = [
         ("trfs", "Single TRFs and routers", inside, _SINGLES),
@@ -55,7 +55,7 @@ def score_tables(results: pd.DataFrame) -> list[Table]:
 
 
 def domain_tables(results: pd.DataFrame) -> list[Table]:
-    """The same figures with no row twice: one table for the probed tasks, one for the others."""
+    """Build one score table for the probed tasks and one for the others, with every method."""
     titles = {"in": "Probed tasks", "out": "Tasks that the routers never saw"}
     return [
         _table(str(domain), titles[str(domain)], rows, _EVERYTHING)
@@ -164,14 +164,14 @@ def _compare(scorer: Scorer, pairs: Sequence[tuple[str, str]]) -> pd.DataFrame:
 
 
 def _summary(gains: pd.DataFrame) -> pd.DataFrame:
-    """As in the paper: one column for the probed tasks, and one for each of the others."""
+    """Keep the probed tasks' overall row and each other task's, as the paper does."""
     return gains if gains.empty else gains[(gains["task"] == OVERALL) | (gains["domain"] == "out")]
 
 
 def _gain_table(
     name: str, title: str, note: str, gains: pd.DataFrame, measures: Sequence[str]
 ) -> Table | None:
-    """A block per pair of methods, a row per scope and a column per measure."""
+    """Tabulate a block per pair of methods, a row per scope and a column per measure."""
     if gains.empty:
         return None
     titles = headings(gains)

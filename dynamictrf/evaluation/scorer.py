@@ -49,6 +49,11 @@ class _Score:
 
 
 class Scorer:
+    """Bootstraps the figures of a grid's methods, with one set of resamples for them all.
+
+    `thin` tasks have too few graphs to be pooled, and no method solves an `unsolved` one.
+    """
+
     def __init__(self, result_grid: ResultGrid, alpha: float, k: int, seed: int = 0) -> None:
         self.result_grid, self._alpha, self._k = result_grid, alpha, k
         rng = np.random.default_rng(seed)
@@ -69,20 +74,23 @@ class Scorer:
             s for s, rows in self.rows.items() if graphs[s] and not right.loc[rows].sum().any()
         ]
 
-    def results(self) -> pd.DataFrame:
-        """A row per method and scope. `questions` were answered, out of `asked`."""
+    def results(self, *methods: str) -> pd.DataFrame:
+        """Return a row per scope and method, by default each of the tables' methods.
+
+        `questions` counts those that were answered, out of `asked`.
+        """
         rows = [
-            {**vars(scope), "method": name, "kind": self.result_grid.kinds[name]}
+            {**vars(scope), "method": name, "kind": self.result_grid.kinds.get(name)}
             | {"asked": self._asked(scope), "questions": score.questions}
             | {"graphs": sum(score.graphs), "floored": score.floored}
             | _columns(self._estimates(name, score))
-            for scope, scores in self._scores(list(self.result_grid.kinds), paired=False)
+            for scope, scores in self._scores(methods or list(self.result_grid.kinds), paired=False)
             for name, score in scores.items()
         ]
         return pd.DataFrame(rows).assign(alpha=self._alpha)
 
     def compare(self, method: str, against: str) -> pd.DataFrame:
-        """A row per scope: `method` less `against`, on the questions that both answered."""
+        """Return a row per scope, with `method` less `against` where both answered."""
         rows = []
         for scope, scores in self._scores([method, against], paired=True):
             if scores:
@@ -103,7 +111,7 @@ class Scorer:
     def _scores(
         self, methods: Sequence[str], *, paired: bool
     ) -> Iterator[tuple[Scope, dict[str, _Score]]]:
-        """Each task, then its domain as a whole, with the methods that answered there."""
+        """Yield each task and then its whole domain, with the scores of methods there."""
         for domain in sorted({scope.domain for scope in self.rows}):
             tasks = {
                 scope: self._task_scores(scope, methods, paired=paired)
@@ -148,7 +156,7 @@ class Scorer:
         }
 
     def _pool(self, scores: Mapping[Scope, _Score]) -> _Score:
-        """Plain means of accuracy and tokens, and the geometric mean of GRE.
+        """Combine tasks by the means of accuracy and tokens, and the geometric mean of GRE.
 
         One task with no right answer would make that mean zero whatever the others say. Such a task
         counts as half a right answer, or 1% if that is less, and the result is marked.
@@ -210,12 +218,12 @@ def task_title(task: str) -> str:
 
 
 def task_order(task: str) -> int:
-    """The paper's order, then any other task."""
+    """Return a sort key that puts the paper's tasks first, in its order."""
     return PROBE_TASKS.index(task) if task in PROBE_TASKS else len(PROBE_TASKS)
 
 
 def headings(frame: pd.DataFrame) -> dict[Scope, str]:
-    """A heading for each scope in the frame, naming the set where the task alone would not do."""
+    """Return a heading for each scope in the frame. It names the set if a task is in several."""
     scopes = [Scope(*key) for key in frame[KEYS].drop_duplicates().itertuples(index=False)]
     sets = [scope.set for scope in scopes if scope.task != OVERALL]
     repeats = Counter(scope.task for scope in scopes)

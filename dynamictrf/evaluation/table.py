@@ -50,7 +50,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
-    """The first cell of a row names it. Rows come in blocks, with a rule between them."""
+    """A titled table whose rows come in blocks. The first cell of a row names it."""
 
     name: str
     title: str
@@ -74,7 +74,7 @@ def number(value: float, form: str = ".1f") -> str:
 
 
 def significant(value: float) -> str:
-    """Two decimals, fewer for a large number, and two digits of a small one."""
+    """Format with two decimals, fewer for a large number, and two digits of a small one."""
     if isnan(value) or value == 0 or abs(value) >= 100:
         return number(value, ",.0f")
     return number(value, f".{max(1, 1 - floor(log10(abs(value))), 2 * (abs(value) < 10))}f")
@@ -85,7 +85,7 @@ def percent(share: float) -> str:
 
 
 def gre_form(largest: float) -> str:
-    """One decimal, as in the paper, unless a high alpha makes every GRE small."""
+    """Return GRE's format: one decimal, as in the paper, unless every GRE is small."""
     return ".1f" if not 0 < largest < 1 else ".2f" if largest >= 0.1 else ".2g"
 
 
@@ -148,7 +148,7 @@ def to_latex(table: Table) -> str:
 
 
 def to_terminal(table: Table, width: int) -> str:
-    """A table with `groups`, cut into as many stacked parts as the width needs."""
+    """Lay out a table with `groups`, cut into as many stacked parts as the width needs."""
     rows = [list(table.head), *([cell.text for cell in row] for row in table.rows)]
     names = _padded(["", "", *(_one_line(row[0]) for row in rows)])
     strips = [
@@ -167,7 +167,7 @@ def to_terminal(table: Table, width: int) -> str:
 
 
 def to_columns(table: Table, width: int) -> str:
-    """A table without `groups`, cut into stacked parts that each repeat its first column."""
+    """Lay out a table without `groups`, in stacked parts that each repeat its first column."""
     rows = [table.head, *(_cells(table, row, _one_line, "{}") for row in table.rows)]
     names, *columns = (
         _padded(column, right=place >= table.words)
@@ -180,7 +180,7 @@ def to_columns(table: Table, width: int) -> str:
 
 
 def _cells(table: Table, row: Sequence[Cell], escape: Callable[[str], str], bold: str) -> list[str]:
-    """A table in the paper's form is wide enough without its intervals."""
+    """Write a row's cells. Intervals are left out of a table with `groups`, which is wide."""
     return [
         (bold.format(escape(cell.text)) if cell.best else escape(cell.text))
         + (f" ({cell.interval})" if cell.interval and not table.groups else "")
@@ -205,10 +205,10 @@ def _padded(lines: Sequence[str], *, right: bool = False) -> list[str]:
     return [gap + line if right else line + gap for line, gap in gaps]
 
 
-def _fitted(strips: Sequence[list[str]], room: int) -> Iterator[list[list[str]]]:
+def _fitted(strips: Sequence[list[str]], width: int) -> Iterator[list[list[str]]]:
     part: list[list[str]] = []
     for strip in strips:
-        if part and sum(cell_len(_GAP + each[0]) for each in [*part, strip]) > room:
+        if part and sum(cell_len(_GAP + each[0]) for each in [*part, strip]) > width:
             yield part
             part = []
         part.append(strip)

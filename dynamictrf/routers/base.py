@@ -19,7 +19,9 @@ if TYPE_CHECKING:  # Routing one question needs none, and it takes half a second
 
 Array = NDArray[np.float64]
 
-FORMAT_VERSION = 2  # Only a router that reads own questions' text is saved in format 2.
+# A router is saved in the oldest format that holds it: 2 adds the text of own questions, and 3 the
+# default objective.
+FORMAT_VERSION = 3
 FILE_NAME = "router.json"
 NETWORK_FOLDER = "router-network"  # Only an encoder has one.
 
@@ -33,14 +35,14 @@ class Router(Protocol):
     def kind(self) -> str: ...
 
     def scores(self, questions: Sequence[Question], alpha: float | None = None) -> "pd.DataFrame":
-        """A row per question, in order, and a column per TRF. The highest score is the choice.
+        """Return a row per question and a column per TRF. The highest score is the choice.
 
-        Without `alpha`, the one that the router was trained with applies.
+        It follows the objective that it was trained for or, given `alpha`, GRE at that alpha.
         """
         ...
 
     def ranking(self, question: Question, alpha: float | None = None) -> dict[str, float]:
-        """One question's `scores`, by TRF."""
+        """Return one question's `scores` by TRF, without importing pandas."""
         ...
 
     def unfamiliar(self, question: Question) -> str | None:
@@ -51,7 +53,7 @@ class Router(Protocol):
 
 
 class Trainer(Protocol):
-    """What a line of `ROUTERS` names. A kind with an extra has `check` and `train` for `fit`."""
+    """Fits and loads one kind of router. A slow kind has `check` and `train` in place of `fit`."""
 
     def fit(self, outcomes: Outcomes, settings: RouterSettings) -> Router: ...
 
@@ -65,7 +67,7 @@ def trainer(kind: str, needed_by: str) -> Any:
 
 
 def fit_router(kind: str, outcomes: Outcomes, settings: RouterSettings) -> Router:
-    """A light kind, from every question."""
+    """Fit a lookup or an outcome router on all the replies."""
     light: Trainer = trainer(kind, f"The {kind} router")
     return light.fit(require_replies(outcomes), settings)
 
@@ -74,11 +76,6 @@ def require_replies(outcomes: Outcomes) -> Outcomes:
     if not (asked := outcomes.population()).questions:
         raise UserError("There are no replies to train a router on. Probe some questions first.")
     return asked
-
-
-def routing_alpha(router: Router, alpha: float) -> float | None:
-    """None for a router that answers only for the alpha that it was trained with."""
-    return alpha if ROUTERS[router.kind].any_alpha else None
 
 
 def unseen_task(question: Question, tasks: Collection[str]) -> str | None:
@@ -92,18 +89,20 @@ def choose(router: Router, questions: Sequence[Question], alpha: float | None = 
 
 
 def eligible(accuracy: Array, min_accuracy: float | None) -> NDArray[np.bool_]:
-    """The TRFs (last axis) that reach the floor or, where none does, the most accurate."""
+    """Mark the TRFs (last axis) that reach the floor or, where none does, the most accurate."""
     floor: Array = np.minimum(min_accuracy or 0.0, accuracy.max(axis=-1, keepdims=True))
     return accuracy >= floor
 
 
 def floored(scores: Array, accuracy: Array, min_accuracy: float | None) -> Array:
+    """Return the scores, with minus infinity for the TRFs that are not `eligible`."""
     return np.where(eligible(accuracy, min_accuracy), scores, -np.inf)
 
 
 def write_manifest(folder: Path, kind: str, fields: dict[str, Any], version: int = 1) -> None:
-    """Call this last: a folder without a manifest is not a router."""
+    """Write `router.json`. Call this last, since a folder without it is not a router."""
     folder.mkdir(parents=True, exist_ok=True)
+    version = FORMAT_VERSION if fields["alpha"] is None else version
     content = {"format_version": version, "kind": kind} | fields
     partial = folder / f"{FILE_NAME}.partial"
     partial.write_text(json.dumps(content, allow_nan=False, separators=(",", ":")), "utf-8")

@@ -106,7 +106,7 @@ class Basis:
         return measure(questions, text=self.reads_text)
 
     def expand(self, features: Array) -> Array:
-        """Each group has a total variance near 1, so that one prior suits them all."""
+        """Return the regression's inputs. Each group has a variance near 1, to suit one prior."""
         standard = (features - self.centre) / self.scale
         steps = np.tanh((standard[:, :_CURVED, None] - self.knots) / _STEP_WIDTH)
         columns = [np.ones((len(features), 1)), standard, steps.reshape(-1, self.knots.size)]

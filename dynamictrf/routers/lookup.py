@@ -1,4 +1,4 @@
-"""The `lookup` router: each task's TRF of highest task GRE. It is the baseline to beat."""
+"""The `lookup` router, which takes each task's best TRF. It is the baseline to beat."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from dynamictrf.gre import Outcomes, gre
+from dynamictrf.gre import Objective, Outcomes
 from dynamictrf.question import Question
 from dynamictrf.routers.base import Array, floored, unseen_task, write_manifest
 from dynamictrf.routers.outcome import filled
@@ -21,14 +21,18 @@ _TIE_BREAK = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class LookupRouter:
-    """`accuracy` and `tokens` have a row per task, and a last row for any other task."""
+    """Each TRF's means, with a row per task and a last row for any other task.
+
+    `alpha` is that of its `Objective`.
+    """
 
     trfs: list[str]
     tasks: list[str]
     accuracy: Array
     tokens: Array
-    alpha: float
+    alpha: float | None
     min_accuracy: float | None
+    bill: Array | None = None
 
     kind = "lookup"
 
@@ -36,21 +40,26 @@ class LookupRouter:
     def fit(cls, outcomes: Outcomes, settings: RouterSettings) -> Self:
         outcomes = filled(outcomes)
         accuracy = outcomes.accuracy.groupby(outcomes.tasks).mean()
-        tokens = outcomes.tokens.groupby(outcomes.tasks).mean().clip(lower=1)
-        # Geometric, so that the task with the longest replies does not decide for all others.
-        accuracy_rows = np.vstack([accuracy, accuracy.mean()])
-        token_rows = np.vstack([tokens, np.exp(tokens.apply(np.log).mean())])
+
+        def costs(frame: "pd.DataFrame") -> Array:
+            means = frame.groupby(outcomes.tasks).mean().clip(lower=1)
+            # Geometric, so that the task with the longest replies does not decide for all others.
+            rows = np.vstack([means, np.exp(means.apply(np.log).mean())])
+            return np.asarray(np.where(np.isnan(rows), np.nanmax(rows), rows))
+
         return cls(
             outcomes.trfs,
             list(accuracy.index),
-            np.nan_to_num(accuracy_rows, nan=0.0),  # What was never asked has earned nothing.
-            np.nan_to_num(token_rows, nan=1.0),
-            settings.alpha,
+            # A TRF that was never asked counts as always wrong, and as the dearest.
+            np.nan_to_num(np.vstack([accuracy, accuracy.mean()]), nan=0.0),
+            costs(outcomes.tokens),
+            Objective.of(settings).alpha,
             settings.min_accuracy,
+            None if outcomes.bill is None or settings.uses_gre else costs(outcomes.bill),
         )
 
     def scores(self, questions: Sequence[Question], alpha: float | None = None) -> "pd.DataFrame":
-        """Task GRE. Ties go to the TRF that does better over all tasks."""
+        """Return the task's scores. Ties go to the TRF that does better over all tasks."""
         import pandas as pd
 
         return pd.DataFrame(self._table(alpha)[self.rows(questions)], columns=self.trfs)
@@ -60,7 +69,8 @@ class LookupRouter:
         return dict(zip(self.trfs, scores.tolist(), strict=True))
 
     def _table(self, alpha: float | None) -> Array:
-        table = gre(self.accuracy, self.tokens, self.alpha if alpha is None else alpha)
+        objective = Objective(self.alpha if alpha is None else alpha)
+        table = objective.scores(self.accuracy, objective.cost(self.tokens, self.bill))
         return floored(table + _TIE_BREAK * table[-1], self.accuracy, self.min_accuracy)
 
     def unfamiliar(self, question: Question) -> str | None:
@@ -74,7 +84,7 @@ class LookupRouter:
         write_manifest(folder, self.kind, self.to_json())
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"accuracy": self.accuracy.tolist(), "tokens": self.tokens.tolist()}
+        return {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
 
     @classmethod
     def load(cls, folder: Path, fields: Mapping[str, Any]) -> Self:
@@ -84,6 +94,7 @@ class LookupRouter:
             fields["tasks"],
             np.array(fields["accuracy"], float).reshape(shape),
             np.array(fields["tokens"], float).reshape(shape),
-            float(fields["alpha"]),
+            None if fields["alpha"] is None else float(fields["alpha"]),
             fields["min_accuracy"],
+            np.array(fields["bill"], float).reshape(shape) if fields.get("bill") else None,
         )

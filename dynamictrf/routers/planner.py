@@ -1,9 +1,11 @@
 """Choosing a probe's next calls: those most likely to change a route, for their price.
 
-Draws from the outcome model's posterior say how much GRE the present routes are expected to lose,
-and between which TRFs, on which graphs, the doubt lies. That loss is about linear in the
-covariance of the weights, and what a call takes off the covariance is known before its reply is.
-So a round takes calls greedily, by the loss that they remove over their cost (L-optimal design).
+Draws from the outcome model's posterior say how much of the objective the present routes are
+expected to lose, and between which TRFs, on which graphs, the doubt lies. The objective is taken as
+log accuracy less its elasticity times log cost, which for GRE is exact. The loss is about linear in
+the covariance of the weights, and what a call takes off the covariance is known before its reply
+is. So a round takes calls greedily, by the loss that they remove over their cost (an L-optimal
+design).
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -12,40 +14,40 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dynamictrf.gre import Outcomes
+from dynamictrf.gre import Objective, Outcomes
 from dynamictrf.question import Question
 from dynamictrf.routers.base import Array, floored
 from dynamictrf.routers.outcome import Design, enough_questions, task_rows
-from dynamictrf.routers.regression import COUNT, SHARE, Family, Noise, Posterior, precision_of
+from dynamictrf.routers.regression import COUNT, SHARE, SPREAD, Family, TaskPosterior, precision_of
 from dynamictrf.settings.router import RouterSettings
 
 Integers = NDArray[np.int_]
 
-NEGLIGIBLE = 0.005  # of mean GRE
-_FIRST = 5  # Questions of each task and TRF in the first round. Each later round adds one, up to:
-_SETTLED = 10
+NEGLIGIBLE = 0.005  # A gain left that is under this share of the objective stops the plan.
+_FIRST_COVER = (
+    5  # Questions of each task and TRF in the first round. Each later round adds one, up to:
+)
+_FULL_COVER = 10
 _GROWTH = 0.35  # A round, as a share of the replies before it.
 _STEPS = 24  # The covariance is brought up to date so many times a round.
-_CHOICE = 1.5  # Questions on offer for each call. More would seek out the oddest graphs.
+_OFFERED = 1.5  # Questions on offer for each call. More would seek out the oddest graphs.
 _CALL_COST = 1.0  # `calls` is a cap too, so each call also counts as this many of mean cost.
 _FIT_ROUNDS = 6  # Later rounds of the regression move the plan too little to wait for.
 _DRAWS, _SAMPLE = 128, 96
-_HOPELESS = 0.01  # Added to accuracy, or a task that no TRF can do would take every call.
-# The fit takes its estimated variances for known, and so is too sure: its spread is widened.
-_SPREAD = 1.2
+_ACCURACY_OFFSET = 0.01  # Added to accuracy, or a task that no TRF can do would take every call.
 # A stop is never corrected. Before so many replies a task and TRF, it is put to a harder test.
-_BEFORE_A_STOP, _DOUBTING_SPREAD = 20, 2.0
-_RIVAL = 0.05
+_BEFORE_A_STOP, _STOPPING_SPREAD = 20, 2.0
+_RIVAL_SHARE = 0.05
 
 
 @dataclass(frozen=True)
 class Standing:
-    """`leader` gets most of the task's questions. A rival may well be the best on some."""
+    """Where one task stands. `leader` gets most of its questions, and a rival may win some."""
 
     task: str
     leader: str
     rivals: list[str]
-    gain: float  # the share of GRE that unlimited calls are expected to add
+    gain: float  # the share of the objective that unlimited calls are expected to add
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Round:
 
 
 def mean_gain(standings: Sequence[Standing]) -> float:
-    """Of the geometric mean of task GRE."""
+    """Return the gain left in the geometric mean over the tasks."""
     return float(np.expm1(np.mean(np.log1p([standing.gain for standing in standings]))))
 
 
@@ -66,22 +68,25 @@ class Planner:
         self.design, self.settings, self._k = Design(pool), settings, k
 
     def plan(self, outcomes: Outcomes, chosen: Integers, costs: Array, number: int) -> Round:
-        """`chosen` counts each pair's calls so far, failed ones too; `costs` is a reply's mean."""
-        rng = _random(self.settings.seed, number)
+        """Plan round `number`.
+
+        `chosen` counts each pair's calls so far, failed ones too, and `costs` has their mean bill.
+        """
+        rng, objective = _random(self.settings.seed, number), Objective.of(self.settings)
         chosen, samples = chosen.copy(), outcomes.samples.to_numpy()
         per_cell = samples.sum() / (len(self.design.rows) * samples.shape[1])
-        least = min(_FIRST + number - 1, max(_SETTLED, round(np.sqrt(per_cell))))
+        least = min(_FIRST_COVER + number - 1, max(_FULL_COVER, round(np.sqrt(per_cell))))
         calls = _cover(self.design.rows, chosen, least, rng)
-        if not (contests := self.contests(outcomes, self.settings.alpha)):
+        if not (contests := self.contests(outcomes, objective)):
             return Round([], calls)
         standings = [contest.standing(outcomes.trfs) for contest in contests]
         if mean_gain(standings) < NEGLIGIBLE:
             if per_cell >= _BEFORE_A_STOP:
-                if least > _SETTLED:  # A task or a TRF that was added is still to be covered.
+                if least > _FULL_COVER:  # A task or a TRF that was added is still to be covered.
                     before = chosen - _tally(calls, chosen.shape)
-                    calls = _cover(self.design.rows, before, _SETTLED, rng)
+                    calls = _cover(self.design.rows, before, _FULL_COVER, rng)
                 return Round(standings, calls)
-            contests = self.contests(outcomes, self.settings.alpha, _DOUBTING_SPREAD)
+            contests = self.contests(outcomes, objective, _STOPPING_SPREAD)
 
         size = max(round(_GROWTH * samples.sum()), 2)
         step = max(size // _STEPS, 2)
@@ -98,22 +103,22 @@ class Planner:
         return Round(standings, calls)
 
     def contests(
-        self, outcomes: Outcomes, alpha: float, spread: float = _SPREAD
+        self, outcomes: Outcomes, objective: Objective, spread: float = SPREAD
     ) -> list["Contest"]:
-        """One for each task that has a reply."""
+        """Return a contest for each task that has a reply."""
         samples, design = outcomes.samples.to_numpy(), self.design
         if not (tasks := [task for task, rows in design.rows.items() if samples[rows].any()]):
             return []
-        posteriors = design.regress(outcomes, tasks, _FIT_ROUNDS)
-        rng = _random(self.settings.seed, 0)
-        settings = self.settings.model_copy(update={"alpha": alpha})
+        fits = design.posteriors(outcomes, tasks, objective, _FIT_ROUNDS)
+        rng, floor = _random(self.settings.seed, 0), self.settings.min_accuracy
+        beliefs = ([fit.of_task(at, spread) for fit in fits] for at in range(len(tasks)))
         return [
-            Contest(task, design, _beliefs(posteriors, at, spread), samples, settings, rng)
-            for at, task in enumerate(tasks)
+            Contest(task, design, its, samples, objective.elasticity, floor, rng)
+            for task, its in zip(tasks, beliefs, strict=True)
         ]
 
     def _prices(self, costs: Array, samples: Integers, chosen: Integers) -> Array:
-        """What a reply is expected to cost: by task, TRF and edges, and more where calls fail."""
+        """Predict each reply's cost from its task, TRF and edges. Failed calls add to it."""
         seen = samples > 0
         logs = np.log(np.maximum(np.where(seen, costs, 1), 1))
         prices = np.ones_like(logs)
@@ -129,7 +134,7 @@ class Planner:
 
 
 def first_round(pool: Sequence[Question], trfs: int, seed: int) -> list[tuple[int, int]]:
-    return _cover(task_rows(pool), np.zeros((len(pool), trfs), int), _FIRST, _random(seed, 1))
+    return _cover(task_rows(pool), np.zeros((len(pool), trfs), int), _FIRST_COVER, _random(seed, 1))
 
 
 def _random(seed: int, number: int) -> np.random.Generator:
@@ -160,34 +165,6 @@ def _tally(calls: Sequence[tuple[int, int]], shape: tuple[int, ...]) -> Integers
     return counts
 
 
-@dataclass
-class _Belief:
-    """About one task's accuracy, or its tokens."""
-
-    family: Family
-    weights: Array
-    covariance: Array
-    noise: Noise
-
-    def draws(self, inputs: Array, rng: np.random.Generator) -> Array:
-        """Of shape (draw, question, TRF). The first is the fit itself."""
-        root = np.linalg.cholesky(self.covariance + 1e-8 * np.eye(len(self.covariance)))
-        half = rng.standard_normal((_DRAWS // 2, len(root))) @ root.T
-        offsets = np.vstack([0 * half[:1], half, -half]).reshape(-1, *self.weights.shape)
-        return self.family.mean(inputs @ (self.weights + offsets).transpose(0, 2, 1))
-
-    def gain(self, inputs: Array) -> Array:
-        mean = self.family.mean(inputs @ self.weights.T)
-        return self.family.slope(mean) / np.sqrt(self.family.variance(mean))
-
-
-def _beliefs(posteriors: Mapping[Family, Posterior], task: int, spread: float) -> list[_Belief]:
-    return [
-        _Belief(family, found.weights[task], spread**2 * found.covariances[task], found.noise[task])
-        for family, found in posteriors.items()
-    ]
-
-
 @dataclass(frozen=True)
 class _Offer:
     calls: list[tuple[int, int]]
@@ -201,39 +178,42 @@ class Contest:
         self,
         task: str,
         design: Design,
-        beliefs: list[_Belief],
+        beliefs: list[TaskPosterior],
         samples: Integers,
-        settings: RouterSettings,
+        elasticity: float,
+        min_accuracy: float | None,
         rng: np.random.Generator,
     ) -> None:
         self._task, self._rows, self._inputs = task, design.rows[task], design.inputs
-        self._beliefs, self._alpha, self._floor = beliefs, settings.alpha, settings.min_accuracy
+        self._beliefs, self._elasticity, self._floor = beliefs, elasticity, min_accuracy
         self._tried = enough_questions((samples[self._rows] > 0).sum(axis=0))
         inputs = design.inputs[rng.permutation(self._rows)[:_SAMPLE]]
-        draws = {belief.family: belief.draws(inputs, rng) for belief in beliefs}
+        draws = {belief.family: belief.draws(inputs, _DRAWS, rng) for belief in beliefs}
         self._accuracy = draws[SHARE]
         self._tokens = np.maximum(draws.get(COUNT, 0 * draws[SHARE]), 1)
         self._routes = self._best_routes()
         self._best = self._routes[1:, :, None] == np.arange(samples.shape[1])
-        self._stakes = self._curvatures(inputs, draws)
+        self._loss_gradients = self._curvatures(inputs, draws)
 
     def standing(self, trfs: Sequence[str]) -> Standing:
         ours = self._routes[:1]
-        losses = np.maximum(self._log_gre(self._routes) - self._log_gre(ours), 0)
+        losses = np.maximum(self._log_score(self._routes) - self._log_score(ours), 0)
         # A route under the floor can have the higher GRE. Its shortfall counts as a loss too.
         reached = np.minimum(self._floor or 0, self._accuracy[..., self._tried].max(axis=-1))
         short = np.maximum(reached - _picked(self._accuracy, ours), 0).mean(axis=1)
         losses += short / self._means(ours)[0]
         leader, shares = int(np.bincount(ours[0]).argmax()), self._best.mean(axis=(0, 1))
-        rivals = [trfs[at] for at in np.argsort(-shares) if at != leader and shares[at] >= _RIVAL]
+        rivals = [
+            trfs[at] for at in np.argsort(-shares) if at != leader and shares[at] >= _RIVAL_SHARE
+        ]
         return Standing(self._task, trfs[leader], rivals, float(np.expm1(losses[1:].mean())))
 
     def offer(
         self, chosen: Integers, prices: Array, k: int, size: int, rng: np.random.Generator
     ) -> _Offer:
-        """About `size` calls. A new question is put in at least two TRFs, to compare them on it."""
+        """Propose about `size` calls. A new question goes to at least two TRFs, to compare them."""
         open_ = self._rows[((chosen[self._rows] < k) & self._tried).any(axis=1)]
-        rows = rng.permutation(open_)[: round(_CHOICE * size) + 8]
+        rows = rng.permutation(open_)[: round(_OFFERED * size) + 8]
         held, prices = chosen[rows], prices[rows]
         allowed, trfs = (held < k) & self._tried, np.arange(chosen.shape[1])
         worth = self._worth(rows, held)
@@ -267,16 +247,16 @@ class Contest:
             belief.covariance = np.linalg.solve(system, belief.covariance).astype(float)
 
     def _worth(self, rows: Integers, held: Integers) -> Callable[[NDArray[np.bool_]], Array]:
-        """A function from sets of TRFs (question, set, TRF) to the loss that each would remove."""
+        """Return a function from sets of TRFs (question, set, TRF) to the loss each removes."""
         inputs, terms = self._inputs[rows], []
-        for belief, stakes in zip(self._beliefs, self._stakes, strict=True):
+        for belief, gradient in zip(self._beliefs, self._loss_gradients, strict=True):
             gain, covariance = belief.gain(inputs), belief.covariance
-            removed = _by_question(covariance @ stakes @ covariance, inputs)
+            removed = _by_question(covariance @ gradient @ covariance, inputs)
             removed *= gain[:, :, None] * gain[:, None, :]
-            doubt = np.einsum("qff->qf", _by_question(covariance, inputs)) * gain**2
+            variance = np.einsum("qff->qf", _by_question(covariance, inputs)) * gain**2
             # Where the model knows little, one reply cannot remove all that its precision suggests.
             now, more = (belief.noise.trust(counts) for counts in (held, held + 1))
-            more = now + (more - now) / (1 + (more - now) * doubt)
+            more = now + (more - now) / (1 + (more - now) * variance)
             terms.append((removed, now[:, None], more[:, None], belief.noise.shared))
 
         def total(removed: Array, trust: Array, shared: float) -> Array:
@@ -294,42 +274,48 @@ class Contest:
         return worth
 
     def _best_routes(self) -> Integers:
-        """Of each draw. GRE can peak at a short guess and at a long answer, so two starts."""
+        """Find each draw's best TRF for each question.
+
+        GRE can peak both at a short guess and at a long answer, so the search starts twice.
+        """
         known = np.where(self._tried, self._accuracy, -np.inf)
         allowed = floored(known, known, self._floor)
-        fixed = np.log(self._accuracy.mean(axis=1) + _HOPELESS)
-        fixed -= self._alpha * np.log(self._tokens.mean(axis=1))
+        fixed = np.log(self._accuracy.mean(axis=1) + _ACCURACY_OFFSET)
+        fixed -= self._elasticity * np.log(self._tokens.mean(axis=1))
         found = []
         start = np.where(np.isfinite(allowed).any(axis=1), fixed, -np.inf).argmax(axis=1)[:, None]
         for _ in range(2):
             routes = start
             for _ in range(2):
                 accuracy, tokens = self._means(routes)
-                prices = self._alpha * accuracy / tokens
+                prices = self._elasticity * accuracy / tokens
                 routes = (allowed - prices[:, None, None] * self._tokens).argmax(axis=2)
             found.append(routes)
             start = routes[:1]
         first, second = found
-        better = self._log_gre(first) >= self._log_gre(second)
+        better = self._log_score(first) >= self._log_score(second)
         return np.asarray(np.where(better[:, None], first, second))
 
     def _means(self, routes: Integers) -> tuple[Array, Array]:
         accuracy, tokens = _picked(self._accuracy, routes), _picked(self._tokens, routes)
-        return accuracy.mean(axis=1) + _HOPELESS, tokens.mean(axis=1)
+        return accuracy.mean(axis=1) + _ACCURACY_OFFSET, tokens.mean(axis=1)
 
-    def _log_gre(self, routes: Integers) -> Array:
+    def _log_score(self, routes: Integers) -> Array:
         accuracy, tokens = self._means(routes)
-        return np.log(accuracy) - self._alpha * np.log(tokens)
+        return np.log(accuracy) - self._elasticity * np.log(tokens)
 
     def _curvatures(self, inputs: Array, draws: Mapping[Family, Array]) -> list[Array]:
-        """For each belief, the expected loss's derivative by its covariance.
+        """Return the expected loss's derivative by each belief's covariance.
 
         Two TRFs add to it as often as they tie for the best. That density is taken as the product
         of their chances of being the best, over the spread of their difference.
         """
         wins = self._best.mean(axis=1) + 1e-9
         accuracy, tokens = (m[1:] @ wins / wins.sum(axis=0) for m in self._means(self._routes))
-        scales = {SHARE: 1 / accuracy, COUNT: -self._alpha / tokens}  # of log GRE, where each wins
+        scales = {
+            SHARE: 1 / accuracy,
+            COUNT: -self._elasticity / tokens,
+        }  # of log GRE, where each wins
         utility = np.sum([(d - d.mean(axis=0)) * scales[f] for f, d in draws.items()], axis=0)
         products = utility.transpose(1, 2, 0) @ utility.transpose(1, 0, 2) / len(utility)
         squares = np.einsum("qff->qf", products)
@@ -352,7 +338,7 @@ def _picked(values: Array, routes: Integers) -> Array:
 
 
 def _by_question(matrix: Array, inputs: Array) -> Array:
-    """From a quadratic form over the weights to one over each question's TRFs."""
+    """Turn a quadratic form over the weights into one over each question's TRFs."""
     width = inputs.shape[1]
     trfs = len(matrix) // width
     half = (inputs @ matrix.reshape(-1, width).T).reshape(len(inputs), trfs, width, trfs)

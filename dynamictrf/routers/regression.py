@@ -25,6 +25,8 @@ from dynamictrf.routers.base import Array
 from dynamictrf.routers.features import LEVEL
 
 MAX_ROUNDS = 25
+# The fit takes its estimated variances for known, and so is too sure. Widen its spread by this.
+SPREAD = 1.2
 _SETTLED = 0.02  # No prediction moved by more than this, on the link's scale.
 _MAX_STEP = 2.0
 # Variances of each group of inputs before any data. The guess weighs as one parameter.
@@ -39,6 +41,8 @@ Groups = NDArray[np.int_]
 
 @dataclass(frozen=True)
 class Family:
+    """The link and variance functions of a generalised linear model."""
+
     link: Callable[[Array], Array]
     mean: Callable[[Array], Array]
     slope: Callable[[Array], Array]  # of the mean against the link, given the mean
@@ -74,36 +78,64 @@ class TaskData:
 
 @dataclass(frozen=True)
 class Noise:
-    """Of one task's replies, relative to the family's variance."""
+    """The variance of one task's replies, as multiples of the family's own."""
 
     shared: float  # by a question's TRFs
     scale: float  # of a pair's own
 
     def trust(self, samples: NDArray[Any]) -> Array:
-        """The precision of a pair's own noise, for the mean of so many samples."""
+        """Return the precision of a pair's own noise, for the mean of so many samples."""
         return (samples > 0) / (self.scale * _nominal(samples))
 
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
+    family: Family
     weights: Array  # (task, TRF, input)
     general: Array  # (TRF, input), for a task yet unseen
     covariances: list[Array]  # of each task's weights, flattened
     noise: list[Noise]
 
+    def of_task(self, task: int, spread: float) -> "TaskPosterior":
+        """Return one task's part, with its standard deviations multiplied by `spread`."""
+        covariance = spread**2 * self.covariances[task]
+        return TaskPosterior(self.family, self.weights[task], covariance, self.noise[task])
+
+
+@dataclass
+class TaskPosterior:
+    """The distribution of one task's weights."""
+
+    family: Family
+    weights: Array
+    covariance: Array
+    noise: Noise
+
+    def draws(self, inputs: Array, count: int, rng: np.random.Generator) -> Array:
+        """Sample means of shape (draw, question, TRF). The first of 1 + `count` is the fit."""
+        root = np.linalg.cholesky(self.covariance + 1e-8 * np.eye(len(self.covariance)))
+        half = rng.standard_normal((count // 2, len(root))) @ root.T
+        offsets = np.vstack([0 * half[:1], half, -half]).reshape(-1, *self.weights.shape)
+        return self.family.mean(inputs @ (self.weights + offsets).transpose(0, 2, 1))
+
+    def gain(self, inputs: Array) -> Array:
+        """Return how far each mean moves with its link, in standard deviations of a reply."""
+        mean = self.family.mean(inputs @ self.weights.T)
+        return self.family.slope(mean) / np.sqrt(self.family.variance(mean))
+
 
 @dataclass(frozen=True, eq=False)
-class _Evidence:
+class _Likelihood:
     """A Gaussian likelihood of weights w, as exp(pull . w - w . precision . w / 2)."""
 
     precision: Array
     pull: Array
 
-    def through(self, prior: Array) -> "_Evidence":
-        """What this says of the prior's mean, once the weights are integrated out."""
+    def through(self, prior: Array) -> "_Likelihood":
+        """Return the likelihood of the prior's mean, once the weights are integrated out."""
         system = np.eye(len(prior)) + self.precision @ prior
         solved = np.linalg.solve(system, np.column_stack([self.precision, self.pull])).astype(float)
-        return _Evidence(solved[:, :-1], solved[:, -1])
+        return _Likelihood(solved[:, :-1], solved[:, -1])
 
 
 def regress(tasks: Sequence[TaskData], family: Family, groups: Groups, rounds: int) -> Posterior:
@@ -119,16 +151,18 @@ def regress(tasks: Sequence[TaskData], family: Family, groups: Groups, rounds: i
         linear = [_linearise(t, w, family) for t, w in zip(tasks, weights, strict=True)]
         evidence = [each.through(prior) for (each, _), prior in zip(linear, priors, strict=True)]
         crossed = [_widened(e.precision, part) for e, part in zip(evidence, parts, strict=True)]
-        total = _Evidence(
+        total = _Likelihood(
             np.sum([_widened(c.T, part) for c, part in zip(crossed, parts, strict=True)], axis=0),
             np.sum([_widened(e.pull, part) for e, part in zip(evidence, parts, strict=True)], 0),
         )
         top_prior[:size, :size] = _prior(_COMMON, trf_variance, trfs, groups)
         top = total.through(top_prior)
         general = top_prior @ top.pull
-        doubt = top_prior - top_prior @ top.precision @ top_prior
+        top_covariance = top_prior - top_prior @ top.precision @ top_prior
         left = [
-            _Evidence(each.precision - cross @ doubt @ cross.T, each.pull - cross @ general)
+            _Likelihood(
+                each.precision - cross @ top_covariance @ cross.T, each.pull - cross @ general
+            )
             for each, cross in zip(evidence, crossed, strict=True)
         ]
         fitted = [
@@ -140,21 +174,24 @@ def regress(tasks: Sequence[TaskData], family: Family, groups: Groups, rounds: i
         weights += steps * (_MAX_STEP / np.maximum(moves, _MAX_STEP))[:, None, None]
         if max(moves) < _SETTLED:
             break
-        shared = _Evidence(top.precision[:size, :size], top.pull[:size])
+        shared = _Likelihood(top.precision[:size, :size], top.pull[:size])
         trf_variance = _updated(trf_variance, _support(shared, groups)[:, 1])
         task_variances = _pooled(task_variances, np.stack([_support(e, groups) for e in left], 1))
 
     covariances = []
     for prior, each, cross, part in zip(priors, evidence, crossed, parts, strict=True):
         inherited = _widened(np.eye(size), part) - prior @ cross
-        covariances.append(prior - prior @ each.precision @ prior + inherited @ doubt @ inherited.T)
+        covariances.append(
+            prior - prior @ each.precision @ prior + inherited @ top_covariance @ inherited.T
+        )
     # An unseen task borrows what the seen ones do on average.
     unseen = general[:size] + np.mean(parts, axis=0) @ general[size:]
-    return Posterior(weights, unseen.reshape(trfs, -1), covariances, [n for _, n in linear])
+    noises = [noise for _, noise in linear]
+    return Posterior(family, weights, unseen.reshape(trfs, -1), covariances, noises)
 
 
 def _borrowed_parts(task: TaskData, groups: Groups) -> Array:
-    """Columns: the other model's levels and its slopes, as a mean and as each TRF's departure."""
+    """Split the other model's weights into levels and slopes, shared and of each TRF."""
     if task.borrowed is None:
         return np.empty((task.samples.shape[1] * len(groups), 0))
     mean = np.broadcast_to(task.borrowed.mean(axis=0), task.borrowed.shape)
@@ -169,7 +206,7 @@ def _widened(values: Array, parts: Array) -> Array:
 
 
 def _task_means(task: TaskData, family: Family) -> Array:
-    """The start of the fit. A TRF's gaps count as the task's mean, or as one such reply."""
+    """Return starting weights from each TRF's mean. One with gaps gets an average reply more."""
     seen = task.samples > 0
     gaps = ~seen.all(axis=0)
     totals = np.where(seen, task.values, 0).sum(axis=0) + gaps * task.values[seen].mean()
@@ -179,12 +216,12 @@ def _task_means(task: TaskData, family: Family) -> Array:
 
 
 def _prior(shared: Array, own: Array, trfs: int, groups: Groups) -> Array:
-    """The covariance of weights that have a part shared by all TRFs and a part of their own."""
+    """Return the covariance of weights with a part shared by all TRFs and one of their own."""
     together = np.tile(np.diag(shared[groups]), (trfs, trfs))
     return np.asarray(together + np.diag(np.tile(own[groups], trfs)), float)
 
 
-def _linearise(task: TaskData, weights: Array, family: Family) -> tuple[_Evidence, Noise]:
+def _linearise(task: TaskData, weights: Array, family: Family) -> tuple[_Likelihood, Noise]:
     seen = task.samples > 0
     linear = task.inputs @ weights.T
     mean = family.mean(linear)
@@ -199,11 +236,11 @@ def _linearise(task: TaskData, weights: Array, family: Family) -> tuple[_Evidenc
     target = trust * (gain * linear + residual)
     target -= trust * overlap * target.sum(axis=1, keepdims=True)
     precision = precision_of(task.inputs, gain, trust, noise.shared)
-    return _Evidence(precision, ((gain * target).T @ task.inputs).ravel()), noise
+    return _Likelihood(precision, ((gain * target).T @ task.inputs).ravel()), noise
 
 
 def precision_of(inputs: Array, gain: Array, trust: Array, shared: float) -> Array:
-    """What replies tell of the weights. That is known before they are seen."""
+    """Return the precision that replies add to the weights, which is known before they come."""
     overlap = shared / (1 + shared * trust.sum(axis=1, keepdims=True))
     joint = (gain * trust * np.sqrt(overlap))[:, :, None] * inputs[:, None, :]
     joint = joint.reshape(len(inputs), -1)
@@ -220,7 +257,7 @@ def _nominal(samples: Array) -> Array:
 
 
 def _noise(residual: Array, gain: Array, samples: Array, family: Family) -> Noise:
-    """By moments."""
+    """Estimate the shared and the pairs' own noise by the method of moments."""
 
     def across_trfs(values: Array) -> float:
         return float((values.sum(axis=1) ** 2).sum() - (values**2).sum())
@@ -233,8 +270,8 @@ def _noise(residual: Array, gain: Array, samples: Array, family: Family) -> Nois
     return Noise(shared, max(scale, family.least_noise))
 
 
-def _support(left: _Evidence, groups: Groups) -> Array:
-    """The two terms of the marginal likelihood's gradient: (term, shared or own, group)."""
+def _support(left: _Likelihood, groups: Groups) -> Array:
+    """Return the two terms of the marginal likelihood's gradient: (term, part, group)."""
     pull = left.pull.reshape(-1, len(groups))
     blocks = left.precision.reshape(*pull.shape, *pull.shape)
     observed = [pull.sum(axis=0) ** 2, (pull**2).sum(axis=0)]
@@ -244,13 +281,13 @@ def _support(left: _Evidence, groups: Groups) -> Array:
 
 
 def _updated(variance: Array, support: Array) -> Array:
-    """The weights' sum of squares over the number of them that the data determine."""
+    """Update a variance: the weights' sum of squares over the number that the data determine."""
     updated: Array = (variance**2 * support[0] + _GUESS) / (variance * support[1] + 1)
     return updated
 
 
 def _pooled(variances: Array, support: Array) -> Array:
-    """`_updated` for each task, drawn toward what all tasks say together."""
+    """Update each task's variances, shrinking them toward those of all tasks together."""
     squares, determined = variances**2 * support[0], variances * support[1]
     overall = (squares.sum(axis=0) + _GUESS) / (determined.sum(axis=0) + 1)
     pooled: Array = (squares + _POOLING * overall) / (determined + _POOLING)

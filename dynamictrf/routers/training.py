@@ -8,24 +8,21 @@ import pandas as pd
 
 from dynamictrf.digest import digest
 from dynamictrf.errors import has_extra
-from dynamictrf.gre import Outcomes
+from dynamictrf.gre import Objective, Outcomes
 from dynamictrf.routers.base import Router, UnavailableError, fit_router, require_replies, trainer
 from dynamictrf.routers.outcome import OutcomeRouter, filled
-from dynamictrf.routers.validation import held_out_score, split, validation_score
+from dynamictrf.routers.validation import held_out_score, split
 from dynamictrf.settings.router import LIGHT_KINDS, ROUTERS, RouterSettings
-
-__all__ = ["Trained", "check_router", "train_routers", "validation_score"]
 
 _TIE = 1e-9
 
 _PARTS = (16, 8, 4, 2, 1)
 _MAX_REPEATS = 3
-_CURVE = ["kind", "calls", "gre"]
 
 
 @dataclass(frozen=True)
 class Trained:
-    """`routers` is ordered from the simplest. `validation` is empty if it can show nothing."""
+    """The routers by kind, simplest first, and their validation scores, if there can be any."""
 
     routers: dict[str, Router]
     chosen: str
@@ -42,10 +39,9 @@ def check_router(settings: RouterSettings) -> None:
 def train_routers(
     outcomes: Outcomes, settings: RouterSettings, *, checkpoints: Path | None = None, k: int = 1
 ) -> Trained:
-    """No router learns from the validation graphs, so any two versions can be compared on them.
+    """Train each kind of router, and choose one by its score on the validation graphs.
 
-    An adaptive probe has too few replies there to compare on, and none to spare: its routers are
-    scored in the same way, and then learn from all.
+    Once they have been scored, the lookup and the outcome router are fitted again on all replies.
     """
     outcomes = require_replies(outcomes)
     training, held_out = split(outcomes, settings.validation)
@@ -74,22 +70,22 @@ def train_routers(
     validation = {
         kind: score
         for kind, router in routers.items()
-        if (score := held_out_score(router, held_out, settings.alpha)) is not None
+        if (score := held_out_score(router, held_out, Objective.of(settings))) is not None
     }
 
-    if outcomes.adaptive:
-        training = outcomes
-        routers = {kind: fit_router(kind, outcomes, settings) for kind in LIGHT_KINDS}
+    routers |= {kind: fit_router(kind, outcomes, settings) for kind in LIGHT_KINDS}
 
     chosen: str = settings.kind
-    if not (training.accuracy > 0).any(axis=None):
+    if not (outcomes.accuracy > 0).any(axis=None):
         chosen = LIGHT_KINDS[0]
         notes.append("No training reply is right, so there is nothing to learn. Using the lookup.")
     elif chosen == "auto" and outcomes.adaptive:
         chosen = OutcomeRouter.kind  # The calls were chosen for it.
     elif chosen == "auto" and validation:
         best = max(validation.values())
-        chosen = next(kind for kind, score in validation.items() if score >= best * (1 - _TIE))
+        chosen = next(
+            kind for kind, score in validation.items() if score >= best - _TIE * abs(best)
+        )
     elif chosen not in routers:
         chosen = LIGHT_KINDS[0]
         notes.append("There are too few labels to train and validate on. Using the lookup.")
@@ -97,16 +93,17 @@ def train_routers(
 
 
 def learning_curve(outcomes: Outcomes, settings: RouterSettings) -> pd.DataFrame:
-    """Validation GRE of the light routers, trained on a sixteenth of the questions up to all.
+    """Score the light routers on validation, trained on a sixteenth of the questions up to all.
 
     A point is the mean over up to three disjoint parts of the training questions, and `calls`
     counts the replies in one part. The frame is empty if there is nothing to validate on, and
     for an adaptive probe, where fewer calls would have been other calls.
     """
+    columns = ["kind", "calls", Objective.of(settings).measure.lower()]
     if outcomes.adaptive:
-        return pd.DataFrame(columns=_CURVE)
+        return pd.DataFrame(columns=columns)
     training, held_out = split(outcomes, settings.validation)
-    held_out = filled(held_out)
+    held_out, objective = filled(held_out), Objective.of(settings)
     shuffled = sorted(training.questions, key=lambda id_: digest({id_: settings.seed}))
     tasks = training.tasks[shuffled]
     rank = tasks.groupby(tasks).cumcount()
@@ -121,7 +118,7 @@ def learning_curve(outcomes: Outcomes, settings: RouterSettings) -> pd.DataFrame
         calls = round(np.mean([subset.samples.to_numpy().sum() for subset in subsets]))
         for kind in LIGHT_KINDS:
             routers = [fit_router(kind, subset, settings) for subset in subsets]
-            scores = [held_out_score(router, held_out, settings.alpha) for router in routers]
+            scores = [held_out_score(router, held_out, objective) for router in routers]
             if known := [score for score in scores if score is not None]:
                 rows.append((kind, calls, float(np.mean(known))))
-    return pd.DataFrame(rows, columns=_CURVE)
+    return pd.DataFrame(rows, columns=columns)

@@ -7,10 +7,12 @@ from pydantic import AfterValidator, Field, GetPydanticSchema
 
 from dynamictrf.settings.section import Section, folder_or_hub_name, limited
 
+PAPER_ALPHA = 0.5
+
 
 @dataclass(frozen=True)
 class RouterKind:
-    """`trainer` names a `routers.base.Trainer`, which is imported only when it is used."""
+    """A kind of router. `trainer` names a `routers.base.Trainer`, imported on first use."""
 
     trainer: str
     extra: str | None = None  # A kind that needs one is slow, and is trained only on request.
@@ -30,11 +32,11 @@ _KIND = GetPydanticSchema(lambda _, schema: schema(Literal["auto", *reversed(ROU
 
 class RouterSettings(Section):
     kind: Annotated[str, _KIND] = "auto"
-    alpha: Annotated[float, limited(100)] = Field(
-        0.5, ge=0, description="How much GRE punishes long replies."
+    alpha: Annotated[float | None, limited(100)] = Field(
+        None, ge=0, description="Route by GRE, which punishes long replies by this power."
     )
-    tokens: Literal["total", "visible", "cost", "seconds"] = Field(
-        "total", description="What GRE counts."
+    tokens: Literal["total", "visible", "cost", "seconds"] | None = Field(
+        None, description="Route by GRE, and have it count this."
     )
     min_accuracy: float | None = Field(None, ge=0, le=1, description="A floor for routing.")
     validation: float = Field(0.2, gt=0, lt=1, description="The share of graphs held out.")
@@ -47,3 +49,21 @@ class RouterSettings(Section):
     learning_rate: Annotated[float, limited(10)] = Field(5e-5, gt=0)
     weight_decay: Annotated[float, limited(1000)] = Field(0.01, ge=0)
     grid: bool = Field(False, description="Search the paper's grid of settings instead.")
+
+    @property
+    def uses_gre(self) -> bool:
+        """Whether routing maximises GRE, and not accuracy with the bill breaking ties."""
+        return self.alpha is not None or self.tokens is not None
+
+    @property
+    def gre_alpha(self) -> float:
+        """The alpha of every GRE that is computed, be it only for the paper's tables."""
+        return PAPER_ALPHA if self.alpha is None else self.alpha
+
+    @property
+    def goal(self) -> str:
+        """The objective in words. Routers with one goal can stand in for each other."""
+        floor = f", with min_accuracy = {self.min_accuracy:g}" if self.min_accuracy else ""
+        if not self.uses_gre:
+            return f"the most accurate route, and the cheapest of those as accurate{floor}"
+        return f'GRE at alpha = {self.gre_alpha:g} and tokens = "{self.tokens or "total"}"{floor}'

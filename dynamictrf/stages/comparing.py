@@ -1,4 +1,4 @@
-"""Two experiments' current routers, scored afresh on the replies in their stores."""
+"""Two experiments' current versions, scored afresh on the replies in their stores."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,7 +14,7 @@ from dynamictrf.evaluation.faults import broken_trfs, fixed_answer
 from dynamictrf.evaluation.scorer import task_title
 from dynamictrf.question import Question
 from dynamictrf.settings.experiment import read_experiment
-from dynamictrf.stages.evaluation_routes import caveats, require_routers
+from dynamictrf.stages.evaluation_routes import caveats, current_version, version_choices
 from dynamictrf.stages.probing import graded
 from dynamictrf.stages.questions import evaluation_sets
 from dynamictrf.stages.versions import stale_warning
@@ -24,11 +24,13 @@ _COLUMNS = ["question_id", "task", "trf", "correct", "parsed", "said", "finish",
 
 
 class _Side:
+    """One of the two experiments, with its current version."""
+
     def __init__(self, file: Path) -> None:
         self.file, self.ws = file, Workspace(read_experiment(file, stored=True))
         self.name, self._model = self.ws.experiment.name, self.ws.experiment.model
         try:
-            self._published = require_routers(self.ws)
+            self._published = current_version(self.ws)
             sets = evaluation_sets(self.ws)
         except UserError as error:
             raise UserError(f"{file}: {error}") from None
@@ -39,20 +41,22 @@ class _Side:
         return {"name": self.name, "file": str(self.file), "model": self._model.name} | version
 
     def replies(self, ids: Sequence[str]) -> pd.DataFrame:
-        """Those in the TRF that the router chooses for each question."""
+        """Return the graded replies in the TRF that the version serves for each question."""
         ws, questions = self.ws, [self.questions[id_] for id_ in ids]
-        choices = self._published.routers[self._published.chosen].scores(questions).idxmax(axis=1)
+        choices = version_choices(self._published, questions).served
         requests = [
             request
-            for question, trf in zip(questions, choices, strict=True)
-            for request in ws.requests([question], [str(trf)], ws.experiment.evaluation.k)
+            for question in questions
+            for request in ws.requests(
+                [question], [choices[question.id]], ws.experiment.evaluation.k
+            )
         ]
         ws.ledger.accounts()  # It names any part that has been lost.
         rows = graded(ws, questions, requests, _COLUMNS)
         if rows.empty:
             raise UserError(
                 f"{self.file} has no replies to the {counted(len(ids), 'shared question')} from "
-                f"its current router.\nBuy them with: dynamictrf evaluate {self.file}"
+                f"its current version.\nBuy them with: dynamictrf evaluate {self.file}"
             )
         written = rows["output_tokens"] + rows["reasoning_tokens"]
         queued = self._model.local and self._model.concurrency > 1
@@ -81,7 +85,7 @@ class _Side:
 
 
 def compare(first: Path, second: Path) -> dict[str, Any]:
-    """This makes no call."""
+    """Compare two experiments on the evaluation questions that they share. This buys nothing."""
     a, b = sides = _Side(first), _Side(second)
     if first.samefile(second):
         raise UserError(f"Both files are {first}. Name two experiments, one for each model.")
@@ -125,5 +129,5 @@ def compare(first: Path, second: Path) -> dict[str, Any]:
 
 
 def _same_answers(ours: Question, theirs: Question | None) -> bool:
-    """Two files can expect different answers to one own question."""
+    """Tell whether both files have the question, and expect the same answer to it."""
     return theirs is not None and (ours.answers, ours.match) == (theirs.answers, theirs.match)

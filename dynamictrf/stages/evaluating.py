@@ -1,21 +1,34 @@
 """The evaluation: can it run, which calls does it make, and what did it find."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import pandas as pd
 
 from dynamictrf.engine.requests import Request, count_calls
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.evaluation.methods import CHAINED, DEFAULT_TRF, NO_GRAPH, STEPS, Route, Step
+from dynamictrf.errors import UserError
+from dynamictrf.evaluation.gate import VersionChoices
+from dynamictrf.evaluation.methods import CHAINED, NO_GRAPH, STEPS, Route, Step
 from dynamictrf.question import Question
+from dynamictrf.routers.recommendation import DEFAULT_TRF, plain_trf
 from dynamictrf.settings.router import ROUTERS
-from dynamictrf.stages.evaluation_routes import donors, require_routers, routes, usable_routers
+from dynamictrf.stages.evaluation_routes import (
+    current_version,
+    donors,
+    routes,
+    usable_routers,
+    version_choices,
+    version_to_evaluate,
+)
 from dynamictrf.stages.questions import evaluation_sets
-from dynamictrf.stages.versions import Published, open_router, read_current
+from dynamictrf.stages.versions import Published, current_number, open_router, read_current
 
 
 class Calls:
+    """The calls of one evaluation, and the version that it scores."""
+
     def __init__(self, ws: Workspace) -> None:
         self.ws, self._settings = ws, ws.experiment.evaluation
         self.sets = evaluation_sets(ws)
@@ -26,7 +39,15 @@ class Calls:
 
     @cached_property
     def published(self) -> Published:
-        return require_routers(self.ws)
+        return version_to_evaluate(self.ws)
+
+    @cached_property
+    def incumbent(self) -> VersionChoices | None:
+        """The current version's choices, if it can serve and another version is being scored."""
+        if current_number(self.ws) != self.published.number:
+            with suppress(UserError):
+                return version_choices(current_version(self.ws), self.questions)
+        return None
 
     @cached_property
     def routes(self) -> list[Route]:
@@ -37,8 +58,8 @@ class Calls:
         return self.first_round()
 
     def rounds(self) -> Iterator[list[Request]]:
-        """Buy each round before taking the next. Routing comes first: it is free, and can fail."""
-        _ = self.routes
+        """Yield the rounds of requests. Buy each before taking the next."""
+        _ = self.routes  # Routing comes first: it is free, and can fail.
         yield self._first
         if self.endings:
             yield self.second_round(self._first)
@@ -49,12 +70,16 @@ class Calls:
         return any(held[r.key] >> sample & 1 for r in answering for sample in r.samples)
 
     def first_round(self, *, routed: bool = True) -> list[Request]:
-        """Without `routed`, leave out what only a router can name."""
-        every = self.ws.experiment.probe.trfs if self._settings.mode == "all" else []
-        choosers = self.routes if routed and not every else []
+        """Return the requests that need no earlier reply. Without `routed`, no router's choices."""
+        every, choosers = self.ws.experiment.probe.trfs, []
+        if self._settings.mode == "routed":
+            every = [plain_trf(every)]
+            choosers = [route.choices for route in self.routes] if routed else []
+            if routed and self.incumbent:
+                choosers += [self.incumbent.served, self.incumbent.routed]
         requests = []
         for question in self.questions:
-            trfs = every or [route.choices[question.id] for route in choosers]
+            trfs = [*every, *(choices[question.id] for choices in choosers)]
             steps = {step.label: step for step in [*map(Step, trfs), *self._openings]}
             if question.text is not None and self._settings.no_graph:
                 steps[NO_GRAPH.name] = Step(NO_GRAPH.name, "no_graph")
@@ -63,7 +88,7 @@ class Calls:
         return requests
 
     def second_round(self, first: Sequence[Request]) -> list[Request]:
-        """A call for each sample whose earlier steps have their replies."""
+        """Return the last call of each chain whose earlier steps have their replies."""
         questions = {question.id: question for question in self.questions}
         requests = []
         for step in self.endings:
@@ -104,7 +129,7 @@ def check_evaluation(ws: Workspace) -> None:
 
 
 def planned_requests(ws: Workspace) -> tuple[list[Request], int]:
-    """The requests that can be named now, and at most how many more calls will follow them."""
+    """Return the requests that are known now, and at most how many calls will follow them."""
     settings, calls = ws.experiment.evaluation, Calls(ws)
     answers = len(calls.questions) * settings.k
     undecided = settings.mode == "routed" and usable_routers(ws) is None
@@ -112,6 +137,6 @@ def planned_requests(ws: Workspace) -> tuple[list[Request], int]:
     second = calls.second_round(first)
     later = len(calls.endings) * answers - count_calls(second)
     if undecided:
-        routers = len(ROUTERS) + len(settings.transfer_from)
-        later += min(routers, len(ws.experiment.probe.trfs)) * answers
+        routers = len(ROUTERS) + len(settings.transfer_from) + 2 * bool(read_current(ws))
+        later += min(routers, len(ws.experiment.probe.trfs) - 1) * answers
     return [*first, *second], later

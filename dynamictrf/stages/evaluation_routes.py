@@ -10,16 +10,18 @@ import pandas as pd
 from dynamictrf.console import counted, notice
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
+from dynamictrf.evaluation.gate import VersionChoices
 from dynamictrf.evaluation.methods import Method, Route, router_name
+from dynamictrf.gre import Objective
 from dynamictrf.question import Question
-from dynamictrf.routers.base import Router
+from dynamictrf.routers.base import Router, choose
 from dynamictrf.settings import load_experiment
-from dynamictrf.settings.router import ROUTERS
+from dynamictrf.settings.router import ROUTERS, RouterSettings
 from dynamictrf.stages import versions
 from dynamictrf.stages.probing import training_outcomes
 from dynamictrf.stages.questions import evaluation_sets, probe_questions
 from dynamictrf.stages.training import train
-from dynamictrf.stages.versions import DamagedVersionError, Manifest, Published
+from dynamictrf.stages.versions import DamagedVersionError, Manifest, Published, routed_trfs
 from dynamictrf.storage.folder import Folder
 
 _ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0)
@@ -47,10 +49,11 @@ def donors(ws: Workspace) -> list[Donor]:
                 f"evaluation.transfer_from: {file} has no router yet.\n"
                 f"Run first: dynamictrf probe {file} && dynamictrf train {file}"
             )
-        if not set(_trfs(manifest)) & set(ws.experiment.probe.trfs):
+        if not set(routed_trfs(manifest)) & set(ws.experiment.probe.trfs):
             raise UserError(
                 f"evaluation.transfer_from: the router of {file} chooses among "
-                f"{', '.join(_trfs(manifest))}. Add one of those to probe.trfs, or leave it out."
+                f"{', '.join(routed_trfs(manifest))}. Add one of those to probe.trfs, or leave "
+                "it out."
             )
         name = other.experiment.name
         if name in [ws.experiment.name, *(donor.name for donor in found)]:
@@ -60,21 +63,41 @@ def donors(ws: Workspace) -> list[Donor]:
 
 
 class _NoRouterError(UserError):
-    """Training puts it right."""
+    """There is no router for this model and these TRFs. Training makes one."""
 
 
 def usable_routers(ws: Workspace) -> Published | None:
-    """The current routers, unless a rebuild would replace them before it evaluates."""
+    """Return the version to evaluate, unless a rebuild would replace it before it evaluates."""
     with suppress(_NoRouterError, DamagedVersionError):
-        return require_routers(ws)
+        return version_to_evaluate(ws)
     return None
 
 
-def require_routers(ws: Workspace) -> Published:
-    manifest = versions.current_manifest(ws)
+def version_to_evaluate(ws: Workspace) -> Published:
+    """Open the version that is waiting to become current or, without one, the current one."""
+    return _require_routers(ws, versions.waiting_manifest(ws) or versions.current_manifest(ws))
+
+
+def current_version(ws: Workspace) -> Published:
+    return _require_routers(ws, versions.current_manifest(ws))
+
+
+def version_choices(published: Published, questions: Sequence[Question]) -> VersionChoices:
+    """Return the TRF that a version serves for each question, and the one its router picks."""
+    ids = [question.id for question in questions]
+    routes = {
+        kind: dict(zip(ids, choose(router, questions), strict=True))
+        for kind, router in published.routers.items()
+    }
+    return VersionChoices(
+        published.recommendation.choices(questions, routes), routes[published.chosen]
+    )
+
+
+def _require_routers(ws: Workspace, manifest: Manifest | None) -> Published:
     if manifest and not versions.fits_the_model(ws, manifest):
         raise _NoRouterError(versions.stale_warning(ws, manifest))
-    if not manifest or not set(_trfs(manifest)) <= set(ws.experiment.probe.trfs):
+    if not manifest or not set(routed_trfs(manifest)) <= set(ws.experiment.probe.trfs):
         current = versions.read_current(ws)
         pin = "\nFirst release the pin, with `dynamictrf versions EXP.toml --unpin`."
         raise _NoRouterError(
@@ -91,16 +114,18 @@ def routes(ws: Workspace, published: Published, questions: Sequence[Question]) -
         for kind, router in published.routers.items()
     ]
     borrowed = [
-        _route(Method(f"router of {d.name}", "transfer"), _lent_scores(ws, d, questions), questions)
+        _route(
+            Method(f"router of {d.name}", "transfer"), _donor_scores(ws, d, questions), questions
+        )
         for d in donors(ws)
     ]
     return [*own, *borrowed]
 
 
-def _lent_scores(ws: Workspace, donor: Donor, questions: Sequence[Question]) -> pd.DataFrame:
-    """For the shared TRFs. Where the donor's floor rules them all out, accuracy decides."""
+def _donor_scores(ws: Workspace, donor: Donor, questions: Sequence[Question]) -> pd.DataFrame:
+    """Score the shared TRFs with its router, or by accuracy where it rules them all out."""
     router = versions.open_router(donor.ws, donor.manifest, donor.manifest["chosen"])
-    shared = [trf for trf in _trfs(donor.manifest) if trf in ws.experiment.probe.trfs]
+    shared = [trf for trf in routed_trfs(donor.manifest) if trf in ws.experiment.probe.trfs]
     scores = router.scores(questions).reindex(columns=shared, fill_value=-inf)
     by_task = pd.DataFrame(donor.manifest["accuracy"]).T[shared]
     accuracy = by_task.reindex([question.task for question in questions]).fillna(by_task.mean())
@@ -109,7 +134,7 @@ def _lent_scores(ws: Workspace, donor: Donor, questions: Sequence[Question]) -> 
 
 
 def alpha_routes(ws: Workspace, published: Published, questions: Sequence[Question]) -> list[Route]:
-    """The chosen router at other alphas. The encoder would need training, so it has a stand-in."""
+    """Route by GRE at several alphas. The encoder would need training, so it has a stand-in."""
     router = published.routers[published.chosen]
     if ws.experiment.evaluation.mode == "routed":
         return []
@@ -119,7 +144,9 @@ def alpha_routes(ws: Workspace, published: Published, questions: Sequence[Questi
         stand_ins = [r for r in published.routers.values() if ROUTERS[r.kind].any_alpha]
         varied = dict.fromkeys(_ALPHAS, stand_ins[-1])
     else:
-        trained_at = published.manifest["settings"]["router"]["alpha"]
+        trained_at = Objective.of(
+            RouterSettings.model_construct(**published.manifest["settings"]["router"])
+        ).alpha
         varied = {
             a: router if a == trained_at else _retrained(ws, router.kind, a) for a in _PAPER_ALPHAS
         }
@@ -130,7 +157,7 @@ def alpha_routes(ws: Workspace, published: Published, questions: Sequence[Questi
 
 
 def _retrained(ws: Workspace, kind: str, alpha: float) -> Router:
-    """Trained as any router is, so once and with checkpoints, but never published."""
+    """Train a router for another alpha. It is stored like any other, but never published."""
     settings = ws.experiment.router.model_copy(update={"alpha": alpha, "kind": kind})
     variant = Workspace(ws.experiment.model_copy(update={"router": settings}))
     notice(f"The {kind} for alpha = {alpha:g}:")
@@ -140,7 +167,7 @@ def _retrained(ws: Workspace, kind: str, alpha: float) -> Router:
 
 
 def caveats(ws: Workspace, manifest: Manifest, questions: Sequence[Question]) -> Iterator[str]:
-    """Ways in which the routers are not what the experiment file would lead a reader to assume."""
+    """Yield each way in which the routers are not what the experiment file suggests."""
     now, then = ws.experiment.model_dump(mode="json"), manifest["settings"]
     graphs = {question.graph_id for question in questions}
     shared = sum(question.graph_id in graphs for question in probe_questions(ws))
@@ -150,12 +177,12 @@ def caveats(ws: Workspace, manifest: Manifest, questions: Sequence[Question]) ->
             f"The questions changed after training, and {counted(shared, 'probe question')} now "
             "shared with the evaluation may have been trained on. Run `dynamictrf train` again."
         )
-    for name in ("alpha", "tokens", "min_accuracy"):
-        if then["router"][name] != now["router"][name]:
-            yield (
-                f"The routers were trained with {name} = {then['router'][name]}, and the "
-                f"experiment now has {now['router'][name]}. Run `dynamictrf train` again."
-            )
+    goal = RouterSettings.model_construct(**then["router"]).goal
+    if goal != ws.experiment.router.goal:
+        yield (
+            f"The routers were trained for {goal}, and the experiment now asks for "
+            f"{ws.experiment.router.goal}. Run `dynamictrf train` again."
+        )
     if seen := graphs & _adapter_graphs(ws):
         yield f"The model's adapter was fine-tuned on {len(seen):,} of the evaluation's graphs."
 
@@ -173,7 +200,9 @@ def _adapter_graphs(ws: Workspace) -> set[str]:
 
 
 def _donor_caveats(ws: Workspace, donor: Donor, graphs: set[str]) -> Iterator[str]:
-    if lacking := [trf for trf in _trfs(donor.manifest) if trf not in ws.experiment.probe.trfs]:
+    if lacking := [
+        trf for trf in routed_trfs(donor.manifest) if trf not in ws.experiment.probe.trfs
+    ]:
         yield f"The router of {donor.name} was not allowed {', '.join(lacking)}: not probed here."
     try:
         if change := versions.model_change(donor.ws, donor.manifest):
@@ -185,11 +214,6 @@ def _donor_caveats(ws: Workspace, donor: Donor, graphs: set[str]) -> Iterator[st
         return
     if seen:
         yield f"The router of {donor.name} has seen {len(seen):,} of the evaluation's graphs."
-
-
-def _trfs(manifest: Manifest) -> list[str]:
-    """Those that the version's probe has replies in."""
-    return list(dict.fromkeys(trf for task in manifest["accuracy"].values() for trf in task))
 
 
 def _route(

@@ -11,15 +11,13 @@ import pandas as pd
 from dynamictrf.console import counted
 from dynamictrf.engine.requests import Request
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.gre import Outcomes
+from dynamictrf.gre import Objective, Outcomes
 from dynamictrf.routers.planner import NEGLIGIBLE, Planner, Standing, mean_gain
 from dynamictrf.stages import rounds
 from dynamictrf.stages.probing import graded, prior, probe_pool
 from dynamictrf.stages.rounds import Call
 
-_COLUMNS = ["question_id", "trf", "correct", "tokens"]
-_USAGE = ["input_tokens", "output_tokens", "reasoning_tokens"]
-_INPUT_PRICE = 0.25  # of an output token's, where the model has no prices
+_COLUMNS = ["question_id", "trf", "correct", "tokens", "bill"]
 _STATES = {
     "buying": "Some of its calls have no reply yet.",
     "planning": "The next run goes on with another round.",
@@ -30,7 +28,7 @@ _STATES = {
 
 
 class AdaptivePlan:
-    """It sees only the replies that it chose, whatever else the cache holds."""
+    """Plans an adaptive probe's rounds. It sees only the replies that it asked for."""
 
     def __init__(self, ws: Workspace) -> None:
         self._ws, self._probe = ws, ws.experiment.probe
@@ -59,7 +57,7 @@ class AdaptivePlan:
         return min(self._probe.most_calls, grid) - sum(map(len, self._rounds))
 
     def later_calls(self) -> int:
-        """The same, or 0 if the plan has stopped."""
+        """Return `calls_left`, or 0 if the plan has stopped."""
         if self.calls_left and not self._ws.missing(self.requests):
             return self.calls_left if self._next()[1] else 0
         return self.calls_left
@@ -81,9 +79,9 @@ class AdaptivePlan:
         return found | {"state": "buying"} if self._ws.missing(self.requests) else found
 
     def gains_by_alpha(self, alphas: Sequence[float]) -> dict[float, float]:
-        """The GRE that more calls would add. Far above the plan's own, the data is thin."""
-        outcomes = self._outcomes()[0]
-        found = {alpha: self._planner.contests(outcomes, alpha) for alpha in alphas}
+        """Return the share of GRE that unlimited calls would add, at each of these alphas."""
+        outcomes = self._outcomes()
+        found = {alpha: self._planner.contests(outcomes, Objective(alpha)) for alpha in alphas}
         return {
             alpha: mean_gain([contest.standing(outcomes.trfs) for contest in contests])
             for alpha, contests in found.items()
@@ -103,12 +101,14 @@ class AdaptivePlan:
             "replies": sum(map(len, self._rows)),
             "most_calls": self._probe.most_calls,
             "gain": gain,
+            "measure": Objective.of(self._ws.experiment.router).measure,
             "tasks": [asdict(standing) for standing in standings],
             "unasked": len(self._planner.design.rows) * len(self._probe.trfs) - len(asked),
         }
 
     def _next(self) -> tuple[list[Standing], list[Call]]:
-        outcomes, costs = self._outcomes()
+        outcomes = self._outcomes()
+        costs = outcomes.cost(Objective()).to_numpy()
         trfs, row_of = outcomes.trfs, {q.id: row for row, q in enumerate(self.pool)}
         chosen = np.zeros(costs.shape, int)
         for call in chain(*self._rounds):
@@ -121,27 +121,23 @@ class AdaptivePlan:
             taken.add(calls[-1])
         return planned.standings, calls
 
-    def _outcomes(self) -> tuple[Outcomes, Any]:
-        """And the mean cost of each pair's replies, in output tokens' worth."""
-        ws, model = self._ws, self._ws.experiment.model
+    def _outcomes(self) -> Outcomes:
+        """Return the outcomes so far. Each round is graded only once."""
         if new := list(self.stages.values())[self._graded_stages :]:
-            self._rows.append(graded(ws, self.pool, list(chain(*new)), [*_COLUMNS, *_USAGE]))
+            self._rows.append(graded(self._ws, self.pool, list(chain(*new)), _COLUMNS))
             self._graded_stages = len(self.stages)
         rows, pool = pd.concat(self._rows), {question.id: question for question in self.pool}
-        price = model.price_in / model.price_out if model.price_in and model.price_out else None
-        cost = rows[_USAGE].to_numpy(float) @ [price or _INPUT_PRICE, 1, 1]
-        costs = Outcomes.from_samples(pool, rows.assign(tokens=cost), self._probe.trfs).tokens
         outcomes = Outcomes.from_samples(pool, rows, self._probe.trfs)
-        return replace(outcomes, adaptive=True, prior=self._prior), costs.to_numpy()
+        return replace(outcomes, adaptive=True, prior=self._prior)
 
 
 def later_probe_calls(ws: Workspace) -> int:
-    """The most that the probe may ask beyond the calls that it has named."""
+    """Return the most calls that the probe may add to those it has planned."""
     return AdaptivePlan(ws).later_calls() if ws.experiment.probe.adaptive else 0
 
 
 def gain_curve(ws: Workspace) -> pd.DataFrame:
-    """The gain that was left before each round, by the replies then in hand."""
+    """Return the gain that was left before each round, by the replies then in hand."""
     known = [record for record in rounds.read_rounds(ws) if record["gain"] is not None]
     return pd.DataFrame(known, columns=["replies", "gain"])
 
@@ -152,7 +148,7 @@ def describe_progress(found: dict[str, Any], *, running: bool = False) -> str:
         f"{counted(found['rounds'], 'round')}, of at most {found['most_calls']:,}."
     )
     if found["gain"] is not None:
-        text += f" Unlimited calls would add about {found['gain']:.1%} to mean GRE."
+        text += f" Unlimited calls would add about {found['gain']:.1%} to mean {found['measure']}."
     if found["unasked"] and found["state"] == "spent":
         text += f" It never asked {counted(found['unasked'], 'pair')} of a task and a TRF."
     return text if running and found["state"] == "planning" else f"{text} {_STATES[found['state']]}"

@@ -14,14 +14,14 @@ from dynamictrf.engine.requests import Request
 from dynamictrf.engine.workspace import Workspace, earliest
 from dynamictrf.errors import UserError
 from dynamictrf.grading import grade, grader_digest
-from dynamictrf.gre import Outcomes
+from dynamictrf.gre import Outcomes, bill
 from dynamictrf.question import Question
 from dynamictrf.routers.outcome import OutcomeRouter, predicted
 from dynamictrf.settings import Experiment, load_experiment
 from dynamictrf.stages.questions import evaluation_sets, probe_questions
 from dynamictrf.stages.rounds import planned_rounds, round_requests
 
-_COLUMNS = ["question_id", "trf", "correct", "tokens"]
+_COLUMNS = ["question_id", "trf", "correct", "tokens", "bill"]
 _TIMING = ["trf", "seconds", "output_tokens", "reasoning_tokens"]
 _PRIORS: WeakKeyDictionary[Workspace, OutcomeRouter] = WeakKeyDictionary()
 
@@ -93,9 +93,11 @@ def _prior_router(ws: Workspace, file: str) -> OutcomeRouter:
     if not Path(file).is_file():
         raise UserError(f"{file} does not exist. Name an experiment's file, or leave it out.")
     earlier = load_experiment(file)
-    settings = earlier.router.model_copy(update={"tokens": ws.experiment.router.tokens})
+    settings = earlier.router.model_copy(
+        update=ws.experiment.router.model_dump(include={"alpha", "tokens"})
+    )
     other = Workspace(earlier.model_copy(update={"router": settings}))
-    if other.cache.shelf == ws.cache.shelf:
+    if ws.shares_replies_with(other):
         raise UserError(
             f"{file} probes this same model, whose replies would then count twice.\n"
             "Leave it out: in a shared store, a reply that is cached is not bought again."
@@ -124,8 +126,10 @@ def preferences(ws: Workspace, outcomes: Outcomes) -> pd.DataFrame:
     """Only a question with all k samples of every TRF is labelled. An adaptive probe has few
     such, and not a fair sample, so there the table has predictions for every question."""
     if outcomes.adaptive:
-        return predicted(outcomes).preferences(ws.experiment.router.alpha).assign(predicted=True)
-    return outcomes.complete(ws.experiment.probe.k).preferences(ws.experiment.router.alpha)
+        return (
+            predicted(outcomes).preferences(ws.experiment.router.gre_alpha).assign(predicted=True)
+        )
+    return outcomes.complete(ws.experiment.probe.k).preferences(ws.experiment.router.gre_alpha)
 
 
 def preference_shares(labelled: pd.DataFrame, trfs: Sequence[str]) -> pd.DataFrame:
@@ -145,8 +149,8 @@ def _fingerprint(ws: Workspace, questions: Sequence[Question]) -> str:
             "plan": planned_rounds(ws, probe_pool(ws)) if experiment.probe.adaptive else None,
             "prompts": [ws.pins, digest_bytes(wording)],
             "replies": ws.cache.state(),
-            "tokens": [experiment.router.tokens, experiment.model.cost(1, 0)],
-            "price": experiment.model.price_out,
+            "tokens": experiment.router.tokens,
+            "prices": [experiment.model.cost(1, 0), experiment.model.cost(0, 1)],
             "grader": grader_digest(),
             "plugins": ws.tables.used_digests() or None,
         }
@@ -168,7 +172,7 @@ def graded(
         rows = earliest(chunks, columns and list({*columns, *_TIMING}))
         rows = rows.assign(tokens=_milliseconds(rows))[list(columns or rows.columns)]
     ws.keep_plugin_results()
-    return rows if columns else rows.drop(columns="said")
+    return rows if columns else rows.drop(columns=["said", "bill"])
 
 
 def _grade(
@@ -177,6 +181,7 @@ def _grade(
     pairs = list(zip(rows["question_id"].tolist(), rows["text"].tolist(), strict=True))
     known = {pair: grade(questions[pair[0]], pair[1]) for pair in dict.fromkeys(pairs)}
     verdicts = [known[pair] for pair in pairs]
+    written = rows["output_tokens"] + rows["reasoning_tokens"]
     return rows.assign(
         correct=pd.Series([v.correct for v in verdicts], rows.index, dtype=bool),
         parsed=pd.Series([v.parsed is not None for v in verdicts], rows.index, dtype=bool),
@@ -184,6 +189,7 @@ def _grade(
         tagged=pd.Series([v.tagged for v in verdicts], rows.index, dtype=bool),
         reason=pd.Series([v.reason for v in verdicts], rows.index, dtype=str),
         tokens=_counted_tokens(rows, experiment),
+        bill=bill(rows["input_tokens"], written, experiment.model).astype(float),
     )
 
 
@@ -215,6 +221,6 @@ def _counted_tokens(rows: pd.DataFrame, experiment: Experiment) -> "pd.Series[fl
     model, tokens = experiment.model, rows["output_tokens"].astype(float)
     if experiment.router.tokens != "visible":
         tokens = tokens + rows["reasoning_tokens"]
-    if experiment.router.tokens == "cost" and model.price_in and model.price_out:
-        tokens = tokens + rows["input_tokens"] * (model.price_in / model.price_out)
+    if experiment.router.tokens == "cost" and model.cost(0, 1):
+        tokens = tokens + rows["input_tokens"] * (model.cost(1, 0) / model.cost(0, 1))
     return tokens

@@ -1,7 +1,9 @@
 """Scoring the evaluation's replies in hand, and writing the report into the store."""
 
+import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -14,28 +16,32 @@ from dynamictrf.engine.budget import dollars
 from dynamictrf.engine.requests import Request
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.evaluation.faults import broken_trfs, routed_replies
-from dynamictrf.evaluation.methods import CHAINED, CHAINS, fold_chains, listed, router_name
+from dynamictrf.evaluation.gate import VersionChoices, run_gate
+from dynamictrf.evaluation.methods import CHAINED, CHAINS, fold_chains, listed
 from dynamictrf.evaluation.page import render_page
 from dynamictrf.evaluation.report import (
-    Call,
     Exchange,
     Report,
+    SentCall,
     build_report,
     table_files,
     with_history,
 )
 from dynamictrf.evaluation.result_grid import MEASURES, Evidence
 from dynamictrf.evaluation.scorer import OVERALL
+from dynamictrf.evaluation.verdict import Verdict
+from dynamictrf.gre import Objective
+from dynamictrf.routers.recommending import candidate_kinds, sample_routes
 from dynamictrf.routers.training import learning_curve
 from dynamictrf.settings.router import ROUTERS
+from dynamictrf.stages import versions
 from dynamictrf.stages.coverage import coverage, describe_coverage, missing_pictures
 from dynamictrf.stages.evaluating import Calls
 from dynamictrf.stages.evaluation_routes import alpha_routes, caveats, donor_caveats, donors
+from dynamictrf.stages.evaluations import FIGURES, PAGE, results_by_version, write_evaluation
 from dynamictrf.stages.planning import AdaptivePlan, describe_progress
 from dynamictrf.stages.probing import graded, probe_requests, training_outcomes
 from dynamictrf.stages.questions import probe_questions
-from dynamictrf.stages.results import FIGURES, PAGE, results_by_version, write_evaluation
-from dynamictrf.stages.versions import read_preferences, stale_warning
 
 _CALL = ["request", "question_id", "trf", "sample", "served_model"]
 _COLUMNS = [*_CALL, "parsed", "said", "tagged", "finish", *MEASURES]
@@ -44,27 +50,70 @@ _THIN = 0.02  # of GRE, left to gain
 
 
 def write_report(calls: Calls) -> Report:
-    """This makes no call: a reply that has not been bought is counted as missing."""
+    """Score the replies in hand and store the report. A reply not yet bought counts as missing.
+
+    The version then serves what the report recommends. One that was waiting becomes current, if it
+    passes the gate.
+    """
+    ws, number = calls.ws, calls.published.number
     requests = [request for round_ in calls.rounds() for request in round_]
     report = build_report(_evidence(calls, requests))
     record = _record(calls, report)
-    report = with_history(report, results_by_version(calls.ws, record))
+    if versions.current_number(ws) != number:
+        record["gate"], record["decision"] = _gate(calls, report)
+        report = replace(report, verdict=_with_decision(report.verdict, record))
+    report = with_history(report, results_by_version(ws, record))
     exchanges = _exchanges(calls, requests, {id_ for _, id_ in report.picks})
-    files = {PAGE: render_page(report, exchanges), **table_files(report)}
-    write_evaluation(calls.ws, record, files)
+    files = {versions.RECOMMENDATION: _recommendation(calls, report), **table_files(report)}
+    write_evaluation(ws, record, files | {PAGE: render_page(report, exchanges)})
+    # A pin, or a choice with --use, may have come during the evaluation.
+    waiting = versions.waiting_manifest(ws)
+    if record.get("gate") == "passed" and waiting and waiting["version"] == number:
+        versions.make_current(ws, number, "publish", record["decision"])
     return report
 
 
-def _record(calls: Calls, report: Report) -> dict[str, Any]:
-    """Whose evaluation this is, and how the chosen router did over all the tasks."""
-    ws, published, answers = calls.ws, calls.published, report.evidence.answers
-    method = router_name(published.chosen)
-    choices = next(route.choices for route in calls.routes if route.method.name == method)
-    routed = routed_replies(answers, choices)
-    rows = report.results[report.results["task"] == OVERALL].sort_values("domain")
-    overall = (
-        rows[rows["method"] == method].head(1).assign(usd_per_answer=routed["cost_usd"].mean())
+def _gate(calls: Calls, report: Report) -> tuple[str, str]:
+    """Return `passed`, `rejected` or `waiting` for a version that is not current, and why."""
+    number, current = calls.published.number, versions.current_number(calls.ws)
+    passed, reason, evidence = True, "that one can no longer serve", report.evidence
+    if calls.incumbent:
+        new = VersionChoices(report.grid.served, evidence.routed_by(evidence.chosen))
+        passed, reason = run_gate(evidence, report.grid, new, calls.incumbent)
+    if passed:
+        return "passed", f"Version {number} replaces version {current}: {reason}."
+    return "waiting" if evidence.many_missing else "rejected", (
+        f"Version {number}, which this report is on, does not replace version {current}: {reason}. "
+        f"Version {current} still serves. {versions.how_to_override(number)}"
     )
+
+
+def _with_decision(verdict: Verdict, record: dict[str, Any]) -> Verdict:
+    """Add the gate's decision: as a note if the version passed, and else as the first fault."""
+    if record["gate"] == "passed":
+        return replace(verdict, notes=[record["decision"], *verdict.notes])
+    warnings = [record["decision"], *verdict.warnings]
+    return replace(verdict, warnings=warnings, faults=verdict.faults + 1)
+
+
+def _recommendation(calls: Calls, report: Report) -> bytes:
+    """Serialise the recommendation, with the length of the replies on each task's route."""
+    found, rows = (
+        report.grid.recommendation,
+        routed_replies(report.evidence.answers, report.grid.served),
+    )
+    tasks = rows["question_id"].map({question.id: question.task for question in calls.questions})
+    lengths = (rows["output_tokens"] + rows["reasoning_tokens"]).groupby(tasks).mean().to_dict()
+    advised = {task: replace(its, tokens=lengths.get(task)) for task, its in found.tasks.items()}
+    return json.dumps(asdict(replace(found, tasks=advised)), indent=2).encode()
+
+
+def _record(calls: Calls, report: Report) -> dict[str, Any]:
+    """Return whose evaluation this is, and how its recommended route did over all the tasks."""
+    ws, published = calls.ws, calls.published
+    routed = routed_replies(report.evidence.answers, report.grid.served)
+    rows = report.served if report.served.empty else report.served[report.served["task"] == OVERALL]
+    overall = rows.head(1).assign(usd_per_answer=routed["cost_usd"].mean())
     figures = overall.reindex(columns=FIGURES).astype(float).mean()
     return {
         "version": published.number,
@@ -81,11 +130,13 @@ def _record(calls: Calls, report: Report) -> dict[str, Any]:
 def _evidence(calls: Calls, requests: Sequence[Request]) -> Evidence:
     ws, published = calls.ws, calls.published
     replies = graded(ws, calls.questions, requests, _COLUMNS)
-    versions = {ws.experiment.name: (ws, published.number)}
-    versions |= {donor.name: (donor.ws, donor.manifest["version"]) for donor in donors(ws)}
-    stale = stale_warning(ws, published.manifest)
+    sources = {ws.experiment.name: (ws, published.number)}
+    sources |= {donor.name: (donor.ws, donor.manifest["version"]) for donor in donors(ws)}
+    stale = versions.stale_warning(ws, published.manifest)
     shown = coverage(calls.questions, ws.experiment.probe.trfs)
     plan = AdaptivePlan(ws) if ws.experiment.probe.adaptive else None
+    probe, settings = training_outcomes(ws), ws.experiment.router
+    kinds = candidate_kinds(published.chosen, settings)
     return Evidence(
         experiment=ws.experiment,
         sets=calls.sets,
@@ -94,8 +145,8 @@ def _evidence(calls: Calls, requests: Sequence[Request]) -> Evidence:
         routes=[*calls.routes, *alpha_routes(ws, published, calls.questions)],
         chosen=published.chosen,
         probed_tasks=published.manifest["accuracy"].keys(),
-        preferences={name: read_preferences(*source) for name, source in versions.items()},
-        curve=learning_curve(training_outcomes(ws), ws.experiment.router),
+        preferences={name: versions.read_preferences(*source) for name, source in sources.items()},
+        curve=learning_curve(probe, settings),
         facts=_facts(calls, replies)
         | ({"Shown": " ".join(describe_coverage(shown))} if shown else {}),
         faults=[
@@ -105,7 +156,7 @@ def _evidence(calls: Calls, requests: Sequence[Request]) -> Evidence:
         ],
         warnings=[*donor_caveats(ws, calls.questions), *missing_pictures(shown)],
         notes=[
-            *(_thin_alphas(plan, ws.experiment.router.alpha) if plan else ()),
+            *(_thin_alphas(plan, settings.gre_alpha) if plan and settings.uses_gre else ()),
             *(
                 f"The {kind} router was not chosen, and is left out: it needs the "
                 f"{ROUTERS[kind].extra!r} extra, which the evaluation's machine lacks."
@@ -114,11 +165,13 @@ def _evidence(calls: Calls, requests: Sequence[Request]) -> Evidence:
             ),
         ],
         plan=describe_progress(plan.progress()) if plan else "",
+        probe=probe,
+        probe_routes=sample_routes({kind: published.routers[kind] for kind in kinds}, probe),
     )
 
 
 def _priced(ws: Workspace, replies: pd.DataFrame) -> pd.DataFrame:
-    """A reply that was bought before the file had prices gets today's."""
+    """Give today's prices to the replies that were bought with none."""
     written = replies["output_tokens"] + replies["reasoning_tokens"]
     if (usd := ws.experiment.model.cost(replies["input_tokens"], written)) is None:
         return replies
@@ -126,7 +179,7 @@ def _priced(ws: Workspace, replies: pd.DataFrame) -> pd.DataFrame:
 
 
 def _broken_in_the_probe(ws: Workspace) -> Iterator[str]:
-    """A routed evaluation never asks a TRF that lost, though it may have lost to a fault."""
+    """Name the probe's faulty TRFs, which a routed evaluation does not ask and so cannot see."""
     if ws.experiment.evaluation.mode == "routed":
         columns = ["task", "trf", "finish", "parsed"]
         replies = graded(ws, probe_questions(ws), probe_requests(ws), columns)
@@ -163,7 +216,8 @@ def _facts(calls: Calls, replies: pd.DataFrame) -> dict[str, str]:
     experiment, manifest, spent = calls.ws.experiment, calls.published.manifest, calls.ws.spent()
     model, bought = experiment.model, replies.drop_duplicates(["request", "sample"])
     sampling = model.model_dump(include={"temperature", "top_p", "max_tokens"}, exclude_none=True)
-    scores = ", ".join(f"{kind} {gre:.2f}" for kind, gre in manifest["validation"].items())
+    scores = ", ".join(f"{kind} {score:.2f}" for kind, score in manifest["validation"].items())
+    measure = Objective.of(experiment.router).measure
     sizes = (f"{name}: {counted(len(group), 'question')}" for name, group in calls.sets.items())
 
     def cost(usd: float) -> str:
@@ -174,9 +228,9 @@ def _facts(calls: Calls, replies: pd.DataFrame) -> dict[str, str]:
         "Served as": ", ".join(sorted(filter(None, bought["served_model"].unique()))) or "not said",
         "Sampling": ", ".join(f"{name} {value}" for name, value in sampling.items()) or "default",
         "Questions": f"{'; '.join(sizes)}. Samples of each: {experiment.evaluation.k}.",
-        "GRE": f"alpha {experiment.router.alpha:g}, tokens: {experiment.router.tokens}",
+        "Objective": experiment.router.goal,
         "Routers": f"Version {manifest['version']}, from {manifest['counts']['replies']:,} probe "
-        f"replies. Validation GRE: {scores or 'none'}. {' '.join(manifest['notes'])}",
+        f"replies. Validation {measure}: {scores or 'none'}. {' '.join(manifest['notes'])}",
         "This evaluation": counted(len(bought), "call") + cost(bought["cost_usd"].sum()),
         "Bought by this experiment": counted(spent.calls, "call") + cost(spent.usd),
         "Made": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, by dynamictrf {version('dynamictrf')}",
@@ -186,7 +240,7 @@ def _facts(calls: Calls, replies: pd.DataFrame) -> dict[str, str]:
 def _exchanges(
     calls: Calls, requests: Sequence[Request], ids: Collection[str]
 ) -> dict[str, list[Exchange]]:
-    """The first sample of each label, for each of these questions."""
+    """Return the first sample of each label, for each of these questions."""
     firsts = [r.only([0]) for r in requests if r.question_id in ids and 0 in r.samples]
     exchanges: dict[str, list[Exchange]] = {id_: [] for id_ in ids}
     if not firsts:
@@ -197,10 +251,10 @@ def _exchanges(
     texts = replies.set_index(["question_id", "trf"])["text"].to_dict()
     prompts = {(request.question_id, request.trf): request.prompt for request in firsts}
 
-    def call(id_: str, label: str) -> Call:
+    def call(id_: str, label: str) -> SentCall:
         prompt = prompts[id_, label]
         png = calls.ws.store.pictures.get(prompt.picture.identity) if prompt.picture else None
-        return Call(prompt.text, texts[id_, label], png)
+        return SentCall(prompt.text, texts[id_, label], png)
 
     for _, row in fold_chains(replies).iterrows():
         id_, label = row["question_id"], row["trf"]

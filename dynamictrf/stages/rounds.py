@@ -1,7 +1,7 @@
 """The rounds of an adaptive probe, as the store has them.
 
 A round is written whole before any of it is bought, and stands from then on. So a corrected
-grader, another alpha or another machine's rounding changes only the rounds to come.
+grader, another objective or another machine's rounding changes only the rounds to come.
 """
 
 import json
@@ -21,7 +21,7 @@ from dynamictrf.question import Question
 from dynamictrf.routers.planner import first_round
 from dynamictrf.storage.folder import Folder
 
-_TOLD: WeakSet[Workspace] = WeakSet()
+_WARNED: WeakSet[Workspace] = WeakSet()
 
 
 class Call(NamedTuple):
@@ -31,7 +31,7 @@ class Call(NamedTuple):
 
 
 def planned_rounds(ws: Workspace, pool: Sequence[Question]) -> list[list[Call]]:
-    """The calls that the experiment still allows, up to `calls`. The first round needs no file."""
+    """Return each round's calls that the experiment allows. The first round needs no file."""
     probe, ids = ws.experiment.probe, {question.id for question in pool}
     if (cells := len({q.task for q in pool}) * len(probe.trfs)) > probe.most_calls:
         raise UserError(
@@ -65,7 +65,7 @@ def keep_first_round(ws: Workspace, pool: Sequence[Question]) -> None:
 
 
 def read_rounds(ws: Workspace) -> Iterator[dict[str, Any]]:
-    """Up to the first that is missing or damaged, which the same replies will plan again."""
+    """Yield the stored rounds, up to the first that is missing or damaged."""
     folder = _folder(ws)
     names = folder.names()  # first, since a probe may be adding one
     with suppress(ValueError, TypeError, KeyError):
@@ -74,8 +74,8 @@ def read_rounds(ws: Workspace) -> Iterator[dict[str, Any]]:
             calls = [Call(id_, trf, int(sample)) for id_, trf, sample in record["calls"]]
             yield {"replies": record["replies"], "gain": record["gain"], "calls": calls}
     lost, after = (f"{stage_name(n)}.json" for n in (number, number + 1))
-    if (lost in names or after in names) and ws not in _TOLD:
-        _TOLD.add(ws)
+    if (lost in names or after in names) and ws not in _WARNED:
+        _WARNED.add(ws)
         notice(
             f"{folder}/{lost} is missing or damaged, so the plan counts only up to it. "
             "`dynamictrf probe` plans it again from the same replies."
@@ -85,7 +85,7 @@ def read_rounds(ws: Workspace) -> Iterator[dict[str, Any]]:
 def write_round(
     ws: Workspace, number: int, calls: Sequence[Call], replies: int, gain: float | None
 ) -> None:
-    """`gain` is what was left to gain after the `replies` that the round was planned on."""
+    """Store a round, with the `gain` that was left after the `replies` it was planned on."""
     record = {"replies": replies, "gain": gain, "calls": calls}
     _folder(ws).write(f"{stage_name(number)}.json", json.dumps(record).encode())
 
@@ -107,7 +107,7 @@ def round_requests(ws: Workspace, pool: Iterable[Question], calls: Iterable[Call
 
 
 def _folder(ws: Workspace) -> Folder:
-    """Another model, wording or seed starts another plan."""
+    """Return the plan's folder. Another model, wording or seed has another."""
     wording = Path(ws.experiment.prompts).read_bytes() if ws.experiment.prompts else b""
     key = {"model": ws.cache.shelf, "wording": digest_bytes(wording)}
     return ws.records / "plans" / digest(key | {"seed": ws.experiment.router.seed})[:16]

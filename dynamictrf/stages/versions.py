@@ -13,13 +13,16 @@ from dynamictrf.console import notice
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError, has_extra, require_extra
 from dynamictrf.routers.base import FILE_NAME, FORMAT_VERSION, Router, load_router
-from dynamictrf.settings.router import ROUTERS
+from dynamictrf.routers.recommendation import Advice, Recommendation, plain_trf
+from dynamictrf.settings.router import ROUTERS, RouterSettings
 from dynamictrf.storage.folder import Folder
 
 if TYPE_CHECKING:  # `ask` has no need of it, and it takes half a second to import.
     import pandas as pd
 
 Manifest = dict[str, Any]
+
+RECOMMENDATION = "recommendation.json"
 
 _MANIFEST_FIELDS = ("version", "settings", "counts", "routers", "kinds", "chosen", "accuracy")
 # The parts of a model's identity that say which model it is. The rest say how it is asked.
@@ -37,15 +40,18 @@ class DamagedVersionError(UserError):
 
 @dataclass(frozen=True)
 class Published:
+    """A version with its routers loaded, and what it serves."""
+
     number: int
     routers: dict[str, Router]
     chosen: str
     manifest: Manifest
+    recommendation: Recommendation
 
 
 @dataclass(frozen=True)
 class Current:
-    """`newest` was the latest version when this one was chosen, and is unknown in old stores."""
+    """The version that serves. `newest` was the latest when it was chosen, if that is known."""
 
     version: int
     pinned: bool = False
@@ -72,7 +78,7 @@ class ModelChange:
 
 
 def read_record(folder: Folder, name: str, fields: Collection[str]) -> dict[str, Any] | None:
-    """None if the file is missing, or is no JSON object with these fields."""
+    """Read a JSON object with these fields. Return None if the file is missing or damaged."""
     with suppress(ValueError):
         record = json.loads(folder.read(name) or b"")
         if isinstance(record, dict) and record.keys() >= set(fields):
@@ -98,7 +104,7 @@ def read_manifest(ws: Workspace, number: int) -> Manifest:
 
 
 def readable_manifests(ws: Workspace) -> list[Manifest]:
-    """Oldest first. A damaged one is named, and left out."""
+    """Read every manifest, oldest first. A damaged one is named, and left out."""
     manifests, numbers = [], version_numbers(ws)
     begun = (int(name) for name in (ws.records / "versions").names() if name.isdecimal())
     # The newest folder may be a publication under way.
@@ -111,7 +117,7 @@ def readable_manifests(ws: Workspace) -> list[Manifest]:
 
 
 def write_version(ws: Workspace, manifest: Manifest, preferences: "pd.DataFrame") -> None:
-    """The manifest goes last: a version exists once it has one."""
+    """Store a new version. The manifest goes last, since a version exists once it has one."""
     write_preferences(ws, manifest["version"], preferences)
     _folder(ws, manifest["version"]).write_json("manifest.json", manifest, replace=False)
 
@@ -128,11 +134,12 @@ def read_preferences(ws: Workspace, number: int) -> "pd.DataFrame":
     with suppress(ValueError, OSError):
         return pd.read_parquet(io.BytesIO(data or b""))
 
-    from dynamictrf.stages.training import remake_preferences
+    from dynamictrf.stages.fitting import remake_preferences
 
     damage = f"{folder}/preferences.parquet is missing or damaged."
     if (preferences := remake_preferences(ws, read_manifest(ws, number))) is None:
         raise DamagedVersionError(f"{damage}\n{_train_again(ws)}")
+    write_preferences(ws, number, preferences)
     notice(f"{damage} It was made again.")
     return preferences
 
@@ -162,16 +169,17 @@ def current_manifest(ws: Workspace) -> Manifest | None:
 
 
 def current_stamp(ws: Workspace) -> object:
-    """Differs once another router is current, or a file of this one has another size."""
+    """Return a value that changes whenever what is served may have changed."""
     with suppress(UserError):  # Whoever needs the router says what is damaged.
         if manifest := current_manifest(ws):
             sizes = router_folder(ws, manifest, manifest["chosen"]).files(recursive=True)
-            return manifest, _is_pinned(ws), sizes
+            advice = kept_folder(ws, manifest["version"]).read(RECOMMENDATION)
+            return manifest, _is_pinned(ws), sizes, advice
     return ws.records.read("current.json"), version_numbers(ws)
 
 
 def make_current(ws: Workspace, number: int, action: str = "use", reason: str = "") -> None:
-    """`action` is `publish`, `use` or `pin`. Only a pin replaces a pin."""
+    """Make a version current, by `publish`, `use` or `pin`. Only a pin replaces a pin."""
     numbers, before = version_numbers(ws), None
     if number not in numbers:
         known = ", ".join(map(str, numbers)) or "none yet"
@@ -187,7 +195,7 @@ def make_current(ws: Workspace, number: int, action: str = "use", reason: str = 
 
 
 def unpin(ws: Workspace, reason: str = "") -> None:
-    """The version stays current until a training replaces it."""
+    """Release the pin. The version stays current until a newer one passes the gate."""
     if (current := read_current(ws)) and current.pinned:
         _change(ws, replace(current, pinned=False), "unpin", reason)
     else:
@@ -204,7 +212,7 @@ def _change(ws: Workspace, current: Current, action: str, reason: str) -> None:
 
 
 def history(ws: Workspace) -> list[dict[str, Any]]:
-    """Each change of the current version or of its pin, oldest first."""
+    """Return each change of the current version or of its pin, oldest first."""
     changes = []
     for name in (f"history/{number:04}.json" for number in _history_numbers(ws)):
         if change := read_record(ws.records, name, ["at", "action", "version", "pinned", "reason"]):
@@ -220,7 +228,10 @@ def _history_numbers(ws: Workspace) -> list[int]:
 
 
 def model_change(ws: Workspace, record: Mapping[str, Any]) -> ModelChange | None:
-    """Since a manifest or an evaluation was written. A scheduled refresh changes nothing."""
+    """Return how the model has changed since a manifest or an evaluation was written.
+
+    The revision of a scheduled refresh is no change.
+    """
     if "model" in record:
         then, now = dict(record["model"]), dict(ws.identity)
     else:
@@ -241,7 +252,7 @@ def _without_refresh(ws: Workspace, revision: str | None) -> str | None:
 
 
 def stale_warning(ws: Workspace, manifest: Manifest) -> str | None:
-    """For the current version, if the model has changed since it was trained."""
+    """Return a warning if the model has changed since the version was trained."""
     if (change := model_change(ws, manifest)) is None:
         return None
     unused = ", so its router is not used" if change.another_model else ""
@@ -257,12 +268,15 @@ def fits_the_model(ws: Workspace, manifest: Manifest) -> bool:
 
 
 def router_folder(ws: Workspace, manifest: Manifest, kind: str) -> Folder:
-    """Versions trained from the same inputs share their routers' files."""
+    """Return a router's folder, which versions trained from the same inputs share."""
     return ws.records / f"routers/{manifest['routers']}/{kind}"
 
 
 def intact_router(ws: Workspace, manifest: Manifest, kind: str) -> Router | None:
-    """A network can load without some of its files, so their sizes are checked too."""
+    """Load a router, or return None if it is damaged.
+
+    A network can load without some of its files, so their sizes are checked too.
+    """
     folder = router_folder(ws, manifest, kind)
     summary = read_record(ws.records, f"routers/{manifest['routers']}/training.json", ["sizes"])
     sizes = summary["sizes"].get(kind, {}) if summary else {}
@@ -282,21 +296,26 @@ def intact_router(ws: Workspace, manifest: Manifest, kind: str) -> Router | None
 
 
 def open_router(ws: Workspace, manifest: Manifest, kind: str, *, slow: bool = False) -> Router:
-    """A damaged router is trained again, but a network, which can take hours, only if `slow`."""
+    """Load a router, training it again if it is damaged. A network is retrained only if `slow`."""
     if router := intact_router(ws, manifest, kind):
         return router
 
-    from dynamictrf.stages.training import remake_router
+    from dynamictrf.stages.fitting import remake_router, save_router  # This imports pandas.
 
     damage = f"A file of the router in {router_folder(ws, manifest, kind)} is missing or damaged."
     if (ROUTERS[kind].extra and not slow) or not (router := remake_router(ws, manifest, kind)):
         raise DamagedVersionError(f"{damage}\n{_train_again(ws)}")
+    sizes = save_router(router, router_folder(ws, manifest, kind))
+    folder = ws.records / "routers" / manifest["routers"]
+    if summary := read_record(folder, "training.json", ["sizes"]):
+        summary["sizes"][kind] = sizes
+        folder.write_json("training.json", summary)
     notice(f"{damage} It was trained again.")
     return router
 
 
 def kinds_to_open(manifest: Manifest) -> list[str]:
-    """A pool without torch needs no encoder that the GPU pool trained and did not choose."""
+    """Return a version's kinds of router, less an unchosen one that this machine cannot load."""
     return [
         kind
         for kind in manifest["kinds"]
@@ -305,14 +324,75 @@ def kinds_to_open(manifest: Manifest) -> list[str]:
 
 
 def open_version(ws: Workspace, manifest: Manifest, *, chosen_only: bool = False) -> Published:
-    """`chosen_only` leaves the others unloaded, and so torch too unless the chosen one needs it."""
-    kinds = [manifest["chosen"]] if chosen_only else kinds_to_open(manifest)
+    """Load a version. `chosen_only` loads only the routers that it may serve."""
+    recommendation, kinds = read_recommendation(ws, manifest), kinds_to_open(manifest)
+    if chosen_only:  # The outcome router is also what knows the range of the probe's graphs.
+        kinds = [kind for kind in kinds if kind in (manifest["chosen"], "outcome")]
     routers = {kind: open_router(ws, manifest, kind) for kind in kinds}
-    return Published(manifest["version"], routers, manifest["chosen"], manifest)
+    return Published(manifest["version"], routers, manifest["chosen"], manifest, recommendation)
+
+
+def kept_folder(ws: Workspace, number: int) -> Folder:
+    """Return the folder of a version's latest evaluation."""
+    return ws.records / f"evaluations/{number:04}"
+
+
+def read_recommendation(ws: Workspace, manifest: Manifest) -> Recommendation:
+    """Return what a version's evaluation recommends or, until it has one, what its probe does."""
+    folder, settings = kept_folder(ws, manifest["version"]), manifest["settings"]
+    plain = Advice(plain_trf(settings["probe"]["trfs"]))
+    goal = RouterSettings.model_construct(**settings["router"]).goal
+    verdict = read_record(folder, "verdict.json", ["use", "outcome"])
+    if folder.exists(RECOMMENDATION) or (verdict and "confirmed" in verdict):
+        with suppress(AttributeError, KeyError, TypeError):
+            return Recommendation.from_json(read_record(folder, RECOMMENDATION, []) or {})
+        notice(
+            f"{folder}/{RECOMMENDATION} is missing or damaged, so {plain.trf} is sent for every "
+            "task. `dynamictrf evaluate` makes it again."
+        )
+        return Recommendation({}, plain, goal)
+    if "recommendation" in manifest:
+        return Recommendation.from_json(manifest["recommendation"])
+    # An earlier release served its chosen router. That stands, unless its verdict rejected it.
+    router = f"{manifest['chosen']} router"
+    rejected = verdict and verdict["use"] != router and verdict["outcome"] != "too_few"
+    if verdict and rejected and verdict["use"] == "lookup router":
+        return Recommendation(
+            {t: Advice(trf) for t, trf in manifest["best_trf"].items()}, plain, goal
+        )
+    return Recommendation({}, plain if rejected else Advice(router=manifest["chosen"]), goal)
+
+
+def routed_trfs(manifest: Manifest) -> list[str]:
+    """Return the TRFs that a version's probe has replies in."""
+    return list(dict.fromkeys(trf for task in manifest["accuracy"].values() for trf in task))
+
+
+def waiting_manifest(ws: Workspace) -> Manifest | None:
+    """Return the newest version, if it is waiting for the gate to make it current."""
+    current, numbers = read_current(ws), version_numbers(ws)
+    if current and not current.pinned and max(numbers, default=0) > current.version:
+        with suppress(DamagedVersionError):
+            newest = read_manifest(ws, numbers[-1])
+            if "recommendation" in newest and not was_passed_over(ws, newest, current):
+                return newest
+    return None
+
+
+def was_passed_over(ws: Workspace, manifest: Manifest, current: Current) -> bool:
+    """Tell whether the user went back to the current version from this one's very routers."""
+    if not current.newest or current.newest == current.version:
+        return False
+    newest = read_record(_folder(ws, current.newest), "manifest.json", ["routers"])
+    return newest is not None and newest["routers"] == manifest["routers"]
+
+
+def how_to_override(number: int) -> str:
+    return f"To use it anyway: dynamictrf versions EXP.toml --use {number}"
 
 
 def current_routers(ws: Workspace, *, chosen_only: bool = False) -> Published | None:
-    """None if they are another model's. `stale_warning` says so."""
+    """Open the current version. Return None if there is none, or it is another model's."""
     if (manifest := current_manifest(ws)) is None or not fits_the_model(ws, manifest):
         return None
     return open_version(ws, manifest, chosen_only=chosen_only)

@@ -6,22 +6,15 @@ import pytest
 
 from dynamictrf import UserError, ask
 from dynamictrf.stages import versions
-from dynamictrf.stages.probing import probe_outcomes
-from dynamictrf.stages.training import publish, train
+from tests.support.skilled import answer_with, train
 
 CONNECTED = "Is Depot connected to Store 7?"
 
 
-def trained(study, kind):
-    """A router for a model that always says yes, and is briefer about a list than a set."""
-    study.provider.responder = lambda call: (
-        "Hm. " * 20 * ("pair" in call.text) + "<answer>yes</answer>"
-    )
+def trained(study, kind, accuracy=1):
+    """A version for a model that is briefer about a list than a set, and wrong on a set."""
     study.set(router={"kind": kind}, probe={"k": 1}).questions(per_task=20, tasks=["connectivity"])
-    study.buy()
-    ws = study.ws
-    outcomes = probe_outcomes(ws)
-    publish(ws, outcomes, outcomes, train(ws, outcomes))
+    train(answer_with(study, set=(0.2, 100), list=(accuracy, 5)))
     return study
 
 
@@ -38,15 +31,16 @@ def test_a_dry_run_keeps_to_the_experiments_trfs_and_leaves_no_trace(dry_run, st
 
 
 def test_a_trained_router_chooses_predicts_and_warns(cli, study, roads):
-    trained(study, "outcome")
+    trained(study, "outcome", accuracy=0.5)
     ran = cli("ask", roads, CONNECTED, "--experiment", study.file, "--dry-run")
-    assert "TRF:      list. The outcome router (version 1)" in ran.out
-    assert "% right, in 5 tokens" in ran.out
+    assert "TRF:      list. The probe of version 1 recommends it" in ran.out
+    expected = ask(roads, CONNECTED, study.file, dry_run=True, directed=False).predicted_accuracy
+    assert expected == pytest.approx(0.5, abs=0.1)
     assert "no better than chance on connectivity: 50% right" in ran.err
 
     far = ask(nx.path_graph(200), "Is 0 connected to 9?", study.file, dry_run=True)
     assert "far outside the router's training" in " ".join(far.notes)
-    assert ask(roads, "Is it planar?", study.file, dry_run=True).trf == "list"
+    assert ask(roads, "Is it planar?", study.file, dry_run=True).trf == "set"
     assert ask(roads, CONNECTED, study.set(probe={"trfs": ["set"]}).file, dry_run=True).trf == "set"
 
 
@@ -58,7 +52,7 @@ def test_gemini_answers_through_the_papers_preference_and_a_trained_router(cli, 
 
     trained(study.set(probe={"trfs": ["set", "list"]}), "outcome")
     ran = cli("ask", roads, CONNECTED, "--experiment", study.file)
-    assert "Check:    Correct" in ran.out and "TRF:      list. The outcome router" in ran.out
+    assert "Check:    Correct" in ran.out and "TRF:      list. The probe of" in ran.out
     for question in ("Cheapest way from Depot to Mill?", "Is a link from Depot to Store 7 likely?"):
         assert ask(roads, question, study.file).reply == study.provider.billed[-1].answer.text
     assert {call.provider for call in study.provider.calls} == {"gemini"}
@@ -113,7 +107,7 @@ print(*{{"prefect", "torch", "pandas", "scipy", "openai", "matplotlib"}} & sys.m
 
 def test_a_task_that_was_never_probed_gets_no_expected_accuracy(study, roads):
     file = trained(study, "outcome").file
-    assert ask(roads, CONNECTED, file, dry_run=True).predicted_accuracy is not None
+    assert ask(roads, CONNECTED, file, dry_run=True, directed=False).predicted_accuracy > 0.9
     for question in ("Is there a cycle?", "Is it planar?"):
         route = ask(roads, question, file, dry_run=True)
         assert (route.predicted_accuracy, route.predicted_tokens) == (None, None)
@@ -128,16 +122,13 @@ def test_the_direction_that_the_router_learned_is_named_only_where_it_differs(st
         assert [n for n in notes if "learned" in n] == [learned] * (directed != probed)
 
 
-def test_a_warm_process_loads_the_router_again_only_after_a_change(study, roads, monkeypatch):
-    file, loads, load = trained(study, "outcome").file, [], versions.load_router
-    monkeypatch.setattr(versions, "load_router", lambda path: loads.append(path) or load(path))
-    for _ in range(3):
-        assert "outcome router (version 1)" in ask(roads, CONNECTED, file).why
-    assert len(loads) == 1
+def test_a_warm_process_follows_a_change_of_version(study, roads):
+    file = trained(study, "outcome").file
+    assert "version 1" in ask(roads, CONNECTED, file).why
     versions.make_current(trained(study.set(router={"alpha": 0.3}), "lookup").ws, 2)
-    assert "lookup router (version 2)" in ask(roads, CONNECTED, file).why
+    assert "version 2" in ask(roads, CONNECTED, file).why
     versions.make_current(study.ws, 1)
-    assert "outcome router (version 1)" in ask(roads, CONNECTED, file).why
+    assert "version 1" in ask(roads, CONNECTED, file).why
 
 
 def test_another_models_router_is_not_used_and_that_is_said_once(cli, study, roads, graph_file):

@@ -9,20 +9,19 @@ import pytest
 from prefect.deployments import run_deployment
 
 from dynamictrf.deployments import automations
-from dynamictrf.routers.validation import is_validation
 from dynamictrf.server.launching import local_worker
-from dynamictrf.stages.probing import probe_requests
-from dynamictrf.stages.questions import probe_questions
 from dynamictrf.stages.versions import current_number, version_numbers
 from tests.support.hook import serving_hook
 from tests.support.prefect_records import ended
-from tests.support.provider import Answer, Provider
+from tests.support.provider import Provider
+from tests.support.skilled import answer_with
 from tests.support.study import PRICES, Study, eventually
 
 pytestmark = pytest.mark.slow
 LONG = {"seconds": 600, "every": 0.5}
 EAGER = {"PREFECT_WORKER_QUERY_SECONDS": "1"}
 POOL = "unattended"
+SKILLS = {"set": (0.5, 9), "list": (1, 9)}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -50,14 +49,8 @@ def final_state(run):
 
 def train_a_first_version(cli, study, name):
     study.questions(per_task=30, tasks=["cycle"]).set(name=name, probe={"k": 1}, model=PRICES)
-    be_brief(study, lambda request: request.trf == "set")
-    study.buy()
+    answer_with(study.set(evaluation={"questions": {"per_task": 12}}), **SKILLS).buy()
     assert cli("train", study.file).status == 0
-
-
-def be_brief(study, when):
-    brief = {r.prompt.text for r in probe_requests(study.ws) if when(r)}
-    study.provider.responder = lambda call: Answer("yes", 4 if call.text in brief else 100)
 
 
 def test_a_rebuild_outlasts_an_outage_and_a_pin_outlasts_it(cli, hook, tmp_path):
@@ -103,8 +96,7 @@ def test_each_event_reaches_the_hook_once(
 
     provider.fault = None
     train_a_first_version(cli, study.set(store="worse", alerts={"block": hook.block}), "worse")
-    held_out = {q.id for q in probe_questions(study.ws) if is_validation(q, 0.2)}
-    be_brief(study, lambda r: r.trf == ("set" if r.question_id in held_out else "list"))
+    answer_with(study, SKILLS, set=(1, 9), list=(0.5, 9))
     provider.served_model = "newer"
     run = start(cli, study.set(model={"revision": "later"}), hook, "worse")
     assert final_state(run).is_completed()

@@ -1,6 +1,6 @@
 import pandas as pd
 
-from dynamictrf.stages.results import report_folder
+from dynamictrf.stages.evaluations import report_folder
 
 
 def test_the_report_breaks_accuracy_down_by_family(lab):

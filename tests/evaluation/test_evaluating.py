@@ -15,9 +15,10 @@ from dynamictrf.settings.questions import BASELINES
 from dynamictrf.stages import evaluating, versions
 from dynamictrf.stages.evaluating import Calls
 from dynamictrf.stages.evaluation_routes import alpha_routes, caveats, donor_caveats
+from dynamictrf.stages.evaluations import report_folder
 from dynamictrf.stages.questions import probe_questions
 from dynamictrf.stages.reporting import write_report
-from dynamictrf.stages.results import report_folder, results_table, summary
+from dynamictrf.stages.results import results_table, summary
 from tests.support.planted import tiny_encoder
 from tests.support.provider import Answer
 

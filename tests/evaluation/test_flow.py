@@ -5,7 +5,7 @@ import sys
 import pandas as pd
 import pytest
 
-from dynamictrf.stages.results import report_location
+from dynamictrf.stages.evaluations import report_location
 
 
 @pytest.mark.slow

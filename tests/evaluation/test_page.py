@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 from dynamictrf.evaluation.page import render_page
-from dynamictrf.evaluation.report import Call, Exchange, build_report
-from dynamictrf.stages.results import report_folder
+from dynamictrf.evaluation.report import Exchange, SentCall, build_report
+from dynamictrf.stages.evaluations import report_folder
 from tests.support.browser import open_page
 from tests.support.evidence import answers, evidence, questions, route
 
@@ -24,7 +24,7 @@ def test_the_page_stays_under_10_mb_however_large_the_replies_and_pictures():
     Image.fromarray(np.random.default_rng(0).integers(256, size=(700, 700, 3), dtype="uint8")).save(
         noise, "BMP"
     )
-    huge = Call("<" * 10**6, "&" * 10**6 + "the end", noise.getvalue())
+    huge = SentCall("<" * 10**6, "&" * 10**6 + "the end", noise.getvalue())
     exchanges = [Exchange("set", [huge], False, "wrong", 9, "length")] * 5
 
     page = render_page(report, {question.id: exchanges for question in asked})

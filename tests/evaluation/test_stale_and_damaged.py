@@ -15,8 +15,10 @@ from dynamictrf.engine.runners import buy_directly
 from dynamictrf.engine.workspace import Workspace, start_scheduled_run
 from dynamictrf.stages import training, versions
 from dynamictrf.stages.evaluating import Calls
+from dynamictrf.stages.evaluations import results_by_version
 from dynamictrf.stages.probing import probe_outcomes, probe_requests, training_outcomes
-from dynamictrf.stages.results import kept_folder, results_by_version, results_table
+from dynamictrf.stages.results import results_table
+from dynamictrf.stages.versions import kept_folder
 from tests.support.planted import tiny_encoder
 from tests.support.study import PRICES
 

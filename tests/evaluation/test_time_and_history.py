@@ -8,9 +8,10 @@ import pytest
 from dynamictrf.engine.runners import buy_directly
 from dynamictrf.errors import UserError
 from dynamictrf.settings import load_experiment
+from dynamictrf.stages.evaluations import report_folder
 from dynamictrf.stages.planning import AdaptivePlan
 from dynamictrf.stages.probing import probe_requests
-from dynamictrf.stages.results import report_folder, summary
+from dynamictrf.stages.results import summary
 from tests.support.provider import Answer
 
 

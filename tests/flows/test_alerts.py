@@ -10,13 +10,10 @@ from prefect.deployments import run_deployment
 from prefect.states import Crashed, Failed, Running
 
 from dynamictrf import console
-from dynamictrf.routers.validation import is_validation
-from dynamictrf.stages.probing import probe_requests
-from dynamictrf.stages.questions import probe_questions
 from dynamictrf.stages.runs import Run
 from tests.support.hook import serving_hook
 from tests.support.prefect_records import latest_run
-from tests.support.provider import Answer
+from tests.support.skilled import answer_with, train
 from tests.support.study import PRICES, eventually
 
 MARKUP = "{{ 7 * 7 }} {% if x %} <b>&"
@@ -74,26 +71,21 @@ def test_a_changed_model_is_told_once_and_a_failing_hook_fails_no_run(study, pro
     assert f"was served by {MARKUP}, and now by newer" in hook.messages[0]["body"]
 
 
-def test_a_rejected_router_is_told_once_and_a_pin_is_no_rejection(study, provider, cli, hook):
-    def train(revision, when):
+def test_a_rejected_router_is_told_once_and_a_pin_is_no_rejection(study, cli, hook):
+    def rebuild(revision):
         study.set(model={"revision": revision})
-        brief = {r.prompt.text for r in probe_requests(study.ws) if when(r)}
-        provider.responder = lambda call: Answer("yes", 4 if call.text in brief else 100)
-        study.buy()
-        assert cli("train", study.file).status == 0
+        train(answer_with(study, skills, set=(1, 9), list=(0.5, 9)))
+        assert cli("evaluate", study.file).status == 0
 
-    def worse(request):
-        return request.trf == ("set" if request.question_id in held_out else "list")
-
+    skills = {"set": (0.5, 9), "list": (1, 9)}
     study.questions(per_task=30, tasks=["cycle"]).set(probe={"k": 1})
-    held_out = {q.id for q in probe_questions(study.ws) if is_validation(q, 0.2)}
-    train("a", lambda request: request.trf == "set")
-    for revision in "bbc":
-        train(revision, worse)
+    train(answer_with(study.set(evaluation={"questions": {"per_task": 12}}), **skills))
+    for revision in "bc":
+        rebuild(revision)
     assert hook.subjects == ["acme: the router of version 2 was rejected"]
     assert f"dynamictrf versions {study.file} --use 2" in hook.messages[0]["body"]
     cli("versions", study.file, "--pin", 1)
-    train("d", lambda request: request.trf == "list")
+    rebuild("d")
     assert (len(hook.messages), status(cli, study)["version"]) == (1, 1)
 
 

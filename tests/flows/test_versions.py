@@ -4,12 +4,11 @@ from datetime import UTC, datetime
 import pytest
 
 from dynamictrf.engine.workspace import finish_scheduled_probe, start_scheduled_run
-from dynamictrf.routers.validation import is_validation
 from dynamictrf.stages import training
 from dynamictrf.stages.probing import probe_outcomes, probe_requests, training_outcomes
-from dynamictrf.stages.questions import probe_questions
 from dynamictrf.stages.versions import current_number
 from tests.support.provider import Answer
+from tests.support.skilled import evaluate
 from tests.support.study import PRICES
 
 
@@ -43,25 +42,20 @@ def test_a_version_has_a_manifest_and_reports_what_moved(study, cli):
     second = publish(study.set(model={"revision": "later"}))
     assert second["moved"]["changed"] == 15
     assert "The best TRF for cycle moved from set to list." in training.describe(second)
+    assert "stays current until `dynamictrf evaluate`" in second["decision"]
     listed = json.loads(cli("versions", study.file, "--json").out)
-    assert listed == [first | {"current": False}, second | {"current": True}]
-
-
-def test_a_router_that_is_worse_on_validation_does_not_become_current(study):
-    publish(study)
-    held_out = {q.id for q in probe_questions(study.ws) if is_validation(q, 0.2)}
-    be_brief(study, lambda r: r.trf == ("set" if r.question_id in held_out else "list"))
-    second = publish(study.set(model={"revision": "later"}))
-    assert (second["promoted"], current_number(study.ws)) == (False, 1)
-    assert publish(study.set(router={"min_accuracy": 0.1}))["promoted"]
+    assert listed == [first | {"current": True}, second | {"current": False}]
 
 
 def test_going_back_survives_a_rebuild_that_finds_nothing_new(study, cli):
     publish(study)
     publish(study.questions(per_task=31))
+    evaluate(study)
     assert current_number(study.ws) == 2
     assert cli("versions", study.file, "--use", 1).status == 0
-    assert (publish(study)["version"], current_number(study.ws)) == (2, 1)
+    assert publish(study)["version"] == 2
+    evaluate(study)
+    assert current_number(study.ws) == 1
     assert "Its versions: 1, 2." in cli("versions", study.file, "--use", 9).err
 
 

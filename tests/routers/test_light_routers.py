@@ -18,7 +18,7 @@ TRADE_OFF = planted.outcomes(planted.questions(100), planted.trade_off, k=3)
 
 
 def fit(kind, outcomes=TRADE_OFF, **settings):
-    return fit_router(kind, outcomes, RouterSettings(**settings))
+    return fit_router(kind, outcomes, RouterSettings(**{"alpha": 0.5} | settings))
 
 
 def test_each_task_gets_its_own_best_trf(kind):

@@ -14,7 +14,7 @@ ASKED, NEW = planted.questions(200), planted.questions(200, seed=1)
 
 
 def fit(outcomes, kind="outcome", **settings):
-    return fit_router(kind, outcomes, RouterSettings(**settings))
+    return fit_router(kind, outcomes, RouterSettings(**{"alpha": 0.5} | settings))
 
 
 def growing(question):

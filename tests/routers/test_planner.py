@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.routers.replay import Replay
+from dynamictrf.gre import Objective
 from dynamictrf.routers.base import choose, fit_router
 from dynamictrf.routers.planner import Planner, first_round, mean_gain
 from dynamictrf.routers.training import learning_curve, train_routers
@@ -21,7 +22,7 @@ def replay(law, seed=0, prior=None, record=None, **settings):
     if prior:
         earlier = fit_router("outcome", planted.outcomes(POOL, prior, 5, 99), RouterSettings())
         prior = earlier.expected(record.questions, record.trfs)
-    planner = Planner(POOL, RouterSettings(seed=seed, **settings), k=1)
+    planner = Planner(POOL, RouterSettings(**{"seed": seed, "alpha": 0.5} | settings), k=1)
     return Replay(planner, record, record.tokens.to_numpy(), prior)
 
 
@@ -133,7 +134,12 @@ def test_the_gain_left_falls_and_the_trained_routers_are_fair_to_all_trfs():
     run = replay(sloped)
     calls = run.calls(600)
     early, late = (
-        mean_gain([c.standing(run.record.trfs) for c in run.planner.contests(run.seen(some), 0.5)])
+        mean_gain(
+            [
+                c.standing(run.record.trfs)
+                for c in run.planner.contests(run.seen(some), Objective(0.5))
+            ]
+        )
         for some in (calls[:60], calls)
     )
     assert early > 2 * late > 0

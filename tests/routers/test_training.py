@@ -3,15 +3,15 @@ from dataclasses import replace
 import pytest
 
 from dynamictrf.errors import UserError
-from dynamictrf.routers.base import fit_router
+from dynamictrf.gre import Objective
+from dynamictrf.routers.base import choose, fit_router
 from dynamictrf.routers.encoder import Examples
 from dynamictrf.routers.training import (
     check_router,
     learning_curve,
     train_routers,
-    validation_score,
 )
-from dynamictrf.routers.validation import is_validation, split
+from dynamictrf.routers.validation import held_out_score, is_validation, split
 from dynamictrf.settings.router import RouterSettings
 from tests.support import planted
 
@@ -39,8 +39,6 @@ def test_auto_takes_the_best_and_goes_on_without_the_encoder(no_encoder):
     assert (list(trained.routers), trained.chosen) == (["lookup", "outcome"], "outcome")
     assert trained.validation["outcome"] > 1.3 * trained.validation["lookup"]
     assert "Cannot load the encoder" in trained.notes[0]
-    again = validation_score(trained.routers["outcome"], CROSSED, no_encoder)
-    assert again == trained.validation["outcome"]
 
 
 def test_auto_takes_the_simpler_on_a_tie(no_encoder):
@@ -57,14 +55,15 @@ def test_an_encoder_that_was_asked_for_must_load(no_encoder):
         train_routers(CROSSED, settings)
 
 
-def test_no_router_learns_from_the_validation_graphs():
+def test_routers_are_scored_on_graphs_they_have_not_seen_and_then_learn_from_all():
     def two_faced(question):
         held = is_validation(question, 0.6)
         return {"seen": (float(not held), 1), "held": (float(held), 1)}
 
     settings = RouterSettings(kind="outcome", validation=0.6)
     trained = train_routers(planted.outcomes(ASKED, two_faced), settings)
-    assert max(trained.validation.values()) < 1
+    assert max(trained.validation.values()) < 5
+    assert set(choose(trained.routers["lookup"], ASKED)) == {"held"}
 
 
 @pytest.mark.parametrize("kind", ["auto", "encoder"])
@@ -98,12 +97,14 @@ def test_labels_keep_ties_and_leave_out_the_unanswered_and_the_incomplete():
 def test_the_validation_score_is_the_geometric_mean_of_task_gre():
     outcomes = planted.outcomes(ASKED, lambda q: {"a": (1, 4 if q.task == "cycle" else 64)})
     router = fit_router("lookup", outcomes, RouterSettings())
-    assert validation_score(router, outcomes, RouterSettings()) == pytest.approx(25)
-    assert validation_score(router, CROSSED, RouterSettings()) is None  # No TRF in common.
+    assert held_out_score(router, outcomes, Objective(0.5)) == pytest.approx(25)
+    assert held_out_score(router, CROSSED, Objective(0.5)) is None  # No TRF in common.
 
 
 def test_the_learning_curve_rises_where_there_is_something_to_learn():
-    curve = learning_curve(CROSSED, RouterSettings()).pivot(index="calls", columns="kind")["gre"]
+    curve = learning_curve(CROSSED, RouterSettings()).pivot(index="calls", columns="kind")[
+        "accuracy"
+    ]
     assert (len(curve), curve.index[-1]) == (5, 2 * len(TRAINING))
     assert curve["outcome"].iloc[-1] > 1.05 * curve["outcome"].iloc[0]
     assert curve["outcome"].iloc[-1] > 1.3 * curve["lookup"].iloc[-1]

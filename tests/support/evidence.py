@@ -52,7 +52,9 @@ def answers(asked, truths, k, rng=None):
     truth = rows["question_id"].map({question.id: question.answer for question in asked})
     said = truth.where(rows["correct"], truth.map({"yes": "no", "no": "yes"}).fillna("0"))
     read = {"parsed": True, "tagged": True, "said": said, "finish": "stop"}
-    return rows.assign(**usage, **read, cost_usd=0.001, seconds=0.5 + rows["tokens"] / 50)
+    return rows.assign(
+        **usage, **read, cost_usd=(25 + rows["tokens"]) / 1e5, seconds=0.5 + rows["tokens"] / 50
+    )
 
 
 def route(name, asked, choice, kind="router", alpha=None):
@@ -61,7 +63,7 @@ def route(name, asked, choice, kind="router", alpha=None):
     return Route(Method(name, kind), choices, alpha)
 
 
-def evidence(sets, rows, routes, *, chosen="outcome", name="acme", baselines=(), **more):
+def evidence(sets, rows, routes, *, chosen="outcome", name="acme", baselines=(), router=(), **more):
     asked = {q.id: q for group in sets.values() for q in group}
     labels = list(rows["trf"].unique())
     trfs = [label for label in labels if label == "set" or label not in map(label_of, baselines)]
@@ -70,6 +72,7 @@ def evidence(sets, rows, routes, *, chosen="outcome", name="acme", baselines=(),
         name=name,
         model={"provider": "openai", "name": "made-up"},
         probe={"trfs": trfs},
+        router=dict(router),
         evaluation={"k": k, "baselines": list(baselines)},
     )
     probed = {id_: q for id_, q in asked.items() if q.task in PROBE_TASKS}

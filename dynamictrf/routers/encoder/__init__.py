@@ -76,7 +76,7 @@ class Examples:
 
 
 def _winners(outcomes: Outcomes, table: LookupRouter, k: int) -> pd.DataFrame:
-    """Only TRFs that reach the floor on the task can win.
+    """Label each question with its best TRFs, among those that reach the floor on its task.
 
     A question has no row if it lacks `k` samples of some TRF, or if no such TRF got it right.
     """

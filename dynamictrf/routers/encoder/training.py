@@ -22,11 +22,11 @@ from torch.nn.functional import binary_cross_entropy_with_logits as bce
 from dynamictrf.console import counted, notice, progress
 from dynamictrf.digest import digest, digest_bytes
 from dynamictrf.errors import UserError
-from dynamictrf.gre import Outcomes
+from dynamictrf.gre import Objective, Outcomes
 from dynamictrf.routers.base import floored
 from dynamictrf.routers.encoder import Examples
 from dynamictrf.routers.encoder.network import EncoderRouter, load_encoder, quiet
-from dynamictrf.routers.validation import mean_gre
+from dynamictrf.routers.validation import mean_score
 from dynamictrf.settings.router import RouterSettings
 
 Tensors = dict[str, torch.Tensor]
@@ -54,12 +54,12 @@ PAPER_GRID = [Trial(*row) for row in product((5e-5, 5e-6), (1e-2, 1e-3), (6, 8, 
 
 @dataclass
 class TrainingState:
-    """`trial` and `step` come next. `weights` and `moments` are empty between trials."""
+    """Where training resumes. `weights` and `moments` are empty between trials."""
 
     trial: int = 0
     step: int = 0
     scaler: dict[str, Any] = field(default_factory=dict)
-    best: list[float] = field(default_factory=list)  # validation GRE, then minus the loss
+    best: list[float] = field(default_factory=list)  # the validation score, then minus the loss
     best_at: str = ""
     weights: Tensors = field(default_factory=dict)
     moments: Tensors = field(default_factory=dict)
@@ -68,7 +68,7 @@ class TrainingState:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A file left by other data or settings has another `fingerprint`, and is ignored."""
+    """The saved state of a training. One with another `fingerprint` is ignored."""
 
     folder: Path | None
     fingerprint: str
@@ -210,7 +210,7 @@ class _TrialRun:
         self.optimizer.zero_grad()
 
     def _validate(self, epoch: int) -> None:
-        """The best epoch has the highest validation GRE and, among equals, the lowest loss."""
+        """Keep this epoch if it has the best validation score or, among equals, the lowest loss."""
         held_out, labels, table = (
             self.examples.held_out,
             self.examples.held_labels,
@@ -224,7 +224,7 @@ class _TrialRun:
         scores = floored(logits.double().numpy(), accuracy, table.min_accuracy)
         labelled = torch.tensor(held_out.samples.index.get_indexer(labels.index))
         merit = [
-            mean_gre(pd.DataFrame(scores, columns=table.trfs), held_out, table.alpha),
+            mean_score(pd.DataFrame(scores, columns=table.trfs), held_out, Objective(table.alpha)),
             -bce(logits[labelled], _targets(labels)).item(),
         ]
         if merit > self.state.best:
@@ -276,7 +276,7 @@ def _targets(labels: pd.DataFrame) -> torch.Tensor:
 
 def _fingerprint(router: EncoderRouter, examples: Examples, settings: RouterSettings) -> str:
     def of_outcomes(outcomes: Outcomes) -> list[str]:
-        frames = outcomes.samples, outcomes.accuracy, outcomes.tokens
+        frames = outcomes.samples, outcomes.accuracy, outcomes.cost(Objective.of(settings))
         return [digest_bytes(frame.to_csv().encode()) for frame in frames]
 
     weights = router.network.state_dict().values()

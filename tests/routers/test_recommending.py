@@ -1,0 +1,55 @@
+"""The default objective, and a small run of the simulation of what is served."""
+
+import numpy as np
+import pytest
+
+from benchmarks.routers import served
+from dynamictrf.gre import Objective, bill
+from dynamictrf.routers.base import choose, fit_router, load_router
+from dynamictrf.settings.model import Model
+from dynamictrf.settings.router import RouterSettings
+from tests.support import planted
+
+
+@pytest.mark.parametrize(
+    ("accuracy", "cost", "best"),
+    [
+        ([0.9, 0.875], [5000, 0], 0),
+        ([0.9, 0.9, 0.9], [100, 99, 101], 1),
+        ([0.9, 0.895], [100, 50], 1),
+        ([0.9, 0.895], [100, 90], 0),
+    ],
+)
+def test_the_bill_decides_only_between_routes_that_are_about_as_accurate(accuracy, cost, best):
+    assert Objective().scores(np.array(accuracy), np.array(cost)).argmax() == best
+
+
+@pytest.mark.parametrize(
+    ("prices", "expected"),
+    [({}, 60), ({"price_in": 0, "price_out": 0}, 60), ({"price_in": 3, "price_out": 3}, 210)],
+)
+def test_the_bill_counts_input_with_or_without_prices(prices, expected):
+    assert bill(200, 10, Model(provider="openai", name="m", **prices)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("kind", ["lookup", "outcome"])
+def test_a_saved_router_goes_by_accuracy_then_the_bill_or_by_gre_on_request(kind, tmp_path):
+    def law(question):
+        return {"guess": (0.6, 2), "picture": (1, 8), "text": (1, 12)}
+
+    def with_bill(rows):
+        return rows.assign(bill=rows["tokens"] + 200 * (rows["trf"] == "picture"))
+
+    asked = planted.questions(30)
+    fit_router(kind, planted.outcomes(asked, law, keep=with_bill), RouterSettings()).save(tmp_path)
+
+    assert set(choose(load_router(tmp_path), asked)) == {"text"}
+    assert set(choose(load_router(tmp_path), asked, alpha=0.1)) == {"picture"}
+
+
+def test_in_simulated_worlds_the_served_route_is_safe_and_keeps_the_gain():
+    figures = served.summary(range(8), (20, 500))
+
+    assert (figures["worlds that lose 3 points"] < 5).all()
+    assert figures.loc[("evaluated", 500), "share of the best TRFs' gain"] > 90
+    assert abs(figures.loc[("evaluated", 500), "expected less true"]) < 2
