@@ -13,6 +13,7 @@ from dynamictrf.asking.sources import GraphSource
 from dynamictrf.asking.subgraphs import first_side
 from dynamictrf.asking.tasks import TASKS
 from dynamictrf.asking.vocabulary import COMMON, ENDS, TRAVELLERS
+from dynamictrf.errors import UserError
 from dynamictrf.graph.names import words
 from dynamictrf.readers.graphs import SimpleGraph
 from dynamictrf.readers.graphs.headings import words as heading_words
@@ -24,7 +25,9 @@ Quantity = Literal["cost", "time", "distance", "capacity", "rate", "plain", "unk
 _QUANTITIES: dict[Quantity, re.Pattern[str]] = {
     "capacity": re.compile(r"cap(acity)?|bandwidth|throughput|flow"),
     "rate": re.compile(r"(max)?speed|velocity|per|kmh|kph|mph|h|rate|rating|score|quality|limit"),
-    "cost": re.compile(r"costs?|prices?|fares?|tolls?|fees?|usd|eur(os?)?|gbp|kosten|preis|prix"),
+    "cost": re.compile(
+        r"costs?|prices?|fares?|tolls?|fees?|dollars?|usd|eur(os?)?|gbp|kosten|preis|prix"
+    ),
     "time": re.compile(
         r"time|minute[sn]?|mins?|hours?|hrs?|seconds?|secs?|ms|days?|duration|latency|delay|dauer"
     ),
@@ -74,6 +77,18 @@ def turns_on_labels(intent: Intent, graph: SimpleGraph) -> bool:
         or any(map(_DENIES.fullmatch, (word for kind in kinds for word in heading_words(kind))))
         or any(found["noun"] not in COMMON for p in TRAVELLERS for found in re.finditer(p, text))
     )
+
+
+def require_label_column(intent: Intent, graph: SimpleGraph, source: GraphSource) -> None:
+    """Refuse a question that turns on a column of text which the reader did not take as labels."""
+    if graph.label_column or source.options.relation:
+        return
+    for column in source.text_columns:
+        if turns_on_labels(intent, source.graph(intent, relation=column)):
+            raise UserError(
+                f"The answer may turn on the column {quoted(column)}, which is not read as the "
+                f'edges\' labels.\nPass --relation "{column}" to use it, or --relation none.'
+            )
 
 
 def why_unchecked(intent: Intent, graph: SimpleGraph, source: GraphSource) -> str | None:

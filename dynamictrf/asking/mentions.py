@@ -1,21 +1,29 @@
-"""Finding the nodes that a question names."""
+"""Deciding which of the names in a question are meant as nodes.
+
+`graph.names` finds the names. A solver needs certainty, so this module takes no plural, typo or
+part for a name, and tells a node called "path" or "3" from the word and the amount.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
-from functools import cached_property
+
+from rapidfuzz import fuzz
 
 from dynamictrf.asking.phrasings import PHRASINGS
 from dynamictrf.asking.vocabulary import GENERIC, GRAPH_WORDS
 from dynamictrf.errors import UserError
+from dynamictrf.graph.graph import Texts
+from dynamictrf.graph.names import NodeNames, folded, placed_words
 from dynamictrf.readers.text import clean, quoted, some
 
 # A name made of these words needs its place in the sentence to show that it is a name.
 VOCABULARY = GRAPH_WORDS.union(*(way.words for ways in PHRASINGS.values() for way in ways))
-_LONGEST_NAME = 200
-# A name cannot start or end inside a word, a number such as 7.5, or "what's".
-_INSIDE = re.compile(r"(?<=\w)(?=\w)|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)|(?<=\w['’])(?=[a-z]+\b)")
+# A name cannot start or end inside "old_town", a number such as 7,500, or "isn't".
+_INSIDE = re.compile(
+    r"(?<=\w)(?=_)|(?<=_)(?=\w)|(?<=\d)(?=,\d)|(?<=\d,)(?=\d)|(?<=\w')(?=[a-z]+\b)"
+)
+_SEPARATOR = re.compile("[,;?>→]")
 _QUOTES = "\"'“”‘’`«»"
 _LEADS = re.compile(
     r"(?:\b(?:(?:from|to|between|and)(?: the)?|node|vertex|at|of|is|are|can|does|reach|via|through"
@@ -47,6 +55,8 @@ _WORD = re.compile(r" ([^\s?,!;]+?)(?=\.?(?:[\s?,!;]|$))")
 
 @dataclass(frozen=True, order=True)
 class Mention:
+    """A stretch of a question that is meant as a node. The offsets refer to `spaced` text."""
+
     start: int
     end: int
     text: str
@@ -55,67 +65,61 @@ class Mention:
 
 
 class NameIndex:
-    """Looks nodes up by name, in any case, or by the id or label that the file also gave."""
+    """A graph's names, and the ids or labels that its file also gives the nodes."""
 
     def __init__(
-        self,
-        names: Sequence[str],
-        attributes: Mapping[str, Sequence[str | None]],
-        *,
-        guesses: bool = True,
+        self, names: Sequence[str], attributes: Mapping[str, Sequence[str | None]]
     ) -> None:
-        self.names, self._guesses = names, guesses
-        self._aliases = [attributes[key] for key in ("id", "label", "name") if key in attributes]
-
-    @cached_property
-    def _exact(self) -> dict[str, int]:
-        return {spaced(name): node for node, name in enumerate(self.names)}
-
-    @cached_property
-    def _loose(self) -> dict[str, int | None]:
-        """None where two nodes fit. An id that is a number would be taken for any amount."""
-        found: dict[str, int | None] = {}
-        for names in (*self._aliases, self.names):
-            own: dict[str, int | None] = {}
-            for node, name in enumerate(names):
-                if name and not name.isdigit():
-                    key = spaced(name).casefold()
-                    own[key] = None if key in own else node
-            found |= own
-        return found
-
-    @cached_property
-    def _folded(self) -> dict[str, str]:
-        return {name.casefold(): name for name in self.names if len(name) <= _LONGEST_NAME}
-
-    def is_a_typo(self, text: str, cutoff: float = 0.8) -> bool:
-        return self._guesses and bool(self.nearest(text, cutoff))
+        self.names, self._own = names, NodeNames(names)
+        aliases = (attributes[key] for key in ("name", "label", "id") if key in attributes)
+        self._aliases = [NodeNames(Texts.of(texts)) for texts in aliases if texts != names]
 
     def get(self, text: str) -> int | None:
-        return self._exact[text] if text in self._exact else self._loose.get(text.casefold())
+        """Return the one node that has this name or alias, if there is one."""
+        for names in (self._own, *self._aliases):
+            if nodes := names.called(text):
+                return nodes[0] if len(nodes) == 1 else None
+        return None
 
     def node(self, text: str) -> int:
-        if (node := self.get(spaced(text))) is not None:
+        """Return the node of this name, or raise UserError with the nearest one."""
+        if (node := self.get(text)) is not None:
             return node
-        for names in self._aliases:
-            if names.count(text) == 1:
-                return names.index(text)
-        nearest = self.nearest(text, 0.5)
-        hint = f"Did you mean {' or '.join(map(quoted, nearest))}?" if nearest else ""
-        raise UserError(
-            f"The graph has no node {quoted(text)}. {hint or f'Its nodes: {some(self.names)}.'}"
-        )
+        nearest = self._own.nearest(text)
+        hint = f"Did you mean {quoted(nearest)}?" if nearest else f"Its nodes: {some(self.names)}."
+        raise UserError(f"The graph has no node {quoted(text)}. {hint}")
 
-    def nearest(self, text: str, cutoff: float) -> list[str]:
-        """Names that are spelled nearly so, then names of which `text` is a part."""
-        folded, wanted = self._folded, text.casefold()
-        close = get_close_matches(wanted, folded, n=3, cutoff=cutoff)
-        close = close or [name for name in folded if wanted in name and cutoff <= 0.5][:3]
-        return [folded[name] for name in close]
+    def is_a_typo(self, text: str, likeness: int = 80) -> bool:
+        """Tell whether some name is spelled like this text, by a ratio from 0 to 100."""
+        nearest = self._own.nearest(text)
+        return nearest is not None and fuzz.ratio(folded(text), folded(nearest)) >= likeness
+
+    def spans(self, text: str) -> Iterator[tuple[int, int]]:
+        """Yield the start and end of each name in a text, with the signs that belong to it."""
+        said = placed_words(text)
+        for names in (self._own, *self._aliases):
+            for first, last, nodes in names.spans([word.text for word in said]):
+                start, end = said[first].start, said[last - 1].end
+                if names is not self._own and text[start:end].isdigit():
+                    continue  # An id that is a number would be taken for any amount.
+                for name in names.names.take(nodes):
+                    if span := _with_signs(text, start, end, spaced(name)):
+                        yield span
+
+
+def _with_signs(text: str, start: int, end: int, name: str) -> tuple[int, int] | None:
+    """Widen a name's words to its whole spelling, as in "Mill (north)", if the text has that.
+
+    Return None where a comma or an arrow that the name lacks shows the words to be two names.
+    """
+    for found in re.finditer(f"(?=({re.escape(name)}))", text, re.IGNORECASE):
+        if found.start(1) <= start and end <= found.end(1):
+            return found.span(1)
+    return (start, end) if set(_SEPARATOR.findall(text, start, end)) <= set(name) else None
 
 
 def spaced(text: str) -> str:
-    """One spelling for names and questions. A mention's offsets refer to it."""
+    """Return a text with single spaces, plain apostrophes and nothing invisible."""
     return " ".join(clean(text).replace("’", "'").split())
 
 
@@ -127,15 +131,12 @@ def without(text: str, mentions: Sequence[Mention]) -> str:
 
 
 def find_mentions(text: str, index: NameIndex) -> list[Mention]:
-    """The longest names win, so "Store 7" is never read as "Store" or "7"."""
+    """Return the names that a text uses as nodes, in order, with those that it mistypes.
+
+    The longest names win, so "Store 7" is never read as "Store" or "7".
+    """
     inside = {found.start() for found in _INSIDE.finditer(text)}
-    cuts = [at for at in range(len(text) + 1) if at not in inside]
-    spans = [
-        (start, end)
-        for n, start in enumerate(cuts)
-        for end in cuts[n + 1 : n + _LONGEST_NAME]
-        if text[start] != " " != text[end - 1] and index.get(text[start:end]) is not None
-    ]
+    spans = sorted({span for span in index.spans(text) if inside.isdisjoint(span)})
     taken: list[Mention] = []
     for start, end in sorted(spans, key=lambda span: span[0] - span[1]):
         free = all(end <= other.start or other.end <= start for other in taken)
@@ -145,6 +146,7 @@ def find_mentions(text: str, index: NameIndex) -> list[Mention]:
 
 
 def _as_mention(text: str, start: int, end: int, index: NameIndex) -> Mention | None:
+    """Return a name as a mention, unless it is used there as an amount or an ordinary word."""
     before, name, after = text[:start], text[start:end], text[end:]
     node = index.get(name)
     if before and after and before[-1] in _QUOTES and after[0] in _QUOTES:
@@ -174,7 +176,7 @@ def _is_amount(before: str, name: str, after: str) -> bool:
 
 
 def _with_misspellings(text: str, known: list[Mention], index: NameIndex) -> list[Mention]:
-    """Add capitalised phrases that are nearly a name, such as "Stor 7"."""
+    """Add the capitalised phrases that are nearly a name, such as "Stor 7"."""
     for found in _PROPER.finditer(text):
         start, end = found.span()
         first, space, _ = found[0].partition(" ")
@@ -187,7 +189,7 @@ def _with_misspellings(text: str, known: list[Mention], index: NameIndex) -> lis
                 rest[at - start] = " "
         ordinary = VOCABULARY.issuperset(re.findall(r"\w+", "".join(rest).casefold()))
         kind = not within and _COUNTS.search(text[:start])  # "Which Store is nearest?"
-        if ordinary or kind or phrase.isdigit() or not index.is_a_typo(phrase, 0.75):
+        if ordinary or kind or phrase.isdigit() or not index.is_a_typo(phrase, 75):
             continue
         start = min([start, *(m.start for m in within)])
         end = max([end, *(m.end for m in within)])
@@ -197,7 +199,7 @@ def _with_misspellings(text: str, known: list[Mention], index: NameIndex) -> lis
 
 
 def find_gaps(text: str, mentions: Sequence[Mention]) -> Iterator[Mention]:
-    """Unknown words just where a node belongs, as in "from Depot to narnia"."""
+    """Yield the unknown words that stand where a node belongs, as in "from Depot to narnia"."""
     for slot in _SLOT.finditer(text):
         at = slot.end() + 4 * text.startswith(" the ", slot.end())
         start = at + 1

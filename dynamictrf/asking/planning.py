@@ -10,7 +10,12 @@ from typing import TYPE_CHECKING, Any, Literal
 from dynamictrf.asking import routing
 from dynamictrf.asking.answer import Answer
 from dynamictrf.asking.checking import solve, with_reply
-from dynamictrf.asking.coverage import turns_on_labels, weight_misfit, why_unchecked
+from dynamictrf.asking.coverage import (
+    require_label_column,
+    turns_on_labels,
+    weight_misfit,
+    why_unchecked,
+)
 from dynamictrf.asking.dependencies import read_dependency
 from dynamictrf.asking.intent import MAX_QUESTION_CHARACTERS, Intent, understand
 from dynamictrf.asking.mentions import spaced
@@ -204,7 +209,7 @@ class Planner:
         """
         if names and self._is_own(source, query):
             return Intent(FREE, OWN, spaced(query.question), ()), source.as_written, []
-        index = source.exact_index if names else source.index
+        index = source.index
         intent, notes = None, list[str]()
         if not (query.task or query.source or query.target):
             intent, notes = read_dependency(spaced(query.question), index, source)
@@ -223,6 +228,7 @@ class Planner:
             return intent, graph, notes
         if turns_on_labels(intent, graph):
             return replace(intent.as_free(), resembles=intent.task), source.as_written, notes
+        require_label_column(intent, graph, source)
         if doubt := why_unchecked(intent, graph, source):
             if not intent.text:
                 raise UserError(f"{doubt}\nOr write the question out, to get an unchecked answer.")

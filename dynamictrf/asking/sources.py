@@ -20,7 +20,7 @@ from dynamictrf.readers.graphs import (
     merge,
     read_listing,
 )
-from dynamictrf.readers.graphs.headings import is_index, words
+from dynamictrf.readers.graphs.headings import is_index, may_be_labels, words
 from dynamictrf.readers.named_graph import NamedGraph
 from dynamictrf.readers.numbers import is_number
 from dynamictrf.readers.text import some
@@ -38,12 +38,13 @@ class GraphSource:
     def __init__(self, listing: Listing, options: ReadOptions, path: Path | None = None) -> None:
         self.listing, self.options, self.path = listing, options, path
         self.index = NameIndex(listing.names, listing.attributes)
-        # Looking for near names takes long in a large graph, and a text sent as written needs none.
-        self.exact_index = NameIndex(listing.names, listing.attributes, guesses=False)
         numeric = [
             name for name, cells in listing.values.items() if any(map(is_number, cells[:20]))
         ]
         self.columns = [word for name in numeric for word in words(name)]
+        self.text_columns = [
+            name for name in listing.values if name not in numeric and may_be_labels(name)
+        ]
         self._merged = lru_cache(maxsize=8)(self._merge)
 
     def graph(self, intent: Intent, **flags: Any) -> SimpleGraph:
@@ -141,6 +142,10 @@ class GraphSource:
 
 _last: dict[object, GraphSource] = {}
 _reading = threading.Lock()
+# A child process must not inherit the lock from a thread that is reading.
+os.register_at_fork(
+    before=_reading.acquire, after_in_parent=_reading.release, after_in_child=_reading.release
+)
 
 
 def open_graph(graph: Any, options: ReadOptions) -> GraphSource:

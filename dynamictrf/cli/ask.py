@@ -78,7 +78,7 @@ def ask(
     if questions:
         if question:
             raise UserError("There is both a question and --questions. Leave one out.")
-        _check_output(output, graph, questions, experiment)
+        _check_output(output)
         _answer_many(api.open_batch(graph, questions, experiment, dry_run, flags), output, dry_run)
     if output:
         raise UserError("-o goes with --questions. For one question, redirect --json to a file.")
@@ -89,14 +89,11 @@ def ask(
     print(json.dumps(record(answer)) if as_json else report(answer))
 
 
-def _check_output(output: Path | None, *inputs: Path | None) -> None:
+def _check_output(output: Path | None) -> None:
     from dynamictrf.errors import UserError
 
     if output and output.is_dir():
         raise UserError(f"-o {output} is a folder. Name a file, such as answers.jsonl.")
-    for path in inputs:
-        if output and path and output.exists() and path.exists() and output.samefile(path):
-            raise UserError(f"-o {output} would overwrite {path}. Choose another name.")
     if output and output.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet"):
         raise UserError(f"The answers are JSON Lines. Name the file {output.stem}.jsonl.")
 
@@ -156,12 +153,9 @@ def draw(
     """Write a graph in one TRF, or a sheet of all eight."""
     from dynamictrf.asking.drawing import write_trf
     from dynamictrf.console import notice
-    from dynamictrf.errors import UserError
     from dynamictrf.plugins.tables import Tables
     from dynamictrf.readers.graphs import read_graph
 
     texts, read = Tables.from_flags(plugin).texts, read_graph(graph, options, weighted=None)
-    if output.exists() and output.samefile(graph):
-        raise UserError(f"-o {output} would overwrite the graph. Choose another name.")
     for note in (*read.notes, *write_trf(read, trf, output, texts), f"Wrote {output}."):
         notice(note)

@@ -33,7 +33,7 @@ def test_a_sheet_has_all_eight_trfs_and_the_names(cli, roads, tmp_path):
         ("neat", "g.png", "Did you mean 'neato'"),
         ("neato", "g.svg", "g.png"),
         ("list", "g.png", "g.txt"),
-        ("list", "graph.csv", "would overwrite the graph"),
+        ("list", "graph.csv", "would overwrite"),
         ("dot", "g.png", "this graph has 401 and 400"),
     ],
 )

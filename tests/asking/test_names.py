@@ -188,3 +188,11 @@ def test_a_reply_to_routed_messages_is_read_and_checked(roads):
 )
 def test_nothing_drafted_counts_as_a_free_answer(roads, reply, said):
     assert routed_messages(roads, "Where should a hub go?").read(reply).answer == said
+
+
+@pytest.mark.parametrize(
+    ("name", "typed"), [("José", "Jose"), ("old_town", "Old Town"), ("東京", "東京に")]
+)
+def test_a_name_in_another_spelling_is_numbered_and_not_sent(graph_file, name, typed):
+    route = ask(graph_file(f"{name},Bo\nBo,Cy\n"), f"What is far from {typed}?", dry_run=True)
+    assert "far from node 0" in route.prompt

@@ -232,6 +232,10 @@ def test_a_question_that_only_resembles_a_known_problem_is_free(text):
         ("Shortest path from a@b.ch to zürich", ["Zürich", "a@b.ch"], "a@b.ch", "Zürich"),
         ("Is Road to Nowhere connected to X?", ["X", "Road to Nowhere"], "Road to Nowhere", "X"),
         ("Is Longest Cycle connected to Not?", ["Not", "Longest Cycle"], "Longest Cycle", "Not"),
+        ("Shortest path from -1 to 1?", ["1", "-1"], "-1", "1"),
+        ("Shortest path from (0, 1) to (1, 0)?", ["(1, 0)", "(0, 1)"], "(0, 1)", "(1, 0)"),
+        ("Shortest path Old -> Town", ["Old Town", "Town", "Old"], "Old", "Town"),
+        ("Shortest path from zurich to old town", ["old_town", "Zürich"], "Zürich", "old_town"),
         ("Shortest path from 東京 to 大阪", ["大阪", "東京"], "東京", "大阪"),
     ],
 )

@@ -166,3 +166,10 @@ def test_a_question_that_labels_could_decide_is_not_left_to_a_solver(
 ):
     text = "source,relation,target\nAnn,{},Bo\nAnn,{},Cy\n".format(*labels.split())
     assert ask(graph_file(text), question, dry_run=True, directed=False).task == task
+
+
+def test_a_column_that_may_be_the_labels_is_not_ignored(graph_file):
+    path = graph_file("from,to,mode,operator\nA,B,ferry,Red\nB,C,rail,Blue\n")
+    with pytest.raises(UserError, match='--relation "mode"'):
+        ask(path, "Is there a road from A to B?", dry_run=True)
+    assert ask(path, "Is there an edge from A to B?", dry_run=True).task == "edge_existence"
