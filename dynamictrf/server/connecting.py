@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
@@ -40,7 +40,7 @@ def using_configured_server() -> Iterator[None]:
     if address.hostname in LOOPBACK and not get_current_settings().api.auth_string:
         with suppress(OSError, ValueError):
             secret = secret_file(address.port or 80).read_text().strip()
-    with temporary_settings({"api.auth_string": secret} if secret else {}):
+    with temporary_settings({"api.auth_string": secret}) if secret else nullcontext():
         yield
 
 

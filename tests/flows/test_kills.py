@@ -17,19 +17,28 @@ from tests.support.provider import Provider
 from tests.support.study import PRICES, Study, eventually
 
 COLUMNS = ["question_id", "trf", "sample", "text", "input_tokens", "output_tokens", "finish"]
+PRELOADED = [
+    "dynamictrf.flows.probe",
+    "dynamictrf.providers.openai.live",
+    "openai.resources",
+    "prefect.flow_engine",
+    "prefect.task_engine",
+    "fastapi",
+]
 
 
 @pytest.mark.usefixtures("prefect")
-def test_twenty_kills_lose_at_most_the_calls_in_flight(study, provider, cli, tmp_path):
+@pytest.mark.parametrize("kills", [4, pytest.param(20, marks=pytest.mark.slow)])
+def test_each_kill_loses_at_most_the_calls_in_flight(study, provider, cli, tmp_path, kills):
     def sized(study):
-        return study.questions(per_task=40).set(probe={"shard_size": 24}, model=PRICES)
+        return study.questions(per_task=2 * kills).set(probe={"shard_size": 24}, model=PRICES)
 
     # Each victim is forked from a process that has done the slow imports.
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["dynamictrf.flows.probe", "dynamictrf.providers.openai.live"])
+    context.set_forkserver_preload(PRELOADED)
     sized(study)
     rng, provider.latency_s, lost = random.Random(7), 0.02, 0
-    for _ in range(20):
+    for _ in range(kills):
         moment = len(provider.calls) + rng.randint(1, 25)
         victim = context.Process(target=probe, args=(study.file,))
         victim.start()
@@ -50,10 +59,12 @@ def test_twenty_kills_lose_at_most_the_calls_in_flight(study, provider, cli, tmp
         calm = sized(Study(other, tmp_path / "calm"))
         calm.buy()
     pd.testing.assert_frame_equal(study.replies()[COLUMNS], calm.replies()[COLUMNS])
-    assert len(pd.read_parquet(tmp_path / "store" / "replies")) == 480
+    assert len(pd.read_parquet(tmp_path / "store" / "replies")) == 24 * kills
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "ending", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)]
+)
 def test_a_command_with_its_own_server_ends_cleanly(study, provider, ending, tmp_path_factory):
     provider.fault = lambda call: "hang" if call.number >= 10 else None
     home = tmp_path_factory.getbasetemp() / "own-server"
