@@ -1,4 +1,7 @@
-"""Grading a reply: extract the answer's text, parse it by the answer's type, and compare."""
+"""Grading a reply: extract its answer's text, parse that by the answer's type, and compare.
+
+Only the last step sees the known answer.
+"""
 
 from dataclasses import dataclass
 from functools import cache
@@ -6,83 +9,156 @@ from pathlib import Path
 from typing import Any, Literal
 
 from dynamictrf.digest import digest_bytes
-from dynamictrf.grading.own import Kind, Own
-from dynamictrf.grading.reading import answers_in, settled
-from dynamictrf.grading.replies import after_withdrawal, plain, spoken
-from dynamictrf.grading.subjects import parser_of
+from dynamictrf.grading import compare
+from dynamictrf.grading.compare import answer_kind, known_answer
+from dynamictrf.grading.context import context_of
+from dynamictrf.grading.extract import Extracted, extract
+from dynamictrf.grading.parse import abstains, own_parser, parse, parser_for
+from dynamictrf.grading.parsers.base import DENIED, Parser
+from dynamictrf.grading.parsers.names import Either
+from dynamictrf.grading.passages import without_boxes
 from dynamictrf.problems import problem_of
 from dynamictrf.problems.answers import Namer
 from dynamictrf.question import Question
 
+__all__ = [
+    "Grade",
+    "Outcome",
+    "answer_kind",
+    "answer_text",
+    "chance",
+    "grade",
+    "grade_answer",
+    "grader_digest",
+    "known_answer",
+    "parse_answer",
+    "read_answer",
+    "reference_rules",
+]
+
 Outcome = Literal["right", "wrong", "abstained", "unreadable", "cut_off"]
-_OWN = Own()
+
+# Everything that a grade depends on, as patterns inside the package.
+GRADING_CODE = (
+    "grading/**/*.py",
+    "problems/*.py",
+    "graph/names.py",
+    "graph/search.py",
+    "plugins/adapters.py",
+    "question.py",
+    "values.py",
+)
+_OWN_NOUNS = {
+    "yes_no": "yes or no",
+    "number": "number",
+    "names": "name",
+    "ordered": "list of names",
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Grade:
+    """The result of grading one reply."""
+
     correct: bool
-    parsed: object | None
+    parsed: object | None  # "yes" or "no", a number, a list of nodes, edges or names, or a dict
     reason: str
-    tagged: bool
+    tagged: bool  # whether the answer came in tags, or by the JSON schema
     outcome: Outcome
 
 
 def grade(question: Question, reply: str, name: Namer = str, *, finish: str = "stop") -> Grade:
-    """Check the reply's answer for the property asked. The reason calls node `n` by `name(n)`."""
-    answers, tagged = _answers(question, reply)
-    unread: Outcome = "cut_off" if finish == "length" else "unreadable"
-    if not answers:
-        where = "the answer tags hold" if tagged else "the reply has no answer tags, and states"
-        noun = problem_of(question).form.noun if question.text is None else _OWN.noun(question)
-        reason = f"{where} no {noun}" if reply.strip() else "the reply is empty"
-        if reply.strip() and not spoken(reply).strip():
-            reason = "the reply holds only thinking, code or the prompt's example"
-        return Grade(False, None, reason, tagged, unread)
-    if answers.count(answers[0]) < len(answers):
-        return Grade(False, None, "the reply gives more than one answer", tagged, unread)
-    judge = problem_of(question) if question.text is None else _OWN
-    fault = judge.fault(question, answers[0], name)
-    return Grade(not fault, answers[0], fault or "correct", tagged, "wrong" if fault else "right")
+    """Grade a reply. The reason calls node `n` by `name(n)`.
+
+    `finish` is "length" for a reply that was cut off at the token limit.
+    """
+    return _graded(question, reply, extract(reply), name, finish == "length")
 
 
-def _answers(question: Question, reply: str) -> tuple[list[Any], bool]:
-    if question.text is None:
-        return answers_in(reply, parser_of(question))
-    return _OWN.answers_in(question, reply)
+def grade_answer(question: Question, text: str) -> Grade:
+    """Grade a text that holds only an answer, as if it stood in answer tags."""
+    return _graded(question, text, Extracted(text.strip(), True, True), str, False)
 
 
-def read_answer(question: Question, reply: str) -> Any | None:
+def _graded(question: Question, reply: str, found: Extracted, name: Namer, cut_off: bool) -> Grade:
+    values = parse(found, _parser(question), cut_off=cut_off)
+    value, is_own = _only(values), question.text is not None
+    if value is None:
+        outcome, reason = _why_unread(question, reply, found, values, cut_off)
+    else:
+        if is_own:
+            fault = compare.fault(question, value)
+        else:
+            fault = problem_of(question).fault(question, value, name)
+        outcome, reason = ("wrong", fault) if fault else ("right", "correct")
+        if isinstance(value, Either):  # Right only where any of the names will do.
+            value = list(value)
+            if fault or question.match != "any":
+                value, outcome, reason = None, "unreadable", "the reply gives more than one answer"
+    if is_own and outcome != "right" and compare.is_verbatim(question, found.text):
+        outcome, reason = "right", "correct"
+    return Grade(outcome == "right", value, reason, found.tagged, outcome)
+
+
+def _why_unread(
+    question: Question, reply: str, found: Extracted, values: list[Any], cut_off: bool
+) -> tuple[Outcome, str]:
+    noun = (
+        problem_of(question).form.noun
+        if question.text is None
+        else _OWN_NOUNS[answer_kind(question)]
+    )
+    if values and all(value is DENIED for value in values):
+        return "wrong", f"the reply says that there is no such {noun}"
+    if cut_off and not found.tagged:
+        return "cut_off", "the reply was cut off before it gave an answer"
+    if values:
+        return "unreadable", "the reply gives more than one answer"
+    if not reply.strip():
+        return "unreadable", "the reply is empty"
+    if abstains(found.text):
+        return "abstained", "the reply says that it does not know"
+    if found.tagged:
+        return "unreadable", f"the answer tags hold no {noun}"
+    if not found.text:
+        return "unreadable", "the reply holds only thinking, code or the prompt's example"
+    return "unreadable", f"the reply has no answer tags, and states no {noun}"
+
+
+def _parser(question: Question) -> Parser:
+    if question.text is not None:
+        return own_parser(answer_kind(question), context_of(question))
+    problem = problem_of(question)
+    return parser_for(problem.form, problem.wording.get("question", ""))
+
+
+def _only(values: list[Any]) -> Any | None:
+    """Return the one value that all of these are, or None."""
+    is_one = values and values.count(values[0]) == len(values) and values[0] is not DENIED
+    return values[0] if is_one else None
+
+
+def read_answer(question: Question, reply: str, *, finish: str = "stop") -> Any | None:
     """Return the one answer that the reply gives, or None, without checking it."""
-    answers = _answers(question, reply)[0]
-    return answers[0] if answers and answers.count(answers[0]) == len(answers) else None
-
-
-def answer_text(reply: str) -> str:
-    """Return the reply's answer as the model wrote it, without its thinking or its drafts."""
-    tags, rest = settled(reply)
-    texts = [(after_withdrawal(tag.text) or tag.text).strip() for tag in tags]
-    return " or ".join(texts) if tags else rest.strip()
+    value = _only(parse(extract(reply), _parser(question), cut_off=finish == "length"))
+    return None if isinstance(value, Either) else value
 
 
 def parse_answer(question: Question, text: str) -> Any | None:
     """Return the value of a text that holds only an answer, such as a cell of a question file."""
-    given = parser_of(question).read(plain(text))
-    return given[0] if given and given.count(given[0]) == len(given) else None
+    return _only(parse(Extracted(text.strip(), True, True), _parser(question)))
 
 
-def answer_kind(question: Question) -> Kind:
-    """Return the type of an own question's answer."""
-    return _OWN.kind(question)
-
-
-def known_answer(question: Question) -> str:
-    """Return an own question's known answer, as a model might give it."""
-    return _OWN.solve(question)
+def answer_text(reply: str) -> str:
+    """Return the reply's answer as the model wrote it, without its thinking or its drafts."""
+    return without_boxes(extract(reply).text).strip()
 
 
 def chance(question: Question) -> float:
     """Return the accuracy of a blind guess."""
-    return (problem_of(question) if question.text is None else _OWN).chance(question)
+    if question.text is not None:
+        return compare.own_chance(question)
+    return problem_of(question).chance(question)
 
 
 def reference_rules(question: Question) -> dict[str, float]:
@@ -94,6 +170,5 @@ def reference_rules(question: Question) -> dict[str, float]:
 def grader_digest() -> str:
     """Return a digest of the code that grades, so that stored grades go stale when it changes."""
     package = Path(__file__).parents[1]
-    files = [*(package / "grading").rglob("*.py"), *(package / "problems").rglob("*.py")]
-    files.append(package / "graph" / "names.py")
-    return digest_bytes(b"".join(file.read_bytes() for file in sorted(files)))
+    files = sorted(file for pattern in GRADING_CODE for file in package.glob(pattern))
+    return digest_bytes(b"".join(file.read_bytes() for file in files))

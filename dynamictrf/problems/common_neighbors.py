@@ -11,7 +11,7 @@ from dynamictrf.question import Question
 
 
 class CommonNeighbors(Problem[list[int]]):
-    form = NodeSet("neighbour|neighbor")
+    form = NodeSet("share an edge|neighbour|neighbor")
     required = ("source", "target")
     simple = True
     answer_format = "nodes"

@@ -10,7 +10,7 @@ from dynamictrf.question import Question
 
 
 class Neighbors(Problem[list[int]]):
-    form = NodeSet("neighbour|neighbor|successor")
+    form = NodeSet("share an edge|neighbour|neighbor|successor")
     required = ("source",)
     one_way = True
     simple = True

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dynamictrf.errors import UserError
+from dynamictrf.grading.schemas import answer_schema
 from dynamictrf.problems import Problem, problem_of
 from dynamictrf.question import Question
 from dynamictrf.trfs.escaping import plain
@@ -43,6 +44,7 @@ class Parts:
     question: str
     answer_format: str
     picture: Picture | None
+    schema: str | None
 
 
 class Presenter:
@@ -54,33 +56,37 @@ class Presenter:
         pictures_version: int = PICTURES_VERSION,
         wording_file: Path | None = None,
         texts: Mapping[str, TextForm] = TEXTS,
+        *,
+        structured: bool = False,
     ) -> None:
+        """With `structured`, prompts ask for JSON and carry its schema, in place of answer tags."""
         _check_version("prompts", prompts_version, PROMPTS_VERSION)
         _check_version("pictures", pictures_version, PICTURES_VERSION)
         self.prompts_version = prompts_version
         self.pictures_version = pictures_version
         self.texts = texts
+        self.structured = structured
         self._wording = load_wording(prompts_version, wording_file)
         shared = self._wording["texts"]
         self._words = {kind: shared | words for kind, words in self._wording.items()}
 
     def prompt(self, question: Question, trf: str, arrow: str | None = None) -> Prompt:
-        """`arrow` is what an edge means, such as "depends on"."""
+        """Build the whole prompt. `arrow` is what an edge means, such as "depends on"."""
         parts = self.parts(question, trf)
         meaning = [self._wording["arrows"][arrow.replace(" ", "_")].format()] if arrow else []
         lines = parts.graph, *meaning, parts.question, parts.answer_format
-        return Prompt("\n".join(lines), parts.picture)
+        return Prompt("\n".join(lines), parts.picture, parts.schema)
 
     def parts(self, question: Question, trf: str) -> Parts:
+        """Build the pieces that the plain prompt and the baselines are put together from."""
         problem = problem_of(question)
         graph = self.describe(question, trf)
-        answer_format = self._template(problem, "answer_format", problem.answer_format).format()
-        if question.names:
-            answer_format = self._wording["own"]["answer_format"].format()
-        return Parts(graph.text, self._question(question, problem), answer_format, graph.picture)
+        asked = self._question(question, problem), self._answer_format(question, problem)
+        schema = answer_schema(question) if self.structured else None
+        return Parts(graph.text, *asked, graph.picture, schema)
 
     def describe(self, question: Question, trf: str) -> Prompt:
-        """The graph alone."""
+        """Describe the graph alone, with no question."""
         form, problem = parse_trf(trf, tuple(self.texts)), problem_of(question)
         shown = _shown(question, problem, self.pictures_version)
         if form.style and shown.too_much_to_draw:
@@ -120,22 +126,34 @@ class Presenter:
         return Prompt(text, shown.picture(form.style) if form.style else None)
 
     def baseline(self, name: str, question: Question, trf: str = "set", **earlier: str) -> Prompt:
-        """A prompt of the wording file's [baseline] table.
+        """Build a prompt of the wording file's [baseline] table.
 
         `graphdpr_reason` takes the replies to the two steps before it: `description`, `program`.
         """
         parts, problem = self.parts(question, trf), problem_of(question)
-        text = self._wording["baseline"][name].format(
+        template = self._wording["baseline"][name]
+        text = template.format(
             graph=parts.graph,
             question=parts.question,
             answer_format=parts.answer_format,
             algorithm=self._template(problem, "algorithm", question.task).format(),
             **earlier,
         )
-        return Prompt(text, parts.picture)
+        # The steps that come before the answer are free text.
+        return Prompt(text, parts.picture, parts.schema if "{answer_format}" in template else None)
+
+    def _answer_format(self, question: Question, problem: Problem[Any]) -> str:
+        """Return the sentence that tells the model how to give its answer."""
+        if self.structured:
+            words = self._wording["structured"]
+            answer = words["own" if question.names else problem.answer_format].format()
+            return words["instruction"].format(answer=answer)
+        if question.names:
+            return self._wording["own"]["answer_format"].format()
+        return self._template(problem, "answer_format", problem.answer_format).format()
 
     def _extent(self, question: Question, names: tuple[str, ...]) -> list[str]:
-        """That the graph is part of a larger one, and where it was cut."""
+        """Say that the graph is part of a larger one, and where it was cut."""
         cut = question.cut
         words, listed = self._wording["own"], ", ".join(plain(names[node]) for node in cut or ())
         sentences = [] if cut is None else [words["part"].format()]

@@ -200,7 +200,7 @@ def test_the_word_no_is_not_taken_for_a_node_of_that_name():
     [
         (OWNER, "risk", ["Risk"], "the answer is Payments"),
         (OWNER, "Risk or Payments", None, "the reply gives more than one answer"),
-        (OWNER, "Billing", None, "the answer tags hold no known name"),
+        (OWNER, "Billing", ["Billing"], "the answer is Payments"),
         (DIET, "trout", ["trout"], "the reply leaves out crab"),
         (DIET, "kelp, trout, crab", ["kelp", "trout", "crab"], "the reply also gives kelp"),
         (A_MEAL, "kelp", ["kelp"], "the answer is trout or crab"),

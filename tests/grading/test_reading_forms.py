@@ -4,21 +4,23 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dynamictrf.grading.forms import Colouring, EdgeSet, NodeSet, Number, Path, YesNo
-from dynamictrf.grading.reading import answers_in
+from dynamictrf.grading.extract import extract
+from dynamictrf.grading.parse import parse, parser_for
+from dynamictrf.grading.parsers.numbers import number_asked_by
+from dynamictrf.problems.answers import Colouring, EdgeSet, NodeSet, Number, Path, YesNo
 
-NEIGHBOURS, CLIQUE, TREE = NodeSet("neighbou?rs?"), NodeSet("clique"), EdgeSet("tree|mst")
-DEGREE, TRIANGLES = Number("degree", "neighbou?rs?"), Number(counted="triangles?")
-BRIDGES = Number.asked("How many edges are bridges?")
-HOPS = Number.asked("How few edges lead from node {source} to node {target}?")
-DENSITY = Number.asked("What is the edge density of the graph?")
+NEIGHBOURS, CLIQUE, TREE = NodeSet("neighbour|neighbor"), NodeSet("clique"), EdgeSet("tree|mst")
+DEGREE, TRIANGLES = Number("degree", "neighbour|neighbor"), Number(counted="triangle")
+BRIDGES = number_asked_by("How many edges are bridges?")
+HOPS = number_asked_by("How few edges lead from node {source} to node {target}?")
+DENSITY = number_asked_by("What is the edge density of the graph?")
 COLOURS = Colouring()
 EDGES, TWO_COLOURS = [(0, 1), (1, 2), (1, 3)], {0: 0, 1: 1, 2: 0}
 WORK = "Let me work through it.\nFirst I list the edges.\nThen I search them.\nThat is done.\n"
 
 
 def the_answer(reply, form):
-    answers = answers_in(reply, form)[0]
+    answers = parse(extract(reply), parser_for(form))
     return answers[0] if answers and answers.count(answers[0]) == len(answers) else None
 
 
@@ -55,7 +57,6 @@ def the_answer(reply, form):
         (TREE, "0-1, 1-2 or 0-1, 0-2", None),
         (TREE, "0-1, 1-2, ...", None),
         (TREE, "13", None),
-        (EdgeSet(directed=True), "2->1, 0->1", [(0, 1), (2, 1)]),
         *((COLOURS, text, TWO_COLOURS) for text in (
             "0: 1; 1: 2; 2: 1", "0:0, 1:1, 2:0", '{"0": "red", "1": "blue", "2": "red"}',
             "Node 0: Color 1\nNode 1: Color 2\nNode 2: Color 1", "0 -> A, 1 -> B, 2 -> A",
@@ -116,9 +117,9 @@ def test_tags_may_hold_any_spelling(form, content, value):
         (TRIANGLES, "The graph does not contain any triangles.", 0),
         (TRIANGLES, "The maximum degree is 4.", None),
         (TRIANGLES, "We have found 2 triangles so far.", None),
-        (Number(counted="edges?"), "The graph has 7 edges.", 7),
-        (Number(counted="nodes?"), "The graph has 5 nodes, numbered 0 to 4.", 5),
-        (Number(counted="components?"), "It falls into 3 connected components.", 3),
+        (Number(counted="edge"), "The graph has 7 edges.", 7),
+        (Number(counted="node"), "The graph has 5 nodes, numbered 0 to 4.", 5),
+        (Number(counted="component"), "It falls into 3 connected components.", 3),
         (Number("diameter"), "The diameter (the longest shortest path) is 3.", 3),
         (BRIDGES, "3 edges are bridges.", 3),
         (BRIDGES, WORK + "So there is one bridge.", 1),
@@ -149,7 +150,6 @@ def first_use(colours):
     [
         (NodeSet(), st.sets(NODES).map(sorted)),
         (EdgeSet(), PAIRS.map(lambda pairs: sorted({tuple(sorted(pair)) for pair in pairs}))),
-        (EdgeSet(directed=True), PAIRS.map(sorted)),
         (COLOURS, st.lists(st.integers(0, 5), min_size=1).map(first_use)),
         (Path(single=True), st.lists(NODES)),
         (Number(), st.floats(-1e30, 1e30)),
@@ -159,6 +159,6 @@ def first_use(colours):
 @given(data=st.data())
 def test_a_form_reads_back_what_it_spells(form, values, data):
     value = data.draw(values)
-    assert form.read(form.spell(value))[0] == value
+    assert form.load(form.spell(value)) == value
     assert the_answer(f"<answer>{form.spell(value)}</answer>", form) == value
     assert the_answer(f"The answer is {form.spell(value)}.", form) == value

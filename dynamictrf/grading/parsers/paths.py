@@ -2,22 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
-from dynamictrf.grading.forms.base import (
-    BULLET,
-    CONCLUDES,
-    NEGATION,
-    NODE,
-    NODE_WORD,
-    WEIGHT,
-    Namer,
-    affirmed,
-    nodes_in,
-    sentences_of,
-    without_asides,
-)
+from dynamictrf.grading.clauses import BULLET, CANDIDATE, NEGATION, without_asides
+from dynamictrf.grading.parsers.base import DENIED, NODE, NODE_WORD, WEIGHT, Parser
+from dynamictrf.problems.answers import Path, nodes_in
 
 _AS_ASKED = re.compile(r"\d{1,15}+(?:->\d{1,15}+)*+")
 _NOTHING = re.compile(r"(?:none|∅|empty(?: list)?)\.?")
@@ -49,7 +39,7 @@ _EDGE = re.compile(rf"[(\[]({NODE}), ?({NODE})(?:, ?[\d.]++)?[)\]]")
 _BRACKETED = re.compile(r"[(\[]\d++,[\d, ]++[)\]]")
 _STEP_WORD = (
     r"start(?:s|ing)?|begin(?:ning)?|first|then|next|and|finally|lastly|last|followed by|we|you|can"
-    r"|go(?:es|ing)?|mov(?:e|es|ing)|proceed|continue|travel|walk|head|visit|take|follow|return"
+    r"|go(?:es|ing)?|mov(?:e|es|ing)|proceed|continue|travel|walk|head|visit|take|follow|do|return"
     r"|back"
     r"|arriv(?:e|ing)|reach(?:ing)?|end(?:s|ing)?|finish(?:ing)?|stop|the|edges?|at|from|to|with|on"
     r"|there|directly|straight|source|target|destination|before|leave|pass|through|get|final"
@@ -88,70 +78,50 @@ _DENIAL = re.compile(
     r"|^(?:no|none|impossible|unreachable)(?:[.:]|$)"
 )
 _APART = re.compile(r"\b(?:separate|different|apart|isolated|missing|lacks?|blocked|absent)\b")
-_THE_BEST = re.compile(r"shortest|final|least|lightest|cheapest|smallest|minim|best|optimal")
-_A_CANDIDATE = re.compile(
-    r"\b(?:try|trying|consider|check|explore|another|other|alternative(?:ly)?|candidate|longer"
-    r"|heavier|partial|current)\b"
-)
 
 
-@dataclass(frozen=True)
-class Path:
-    """With `single`, a lone node is a path too, and "none" is the empty one."""
+class PathParser(Parser):
+    def __init__(self, form: Path) -> None:
+        self._fewest = 1 if form.single else 2
 
-    single: bool = False
-    noun: str = "sequence of nodes"
+    def bare(self, text: str) -> list[list[int]]:
+        nodes = list(map(int, text.split("->"))) if _AS_ASKED.fullmatch(text) else []
+        return [nodes] if len(nodes) >= self._fewest else []
 
-    def read(self, text: str) -> list[list[int]]:
-        if _AS_ASKED.fullmatch(text):
-            return [list(map(int, text.split("->")))] if self.single or "-" in text else []
-        if self.single and _NOTHING.fullmatch(text):
-            return [[]]
-        numbered = bool(_FIRST_STEP.match(text))
-        text = _tidy(text)
-        if paths := self._steps(text):
+    def tidy(self, sentence: str) -> str:
+        """Leave out all numbers but nodes: those of steps, weights and remarks."""
+        text = (
+            re.sub(r"\((\d++)\) ", r"\1. ", sentence) if sentence.startswith("(1) ") else sentence
+        )
+        text = _POSITION.sub("", _REMARK.sub("", without_asides(text)))
+        if "1" in text and (first := _FIRST_STEP.search(text)):
+            steps = _INLINE_STEP.sub("\n", text[first.start() :])
+            text = f"{text[: first.start()].rstrip()}\n{steps}".strip()
+        text = WEIGHT.sub("", NODE_WORD.sub("", BULLET.sub("", _STEP_REMARK.sub(r"\1", text))))
+        for sign, pattern, replacement in _TIDYING:
+            if sign in text:
+                text = pattern.sub(replacement, text)
+        return text.strip()
+
+    def read(self, clauses: Sequence[str], *, marked: bool) -> list[Any]:
+        """Leave out the pieces of the longest path, which a reply names to explain it."""
+        paths = super().read(clauses, marked=marked)
+        if len(paths) < 2 or DENIED in paths or any(" or " in clause for clause in clauses):
             return paths
-        steps = list(map(nodes_in, text.split("\n"))) if numbered else []
-        if len(steps) > 1 and {len(step) for step in steps} == {1} and not NEGATION.search(text):
-            return [[step[0] for step in steps]]
-        if _DENIAL.search(text):
-            return []
-        clauses = [clause for sentence in sentences_of(text) for clause in affirmed(sentence)]
-        chosen = [clause for clause in clauses if not _A_CANDIDATE.search(clause)]
-        return _whole([path for c in chosen for path in self._in_clause(c, marked=True)], text)
+        longest = max(paths, key=len)
+        steps = set(pairwise(longest))
+        return [longest, *(path for path in paths if not steps.issuperset(pairwise(path)))]
 
-    def find(self, sentences: Sequence[str]) -> list[list[int]]:
-        tidied = list(map(_tidy, sentences))
-        if _DENIAL.search(tidied[-1]):
-            return []
-        clauses = [
-            (place, clause)
-            for place, sentence in enumerate(tidied)
-            for clause in affirmed(sentence)
-            if not _A_CANDIDATE.search(clause)
-        ]
-        closing = [clause for place, clause in clauses if place >= len(tidied) - 2]
-        opening = [clause for place, clause in clauses if not place]
-        best = [c for c in closing if _THE_BEST.search(c.partition("\n")[0]) or CONCLUDES.match(c)]
-        groups = [best, [clause for clause in opening if _THE_BEST.search(clause)]]
-        if not any(map(_DENIAL.search, tidied)):
-            groups += [closing, opening]
-        for group in groups:
-            if paths := [path for clause in group for path in self._in_clause(clause)]:
-                return _whole(paths, " ".join(group))
-        return []
-
-    def spell(self, value: list[int], name: Namer = str) -> str:
-        return "->".join(map(name, value)) or "none"
-
-    def _in_clause(self, clause: str, *, marked: bool = False) -> list[list[int]]:
-        """In prose, only arrows are sure to make a path. A list must be introduced as one."""
-        if _UNFINISHED.search(clause) or _APART.search(clause):
+    def in_clause(self, clause: str, *, marked: bool) -> list[Any]:
+        if _DENIAL.search(clause) or _NOTHING.fullmatch(clause):
+            return [[] if self._fewest == 1 else DENIED]
+        if any(sign.search(clause) for sign in (NEGATION, CANDIDATE, _UNFINISHED, _APART)):
             return []
         paths = self._steps(clause)
         # Unmarked, "start at 0 and go to 1" may be the first step of a search.
         if paths and (marked or len(paths[0]) > 2 or not re.search("[a-z]", clause)):
             return paths
+        # In prose, only arrows are sure to make a path. A list must be introduced as one.
         about = marked or bool(_ABOUT_A_PATH.search(clause))
         ends = _ENDS.search(clause)
         if about and ends and (via := _VIA.match(clause, ends.end())):
@@ -173,7 +143,7 @@ class Path:
         return [[int(ends[1]), int(ends[2])]] if ends and direct else []
 
     def _steps(self, text: str) -> list[list[int]]:
-        """Text that holds nothing but nodes, edges and words such as "then go to"."""
+        """Read text that holds nothing but nodes, edges and words such as "then go to"."""
         if not _ONLY_STEPS.fullmatch(text) or _UNFINISHED.search(text):
             return []
         if (ends := _ENDS.search(text)) and _VIA.match(text, ends.end()):
@@ -186,22 +156,7 @@ class Path:
         if len(lists := _BRACKETED.findall(text)) > 1:
             return _joined(lists)
         paths = _joined(_HOP.findall(text), worded=bool(re.search("[a-z]", text)))
-        return [path for path in paths if self.single or len(path) > 1]
-
-
-def _tidy(text: str) -> str:
-    """Leave out all numbers but nodes: those of steps, weights and remarks."""
-    if text.startswith("(1) "):
-        text = re.sub(r"\((\d++)\) ", r"\1. ", text)
-    text = _POSITION.sub("", _REMARK.sub("", without_asides(text)))
-    if "1" in text and (first := _FIRST_STEP.search(text)):
-        steps = _INLINE_STEP.sub("\n", text[first.start() :])
-        text = f"{text[: first.start()].rstrip()}\n{steps}".strip()
-    text = WEIGHT.sub("", NODE_WORD.sub("", BULLET.sub("", _STEP_REMARK.sub(r"\1", text))))
-    for sign, pattern, replacement in _TIDYING:
-        if sign in text:
-            text = pattern.sub(replacement, text)
-    return text.strip()
+        return [path for path in paths if len(path) >= self._fewest]
 
 
 def _joined(hops: Sequence[str], *, worded: bool = False) -> list[list[int]]:
@@ -209,7 +164,8 @@ def _joined(hops: Sequence[str], *, worded: bool = False) -> list[list[int]]:
     paths: list[list[int]] = []
     before: list[int] = []
     for hop in map(nodes_in, hops):
-        if before and hop[0] == before[-1] and (worded or len(hop) + len(before) > 2):
+        has_an_edge = 2 in (len(hop), len(before)) or (len(hop) == 1) != (len(before) == 1)
+        if before and hop[0] == before[-1] and (worded or has_an_edge):
             paths[-1] += hop[1:]
         elif before and len(hop) == 1 and (worded or len(before) == 1):
             paths[-1] += hop
@@ -217,12 +173,3 @@ def _joined(hops: Sequence[str], *, worded: bool = False) -> list[list[int]]:
             paths.append(list(hop))
         before = hop
     return paths
-
-
-def _whole(paths: list[list[int]], text: str) -> list[list[int]]:
-    """Less the pieces of the longest path, which a reply names to explain it."""
-    if len(paths) < 2 or " or " in text:
-        return paths
-    longest = max(paths, key=len)
-    steps = set(pairwise(longest))
-    return [longest, *(p for p in paths if not steps.issuperset(pairwise(p)))]

@@ -1,51 +1,32 @@
 """What nodes are given: a class for one, or a colour or a vector for each."""
 
-import math
 import re
 from collections.abc import Sequence
 
-from dynamictrf.grading.forms.base import (
-    BULLET,
-    HEDGE,
-    NEGATION,
-    NODE,
-    Namer,
-    affirmed,
-    nodes_in,
-    sentences_of,
-    without_asides,
-)
-from dynamictrf.grading.forms.numbers import Number, spell_number, whole_if_possible
+from dynamictrf.grading.clauses import BULLET, NEGATION
+from dynamictrf.grading.parsers.base import NODE, Parser
+from dynamictrf.grading.parsers.numbers import NumberParser, values_of
+from dynamictrf.problems.answers import Colours, Number, Vectors, nodes_in
 
 _CLASS = re.compile(rf"\bclass(?: is)?:? ?({NODE})(?:(?: or |/|, )({NODE}))?")
 _CLASS_CLAIM = re.compile(r"^class\b|belong|predict|classif|likely|is(?: in)? class|class is")
 _OF_OTHERS = re.compile(
     r"^(?:because|since|as|which)\b|\b(?:neighbou?rs?|nodes) (?:\S++ ){0,4}?(?:are|is|belongs?)\b"
 )
-_NUMBER = Number()
 
 
-class Class:
-    noun = "class"
+class ClassParser(NumberParser):
+    def __init__(self) -> None:
+        super().__init__(Number("class"))
 
-    def read(self, text: str) -> list[int]:
-        text = text.lower()
-        if "class" in text:
-            return self._named(text, marked=True)
-        return [number for number in _NUMBER.read(text) if type(number) is int]
-
-    def find(self, sentences: Sequence[str]) -> list[int]:
-        if len(sentences) == 1 and sentences[0].rstrip(".").isdigit():
-            return self.read(sentences[0])
-        return [label for sentence in sentences for label in self._named(sentence)]
-
-    def spell(self, value: int, name: Namer = str) -> str:
-        return f"Class {value}"
-
-    def _named(self, text: str, *, marked: bool = False) -> list[int]:
-        clauses = [clause for clause in affirmed(text) if not _OF_OTHERS.search(clause)]
-        claims = [clause for clause in clauses if marked or _CLASS_CLAIM.search(clause)]
-        return [int(n) for claim in claims for pair in _CLASS.findall(claim) for n in pair if n]
+    def in_clause(self, clause: str, *, marked: bool) -> list[float]:
+        if "class" not in clause:
+            numbers = super().in_clause(clause, marked=marked)
+            return [number for number in numbers if type(number) is int]
+        if NEGATION.search(clause) or _OF_OTHERS.search(clause):
+            return []
+        found = _CLASS.findall(clause) if marked or _CLASS_CLAIM.search(clause) else []
+        return [int(label) for pair in found for label in pair if label]
 
 
 _HUE = (
@@ -72,37 +53,27 @@ _COLOUR_COUNT = re.compile(
 _COLOUR_WORD = re.compile(r"(?:colou?r|group|class) ?|c(?=\d)")
 _GROUP = re.compile(r"\[([\d, ]++)\]")
 _IN_NODE_ORDER = re.compile(rf"\[?(?:(?:\d++|{_HUE})(?:, ?| |(?=\]|\.?$)))++\]?\.?")
-Colours = dict[int, int]
 
 
-class Colouring:
+class ColouringParser(Parser):
     """Colours are numbered by first use, so that colourings that differ only in names are equal."""
 
-    noun = "colour for each node"
+    def tidy(self, sentence: str) -> str:
+        return _COLOUR_COUNT.sub("", BULLET.sub("", sentence))
 
-    def read(self, text: str) -> list[Colours]:
-        text = sentences_of(BULLET.sub("", without_asides(text)))[0]
-        text = _COLOUR_COUNT.sub("", text)
-        if HEDGE.search(text) or "..." in text or not affirmed(text):
+    def in_clause(self, clause: str, *, marked: bool) -> list[Colours]:
+        listed = marked or re.search(rf"colou?r|{_HUE}|\d: \d|^[\W\d]*$", clause)
+        if not listed or "..." in clause or NEGATION.search(clause):
             return []
-        offers = [_assignments(offer) for offer in text.split(" or ")]
-        if not all(offers):
+        offers = [_assignments(offer) for offer in clause.split(" or ")]
+        if min(map(len, offers)) < (1 if marked else 2):
             return []
         # A node that is given two colours makes two answers.
         return [_numbered(dict(order)) for pairs in offers for order in (pairs, pairs[::-1])]
 
-    def find(self, sentences: Sequence[str]) -> list[Colours]:
-        for sentence in reversed(sentences):
-            listed = len(sentences) == 1 or re.search(rf"colou?r|{_HUE}|\d: \d", sentence)
-            if listed and (found := self.read(sentence)) and len(found[0]) > 1:
-                return found
-        return []
-
-    def spell(self, value: Colours, name: Namer = str) -> str:
-        return "; ".join(f"{name(node)}: {colour}" for node, colour in value.items())
-
 
 def _assignments(text: str) -> list[tuple[int, str]]:
+    """Return each node with its colour, in the first layout that accounts for the text."""
     for layout in _LAYOUTS:
         found = list(layout.finditer(text))
         rest = layout.sub("", text)
@@ -131,41 +102,26 @@ def _numbered(colours: dict[int, str]) -> Colours:
 _VECTORS = re.compile(r"[\[(]([-+\d.,e\s]++)[\])]")
 _ENTRY = re.compile(rf"({NODE}) ?(?::|=|->|is|has) ?(?=[\[(])")
 _COMPONENT = re.compile(r"-?(?:\d++(?:\.\d++)?|\.\d++)(?:e[-+]?\d++)?")
-Vectors = dict[int, list[float]]
 
 
-class NodeVectors:
-    noun = "vector for each node"
+class VectorsParser(Parser):
+    def read(self, clauses: Sequence[str], *, marked: bool) -> list[Vectors]:
+        """Read the last listing, since earlier ones hold earlier layers."""
+        found = (self.in_clause(clause, marked=marked) for clause in reversed(clauses))
+        return next(filter(None, found), [])
 
-    def read(self, text: str) -> list[Vectors]:
-        _, *pieces = _ENTRY.split(text)
+    def in_clause(self, clause: str, *, marked: bool) -> list[Vectors]:
+        heading, *pieces = _ENTRY.split(clause)
+        if NEGATION.search(heading) or re.search("initial|has an embed", heading):
+            return []
         if not pieces:
-            rows = list(map(_vector, _VECTORS.findall(text)))
-            return [dict(enumerate(rows))] if rows else []
+            rows = [values_of(_COMPONENT.findall(row)) for row in _VECTORS.findall(clause)]
+            return [dict(enumerate(rows))] if rows and (marked or clause.startswith("[[")) else []
         first: Vectors = {}
         last: Vectors = {}
         for node, entry in zip(pieces[::2], pieces[1::2], strict=True):
             # Of "[1, 0] + [0, 1] = [1, 1]", only the result.
             if vector := _VECTORS.search(entry.split("\n")[0].rpartition("=")[2]):
-                last[int(node)] = _vector(vector[1])
+                last[int(node)] = values_of(_COMPONENT.findall(vector[1]))
                 first.setdefault(int(node), last[int(node)])
         return [first, last] if last else []
-
-    def find(self, sentences: Sequence[str]) -> list[Vectors]:
-        listings = [sentence for sentence in sentences if _ENTRY.search(sentence)]
-        header = listings[-1].partition(":")[0] if listings else ""
-        if not listings or NEGATION.search(header) or re.search("initial|has an embed", header):
-            return []
-        return self.read(listings[-1])
-
-    def spell(self, value: Vectors, name: Namer = str) -> str:
-        return "; ".join(f"{name(node)}: {spell_vector(row)}" for node, row in value.items())
-
-
-def _vector(text: str) -> list[float]:
-    numbers = map(float, _COMPONENT.findall(text))
-    return [whole_if_possible(number) for number in numbers if math.isfinite(number)]
-
-
-def spell_vector(vector: Sequence[float]) -> str:
-    return f"[{', '.join(map(spell_number, vector))}]"

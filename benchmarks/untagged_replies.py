@@ -1,0 +1,119 @@
+"""Collect real replies that have no answer tags from small local models, to be labelled.
+
+python -m benchmarks.untagged_replies OUT.jsonl MODEL...
+
+Each model is asked built-in and own questions, half of them without the line that asks for tags.
+Add `says` to each row before grading it: see tests/grading/test_real_replies.py.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from dynamictrf.problems import PROBLEMS
+from dynamictrf.problems.generation import generate
+from dynamictrf.question import Question
+from dynamictrf.trfs.prompts import Presenter
+
+MAX_TOKENS, BATCH = 80, 32
+GRAPHS = {
+    "Checkout|calls|Ledger; Payments|owns|Checkout; Risk|owns|Search; Search|calls|Index": [
+        ("Who owns the service that calls Ledger?", "Payments"),
+        ("Which service calls Ledger?", "Checkout"),
+        ("What does Risk own?", "Search"),
+        ("Does Checkout call Ledger?", "yes"),
+        ("Does Risk own Checkout?", "no"),
+        ("How many services does Payments own?", "1"),
+    ],
+    "otter|eats|trout; otter|eats|crab; crab|eats|kelp; heron|eats|frog; frog|eats|mayfly": [
+        ("What does the otter eat?", "trout|crab"),
+        ("What does the heron eat?", "frog"),
+        ("Which animal eats kelp?", "crab"),
+        ("What does the heron's prey eat?", "mayfly"),
+        ("How many things does the otter eat?", "2"),
+        ("Does the crab eat trout?", "no"),
+    ],
+    "Ida Hale|born on|1984-03-07; Ida Hale|born in|Lyon; Lyon|lies in|France; "
+    "Ida Hale|wrote|The Kiln; Bo Lund|wrote|Salt Road; Bo Lund|born in|Oslo": [
+        ("When was Ida Hale born?", "1984-03-07"),
+        ("In which city was Ida Hale born?", "Lyon"),
+        ("Who wrote The Kiln?", "Ida Hale"),
+        ("Where was the author of Salt Road born?", "Oslo"),
+        ("Which book did Bo Lund write?", "Salt Road"),
+        ("Who is Bo Lund's mother?", "Ida Hale"),
+    ],
+    "Arle|population|12500; Bure|population|830; Arle Canal|length|12 km; "
+    "Quay Hotel|is in|Arle; Mill Inn|is in|Arle; Quay Hotel|price|€90": [
+        ("What is the population of Arle?", "12500"),
+        ("How long is the Arle Canal?", "12 km"),
+        ("What does the Quay Hotel cost?", "€90"),
+        ("Which hotels are in Arle?", "Quay Hotel|Mill Inn"),
+        ("Which is larger, Arle or Bure?", "Arle"),
+        ("How many people live in Bure?", "830"),
+    ],
+}
+
+
+def own_questions():
+    for facts, asked in GRAPHS.items():
+        triples = [fact.split("|") for fact in facts.split("; ")]
+        names = tuple(dict.fromkeys(name for u, _, v in triples for name in (u, v)))
+        graph = {
+            "edges": tuple((names.index(u), names.index(v)) for u, _, v in triples),
+            "relations": tuple(relation for _, relation, _ in triples),
+        }
+        for text, answer in asked:
+            known = {"text": text, "answers": tuple(answer.split("|"))}
+            yield Question("own", len(names), directed=True, names=names, **graph, **known)
+
+
+def prompts(seed):
+    tasks = [task for task, problem in PROBLEMS.items() if not problem.answer_is_given]
+    built_in = generate(tasks, 3, nodes=(5, 6), seed=seed)
+    for turn, question in enumerate([*built_in, *own_questions(), *own_questions()]):
+        parts = Presenter().parts(question, "triples" if question.text else "set")
+        asks_for_tags = (turn + (turn >= len(built_in) + 24)) % 2
+        lines = [parts.graph, parts.question, *[parts.answer_format] * asks_for_tags]
+        yield question, "\n".join(lines)
+
+
+def replies(name, seed):
+    torch.manual_seed(seed)
+    tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
+    model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.bfloat16)
+    asked = sorted(prompts(seed), key=lambda pair: len(pair[1]))
+    for start in range(0, len(asked), BATCH):
+        batch = asked[start : start + BATCH]
+        chats = [[{"role": "user", "content": text}] for _, text in batch]
+        inputs = tokenizer.apply_chat_template(
+            chats, add_generation_prompt=True, padding=True, return_tensors="pt", return_dict=True
+        )
+        output = model.generate(
+            **inputs, max_new_tokens=MAX_TOKENS, do_sample=True, temperature=0.7
+        )
+        for (question, _), tokens in zip(
+            batch, output[:, inputs["input_ids"].shape[1] :], strict=True
+        ):
+            yield {
+                "model": name,
+                "asked": question.to_row(),
+                "reply": tokenizer.decode(tokens, skip_special_tokens=True),
+                "finish": "stop" if tokenizer.eos_token_id in tokens else "length",
+            }
+
+
+def main():
+    torch.set_num_threads(1)
+    out, *models = sys.argv[1:]
+    with Path(out).open("w", encoding="utf-8") as file:
+        for seed, name in enumerate(models):
+            untagged = [row for row in replies(name, seed) if "</answer>" not in row["reply"]]
+            file.writelines(json.dumps(row) + "\n" for row in untagged)
+            file.flush()
+
+
+if __name__ == "__main__":
+    main()

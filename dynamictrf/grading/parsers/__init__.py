@@ -1,0 +1,1 @@
+"""One parser for each type of answer. None of them is given the known answer."""

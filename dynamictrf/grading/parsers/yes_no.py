@@ -1,0 +1,104 @@
+"""Yes or no: the word itself in many languages, or an English statement of what was asked."""
+
+import re
+from collections.abc import Sequence
+
+from dynamictrf.grading.clauses import NEGATION
+from dynamictrf.grading.parsers.base import Parser, any_of
+from dynamictrf.problems.answers import YesNo
+
+_YES = """
+    yes true yeah yep ja jawohl oui sí si sì sim tak ano da igen kyllä evet ya ndiyo
+    có vrai wahr verdadero verdadeiro vero да так ναι نعم بله כן हाँ हां হ্যাঁ ใช่ 是
+    是的 对 對 有 存在 はい 예 네"""
+_NO = """
+    no false nope nein non não nao nee nej nei nie ne nu nem ei hayır tidak hapana
+    không faux falsch falso нет ні не όχι لا خیر نه לא नहीं না ไม่ ไม่ใช่ 否 不 不是 没有
+    沒有 不存在 いいえ 아니요 아니오"""
+VERDICTS = dict.fromkeys(_YES.split(), "yes") | dict.fromkeys(_NO.split(), "no")
+
+_RIVAL = r"(?:/|,? (?:or|and|oder|ou|o|или) |或|, (?:wait|actually),? )"
+# The "no" of "no other way" is not a verdict.
+_WORD = (
+    rf"(yes\b|(?:{'|'.join(sorted(VERDICTS, key=len, reverse=True))})"
+    rf"(?= ?(?:[^\w\s'-]|-(?!\w)|\n|$)|{_RIVAL}| (?:nor|yes|no|as|there|it|they|the|this)\b))"
+)
+_OPENER = (
+    r"\W*+(?:(?:a:|so|thus|hence|therefore|actually|wait|overall|consequently|indeed|clearly"
+    r"|(?:in )?(?:conclusion|summary|short)|(?:verdict|result|output|response)(?::| is)"
+    r"|i(?: would|'d)? (?:say|think|believe)"
+    r"|(?:(?:after|from|by)(?: [a-z]++){1,4}? )?(?:we|i) (?:can )?(?:conclude|see|find)(?: that)?"
+    r"|(?:(?:this|that|which) (?:means|shows)|meaning)(?: that)?)\W++)*+"
+)
+_LEADING = re.compile(rf"{_OPENER}{_WORD}(?:{_RIVAL}{_WORD})?")
+_TRAILING = re.compile(rf"(?:: ?| - |-> ?| (?:ist|lautet|est|es|è|é) ){_WORD}[.!。]?$")
+_OF_A_STEP = re.compile(r"\n|\d ?(?::|-) |\b(?:visited|seen|step)\b")
+_LAST_WORD = re.compile(r"\b(yes|no|true|false)[.!]?$")
+
+_NODES = (
+    r"(?:(?:the |these |those )?(?:two )?(?:nodes? |vertex |vertices )?(?:\d++|them|nodes|two)"
+    r"(?: (?:and|to|with) (?:node |vertex )?\d++)?)"
+)
+_JOINS = r"(?:that )?(?:between|from|join(?:s|ing)|connect(?:s|ing)|link(?:s|ing)|leads from)"
+_WHERE = rf"(?: present| in (?:the|this)(?: \w++)? graph| {_JOINS} {_NODES}){{0,3}}"
+_GRAPH = r"(?:(?:the|this)(?: \w++)? graph|it)"
+_ADVERB = re.compile(
+    r" (?:indeed|clearly|definitely|therefore|thus|(?:most |very )?likely|probably)"
+)
+_EXAMPLE = r"|,? (?:via|through|namely|such as|formed by|involving)\b|,? [(\[]?\d++ ?[-,]"
+
+
+class YesNoParser(Parser):
+    def __init__(self, form: YesNo) -> None:
+        thing, are = any_of(form.subject), rf"(?:they|{_GRAPH}|{_NODES}) (?:is|are)"
+        is_so, is_not = (
+            rf"(?:{words or '(?!)'})(?: (?:connected )?(?:component|part|block)s?)?"
+            for words in (form.yes, form.no)
+        )
+        yes = (
+            rf"(?:there (?:is|exists|does exist|must be)|{_GRAPH} (?:has|contains|does have"
+            rf"|does contain)|(?:(?!not |never )[\w(),>-]++ ){{1,24}}?forms?) (?:an?|at least one)"
+            rf" {thing}|an? {thing}(?:{_WHERE} (?:exists|does exist)| {_JOINS} {_NODES})"
+            rf"|{are} {is_so}"
+        )
+        no = (
+            rf"(?:there (?:is|are|exists|can be)|{_GRAPH} (?:has|contains)) no {thing}"
+            rf"|(?:there (?:is|are|does)|{_GRAPH} does)(?: not|n't)(?: have| contain| exist)?"
+            rf" (?:an?|any) {thing}|no (?:such )?{thing}{_WHERE}(?: exists?| (?:is|are) present)?"
+            rf"|an? {thing}{_WHERE} does(?: not|n't) exist|{are}(?:(?: not|n't) {is_so}| {is_not})"
+        )
+        # Whole clauses only: "there is no path of one step" settles nothing.
+        ends = r"[.!]?$|[.:]\s|,? as\b"
+        self._statements = {
+            "yes": re.compile(f"{_OPENER}(?:{yes}){_WHERE}(?:{ends}{_EXAMPLE})"),
+            "no": re.compile(f"{_OPENER}(?:{no}){_WHERE}(?:{ends})"),
+        }
+        self._restated = re.compile(rf"^[^?]*\b{thing if form.subject else ''}[^?]*\? ")
+
+    def bare(self, text: str) -> list[str]:
+        verdict = VERDICTS.get(text.lower().rstrip(".!。"))
+        return [verdict] if verdict else []
+
+    def tidy(self, sentence: str) -> str:
+        """Drop the question, where the reply repeats it before its answer."""
+        return self._restated.sub("", sentence) if "? " in sentence else sentence
+
+    def read(self, clauses: Sequence[str], *, marked: bool) -> list[str]:
+        """Read statements only beside the word itself, or where the passage has no such word."""
+        worded = [place for place, clause in enumerate(clauses) if _words(clause, marked)]
+        near = [c for p, c in enumerate(clauses) if not worded or {p, p - 1} & set(worded)]
+        return super().read(near, marked=marked)
+
+    def in_clause(self, clause: str, *, marked: bool) -> list[str]:
+        statement = _ADVERB.sub("", clause)
+        stated = [verdict for verdict, said in self._statements.items() if said.match(statement)]
+        return [VERDICTS[word] for word in _words(clause, marked)] + stated
+
+
+def _words(clause: str, marked: bool) -> list[str]:
+    if found := _LEADING.match(clause):
+        return [word for word in found.groups() if word]
+    last = _LAST_WORD.search(clause) if marked and len(clause) < 80 else None
+    found = last or (None if _OF_A_STEP.search(clause) else _TRAILING.search(clause))
+    is_denied = found and last and NEGATION.search(clause, 0, found.start())
+    return [found[1]] if found and not is_denied else []
