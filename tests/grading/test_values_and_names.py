@@ -136,8 +136,7 @@ FILMS = "Ferry|genre|Action; Ferry|genre|Thriller; Dock|tag|action thriller; Fer
         ("Whom does B call?", "none", "A|calls|B", "Nobody", True),
         ("When did A and B open?", "1997-05-28|2003-09-16", "A|on|1997-05-28; B|on|2003-09-16",
          "May 28, 1997 and September 16, 2003", True),
- 
-              ("Which book did Ida write?", "Kiln", "Ida|wrote|Kiln", "Ida is the author of Kiln.", True),
+        ("Which book did Ida write?", "Kiln", "Ida|wrote|Kiln", "Ida is the author of Kiln.", True),
     ],
 )  # fmt: skip
 def test_the_question_and_the_graph_settle_what_a_reply_names(text, answer, facts, reply, correct):
@@ -151,11 +150,23 @@ OWNS = "Checkout|calls|Ledger; Payments|owns|Checkout; Risk|owns|Search; Ledger|
 @pytest.mark.parametrize(
     ("yes", "no"),
     [
-        ("Ja", "Nein"), ("Oui.", "Non."), ("Sí", "No"), ("是", "否"), ("Да", "Нет"), ("Sim", "Não"),
-        ("はい", "いいえ"), ("예", "아니요"), ("نعم", "لا"), ("हाँ", "नहीं"), ("**Evet**", "**Hayır**"),
-        ("Ja, es gibt einen Zyklus.", "Nein, es gibt keinen Zyklus."), ("¡Sí!", "¡No!"),
-        ("是的，图中有环。", "不是，图中没有环。"), ("Die Antwort ist ja.", "Die Antwort ist nein."),
-        ("Oui, il y a un cycle.", "Non, il n'y a pas de cycle."), ("答案：是", "答案：否"),
+        ("Ja", "Nein"),
+        ("Oui.", "Non."),
+        ("Sí", "No"),
+        ("是", "否"),
+        ("Да", "Нет"),
+        ("Sim", "Não"),
+        ("はい", "いいえ"),
+        ("예", "아니요"),
+        ("نعم", "لا"),
+        ("हाँ", "नहीं"),
+        ("**Evet**", "**Hayır**"),
+        ("Ja, es gibt einen Zyklus.", "Nein, es gibt keinen Zyklus."),
+        ("¡Sí!", "¡No!"),
+        ("是的，图中有环。", "不是，图中没有环。"),
+        ("Die Antwort ist ja.", "Die Antwort ist nein."),
+        ("Oui, il y a un cycle.", "Non, il n'y a pas de cycle."),
+        ("答案：是", "答案：否"),
     ],
 )  # fmt: skip
 def test_yes_and_no_are_read_in_other_languages(yes, no):
