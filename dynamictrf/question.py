@@ -37,6 +37,8 @@ class Question:
     names: tuple[str, ...] | None = None  # for each node
     relations: tuple[str | None, ...] | None = None  # for each edge
     attributes: tuple[tuple[tuple[str, str], ...], ...] | None = None  # for each node
+    # For each edge, its description and dates.
+    edge_attributes: tuple[tuple[tuple[str, str], ...], ...] | None = None
     about: tuple[int, ...] | None = None
     answers: tuple[str, ...] | None = None
     match: str | None = None  # all, any or ordered
@@ -79,8 +81,9 @@ class Question:
         """Invert `to_row`, unchecked. Users' files go through `readers.question_files`."""
         values = {name: _frozen(row.get(key)) for name, key in _ROW_KEYS.items()}
         values["directed"] = bool(values["directed"])
-        if values["attributes"]:
-            values["attributes"] = tuple(tuple(map(tuple, own)) for own in values["attributes"])
+        for name in ("attributes", "edge_attributes"):
+            if values[name]:
+                values[name] = tuple(tuple(map(tuple, own)) for own in values[name])
         return cls(**values)
 
     def _fields(self) -> dict[str, Any]:

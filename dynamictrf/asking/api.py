@@ -54,6 +54,7 @@ class Flags(TypedDict, total=False):
     format: str | None
     relation: str | None
     reverse: bool | None
+    node_file: str | None
 
 
 class Messages(list[dict[str, Any]]):

@@ -32,6 +32,7 @@ _FLAGS = {
     "format": (str, "--format", "NAME", "Such as edges, triples, matrix, graphml, dot or ttl."),
     "relation": (str, "--relation", "NAME|none", "The column or attribute with the edges' labels."),
     "reverse": (bool, "--reverse", None, "Turn every arrow round."),
+    "node_file": (str, "--node-file", "FILE", "A table of the nodes' names and attributes."),
 }
 
 

@@ -72,7 +72,6 @@ def random(
     if sample_from:
         from dynamictrf.readers.held_out import sampled_family
 
-        _refuse_overwriting(out, sample_from)
         own[SAMPLE] = sampled_family(sample_from, nodes[0])
     questions = generate(
         task or None,
@@ -115,7 +114,6 @@ def links(
     """Make link prediction questions from a real graph."""
     from dynamictrf.readers.held_out import link_questions
 
-    _refuse_overwriting(out, graph)
     _write(_first(link_questions(_read(graph, options), seed, max_nodes), count), out)
 
 
@@ -137,7 +135,6 @@ def classes(
     from dynamictrf.readers.held_out import class_questions
     from dynamictrf.readers.labels import read_labels
 
-    _refuse_overwriting(out, graph, Path(labels))
     whole = _read(graph, options)
     known = read_labels(labels, whole)
     for note in known.notes:
@@ -147,12 +144,8 @@ def classes(
     _write(_first(class_questions(whole, known.classes, seed, max_nodes), count), out)
 
 
-def _refuse_overwriting(out: Path, *inputs: Path) -> None:
-    if any(out.resolve() == path.resolve() for path in inputs):
-        raise UserError(f"{out} is also an input, and would be lost. Give -o another name.")
-
-
 def _read(path: Path, options: "ReadOptions") -> "SimpleGraph":
+    """Read a graph as undirected links, and report what it has and what was dropped."""
     from dynamictrf.readers.graphs import merge, read_listing
 
     if options.directed:
@@ -169,6 +162,7 @@ def _read(path: Path, options: "ReadOptions") -> "SimpleGraph":
 
 
 def _first(questions: Iterator["Question"], count: int | None) -> list["Question"]:
+    """Return the first `count` questions, and say so if there are fewer."""
     taken = list(islice(questions, count))
     if count and len(taken) < count:
         notice(f"The held-out tenth gives only {counted(len(taken), 'question')}, not {count:,}.")

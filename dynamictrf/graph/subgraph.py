@@ -1,6 +1,6 @@
 """A part of a graph to show to a model, and the question that carries it."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Self
@@ -12,7 +12,9 @@ from dynamictrf.question import Edge, Question
 
 OWN_TASK = "own"
 # The most characters shown of a description. GraphRAG writes pages about a main character.
-_LONG_DESCRIPTION, _SHORT_DESCRIPTION = 2000, 400
+_LONG_DESCRIPTION, _SHORT_DESCRIPTION, _EDGE_DESCRIPTION = 2000, 400, 1000
+
+_Values = tuple[tuple[tuple[str, str], ...], ...]
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,10 @@ class Subgraph:
             edges = [(u, v, weight) for (u, v), weight in zip(pairs, weights, strict=True)]
         relations = tuple(graph.relations[label] or None for label in graph.labels[rows].tolist())
         values = self._node_values(graph, attributes)
+        columns = {key: column.take(rows) for key, column in graph.edge_attributes.items()}
+        if DESCRIPTION in columns:
+            columns[DESCRIPTION] = [_shortened(t, _EDGE_DESCRIPTION) for t in columns[DESCRIPTION]]
+        details = _by_item(columns, len(rows))
         return Question(
             OWN_TASK,
             len(self.nodes),
@@ -71,13 +77,12 @@ class Subgraph:
             names=tuple(graph.names.take(self.nodes)),
             relations=relations if any(relations) else None,
             attributes=values if any(values) else None,
+            edge_attributes=details if any(details) else None,
             about=tuple(place[node] for node in self.about),
             cut=None if self.cut is None else tuple(sorted(place[node] for node in self.cut)),
         )
 
-    def _node_values(
-        self, graph: Graph, attributes: Sequence[str]
-    ) -> tuple[tuple[tuple[str, str], ...], ...]:
+    def _node_values(self, graph: Graph, attributes: Sequence[str]) -> _Values:
         """Return each node's attributes. A description is whole only if it is asked for."""
         keys = [key for key in dict.fromkeys([*attributes, DESCRIPTION]) if key in graph.attributes]
         columns = {key: graph.attributes[key].take(self.nodes) for key in keys}
@@ -87,10 +92,15 @@ class Subgraph:
                 _shortened(text, _LONG_DESCRIPTION if node in central else _SHORT_DESCRIPTION)
                 for node, text in zip(self.nodes, columns[DESCRIPTION], strict=True)
             ]
-        return tuple(
-            tuple((key, values[at]) for key, values in columns.items() if values[at])
-            for at in range(len(self.nodes))
-        )
+        return _by_item(columns, len(self.nodes))
+
+
+def _by_item(columns: Mapping[str, Sequence[str]], count: int) -> _Values:
+    """Turn columns into each node's or edge's (key, value) pairs, leaving out empty values."""
+    return tuple(
+        tuple((key, values[at]) for key, values in columns.items() if values[at])
+        for at in range(count)
+    )
 
 
 def in_hash_order(graph: Graph, nodes: Iterable[int]) -> tuple[int, ...]:

@@ -1,5 +1,6 @@
 """Rows with the user's own question: each finds its graph, and the part of it to show."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from dynamictrf.graph.neighbourhood import MOST_HOPS, Extent
 from dynamictrf.graph.subgraph import OWN_TASK
 from dynamictrf.problems import Problems
 from dynamictrf.question import Question
-from dynamictrf.readers.graphs import ReadOptions, graph_of_triples, read_graph
+from dynamictrf.readers.graphs import ReadOptions, graph_files, graph_of_triples, read_graph
 from dynamictrf.readers.graphs.listing import no_collection
 from dynamictrf.readers.named_graph import NamedGraph
 from dynamictrf.readers.own_cells import answers_of, is_gap, is_unset, items_of, literal, text_of
@@ -88,6 +89,16 @@ class OwnRows:
         task = self._tasks.setdefault(folded(question.task), question.task)  # as first spelled
         return replace(question, task=task, answers=answers, match=match, outside=outside or None)
 
+    def sources(self) -> list[str]:
+        """Return the name of every graph that was read, and of each other file that it is in."""
+        others = (
+            os.path.relpath(part, self._folder.resolve())
+            for path in self.files.values()
+            for part in map(Path.resolve, graph_files(path, self._options.read).paths)
+            if part != path.resolve()
+        )
+        return [*self.files, *others]
+
     def check_attributes(self) -> None:
         """Each must be in one of the graph files, at least. Tell of those that answers need."""
         if self._unshown:
@@ -142,7 +153,7 @@ def graph_path(name: str, folder: Path) -> Path:
 @no_collection()
 def _read(path: Path, options: ReadOptions, *, quiet: bool) -> NamedGraph:
     try:
-        exists = path.is_file()
+        exists = path.exists()
     except OSError:
         exists = False
     if not exists:

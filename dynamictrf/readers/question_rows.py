@@ -92,7 +92,9 @@ def _as_exported(row: Row, answered: bool) -> Question:
     question = Question(OWN_TASK, text=question_text(row), **values)
     validate_nodes(question)
     sizes = {"names": question.nodes, "attributes": question.nodes}
-    for name, size in (sizes | {"relations": len(question.edges)}).items():
+    for name, size in (
+        sizes | dict.fromkeys(("relations", "edge_attributes"), len(question.edges))
+    ).items():
         if name in values and len(values[name]) != size:
             raise UserError(f"`{name}` has {len(values[name]):,} items. Give {_SHOWN[name][1]}.")
     for name in ("about", "cut"):
@@ -257,6 +259,7 @@ _SHOWN: dict[str, tuple[Callable[[Any], Any], str]] = {
         "a label or null for each edge",
     ),
     "attributes": (_each(_each(_pair)), "a list of [key, value] for each node"),
+    "edge_attributes": (_each(_each(_pair)), "a list of [key, value] for each edge"),
     "about": (_each(_whole), "a list of nodes' numbers"),
     "cut": (_each(_whole), "a list of nodes' numbers"),
     "outside": (_each(_name), "a list of answers"),

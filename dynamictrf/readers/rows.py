@@ -31,13 +31,17 @@ _HEADER = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _ANSWERS = re.compile(r"(?=.*[,;\t|]).*\banswers?\b", re.IGNORECASE)
+# Headings of the known answer. Beside one, `answer` is what a model said in an earlier run.
+_TRUTHS = (
+    *("expected", "expected_answer", "expected_answers", "correct_answer", "gold", "gold_answer"),
+    *("ground_truth", "ground_truths", "groundtruth", "ground_truth_answer", "gt_answer", "truth"),
+    *("gold_answers", "golden_answer", "golden_answers", "reference_answer", "expected_output"),
+    *("correct_answers", "ideal_answer", "target_answer", "right_answer"),
+)
 # Other headings for the fields of an own question, in the order in which they are taken.
 _SPELLINGS = {
     "question": ("questions", "question_text", "query", "q"),
-    "answer": (
-        *("answers", "answer_s", "expected", "expected_answer", "expected_answers"),
-        *("correct_answer", "gold", "gold_answer", "ground_truth", "a"),
-    ),
+    "answer": (*("answers", "answer_s", *_TRUTHS, "reference", "a"),),
     "graph": ("graph_file",),
 }
 _DIGITS = re.compile(r"\d[\d.,]{0,30}")
@@ -51,6 +55,10 @@ _FREE_TEXT = frozenset(
 _NUMBERS = frozenset({"nodes", "source", "target", "hosts", "layers", "hops", "correct", "tokens"})
 _TITLE_ROWS = 20
 _HEAD_THEM = "Head the columns `question` and `answer`, or `task`, `nodes` and `edges`."
+_TWO_ANSWERS = (
+    "`reference` may be the known answer, beside a model's `answer`, or only its source. "
+    "Head it `ground_truth` or `source`."
+)
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -71,7 +79,9 @@ def rows_or_faults(path: Path, lines: Lines | None = None) -> Iterator[tuple[str
         text = read_text(path)
         rows = (lines and lines(path, text)) or _text_rows(path, text)
     for place, row in rows:
-        if isinstance(row, dict):
+        if isinstance(row, dict) and {"answer", "reference"} <= {key.lower() for key in row}:
+            yield place, UserError(f"{place}: {_TWO_ANSWERS}")
+        elif isinstance(row, dict):
             names = _field_names(tuple(row))
             yield place, dict(zip(names, row.values(), strict=True)) if names else row
         elif isinstance(row, UserError):
@@ -90,9 +100,14 @@ def has_header(text: str) -> bool:
 
 @lru_cache(maxsize=64)
 def _field_names(headings: tuple[str, ...]) -> list[str] | None:
-    """Our names for the headings of a row with a question, such as `Expected answer:`."""
+    """Respell the headings of a row with a question, such as `Expected answer:`, or return None."""
     names = [re.sub(r"[\W_]+", "_", heading.lower()).strip("_") or heading for heading in headings]
     numbered = "nodes" in names and "names" not in names
+    truths = [name for name in _TRUTHS if name in names]
+    if truths and not numbered:
+        said = "earlier_answer" if "reply" in names else "reply"
+        renamed = {name: f"other_{name}" for name in truths} | {truths[0]: "answer", "answer": said}
+        names = [renamed.get(name, name) for name in names]
     for name, spellings in _SPELLINGS.items():
         given = next((other for other in (name, *spellings) if other in names), None)
         if given and not numbered:

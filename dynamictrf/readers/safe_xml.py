@@ -1,11 +1,15 @@
 """Parsing XML with no entities and no deep nesting, either of which can exhaust memory."""
 
+import re
 from contextlib import suppress
 from xml.etree.ElementTree import TreeBuilder
 from xml.parsers import expat
 
 from dynamictrf.errors import UserError
 from dynamictrf.readers.limits import MAX_DEPTH, too_deep
+
+_MOST_ENTITIES = 100
+_ABBREVIATION = re.compile(r"""<!ENTITY\s+[\w.-]+\s+(["'])(?:&[\w.-]+;)?[^&%"']{0,300}\1\s*""")
 
 
 def check_xml(data: bytes, origin: str) -> None:
@@ -14,7 +18,18 @@ def check_xml(data: bytes, origin: str) -> None:
         parse_xml(data, origin, None)
 
 
-def parse_xml(content: str | bytes, origin: str, builder: TreeBuilder | None) -> None:
+def check_abbreviations(text: str, origin: str) -> None:
+    """Check XML whose entities may only abbreviate IRIs, as those of OWL files do."""
+    declared = re.findall(r"<!ENTITY[^<>]*", text)
+    if len(declared) > _MOST_ENTITIES or not all(map(_ABBREVIATION.fullmatch, declared)):
+        raise UserError(f"{origin} declares XML entities that are not short IRIs. Spell them out.")
+    with suppress(expat.ExpatError):  # The RDF parser will say what is wrong.
+        parse_xml(text, origin, None, entities=True)
+
+
+def parse_xml(
+    content: str | bytes, origin: str, builder: TreeBuilder | None, *, entities: bool = False
+) -> None:
     """Feed a document to `builder`, with the namespace prefixes of its tags dropped."""
     depth = 0
 
@@ -36,7 +51,7 @@ def parse_xml(content: str | bytes, origin: str, builder: TreeBuilder | None) ->
 
     parser = expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.EntityDeclHandler = entity
+    parser.EntityDeclHandler = None if entities else entity
     if builder:
         parser.CharacterDataHandler = builder.data
     parser.Parse(content, True)

@@ -1,8 +1,8 @@
-"""Reading a user's file as bytes or text, however it was saved."""
+"""Reading a user's file as bytes or text, and quoting its text in messages."""
 
-import codecs
 import gzip
 import io
+import re
 import unicodedata
 import zlib
 from collections.abc import Iterable
@@ -14,11 +14,13 @@ from dynamictrf.errors import UserError
 
 MAX_BYTES = 1_000_000_000
 _CHUNK = 1 << 22
-_UNICODE = [f"utf-{form}" for form in ("8", "16", "16-le", "16-be", "32", "32-le", "32-be")]
+_ENCODINGS = [f"utf-{n}{order}" for n in (16, 32) for order in ("", "-le", "-be")]
+_ENCODINGS += ["utf-8", "utf-8-sig", "cp1252"]
+_GARBLED = re.compile("Ã[\u00a0-\u00bf]")  # a letter of UTF-8, read as Windows-1252
 
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
-    """The file's content, unpacked if it is gzipped. `limit` bounds it both before and after."""
+    """Read a file, and unpack it if it is gzipped. `limit` bounds its size before and after."""
     try:
         if path.stat().st_size > limit:
             raise too_large(path, limit)
@@ -36,18 +38,22 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    """Read a text file, which may be gzipped."""
     return decode(read_bytes(path, limit), path)
 
 
 def decode(data: bytes, path: Path) -> str:
-    """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, and end every line with `\\n`."""
-    found = chardet.detect(data, include_encodings=_UNICODE, no_match_encoding="utf-8")
+    """Decode UTF-8, UTF-16, UTF-32, Windows-1252 or what XML declares, with `\\n` line ends."""
+    allowed = None if data.startswith(b"<?xml") else _ENCODINGS
+    found = chardet.detect(data, include_encodings=allowed, max_bytes=len(data) + 1)
     try:
-        text = data.decode(found["encoding"] or "utf-8", "dynamictrf.cp1252")
+        text = data.decode(found["encoding"] or "utf-8")
     except UnicodeDecodeError as error:
         raise UserError(
             f"{path} is damaged {error.encoding.upper()} text. Save it as UTF-8."
         ) from None
+    if found["encoding"] == "Windows-1252" and _GARBLED.search(text):
+        raise UserError(f"{path} mixes UTF-8 with another encoding. Save all of it as UTF-8.")
     # Files that were joined have marks in the middle, and DOS tools end a file with Ctrl-Z.
     text = text.replace("\ufeff", "").rstrip("\x00\x1a")
     if "\x00" in text:
@@ -76,6 +82,7 @@ def some(texts: Iterable[str], most: int = 8) -> str:
 
 
 def too_large(path: Path, limit: int, *, unpacked: bool = False) -> UserError:
+    """Return the error for a file that is over a limit in bytes."""
     size = "unpacks to more than" if unpacked else "is larger than"
     return UserError(f"{path} {size} the limit of {limit / 1e6:,g} MB. Pass a part of it.")
 
@@ -87,14 +94,3 @@ def _read_at_most(file: io.BufferedIOBase, limit: int, refusal: UserError) -> by
             raise refusal
         content.write(chunk)
     return content.getvalue()
-
-
-def _rest_of_line_in_cp1252(error: UnicodeError) -> tuple[str, int]:
-    """A detector gives a file one encoding, but rows added in Windows-1252 can follow UTF-8."""
-    if not isinstance(error, UnicodeDecodeError) or error.encoding != "utf-8":
-        raise error
-    end = error.object.find(b"\n", error.start) + 1 or len(error.object)
-    return error.object[error.start : end].decode("cp1252", "replace"), end
-
-
-codecs.register_error("dynamictrf.cp1252", _rest_of_line_in_cp1252)

@@ -7,8 +7,8 @@ from typing import Any
 from dynamictrf.console import counted
 from dynamictrf.graph.names import folded
 from dynamictrf.question import Question
-from dynamictrf.readers.graphs.listing import quoted
 from dynamictrf.readers.own_questions import shown_names
+from dynamictrf.readers.text import quoted
 from dynamictrf.trfs.names import LAYOUTS
 from dynamictrf.trfs.pictures.source import MAX_NAMED_NODES, picture_obstacle
 from dynamictrf.trfs.prompts import IN_PLACE_OF_A_PICTURE

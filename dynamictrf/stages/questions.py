@@ -175,7 +175,7 @@ def _own_file(ws: Workspace, spec: QuestionSet, seed: int) -> list[Question] | N
     def read() -> Made:
         rows = OwnRows(file, options, opened.graphs)
         questions = read_questions(file, ws.tables.problems, rows)
-        return list({q.id: q for q in questions}.values()), {n: source(n) for n in rows.files}
+        return list({q.id: q for q in questions}.values()), {n: source(n) for n in rows.sources()}
 
     if (key := (file, options, stored.name)) not in opened.files:
         opened.files[key] = _with_plugins(ws, stored.get(read, source))

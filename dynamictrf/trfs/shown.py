@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import repeat
 from typing import Any, NamedTuple, Self
 
+from dynamictrf.graph.graph import DESCRIPTION
 from dynamictrf.problems import Problem
 from dynamictrf.question import Question
 
@@ -18,7 +19,9 @@ class Link(NamedTuple):
     tail: int
     head: int
     weight: float | None
-    relation: str | None
+    relation: str | None  # the label, and then the details
+    label: str | None = None
+    details: str = ""  # its description and dates
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,7 @@ class Graph:
     names: tuple[str, ...] | None = None
     relations: tuple[str | None, ...] | None = None
     attributes: tuple[tuple[tuple[str, str], ...], ...] | None = None
+    details: tuple[tuple[str | None, str], ...] | None = None  # each edge's label and details
 
     @classmethod
     def of(cls, question: Question, problem: Problem[Any]) -> Self:
@@ -46,12 +50,25 @@ class Graph:
             edges = [(u, v, w) if u < v else (v, u, w) for u, v, w in edges]
         directed = question.directed or hosts is not None
         relations = question.relations if any(question.relations or ()) else None
+        details = None
+        if any(question.edge_attributes or ()):
+            texts = map(_in_words, question.edge_attributes or ())
+            details = tuple(zip(relations or repeat(None), texts, strict=False))
+            relations = tuple(f"{a} ({b})" if a and b else a or b or None for a, b in details)
         attributes = question.attributes if any(question.attributes or ()) else None
         names = question.names
         if names is None and (relations or attributes):
             names = tuple(map(str, range(question.nodes)))
         return cls(
-            question.nodes, tuple(edges), directed, weighted, hosts, names, relations, attributes
+            question.nodes,
+            tuple(edges),
+            directed,
+            weighted,
+            hosts,
+            names,
+            relations,
+            attributes,
+            details,
         )
 
     @property
@@ -66,9 +83,11 @@ class Graph:
 
     @cached_property
     def links(self) -> tuple[Link, ...]:
+        relations = self.relations or (None,) * len(self.edges)
+        details = self.details or [(relation, "") for relation in relations]
         return tuple(
-            Link(u, v, (w if w % 1 else int(w)) if self.weighted else None, relation or None)
-            for (u, v, w), relation in zip(self.edges, self.relations or repeat(None), strict=False)
+            Link(u, v, (w if w % 1 else int(w)) if self.weighted else None, relation or None, *own)
+            for (u, v, w), relation, own in zip(self.edges, relations, details, strict=False)
         )
 
     @cached_property
@@ -93,3 +112,8 @@ class Graph:
     def described(self) -> Iterator[tuple[int, dict[str, str]]]:
         """Every node, with its attributes."""
         return enumerate(map(dict, self.attributes or [()] * self.nodes))
+
+
+def _in_words(attributes: tuple[tuple[str, str], ...]) -> str:
+    """Spell an edge's dates, each after its heading, and its description."""
+    return "; ".join(value if key == DESCRIPTION else f"{key} {value}" for key, value in attributes)

@@ -1,6 +1,7 @@
 """Files in the shapes that other tools write."""
 
 import json
+import re
 
 import pygraphviz
 import pytest
@@ -66,6 +67,14 @@ ONE_WAY = {
     "APOC's object": json.dumps({"nodes": APOC_GOODS, "rels": [apoc(0, 0, 1), apoc(1, 1, 2)]}),
     "Neo4j's records": json.dumps(
         [{"n": GOODS[n], "r": made_into(n, n, n + 1), "m": GOODS[n + 1]} for n in (0, 1, 1)]
+    ),
+    "Neo4j's JavaScript driver": re.sub(
+        r'("(?:identity|start|end)": )(\d)',
+        r'\1{"low": \2, "high": 0}',
+        json.dumps([GOODS, made_into(0, 0, 1), made_into(1, 1, 2)]),
+    ),
+    "Neo4j's nodes with no labels": json.dumps([*APOC_GOODS, apoc(0, 0, 1), apoc(1, 1, 2)]).replace(
+        '"labels": ["Good"], ', ""
     ),
     "networkx 1": json.dumps(
         {"directed": True, "nodes": [{"id": n} for n in ("Ore", "Bar", "Nail")], "links": LINKS}

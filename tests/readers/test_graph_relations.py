@@ -57,6 +57,25 @@ WRITTEN = WITH_ATTRIBUTES | {
     "JSON Lines": lines('{{"head": "{}", "relation": "{}", "tail": "{}"}}'),
     "Neo4j": ":START_ID,:END_ID,:TYPE\n" + lines("{0},{2},{1}"),
     "N-Triples": lines("<http://x.test/{}> <http://x.test/terms#{}> <http://x.test/{}> ."),
+    "N-Quads": lines("<urn:x:{}> <urn:x:{}> <urn:x:{}> <urn:graph> ."),
+    "TriG": "@prefix : <http://x.test/> .\n:g {\n" + lines(":{} :{} :{} .") + "}",
+    "RDF 1.2": 'VERSION "1.2"\nPREFIX : <urn:x:>\n' + lines(":{} :{} :{} {{| :since 2020 |}} ."),
+    "RDF/XML": '<?xml version="1.0"?><!DOCTYPE r:RDF [<!ENTITY x "urn:x:">]>'
+    '<r:RDF xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns="urn:x:">'
+    + lines('<r:Description r:about="&x;{}"><{} r:resource="&x;{}"/></r:Description>')
+    + "</r:RDF>",
+    "JSON-LD": json.dumps(
+        {
+            "@context": "https://schema.org",
+            "@graph": [{"@id": u, relation: {"@id": v}} for u, relation, v in FACTS],
+        }
+    ),
+    "MCP's graph": json.dumps(
+        {
+            "entities": [],
+            "relations": [{"from": u, "to": v, "relationType": r} for u, r, v in FACTS],
+        }
+    ),
     "Turtle": "@prefix : <http://x.test/> .\n" + lines(":{} :{} :{} ."),
 }
 
@@ -170,11 +189,13 @@ def test_distinct_rdf_terms_are_never_merged(read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (PREFIXES + "a:x a:y c:z .\n", 'line 4: not valid Turtle.*"c:"'),
+        (PREFIXES + "a:x a:y c:z .\n", "line 4: not valid Turtle.*c:"),
         ("<urn:a> <urn:b> <urn:c> .\n<urn:a> <urn:b> c d .\n", "line 2: not valid"),
-        (PREFIXES + "a:x a:y " + "[ a:y " * 5000, "nests deeper"),
+        ('{"@context": "https://x.test/c.jsonld", "@id": "a"}', "nothing is fetched"),
+        ('<!DOCTYPE r [<!ENTITY a "&b;&b;">]><rdf:RDF/>', "entities that are not short IRIs"),
+        (PREFIXES + "a:x a:y " + "<< a:x a:y " * 5000, "nests deeper"),
     ],
-    ids=["prefix", "statement", "nesting"],
+    ids=["prefix", "statement", "context", "entities", "nesting"],
 )
 def test_faulty_rdf_is_refused_with_its_cause(read, text, message):
     with pytest.raises(UserError, match=message):

@@ -235,7 +235,7 @@ def test_a_first_line_that_may_count_the_nodes_and_edges_is_refused(read):
     "header",
     [
         *("caller,callee", "parent,child", "from,to", "src,dst", "sender,receiver"),
-        *("source,target", "manager,employee", "importer,imported", "upstream,downstream"),
+        *("source,sink", "manager,employee", "importer,imported", "upstream,downstream"),
         *("Employer,Employee", "payer_id,payee_id", "employee,reports_to", "buyer,seller"),
         *("parentNode,childNode", "origin airport,destination airport", "predator,prey"),
         *("module,imported_by", "user,follows", "Von,Nach", "producer,consumer", "winner,loser"),
@@ -248,7 +248,9 @@ def test_headings_that_name_two_roles_make_edges_one_way(read, header):
     assert not read(f"{header}\nweb,auth\n", directed=False).directed
 
 
-@pytest.mark.parametrize("header", ["user,friend", "node1,node2", "u,v", "person,married to"])
+@pytest.mark.parametrize(
+    "header", ["user,friend", "node1,node2", "u,v", "Source,Target", "person,married to"]
+)
 def test_other_headings_leave_the_direction_open(read, header):
     graph = read(f"{header}\nweb,auth\nauth,db\n")
     assert (graph.names, graph.directed, graph.direction_stated) == (("web", "auth", "db"), 0, 0)
@@ -260,6 +262,8 @@ def test_a_format_or_a_comment_outranks_the_headings(read):
 
 
 def test_distances_from_and_to_may_be_of_two_way_roads(read):
+    assert read("caller,callee,latency\nA,B,3\n").direction_stated
+    assert not read("From,To,Cost\nA,B,3\n").direction_stated
     assert not read("from,to,km\nA,B,3\nB,C,4\n").direction_stated
     assert read("from,to,speed\nA,B,3\nB,A,4\n").direction_stated
 

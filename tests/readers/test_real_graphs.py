@@ -141,7 +141,7 @@ def test_links_reports_what_it_merged_and_ignores_the_order_of_rows(cli, edge_fi
 
 @pytest.mark.parametrize(
     ("rows", "out", "message"),
-    [("a b\nb c\nc a", "q.jsonl", "a pair without one"), ("a b\nb c", "g.txt", "would be lost")],
+    [("a b\nb c\nc a", "q.jsonl", "a pair without one"), ("a b\nb c", "g.txt", "is an input")],
 )
 def test_links_refuses_what_it_cannot_do(cli, tmp_path, rows, out, message):
     (tmp_path / "g.txt").write_text(rows)

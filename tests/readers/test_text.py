@@ -20,9 +20,22 @@ def test_unicode_is_read_with_or_without_its_mark(text, encoding):
 
 
 @pytest.mark.parametrize("first", ["utf-8", "utf-8-sig"])
-def test_rows_added_in_another_encoding_are_kept(first):
-    text = "Zürich,Bern\n" * 30_000
-    assert decode(text.encode(first) + "Genève".encode("cp1252"), "t") == f"{text}Genève"
+def test_a_file_in_two_encodings_is_refused(first):
+    data = ("Zürich,Bern\n" * 30_000).encode(first) + "Genève,Bern\n".encode("cp1252")
+    with pytest.raises(UserError, match=r"Save .* as UTF-8"):
+        decode(data, "t")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(encoding):
+    text = "a,b\n" * 100_000 + "Zürich,Bern\n"
+    assert decode(text.encode(encoding), "t") == text
+
+
+@pytest.mark.parametrize("saved_as", ["utf-8", "cp1251"])
+def test_xml_is_read_as_it_declares_unless_an_editor_saved_it_as_utf_8(saved_as):
+    text = '<?xml version="1.0" encoding="windows-1251"?><a id="Москва"/>'
+    assert decode(text.encode(saved_as), "t") == text
 
 
 def test_padding_is_dropped_and_damage_is_named():

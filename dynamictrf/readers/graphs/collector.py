@@ -10,7 +10,14 @@ from dynamictrf.readers.graphs.listing import Listing
 from dynamictrf.readers.limits import check_cells, check_count
 from dynamictrf.readers.text import clean, some
 
-_PLACEHOLDER = re.compile(r"[A-Za-z_]{0,4}\d+|[a-z]|[\da-f]{8}(?:-[\da-f]{4}){4}[\da-f]{8}")
+_NAME_KEYS = ("name", "Name", "label", "Label")
+_OTHER_NAME_KEYS = ("title", "Title", "entity_name", "display_name", "displayName", "caption")
+# Ids that tell a reader nothing: n0, node_12, GO:0008150, /m/02mjmr, hashes and UUIDs.
+_PLACEHOLDER = re.compile(
+    r"[A-Za-z_]{0,4}\d+|[a-z]|(?i:node|entity|ent|vertex|item|id|[nev])[-_:]\d+|[A-Z]+:\w*\d"
+    r"|/[mg]/\w+|\S*(?<![^\W_])(?=[A-Za-z]*\d)(?:[\da-fA-F]{8,}|[A-Za-z\d]{20,})(?![^\W_])\S*"
+    r"|[\da-f]{8}(?:-[\da-f]{4}){4}[\da-f]{8}"
+)
 
 
 def as_text(value: object) -> str:
@@ -29,6 +36,7 @@ class Collector:
         self._edges: list[tuple[str, str, Mapping[str, str], bool | None]] = []
 
     def node(self, key: str | None, attributes: Mapping[str, str]) -> None:
+        """Declare a node, or add to its attributes."""
         if (key := self._key(key)) is None:
             raise UserError(f"{self.origin}: node {len(self._nodes) + 1} has no id. Give it one.")
         self._nodes.setdefault(key, {}).update(attributes)
@@ -37,6 +45,7 @@ class Collector:
     def edge(
         self, u: str | None, v: str | None, values: Mapping[str, str], directed: bool | None
     ) -> None:
+        """Add an edge. `directed` is None where the file does not say."""
         u, v = self._key(u), self._key(v)
         if u is None or v is None:
             raise UserError(
@@ -52,7 +61,7 @@ class Collector:
             self._nodes = {key: node for key, node in self._nodes.items() if key not in unused}
 
     def listing(self, directed: bool | None, *, opaque_ids: bool = False) -> Listing:
-        """`directed` stands for a graph with no edges; otherwise the edges say.
+        """Return what was collected. `directed` counts only where the edges do not say.
 
         With `opaque_ids`, a tool made the ids up, so any label is a better name.
         """
@@ -74,9 +83,9 @@ class Collector:
         }
         return Listing(
             origin=self.origin,
-            names=self._labels()
-            if opaque_ids
-            else self._names({} if self._verbatim else attributes),
+            names=list(self._nodes)
+            if self._verbatim
+            else node_names(self._nodes, made_up=opaque_ids),
             ends=[(number[u], number[v]) for u, v, _, _ in self._edges],
             values={key: [edge[2].get(key, "") for edge in self._edges] for key in columns},
             directed=directed,
@@ -86,7 +95,7 @@ class Collector:
         )
 
     def _count(self, items: int, noun: str, values: Mapping[str, str]) -> None:
-        """Defaults are copied to every item, so a short file can hold very many values."""
+        """Check the limits. Defaults are copied, so a short file can hold very many values."""
         self._cells += len(values)
         check_count(items, noun, self.origin)
         check_cells(self._cells, self.origin)
@@ -99,26 +108,27 @@ class Collector:
         check_cells(len(keys) * len(items), self.origin)
         return keys
 
-    def _names(self, attributes: Mapping[str, Sequence[str | None]]) -> list[str]:
-        """Labels, where they tell the nodes apart and the ids are such as `n0`; else the ids."""
-        ids = list(self._nodes)
-        choices: list[Sequence[str | None]] = [ids]
-        if all(map(_PLACEHOLDER.fullmatch, ids)):
-            keys = ("name", "Name", "label", "Label")
-            choices = [attributes[key] for key in keys if key in attributes] + choices
-        for labels in choices:
-            names = [clean(label or key) for label, key in zip(labels, ids, strict=True)]
-            if len(set(names)) == len(names) and all(names):
-                return names
-        return ids
 
-    def _labels(self) -> list[str]:
-        """Nodes with the same label are told apart by their ids."""
-        keys = ("name", "Name", "title", "label", "Label", "id")
-        labels = {
-            key: clean(next(filter(None, map(node.get, keys)), "")) or key
-            for key, node in self._nodes.items()
-        }
-        counts = Counter(labels.values())
-        names = [name if counts[name] == 1 else f"{name} ({key})" for key, name in labels.items()]
-        return names if len(set(names)) == len(names) else list(labels)
+def node_names(nodes: Mapping[str, Mapping[str, str]], *, made_up: bool) -> list[str]:
+    """Name nodes by their labels where their ids say nothing, and otherwise by their ids.
+
+    With `made_up`, the format says that a tool made the ids. Namesakes gain theirs: "Ann (12)".
+    """
+    ids = list(nodes)
+
+    def labels(*keys: str) -> list[str]:
+        found = (next(filter(None, map(node.get, keys)), "") for node in nodes.values())
+        return [clean(label) or key for label, key in zip(found, ids, strict=True)]
+
+    if made_up:
+        names = labels("name", "Name", "title", "label", "Label", *_OTHER_NAME_KEYS, "id")
+    elif all(len(key) < 200 and _PLACEHOLDER.fullmatch(key) for key in ids):
+        choices = [each for key in _NAME_KEYS + _OTHER_NAME_KEYS if (each := labels(key)) != ids]
+        distinct = [each for each in choices if len(set(each)) == len(ids)]
+        # A label that most nodes share with another is a class, such as "Person".
+        names = next(iter(distinct + [c for c in choices if 2 * len(set(c)) > len(ids)]), ids)
+    else:
+        return ids
+    counts = Counter(names)
+    names = [n if counts[n] == 1 else f"{n} ({key})" for key, n in zip(ids, names, strict=True)]
+    return names if len(set(names)) == len(names) else ids

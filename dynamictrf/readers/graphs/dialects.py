@@ -50,7 +50,9 @@ def read_sif(text: str, origin: str) -> Listing:
             collector.node(target, {})
             collector.edge(cells[0], target, {"interaction": cells[1]}, None)
     listing = collector.listing(None)
-    return replace(listing, relation="interaction" if listing.ends else None)
+    return replace(
+        listing, relation="interaction" if listing.ends else None, labels_are_arrows=False
+    )
 
 
 def read_gdf(text: str, origin: str) -> Listing:

@@ -23,8 +23,13 @@ _ENDS = (
     ("prev", "next"), ("ancestor", "descendant"), ("da", "a"), ("desde", "hasta"),
     ("absender", "empfänger"), ("source", "cible"),
 )  # fmt: skip
-# These pairs are two kinds of node, or mere letters. Every other pair gives an edge a direction.
+# These pairs are two kinds of node, or mere letters. Every other pair gives an edge a direction,
+# but for source and target, which networkx, Gephi and GraphRAG write for any graph.
 _NO_DIRECTION = frozenset({"host", "worker", "applicant", "u", "i"})
+_PLACES = frozenset(
+    {"from", "source", "origin", "start", "von", "quelle", "de", "da", "desde", "van"}
+    | {"origine", "origen", "origem"}
+)
 # Words for the part that a node plays towards another. Beside one, edges run from left to right.
 _ROLE = re.compile(
     r"from|to|source|target|src|dst|dest(ination)?|origin|parent|child|manager|boss|supervisor"
@@ -107,6 +112,11 @@ def is_distance(heading: str) -> bool:
     return any(map(_DISTANCE.fullmatch, words(heading)))
 
 
+def is_route_cost(heading: str) -> bool:
+    """Tell whether a heading names what a trip along an edge takes, as a capacity does not."""
+    return is_weight(heading) and {"cap", "capacity", "bandwidth"}.isdisjoint(words(heading))
+
+
 def is_index(heading: str) -> bool:
     return _INDEX.fullmatch(" ".join(words(heading))) is not None
 
@@ -135,11 +145,16 @@ def are_roles(start: str, end: str) -> bool:
     one, other = _own_words(start, end)
     for first, second in (*_ENDS, *_TRIPLE_ENDS):
         if {one, other} == {first, second}:
-            return first not in _NO_DIRECTION
+            return first not in _NO_DIRECTION and second != "target"
     if not one or not other:  # "employee" beside "employee's manager"
         return bool(_ROLE.fullmatch(one or other))
     named = [one, other, *({*one.split(), *other.split()} - {"to", "next"})]
     return any(map(_ROLE.fullmatch, named)) or _one_verb(one, other) or _one_verb(other, one)
+
+
+def are_places(start: str, end: str) -> bool:
+    """Tell whether two headings only say where an edge starts and ends, as From and To do."""
+    return not _PLACES.isdisjoint(_own_words(start, end))
 
 
 def _own_words(one: str, other: str) -> tuple[str, str]:

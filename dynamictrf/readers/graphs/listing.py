@@ -20,7 +20,7 @@ __all__ = ["Listing", "ReadOptions", "clean", "cleaned", "no_collection", "quote
 _CHOICES = {
     "format": (
         "edges", "triples", "matrix", "graphml", "gexf", "gml", "dot", "json", "mtx", "nt", "ttl",
-        "sif", "gdf",
+        "sif", "gdf", "nq", "trig", "rdf", "jsonld",
     ),
     "parallel": ("min", "max", "sum"),
     "decimal": ("point", "comma"),
@@ -43,6 +43,7 @@ class ReadOptions:
     format: str | None = None
     relation: str | None = None  # a name, a position, or "none"
     reverse: bool | None = None
+    node_file: str | None = None  # a table with a node a row, beside the graph's file
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -67,6 +68,7 @@ class Listing:
     notes: Sequence[str] = ()
     relation: str | None = None  # the key in `values` of the labels, where the format has one
     arrow: str | None = None  # what an edge means, where the file tells: see arrows.py
+    labels_are_arrows: bool = True  # whether labels make the edges one-way, if nothing else tells
     multigraph: bool = False  # whether rows that are alike are known to be separate edges
     roles: tuple[str, str] | None = None  # headings that make edges one-way, such as from and to
 

@@ -15,7 +15,7 @@ from dynamictrf.errors import UserError
 from dynamictrf.graph.graph import DESCRIPTION, Graph, Ids, Texts, first_seen, plain_weight
 from dynamictrf.readers.graphs import arrows
 from dynamictrf.readers.graphs.details import as_prose, edge_details, node_attributes
-from dynamictrf.readers.graphs.headings import is_distance, is_predicate
+from dynamictrf.readers.graphs.headings import are_places, is_distance, is_predicate, is_route_cost
 from dynamictrf.readers.graphs.listing import Listing, ReadOptions, cleaned
 from dynamictrf.readers.graphs.relations import choose_relations
 from dynamictrf.readers.graphs.weights import choose_weights
@@ -256,12 +256,15 @@ def _direction(
         return stated, []
     if options.reverse or dependencies:
         return True, []
-    if any(map(is_distance, listing.values)):
-        return None, []  # `from,to,km` is how people list two-way roads, each only once.
+    # People list two-way roads, each only once, under headings such as `from,to,km`.
+    roads = not listing.roles or are_places(*listing.roles)
+    measured = is_distance if labelled else is_route_cost
+    if roads and any(map(measured, listing.values)) and not any(map(is_predicate, listing.values)):
+        return None, []
     if listing.roles:
         start, end = map(quoted, listing.roles)
         return True, [f"Each edge runs from {start} to {end}. If both ways, pass --undirected."]
-    if labelled and listing.header:
+    if labelled and listing.labels_are_arrows:
         return True, ["Each labelled edge runs one way. If both ways, pass --undirected."]
     return None, []
 

@@ -13,7 +13,7 @@ from dynamictrf.readers.graphs.listing import Listing, ReadOptions
 from dynamictrf.readers.table import Table
 
 _END = re.compile(r"[^:]*:(START|END)_ID(?:\((.*)\))?(?:\{.*\})?", re.IGNORECASE)
-_NODE_ID = re.compile(r"[^:]*:ID(?:\(.*\))?(?:\{.*\})?")
+NODE_ID = re.compile(r"([^:]*):ID(?:\((.*)\))?(?:\{.*\})?")
 _TYPED = re.compile(r"(?<=.):[A-Za-z]+(?:\[\])?(?:\{.*\})?$")
 _ENDS = (
     ("start", "end"),
@@ -23,29 +23,46 @@ _ENDS = (
 )
 
 
-def read_neo4j_table(table: Table, options: ReadOptions) -> Listing | None:
-    """None unless one of the first rows is a header of Neo4j's."""
+def read_neo4j_table(table: Table, options: ReadOptions, paired: bool) -> Listing | None:
+    """Read a table that has a header of Neo4j's, or return None.
+
+    With `paired`, it is one of several files, so an id always starts with its id space.
+    """
     for top, header in enumerate(table[:20]):
         if {"_id", "_start", "_end"} <= set(map(str.lower, header)):
             return _apoc_table(table, top)
-        if top == 0 and any(map(_NODE_ID.fullmatch, header)):
+        if top == 0 and any(map(NODE_ID.fullmatch, header)):
             raise UserError(
-                f"{table.origin} lists only Neo4j's nodes. Pass the file of relationships."
+                f"{table.origin} lists only Neo4j's nodes. Pass the folder with all the files, or "
+                "the file of relationships and --node-file with this one."
             )
         ends = {found[1].upper(): found for found in map(_END.fullmatch, header) if found}
         if len(ends) == 2:
-            return _import_table(table, top, ends["START"], ends["END"], options)
+            return _import_table(table, top, ends["START"], ends["END"], options, paired)
     return None
 
 
+def node_columns(header: list[str]) -> tuple[int, str, list[str]]:
+    """Return the id column of a header of nodes, its id space, and the attributes' names."""
+    key, found = next((n, f) for n, f in enumerate(map(NODE_ID.fullmatch, header)) if f)
+    names = ["labels" if name.endswith(":LABEL") else _TYPED.sub("", name) for name in header]
+    names[key] = found[1] if found[1].casefold() in ("name", "title") else "id"
+    return key, found[2] or "", names
+
+
 def _import_table(
-    table: Table, top: int, start: re.Match[str], end: re.Match[str], options: ReadOptions
+    table: Table,
+    top: int,
+    start: re.Match[str],
+    end: re.Match[str],
+    options: ReadOptions,
+    paired: bool,
 ) -> Listing:
     header = table[top]
     u, v = header.index(start[0]), header.index(end[0])
     body = rows_below(table, top + 1, len(header))
     rows = body.numbered()
-    if start[2] != end[2] and set(body.column(u)) & set(body.column(v)) - {""}:
+    if paired or (start[2] != end[2] and set(body.column(u)) & set(body.column(v)) - {""}):
         spaces = {u: start[2] or "", v: end[2] or ""}  # Person 1 is not Movie 1.
         rows = (
             (line, [c and f"{spaces[n]} {c}" if n in spaces else c for n, c in enumerate(row)])
@@ -61,7 +78,7 @@ def _import_table(
 
 
 def _apoc_table(table: Table, top: int) -> Listing:
-    """A row is a node or a relationship, and leaves the other's columns empty."""
+    """Read APOC's CSV, in which a row is either a node or a relationship."""
     header, collector = table[top], Collector(table.origin)
     names = [name.lower() if name.startswith("_") else _TYPED.sub("", name) for name in header]
     for row in rows_below(table, top + 1, len(header)):
@@ -77,7 +94,7 @@ def _apoc_table(table: Table, top: int) -> Listing:
 
 
 def read_neo4j_json(data: Any, origin: str) -> Listing | None:
-    """Nodes and relationships wherever they stand: in lines, lists, records or paths."""
+    """Read nodes and relationships from lines, lists, records or paths, or return None."""
     items = list(_items(data))
     if not any(map(_ends, items)):
         return None
@@ -90,7 +107,9 @@ def read_neo4j_json(data: Any, origin: str) -> Listing | None:
             if value is not None and not isinstance(value, dict)
         }
         if not (ends := _ends(item)):
-            labels = {"labels": ", ".join(map(as_text, item["labels"]))}
+            labels = (
+                {"labels": ", ".join(map(as_text, item["labels"]))} if item.get("labels") else {}
+            )
             caption = {"name": as_text(item["caption"])} if item.get("caption") else {}
             collector.node(_id(item), labels | caption | fields)
         elif (key := _id(item)) is None or key not in seen:  # Paths repeat relationships.
@@ -102,7 +121,9 @@ def read_neo4j_json(data: Any, origin: str) -> Listing | None:
 
 def _items(data: Any) -> Iterator[dict[str, Any]]:
     if isinstance(data, dict):
-        if _ends(data) or (isinstance(data.get("labels"), list) and _id(data)):
+        labelled = isinstance(data.get("labels"), list)
+        bare = "labels" not in data and (data.get("type") == "node" or "properties" in data)
+        if _ends(data) or ((labelled or bare) and _id(data)):
             yield data
         data = [value for key, value in data.items() if key != "properties"]
     for member in data if isinstance(data, list) else ():

@@ -11,28 +11,34 @@ from typing import Any
 from dynamictrf.errors import UserError
 from dynamictrf.readers.graphs.arrows import DEPENDS_ON
 from dynamictrf.readers.graphs.collector import Collector, as_text
-from dynamictrf.readers.graphs.headings import named_ends, triple_ends
+from dynamictrf.readers.graphs.headings import are_roles, is_description, named_ends, triple_ends
 from dynamictrf.readers.graphs.listing import Listing
 from dynamictrf.readers.graphs.neo4j import read_neo4j_json
+from dynamictrf.readers.graphs.rdf import read_rdf
 from dynamictrf.readers.graphs.relations import are_triples, from_triples
 from dynamictrf.readers.limits import MAX_DEPTH, too_deep
 from dynamictrf.readers.text import quoted
 
 _NOT_BLANK = re.compile(r"\S")
 _named_ends = lru_cache(maxsize=64)(named_ends)
+_EDGE_LISTS = ("edges", "links", "relationships", "relations")
+_NODE_LISTS = ("nodes", "entities", "vertices")
 Link = tuple[str | None, str | None, dict[str, str]]
 
 
 def read_json(text: str, origin: str) -> Listing:
     """Read JSON or JSON Lines."""
     data = _load(text, origin)
+    tops = data[:10] if isinstance(data, list) else [data]
+    if any(isinstance(top, dict) and top.keys() & {"@context", "@graph", "@id"} for top in tops):
+        return read_rdf(text, origin, "jsonld")
     return ('"type"' in text and read_neo4j_json(data, origin)) or read_objects(data, origin)
 
 
 def read_objects(data: Any, origin: str) -> Listing:
     """Read what networkx, D3, vis.js, Cytoscape and pipdeptree write, or a list of edges."""
     for wrapper in ("elements", "graph", "triples"):
-        if isinstance(data, dict) and not {"edges", "links"} & set(data):
+        if isinstance(data, dict) and data.keys().isdisjoint(_EDGE_LISTS):
             data = data.get(wrapper, data)
     if isinstance(data, list):
         if _are_triples(data):
@@ -40,8 +46,8 @@ def read_objects(data: Any, origin: str) -> Listing:
         if data and all(isinstance(item, dict) and "dependencies" in item for item in data):
             return _packages(data, origin)
         data = _sorted_out(data)
-    edges = data.get("edges", data.get("links")) if isinstance(data, dict) else None
-    nodes = (data.get("nodes") or []) if isinstance(data, dict) else None
+    edges = _first_of(data, _EDGE_LISTS)
+    nodes = _first_of(data, _NODE_LISTS) or []
     if isinstance(nodes, dict) and all(isinstance(node, dict) for node in nodes.values()):
         nodes = [node | {"id": key} for key, node in nodes.items()]  # JSON Graph Format
     if not isinstance(edges, list) or not isinstance(nodes, list):
@@ -64,7 +70,7 @@ def read_objects(data: Any, origin: str) -> Listing:
     for position, node in enumerate(nodes):
         fields = _fields(node) if isinstance(node, dict) else {"id": as_text(node)}
         # With no ids, D3's links name the nodes or else give their positions.
-        key = fields.pop("id", None) or fields.pop("key", None)
+        key = fields.pop("id", None) or fields.pop("key", None) or fields.get("entity_name")
         keys.append(key or (fields["name"] if "name" in fields and not numbered else str(position)))
         collector.node(keys[-1], fields)
         if isinstance(node, dict) and "data" in node:
@@ -77,11 +83,30 @@ def read_objects(data: Any, origin: str) -> Listing:
     for u, v, values in links:
         collector.edge(*((at[u], at[v]) if by_position else (u, v)), values, directed)
     collector.drop(parents)
-    listing = collector.listing(directed)
+    listing = replace(collector.listing(directed), roles=_roles(edges, bool(nodes)))
     if by_position and any(key.isdigit() and key != position for position, key in at.items()):
         note = "The links are read as positions in the list of nodes, from 0, and not as ids."
         return replace(listing, notes=[*listing.notes, note])
     return listing
+
+
+def _first_of(data: Any, keys: Sequence[str]) -> Any:
+    return (
+        next((data[key] for key in keys if key in data), None) if isinstance(data, dict) else None
+    )
+
+
+def _roles(edges: list[Any], node_link: bool) -> tuple[str, str] | None:
+    """Return the keys of the edges' ends if they make them one-way.
+
+    Beside a list of nodes, as vis.js has it, the ends are from and to in any graph.
+    """
+    keys = list(map(str, edges[0])) if edges and isinstance(edges[0], dict) else []
+    if not (ends := named_ends(keys)):
+        return None
+    start, end = keys[ends[0]], keys[ends[1]]
+    idle = node_link and start == "from"
+    return (start, end) if are_roles(start, end) and not idle else None
 
 
 def _are_triples(rows: Sequence[Any]) -> bool:
@@ -91,17 +116,21 @@ def _are_triples(rows: Sequence[Any]) -> bool:
 
 
 def _sorted_out(items: Sequence[Any]) -> dict[str, list[Any]]:
-    """Cytoscape's one list holds nodes and edges alike, each under "data"."""
+    """Split one list into nodes and edges: Cytoscape's, or the lines of MCP's memory server."""
     groups: dict[str, list[Any]] = {"nodes": [], "edges": []}
     for item in items:
         data = item.get("data") if isinstance(item, dict) else None
         is_node = isinstance(data, dict) and "id" in data and _edge(item)[:2] == (None, None)
+        if isinstance(item, dict) and item.get("type") in ("entity", "node", "relation", "edge"):
+            is_node = _edge(item)[:2] == (None, None)
+            item = {key: value for key, value in item.items() if key != "type"}
+            item = {"id": item.get("name")} | item if is_node else item
         groups["nodes" if is_node else "edges"].append(item)
     return groups
 
 
 def _packages(items: list[Any], origin: str) -> Listing:
-    """pipdeptree's --json, and its --json-tree, which nests the same."""
+    """Read what pipdeptree writes with --json or --json-tree."""
     collector, seen = Collector(origin), set()
 
     def name(item: Any) -> str | None:
@@ -124,9 +153,10 @@ def _packages(items: list[Any], origin: str) -> Listing:
 
 
 def _load(text: str, origin: str) -> Any:
-    """Several values, as in JSON Lines, give a list of them."""
+    """Parse JSON. Several values, as in JSON Lines, give a list of them."""
     # Numbers stay text: some are names, and weights are read like those of any other file.
-    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+    hook = _whole_number if '"high"' in text else None
+    decoder = json.JSONDecoder(object_hook=hook, parse_int=str, parse_float=str, parse_constant=str)
     values: list[Any] = []
     at = 0
     try:
@@ -147,6 +177,14 @@ def _load(text: str, origin: str) -> Any:
     if level:
         raise too_deep(origin)
     return data
+
+
+def _whole_number(item: dict[str, Any]) -> Any:
+    """Join the two halves in which Neo4j's JavaScript driver writes an integer."""
+    halves = [str(item.get(half)) for half in ("low", "high")]
+    if len(item) == 2 and all(re.fullmatch("-?[0-9]{1,10}", half) for half in halves):
+        return str(int(halves[1]) * 2**32 + int(halves[0]) % 2**32)
+    return item
 
 
 def _edge(edge: Any) -> Link:
@@ -173,14 +211,20 @@ def _fields(item: Mapping[Any, Any]) -> dict[str, str]:
         if isinstance(item.get(wrapper), dict):
             item = {**item[wrapper], **item}
     return {
-        str(key): as_text(value)
+        str(key): _spelled(str(key), value)
         for key, value in item.items()
         if value is not None and not isinstance(value, dict)
     }
 
 
+def _spelled(key: str, value: Any) -> str:
+    """Spell a value. A list of observations or of aliases is joined with semicolons."""
+    listed = isinstance(value, list) and (is_description(key) or key in ("aliases", "synonyms"))
+    return "; ".join(map(as_text, value)) if listed else as_text(value)
+
+
 def from_networkx(graph: Any) -> Listing:
-    """Nodes are named by `str`, and keep the graph's order."""
+    """Read a networkx graph. Nodes are named by `str`, and keep their order."""
     name, count = (Counter(map(str, graph)).most_common(1) or [("", 1)])[0]
     if count > 1:
         raise UserError(f"Several nodes are written {quoted(name)}. Relabel them so they differ.")

@@ -1,188 +1,205 @@
-"""N-Triples and Turtle, parsed by rdflib. Neither syntax can make it fetch anything."""
+"""RDF in any of its syntaxes, parsed by pyoxigraph, which is given no way to fetch anything."""
 
-import io
-import logging
+import json
 import re
-import threading
+from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any, Self
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import Any
 from urllib.parse import unquote
 
-import rdflib
-from rdflib.exceptions import ParserError
-from rdflib.namespace import DCTERMS, FOAF, RDFS, SKOS
-from rdflib.plugins.parsers.notation3 import BadSyntax
-from rdflib.plugins.parsers.ntriples import NTGraphSink, W3CNTriplesParser
+import numpy as np
+from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, Triple, parse
 
 from dynamictrf.errors import UserError
+from dynamictrf.graph.graph import DESCRIPTION, Texts
 from dynamictrf.readers.graphs.listing import Listing
-from dynamictrf.readers.limits import check_count, too_deep
+from dynamictrf.readers.limits import MAX_DEPTH, MAX_ROWS, check_count, too_deep
+from dynamictrf.readers.safe_xml import check_abbreviations
 from dynamictrf.readers.text import clean, quoted
 
-_SCHEMA_NAMES = ("http://schema.org/name", "https://schema.org/name")
-_NAMING = {
-    str(iri): rank
-    for rank, iri in enumerate(
-        (SKOS.prefLabel, RDFS.label, *_SCHEMA_NAMES, FOAF.name, DCTERMS.title)
-    )
+# Each format's name in messages, and the parsers to try. TriG includes Turtle and N-Triples.
+_LINES = ("Turtle, TriG, N-Triples or N-Quads", (RdfFormat.N_QUADS, RdfFormat.TRIG))
+SYNTAXES = dict.fromkeys(("nt", "nq", "ttl", "trig"), _LINES) | {
+    "rdf": ("RDF/XML", (RdfFormat.RDF_XML,)),
+    "jsonld": ("JSON-LD", (RdfFormat.JSON_LD,)),
 }
-_SETTINGS = threading.Lock()  # rdflib's are global
+_SKOS = "http://www.w3.org/2004/02/skos/core#"
+_NAMING = (  # The best first.
+    f"{_SKOS}prefLabel",
+    "http://www.w3.org/2000/01/rdf-schema#label",
+    "http://schema.org/name",
+    "https://schema.org/name",
+    "http://xmlns.com/foaf/0.1/name",
+    "http://purl.org/dc/terms/title",
+)
+_ALIASES = (f"{_SKOS}altLabel", "http://schema.org/alternateName")
+_REIFIES = NamedNode("http://www.w3.org/1999/02/22-rdf-syntax-ns#reifies")
+_STRING = "http://www.w3.org/2001/XMLSchema#string"
+# Wikibase labels the entity P19, and uses it in statements as prop/direct/P19 and the like.
+_WIKIBASE_PROPERTY = re.compile(r"(.+)/prop/(?:[a-z/-]+/)?(P\d+)")
+_ARTICLE = re.compile(r"https?://[^/]*(?:dbpedia|wikipedia|yago-knowledge)\.org/\w+/([^#]+)")
+_SCHEMA_ORG = re.compile(r'("@context"\s*:\s*\[?\s*)"https?://schema\.org/?"')
+_SCHEMA_CONTEXT = json.dumps({"@vocab": "http://schema.org/", "id": "@id", "type": "@type"})
 
-Value = tuple[str, str]  # a literal's text, and its language or type
-Term = str | Value  # an IRI, a blank node as "_:id", or a literal
-
-
-class _Statements(rdflib.Graph):
-    """Numbers what the parser finds. rdflib's own store is far larger, and keeps no order."""
-
-    def __init__(self, origin: str) -> None:
-        super().__init__(bind_namespaces="none")
-        self.origin = origin
-        self.terms: dict[Term, int] = {}
-        self.properties: dict[str, str] = {}
-        self.ends: list[tuple[int, int]] = []
-        self.verbs: list[str] = []
-
-    def add(self, triple: Any) -> Self:
-        subject, verb, thing = triple
-        terms, verb = self.terms, str(verb)
-        u = terms.setdefault(_term(subject), len(terms))
-        self.ends.append((u, terms.setdefault(_term(thing), len(terms))))
-        self.verbs.append(self.properties.setdefault(verb, verb))
-        check_count(len(self.ends), "triples", self.origin)
-        return self
+Term = NamedNode | BlankNode | Literal | Triple
 
 
-class _LineParser(W3CNTriplesParser):
-    """Has rdflib check each IRI once, however many statements hold it."""
+class _Statements:
+    """A file's statements, as rows of subject, property and object, each a number."""
 
-    def __init__(self, found: _Statements, lines: io.BytesIO) -> None:
-        super().__init__(NTGraphSink(found))
-        self.lines = lines
-        self.known: dict[str, Any] = {}
+    def __init__(self, quads: Iterable[Any], origin: str) -> None:
+        self.numbers: dict[Term, int] = {}
+        verbs: dict[NamedNode, int] = {}
+        numbers, rows = self.numbers, array("i")
+        for count, quad in enumerate(quads, 1):
+            rows.append(numbers.setdefault(quad.subject, len(numbers)))
+            rows.append(verbs.setdefault(quad.predicate, len(verbs)))
+            rows.append(numbers.setdefault(quad.object, len(numbers)))
+            check_count(count, "triples", origin, MAX_ROWS)
+        self.terms, self.verbs = list(numbers), list(verbs)
+        self.rows = np.array(rows, np.int32).reshape(-1, 3)
 
-    def readline(self) -> str | None:
-        """rdflib's own takes quadratic time on a long line. Ours all end in a line feed."""
-        line = next(self.lines, None)
-        return None if line is None else line.decode().rstrip("\n")
-
-    def uriref(self) -> Any:
-        line = self.line or ""
-        if not line.startswith("<"):
-            return False
-        written = line[: line.find(">") + 1]
-        if (iri := self.known.get(written)) is None:
-            self.known[written] = iri = super().uriref()
-        else:
-            self.line = line[len(written) :]
-        return iri
-
-
-def _term(term: Any) -> Term:
-    if type(term) is rdflib.URIRef:
-        return str(term)
-    if isinstance(term, rdflib.Literal):
-        kind = term.datatype if term.datatype != rdflib.XSD.string else None
-        return str(term), f"@{term.language.lower()}" if term.language else str(kind or "")
-    return f"_:{term}"
+    def using(self, iris: Iterable[str]) -> list[tuple[int, int, str, int]]:
+        """Return the statements with these properties, as row, subject, property and object."""
+        wanted = set(iris)
+        verbs = [number for number, verb in enumerate(self.verbs) if verb.value in wanted]
+        at = np.flatnonzero(np.isin(self.rows[:, 1], verbs))
+        found = zip(at.tolist(), self.rows[at].tolist(), strict=True)
+        return [(row, u, self.verbs[verb].value, v) for row, (u, verb, v) in found]
 
 
-def read_rdf(text: str, origin: str) -> Listing:
-    found = _parse(text, origin)
-    terms = list(found.terms)
-    naming = _naming_rows(found, terms)
-    labels = {terms[node]: terms[found.ends[row][1]][0] for node, row in naming.items()}
-    named = {found.ends[row] for row in naming.values()}
-    rows = [
-        row
-        for row, ends in enumerate(found.ends)
-        if found.verbs[row] not in _NAMING or ends not in named
-    ]
-    used = {node for row in rows for node in found.ends[row]}
-    used.update(node for node in naming if terms[node] not in found.properties)
-    number = {node: position for position, node in enumerate(sorted(used))}
-    nodes = [terms[node] for node in number]
-    verbs = dict(zip(found.properties, _names(found.properties, labels), strict=True))
-    iris = (term if isinstance(term, str) and term[:2] != "_:" else None for term in nodes)
+def read_rdf(text: str, origin: str, syntax: str) -> Listing:
+    """Read statements as edges. One that only gives a thing its name is no edge."""
+    found = _parse(text, origin, syntax)
+    terms, rows = found.terms, found.rows
+    naming = _best_labels(found)
+    labels = {terms[node]: _literal(terms[label]) for node, label in naming.items()}
+    kept = np.ones(len(rows), bool)
+    kept[[row for row, u, _, v in found.using(_NAMING) if naming.get(u) == v]] = False
+    properties = {*found.verbs}
+    entities = {term.value: term for term in labels if isinstance(term, NamedNode)}
+    for verb in found.verbs:
+        parts = _WIKIBASE_PROPERTY.fullmatch(verb.value)
+        if parts and (entity := entities.get(f"{parts[1]}/entity/{parts[2]}")) is not None:
+            labels.setdefault(verb, labels[entity])
+            properties.add(entity)
+    if described := [found.numbers[entity] for entity in properties - {*found.verbs}]:
+        kept &= ~np.isin(rows[:, 0], described)
+    verbs = Texts(_names(found.verbs, labels))
+    values = {"predicate": verbs.at(rows[:, 1])}
+    if _REIFIES in found.verbs:
+        values[DESCRIPTION], spent = _annotations(found, labels, verbs)
+        kept[spent] = False
+    named = [node for node in naming if terms[node] not in properties]
+    used = np.union1d(rows[kept][:, ::2], np.array(named, np.int32))
+    nodes = [terms[node] for node in used.tolist()]
+    aliases: dict[Term, list[str]] = {}
+    for _, u, _, v in found.using(_ALIASES):
+        aliases.setdefault(terms[u], []).append(_literal(terms[v]))
+    attributes = {"id": [term.value if isinstance(term, NamedNode) else "" for term in nodes]}
+    if aliases:
+        attributes["aliases"] = ["; ".join(aliases.get(term, ())) for term in nodes]
     return Listing(
         origin=origin,
         names=_names(nodes, labels),
-        ends=[(number[u], number[v]) for u, v in map(found.ends.__getitem__, rows)],
-        values={"predicate": [verbs[found.verbs[row]] for row in rows]},
+        ends=np.searchsorted(used, rows[kept][:, ::2]).astype(np.int32),
+        values={key: column.at(np.flatnonzero(kept)) for key, column in values.items()},
         directed=True,
         relation="predicate",
-        attributes={"id": tuple(iris)},
+        attributes=attributes,
     )
 
 
-def _parse(text: str, origin: str) -> _Statements:
-    """N-Triples is a part of Turtle whose own parser is faster, but gives no line of a fault."""
-    data = text.encode(errors="replace")
-    try:
-        with _SETTINGS, _as_written():
-            with suppress(ParserError):
-                found, lines = _Statements(origin), io.BytesIO(data)
-                _LineParser(found, lines).parse(lines)
-                return found
-            found = _Statements(origin)
-            found.parse(io.BytesIO(data), format="turtle", publicID="file:///")
-            return found
-    except UserError:
-        raise
-    except RecursionError:
-        raise too_deep(origin) from None
-    except BadSyntax as error:
-        why = re.search(r"Bad syntax \((.*?)\) at \^", str(error), re.DOTALL)
-        place, cause = f"{origin}, line {error.lines + 1}", why[1] if why else "bad syntax"
-    except Exception as error:  # A file that is cut short gives an IndexError, among others.
-        place, cause = origin, "it ends too soon" if isinstance(error, IndexError) else str(error)
-    raise UserError(f"{place}: not valid Turtle or N-Triples ({quoted(cause)}). Correct it there.")
+def _parse(text: str, origin: str, syntax: str) -> _Statements:
+    """Try each of the syntax's parsers, and report the fault of the one that got furthest."""
+    name, formats = SYNTAXES[syntax]
+    if syntax == "rdf":
+        text = text.lstrip()
+        check_abbreviations(text, origin)
+        text = re.sub(r"\A<\?xml[^>]*>", "", text)  # It names the encoding that the file had.
+    elif syntax == "jsonld":
+        text = _SCHEMA_ORG.sub(lambda found: found[1] + _SCHEMA_CONTEXT, text)
+    elif text.count("<<") > MAX_DEPTH:
+        depths = accumulate(1 if sign == "<<" else -1 for sign in re.findall("<<|>>", text))
+        if max(depths) > MAX_DEPTH:
+            raise too_deep(origin)
+    faults = []
+    for form in formats:
+        base = None if form == RdfFormat.N_QUADS else "file:///"
+        try:
+            return _Statements(parse(text, form, base_iri=base, lenient=True), origin)
+        except SyntaxError as error:
+            faults.append(error)
+    fault = max(reversed(faults), key=lambda error: error.lineno or 0)
+    if "remote context" in fault.msg:
+        raise UserError(
+            f"{origin} is JSON-LD whose @context is an address, and nothing is fetched. "
+            "Paste the context into the file."
+        )
+    place = f"{origin}, line {fault.lineno}" if fault.lineno else origin
+    cause = re.sub(r"^Parser error [^:]*: ", "", fault.msg)
+    raise UserError(f"{place}: not valid {name} ({quoted(cause)}). Correct it there.")
 
 
-@contextmanager
-def _as_written() -> Iterator[None]:
-    """rdflib would respell literals, and log a traceback for each date that it cannot convert."""
-    log = logging.getLogger("rdflib.term")
-    before = rdflib.NORMALIZE_LITERALS, log.disabled
-    rdflib.NORMALIZE_LITERALS, log.disabled = False, True
-    try:
-        yield
-    finally:
-        rdflib.NORMALIZE_LITERALS, log.disabled = before
+def _literal(term: Term) -> str:
+    return clean(term.value) if isinstance(term, Literal) else ""
 
 
-def _naming_rows(found: _Statements, terms: list[Term]) -> dict[int, int]:
-    """For each node, the statement that names it: in English or no language, if there is one."""
-    best: dict[int, tuple[bool, int, int]] = {}
-    for row, verb in enumerate(found.verbs):
-        if verb in _NAMING:
-            node, label = found.ends[row]
-            if isinstance(value := terms[label], tuple) and clean(value[0]):
-                foreign = value[1].startswith("@") and value[1].partition("-")[0] != "@en"
-                rank = foreign, _NAMING[verb], row
-                best[node] = min(rank, best.get(node, rank))
+def _best_labels(found: _Statements) -> dict[int, int]:
+    """Return the literal that names each node: in English or no language, if there is one."""
+    best: dict[int, tuple[int, int, int, int]] = {}
+    for row, node, verb, label in found.using(_NAMING):
+        if isinstance(term := found.terms[label], Literal) and _literal(term):
+            language = (term.language or "en").partition("-")[0]
+            rank = {"en": 0, "mul": 1}.get(language, 2), _NAMING.index(verb), row, label
+            best[node] = min(rank, best.get(node, rank))
     return {node: rank[-1] for node, rank in best.items()}
 
 
+def _annotations(
+    found: _Statements, labels: dict[Term, str], verbs: Texts
+) -> tuple[Texts, list[int]]:
+    """Return what RDF 1.2's annotations say of each statement, and the rows that say it."""
+    rows, terms = found.rows.tolist(), found.terms
+    asserted = {(terms[u], found.verbs[verb], terms[v]): n for n, (u, verb, v) in enumerate(rows)}
+    annotated = {}
+    for _, reifier, _, triple in found.using([_REIFIES.value]):
+        if isinstance(term := terms[triple], Triple):
+            annotated[reifier] = asserted.get((term.subject, term.predicate, term.object))
+    said: list[list[str]] = [[] for _ in rows]
+    spent = []
+    for n, (u, verb, v) in enumerate(rows):
+        if (row := annotated.get(u)) is not None:
+            spent.append(n)
+            if found.verbs[verb] != _REIFIES:
+                said[row].append(f"{verbs[verb]} {_names([terms[v]], labels)[0]}")
+    return Texts(map("; ".join, said)), spent
+
+
 def _names(terms: Iterable[Term], labels: dict[Term, str]) -> list[str]:
-    """The shortest readable spelling of each term that no other term has."""
+    """Return the shortest readable spelling of each term that no other term has."""
     terms = list(terms)
-    blanks = (term for term in terms if isinstance(term, str) and term.startswith("_:"))
+    blanks = (term for term in terms if isinstance(term, BlankNode))
     unnamed = {term: f"unnamed {n}" for n, term in enumerate(blanks, 1)}
 
     def spelled(term: Term, detail: int) -> str:
-        if isinstance(term, tuple):
-            text, kind = clean(term[0]), term[1]
+        if isinstance(term, Triple):
+            return " ".join(spelled(part, detail) for part in term)
+        if isinstance(term, Literal):
+            text, kind = _literal(term), term.datatype.value
             if detail < 2:
                 return text if text and not detail else f'"{text}"'
-            return f'"{text}"{kind if kind[:1] in "@" else f" ({_last_part(kind)})"}'
-        short = unnamed.get(term) or _last_part(term)
-        name = clean(labels.get(term) or short) or term
-        if detail < 2:
-            return name
-        return f"{name} ({short if detail == 2 and short != name else unnamed.get(term, term)})"
+            if term.language or kind == _STRING:
+                return f'"{text}"' + (f"@{term.language.lower()}" if term.language else "")
+            return f'"{text}" ({_last_part(kind)})'
+        whole = unnamed.get(term, "unnamed") if isinstance(term, BlankNode) else term.value
+        short = _last_part(whole)
+        name = clean(labels.get(term) or short) or whole
+        return (
+            name if detail < 2 else f"{name} ({short if detail == 2 and short != name else whole})"
+        )
 
     names = [spelled(term, 0) for term in terms]
     for detail in range(1, 5):
@@ -196,6 +213,9 @@ def _names(terms: Iterable[Term], labels: dict[Term, str]) -> list[str]:
 
 
 def _last_part(iri: str) -> str:
+    """Return the end of an IRI. The title of an encyclopedia's article may hold a slash."""
     stem = iri.rstrip("/#")
+    if article := _ARTICLE.fullmatch(stem):
+        return unquote(article[1])
     cut = max(stem.rfind("#"), stem.rfind("/"))
     return unquote(stem[(cut if cut >= 0 else stem.rfind(":")) + 1 :]) or iri

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,13 @@ from dynamictrf.readers.graphs.dialects import (
 )
 from dynamictrf.readers.graphs.dot import read_dot
 from dynamictrf.readers.graphs.edge_list import read_edge_list
+from dynamictrf.readers.graphs.folders import (
+    Parts,
+    graph_files,
+    joined,
+    unread_nodes_note,
+    with_nodes,
+)
 from dynamictrf.readers.graphs.header import named_header
 from dynamictrf.readers.graphs.listing import Listing, ReadOptions, no_collection
 from dynamictrf.readers.graphs.markup import read_gml, read_xml
@@ -27,6 +33,7 @@ from dynamictrf.readers.graphs.merging import merge
 from dynamictrf.readers.graphs.neo4j import read_neo4j_table
 from dynamictrf.readers.graphs.notations import read_notation
 from dynamictrf.readers.graphs.objects import from_networkx, read_json, read_objects
+from dynamictrf.readers.graphs.rdf import SYNTAXES, read_rdf
 from dynamictrf.readers.graphs.relations import from_triples
 from dynamictrf.readers.limits import MAX_DOCUMENT_BYTES, MAX_GRAPH_BYTES
 from dynamictrf.readers.spreadsheets import read_frame, read_parquet, read_sheets
@@ -40,6 +47,7 @@ _READERS: dict[str, Callable[[str, str], Listing]] = {
     "dot": read_dot,
     "gv": read_dot,
     "json": read_json,
+    "jsonld": read_json,
     "sif": read_sif,
     "gdf": read_gdf,
 }
@@ -48,15 +56,23 @@ _STATEMENT = r'(?:<[^\s>]*>|_:\S+)\s+(?:a\s+)?<[^\s>]*:[^\s>]*>\s*[<"_.;]'
 # The content outranks the extension, which is often .txt or wrong.
 _OPENINGS = {
     "mtx": r"\s*%+MatrixMarket",
+    "rdf": r"\s*<(?:[?!].*?<)?(?:\w+:)?RDF\b",
     "graphml": r"\s*<(?:\?xml|!--|!DOCTYPE|graphml|gexf)",
     "json": r'\s*(?:\{\s*"|\[\s*[\[{])',
     "dot": _COMMENTS + r'(?:strict\s+)?(?:di)?graph(?:\s+\w+|\s*"[^"]*")?\s*\{',
     "gml": _COMMENTS + r"(?:(?:Creator|Version)\s[^\n]*+\s*)*graph\s*\[",
-    "ttl": _COMMENTS + rf"(?:@?(?:prefix\s+[\w.-]*:|base)\s*<|{_STATEMENT})",
+    "ttl": _COMMENTS + rf"(?:@?(?:prefix\s+[\w.-]*:|base)\s*<|@?version\s+\W1\.\d|{_STATEMENT})",
     "gdf": _COMMENTS + r"(?:node|edge)def>",
     "sif": r"(?:\s*+\S++[ \t]++(?:pp|pd|pr|rc|cr|gl|pm|mp)[ \t]++[^\d\s][^\n]*+\n){2}",
 }
-_CYPHER = _COMMENTS + r"(?::begin\n|(?:CREATE|MERGE)\s*\(\w*[:)]|CREATE CONSTRAINT |UNWIND \[)"
+_OTHER_TEXTS = {
+    "a Cypher script": _COMMENTS
+    + r"(?::begin\n|(?:CREATE|MERGE)\s*\(\w*[:)]|CREATE CONSTRAINT |UNWIND \[)",
+    "a DIMACS file": r"(?:c\b.*\n)*p (?:edge|col|sp|max|min) \d+ \d+\n",
+    "a Mermaid diagram": r"(?:\s|%%.*+|---\n(?:.*+\n){0,30}?---|#.*+)*+(?:```mermaid|flowchart\s"
+    r"|graph[ \t]+(?:TD|TB|BT|LR|RL)\b(?!\s*\{)|(?:class|er|sequence|state)Diagram|mindmap\n)",
+    "a PlantUML diagram": r"\s*@start\w+",
+}
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
     b"BZh91AY": "a bzip2 archive",
@@ -102,39 +118,60 @@ def as_listing(graph: Any, options: ReadOptions) -> Listing:
 
 
 def read_listing(path: Path, options: ReadOptions) -> Listing:
-    """Read a graph file of any format, which is told from its content."""
+    """Read a graph's file or folder. The format is told from the content."""
+    files = graph_files(path, options)
+    paired = len(files.paths) > 1
     with no_collection():
-        listing = _read(read_bytes(path, MAX_GRAPH_BYTES), path, options)
+        listings = [_read(parts, options, paired) for parts in files.edges]
+        listing = joined(listings, str(path))
+        if files.nodes:
+            listing = with_nodes(listing, [_node_table(parts) for parts in files.nodes])
+        elif notes := unread_nodes_note(path):
+            listing = replace(listing, notes=[*listing.notes, *notes])
     if not listing.names:
         raise UserError(f"{path} has no nodes. An edge list has lines such as: Depot,Mill,4")
     return listing
 
 
-def _read(data: bytes, path: Path, options: ReadOptions) -> Listing:
+def _bytes_of(parts: Parts) -> bytes:
+    """Return a file's content, or that of a header's file followed by its rows' files."""
+    return b"\n".join(read_bytes(path, MAX_GRAPH_BYTES) for path in parts)
+
+
+def _node_table(parts: Parts) -> Table:
+    data, path = _bytes_of(parts), parts[0]
     if data.startswith(b"PK\x03\x04"):
-        return _read_table(_edge_sheet(read_sheets(data, path, options.sheet), path), options)
+        return next(iter(read_sheets(data, path).values()), Table.of(str(path), []))
     if data.startswith(b"PAR1") and b"\x00" in data:
-        return _read_table(read_parquet(data, path), replace(options, header=True))
-    for opening, kind in _OTHER_FORMATS.items():
-        if data.startswith(opening):
+        return read_parquet(data, path)
+    return split_text(decode(data, path), str(path))
+
+
+def _read(parts: Parts, options: ReadOptions, paired: bool) -> Listing:
+    data, path = _bytes_of(parts), parts[0]
+    if data.startswith(b"PK\x03\x04"):
+        return _read_table(
+            _edge_sheet(read_sheets(data, path, options.sheet), path), options, paired
+        )
+    if data.startswith(b"PAR1") and b"\x00" in data:
+        return _read_table(read_parquet(data, path), replace(options, header=True), paired)
+    for magic, kind in _OTHER_FORMATS.items():
+        if data.startswith(magic):
             raise UserError(f"{path} is {kind}. Save the graph as CSV, xlsx or GraphML.")
-    text = decode(_as_declared(data), path)
+    text = decode(data, path)
     del data
     kind = options.format or _format(text, path)
     if len(text) > MAX_DOCUMENT_BYTES and (kind == "mtx" or kind in _READERS):
         raise too_large(path, MAX_DOCUMENT_BYTES)
     if kind == "mtx":
         return read_matrix_market(text, str(path), options)
-    if kind in ("nt", "ttl"):
-        from dynamictrf.readers.graphs.rdf import read_rdf
-
-        return read_rdf(text, str(path))
+    for other, opening in _OTHER_TEXTS.items():
+        if not options.format and re.match(opening, text[:20_000]):
+            raise UserError(f"{path} is {other}. Save the graph as CSV, xlsx, JSON or GraphML.")
     if kind in _READERS:
         return _READERS[kind](text, str(path))
-    if re.match(r"(?:c\b.*\n)*p (?:edge|col|sp|max|min) \d+ \d+\n", text[:20_000]):
-        raise UserError(f"{path} is a DIMACS file. Save the graph as CSV, xlsx or GraphML.")
-    if not options.format and re.match(_CYPHER, text[:20_000]):
-        raise UserError(f"{path} is a Cypher script. Export the graph as CSV, JSON or GraphML.")
+    if kind in SYNTAXES:
+        return read_rdf(text, str(path), kind)
     if listing := read_konect(text, str(path), options):
         return listing
     as_a_table = options.format or options.columns or options.header is not None
@@ -144,7 +181,7 @@ def _read(data: bytes, path: Path, options: ReadOptions) -> Listing:
     if listing is None:
         table = split_text(text, str(path))
         del text
-        listing = _read_table(table, options)
+        listing = _read_table(table, options, paired)
     return with_stated_direction(listing, opening)
 
 
@@ -159,18 +196,6 @@ def _edge_sheet(tables: dict[str, Table], path: Path) -> Table:
     return tables[likely[0]] if likely else Table.of(str(path), [])
 
 
-def _as_declared(data: bytes) -> bytes:
-    """Follow XML's own statement of its encoding, unless an editor has since saved it as UTF-8."""
-    declared = re.match(rb"<\?xml[^>]{0,50}encoding=[\"']([\w-]+)", data)
-    if declared and not re.match(rb"(?i)utf|iso-8859-1$", declared[1]):
-        try:
-            data.decode()
-        except UnicodeDecodeError:
-            with suppress(LookupError, ValueError):
-                return data.decode(declared[1].decode()).encode()
-    return data
-
-
 def _format(text: str, path: Path) -> str:
     for kind, opening in _OPENINGS.items():
         if re.match(opening, text[:20_000], re.IGNORECASE | re.DOTALL):
@@ -178,10 +203,10 @@ def _format(text: str, path: Path) -> str:
     return path.name.lower().removesuffix(".gz").rpartition(".")[2]
 
 
-def _read_table(table: Table, options: ReadOptions) -> Listing:
+def _read_table(table: Table, options: ReadOptions, paired: bool = False) -> Listing:
     if not table:
         return Listing(table.origin, [], [], {})
-    if listing := read_neo4j_table(table, options):
+    if listing := read_neo4j_table(table, options, paired):
         return listing
     if square := find_square(table, options):
         return read_square(square, table.origin, options, table.separator == ";")

@@ -95,10 +95,10 @@ def edge_list(graph: Graph, words: Templates, none: str) -> str:
 def triples(graph: Graph, words: Templates, none: str) -> str:
     names, unlabelled = _names(graph, none), words["unlabelled"].format()
     rows = []
-    for tail, head, weight, relation in graph.links:
-        parts = [names[tail], plain(relation, unlabelled) if relation else unlabelled, names[head]]
+    for tail, head, weight, _, label, details in graph.links:
+        parts = [names[tail], plain(label, unlabelled) if label else unlabelled, names[head]]
         parts += [] if weight is None else [words["weight"].format(w=weight)]
-        rows.append(f"({', '.join(parts)})")
+        rows.append(f"({', '.join(parts)})" + (f" {quoted(details)}" if details else ""))
     both_ways = "" if graph.directed else words["both_ways"].format() + " "
     text = words["triples"].format(rows="\n".join(rows) or none)
     return both_ways + text + _afterword(graph, words, none)

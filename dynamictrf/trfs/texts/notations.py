@@ -186,16 +186,19 @@ def as_cypher(graph: Graph, words: Templates, none: str) -> str:
     names, keys = graph.names or (), _keys(graph, "name")
     local = identifiers(names, _CYPHER_CONSTANTS)
     ids = [local[name] for name in names] or [f"n{node}" for node in range(graph.nodes)]
-    symbols = _cypher_symbols([*keys.values(), *filter(None, graph.relations or ())])
+    symbols = _cypher_symbols([*keys.values(), *(link.label for link in graph.links if link.label)])
     patterns = []
     for node, own in graph.described():
         fields = {"name": quoted(names[node])} if names else {"id": str(node)}
         fields |= {symbols[keys[key]]: quoted(value) for key, value in own.items()}
         patterns.append(f"({ids[node]}{_listed(' {{{}}}', '{}: {}', fields)})")
     for link in graph.links:
-        kind, data = symbols[link.relation] if link.relation else "EDGE", _data(link, quoted)
-        if kind.strip("`") == link.relation != "EDGE":
+        kind = symbols[link.label] if link.label else "EDGE"
+        data = _data(link._replace(relation=link.label), quoted)
+        if kind.strip("`") == link.label != "EDGE":
             del data["label"]
+        if link.details:
+            data["details"] = quoted(link.details)
         properties = _listed(" {{{}}}", "{}: {}", data)
         patterns.append(f"({ids[link.tail]})-[:{kind}{properties}]->({ids[link.head]})")
     lines = ["CREATE", ",\n".join(_indented(patterns)) + ";"]
