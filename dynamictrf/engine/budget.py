@@ -76,8 +76,9 @@ class WorstCase:
         return self.model.worst_cost(*self._tokens(prompt, self._picture_bound), batch=batch)
 
     def _tokens(self, prompt: Prompt, picture: int) -> tuple[int, int]:
-        # No tokenizer makes more tokens than the text has bytes.
-        read = len(prompt.text.encode()) + _CHAT_FRAME_TOKENS + (picture if prompt.picture else 0)
+        # No tokenizer makes more tokens than the text has bytes. `extra` can hold a system prompt.
+        sent = f"{prompt.text}{prompt.schema or ''}{self.model.extra or ''}"
+        read = len(sent.encode()) + _CHAT_FRAME_TOKENS + (picture if prompt.picture else 0)
         return read, max(self.model.max_tokens or 0, self.most_written)
 
     @property

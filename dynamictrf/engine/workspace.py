@@ -78,7 +78,7 @@ class Workspace:
         self.cap.record_sharing()
 
     def check_endpoint(self) -> None:
-        """Raise `UserError` if the endpoint has changed, and the file does not say to what model."""
+        """Raise `UserError` if the endpoint has changed, and the file does not explain it."""
         own_endpoints(self.store, self.experiment, self._folder)
 
     def keep_endpoints(self) -> None:

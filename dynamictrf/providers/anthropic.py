@@ -36,7 +36,7 @@ from dynamictrf.providers.base import (
     parse,
 )
 from dynamictrf.providers.failures import Failures, Rejection, retry_after
-from dynamictrf.providers.opening import Key, endpoint, is_official
+from dynamictrf.providers.opening import Key
 from dynamictrf.providers.streaming import (
     OnData,
     StreamingReasoner,
@@ -310,12 +310,12 @@ def _batch_body(path: Path, mark: str) -> bytes:
 def open_client(model: Model, key: Key) -> anthropic.AsyncAnthropic:
     """Open an SDK client that never retries, follows no redirect, and times only connecting."""
     # The SDK takes these from the environment, where they are meant for Anthropic alone.
-    lines = "" if is_official(model) else os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "")
+    lines = "" if model.official else os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "")
     names = (line.partition(":")[0].strip() for line in lines.splitlines())
     headers: dict[str, Any] = dict.fromkeys(names, anthropic.omit)
     return anthropic.AsyncAnthropic(
         api_key=key.value,
-        base_url=endpoint(model).removesuffix("/v1"),
+        base_url=model.endpoint.removesuffix("/v1"),
         max_retries=0,
         timeout=sdk_timeout(model),
         default_headers=headers | {"Authorization": f"Bearer {key.value}"},

@@ -13,7 +13,7 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 
 from dynamictrf.providers.base import CallError, Fault, Finish, Reply
-from dynamictrf.providers.opening import Key, endpoint
+from dynamictrf.providers.opening import Key
 from dynamictrf.settings.model import Model, plain_name
 
 _QUOTED_CHARACTERS = 300
@@ -141,7 +141,7 @@ class Failures:
     def unreachable(self, error: BaseException) -> CallError:
         """Classify a connection error. Only a request that never left is known to be free."""
         causes = list(_causes(error))
-        where = endpoint(self.model)
+        where = self.model.endpoint
         for cause in causes:
             if isinstance(cause, aiohttp.ClientHttpProxyError):  # Its text holds the proxy's login.
                 said = f"The proxy refused to connect to {where}: HTTP {cause.status}.\n{_PROXY}"
@@ -215,7 +215,7 @@ class Failures:
 
     def no_batches(self) -> CallError:
         return CallError(
-            Fault.SETUP, f"{endpoint(self.model)} has no batch service. Set model.batch = false."
+            Fault.SETUP, f"{self.model.endpoint} has no batch service. Set model.batch = false."
         )
 
     def identifier(self, answer: object, field: str) -> str:
@@ -234,14 +234,14 @@ class Failures:
         return line if len(line) <= _QUOTED_CHARACTERS else line[:_QUOTED_CHARACTERS] + "..."
 
     def _unsent(self, reason: str) -> CallError:
-        where = endpoint(self.model)
+        where = self.model.endpoint
         advice = "Check that the server is running, and model.base_url." + self._proxy_advice()
         return CallError(
             Fault.TRANSIENT, f"Cannot connect to {where}: {reason}\n{advice}", unsent=True
         )
 
     def _proxy_advice(self) -> str:
-        return f" Calls go through a proxy. {_PROXY}" if proxy_for(endpoint(self.model)) else ""
+        return f" Calls go through a proxy. {_PROXY}" if proxy_for(self.model.endpoint) else ""
 
     def _diagnose(self, status: int, text: str) -> tuple[Fault, str]:
         """Return what an error means for the run, and advice. The first rule that fits wins."""
@@ -287,7 +287,7 @@ class Failures:
             return Fault.TRANSIENT, ""
         if status == 404 or _BAD_MODEL.search(text):
             return Fault.SETUP, (
-                f"{endpoint(self.model)} does not serve a model {name!r} to this account. "
+                f"{self.model.endpoint} does not serve a model {name!r} to this account. "
                 "Check model.name and model.base_url."
             )
         if status in (401, 403) or _BAD_KEY.search(text):

@@ -36,7 +36,7 @@ from dynamictrf.providers.base import (
     parse,
 )
 from dynamictrf.providers.failures import Failures, Rejection, retry_after, seconds
-from dynamictrf.providers.opening import Key, endpoint
+from dynamictrf.providers.opening import Key
 from dynamictrf.providers.streaming import OnData, StreamingReasoner, events, receive
 from dynamictrf.settings.model import Model
 
@@ -350,7 +350,7 @@ def open_client(
     redirects: bool = False,
 ) -> genai.Client:
     """Open an SDK client that never retries or times out. It adds `body` to each request."""
-    url, version = endpoint(model), "v1"
+    url, version = model.endpoint, "v1"
     if versioned := re.fullmatch(r"(.*)/(v\d\w*)", url):
         url, version = versioned.groups()
     home = URL(url).origin()

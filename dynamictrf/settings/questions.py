@@ -33,6 +33,8 @@ BASELINES = ("plain", "cot", "bag", "algorithmic", "graphdpr", "gita")
 
 
 class QuestionSet(Section):
+    """Where questions come from: a generator, or a file."""
+
     name: str | None = None
     file: Location | None = None
     per_task: Annotated[int | None, limited(MOST_PER_TASK)] = Field(
@@ -104,13 +106,15 @@ class QuestionSet(Section):
 
     @model_serializer(mode="wrap")
     def _without_unset_additions(self, dump: SerializerFunctionWrapHandler) -> Any:
-        """A set that uses none of them is written as older manifests have it."""
+        """Leave out the newer settings that are unset, so that stored digests still match."""
         added = (*_GENERATED_ONLY, *OWN_ONLY)
         return {k: v for k, v in dump(self).items() if v is not None or k not in added}
 
 
 @dataclass(frozen=True)
-class Plan:
+class ProbeSize:
+    """One of the sizes that `init --plan` offers."""
+
     per_task: int
     k: int
     evaluation_per_task: int
@@ -123,19 +127,19 @@ class Plan:
         return "full" if self.most_calls is None else "adaptive"
 
     def calls(self, cells: int = len(PROBE_TASKS) * len(PAPER_TRFS)) -> int:
-        """For so many pairs of a task and a TRF."""
+        """Count the probe's calls, given its number of pairs of a task and a TRF."""
         grid = self.per_task * self.k * cells
         return min(grid, self.most_calls or grid)
 
 
 PLANS = {
-    "thrifty": Plan(1000, 1, 100, 1, "About as good a router as the paper's.", 5600),
-    "paper": Plan(1000, 10, 100, 3, "The paper's exhaustive probe."),
+    "thrifty": ProbeSize(1000, 1, 100, 1, "About as good a router as the paper's.", 5600),
+    "paper": ProbeSize(1000, 10, 100, 3, "The paper's exhaustive probe."),
 }
 # With their evaluations, these need no cap.
 FIRST_PLANS = {
-    "starter": Plan(500, 1, 50, 1, "The thrifty plan, stopped early.", 2200),
-    "small": Plan(20, 3, 29, 1, "Every TRF on a few questions."),
+    "starter": ProbeSize(500, 1, 50, 1, "The thrifty plan, stopped early.", 2200),
+    "small": ProbeSize(20, 3, 29, 1, "Every TRF on a few questions."),
 }
 
 
@@ -167,12 +171,13 @@ class Evaluation(Section):
 
     @property
     def names_no_set(self) -> bool:
+        """Whether the file leaves the choice of evaluation questions to the default."""
         return self.held_out is not None and self.questions == _DEFAULT_SETS
 
     @model_validator(mode="before")
     @classmethod
     def _held_out_by_default(cls, data: Any) -> Any:
-        """Written out, so that it is still known after the settings have been sent as JSON."""
+        """Set `held_out` if no questions are named, so that this survives being sent as JSON."""
         unnamed = isinstance(data, dict) and "questions" not in data
         return {"held_out": HELD_OUT} | data if unnamed else data
 

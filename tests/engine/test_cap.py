@@ -104,3 +104,22 @@ def test_the_ledger_counts_a_long_prompt_at_its_own_price(study, provider):
     provider.responder = lambda call: Answer("yes", input_tokens=120_000, output_tokens=10)
     study.speak("anthropic", name="claude-haiku-5-5", price_in=0.1, price_out=0.5).buy()
     assert study.ws.spent().usd == pytest.approx(provider.spent(0.5, 2.5))
+
+
+def test_a_system_prompt_in_extra_is_within_the_worst_case(study, provider):
+    provider.responder = lambda call: Answer("yes", input_tokens=10_000)
+    study.speak("anthropic", **PRICES, budget_usd=0.1, extra={"system": "0 " * 5000})
+    buy_to_the_cap(study.set(model={"concurrency": 16}))
+    assert 0.05 < provider.spent(2.0, 10.0) <= 0.1
+
+
+@pytest.mark.parametrize(("k", "cached"), [(1, False), (2, True)])
+def test_claude_is_asked_to_cache_only_a_prompt_that_is_sent_again(study, provider, k, cached):
+    study.speak("anthropic").questions(per_task=1).set(probe={"trfs": ["dot"], "k": k}).buy()
+    assert {"cache_control" in call.parts[-1] for call in provider.calls} == {cached}
+
+
+def test_a_server_that_ignores_stream_options_costs_one_call_once(study, provider):
+    provider.streams = "uncounted"
+    assert study.set(model={"concurrency": 16}).buy() == 8 + 1
+    assert study.set(name="other", probe={"k": 2}).buy() == 8

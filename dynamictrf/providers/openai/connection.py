@@ -12,7 +12,7 @@ from multidict import CIMultiDict
 from dynamictrf.providers.base import Document, as_dict, parse
 from dynamictrf.providers.failures import proxy_for
 from dynamictrf.providers.openai.wire import open_client
-from dynamictrf.providers.opening import Key, endpoint
+from dynamictrf.providers.opening import Key
 from dynamictrf.providers.streaming import connect_timeout_s, most_connections
 from dynamictrf.settings.model import Model
 
@@ -23,7 +23,7 @@ class Connection:
     """Sends requests with the SDK's headers, and the environment's proxy and certificates."""
 
     def __init__(self, model: Model, key: Key) -> None:
-        self._model, self._url = model, endpoint(model)
+        self._model, self._url = model, model.endpoint
         self._sdk = open_client(model, key)
         self._headers = CIMultiDict[str]()
         for name, value in self._sdk.default_headers.items():

@@ -18,7 +18,7 @@ from dynamictrf.providers.openai.wire import (
     rejection,
     request_body,
 )
-from dynamictrf.providers.opening import Key, is_official
+from dynamictrf.providers.opening import Key
 from dynamictrf.providers.sampling import RepeatWatch
 from dynamictrf.providers.streaming import OnData, StreamingReasoner, events, receive
 from dynamictrf.settings.model import Model
@@ -34,7 +34,7 @@ class OpenAIReasoner(StreamingReasoner):
     def __init__(self, model: Model, key: Key, facts: ServerFacts | None = None) -> None:
         super().__init__(model, key, facts)
         self._connection = Connection(model, key)
-        self._official = is_official(model)
+        self._official = model.official
         # Whether the server's streams have token counts. None until one has shown it.
         self._counts: bool | None = self._official or self._facts.get("streams")
         if self._counts is False:

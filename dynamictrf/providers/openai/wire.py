@@ -22,7 +22,7 @@ from dynamictrf.providers.base import (
     parse,
 )
 from dynamictrf.providers.failures import Failures, Rejection, retry_after
-from dynamictrf.providers.opening import Key, endpoint, is_official
+from dynamictrf.providers.opening import Key
 from dynamictrf.providers.streaming import (
     sdk_timeout,
 )
@@ -54,7 +54,7 @@ def request_body(model: Model, message: Message) -> Document:
             {"type": "text", "text": message.text},
         ]
     # OpenAI's reasoning models refuse the old name; Ollama and others ignore the new one.
-    usual_cap = "max_completion_tokens" if is_official(model) else "max_tokens"
+    usual_cap = "max_completion_tokens" if model.official else "max_tokens"
     fields: Document = {
         "model": model.name,
         "messages": [{"role": "user", "content": content}],
@@ -195,7 +195,7 @@ def open_client(model: Model, key: Key) -> openai.AsyncOpenAI:
     """Open an SDK client that never retries, follows no redirect, and times only connecting."""
     return openai.AsyncOpenAI(
         api_key=key.value,
-        base_url=endpoint(model),
+        base_url=model.endpoint,
         max_retries=0,
         timeout=sdk_timeout(model),
         default_headers=_headers(model, key),
@@ -206,7 +206,7 @@ def open_client(model: Model, key: Key) -> openai.AsyncOpenAI:
 def _headers(model: Model, key: Key) -> dict[str, Any]:
     """Return the headers to set or omit, so that only the chosen key goes to this server."""
     omitted = [*_PLATFORM_HEADERS]
-    if not is_official(model):
+    if not model.official:
         # The SDK takes these from the environment, where they are meant for OpenAI alone.
         lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
         omitted += ["OpenAI-Organization", "OpenAI-Project"]
