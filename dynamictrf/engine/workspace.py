@@ -93,7 +93,8 @@ class Workspace:
     def presenter(self) -> Presenter:
         wording = Path(self.experiment.prompts) if self.experiment.prompts else None
         versions = self.pins["prompts"], self.pins["pictures"]
-        return Presenter(*versions, wording, texts=self.tables.texts)
+        structured = self.experiment.model.structured
+        return Presenter(*versions, wording, texts=self.tables.texts, structured=structured)
 
     @cached_property
     def tables(self) -> Tables:
