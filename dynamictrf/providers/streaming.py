@@ -91,9 +91,9 @@ class StreamingReasoner(ABC):
             raise self._failures.endless() if endless else self._failures.silent(error) from None
 
     def _tell_of_missing_price(self, reply: Reply) -> None:
-        if self._told_of_prices:
-            return
         counts = reply.cached_tokens, reply.cache_write_tokens
+        if self._told_of_prices or not any(counts):
+            return
         if setting := self._model.unpriced_cache_setting(*counts):
             self._told_of_prices = True
             notice(f"The provider caches prompts. Set model.{setting}, or they count at price_in.")

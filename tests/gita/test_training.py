@@ -79,9 +79,9 @@ def test_pictures_encoded_together_are_as_each_alone(plan, tiny, kind, splitting
     pngs = [path.read_bytes() for path in sorted({e.picture for e in plan().examples})[:3]]
     model = Model(provider="local", name=tiny(kind), image_splitting=bool(splitting))
     vision = local_network.Network(model).vision
-    for png, seen in zip(pngs, vision.encode(pngs).values(), strict=True):
-        assert seen.ids == vision.see(png).ids
-        torch.testing.assert_close(seen.features, vision.see(png).features)
+    for png, encoded in zip(pngs, vision.encode(pngs).values(), strict=True):
+        assert encoded.ids == vision.encode_one(png).ids
+        torch.testing.assert_close(encoded.features, vision.encode_one(png).features)
 
 
 @pytest.mark.parametrize(

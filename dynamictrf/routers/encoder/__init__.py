@@ -21,8 +21,11 @@ _FEW_LABELS = 100
 
 
 class EncoderTrainer:
+    """Checks, trains and loads the encoder router."""
+
     @staticmethod
     def check(settings: RouterSettings) -> None:
+        """Raise `UnavailableError` if the pretrained encoder cannot be loaded."""
         from dynamictrf.routers.encoder.network import load_encoder
 
         load_encoder(settings.encoder, ["any", "other"])
@@ -31,7 +34,10 @@ class EncoderTrainer:
     def train(
         outcomes: Outcomes, settings: RouterSettings, folder: Path | None, k: int, notes: list[str]
     ) -> Router | None:
-        """Hold out the validation graphs, keep checkpoints in `folder`, and add to `notes`."""
+        """Train the encoder, or return None if there are too few labels.
+
+        Checkpoints go in `folder`, and remarks for the user are added to `notes`.
+        """
         if incomplete := len(outcomes.questions) - len(outcomes.complete(k).questions):
             notes.append(f"The encoder left out {counted(incomplete, 'question')} lacking samples.")
         examples = Examples.of(outcomes, settings, k)
@@ -54,7 +60,10 @@ class EncoderTrainer:
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """The label frames have a row per labelled question, and are true for its preferred TRFs."""
+    """The training and validation questions, with their labels.
+
+    A label frame has a row for each labelled question, which is true for its preferred TRFs.
+    """
 
     table: LookupRouter
     training: Outcomes

@@ -20,6 +20,7 @@ from safetensors.torch import save_file
 from torch.nn.functional import binary_cross_entropy_with_logits as bce
 
 from dynamictrf.console import counted, notice, progress
+from dynamictrf.devices import choose_device
 from dynamictrf.digest import digest, digest_bytes
 from dynamictrf.errors import UserError
 from dynamictrf.gre import Objective, Outcomes
@@ -40,6 +41,8 @@ _MANY_STEPS = 300
 
 @dataclass(frozen=True)
 class Trial:
+    """One choice of hyperparameters."""
+
     learning_rate: float
     weight_decay: float
     epochs: int
@@ -109,10 +112,12 @@ class Checkpoint:
 
 
 def snapshot(tensors: Tensors) -> Tensors:
+    """Copy tensors to the CPU, so that further training does not change them."""
     return {name: each.detach().to("cpu", copy=True).contiguous() for name, each in tensors.items()}
 
 
 def moments_of(optimizer: torch.optim.Optimizer) -> Tensors:
+    """Return the optimizer's state as named tensors, for a checkpoint."""
     state = optimizer.state_dict()["state"]
     return snapshot({f"{i}/{name}": each for i in state for name, each in state[i].items()})
 
@@ -128,6 +133,8 @@ def restore_moments(optimizer: torch.optim.Optimizer, moments: Tensors) -> None:
 def train_encoder(
     examples: Examples, settings: RouterSettings, checkpoints: Path | None = None
 ) -> EncoderRouter:
+    """Train each trial, resuming from any checkpoint, and return the best epoch's router."""
+    choose_device()  # accelerate would take the CPU in silence where torch cannot use the GPU.
     own = Trial(settings.learning_rate, settings.weight_decay, settings.epochs, settings.batch_size)
     trials = PAPER_GRID if settings.grid else [own]
     lengths = [trial.epochs * trial.steps_per_epoch(len(examples.labels)) for trial in trials]
@@ -152,7 +159,7 @@ def train_encoder(
 
 
 class _TrialRun:
-    """One trial. Each step's randomness comes from its number, so resuming changes nothing."""
+    """Trains one trial. Each step is seeded by its number, so resuming changes nothing."""
 
     def __init__(
         self,
@@ -255,6 +262,7 @@ def _announcement(encoder: str, questions: int, done: int, steps: int) -> str:
 
 
 def _accelerator() -> Any:
+    """Return an accelerator, with mixed precision on a GPU."""
     # accelerate's state is process-wide, and it refuses a second choice of precision.
     if is_initialized() or not torch.cuda.is_available():
         return Accelerator()
@@ -275,6 +283,8 @@ def _targets(labels: pd.DataFrame) -> torch.Tensor:
 
 
 def _fingerprint(router: EncoderRouter, examples: Examples, settings: RouterSettings) -> str:
+    """Digest the settings, the starting weights and the data, which a checkpoint must match."""
+
     def of_outcomes(outcomes: Outcomes) -> list[str]:
         frames = outcomes.samples, outcomes.accuracy, outcomes.cost(Objective.of(settings))
         return [digest_bytes(frame.to_csv().encode()) for frame in frames]
