@@ -126,6 +126,7 @@ def parse_amount(text: str) -> Amount | None:
     return Amount(-number if negative else number, f"{before} {after}".strip())
 
 
+@lru_cache(maxsize=4096)
 def same_amount(first: Amount, second: Amount) -> bool:
     """Compare two amounts, converting between units. One without a unit takes the other's."""
     same_number = math.isclose(first.number, second.number, rel_tol=1e-12)

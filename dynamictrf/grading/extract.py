@@ -46,7 +46,7 @@ _WITHDRAWAL = re.compile(
 _WITHDRAWING_WORDS = ("wrong", "mistake", "correct", "not right", "error", "scratch")
 
 _INVENTED_QUESTION = re.compile(r"\n(?:Q|Question):")
-_EDGE_CHARACTERS = 4000
+_MOST_PROSE, _MOST_IN_TAGS = 8000, 50_000  # characters
 # Numbers stay as they were written, so that the version 3.10 does not become 3.1.
 _JSON = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
 BOX_START, BOX_END = "⟦", "⟧"
@@ -73,7 +73,7 @@ def extract(reply: str) -> Extracted:
     corrected = _after_withdrawal(reply[end:]) if len(reply) - end > 1 else None
     if pairs and corrected is None:
         texts = (_after_withdrawal(text) or text.strip() for text in pairs)
-        return Extracted(_tidied(" or ".join(texts)), True, True)
+        return Extracted(_tidied(" or ".join(texts), _MOST_IN_TAGS), True, True)
     reply = reply if corrected is None else corrected
     if (answer := _json_answer(reply)) is not None:
         return Extracted(answer, True, False)
@@ -154,10 +154,10 @@ def _after_withdrawal(text: str) -> str | None:
     return text[ends[-1] :].lstrip(" .,:;!*") if ends else None
 
 
-def _tidied(text: str) -> str:
+def _tidied(text: str, most: int = _MOST_PROSE) -> str:
     """Mark the boxes, and drop stray tags, special tokens and the middle of a very long text."""
-    if len(text) > 2 * _EDGE_CHARACTERS and not _is_one_list(text):
-        text = f"{text[:_EDGE_CHARACTERS]}\n...\n{text[-_EDGE_CHARACTERS:]}"
+    if len(text) > most:
+        text = f"{text[: most // 2]}\n...\n{text[-most // 2 :]}"
     if "<" in text:
         text = text.replace("<|begin_of_box|>", BOX_START).replace("<|end_of_box|>", BOX_END)
         text = _SPECIAL_TOKEN.sub("", _TAG.sub("\n", text))
@@ -173,8 +173,3 @@ def _tidied(text: str) -> str:
         else:
             break
     return text.strip()
-
-
-def _is_one_list(text: str) -> bool:
-    """Tell a long answer, such as a thousand nodes, from long working: it has no sentences."""
-    return ". " not in text and "box" not in text and sum(map(text.count, ",;>\n")) > len(text) / 80

@@ -5,6 +5,7 @@ The rules of English then see neither the words nor the punctuation inside a nam
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from dynamictrf.grading.context import Context
 from dynamictrf.grading.vocabulary import Mention
@@ -75,12 +76,13 @@ def _is_a_name(mention: Mention, text: str, *, ordered: bool) -> bool:
 
 def _values(text: str, context: Context, names: list[Mention]) -> Iterator[Mention]:
     """Yield the dates and amounts, each as the graph spells it if the graph has it."""
+    starts, look_up = {name.start for name in names}, cache(context.vocabulary.called)
     for start, end in (*find_dates(text), *_amounts(text)):
         said = text[start:end]
-        called = context.vocabulary.called(said)
+        called = look_up(said)
         # A small number that is no node is likelier a count or a step than the answer.
         is_small = re.fullmatch(r"\d{1,2}(?: [a-z]+)?", in_digits(said))
-        if called or not is_small or any(start <= name.start < end for name in names):
+        if called or not is_small or not starts.isdisjoint(range(start, end)):
             yield Mention(called[0] if len(called) == 1 else said, start, end)
 
 

@@ -15,7 +15,7 @@ from dynamictrf.graph.names import (
     other_forms,
     placed_words,
 )
-from dynamictrf.values import same_value
+from dynamictrf.values import parse_amount, parse_date, same_value
 
 # What a key drops, but tells B- from B, -5 from 5, €30 from $30, and 1-12 from 11-2.
 _SIGNS = re.compile(r"(?<=[^\W_])-(?![\w>-])|(?<![\w-])-(?=\d)|[$¢-¥₠-₿♭♯]|\d+")
@@ -83,6 +83,11 @@ class Vocabulary:
         return index
 
     @cached_property
+    def _with_digits(self) -> list[str]:
+        """The names that may be dates or amounts."""
+        return [name for name in self.names if re.search(r"\d", name)]
+
+    @cached_property
     def _most_words(self) -> int:
         return min(
             LONGEST_NAME, 3 + max((folded(name).count(" ") for name in self.names), default=0)
@@ -96,7 +101,7 @@ class Vocabulary:
         if text in self.names:
             return [self.names[text]]
         pool = [name for key in _keys(text) for name in self._by_key.get(key, ())]
-        pool += [name for name in self.names if re.search(r"\d", name)] if len(text) < 80 else []
+        pool += self._with_digits if parse_date(text) or parse_amount(text) else []
         fitting = [name for name in dict.fromkeys(pool) if _may_spell(text, name)]
         return [self.names[name] for name in _closest(text, fitting)]
 

@@ -178,9 +178,10 @@ def graded(
 def _grade(
     rows: pd.DataFrame, questions: Mapping[str, Question], experiment: Experiment
 ) -> pd.DataFrame:
-    pairs = list(zip(rows["question_id"].tolist(), rows["text"].tolist(), strict=True))
-    known = {pair: grade(questions[pair[0]], pair[1]) for pair in dict.fromkeys(pairs)}
-    verdicts = [known[pair] for pair in pairs]
+    columns = (rows[name].tolist() for name in ("question_id", "text", "finish"))
+    replies = list(zip(*columns, strict=True))
+    known = {r: grade(questions[r[0]], r[1], finish=r[2]) for r in dict.fromkeys(replies)}
+    verdicts = [known[reply] for reply in replies]
     written = rows["output_tokens"] + rows["reasoning_tokens"]
     return rows.assign(
         correct=pd.Series([v.correct for v in verdicts], rows.index, dtype=bool),

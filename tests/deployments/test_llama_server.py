@@ -1,6 +1,7 @@
 """The whole DAG through a real llama-server, which counts the tokens for itself."""
 
 import asyncio
+import json
 import re
 import shutil
 import time
@@ -8,14 +9,19 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from urllib.request import urlopen
 
+import jsonschema
 import pandas as pd
 import pytest
 
+from dynamictrf.grading import grade
+from dynamictrf.grading.schemas import answer_schema
 from dynamictrf.providers.base import Message
 from dynamictrf.providers.opening import open_reasoner
+from dynamictrf.stages.questions import probe_questions
 from tests.support import llama_server
 from tests.support.llama_server import LlamaServer
 from tests.support.study import eventually
+from tests.support.workload import Workload
 
 pytestmark = pytest.mark.slow
 FINISHED = re.compile(r"prompt eval time =.*?/ +(\d+) tokens.*\n +eval time =.*?/ +(\d+) tokens")
@@ -121,3 +127,26 @@ def test_a_run_outlasts_a_restart_of_its_server(serve, study, cli, prefect):
         assert eventually(lambda: counts(replies) <= logged_counts(server))
         assert logged_counts(server).total() <= spent.calls <= 12 + 2
         assert metric(server, "prompt_tokens_total") > 0
+
+
+@pytest.mark.parametrize("own", [False, True], ids=["built_in", "own"])
+def test_the_server_follows_each_answer_schema(serve, study, own):
+    with serve("--ctx-size", 4096, "--parallel", 4):
+        if own:
+            Workload(study, services=3).study.set(probe={"trfs": ["triples"]})
+        else:
+            tasks = ["cycle", "edge_count", "neighbors", "spanning_tree", "gnn"]
+            study.questions(tasks=tasks, nodes=[4, 4], per_task=1).set(probe={"trfs": ["set"]})
+        study.set(model={"structured": True, "max_tokens": 120, "temperature": 0}).buy()
+    asked = {question.id: question for question in probe_questions(study.ws)}
+    replies = study.replies()
+    assert (replies["finish"] == "stop").any()
+    for reply in replies.itertuples():
+        question = asked[reply.question_id]
+        result = grade(question, reply.text, finish=reply.finish)
+        print(reply.text, result)
+        if reply.finish == "stop":
+            jsonschema.validate(json.loads(reply.text), json.loads(answer_schema(question)))
+            assert result.tagged
+        else:
+            assert reply.text.startswith("{") and result.outcome == "cut_off"

@@ -300,6 +300,7 @@ def test_a_path_may_come_as_steps_or_edges_and_with_weights(question, reply, par
     (FLOW, "The upper route has \\boxed{4}. The other has 3. The maximum flow is 7.", 7),
     (FLOW, "One has \\boxed{4}, one \\boxed{3}.\n\n**Final Answer**\n\\[\n\\boxed{7}\n\\]", 7),
     (FLOW, "The sink takes \\boxed{7} or so.\n\nFinal answer: 6", 6),
+    (FLOW, "The first path gives \\boxed{4}. In total we get 7.", 7),
     (FLOW, "The source sends \\boxed{10}. The answer is 7.", 7),
     (FLOW, "Route 1: \\boxed{4}\nRoute 2: \\boxed{3}", None),
     (FLOW, "The first route carries \\boxed{4}. Next we need to look at the", None),

@@ -2,14 +2,17 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import jsonschema
 import pytest
 
+from dynamictrf import load_experiment
 from dynamictrf.grading import grade
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.generation import generate
 from dynamictrf.question import Question
+from dynamictrf.stages.probing import probe_outcomes
 from dynamictrf.trfs.prompts import Presenter
 
 STRUCTURED = Presenter(structured=True)
@@ -65,3 +68,33 @@ def test_only_a_step_that_asks_for_the_answer_has_a_schema():
     assert STRUCTURED.baseline("cot", question).schema
     assert STRUCTURED.baseline("graphdpr_describe", question).schema is None
     assert Presenter().prompt(question, "set").schema is None
+
+
+def test_a_structured_probe_sends_schemas_and_leaves_the_other_replies_cached(study):
+    study.set(probe={"k": 1})
+    assert study.buy() == 8
+    study.provider.responder = lambda call: reply("yes")
+    assert study.set(model={"structured": True}).buy() == 8
+    schemas = [call.schema for call in study.provider.calls]
+    assert not any(schemas[:8])
+    assert all(schema["properties"]["answer"]["enum"] == ["yes", "no"] for schema in schemas[8:])
+    assert probe_outcomes(study.ws)["correct"].mean() == 0.5
+    assert study.set(model={"structured": False}).buy() == 0
+
+
+@pytest.mark.parametrize(
+    ("own", "flags", "structured"),
+    [
+        (True, [], True),
+        (True, ["--provider", "anthropic"], True),
+        (True, ["--base-url", "http://127.0.0.1:8000/v1"], False),
+        (False, [], False),
+    ],
+)
+def test_init_turns_it_on_for_own_questions_where_it_is_known_to_work(
+    cli, tmp_path, own, flags, structured
+):
+    example = Path(__file__).parents[2] / "examples/own"
+    files = ["--questions", example / "questions.csv", "--graph", example / "services.csv"]
+    assert cli("init", tmp_path / "a.toml", *files * own, *flags).status == 0
+    assert load_experiment(tmp_path / "a.toml").model.structured == structured

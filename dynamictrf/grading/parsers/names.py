@@ -43,6 +43,8 @@ _ASKS_WHEN = re.compile(r"(?i)^\W*+when\b|\b(?:what|which) (?:date|day|year|time
 _ASKS_TO_CHOOSE = re.compile(r"[,:] [^,]+ or [^,]+$")
 _OFFERS = re.compile(r"\b(?:candidates?|options?|possib\w++|could|one of|either)\b")
 _KIND_ASKED = re.compile(r"(?i)\b(?:which|what) \w++(?! (?:is|are|was|were|do|does|did)\b)")
+_MOST_UNKNOWN = 20  # items in a row that the graph lacks
+_NEAR = 300  # characters on either side of a list
 
 
 class Either(list[str]):
@@ -78,6 +80,10 @@ class NamesParser(Parser):
     def bare(self, text: str) -> list[list[str]]:
         if text in self._context.vocabulary:
             return [[text]]
+        items = re.split("[,;] ", text)
+        is_a_list = len(items) > 1 and all(item in self._context.vocabulary for item in items)
+        if is_a_list and not self._is_a_region(*items[:2]):
+            return [self._distinct(items)]
         if text.startswith("["):
             with suppress(ValueError, RecursionError):
                 items = loads(text, parse_int=str, parse_float=str)
@@ -160,13 +166,17 @@ class NamesParser(Parser):
         ends = rf"(?=\W*$|{self._separator}{NAME}|[,;\n]| and | or )"
         if marked:
             clause = re.sub(rf"^\W*+(?P<item>{_WORDS}){ends}", self._unknown_item, clause)
-        for _ in range(clause.count(",") + clause.count("\n") + 2 if "ǂ" in clause else 0):
+        for _ in range(_MOST_UNKNOWN if "ǂ" in clause else 0):
             after_a_name = rf"(?<=\dǂ)(?: ?(?:[,;\n]|and\b|or\b)){{1,2}} ?(?P<item>{_WORDS}){ends}"
             clause, before = re.sub(after_a_name, self._unknown_item, clause), clause
             if clause == before:
                 break
         return [
-            self._listed(found[0], clause[: found.start()], clause[found.end() :])
+            self._listed(
+                found[0],
+                clause[max(0, found.start() - _NEAR) : found.start()],
+                clause[found.end() : found.end() + _NEAR],
+            )
             for found in re.finditer(rf"{NAME}(?:(?:{self._separator}| in ){NAME})*+", clause)
         ]
 
@@ -192,9 +202,9 @@ class NamesParser(Parser):
         context = self._context
         if region not in context.vocabulary:
             return bool(_ASKS_FOR_A_PLACE.search(context.text)) and place not in context.subjects
-        if context.subjects & {place, *context.neighbours(region)}:
+        if not any((u, v) == (place, region) and _LIES_IN.search(r) for u, r, v in context.triples):
             return False
-        return any((u, v) == (place, region) and _LIES_IN.search(r) for u, r, v in context.triples)
+        return context.subjects.isdisjoint({place, *context.neighbours(region)})
 
     def _is_relevant(self, clause: str) -> bool:
         """Say whether a clause is short, or has a node or a word of the question."""

@@ -49,7 +49,8 @@ _IS = (
 )
 _ANY_QUANTITY = r"(?:max(?:imum)?|largest|total|result|solution|output)"
 _IT_IS = re.compile(
-    r"(?:(?:so|thus|hence|therefore),? )?(?:i think(?: it is| it's)?|it is|it's|we get|that makes) "
+    r"(?:(?:so|thus|hence|therefore|in total),? )?"
+    r"(?:i think(?: it is| it's)?|it is|it's|we get|that makes) "
 )
 _HAS = r"(?:ha(?:s|ve)|contains?|are|is|exists?|of|into|found|counted|count|forms?|to|with)"
 _ASKS_HOW_MANY = re.compile(
