@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 from typing import Literal, Self
 
@@ -27,6 +28,7 @@ from dynamictrf.graph.names import (
     words,
 )
 from dynamictrf.graph.search import WordIndex, stems
+from dynamictrf.values import find_dates, parse_date
 
 Fit = Literal["exact", "spelling", "plural", "partial", "typo"]
 
@@ -42,6 +44,7 @@ _ALIAS_KEYS = frozenset(
     {"alias", "aliases", "aka", "also known as", "synonym", "synonyms", "altlabel", "alt label"}
     | {"other names", "nickname", "abbreviation", "acronym", "id", "label", "name", "title"}
 )
+_DATE_SPELLINGS = ("%Y-%m-%d", "%Y-%m-%dT00:00:00Z", "%d.%m.%Y", "%-d %B %Y", "%B %-d, %Y")
 _LONGEST_LOOSE = 12  # words
 _MOST_COMPARED = 3000
 _MOST_PARTIAL = 12
@@ -150,6 +153,7 @@ class Linker:
         for start, end, nodes in self.names.spans(question.said):
             question.add(start, end, nodes, "exact")
         self._add_loose(question)
+        self._add_dates(question, text)
         self._add_partial(question)
         return _only(question.mentions(), about) if about else question.mentions()
 
@@ -186,6 +190,15 @@ class Linker:
                     near.setdefault(name, []).append(int(index.nodes[entries[at]]))
             for nodes in near.values():
                 question.add(start, end, nodes, "typo")
+
+    def _add_dates(self, question: "_Wording", text: str) -> None:
+        """Add the dates that a node spells another way, such as 7 March 2024 for 2024-03-07."""
+        for first, last in find_dates(text) if any(map(str.isdigit, question.said)) else ():
+            for year, month, day, _ in parse_date(text[first:last]):
+                if year and month and day:
+                    spellings = map(date(year, month, day).strftime, _DATE_SPELLINGS)
+                    nodes = [node for name in spellings for node in self.names.called(name)]
+                    question.add(*question.run_at(first, last), nodes, "spelling")
 
     def _add_partial(self, question: "_Wording") -> None:
         """Add the runs of words that only a few names contain, such as a surname."""
@@ -225,6 +238,13 @@ class _Wording:
         opens = self._text[max(0, word.start - 3) : word.start].strip()[-1:] in ".?!"
         plain = written.islower() or written == "I" or (opens and written.istitle())
         return written != written.lower() and not plain and not self._text.isupper()
+
+    def run_at(self, first: int, last: int) -> tuple[int, int]:
+        """Return the run of words that lies between two offsets."""
+        inside = [
+            at for at, word in enumerate(self._words) if first < word.end and word.start < last
+        ]
+        return inside[0], inside[-1] + 1
 
     def may_be_loose(self, start: int, end: int) -> bool:
         """Tell whether a run has a word worth looking up, and is no piece of an exact name."""

@@ -12,7 +12,19 @@ NAMES = [
     *("Ida Hale", "ida hale", "Star!", "otter", "fish", "HomePage", "Mercury (planet)"),
     *("Mercury (element)", "Risk", "Finance", "Risk Finance", "Łódź", "New York Herald", "York"),
     *("New York", "Service 12", "Service 13", "Salt & Iron", "The Glass Kiln", "Bo Lundqvist"),
-    *("Cy Moor", "Di Moor", "It", "Москва", "東京大学", "東京", "policy", "film", "director"),
+    *(
+        "Cy Moor",
+        "Di Moor",
+        "It",
+        "Москва",
+        "東京大学",
+        "東京",
+        "policy",
+        "film",
+        "director",
+        "2024-03-07",
+        "May 4, 1999",
+    ),
 ]
 
 
@@ -51,6 +63,8 @@ def linked(text, linker=Linker(graph_of(NAMES)), **more):  # noqa: B008
         ("What did Lundqvist write?", ["Bo Lundqvist"]),
         ("Where does Moor live?", ["Cy Moor", "Di Moor"]),
         ("Who made It, and is it long?", ["It"]),
+        ("What happened on 7 March 2024?", ["2024-03-07"]),
+        ("What happened on 1999-05-04?", ["May 4, 1999"]),
         ("Is it far?", []),
     ],
 )

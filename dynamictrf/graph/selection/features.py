@@ -54,6 +54,7 @@ class Masked:
     stems: tuple[str, ...]
     at: int  # the subject's place
     spoken: Spoken
+    clipped: bool  # it had too many words to keep them all
 
     @cached_property
     def features(self) -> list[str]:
@@ -100,10 +101,11 @@ def masked(
             said.append(word.text)
         elif word.start == within[0].start:
             said.append(SUBJECT if within[0] is subject else OTHER)
-    said = said[max(0, said.index(SUBJECT) - MOST_WORDS // 2) :][:MOST_WORDS]
+    clipped = len(said) > MOST_WORDS
+    said = said[clipped * max(0, said.index(SUBJECT) - MOST_WORDS // 2) :][:MOST_WORDS]
     stemmed = stems(said)
     spoken = index.relation_words.spoken(said, stemmed)
-    return Masked(tuple(said), tuple(stemmed), said.index(SUBJECT), spoken)
+    return Masked(tuple(said), tuple(stemmed), said.index(SUBJECT), spoken, clipped)
 
 
 class Columns:

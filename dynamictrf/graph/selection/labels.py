@@ -116,7 +116,7 @@ def _fitting(
     steps = model.index.steps
 
     def fit(path: Path, way: tuple[Narrowing, ...]) -> float:
-        nodes = run(steps, model.query(subject.nodes, path, way), MOST_CROSSED).nodes
+        nodes = run(model.index, model.query(subject.nodes, path, way), MOST_CROSSED).nodes
         right = int(is_among(nodes, answers).sum())
         return right and (
             right / len(nodes) if any_will_do else 2 * right / (len(nodes) + len(answers))

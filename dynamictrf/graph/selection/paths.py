@@ -201,7 +201,7 @@ class PathModel:
             for way in ways[:2]:
                 for after in range(1, len(path) + 1):
                     early = self.query(start, path[:after], way)
-                    passed = run(steps, early, MOST_CROSSED).nodes
+                    passed = run(self.index, early, MOST_CROSSED).nodes
                     longer += [
                         (*way, Narrowing(mention, int(step), after))
                         for step, near in reached.items()
@@ -209,7 +209,7 @@ class PathModel:
                     ]
             ways = longer or ways
         for way in filter(None, ways[:4]):
-            if len(run(steps, self.query(start, path, way), MOST_CROSSED).nodes):
+            if len(run(self.index, self.query(start, path, way), MOST_CROSSED).nodes):
                 yield way
 
 

@@ -46,7 +46,7 @@ class Reading:
     @cached_property
     def result(self) -> Result:
         """What the query finds, if no step crosses more than `MOST_CROSSED` edges."""
-        return run(self.model.index.steps, self.query, MOST_CROSSED)
+        return run(self.model.index, self.query, MOST_CROSSED)
 
     @property
     def mentions(self) -> list[Mention]:

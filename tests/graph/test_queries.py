@@ -1,0 +1,151 @@
+import json
+import random
+import sqlite3
+from dataclasses import replace
+
+import pytest
+
+from dynamictrf.graph import query as queries
+from dynamictrf.graph.comparing import QueryError
+from dynamictrf.graph.graph import Graph, Texts
+from dynamictrf.graph.index import GraphIndex
+from dynamictrf.graph.query import answer_of, run
+from dynamictrf.graph.written_queries import read_query, written
+
+SHOPS = [
+    *((shop, "sells", item) for shop, item in ("Ax", "Ay", "Bx", "Cx", "Cz")),
+    ("A", "opened", "1990-06-01"),
+    ("B", "opened", "7 March 1991"),
+    ("C", "opened", "1989"),
+    ("A", "staff", "1,200"),
+    ("B", "staff", "9"),
+    ("C", "staff", "unknown"),
+    ("A", "size", "3 km"),
+    ("B", "size", "2 kg"),
+    ("A", "sold", "04/09/2020"),
+]
+
+
+def asked(index, **query):
+    query = read_query(index, json.dumps({"start": [], "steps": []} | query))
+    assert read_query(index, json.dumps(written(index, query))) == query
+    result = run(index, query)
+    return answer_of(index, query, result), index.graph.triples(result.edges)
+
+
+@pytest.fixture(scope="module")
+def shops():
+    graph = Graph.from_triples(SHOPS)
+    towns = Texts({"A": "Arle", "B": "Bure"}.get(name) for name in graph.names)
+    return GraphIndex(replace(graph, attributes={"town": towns}))
+
+
+def where(place, comparison, value):
+    steps = [{"follow": "~sells"}, {"where": place, "is": comparison, "value": value}]
+    return {"start": ["x"], "steps": steps}
+
+
+@pytest.mark.parametrize(
+    ("query", "answer"),
+    [
+        (where("opened", ">", 1990), ["B"]),
+        (where("opened", "=", "1990"), ["A"]),
+        (where("opened", "<=", "June 1, 1990"), ["A", "C"]),
+        (where("staff", ">", "10"), ["A"]),
+        (where("town", "!=", "arle"), ["B"]),
+        (where("sells", "=", "y"), ["A"]),
+        (where("sells", "!=", "y"), ["B", "C"]),
+        (where("name", "!=", "B"), ["A", "C"]),
+        ({"result": "min", "by": "opened"}, ["C"]),
+        ({"result": "max", "by": "staff"}, ["A"]),
+        ({"steps": [{"follow": "sells"}], "result": "commonest"}, ["x"]),
+        ({"steps": [{"follow": "~Sells"}], "result": "commonest"}, ["A", "C"]),
+        ({"start": ["z"], "steps": [{"follow": "sells"}], "result": "count"}, ["0"]),
+    ],
+)
+def test_values_are_compared_as_numbers_dates_or_names(shops, query, answer):
+    assert asked(shops, **query)[0] == answer
+
+
+def test_an_answer_comes_with_the_edges_that_support_it(shops):
+    edges = asked(shops, **where("staff", ">", "10"))[1]
+    assert edges == [("A", "sells", "x"), ("A", "staff", "1,200")]
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ({"start": ["Nowhere"]}, "no node 'Nowhere'"),
+        ({"steps": [{"follow": "sels"}]}, "Did you mean 'sells'"),
+        ({"steps": [{"run": "import os"}]}, "Step 1"),
+        ({"steps": [{"follow": "sells"}] * 9}, "at most 8"),
+        ({"start": ["x" * 30_000]}, "limit"),
+        ({"result": "commonest"}, "follow"),
+        ({"result": "max", "by": "sells"}, "not numbers or dates"),
+        (where("staff", ">", "many"), "neither"),
+        (where("size", ">", "1"), "different units"),
+        (where("sold", ">", "2020"), "two readings"),
+    ],
+)
+def test_a_bad_query_is_refused_with_the_cause(shops, query, cause):
+    with pytest.raises(QueryError, match=cause):
+        asked(shops, **query)
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MOST_EDGES", 4), ("MOST_SECONDS", -1)])
+def test_a_query_past_a_limit_gives_no_partial_answer(shops, monkeypatch, limit, value):
+    monkeypatch.setattr(queries, limit, value)
+    with pytest.raises(QueryError, match="Narrow it"):
+        asked(shops, steps=[{"follow": "sells"}], result="count")
+
+
+def random_nodes(rng, nested=False):
+    """Return the `start` and `steps` of a query, the same in SQL, and its last step's edges."""
+    start = [f"n{n}" for n in rng.sample(range(25), rng.choice([0, 1, 1, 2]))]
+    named = f"({', '.join(map(repr, start))})"
+    sql = "select h as n from e union select t from e"
+    sql, steps = f"select n from ({sql}) where n in {named}" if start else sql, []
+    for kind in ["follow", *rng.choices(["follow", "where", *["and", "not"] * (not nested)], k=2)]:
+        if kind == "follow":
+            relation, back, others = rng.choice("abc"), rng.random() < 0.5, rng.random() < 0.3
+            near, far = ("t", "h") if back else ("h", "t")
+            steps.append({"follow": "~" * back + relation, "others": others})
+            sql = f"select {far} as n from e where r = '{relation}' and {near} in ({sql})"
+            sql = reached = sql + f" and {far} not in {named}" * others
+        elif kind == "where":
+            comparison, value = rng.choice(["<", "<=", "=", "!=", ">=", ">"]), rng.randrange(12)
+            steps.append({"where": "size", "is": comparison, "value": value})
+            having = f"select h from e where r = 'size' and cast(t as int) {comparison} {value}"
+            sql = f"select n from ({sql}) where n in ({having})"
+        else:
+            inner, inner_sql, _ = random_nodes(rng, nested=True)
+            steps.append({kind: inner})
+            sql = f"select n from ({sql}) where n {'not' * (kind == 'not')} in ({inner_sql})"
+    return {"start": start, "steps": steps}, sql, reached
+
+
+def test_random_queries_agree_with_sqlite():
+    rng, answered = random.Random(0), 0
+    rows = {(f"n{n % 25}", rng.choice("abc"), f"n{rng.randrange(25)}") for n in range(170)}
+    rows |= {(f"n{rng.randrange(25)}", "size", str(rng.randrange(12))) for _ in range(35)}
+    index, database = GraphIndex(Graph.from_triples(sorted(rows))), sqlite3.connect(":memory:")
+    database.execute("create table e (h, r, t)")
+    database.executemany("insert into e values (?, ?, ?)", rows)
+    for _ in range(600):
+        query, sql, reached = random_nodes(rng)
+        result = rng.choice(["list", "count", "max", "min", "commonest"])
+        rated = f"select h as n, cast(t as int) as v from e where r = 'size' and h in ({sql})"
+        if result == "commonest":
+            rated = f"select n, count(*) as v from ({reached}) where n in ({sql}) group by n"
+        pick = "min" if result == "min" else "max"
+        statement = {
+            "list": f"select distinct n from ({sql})",
+            "count": f"select count(distinct n) from ({sql})",
+        }.get(
+            result,
+            f"with x as ({rated}) select distinct n from x where v = (select {pick}(v) from x)",
+        )
+        expected = sorted(str(value) for (value,) in database.execute(statement))
+        assert asked(index, **query, result=result, by="size")[0] == expected, query
+        answered += expected not in ([], ["0"])
+    assert answered > 300
