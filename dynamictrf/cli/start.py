@@ -93,12 +93,14 @@ def init(
         probe = _own_probe(file, questions, graph, attribute, k, adaptive)
         evaluation, evaluation_k = _OWN_EVALUATION, max(evaluation_k, _OWN_EVALUATION_K)
     structured = questions and not base_url  # Nothing says that your own server takes a schema.
+    sampled = "temperature" in PROVIDERS[provider].settings
     template = Template((files("dynamictrf.cli") / "init.toml").read_text(encoding="utf-8"))
     text = template.substitute(
         name=f"{_toml(name_of_file(file)):25}",
         provider=f"{_toml(provider):21}",
         model=f"{_toml(model or 'your-model'):25}",
         base_url=f"base_url = {_toml(base_url)}" if base_url else _NO_BASE_URL,
+        temperature=f"{'temperature = 0.7' if sampled else '# temperature = 0.7':32}",
         structured=f"{'structured = true' if structured else '# structured = true':32}",
         probe=probe,
         evaluation=evaluation,
