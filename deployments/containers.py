@@ -12,7 +12,6 @@ from prefect.utilities.annotations import NotSet
 from prefect.utilities.templating import apply_values
 
 from dynamictrf.errors import UserError
-from dynamictrf.providers.opening import is_official
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.files import experiment_paths
 
@@ -179,7 +178,7 @@ def _require_a_key(experiment: Experiment, pool: WorkPool) -> None:
     """Raise unless the API key reaches the container, which lacks its worker's environment."""
     model = experiment.model
     service = model.service
-    usual = [*service.key_variables, *filter(None, [service.login_variable])] * is_official(model)
+    usual = [*service.key_variables, *filter(None, [service.login_variable])] * model.official
     names = [model.api_key_env] if model.api_key_env else usual
     if model.api_key_block or not names or any(n in str(pool.base_job_template) for n in names):
         return

@@ -106,7 +106,9 @@ class Store:
         return Replies(self.root, folder, self.journals, addresses)
 
     def server_facts(self, model: Model) -> SavedFacts:
-        return SavedFacts(self.root / "servers", f"{digest([model.address, model.name])}.json")
+        """Open what is known about the server that serves this model."""
+        server = digest({"address": model.address, "model": model.name})
+        return SavedFacts(self.root / "servers", f"{server}.json")
 
     def has_ledger(self, experiment: str) -> bool:
         """Tell whether an experiment has ever sent a call."""

@@ -55,7 +55,8 @@ class Cap:
 
     def accounts(self) -> dict[str, Account]:
         """Return the accounts by journal id, with one more that prices the unpriced calls."""
-        names, accounts = [self._experiment.name, *self.shared_with()], {}
+        names = [self._experiment.name, *self.shared_with()]
+        accounts: dict[str, Account] = {}
         for name in names:
             if name not in self._ledgers:
                 self._ledgers[name] = self._store.ledger(name)
