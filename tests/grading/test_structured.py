@@ -78,7 +78,7 @@ def test_a_structured_probe_sends_schemas_and_leaves_the_other_replies_cached(st
     schemas = [call.schema for call in study.provider.calls]
     assert not any(schemas[:8])
     assert all(schema["properties"]["answer"]["enum"] == ["yes", "no"] for schema in schemas[8:])
-    assert probe_outcomes(study.ws)["correct"].mean() == 0.5
+    assert probe_outcomes(study.ws).accuracy.to_numpy().mean() == 0.5
     assert study.set(model={"structured": False}).buy() == 0
 
 
