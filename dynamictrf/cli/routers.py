@@ -41,7 +41,7 @@ def fit(
     """Train a router on any outcome file."""
     from dynamictrf.console import counted, notice
     from dynamictrf.errors import UserError
-    from dynamictrf.gre import Objective, Outcomes
+    from dynamictrf.gre import Objective, Outcomes, bill
     from dynamictrf.readers.outcome_files import read_outcomes
     from dynamictrf.routers.base import FILE_NAME, NETWORK_FOLDER
     from dynamictrf.routers.training import train_routers
@@ -62,7 +62,9 @@ def fit(
     )
     own = own_flags.own_rows(outcomes, graph, hops, max_edges, attribute, options)
     samples = read_outcomes(outcomes, own)
-    table = Outcomes.from_samples(*samples)
+    if (rows := samples.rows)["input_tokens"].any():
+        rows = rows.assign(bill=bill(rows["input_tokens"], rows["tokens"]))
+    table = Outcomes.from_samples(samples.questions, rows, samples.trfs)
     if settings.uses_gre and (samples.rows["tokens"] == 1).all():
         notice(f"{outcomes} has no token counts, so GRE is just accuracy, and alpha does nothing.")
 

@@ -12,6 +12,7 @@ from dynamictrf.evaluation.scorer import FLOOR
 from dynamictrf.gre import Objective
 
 _TOLERANCE = 0.01  # of accuracy, or a share of GRE
+_CLEAR = 2.0  # A lead of so many standard errors is clear.
 _NOISE = 1e-9
 
 
@@ -29,24 +30,24 @@ def run_gate(
     """Return whether the new version is no worse, and the reason as a clause.
 
     What it serves may be behind by noise alone: under a standard error, and under a point. That
-    choice has seen these replies, which flatters it. So its router, which has not, is compared too,
-    and must not be behind by more than both.
+    choice has seen these replies, which flatters it. So unless it is clearly ahead, its router,
+    which has not seen them, must not be behind by more than both.
     """
     if evidence.many_missing:
         return False, "its evaluation lacks replies"
+    enough = grid.questions["graph"].nunique() >= MIN_GRAPHS
     reason = "it makes the same choices on every held-out question"
-    contests = [("it", new.served, current.served, min)]
-    if enough := grid.questions["graph"].nunique() >= MIN_GRAPHS:
-        contests.insert(0, ("its router", new.routed, current.routed, max))
-    for what, ours, theirs, allowance in contests:
-        if ours == theirs:
-            continue
+    if new.served != current.served:
         if not enough:
             return False, f"comparing them takes held-out questions on {MIN_GRAPHS} graphs"
-        gain, error, figures = _compare(evidence, grid, ours, theirs)
-        reason = f"on the held-out questions {what} is {figures}"
-        if not gain >= -allowance(error, _TOLERANCE) - _NOISE:
-            return False, reason
+        gain, error, figures = _compare(evidence, grid, new.served, current.served)
+        reason = f"on the held-out questions it is {figures}"
+        if not -min(error, _TOLERANCE) - _NOISE <= gain <= _CLEAR * error:
+            return gain > 0, reason
+    if enough and new.routed != current.routed:
+        gain, error, figures = _compare(evidence, grid, new.routed, current.routed)
+        if not gain >= -max(error, _TOLERANCE):
+            return False, f"on the held-out questions its router is {figures}"
     return True, reason
 
 

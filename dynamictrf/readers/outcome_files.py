@@ -23,6 +23,7 @@ from dynamictrf.readers.text import clean
 
 _ASKED = [name for name in QUESTION_FIELDS if name not in ("answer", "difficulty")]
 _VERDICTS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_COUNTS = {"tokens": 1, "input_tokens": 0}  # with their values in a file that has none
 _MOST_TOKENS = 1e9
 
 
@@ -39,17 +40,21 @@ def read_outcomes(path: Path, own: OwnRows | None = None) -> Samples:
     questions: dict[str, Question] = {}
     own, ids = own or OwnRows(path), dict[bytes, str]()
 
-    def read(row: Mapping[str, Any], place: str) -> tuple[str, str, float, float | None]:
+    def read(
+        row: Mapping[str, Any], place: str
+    ) -> tuple[str, str, float, float | None, float | None]:
         if (key := spelling(row, _ASKED)) not in ids:
             question = _routed_question(row, place, own)
             ids[key] = question.id
             questions.setdefault(question.id, question)
-        return ids[key], _trf(row, place), _correct(row, place), _tokens(row, place)
+        written, read = (_tokens(row, place, name) for name in _COUNTS)
+        return ids[key], _trf(row, place), _correct(row, place), written, read
 
     if not (records := list(each_row(path, read))):
         raise UserError(f"{path} holds no outcomes. Give a row for each reply.")
-    rows = pd.DataFrame(records, columns=["question_id", "trf", "correct", "tokens"])
-    rows["tokens"] = _filled_tokens(rows, questions, path)
+    rows = pd.DataFrame(records, columns=["question_id", "trf", "correct", *_COUNTS])
+    for name, unknown in _COUNTS.items():
+        rows[name] = _filled_tokens(rows, name, questions, path).fillna(unknown)
     trfs = list(rows["trf"].unique())
     _warn_of_look_alikes(path, "tasks", (question.task for question in questions.values()))
     _warn_of_look_alikes(path, "TRFs", trfs)
@@ -95,29 +100,29 @@ def _correct(row: Mapping[str, Any], place: str) -> float:
     return float(share)
 
 
-def _tokens(row: Mapping[str, Any], place: str) -> float | None:
-    value = row.get("tokens")
+def _tokens(row: Mapping[str, Any], place: str, name: str) -> float | None:
+    value = row.get(name)
     if value is None or value != value or value == "":  # pandas writes NaN for null.
         return None
     count = _number(value) if isinstance(value, str) else value
     if type(count) not in (int, float) or not 0 <= (count or 0) < _MOST_TOKENS:
-        raise _bad(place, "tokens", value, "the reply's length as a plain number, or leave it out")
+        raise _bad(place, name, value, "the length as a plain number, or leave it out")
     return count
 
 
 def _filled_tokens(
-    rows: pd.DataFrame, questions: Mapping[str, Question], path: Path
+    rows: pd.DataFrame, name: str, questions: Mapping[str, Question], path: Path
 ) -> "pd.Series[float]":
     """A missing count takes the mean of its task and TRF."""
-    tokens = rows["tokens"].astype(float)
+    tokens = rows[name].astype(float)
     if tokens.isna().all():
-        return tokens.fillna(1)
+        return tokens
     tasks = rows["question_id"].map({id_: question.task for id_, question in questions.items()})
     tokens = tokens.fillna(tokens.groupby([tasks, rows["trf"]]).transform("mean"))
     if tokens.isna().any():
         first = tokens.isna().argmax()
         raise UserError(
-            f"{path} has `tokens` for some rows, but none for the TRF {rows['trf'].iloc[first]!r} "
+            f"{path} has `{name}` for some rows, but none for the TRF {rows['trf'].iloc[first]!r} "
             f"on the task {tasks.iloc[first]!r}.\nAdd those counts, or remove them all."
         )
     return tokens

@@ -15,6 +15,8 @@ from dynamictrf.stages.training import publish, train
 from tests.support.provider import Answer
 
 TASKS = ["connectivity", "cycle"]
+# A probe with enough questions to show that a brief TRF is as accurate as the edge set.
+AMPLE = {"questions": {"per_task": 40, "nodes": [7, 9], "tasks": TASKS}}
 
 
 class Lab:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from dynamictrf.evaluation.comparison import conclude, paired
+from tests.evaluation.conftest import AMPLE
 
 EVALUATION = {"questions": {"per_task": 12}, "k": 1, "mode": "routed"}
 PRICES = {"price_in": 0, "price_out": 10.0}
@@ -18,11 +19,11 @@ def evaluated(lab, name, **settings):
     return lab.folder / f"{name}.toml"
 
 
-def test_each_model_is_scored_behind_its_own_router_and_nothing_is_bought(lab, cli):
+def test_each_model_is_scored_on_the_routes_it_serves_and_nothing_is_bought(lab, cli):
     lab.strengths = set()
-    old = evaluated(lab, "old", model=PRICES)
+    old = evaluated(lab, "old", model=PRICES, probe=AMPLE)
     lab.strengths = {("connectivity", "list"), ("cycle", "matrix")}
-    new = evaluated(lab, "new", model=PRICES, questions={"per_task": 14})
+    new = evaluated(lab, "new", model=PRICES, questions={"per_task": 14}, probe=AMPLE)
 
     found = json.loads(cli("compare", old, new, "--json").out)
 
@@ -38,11 +39,15 @@ def test_each_model_is_scored_behind_its_own_router_and_nothing_is_bought(lab, c
     text = cli("compare", old, new).out
     assert "new costs $0.96 less for 1,000 questions" in text and "$ for a right answer" in text
 
-    lab.write("new", **EVALUATION | {"questions": {"per_task": 14}})
-    lab.write("old", model=PRICES, router={"alpha": 0}, **EVALUATION | {"k": 2})
+    lab.write("new", probe=AMPLE, **EVALUATION | {"questions": {"per_task": 14}})
+    lab.write("old", model=PRICES, probe=AMPLE, router={"alpha": 0}, **EVALUATION | {"k": 2})
     found = json.loads(cli("compare", old, new, "--json").out)
     assert found["cheaper"] is found["overall"]["usd_per_1000"]["b"]["value"] is None
-    for said in ("new: It has no price", "old: 24 of 48 replies are missing", "alpha = 0.5"):
+    for said in (
+        "new: It has no price",
+        "old: 24 of 48 replies are missing",
+        "alpha = 0",
+    ):
         assert said in " ".join(found["warnings"])
     assert lab.provider.calls == []
 
@@ -102,7 +107,9 @@ def test_what_stops_a_comparison_is_named_with_the_way_out(lab, cli):
 def test_the_verdict_weighs_accuracy_and_cost(accuracy, usd, count, opening):
     rng = np.random.default_rng(0)
     a, b = (
-        pd.DataFrame({"correct": rng.random(count) < p, "tokens": 9, "usd": cost, "seconds": 1})
+        pd.DataFrame({"correct": rng.random(count) < p, "usd": cost}).assign(
+            input_tokens=99, tokens=9, seconds=1
+        )
         for p, cost in ((0.6, 0.002), (accuracy, usd))
     )
 

@@ -88,17 +88,17 @@ def test_graphdpr_quotes_its_own_samples_earlier_replies_and_runs_none_of_them(l
     assert not witness.exists()
 
 
-def test_routed_mode_asks_only_the_trfs_that_a_router_chose(lab):
+def test_routed_mode_asks_only_the_plain_trf_and_those_that_a_router_chose(lab):
     before = evaluating.planned_requests(lab.open(mode="routed"))
     ws = lab.trained(mode="routed")
 
     report = lab.evaluate(ws)
 
     asked = [lab.known[call.text] for call in lab.provider.calls]
-    assert {(question.task, trf) for question, trf in asked} == lab.strengths
-    assert len(asked) == QUESTIONS * K
-    assert before == ([], 3 * QUESTIONS * K)
-    assert set(report.results["kind"]) == {"router", "chance", "rule"}
+    assert {(question.task, trf) for question, trf in asked if trf != "set"} == lab.strengths
+    assert len(asked) == 2 * QUESTIONS * K
+    assert (count_calls(before[0]), before[1]) == (QUESTIONS * K, 2 * QUESTIONS * K)
+    assert set(report.results["kind"]) == {"trf", "router", "chance", "rule"}
 
 
 def test_failed_calls_are_counted_as_missing_and_never_scored_as_wrong(lab):
@@ -130,7 +130,7 @@ def test_a_run_stopped_after_its_first_question_still_has_a_report(lab):
 
     assert Calls(ws).any_answered()
     verdict = write_report(Calls(ws)).verdict
-    assert verdict.sentence.startswith("There are too few graphs to tell")
+    assert verdict.outcome == "too_few"
     assert not any("ever right" in warning for warning in verdict.warnings)
 
 
@@ -166,6 +166,7 @@ def test_alpha_trades_accuracy_for_tokens_with_no_new_probe_call(lab):
 def test_the_encoder_is_trained_again_for_other_alphas_only_when_asked(lab, tmp_path, capsys):
     pytest.importorskip("torch")
     encoder = {"kind": "encoder", "encoder": str(tiny_encoder(tmp_path / "tiny")), "epochs": 1}
+    encoder["alpha"] = 0.5
     lab.trained(router=encoder)
 
     def varied(**evaluation):

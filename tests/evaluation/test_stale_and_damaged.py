@@ -19,6 +19,7 @@ from dynamictrf.stages.evaluations import results_by_version
 from dynamictrf.stages.probing import probe_outcomes, probe_requests, training_outcomes
 from dynamictrf.stages.results import results_table
 from dynamictrf.stages.versions import kept_folder
+from tests.evaluation.conftest import AMPLE
 from tests.support.planted import tiny_encoder
 from tests.support.study import PRICES
 
@@ -194,7 +195,8 @@ def test_a_pin_holds_through_rebuilds_and_each_change_is_recorded(lab, cli, file
     assert json.loads(cli("versions", file, "--json").out)[0]["pinned"]
 
     assert cli("versions", file, "--unpin").status == 0 and versions.current_number(ws) == 1
-    assert train(ws)["unchanged"] and versions.current_number(ws) == 2
+    lab.evaluate(ws)
+    assert versions.current_number(ws) == 2
     changes = json.loads(cli("versions", file, "--history", "--json").out)
     assert [(c["action"], c["version"]) for c in changes] == [
         ("publish", 1),
@@ -207,7 +209,7 @@ def test_a_pin_holds_through_rebuilds_and_each_change_is_recorded(lab, cli, file
 
 
 def test_each_version_keeps_its_evaluation(lab, cli, file):
-    lab.evaluate(lab.trained(model=PRICES))
+    lab.evaluate(lab.trained(model=PRICES, probe=AMPLE))
     lab.strengths = set()
     ws = lab.trained(model=PRICES | {"name": "next"})
     lab.evaluate(ws)
@@ -231,4 +233,4 @@ def test_a_damaged_encoder_is_named_and_training_repairs_it(lab, file, tmp_path)
     lost.unlink()
     with pytest.raises(UserError, match=r"(?s)encoder is missing or damaged.*dynamictrf train"):
         why(file)
-    assert train(ws)["unchanged"] and "encoder router (version 1)" in why(file)
+    assert train(ws)["unchanged"] and "version 1" in why(file)

@@ -12,6 +12,7 @@ from dynamictrf.stages.evaluations import report_folder
 from dynamictrf.stages.planning import AdaptivePlan
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.stages.results import summary
+from tests.evaluation.conftest import AMPLE
 from tests.support.provider import Answer
 
 
@@ -78,7 +79,8 @@ def test_seconds_cannot_be_counted_where_no_reply_has_a_true_time(lab):
 
 def test_the_report_follows_accuracy_tokens_and_cost_across_versions(lab):
     prices = {"price_in": 0, "price_out": 10}
-    assert table(lab.evaluate(lab.trained(model=prices)), "versions") is None
+    first = lab.trained(model=prices, probe=AMPLE)
+    assert table(lab.evaluate(first), "versions") is None
 
     ws = lab.trained(model=prices, router={"alpha": 0}, probe={"trfs": ["set"]})
     versions = table(lab.evaluate(ws), "versions").data
@@ -89,7 +91,7 @@ def test_the_report_follows_accuracy_tokens_and_cost_across_versions(lab):
 
 
 def test_an_adaptive_probes_report_calls_its_preferences_predictions(lab):
-    ws = lab.trained(probe={"plan": "adaptive", "calls": 30})
+    ws = lab.trained(probe={"plan": "adaptive", "calls": 30}, router={"alpha": 0.5})
 
     report = lab.evaluate(ws)
 

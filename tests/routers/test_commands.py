@@ -39,12 +39,22 @@ def lines(ran):
 
 @pytest.mark.parametrize(
     ("options", "best"),
-    [([], "guess"), (["--alpha", 0], "careful"), (["--token-budget", 100], "brief")],
+    [([], "careful"), (["--alpha", 0.5], "guess"), (["--token-budget", 100], "brief")],
 )
 def test_route_prints_a_trf_and_its_scores_for_each_question(cli, fit, asked, options, best):
     routed = lines(cli("route", fit(), asked, *options))
     assert [line["trf"] for line in routed] == [best] * 4
     assert all(set(line) == {"trf", "scores"} and len(line["scores"]) == 3 for line in routed)
+
+
+@pytest.mark.parametrize("kind", ["lookup", "outcome"])
+def test_fit_counts_the_input_in_the_bill_and_gre_does_not(cli, fit, asked, kind):
+    rows = planted.outcome_rows(planted.questions(9), lambda q: {"dot": (1, 8), "set": (1, 12)})
+    rows = [row | {"input_tokens": 900 if row["trf"] == "dot" else 200} for row in rows]
+
+    for options, best in ([], "set"), (["--alpha", 0.5], "dot"):
+        routed = lines(cli("route", fit(*options, rows=rows, kind=kind), asked))
+        assert {line["trf"] for line in routed} == {best}
 
 
 def test_explain_gives_predictions_and_the_floor_removes_a_score(cli, fit, asked):
