@@ -17,6 +17,7 @@ from dynamictrf.problems.best_set import BestSet
 from dynamictrf.problems.graphs import path_weight, step_weights
 from dynamictrf.problems.tsp import closed
 from dynamictrf.question import Question
+from dynamictrf.trfs.escaping import in_markup, in_mermaid, quoted, tagless
 
 _NODE = r"\d{1,9}(?!\d|\.\d)"
 _PLAINLY_NODES = re.compile(
@@ -212,7 +213,7 @@ def _free_answer(posed: PosedQuestion, reply: str, *, are_nodes: bool = False) -
     """
     text = answer_text(reply)
     if posed.question.names:
-        return text or None
+        return _unescaped(text, posed.question) or None
 
     def named(numbers: str) -> str:
         bare = re.sub(r"(?i)\b(?:nodes?|vertex|vertices):? ", "", numbers)
@@ -222,6 +223,24 @@ def _free_answer(posed: PosedQuestion, reply: str, *, are_nodes: bool = False) -
     if _ONLY_NUMBERS.fullmatch(text) and (are_nodes or _asks_for_these_nodes(posed, text)):
         return named(text)
     return _PLAINLY_NODES.sub(lambda found: named(found[0]), text) or None
+
+
+def _unescaped(text: str, question: Question) -> str:
+    """Put back the graph's own spelling of each name, label or value that a TRF had to escape."""
+    values = (value for pairs in question.attributes or () for _, value in pairs)
+    shown = [*(question.names or ()), *filter(None, question.relations or ()), *values]
+    originals = {}
+    for name in shown:
+        for spelled in (quoted(name)[1:-1], in_markup(name), in_mermaid(name), tagless(name)):
+            for copy in (spelled, spelled.encode("ascii", "backslashreplace").decode()):
+                originals[copy] = name
+                # In a list, the quotes are what keeps a name with a comma in one piece.
+                keeps_quotes = text != f'"{copy}"' and re.search("[,;]", name)
+                originals[f'"{copy}"'] = f'"{name}"' if keeps_quotes else name
+    originals |= {name: name for name in shown}
+    copies = sorted((copy for copy in originals if copy in text), key=len, reverse=True)
+    pattern = "|".join(map(re.escape, copies))
+    return re.sub(pattern, lambda copy: originals[copy[0]], text) if copies else text
 
 
 def _asks_for_these_nodes(posed: PosedQuestion, numbers: str) -> bool:

@@ -19,7 +19,6 @@ from dynamictrf.asking.coverage import (
 from dynamictrf.asking.dependencies import read_dependency
 from dynamictrf.asking.intent import MAX_QUESTION_CHARACTERS, Intent, understand
 from dynamictrf.asking.mentions import spaced
-from dynamictrf.asking.paper import GPT
 from dynamictrf.asking.posing import PosedQuestion, pose_free, pose_known
 from dynamictrf.asking.sources import GraphSource, open_graph
 from dynamictrf.asking.tasks import FREE, askable
@@ -35,8 +34,8 @@ from dynamictrf.readers.own_cells import answers_of, is_unset, text_of
 from dynamictrf.readers.own_questions import about_of, hops_of
 from dynamictrf.readers.text import quoted
 from dynamictrf.trfs.escaping import quoted as escaped
-from dynamictrf.trfs.names import PAPER_TRFS, parse_trf
-from dynamictrf.trfs.prompts import IN_PLACE_OF_A_PICTURE, Presenter
+from dynamictrf.trfs.names import parse_trf
+from dynamictrf.trfs.prompts import Presenter
 
 if TYPE_CHECKING:
     from dynamictrf.asking.experiments import OpenExperiment
@@ -49,7 +48,6 @@ Recipient = Literal["experiment", "caller", "nobody"]
 
 _NAMED_ONLY = ("about", "hops", "max_edges", "attribute")
 _CAPITALISED = re.compile(r"(?<= )[A-Z][\w-]*(?: [A-Z\d][\w-]*)*")
-_SHOW_PARALLEL_EDGES = ("set", "list")
 _ENDINGS = {
     "length": "The reply was cut off. Raise max_tokens under [model] to let it finish.",
     "refused": "The model refused to answer.",
@@ -175,7 +173,8 @@ class Planner:
             elif task not in known:
                 raise UserError(unknown("--task", task, [*self.own_tasks.values(), *known]))
         posed = self._pose(source, query)
-        choice = self._route(posed, query.trf)  # First, so that a huge graph is never solved.
+        # Routing refuses a huge graph, so it comes before solving.
+        choice = routing.choose(posed, self._presenter, self.opened, query.trf)
         return Plan(query, _with_expected(solve(posed), source, query), choice)
 
     def _pose(self, source: GraphSource, query: Query) -> PosedQuestion:
@@ -288,29 +287,6 @@ class Planner:
             if question.cut:
                 notes[-1] += " Some edges of the crowded ones are left out: --max-edges shows more."
         return PosedQuestion(question, OWN, question.names or (), text, tuple(notes))
-
-    def _route(self, posed: PosedQuestion, trf: str | None) -> routing.Choice:
-        presenter = self._presenter
-        if posed.counts_parallel_edges:
-            if trf not in (None, *_SHOW_PARALLEL_EDGES):
-                raise UserError(
-                    f"The answer turns on parallel edges, which --trf {trf} may show as one. "
-                    f"Use {' or '.join(_SHOW_PARALLEL_EDGES)}."
-                )
-            choice = routing.first_that_fits(posed, presenter, [trf or _SHOW_PARALLEL_EDGES[0]])
-            return replace(choice, why="It lists parallel edges one by one.")
-        if trf:
-            return replace(routing.first_that_fits(posed, presenter, [trf]), why="You chose it.")
-        if self.opened is None:
-            return routing.by_paper(posed, presenter, (*PAPER_TRFS, IN_PLACE_OF_A_PICTURE), GPT)
-        experiment, (published, stale) = self.opened.ws.experiment, self.opened.current()
-        trfs, alpha = experiment.probe.trfs, experiment.router.alpha
-        if published:
-            own = self.own_tasks.values()
-            choice = routing.by_router(posed, presenter, trfs, published, alpha, own)
-        else:
-            choice = routing.by_paper(posed, presenter, trfs, experiment.model.service.paper_model)
-        return replace(choice, warnings=(stale, *choice.warnings)) if stale else choice
 
 
 def _text(query: Query) -> str:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from dynamictrf.stages.versions import Published
 
 MAX_PROMPT_CHARACTERS = 100_000
+_SHOW_PARALLEL_EDGES = ("set", "list")
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,14 @@ def choose(
     posed: PosedQuestion, presenter: Presenter, opened: "OpenExperiment | None", trf: str | None
 ) -> Choice:
     """Take the user's `trf`, or what the current version recommends, or the paper's preference."""
+    if posed.counts_parallel_edges:
+        if trf not in (None, *_SHOW_PARALLEL_EDGES):
+            raise UserError(
+                f"The answer turns on parallel edges, which --trf {trf} may show as one. "
+                f"Use {' or '.join(_SHOW_PARALLEL_EDGES)}."
+            )
+        choice = first_that_fits(posed, presenter, [trf or _SHOW_PARALLEL_EDGES[0]])
+        return replace(choice, why="It lists parallel edges one by one.")
     if trf:
         return replace(first_that_fits(posed, presenter, [trf]), why="You chose it.")
     if opened is None:
@@ -77,18 +86,6 @@ def choose(
     if stale:  # The version's figures are of other replies than the model now gives.
         return replace(choice, accuracy=None, tokens=None, warnings=(stale, *choice.warnings))
     return choice
-
-
-def by_router(
-    posed: PosedQuestion,
-    presenter: Presenter,
-    trfs: Sequence[str],
-    published: "Published",
-    alpha: object,
-    own_tasks: Collection[str],
-) -> Choice:
-    """Call `by_version` for `Planner._route`, until `choose` replaces that."""
-    return by_version(posed, presenter, trfs, published, own_tasks)
 
 
 def by_version(

@@ -89,7 +89,7 @@ def problem_of(question: Question) -> Problem[Any]:
 
 
 def with_problem(question: Question, problems: Problems) -> Question:
-    """A question whose task is not built in carries its problem, and that problem's direction."""
+    """Attach a plug-in's problem, and its direction, to a question whose task is not built in."""
     if question.task in PROBLEMS or question.text is not None:
         return question
     problem = problem_named(question.task, problems)

@@ -66,7 +66,7 @@ class Problem(ABC, Generic[Answer]):
 
     @property
     def roles(self) -> tuple[str, ...]:
-        """The nodes that a question names."""
+        """The nodes that a question of this task names: "source", "target", both or neither."""
         return tuple(role for role in ("source", "target") if role in self.required + self.optional)
 
     @abstractmethod
@@ -75,10 +75,10 @@ class Problem(ABC, Generic[Answer]):
 
     @abstractmethod
     def chance(self, question: Question) -> float:
-        """The accuracy of a guess that does not search the graph."""
+        """Return the accuracy of a guess that does not look at the edges."""
 
     def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...] | None:
-        """As `from_graph`, for a problem that draws its own Erdős-Rényi graphs."""
+        """Draw an Erdős-Rényi question, or a yes and a no. Return None to use `from_graph`."""
         return None
 
     def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
@@ -92,7 +92,7 @@ class Problem(ABC, Generic[Answer]):
         return (replace(question, **named),)
 
     def share_right(self, question: Question, guess: Callable[[SeededRandom], Answer]) -> float:
-        """An estimate of `chance`, where the right answers are too many to count."""
+        """Estimate `chance` by sampling guesses, where the right answers are too many to count."""
         rng = SeededRandom(question=question.id)
         solved = replace(question, answer=question.answer or self.solve(question))
         return fmean(self.fault(solved, guess(rng)) is None for _ in range(_GUESSES))
@@ -105,7 +105,7 @@ class Problem(ABC, Generic[Answer]):
             )
 
     def rules(self, question: Question) -> dict[str, float]:
-        """How right each rule of thumb is, which needs no model."""
+        """Return the score, from 0 to 1, of each rule of thumb that answers without a model."""
         return {}
 
     def fault(self, question: Question, given: Answer, name: Namer = str) -> str | None:
@@ -114,11 +114,11 @@ class Problem(ABC, Generic[Answer]):
         return None if given == right else f"the answer is {self.form.spell(right, name)}"
 
     def solve(self, question: Question, name: Namer = str) -> str:
-        """A right answer, as a model should give it. `name` applies to errors only."""
+        """Return a right answer as a model should write it. `name` applies to errors only."""
         return self.form.spell(self.solution(question, name))
 
     def reference(self, question: Question) -> Answer:
-        """Questions are solved when they are made or read, so that grading need not solve them."""
+        """Return the question's stored answer as a value, and solve it only if it has none."""
         if question.answer is None:
             return self.solution(question)
         return self.form.load(question.answer)
@@ -164,7 +164,7 @@ class Problem(ABC, Generic[Answer]):
         return Marks()
 
     def node_data(self, question: Question, *, in_text: bool) -> NodeData | None:
-        """What a prompt lists after the graph. `in_text` is False for a picture alone."""
+        """Return what a prompt lists after the graph. `in_text` is False for a picture alone."""
         return None
 
 

@@ -31,7 +31,7 @@ class BestSet(Problem[list[int]]):
         return f"the set has {counted(len(nodes), 'node')}, and the {which} has {best}"
 
     def chance(self, question: Question) -> float:
-        """The blind guess is a set of any size."""
+        """Estimate the accuracy of guessing a random set of any size."""
         nodes = question.nodes
         return self.share_right(
             question, lambda rng: rng.shuffled(range(nodes))[: rng.between(1, nodes)]
@@ -39,7 +39,10 @@ class BestSet(Problem[list[int]]):
 
 
 def largest_independent_set(question: Question, *, of_complement: bool = False) -> list[int]:
-    """networkx's clique search takes minutes on a dozen rings of five. Sets are bit masks here."""
+    """Find a largest independent set by branching, with sets as bit masks.
+
+    networkx's clique search takes minutes on a dozen rings of five nodes.
+    """
     nodes = range(question.nodes)
     near = [
         sum(1 << other for other in nodes if other != node and (other in around) != of_complement)

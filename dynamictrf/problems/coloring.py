@@ -24,7 +24,7 @@ class Coloring(Problem[Colours]):
     answer_format = "colours"
 
     def solution(self, question: Question, name: Namer = str) -> Colours:
-        """Each part on its own, from the colours that a largest clique needs upward."""
+        """Colour each component in turn, from as many colours as a largest clique needs."""
         around, clique = neighbours(question.nodes, question.edges), largest_clique(question)
         colours: Colours = {}
         allowed, steps = len(clique), count()
@@ -48,7 +48,7 @@ class Coloring(Problem[Colours]):
         return f"it takes {used} colours, where {fewest} will do" if used > fewest else None
 
     def chance(self, question: Question) -> float:
-        """The blind guess gives each node one of three colours."""
+        """Estimate the accuracy of giving each node one of three colours at random."""
         nodes = range(question.nodes)
         return self.share_right(question, lambda rng: {node: rng.between(0, 2) for node in nodes})
 
@@ -60,7 +60,10 @@ def _used(colours: Colours) -> int:
 def _completed(
     colours: Colours, allowed: int, around: Mapping[int, set[int]], steps: Iterator[int]
 ) -> bool:
-    """Backtrack, next on the node with the fewest colours left. networkx has no exact solver."""
+    """Extend a colouring by backtracking, and tell whether `allowed` colours were enough.
+
+    The node with the fewest colours left goes next. networkx has no exact solver.
+    """
     if next(steps) > MAX_STEPS:
         raise NoAnswerError(
             f"The search for the fewest colours stopped after {MAX_STEPS:,} steps, so no answer "

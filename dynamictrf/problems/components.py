@@ -30,7 +30,7 @@ class Components(Problem[float]):
         return 1 / question.nodes
 
     def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
-        """Regions grow from a few nodes, and the edges between regions are dropped."""
+        """Split the graph into regions grown from a few nodes, and drop the edges between them."""
         nodes = question.nodes
         roots = rng.shuffled(range(nodes))[: rng.between(1, min(_MOST_CUT, (nodes + 1) // 2))]
         forest = spanning_forest(nodes, [*pairwise(roots), *question.edges])[len(roots) - 1 :]

@@ -35,7 +35,10 @@ class Connectivity(Problem[str]):
         return 0.5
 
     def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...]:
-        """Both have the same counts. Every other "yes" is in several parts too, like its "no"."""
+        """Draw a "yes" and a "no" with equal numbers of nodes and edges.
+
+        Every other "yes" has several components too, so that their number gives nothing away.
+        """
         parts = rng.between(2, 3) if nodes >= 9 else 2
         apart = rng.edges(_pairs_within_parts(rng, nodes, parts))
         allowed = _pairs_within_parts(rng, nodes, parts) if turn % 2 else all_pairs(nodes)
@@ -45,7 +48,10 @@ class Connectivity(Problem[str]):
         return _ask(rng, nodes, joined, connected=True), _ask(rng, nodes, apart, connected=False)
 
     def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
-        """The edges out of one region are dropped, or turned inward. Both ask about that graph."""
+        """Cut one region off from the rest, and ask a "yes" and a "no" about the result.
+
+        The edges out of the region are dropped or, if they are one-way, turned inward.
+        """
         import networkx as nx
 
         around = neighbours(question.nodes, question.edges)

@@ -32,7 +32,11 @@ class Cycle(Problem[str]):
         return {"edges >= nodes": float(guess == self.reference(question))}
 
     def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...]:
-        """Three "yes" in four have the counts of their "no". The fourth is Erdős-Rényi."""
+        """Draw a graph with a cycle, and a forest.
+
+        Three times in four they have equal numbers of nodes and edges, so that counting gives
+        nothing away. The fourth "yes" is an Erdős-Rényi graph.
+        """
         size = rng.between(min(max(3, 2 * nodes // 3), nodes - 1), nodes - 1)
         if turn % 4 == 3 or nodes == 3:
             cyclic = rng.edges(all_pairs(nodes))
@@ -46,9 +50,10 @@ class Cycle(Problem[str]):
         )
 
     def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
-        """A graph with no cycle gains an edge. Every other "yes" has the counts of its "no".
+        """Make a "yes" and a "no" from one graph, adding an edge if it has no cycle.
 
-        On one-way edges all have: the two differ only in their directions.
+        Every other undirected pair has equal numbers of edges. A directed pair always has, since
+        the two differ only in their directions.
         """
         nodes, edges = question.nodes, [(u, v) for u, v, *_ in question.edges]
         forest = spanning_forest(nodes, edges)

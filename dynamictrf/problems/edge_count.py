@@ -17,5 +17,5 @@ class EdgeCount(Problem[float]):
         return len(question.edges)
 
     def chance(self, question: Question) -> float:
-        """The blind guess is a number up to that of all pairs."""
+        """Return the accuracy of guessing a number up to that of all pairs."""
         return 1 / (1 + comb(question.nodes, 2) * (2 if question.directed else 1))

@@ -27,7 +27,7 @@ class EdgeExistence(Problem[str]):
         return 0.5
 
     def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
-        """Both have one graph and one source. Every other one-way "no" is an edge backwards."""
+        """Ask a "yes" and a "no" about one source. Every other one-way "no" is an edge reversed."""
         graph = to_networkx(question)
         source, target, *_ = rng.choice(question.edges)
         if not question.directed:

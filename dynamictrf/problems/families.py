@@ -24,7 +24,7 @@ def erdos_renyi(nodes: int, seed: int) -> "nx.Graph[int]":
 
 
 def barabasi_albert(nodes: int, seed: int) -> "nx.Graph[int]":
-    """Each node joins one to three earlier ones, drawn in proportion to their degrees."""
+    """Grow a graph in which each node joins one to three earlier ones, drawn by their degrees."""
     rng = SeededRandom(seed=seed)
     links = rng.between(1, min(3, nodes - 1))
     edges = [(0, node) for node in range(1, links + 1)]
@@ -37,7 +37,7 @@ def barabasi_albert(nodes: int, seed: int) -> "nx.Graph[int]":
 
 
 def watts_strogatz(nodes: int, seed: int) -> "nx.Graph[int]":
-    """A ring with two, four or six neighbours a node, and 10 to 30% of its edges moved."""
+    """Make a ring with two, four or six neighbours a node, and 10 to 30% of its edges moved."""
     rng = SeededRandom(seed=seed)
     reach, share = rng.between(1, max(1, min(3, (nodes - 1) // 3))), 0.1 + 0.2 * rng.random()
     ring = [(u, (u + step) % nodes) for step in range(1, reach + 1) for u in range(nodes)]
@@ -51,7 +51,7 @@ def watts_strogatz(nodes: int, seed: int) -> "nx.Graph[int]":
 
 
 def blocks(nodes: int, seed: int) -> "nx.Graph[int]":
-    """Two to four communities. 50 to 90% of the pairs within one are edges, and 2 to 10% across."""
+    """Make two to four communities, with 50 to 90% of pairs joined inside and 2 to 10% across."""
     rng = SeededRandom(seed=seed)
     count = rng.between(2, max(2, min(4, nodes // 4)))
     within, between = 0.5 + 0.4 * rng.random(), 0.02 + 0.08 * rng.random()
@@ -60,7 +60,7 @@ def blocks(nodes: int, seed: int) -> "nx.Graph[int]":
 
 
 def tree(nodes: int, seed: int) -> "nx.Graph[int]":
-    """Every tree on these nodes is as likely as any other."""
+    """Draw a tree uniformly from all trees on these nodes."""
     import networkx as nx
 
     rng = SeededRandom(seed=seed)
@@ -68,7 +68,7 @@ def tree(nodes: int, seed: int) -> "nx.Graph[int]":
 
 
 def grid(nodes: int, seed: int) -> "nx.Graph[int]":
-    """A whole rectangle if the nodes make one. Otherwise the last row is short."""
+    """Make a grid. Its last row is short unless the nodes make a whole rectangle."""
     widths = range(2, max(2, isqrt(nodes)) + 1)
     width = SeededRandom(seed=seed).choice([w for w in widths if nodes % w == 0] or widths)
     across = [(node - 1, node) for node in range(nodes) if node % width]
@@ -86,7 +86,7 @@ FAMILIES: dict[str, Family] = {
 
 
 def samples_of(size: int, edges: Sequence[tuple[int, int]]) -> Family:
-    """Connected parts of one graph, each with all the edges among its nodes."""
+    """Return a family of connected, induced subgraphs of one graph."""
     around = neighbours(size, edges)
     listed = [sorted(near) for near in around]
 

@@ -27,7 +27,7 @@ Drawn = tuple[Question, ...]
 
 @dataclass(frozen=True)
 class _Source:
-    """One task's questions on one family. `blank` has the task, and no graph."""
+    """What is needed to draw one task's questions on one family. `blank` has no graph yet."""
 
     blank: Question
     family: str
@@ -49,7 +49,7 @@ def generate(
     problems: Problems = PROBLEMS,
     known_families: Families = FAMILIES,
 ) -> list[Question]:
-    """Distinct questions with their answers. A larger `per_task` extends a smaller one.
+    """Generate distinct, solved questions. A larger `per_task` extends a smaller one.
 
     The families take turns. No `tasks` means the paper's, less any that cannot be `directed`.
     """
@@ -88,7 +88,10 @@ def generate(
 
 
 def _tell_if_lopsided(drawn: Sequence[Question]) -> None:
-    """Our own problems change a graph to suit. A plug-in's can only be drawn again."""
+    """Give a notice if most of a task's questions have the same answer.
+
+    Built-in problems alter a graph to balance their answers, but a plug-in's can only draw again.
+    """
     for answer, times in Counter(question.answer for question in drawn).most_common(1):
         if len(drawn) >= _LOPSIDED_FROM and times > _LOPSIDED_SHARE * len(drawn):
             notice(
@@ -99,7 +102,7 @@ def _tell_if_lopsided(drawn: Sequence[Question]) -> None:
 
 
 def _sizes(blank: Question, nodes: tuple[int, int]) -> tuple[int, int]:
-    """The sizes that the problem can take. Raises if its questions cannot be generated."""
+    """Return the range of sizes that the problem can take, or raise if it cannot be generated."""
     problem, (least, most) = problem_of(blank), nodes
     if problem.answer_is_given:
         raise UserError(
@@ -118,7 +121,7 @@ def _sizes(blank: Question, nodes: tuple[int, int]) -> tuple[int, int]:
 
 
 def sample(questions: Iterable[Question], per_task: int, seed: int) -> list[Question]:
-    """Up to `per_task` distinct questions a task. A larger `per_task` extends a smaller one.
+    """Pick up to `per_task` distinct questions a task. A larger number extends a smaller one.
 
     Each difficulty, family and yes, no or class keeps its share, at every size.
     """
@@ -151,7 +154,7 @@ def _distinct_questions(sources: Sequence[_Source]) -> Iterator[Question]:
 
 
 def _turns(source: _Source) -> Iterator[Drawn]:
-    """A question at a time, or a yes and a no. Ends once many draws in a row bring nothing new."""
+    """Yield one question, or a yes and a no, until many draws in a row bring nothing new."""
     seen: set[Hashable] = set()
     answers: Counter[str | None] = Counter()
     family = None if source.family == DEFAULT_FAMILY else source.family
@@ -190,7 +193,7 @@ def _is_rare(answer: str | None, answers: Counter[str | None]) -> bool:
 
 
 def _draw(source: _Source, rng: SeededRandom, turn: int, *, any_size: bool) -> tuple[Drawn, bool]:
-    """Solved questions, and whether they are to be taken whatever their answers."""
+    """Draw solved questions, and tell whether to keep them however common their answers are."""
     problem, nodes = problem_of(source.blank), rng.between(*source.nodes)
     drawn = None
     if source.family == DEFAULT_FAMILY and source.blank.directed == problem.directed:
@@ -224,7 +227,7 @@ def _on_graph(source: _Source, nodes: int, rng: SeededRandom) -> Question:
 
 
 def _content(question: Question) -> Hashable:
-    """What is asked, whatever the order of the edges or of an undirected question's ends."""
+    """Return a key that ignores the order of the edges, and of an undirected question's ends."""
     ends = (question.source, question.target)
     asked = ends if question.directed else frozenset(ends)
     return question.nodes, frozenset(question.edges), asked, question.hosts, question.features

@@ -1,4 +1,4 @@
-"""Views of a question's graph that several problems need, and bounded parts of a large one."""
+"""Graph helpers that several problems share, and samples of a large graph."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
@@ -39,12 +39,12 @@ def weighted_edges(question: Question) -> Sequence[tuple[int, int, float]]:
 
 
 def ends(question: Question) -> tuple[int, int]:
-    """The source and the target of a validated question that has both."""
+    """Return the source and the target of a validated question that has both."""
     return cast("tuple[int, int]", (question.source, question.target))
 
 
 def neighbours(nodes: int, edges: Iterable[Edge]) -> list[set[int]]:
-    """Each node's neighbours, ignoring direction."""
+    """Return each node's neighbours, ignoring direction."""
     around: list[set[int]] = [set() for _ in range(nodes)]
     for edge in edges:
         around[edge[0]].add(edge[1])
@@ -57,7 +57,7 @@ def all_pairs(nodes: int) -> list[tuple[int, int]]:
 
 
 def components(nodes: int, edges: Iterable[Edge]) -> list[int]:
-    """Label each node with its component. For the generator's small graphs."""
+    """Label each node with its component. This is quadratic, and meant for small graphs."""
     label = list(range(nodes))
     for edge in edges:
         kept, merged = label[edge[0]], label[edge[1]]
@@ -67,7 +67,7 @@ def components(nodes: int, edges: Iterable[Edge]) -> list[int]:
 
 
 def breadth_first(around: Neighbours, root: int) -> dict[int, int]:
-    """The distance of each node that can be reached, nearest first."""
+    """Return the distance from the root of each node that can be reached, nearest first."""
     distance, queue = {root: 0}, [root]
     for node in queue:
         for other in sorted(around[node] - distance.keys()):
@@ -77,7 +77,7 @@ def breadth_first(around: Neighbours, root: int) -> dict[int, int]:
 
 
 def spanning_forest(nodes: int, edges: Iterable[AnyEdge]) -> list[AnyEdge]:
-    """Each edge in turn, unless it closes a cycle."""
+    """Take the edges in order, and keep each one that closes no cycle."""
     from networkx.utils import UnionFind
 
     parts, forest = UnionFind(range(nodes)), []
@@ -89,13 +89,16 @@ def spanning_forest(nodes: int, edges: Iterable[AnyEdge]) -> list[AnyEdge]:
 
 
 def forward(question: Question, rng: SeededRandom) -> tuple[tuple[int, int], ...]:
-    """The edges, each pointing from the earlier to the later node of one random order."""
+    """Direct the edges along one random order of the nodes, so that they make no cycle."""
     place = rng.shuffled(range(question.nodes))
     return tuple((u, v) if place[u] < place[v] else (v, u) for u, v, *_ in question.edges)
 
 
 def greedy_tour(question: Question, rng: SeededRandom) -> list[int]:
-    """Every node once, along edges where it can: next is the neighbour with the fewest ways on."""
+    """Return a walk through every node once, which jumps where no edge leads on.
+
+    It goes next to the neighbour that has the fewest unvisited neighbours.
+    """
     around = neighbours(question.nodes, question.edges)
     free, path = set(range(question.nodes)), list[int]()
     while free:
@@ -112,7 +115,7 @@ def missing_steps(question: Question, path: Sequence[int]) -> list[tuple[int, in
 
 
 def closed_corners(question: Question, rng: SeededRandom, most: int) -> list[tuple[int, int]]:
-    """Up to `most` new edges, each between two nodes that share a neighbour."""
+    """Return up to `most` new edges, each between two nodes that share a neighbour."""
     around = neighbours(question.nodes, question.edges)
     pairs = all_pairs(question.nodes)
     return rng.shuffled((u, v) for u, v in pairs if v not in around[u] and around[u] & around[v])[
@@ -150,7 +153,7 @@ def set_fault(
 
 
 def step_weights(question: Question) -> Steps:
-    """The weight of each step that the edges allow, or 1 where they have none."""
+    """Return the weight of each step that the edges allow, or 1 where they have none."""
     steps = {(edge[0], edge[1]): edge[2] if len(edge) == 3 else 1 for edge in question.edges}
     return steps if question.directed else steps | {(v, u): w for (u, v), w in steps.items()}
 
@@ -169,7 +172,7 @@ def path_weight(path: Sequence[int], weights: Steps) -> float:
 def link_neighbourhood(
     around: Neighbours, u: int, v: int, max_nodes: int, rng: SeededRandom
 ) -> list[int]:
-    """Both ends, then their neighbours. The ends take turns, so a hub cannot fill the cap."""
+    """Sample two nodes and their neighbours. The two take turns, so a hub cannot fill the cap."""
     turns = zip_longest(*(rng.shuffled(sorted(around[end])) for end in (u, v)), fillvalue=u)
     return list(dict.fromkeys(chain((u, v), *turns)))[:max_nodes]
 
@@ -177,7 +180,7 @@ def link_neighbourhood(
 def class_neighbourhood(
     around: Neighbours, target: int, max_nodes: int, rng: SeededRandom
 ) -> list[int]:
-    """The target, up to five of its neighbours, and up to five new neighbours of each of those."""
+    """Sample the target, up to five of its neighbours, and up to five more of each of those."""
     kept, frontier = [target], [target]
     for _ in range(HOPS):
         taken = set(kept)
@@ -191,7 +194,7 @@ def class_neighbourhood(
 def cut_out(
     around: Neighbours, nodes: Iterable[int], rng: SeededRandom
 ) -> tuple[dict[int, int], tuple[tuple[int, int], ...]]:
-    """New numbers for `nodes`, and the edges among them. Neither keeps the old order.
+    """Renumber `nodes` at random, and return the numbers and the shuffled edges among them.
 
     Files often list nodes by class or by community, so the old order would hint at the answer.
     """

@@ -45,20 +45,20 @@ class HamiltonPath(Problem[list[int]]):
         return step_fault(question, pairwise(given), step_weights(question), name)
 
     def chance(self, question: Question) -> float:
-        """Roughly the share of orders that are paths: each step is an edge as often as any pair."""
+        """Estimate the share of orders that are paths, from the density of the graph."""
         steps = question.nodes - 1
         density = len(question.edges) / max(1, question.nodes * steps / 2)
         return min(1.0, density) ** steps
 
     def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...]:
-        """The path is planted, so nothing is searched. It starts at 0, as in the papers."""
+        """Plant a path in a random graph, so that no search is needed. It starts at node 0."""
         path = [0, *rng.shuffled(range(1, nodes))]
         planted = {(min(step), max(step)) for step in pairwise(path)}
         edges = rng.shuffled(sorted(planted.union(rng.edges(all_pairs(nodes)))))
         return (Question("hamilton_path", nodes, tuple(edges), 0, answer=self.form.spell(path)),)
 
     def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
-        """The graph gains an edge wherever a greedy walk through it gets stuck."""
+        """Walk greedily through the graph, and add an edge wherever the walk gets stuck."""
         path = greedy_tour(question, rng)
         edges = tuple(rng.shuffled([*question.edges, *missing_steps(question, path)]))
         return (replace(question, edges=edges, source=path[0], answer=self.form.spell(path)),)
@@ -68,7 +68,10 @@ class HamiltonPath(Problem[list[int]]):
 
 
 def _search(question: Question, time_limit_s: float) -> list[int] | None:
-    """Backtrack, trying the node with the fewest ways on first. networkx has no such solver."""
+    """Find a Hamilton path by backtracking, or return None. networkx has no such solver.
+
+    The node with the fewest unvisited neighbours is tried first.
+    """
     deadline = time.monotonic() + time_limit_s
     around = neighbours(question.nodes, (edge for edge in question.edges if edge[0] != edge[1]))
     steps = step_weights(question)
@@ -101,7 +104,7 @@ def _search(question: Question, time_limit_s: float) -> list[int] | None:
 
 
 def _may_finish(head: int, free: set[int], around: list[set[int]]) -> bool:
-    """The free nodes must hang together, and only the last of them can be a dead end."""
+    """Tell whether the unvisited nodes are connected and have at most one dead end."""
     reached = {next(iter(free))}
     frontier = list(reached)
     dead_ends = 0

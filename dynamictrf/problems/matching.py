@@ -50,7 +50,7 @@ class Matching(Problem[float]):
         return super().fault(question, given, name)
 
     def chance(self, question: Question) -> float:
-        """The blind guess is a size from 1 to that of the smaller side."""
+        """Return the accuracy of guessing a size from 1 to that of the smaller side."""
         return 1 / _smaller_side(question) if self.reference(question) else 0.0
 
     def rules(self, question: Question) -> dict[str, float]:
@@ -62,7 +62,10 @@ class Matching(Problem[float]):
         return (Question("matching", nodes, tuple(edges), hosts=hosts),) if edges else ()
 
     def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
-        """Hosts are an even number of steps from a root. Edges within a side are dropped."""
+        """Make the graph bipartite by dropping the edges within a side.
+
+        The hosts are the nodes an even number of steps from their component's root.
+        """
         around = neighbours(question.nodes, question.edges)
         distance: dict[int, int] = {}
         for root in range(question.nodes):

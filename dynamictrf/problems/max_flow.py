@@ -22,7 +22,7 @@ class MaxFlow(Problem[float]):
     group = "edge-weighted"
 
     def solution(self, question: Question, name: Namer = str) -> float:
-        """Capacities are taken as the decimals that the prompt shows, so 0.1 + 0.2 is 0.3."""
+        """Return the maximum flow, computed in exact decimals so that 0.1 + 0.2 is 0.3."""
         import networkx as nx
 
         graph: nx.DiGraph[int] = nx.DiGraph()
@@ -37,7 +37,7 @@ class MaxFlow(Problem[float]):
         return None if same_number(given, flow) else f"the maximum flow is {spell_number(flow)}"
 
     def chance(self, question: Question) -> float:
-        """The blind guess is a whole number, up to what can leave the source."""
+        """Return the accuracy of guessing a whole number up to what can leave the source."""
         leaving = sum(w for u, _, w in weighted_edges(question) if u == question.source)
         return 1 / (int(leaving) + 1) if self.reference(question) % 1 == 0 else 0.0
 

@@ -43,12 +43,15 @@ class NodeClassification(Problem[int]):
         return self.reference(question)
 
     def chance(self, question: Question) -> float:
-        """The blind guess is a class from 0 to the highest shown, and to 1 at least."""
+        """Return the accuracy of guessing a class up to the highest shown, among two at least."""
         classes = max([1, *_shown(question)]) + 1
         return 1 / classes if self.reference(question) < classes else 0.0
 
     def rules(self, question: Question) -> dict[str, float]:
-        """With no labelled neighbour, every label shown votes. A tie earns its share."""
+        """Score the majority vote of the neighbours' classes. A tie earns its share.
+
+        If no neighbour has a class, every class that is shown votes.
+        """
         labels = question.labels or ()
         near = neighbours(question.nodes, question.edges)[cast("int", question.target)]
         votes = [labels[node] for node in near if labels[node] is not None]
@@ -71,6 +74,6 @@ def _shown(question: Question) -> list[int]:
 
 
 def _known_classes(question: Question) -> dict[int, int]:
-    """Never the target's, even where a question file gives it."""
+    """Return the classes to show: never the target's, even where a question file gives it."""
     labels = enumerate(question.labels or ())
     return {node: label for node, label in labels if label is not None and node != question.target}

@@ -17,12 +17,15 @@ class NodeCount(Problem[float]):
         return question.nodes
 
     def chance(self, question: Question) -> float:
-        """The blind guess is a number up to twice the right one."""
+        """Return the accuracy of guessing a number up to twice the right one."""
         return 1 / (2 * question.nodes)
 
     def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
         return () if self.states_size(question) else (question,)
 
     def states_size(self, question: Question) -> bool:
-        """That is the answer, but a list of edges leaves out a node that has none."""
+        """Tell whether the prompt must give the number of nodes, which is the answer.
+
+        It must where some node has no edge, since a list of edges would leave that node out.
+        """
         return not all(neighbours(question.nodes, question.edges))

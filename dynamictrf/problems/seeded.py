@@ -12,7 +12,7 @@ WEIGHTS = (1, 10)
 
 
 class SeededRandom:
-    """Python promises a stable stream only for `Random.random`, so every draw is built on it."""
+    """A random generator built only on `Random.random`, whose stream Python keeps stable."""
 
     def __init__(self, **identity: object) -> None:
         self.random = Random(int(digest(identity), 16)).random
@@ -27,7 +27,7 @@ class SeededRandom:
         return sorted(items, key=lambda _: self.random())
 
     def edges(self, pairs: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-        """An Erdős-Rényi graph on the allowed pairs, in random order."""
+        """Draw an Erdős-Rényi graph on the allowed pairs, and return its edges in random order."""
         least, most = EDGE_PROBABILITY
         probability = least + self.random() * (most - least)
         return self.shuffled([pair for pair in pairs if self.random() < probability])

@@ -57,7 +57,7 @@ class ShortestPath(Problem[list[int]]):
         return "the path visits a node twice" if len(set(given)) < len(given) else None
 
     def chance(self, question: Question) -> float:
-        """The blind guess is one step, straight from the source to the target."""
+        """Return the accuracy of guessing one step, straight from the source to the target."""
         return float(self.fault(question, list(ends(question))) is None)
 
     def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...]:

@@ -52,12 +52,12 @@ class SpanningTree(Problem[Edges]):
         return None
 
     def chance(self, question: Question) -> float:
-        """The blind guess is as many of the edges as a tree has."""
+        """Estimate the accuracy of picking at random as many edges as a tree has."""
         edges = [(u, v) for u, v, *_ in question.edges]
         return self.share_right(question, lambda rng: rng.shuffled(edges)[: question.nodes - 1])
 
     def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
-        """A tree gains a few edges, or else there would be nothing to choose."""
+        """Add a few edges to a graph that is a tree, which would leave nothing to choose."""
         most = (question.nodes + 2) // 3 if len(question.edges) == question.nodes - 1 else 0
         edges = [*question.edges, *rng.weighted(closed_corners(question, rng, most))]
         return (replace(question, edges=tuple(rng.shuffled(edges))),)

@@ -46,7 +46,7 @@ class TopologicalSort(Problem[list[int]]):
         return None
 
     def chance(self, question: Question) -> float:
-        """The share of all orders that are valid. Counting is intractable, so this estimates."""
+        """Estimate the share of all orders that are valid, since counting them is intractable."""
         rng = SeededRandom(question=question.id)
         return fmean(_share_along_one_order(question, rng) for _ in range(_TRIALS))
 
@@ -59,7 +59,7 @@ class TopologicalSort(Problem[list[int]]):
 
 
 def _share_along_one_order(question: Question, rng: SeededRandom) -> float:
-    """Knuth's unbiased estimate: multiply the share of allowed choices at each step."""
+    """Return Knuth's unbiased estimate: the product of the shares of valid choices."""
     after: list[list[int]] = [[] for _ in range(question.nodes)]
     waiting = [0] * question.nodes
     for edge in question.edges:

@@ -24,11 +24,11 @@ class Triangles(Problem[float]):
         return sum(len(around[u] & around[v]) for u, v in edges) // 3
 
     def chance(self, question: Question) -> float:
-        """The blind guess is a number up to that of all triples."""
+        """Return the accuracy of guessing a number up to that of all triples."""
         return 1 / (1 + comb(question.nodes, 3))
 
     def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
-        """A graph with no triangle, as every tree and grid is, may gain a few edges."""
+        """Add a few edges, or none, to a graph without triangles, such as a tree or a grid."""
         most = 0 if self.solution(question) else rng.between(0, question.nodes // 2)
         edges = rng.shuffled([*question.edges, *closed_corners(question, rng, most)])
         return (replace(question, edges=tuple(edges)),)

@@ -27,7 +27,10 @@ class TravellingSalesman(Problem[list[int]]):
     title = "TSP"
 
     def solution(self, question: Question, name: Namer = str) -> list[int]:
-        """Held and Karp's: the lightest path through each set of nodes, for each last node."""
+        """Find a lightest tour by the Held-Karp algorithm.
+
+        It keeps the lightest path through each set of nodes, for each last node.
+        """
         start, steps = question.source or 0, step_weights(question)
         onward = [
             [(v, 1 << v, w) for (u, v), w in steps.items() if u == node]
@@ -71,13 +74,13 @@ class TravellingSalesman(Problem[list[int]]):
         return None
 
     def chance(self, question: Question) -> float:
-        """The blind guess is any order."""
+        """Estimate the accuracy of visiting the nodes in a random order."""
         start = question.source or 0
         others = [node for node in range(question.nodes) if node != start]
         return self.share_right(question, lambda rng: [start, *rng.shuffled(others)])
 
     def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
-        """The graph gains an edge wherever a greedy round trip gets stuck."""
+        """Walk a greedy round trip, and add an edge wherever it gets stuck."""
         added = rng.weighted(missing_steps(question, closed(greedy_tour(question, rng))))
         return (replace(question, edges=tuple(rng.shuffled([*question.edges, *added]))),)
 

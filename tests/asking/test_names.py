@@ -1,5 +1,6 @@
 import copy
 import json
+import re
 
 import pytest
 
@@ -196,3 +197,20 @@ def test_nothing_drafted_counts_as_a_free_answer(roads, reply, said):
 def test_a_name_in_another_spelling_is_numbered_and_not_sent(graph_file, name, typed):
     route = ask(graph_file(f"{name},Bo\nBo,Cy\n"), f"What is far from {typed}?", dry_run=True)
     assert "far from node 0" in route.prompt
+
+
+@pytest.mark.parametrize("trf", ["triples", "json", "gml", "graphml", "mermaid"])
+@pytest.mark.parametrize("name", ["List<T>", "R & D", 'the "new" one', "C:\\témp"])
+def test_a_name_that_the_model_copies_comes_back_without_its_escapes(trf, name):
+    rows = [("Ann", "owns", f"Zq {name}!")]
+    messages = routed_messages(rows, "What does Ann own?", names=True, trf=trf)
+    copied = re.search(r"Zq[^!]*!", messages.route.prompt)[0]
+    assert messages.read(f"<answer>{copied}</answer>").answer == f"Zq {name}!"
+
+
+def test_quotes_around_a_copied_name_go_unless_they_hold_a_list_together():
+    messages = routed_messages(
+        [("Ann", "owns", "List<T>"), ("Ann", "owns", "a, b")], "What?", names=True
+    )
+    assert messages.read(r'<answer>"List\u003cT>"</answer>').answer == "List<T>"
+    assert messages.read(r'<answer>"a, b", "List\u003cT>"</answer>').answer == '"a, b", List<T>'

@@ -2,7 +2,10 @@ import pytest
 
 from dynamictrf.asking.intent import understand
 from dynamictrf.asking.mentions import NameIndex
+from dynamictrf.asking.phrasings import PHRASINGS
+from dynamictrf.asking.tasks import TASKS
 from dynamictrf.errors import UserError
+from dynamictrf.problems import PROBLEMS
 
 TOWNS = ["Depot", "Mill", "Store", "Store 7", "Store 70", "Old Town", "St. Mary's (north)", "7"]
 
@@ -320,3 +323,7 @@ def test_an_amount_is_not_taken_for_a_numbered_node(text, nodes):
     intent = understand(text, NameIndex(list("0123"), {}))
     assert [mention.node for mention in intent.mentions] == nodes
     assert intent.task == ("node_degree" if nodes else "free")
+
+
+def test_every_built_in_task_but_message_passing_can_be_asked():
+    assert set(PHRASINGS) == set(TASKS) == set(PROBLEMS) - {"gnn"}
