@@ -1,6 +1,7 @@
 """`ask` for Python: plan a question, which costs nothing, and then buy its reply."""
 
 import asyncio
+import json
 import os
 import time
 from base64 import b64encode
@@ -61,6 +62,7 @@ class Messages(list[dict[str, Any]]):
     """Chat messages in OpenAI's form. `route` has the TRF, and the name of each numbered node."""
 
     route: Answer
+    schema: dict[str, Any] | None  # for `response_format`, if the experiment sets `structured`
     _posed: PosedQuestion
 
     def read(self, reply: str | None) -> Answer:
@@ -81,7 +83,7 @@ def ask(
     dry_run: bool = False,
     **flags: Unpack[Flags],
 ) -> Answer:
-    """Route a question about a networkx graph or a graph file, ask the model, and check it."""
+    """Route a question about a graph file or object, ask the model, and check it."""
     asked_at = time.time()
     plan, ws = _plan(graph, question, experiment, _recipient(experiment, dry_run), flags)
     if dry_run or ws is None:
@@ -160,6 +162,7 @@ def routed_messages(
         ]
     messages = Messages([{"role": "user", "content": content}])
     messages.route, messages._posed = plan.dry_run(), plan.posed
+    messages.schema = json.loads(prompt.schema) if prompt.schema else None
     return messages
 
 

@@ -9,7 +9,14 @@ from typing import Any
 from dynamictrf.asking.answer import Answer
 from dynamictrf.asking.posing import Alternative, PosedQuestion
 from dynamictrf.console import counted
-from dynamictrf.grading import answer_kind, answer_text, grade, known_answer, read_answer
+from dynamictrf.grading import (
+    answer_kind,
+    answer_text,
+    grade,
+    grade_answer,
+    known_answer,
+    read_answer,
+)
 from dynamictrf.problems import OWN
 from dynamictrf.problems.answers import Path
 from dynamictrf.problems.base import NoAnswerError, SearchTimeoutError
@@ -66,7 +73,7 @@ def with_reply(answer: Answer, posed: PosedQuestion, reply: str, finish: str = "
     if posed.problem is OWN:
         answer = replace(answer, answer=_free_answer(posed, reply))
     elif posed.problem.answer_is_given:
-        answer = _checked_by_labels(answer, posed, reply)
+        answer = _checked_by_labels(answer, posed, reply, finish)
     else:
         answer = _checked_by_solver(answer, posed, reply, finish)
     if posed.expected is None:
@@ -129,8 +136,8 @@ def _checked_by_solver(answer: Answer, posed: PosedQuestion, reply: str, finish:
     return _judged(answer, "solver", None if verdict.correct else verdict.reason, right)
 
 
-def _checked_by_labels(answer: Answer, posed: PosedQuestion, reply: str) -> Answer:
-    given = read_answer(posed.question, reply)
+def _checked_by_labels(answer: Answer, posed: PosedQuestion, reply: str, finish: str) -> Answer:
+    given = read_answer(posed.question, reply, finish=finish)
     answer = replace(answer, answer=None if given is None else _in_names(posed, given))
     if posed.true_class is None:
         return answer
@@ -150,8 +157,9 @@ def _checked_by_user(
         if not answer.names_sent and answer_kind(expected) in ("names", "ordered"):
             if posed.problem is OWN:
                 answer = replace(answer, answer=_free_answer(posed, reply, are_nodes=True))
-            reply = " -> ".join(answer.path or ()) or answer.answer or ""
-        verdict = grade(expected, reply, finish=finish)
+            verdict = grade_answer(expected, " -> ".join(answer.path or ()) or answer.answer or "")
+        else:
+            verdict = grade(expected, reply, finish=finish)
     reason = None if verdict.correct else verdict.reason
     return _judged(answer, "answer", reason, known_answer(expected))
 
@@ -164,7 +172,7 @@ def _is_expected(posed: PosedQuestion, question: Question) -> bool | None:
     text = _in_names(posed, value)
     if answer_kind(posed.expected) == "number" and (size := _size(posed, question, value)):
         text = size.removeprefix("total ").split()[0]
-    return grade(posed.expected, text).correct
+    return grade_answer(posed.expected, text).correct
 
 
 def _judged(answer: Answer, by: str, reason: str | None, right: str | None) -> Answer:

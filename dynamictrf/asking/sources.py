@@ -11,6 +11,7 @@ from typing import Any
 
 from dynamictrf.asking.intent import Intent
 from dynamictrf.asking.mentions import NameIndex
+from dynamictrf.asking.tasks import FREE
 from dynamictrf.problems import OWN, PROBLEMS
 from dynamictrf.readers.graphs import (
     Listing,
@@ -51,7 +52,9 @@ class GraphSource:
         """Return the graph with the direction and weights that a question, or `flags`, call for."""
         problem, listing, options = intent.problem, self.listing, replace(self.options, **flags)
         # Headings such as `caller,callee` make edges one-way, but need not rule these tasks out.
-        ignored = intent.task in _IGNORE_DIRECTION and not (listing.directed or intent.directed)
+        undirected_plugin = intent.task not in (*PROBLEMS, FREE) and not problem.directed
+        ignored = intent.task in _IGNORE_DIRECTION or undirected_plugin
+        ignored &= not (listing.directed or intent.directed)
         undirected = options.directed is None and (ignored or intent.directed is False)
         if problem.answer_is_given or undirected:
             options = replace(options, directed=False)
@@ -153,7 +156,8 @@ def open_graph(graph: Any, options: ReadOptions) -> GraphSource:
     if isinstance(graph, str | os.PathLike):
         path = Path(graph)
         with _reading:
-            key = path, path.resolve(), options, _content(path) or object()
+            files = [path, *map(Path, filter(None, [options.node_file]))]
+            key = path, path.resolve(), options, *(_content(file) or object() for file in files)
             if key not in _last:
                 _last.clear()
                 _last[key] = GraphSource(read_listing(path, options), options, path)
@@ -162,7 +166,7 @@ def open_graph(graph: Any, options: ReadOptions) -> GraphSource:
 
 
 def _content(path: Path) -> object:
-    """Return what tells two versions of a file apart, or None for a pipe, which is read once.
+    """Return what tells two versions of a file apart, or None for a pipe or a folder.
 
     A small file is compared by its bytes, since two quick edits can have one timestamp.
     """

@@ -24,5 +24,5 @@ class Neighbors(Problem[list[int]]):
         return set_fault(question, given, self.solution(question), name)
 
     def chance(self, question: Question) -> float:
-        """The blind guess tosses a coin for each other node."""
+        """Return the accuracy of tossing a coin for each other node."""
         return 0.5 ** (question.nodes - 1)

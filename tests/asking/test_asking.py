@@ -293,3 +293,13 @@ def test_own_wording_holds_for_one_way_and_free_questions(study, graph_file, que
     study.set(prompts=str(graph_file(wording, "words.toml")))
     answer = ask(graph_file(ONE_WAY), question, study.file, dry_run=True, directed=True)
     assert answer.prompt.endswith(ending)
+
+
+def test_routed_messages_carry_the_schema_of_a_structured_reply(study, roads):
+    assert routed_messages(roads, CHEAPEST, study.file).schema is None
+    file = study.set(model={"structured": True}).file
+    messages = routed_messages(roads, CHEAPEST, file)
+    assert "answer" in messages.schema["properties"]
+    assert messages.read('{"answer": [0, 3, 5, 4]}').verified
+    free = routed_messages(roads, "Which town has the highest degree?", file)
+    assert free.read('{"answer": "1"}').answer == "Mill"

@@ -126,7 +126,7 @@ def test_a_probe_of_own_questions_makes_names_the_default_and_its_replies_hit(st
     for question in probe_questions(study.ws)[:6]:
         answer = ask(graph, question.text, study.file)
         assert (answer.cached, answer.answer) == (True, workload.truth[question.text])
-        assert "outcome router" in answer.why and answer.predicted_accuracy > 0.8
+        assert "version 1" in answer.why and answer.predicted_accuracy > 0.8
     assert len(provider.calls) == bought
     hidden = ask(graph, "Who owns Service 7?", study.file, names=False, dry_run=True)
     assert "Service" not in hidden.prompt and hidden.predicted_accuracy is None
@@ -148,11 +148,11 @@ def test_a_question_takes_the_task_and_hops_of_the_rows_that_are_worded_like_it(
         return ask(workload.folder / "map.csv", question, study.file, dry_run=True, **flags)
 
     alike = route("who owns service 50")
-    assert len(alike.nodes) == 4 and "highest for owners" in alike.why
+    assert len(alike.nodes) == 4 and "route for owners" in alike.why
     other = route("Who owns the caller of Service 50?")
     assert other.predicted_accuracy is None and "'owners', 'calls'" in other.notes[-1]
     assert len(other.nodes) > 4
-    assert route("Whose is Service 50?", task="Owners").predicted_accuracy is not None
+    assert "route for owners" in route("Whose is Service 50?", task="Owners").why
     assert len(route("Whose is it?", about="Service 50", hops=1).nodes) == 4
     with pytest.raises(UserError, match="names no node"):
         route("Whose is it?")
