@@ -45,7 +45,7 @@ class LookupRouter:
             means = frame.groupby(outcomes.tasks).mean().clip(lower=1)
             # Geometric, so that the task with the longest replies does not decide for all others.
             rows = np.vstack([means, np.exp(means.apply(np.log).mean())])
-            return np.asarray(np.where(np.isnan(rows), np.nanmax(rows), rows))
+            return np.asarray(np.where(np.isnan(rows), np.nanmax(rows, initial=1), rows))
 
         return cls(
             outcomes.trfs,

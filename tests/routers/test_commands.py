@@ -159,7 +159,8 @@ def test_labels_that_look_alike_are_merged_or_pointed_out(tmp_path, capsys):
 
 def test_a_real_models_outcomes_are_fitted_and_routed(cli, tmp_path):
     file = public_data("outcomes-qwen2.5-vl-7b.jsonl.gz")
-    assert "no token counts" in cli("fit", file, "--kind", "outcome", "--out", tmp_path).err
+    fitted = cli("fit", file, "--kind", "outcome", "--alpha", 0.5, "--out", tmp_path)
+    assert "no token counts" in fitted.err
     routed = lines(cli("route", tmp_path, file))
     assert len(routed) == 6300
     assert {line["trf"] for line in routed} == {"image", "text", "both"}

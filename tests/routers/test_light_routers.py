@@ -86,7 +86,7 @@ def test_a_saved_router_gives_the_same_scores(kind, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 3}, "format version 3.*\nUpgrade"),
+        ({"format_version": 4}, "format version 4.*\nUpgrade"),
         ({"kind": "forest"}, "Unknown kind of router 'forest'"),
         ({"trfs": ["one"]}, "damaged"),
         ({"tasks": None}, "damaged"),

@@ -53,7 +53,7 @@ def test_the_text_decides_where_the_graph_and_the_label_are_the_same():
 def test_only_a_router_that_reads_text_needs_format_2(tmp_path, outcomes, version):
     plain = planted.questions(5)
     outcomes = outcomes or planted.outcomes(plain, planted.crossed)
-    fit_router("outcome", outcomes, RouterSettings()).save(tmp_path)
+    fit_router("outcome", outcomes, RouterSettings(alpha=0.5)).save(tmp_path)
     assert json.loads((tmp_path / "router.json").read_text())["format_version"] == version
     one_way = replace(plain[0], directed=True)
     assert len(choose(load_router(tmp_path), [ASKED[0], plain[0], one_way])) == 3

@@ -144,7 +144,7 @@ def test_the_gain_left_falls_and_the_trained_routers_are_fair_to_all_trfs():
     )
     assert early > 2 * late > 0
 
-    trained = train_routers(run.seen(calls), RouterSettings())
+    trained = train_routers(run.seen(calls), RouterSettings(alpha=0.5))
     assert trained.chosen == "outcome"
     truth = np.mean([[pair[0] for pair in sloped(q).values()] for q in POOL], axis=0)
     estimated = trained.routers["lookup"].accuracy[-1]
