@@ -93,6 +93,8 @@ def notes(case: Decision) -> Iterator[str]:
                     f'On {case.titles[scope]}, the rule "{name}" needs no model and is '
                     f"{percent(accuracy)}% right, against {percent(ours)}%."
                 )
+    if not case.uses_gre:
+        yield "The tables show the paper's GRE. The verdict goes by accuracy, and then by the bill."
     yield from case.evidence.notes
 
 

@@ -226,9 +226,6 @@ def _yardsticks(evidence: Evidence, results: pd.DataFrame) -> str:
     length = f" in {GUESS_TOKENS:g} tokens" if evidence.counted == "tokens" else ""
     methods, rules = set(results["method"]), results["method"][results["kind"] == "rule"]
     sentences = {
-        "These are the paper's tables. The verdict goes by accuracy and the bill, not by GRE.": (
-            not evidence.experiment.router.uses_gre
-        ),
         "Only the routers' choices and the plain TRF were asked, so other TRFs have no row.": (
             evidence.experiment.evaluation.mode == "routed"
         ),
