@@ -15,7 +15,7 @@ import pandas as pd
 
 from benchmarks.gita_finetune import GRAPHS, dataset_folder
 from benchmarks.gita_questions import small_questions
-from dynamictrf.engine.runners import buy_directly
+from dynamictrf.engine.client import buy_directly
 from dynamictrf.evaluation.table import interval, percent
 from dynamictrf.gita.dataset import Dataset, split_of
 from dynamictrf.gita.evaluation import mean_accuracy, plan_model_tests

@@ -1,12 +1,13 @@
 """Buying from inside a flow: shards as tasks, on threads or on Dask, with progress in the UI."""
 
+import asyncio
 import math
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
-from queue import Empty, SimpleQueue
 from typing import Any, Self
 
 from prefect.futures import PrefectFuture
@@ -14,105 +15,99 @@ from prefect.runtime import deployment, flow_run
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from dynamictrf.console import counted, notice, progress
-from dynamictrf.engine import purchase as purchasing
-from dynamictrf.engine.batch import buy_in_batches
-from dynamictrf.engine.buyer import GRACE_S, SENDING_SHARDS
+from dynamictrf.engine.client import Client
+from dynamictrf.engine.connection import GRACE_S, SENDING_SHARDS
+from dynamictrf.engine.dispatch import Workers
+from dynamictrf.engine.loop import block_on
 from dynamictrf.engine.purchase import Purchase
 from dynamictrf.engine.requests import (
     AGAIN,
     Request,
     Shard,
-    ShardFailedError,
     calls_of,
     count_calls,
 )
-from dynamictrf.engine.runners import BackgroundBuyer
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import StoppedError, UserError, require_extra
-from dynamictrf.providers.opening import endpoint
 from dynamictrf.settings import Experiment
 from dynamictrf.settings.operations import Cluster
 from dynamictrf.stages.status import describe_spend, failure_table
 from dynamictrf.storage.lock import Lock
 from dynamictrf.tasks.artifacts import LiveProgress, show_failures, show_picture, show_text
 from dynamictrf.tasks.privacy import revealed
-from dynamictrf.tasks.shards import ShardWork, block_key, buy_on_worker, run_shard
+from dynamictrf.tasks.shards import ShardWork, block_key, run_shard, send_here, send_on_cluster
 
 _BAR_EVERY_S, _UI_EVERY_S = 1.0, 5.0
 _WORKER_WAIT_S = 300
 
-_answered: set[tuple[str | None, str]] = set()  # outermost flow runs, with each endpoint they heard
+# The endpoints that have answered, each with its outermost flow run.
+_answered: set[tuple[str | None, str]] = set()
 
 
 def buy(ws: Workspace, requests: Sequence[Request], stage: str, only: Collection[str] = ()) -> None:
-    """Raises `StoppedError` if work is left. `only` limits the work to the shards named."""
+    """Buy the missing calls, in the shards named or in all. Raise `StoppedError` if any is left."""
     if not requests:
         return
-    purchase = purchasing.buy(ws, requests, stage, _run, only, block_key(ws.experiment.model))
-    if not purchase.calls:
+    model = ws.experiment.model
+    client = Client(ws, block_key(model))
+    with client.locked_purchase(requests, stage, only) as purchase:
         wanted = counted(count_calls(purchase.wanted), "call")
-        notice(f"{stage}: nothing to buy, with {wanted} cached.")
+        if purchase.calls:
+            notice(f"{stage}: {purchase.calls:,} of {wanted} to ask of {model.name}.")
+            _run(client, purchase)
+        else:
+            notice(f"{stage}: nothing to buy, with {wanted} cached.")
 
 
-def _run(purchase: Purchase) -> None:
-    ws, lock, model = purchase.ws, purchase.lock, purchase.ws.experiment.model
+def _run(client: Client, purchase: Purchase) -> None:
+    """Have the client buy, while this thread shows progress and watches the lock and cluster."""
+    experiment, lock = purchase.ws.experiment, purchase.lock
     assert lock
     # Nobody watches a deployed run, and a server that answered an earlier stage is no typo.
-    server = flow_run.root_flow_run_id, endpoint(model)
-    purchase.patient = deployment.id is not None or server in _answered
-    wanted = counted(count_calls(purchase.wanted), "call")
-    notice(f"{purchase.stage}: {purchase.calls:,} of {wanted} to ask of {model.name}.")
-    with progress(purchase.stage, purchase.calls) as advance, Monitor(purchase, advance) as monitor:
+    server = flow_run.root_flow_run_id, experiment.model.address
+    purchase.waits_for_server = deployment.id is not None or server in _answered
+    with ExitStack() as stack:
+        advance = stack.enter_context(progress(purchase.stage, purchase.calls))
+        monitor = stack.enter_context(Monitor(purchase, advance))
+        workers, check_cluster = None, None
+        if experiment.cluster and not experiment.model.batch:
+            cluster = _on_cluster(experiment, experiment.cluster, lock)
+            workers, check_cluster = stack.enter_context(cluster)
+        elif not experiment.model.batch:
+            workers = stack.enter_context(_on_threads(client))
 
         def tick() -> None:
-            if lock.lost:
+            if lock.lease.lost:
                 raise StoppedError("Another run has taken this experiment over, so this one stops.")
+            if check_cluster:
+                check_cluster()
             monitor.tick()
 
-        if model.batch:
-            buy_in_batches(
-                ws,
-                purchase.wanted,
-                block_key(model),
-                purchase.places,
-                tick,
-                patient=purchase.patient,
-            )
-        else:
-            with _open_workers(ws, lock) as workers:
-                _fan_out(purchase, workers, tick)
-    if purchase.patient:
-        _answered.add(server)
-
-
-@dataclass(frozen=True)
-class Workers:
-    runner: TaskRunner[Any]
-    size: int
-    buy: Callable[[Shard], None]
-    stop: Callable[[], None]  # Calls in flight finish.
-    abort: Callable[[], None]  # They get only a moment.
-    check: Callable[[], None] = lambda: None  # Raises if nobody is left to do the work.
-
-
-def _open_workers(ws: Workspace, lock: Lock) -> AbstractContextManager[Workers]:
-    cluster = ws.experiment.cluster
-    return _on_cluster(ws.experiment, cluster, lock) if cluster else _on_threads(ws.experiment)
+        try:
+            block_on(client.buy(purchase, workers), tick, every_s=0.5)
+        finally:
+            if purchase.waits_for_server:
+                _answered.add(server)
 
 
 @contextmanager
-def _on_threads(experiment: Experiment) -> Iterator[Workers]:
-    probe = experiment.probe
+def _on_threads(client: Client) -> Iterator[Workers]:
+    """Yield workers that run shards as tasks in this process, through the run's one client."""
+    probe, model = client.ws.experiment.probe, client.ws.experiment.model
     shard_calls = max(probe.shard_size, len(probe.trfs) * probe.k)
     # Enough shards to fill every slot, while one starts and some wait for their last calls.
-    size = min(32, SENDING_SHARDS + 1 + math.ceil(experiment.model.concurrency / shard_calls))
+    size = min(32, SENDING_SHARDS + 1 + math.ceil(model.concurrency / shard_calls))
     runner: ThreadPoolTaskRunner[Any] = ThreadPoolTaskRunner(max_workers=size)
-    with BackgroundBuyer(experiment, block_key(experiment.model)) as buyer, runner:
-        yield Workers(runner, size, buyer.buy, buyer.stop, buyer.abort)
+    with runner:
+        run = partial(_as_task, runner, partial(send_here, client))
+        yield replace(client.workers(size), run=run)
 
 
 @contextmanager
-def _on_cluster(experiment: Experiment, cluster: Cluster, lock: Lock) -> Iterator[Workers]:
+def _on_cluster(
+    experiment: Experiment, cluster: Cluster, lock: Lock
+) -> Iterator[tuple[Workers, Callable[[], None]]]:
+    """Yield workers on Dask, and a check that raises if the cluster has none left."""
     require_extra("dask", "[cluster]")
     from prefect_dask import DaskTaskRunner
 
@@ -127,9 +122,8 @@ def _on_cluster(experiment: Experiment, cluster: Cluster, lock: Lock) -> Iterato
                 f"No Dask scheduler answers at cluster.address = {cluster.address!r}."
             ) from None
         check()
-        buy = partial(buy_on_worker, experiment, lock.claim, size)
-        stop, abort = partial(lock.signal, "stop"), partial(lock.signal, "abort")
-        yield Workers(runner, size, buy, stop, abort, check)
+        send = partial(send_on_cluster, experiment, lock.lease.name, size)
+        yield Workers(size, partial(_as_task, runner, send), lock.signal, remote=True), check
 
 
 def _wait_for_a_worker(client: Any, address: str) -> None:
@@ -141,43 +135,15 @@ def _wait_for_a_worker(client: Any, address: str) -> None:
         raise StoppedError(f"The cluster at {address} has no worker. {AGAIN}") from None
 
 
-def _fan_out(purchase: Purchase, workers: Workers, tick: Callable[[], None]) -> None:
-    """A failed shard leaves the others running. Any other error lets no new shard start."""
-    running: dict[str, tuple[Shard, PrefectFuture[Any]]] = {}
-    ended: SimpleQueue[str] = SimpleQueue()
-    fatal: BaseException | None = None
-
-    def start(shard: Shard) -> None:
-        future = workers.runner.submit(run_shard, {"work": ShardWork(shard, workers.buy)})
-        running[shard.journal.id] = shard, future
-        future.add_done_callback(lambda _: ended.put(shard.journal.id))
-
-    try:
-        while True:
-            while not fatal and (free := workers.size - len(running)):
-                if not (shard := purchase.next_shard(free)):
-                    break
-                start(shard)
-            if not running and (fatal or not purchase.waiting):
-                break
-            with suppress(Empty):
-                shard, future = running.pop(ended.get(timeout=0.5))
-                error = _error_of(future, shard)
-                purchase.finished(shard)
-                if isinstance(error, BaseException) and not isinstance(error, ShardFailedError):
-                    fatal = fatal or error
-                    workers.stop()
-            workers.check()
-            tick()
-    except BaseException:
-        # Ctrl-C and Prefect's cancellation arrive here. Left alone, the shards would spend on.
-        workers.abort()
-        deadline = time.monotonic() + GRACE_S + 1
-        for _, future in running.values():
-            future.wait(timeout=max(0.01, deadline - time.monotonic()))
-        raise
-    if fatal:
-        raise fatal
+async def _as_task(runner: TaskRunner[Any], send: Callable[[Shard], None], shard: Shard) -> None:
+    """Run a shard as a Prefect task, and raise the error that it ends with."""
+    task = await asyncio.to_thread(runner.submit, run_shard, {"work": ShardWork(shard, send)})
+    ended: Future[None] = Future()
+    ended.set_running_or_notify_cancel()
+    task.add_done_callback(lambda _: ended.set_result(None))
+    await asyncio.wrap_future(ended)
+    if isinstance(error := await asyncio.to_thread(_error_of, task, shard), BaseException):
+        raise error
 
 
 def _error_of(future: PrefectFuture[Any], shard: Shard) -> object:
@@ -189,6 +155,8 @@ def _error_of(future: PrefectFuture[Any], shard: Shard) -> object:
 
 
 class Monitor:
+    """Shows a purchase's progress, spending and failures, in the terminal and in Prefect's UI."""
+
     def __init__(self, purchase: Purchase, advance: Callable[[int], None]) -> None:
         ws, stage = purchase.ws, purchase.stage
         self._ws, self._purchase, self._stage, self._advance = ws, purchase, stage, advance

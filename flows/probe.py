@@ -50,7 +50,8 @@ def _buy(
     so_far: Sequence[Request],
     shards: Collection[str] = (),
 ) -> StoppedError | None:
-    """Return the error if all that `so_far` lacks is a few calls that keep failing."""
+    """Buy requests. If all that `so_far` then lacks is a few calls that keep failing, return the
+    error rather than raise it."""
     check_reasoner(ws, ws.missing(requests), block_key(ws.experiment.model))
     try:
         buy(ws, requests, stage, shards)
@@ -62,9 +63,10 @@ def _buy(
 
 
 def _buy_rounds(ws: Workspace, plan: AdaptivePlan) -> StoppedError | None:
-    """A failure stops the plan, so that a later run can go on into the same one.
+    """Buy an adaptive plan round by round, planning each from the replies so far.
 
-    Once calls are known to fail for good, a round's failures get their second try at once.
+    A failure stops the plan, so that a later run can resume the same one. Once calls are known to
+    fail for good, a round's failures get their second try at once.
     """
     model, stragglers, bought = ws.experiment.model, None, 0
     require_a_cap(model, count_calls(ws.missing(plan.requests)) + plan.later_calls())
@@ -73,7 +75,7 @@ def _buy_rounds(ws: Workspace, plan: AdaptivePlan) -> StoppedError | None:
         bought += len(stages)
         for stage, requests in stages:
             so_far += requests
-            # The last is bought even if whole: that takes in what a killed run left.
+            # The last is bought even if it is complete, to take in what a killed run left.
             if stage != stages[-1][0] and not ws.missing(requests):
                 continue
             try:
@@ -87,6 +89,7 @@ def _buy_rounds(ws: Workspace, plan: AdaptivePlan) -> StoppedError | None:
 
 
 def _buy_shards(ws: Workspace, plan: AdaptivePlan, shards: Sequence[str]) -> StoppedError | None:
+    """Buy only the named shards of an adaptive plan's rounds."""
     size = ws.experiment.probe.shard_size
     stage_of = {
         place.shard: stage

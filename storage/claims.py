@@ -22,8 +22,8 @@ class Claim:
 
     journal: JournalName
     calls: frozenset[Call]
-    lent_calls: float
-    lent_usd: float
+    allowed_calls: float
+    allowed_usd: float
     address: str  # of the server that they go to
 
 
@@ -42,7 +42,7 @@ class Claims:
         journal: JournalName,
         calls: Collection[Call],
         allowance: tuple[float, float],
-        address: str = "",
+        address: str,
     ) -> str:
         """Write a claim, and return its name. The allowance is in calls and dollars."""
         claim = Claim(journal, frozenset(calls), *allowance, address)
@@ -82,7 +82,7 @@ def _from_record(record: dict[str, Any]) -> Claim:
     return Claim(
         JournalName(**record["journal"]),
         frozenset((key, sample) for key, sample in record["calls"]),
-        record["lent_calls"],
-        record["lent_usd"],
+        record["allowed_calls"],
+        record["allowed_usd"],
         record["address"],
     )

@@ -32,7 +32,6 @@ class DamagedFileError(UserError):
     """A file of the store is there, but cannot be understood."""
 
 
-
 @dataclass(frozen=True)
 class Folder:
     """A path on one of Arrow's file systems. The folder need not exist."""
@@ -262,6 +261,15 @@ def _paced(path: str) -> Iterator[None]:
     finally:
         with _pacing:
             _written[path] = max(_written.get(path, 0.0), time.monotonic())
+
+
+def _forget_writes() -> None:
+    """In a forked child, replace the mutex, which a thread of the parent may have held."""
+    global _pacing
+    _pacing = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_forget_writes)
 
 
 def sync_names(folder: Path) -> None:

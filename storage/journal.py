@@ -43,10 +43,6 @@ class JournalName:
         parts = file.split(".")
         return cls(*parts[:3]) if len(parts) == 5 and file.endswith(".jsonl") else None
 
-    @property
-    def shelf(self) -> str:
-        return self.cache
-
     def file(self, segment: int) -> str:
         return f"{self.owner}.{self.cache}.{self.id}.{segment:06}.jsonl"
 

@@ -1,4 +1,4 @@
-"""An experiment's ledger: an account for each journal, and the batches that are still open."""
+"""An experiment's ledger: an account of calls and dollars for each journal."""
 
 import json
 import re
@@ -6,11 +6,10 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
 from dynamictrf.console import counted, notice
-from dynamictrf.settings.model import Model
-from dynamictrf.settings.section import STORED
+from dynamictrf.storage.batches import OpenBatches as OpenBatches
 from dynamictrf.storage.claims import Call, Claims
 from dynamictrf.storage.folder import DamagedFileError, Folder
 from dynamictrf.storage.journal import Event, JournalName, Journals, owner_of, replies_in
@@ -19,7 +18,6 @@ from dynamictrf.storage.replies import UNREADABLE, Replies, Row, open_part
 # An account and its part share a stem: the journal's id, and its number of events.
 _STEM = r"([0-9a-f]{16}-\d+)"
 _ACCOUNT, _PART = re.compile(rf"{_STEM}\.json"), re.compile(rf"[^/]+/{_STEM}(?:\.\w+)?\.parquet")
-_BATCH = re.compile(r"[0-9a-f]{16}\.json")
 _LOST = "lost-parts.json"
 _COSTS = ["request", "sample", "served_model", "cost_usd", "experiment"]
 
@@ -62,7 +60,7 @@ class Account:
     failures: tuple[Failure, ...]
     served_models: dict[str, int]
     overruns: int
-    passing: tuple[Call, ...] = ()  # the failed calls that may succeed if asked again
+    retryable: tuple[Call, ...] = ()  # the failed calls that may succeed if asked again
     # For a merged account: every journal that it stands for, with its number of events.
     replaces: Mapping[str, int] = field(default_factory=dict)
 
@@ -83,8 +81,8 @@ class Account:
         failures = tuple(Failure(**e["failure"]) for e in events if e["event"] == "failure")
         served = dict(Counter(reply["served_model"] for reply in replies))
         overruns = sum(event.get("overruns", 0) for event in events)
-        passing = (event["failure"] for event in events if event.get("passing"))
-        calls = tuple((failure["request"], failure["sample"]) for failure in passing)
+        retryable = (event["failure"] for event in events if event.get("retryable"))
+        calls = tuple((failure["request"], failure["sample"]) for failure in retryable)
         return cls(len(events), spend, failures, served, overruns, calls)
 
     @classmethod
@@ -113,7 +111,7 @@ class Account:
             tuple(Failure(**failure) for failure in data["failures"]),
             data["served_models"],
             data["overruns"],
-            tuple((key, sample) for key, sample in data.get("passing", ())),
+            tuple((key, sample) for key, sample in data.get("retryable", ())),
             data.get("replaces", {}),
         )
 
@@ -156,8 +154,6 @@ class Ledger:
         have vanished, and restore the accounts that have."""
         with self._mutex:
             self._recover(self._read_files())
-
-    recheck = audit
 
     def unfinished(self) -> set[str]:
         """Return the ids of open journals and open batches, whose accounts may still change."""
@@ -347,89 +343,3 @@ class Ledger:
 
     def _open(self) -> dict[JournalName, list[Event]]:
         return self._journals.read(lambda name: name.owner == self._owner)
-
-
-@dataclass(frozen=True)
-class BatchRequest:
-    """One prompt's samples in a batch, with what their rows in the cache will need."""
-
-    key: str
-    question_id: str
-    task: str
-    trf: str
-    samples: tuple[int, ...]
-    shard: str
-    picture: str | None
-    png_digest: str | None
-    worst_usd: float | None  # of one call
-
-    def call_id(self, sample: int) -> str:
-        return f"{self.key}-{sample}"
-
-
-@dataclass(frozen=True)
-class Batch:
-    """The record of a batch that was sent to a provider, and has not been collected yet."""
-
-    id: str  # also the job's tag at the provider, and the name of its account in the ledger
-    shelf: str
-    model: Model  # as it was, prices included
-    file: str
-    created_at: float
-    items: tuple[BatchRequest, ...]
-    job: str | None = None  # None until the provider is known to have created it
-
-    @property
-    def calls(self) -> int:
-        return sum(len(item.samples) for item in self.items)
-
-    def reservation(self) -> Event:
-        """Return the first event of its account, which reserves the worst case of all its calls."""
-        worst = sum((item.worst_usd or 0.0) * len(item.samples) for item in self.items)
-        usd = worst if self.model.priced else None
-        return {"event": "reserve", "id": "batch", "calls": self.calls, "usd": usd}
-
-
-class OpenBatches:
-    """The records of one experiment's open batches."""
-
-    def __init__(self, records: Folder) -> None:
-        self._folder = records / "batches"
-        self._known: dict[str, frozenset[Call]] = {}
-
-    def read(self) -> list[Batch]:
-        """Return the open batches, the oldest first."""
-        batches = map(self._read, filter(_BATCH.fullmatch, self._folder.names()))
-        return sorted(filter(None, batches), key=lambda batch: batch.created_at)
-
-    def calls(self) -> set[Call]:
-        """Return the calls that the open batches hold. Each record is read only once."""
-        known, self._known = self._known, {}
-        for name in filter(_BATCH.fullmatch, self._folder.names()):
-            if name in known:
-                self._known[name] = known[name]
-            elif batch := self._read(name):
-                self._known[name] = frozenset((i.key, n) for i in batch.items for n in i.samples)
-        return set().union(*self._known.values())
-
-    def _read(self, name: str) -> Batch | None:
-        remedy = (
-            f"It stands for the batch tagged dynamictrf-{name.removesuffix('.json')} at the "
-            "provider. Restore it from a backup, or delete it to buy those calls again."
-        )
-        if not (data := self._folder.read_json(name, remedy, ["id", "model", "items"])):
-            return None
-        items = tuple(BatchRequest(**i | {"samples": tuple(i["samples"])}) for i in data["items"])
-        return Batch(
-            **data | {"model": Model.model_validate(data["model"], context=STORED), "items": items}
-        )
-
-    def write(self, batch: Batch) -> None:
-        model = batch.model.model_dump(mode="json", exclude_defaults=True)
-        self._folder.write_json(f"{batch.id}.json", asdict(batch) | {"model": model})
-
-    def delete(self, batch: Batch) -> None:
-        self._folder.delete(f"{batch.id}.json")
-
-    def location(self, batch: Batch) -> str:
-        return f"{self._folder}/{batch.id}.json"

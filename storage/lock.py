@@ -16,8 +16,6 @@ from dynamictrf.errors import UserError
 from dynamictrf.storage import lease
 from dynamictrf.storage.folder import Folder
 from dynamictrf.storage.lease import Lease, LeaseObserver, lease_names
-from dynamictrf.storage.lease import is_running as is_running
-from dynamictrf.storage.lease import this_process as this_process
 
 _FIELDS = ("purpose", "host", "since", "signal")
 
@@ -55,14 +53,6 @@ class Lock:
 
     def __exit__(self, *_: object) -> None:
         self.lease.release()
-
-    @property
-    def lost(self) -> bool:
-        return self.lease.lost
-
-    @property
-    def claim(self) -> str:
-        return self.lease.name
 
     def signal(self, signal: Signal) -> None:
         """Pass a signal to the shards that watch this lock from other machines."""

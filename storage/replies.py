@@ -123,9 +123,6 @@ class Replies:
             with suppress(*UNREADABLE), self.set_aside_folder.open(part) as file:
                 yield take(file)
 
-    def shrunk(self) -> bool:
-        return True
-
     def part_names(self, besides: Collection[str] = ()) -> list[str]:
         """List the parts, in order of name."""
         return sorted(

@@ -8,18 +8,19 @@ from prefect import task
 from prefect.blocks.system import Secret
 from prefect.cache_policies import NO_CACHE
 
+from dynamictrf.engine.client import Client
+from dynamictrf.engine.loop import block_on
 from dynamictrf.engine.requests import Shard
-from dynamictrf.engine.runners import BackgroundBuyer
+from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.settings import Experiment
 from dynamictrf.settings.model import Model
 from dynamictrf.storage.lock import LockWatcher
-from dynamictrf.storage.store import Store
 from dynamictrf.tasks.privacy import concealing_errors
 
 
 def block_key(model: Model) -> str | None:
-    """None where the key comes from the environment."""
+    """Load the API key from its Secret block, or return None if the environment has it."""
     if model.api_key_block is None:
         return None
     try:
@@ -33,11 +34,11 @@ def block_key(model: Model) -> str | None:
 
 
 class ShardWork:
-    """Opaque to Prefect, which would otherwise walk every prompt in search of futures."""
+    """Hides a shard from Prefect, which would otherwise walk every prompt in search of futures."""
 
-    def __init__(self, shard: Shard, buy: Callable[[Shard], None]) -> None:
+    def __init__(self, shard: Shard, send: Callable[[Shard], None]) -> None:
         self.name = shard.name
-        self.run = partial(buy, shard)
+        self.run = partial(send, shard)
 
 
 # The engine retries and the store caches, call by call, so the task does neither.
@@ -47,9 +48,21 @@ def run_shard(work: ShardWork) -> None:
     work.run()
 
 
-def buy_on_worker(experiment: Experiment, claim: str, parts: int, shard: Shard) -> None:
-    """On a cluster: with the worker's own client, for as long as the run holds its lock."""
-    run = LockWatcher(Store(experiment.store).records(experiment.name) / "locks/buying", claim)
-    if not run.signal():
-        with BackgroundBuyer(experiment, block_key(experiment.model), parts) as buyer:
-            buyer.buy(shard, run.signal)
+def send_here(client: Client, shard: Shard) -> None:
+    """Send a shard through the run's own client."""
+    block_on(client.send(shard))
+
+
+def send_on_cluster(experiment: Experiment, lease: str, share: int, shard: Shard) -> None:
+    """Send a shard through a worker's own client, for as long as the run holds its lock."""
+    ws = Workspace(experiment)
+    run = LockWatcher(ws.records / "locks/buying", lease)
+    if run.signal():
+        return
+    client = Client(ws, block_key(experiment.model), share)
+
+    def pass_signal_on() -> None:
+        if signal := run.signal():
+            client.signal(signal)
+
+    block_on(client.send(shard), pass_signal_on, every_s=0.5)

@@ -25,7 +25,7 @@ from benchmarks.speed.measuring import (
     serving,
     write_experiment,
 )
-from dynamictrf.engine.runners import buy_directly
+from dynamictrf.engine.client import buy_directly
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.settings import load_experiment
 from dynamictrf.stages.probing import probe_outcomes, probe_requests
@@ -95,7 +95,7 @@ def fill(file: Path, replies: int) -> None:
             for n, start in enumerate(starts)
         ]
         event = {"event": "settle", "id": 0, "calls": len(rows), "usd": None, "replies": rows}
-        ws.ledger.seal(JournalName.new(ws.experiment.name, ws.cache.shelf), [event])
+        ws.ledger.seal(JournalName.new(ws.experiment.name, ws.cache.name), [event])
 
 
 def measure(checkout: Path, file: Path, at_once: int) -> dict[str, list[float]]:

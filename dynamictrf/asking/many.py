@@ -110,10 +110,11 @@ class Batch:
     def _buy(
         self, ws: "Workspace", plans: Mapping[int, Plan], since: float, done: Callable[[int], None]
     ) -> None:
-        from dynamictrf.engine import asks
+        from dynamictrf.engine.client import client_for
 
         requests = [plan.request(ws) for plan in plans.values()]
-        waiting = dict(zip(asks.submit(ws, requests), plans, strict=True))
+        client = client_for(ws)
+        waiting = dict(zip(client.submit(requests), plans, strict=True))
         self.submitted = True
 
         def take(future: "Future[Bought]") -> None:
@@ -133,7 +134,7 @@ class Batch:
         except BaseException:
             for future in waiting:
                 future.cancel()
-            asks.leave(ws)
+            client.leave()
             for future in [f for f in waiting if not f.cancelled() and not f.exception()]:
                 take(future)
             raise

@@ -49,8 +49,8 @@ async def _pilot(ws: "Workspace", calls: int) -> None:
     """Buy a few probe calls, showing their progress."""
     import asyncio
 
+    from dynamictrf.engine.client import buy_directly
     from dynamictrf.engine.requests import count_calls
-    from dynamictrf.engine.runners import buy_directly
     from dynamictrf.stages.estimating import pilot_requests
 
     requests = pilot_requests(ws, calls)

@@ -1,1 +1,1 @@
-"""The call loop: cache, limits, retries and budget."""
+"""Calls to a model: the cache, caps, limits, retries and journals. Start at `client`."""

@@ -5,9 +5,7 @@ import math
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Coroutine, Mapping, Sequence
-from concurrent import futures
-from contextlib import suppress
+from collections.abc import Coroutine, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,9 +14,10 @@ from typing import Any
 from dynamictrf.console import counted, notice
 from dynamictrf.engine.batch_jobs import BatchOutcome, BatchTracker, Packer
 from dynamictrf.engine.budget import Amount, WorstCase, at_the_cap, remaining
-from dynamictrf.engine.buyer import Outage, PictureCache
-from dynamictrf.engine.claiming import Claimant, Claimed
+from dynamictrf.engine.claiming import Claimant, Reserved
+from dynamictrf.engine.connection import PictureCache
 from dynamictrf.engine.journaling import ReplyWarnings
+from dynamictrf.engine.limits import Outage
 from dynamictrf.engine.requests import (
     AGAIN,
     Place,
@@ -35,46 +34,46 @@ from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import ExpectedError, StoppedError
 from dynamictrf.providers.base import CallError, Fault
 from dynamictrf.providers.opening import open_batch_service
+from dynamictrf.storage.batches import Batch, OpenBatches
 from dynamictrf.storage.journal import JournalName
-from dynamictrf.storage.ledger import Batch, OpenBatches
 
 _SHORTEST_WAIT_S, _LONGEST_WAIT_S = 0.05, 60.0
 _CLEAN_UP_S = 1.0
 
 
-def buy_in_batches(
+async def buy_in_batches(
     ws: Workspace,
     requests: Sequence[Request],
     api_key: str | None = None,
     places: Mapping[str, Place] | None = None,
-    tick: Callable[[], None] = lambda: None,
     *,
-    patient: bool = False,
+    waits_for_server: bool = False,
 ) -> None:
-    """Block until every request is cached, or raise. The caller holds the run lock.
+    """Send batches until every request is cached, or raise. The caller holds the run's lock."""
+    run = _BatchLoop(ws, requests, places, waits_for_server)
+    await _cancellable(run.run(_batches_within_reach(ws), api_key, buying=True))
 
-    `tick` is called on this thread all along, and stops the work by raising.
+
+async def collect_batches(
+    ws: Workspace, requests: Sequence[Request], api_key: str | None = None
+) -> None:
+    """Collect the batches that have ended, before live calls are sent.
+
+    Raises `StoppedError` if an open one holds some of these calls. The caller holds the run's lock.
     """
-    run = _BatchLoop(ws, requests, places, patient)
-    _on_a_thread(run.run(_batches_within_reach(ws), api_key, buying=True), tick)
-
-
-def collect_batches(ws: Workspace, requests: Sequence[Request], api_key: str | None = None) -> None:
-    """Before live calls: collect the batches that have ended, and raise `StoppedError` if one
-    that is still open holds some of these calls. The caller holds the run lock."""
     if batches := _batches_within_reach(ws):
-        _on_a_thread(
-            _BatchLoop(ws, requests, None).run(batches, api_key, buying=False), lambda: None
-        )
+        await _cancellable(_BatchLoop(ws, requests, None).run(batches, api_key, buying=False))
 
 
 class _BatchLoop:
+    """Polls the open batches, and sends more while calls are missing and the caps allow."""
+
     def __init__(
         self,
         ws: Workspace,
         requests: Sequence[Request],
         places: Mapping[str, Place] | None,
-        patient: bool = False,
+        waits_for_server: bool = False,
     ) -> None:
         self._ws, self._model = ws, ws.experiment.model
         self._started = time.time()
@@ -84,13 +83,13 @@ class _BatchLoop:
         self._attempts: Counter[str] = Counter()  # by request
         self._given_up: dict[tuple[str, int], str] = {}  # reasons, by request and sample
         self._cause: ExpectedError | None = None  # once set, nothing more is sent
-        self._queue_room = math.inf  # the calls that the provider lets wait at once
+        self._queue_limit = math.inf  # the calls that the provider lets wait at once
         self._queue_error = ""
         self._not_created: CallError | None = None  # why the queue turned the last batch away
-        self._patient = patient  # Whether a service that is away is waited for.
+        self._waits_for_server = waits_for_server  # through an outage
         self._outage, self._full_queue = Outage(self._model), Outage(self._model)
         self._bought = 0
-        self._claimant = Claimant(ws, minds_batches=True)
+        self._claimant = Claimant(ws, holds_lock=True)
         self._waiting = False  # for calls or money that another buyer holds
 
     async def run(self, batches: Sequence[Batch], api_key: str | None, *, buying: bool) -> None:
@@ -100,24 +99,25 @@ class _BatchLoop:
         self._tracker = BatchTracker(ws, service, batches)
         worst_case = WorstCase.of(self._model, ws.cache.index())
         self._packer = Packer(worst_case, service, picture_cache, self._places)
-        at_work = JournalName.new(ws.experiment.name, ws.cache.shelf)
+        # An empty claim tells other runs that this one's batches are worth waiting for.
+        running = JournalName.new(ws.experiment.name, ws.cache.name)
         try:
             ws.begin_buying()
-            ws.store.claims.add(at_work, [], (0, 0))  # Others then wait for its batches.
+            ws.store.claims.add(running, [], (0, 0), self._model.address)
             await self._work(buying)
         except OSError as error:
             raise unwritable(ws.store.root, error) from None
         finally:
             await picture_cache.close()
             await service.close()
-            self._claimant.release(at_work)
+            self._claimant.release(running)
         if buying:
             self._conclude()
         elif held := count_calls(self._missing) - count_calls(self._unsent()):
             raise _still_open(held, list(self._tracker.open.values()))
 
     async def _work(self, buying: bool) -> None:
-        """The one retry layer: a round that fails is made again."""
+        """Check and send in rounds. A round that fails is repeated; nothing below retries."""
         failed_rounds, changed_at, may_send = 0, time.monotonic(), buying
         while True:
             try:
@@ -138,7 +138,7 @@ class _BatchLoop:
                 if cause := stops_the_run(error):
                     raise cause from None
                 away = error.unsent or (error.unavailable and failed_rounds > 0)
-                if away and self._patient and self._model.outage_wait_s:
+                if away and self._waits_for_server and self._model.outage_wait_s:
                     await self._outage.wait(error)
                     continue
                 failed_rounds += 1
@@ -150,25 +150,25 @@ class _BatchLoop:
             await asyncio.sleep(min(max(wait, _SHORTEST_WAIT_S), _LONGEST_WAIT_S))
 
     def _answered(self) -> None:
-        self._patient = True
+        self._waits_for_server = True
         self._outage.end()
 
     async def _wait_for_the_queue(self) -> None:
-        """If it turns even one question away, others' batches fill it, and they will end."""
+        """Wait if the provider's queue refuses even one question: others' batches fill it."""
         questions = in_turn(self._unsent(), self._places) if self._not_created else []
         if not questions or self._tracker.open or not self._model.outage_wait_s:
             return
-        if self._not_created and self._queue_room < count_calls(questions[0]):
-            self._queue_room = count_calls(questions[0])
+        if self._not_created and self._queue_limit < count_calls(questions[0]):
+            self._queue_limit = count_calls(questions[0])
             await self._full_queue.wait(self._not_created)
 
     async def _send(self) -> bool:
-        """Send one more batch. False if there is nothing that may be sent now."""
+        """Send one more batch. Return False if nothing may be sent now."""
         self._waiting = False
         if self._cause:
             return False
         await self._wait_for_the_queue()
-        journal = JournalName.new(self._ws.experiment.name, self._ws.cache.shelf)
+        journal = JournalName.new(self._ws.experiment.name, self._ws.cache.name)
         chosen, _ = self._claimant.claim(journal, self._choose)
         try:
             if chosen:
@@ -177,15 +177,17 @@ class _BatchLoop:
             self._claimant.release(journal)  # The batch's record and its reservation stand for it.
         return bool(chosen)
 
-    def _choose(self, claimed: Claimed) -> tuple[list[Request], Amount]:
+    def _choose(self, reserved: Reserved) -> tuple[list[Request], Amount]:
         self._missing = self._ws.missing(self._missing)
         queued, unsent = sum(batch.calls for batch in self._tracker.open.values()), self._unsent()
-        room = Amount(min(claimed.room.calls, self._queue_room - queued), claimed.room.usd)
+        available = Amount(
+            min(reserved.available.calls, self._queue_limit - queued), reserved.available.usd
+        )
         self._packer = replace(
             self._packer, worst_case=WorstCase.of(self._model, self._ws.cache.index())
         )
-        chosen = self._packer.affordable(without(unsent, claimed.calls), room)
-        self._waiting = not chosen and self._claimant.worth_waiting(claimed, unsent)
+        chosen = self._packer.affordable(without(unsent, reserved.calls), available)
+        self._waiting = not chosen and self._claimant.worth_waiting(reserved, unsent)
         return chosen, self._packer.worst(chosen)
 
     async def _submit(self, chosen: Sequence[Request]) -> None:
@@ -202,7 +204,7 @@ class _BatchLoop:
                 return
         if self._full_queue.ongoing:
             self._full_queue.end()
-            self._queue_room = math.inf
+            self._queue_limit = math.inf
         batch = list(self._tracker.open.values())[-1]
         notice(
             f"Sent batch {batch.job}: {counted(batch.calls, 'call')}. It can take a day. "
@@ -210,23 +212,25 @@ class _BatchLoop:
         )
 
     def _unsent(self) -> list[Request]:
+        """Return the missing calls that are neither in an open batch nor given up."""
         taken = set(self._given_up)
         for batch in self._tracker.open.values():
             taken.update((item.key, sample) for item in batch.items for sample in item.samples)
         return without(self._missing, taken)
 
     def _learn(self, ended: BatchOutcome) -> None:
+        """Decide from an ended batch which calls to send again, and whether to stop."""
         self._missing = self._ws.missing(self._missing)
         batch, job = ended.batch, ended.job
         replies = ended.account.spend.replies if ended.account else 0
         self._bought += replies
-        if ended.account and batch.shelf == self._ws.cache.shelf:
+        if ended.account and batch.cache == self._ws.cache.name:
             self._warnings.tell(ended.account)
         if batch.model != self._model:  # Its failures say nothing about today's settings.
             return
         if job and job.problem and job.problem.fault is Fault.RATE_LIMIT:
             queued = sum(other.calls for other in self._tracker.open.values())
-            self._queue_room = min(self._queue_room, max(queued, batch.calls // 2))
+            self._queue_limit = min(self._queue_limit, max(queued, batch.calls // 2))
             self._queue_error = str(job.problem)
             self._not_created = None if batch.job else job.problem
             return
@@ -239,13 +243,13 @@ class _BatchLoop:
         if job.state == "expired":
             notice(f"Batch {batch.job} expired with {replies:,} of {batch.calls:,} replies.")
         # Someone cancelled it, or it ran and gave nothing: sending it again would not help.
-        hopeless = job.state == "cancelled" or (not replies and job.state != "expired")
+        futile = job.state == "cancelled" or (not replies and job.state != "expired")
         for item, sample, error in ended.errors:
             self._cause = self._cause or stops_the_run(error)
             spent = self._attempts[item.key] >= self._model.max_attempts
-            if hopeless or spent or error.fault is Fault.PROMPT:
+            if futile or spent or error.fault is Fault.PROMPT:
                 self._given_up[item.key, sample] = str(error)
-        if job.state == "cancelled" or (hopeless and not self._bought):
+        if job.state == "cancelled" or (futile and not self._bought):
             self._cause = self._cause or StoppedError(
                 f"Batch {batch.job or batch.id} ended as {job.state}, with "
                 f"{counted(replies, 'reply', 'replies')} to {counted(batch.calls, 'call')}:\n"
@@ -253,11 +257,12 @@ class _BatchLoop:
             )
 
     def _conclude(self) -> None:
+        """Raise `StoppedError`, with the cause, if any call is still missing."""
         if not (left := count_calls(self._missing)):
             return
         if self._cause:
             raise self._cause
-        self._claimant.refuse_stalled(self._missing)
+        self._claimant.refuse_blocked(self._missing)
         if not (unsent := self._unsent()):
             raise StoppedError(f"{counted(left, 'call')} failed:\n{self._reasons()}\n{AGAIN}")
         spent = self._ws.spent()
@@ -273,10 +278,10 @@ class _BatchLoop:
 
 
 def _batches_within_reach(ws: Workspace) -> list[Batch]:
-    """This run's key is for this run's endpoint, and goes nowhere else."""
+    """Return the open batches at this run's endpoint, the only one that its key may go to."""
     records, model, batches = OpenBatches(ws.records), ws.experiment.model, []
     for batch in records.read():
-        if batch.model.provider == model.provider and batch.model.address in ws.addresses:
+        if (batch.model.provider, batch.model.address) == (model.provider, model.address):
             batches.append(batch)
         else:
             notice(
@@ -295,24 +300,11 @@ def _still_open(calls: int, batches: Sequence[Batch]) -> StoppedError:
     )
 
 
-def _on_a_thread(work: Coroutine[Any, Any, None], tick: Callable[[], None]) -> None:
-    """The caller's thread may have a running loop, as in a notebook. Ctrl-C cancels the work."""
-    with futures.ThreadPoolExecutor(1, thread_name_prefix="batches") as pool:
-        loop = asyncio.new_event_loop()
-        task = loop.create_task(work)
-        done = pool.submit(loop.run_until_complete, task)
-        pool.submit(loop.close)
-        try:
-            while not futures.wait([done], timeout=_SHORTEST_WAIT_S / 2).done:
-                tick()
-            done.result()
-        except BaseException:
-            with suppress(RuntimeError):  # The work has ended, and its loop is closed.
-                loop.call_soon_threadsafe(_cancel_until_done, task)
-            raise
-
-
-def _cancel_until_done(task: asyncio.Task[None]) -> None:
-    """A library can swallow a cancellation, and the run would then go on sending batches."""
-    if task.cancel():
-        task.get_loop().call_later(_CLEAN_UP_S, _cancel_until_done, task)
+async def _cancellable(work: Coroutine[Any, Any, None]) -> None:
+    """Await the work, and repeat a cancellation until it ends, since a library can swallow one."""
+    task = asyncio.create_task(work)
+    try:
+        await asyncio.shield(task)
+    finally:
+        while task.cancel():
+            await asyncio.wait([task], timeout=_CLEAN_UP_S)

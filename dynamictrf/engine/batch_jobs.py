@@ -17,7 +17,7 @@ from typing import TypeVar
 from dynamictrf.digest import digest_bytes
 from dynamictrf.engine import journaling
 from dynamictrf.engine.budget import Amount, WorstCase
-from dynamictrf.engine.buyer import PictureCache
+from dynamictrf.engine.connection import PictureCache
 from dynamictrf.engine.journaling import ReplyRecorder
 from dynamictrf.engine.requests import Place, Request, count_calls, in_turn
 from dynamictrf.engine.workspace import Workspace
@@ -33,8 +33,9 @@ from dynamictrf.providers.base import (
     Result,
     output_lines,
 )
+from dynamictrf.storage.batches import Batch, BatchRequest, OpenBatches
 from dynamictrf.storage.journal import Event, JournalName, owner_of
-from dynamictrf.storage.ledger import Account, Batch, BatchRequest, OpenBatches
+from dynamictrf.storage.ledger import Account
 from dynamictrf.trfs.pictures.drawing import DrawError
 from dynamictrf.trfs.prompts import Prompt
 
@@ -48,20 +49,26 @@ _TRANSFER_TIMEOUTS = 30  # A file may take this many times `timeout_s` to go up 
 
 @dataclass
 class BatchFile:
+    """The requests in a batch's input file, and those whose picture could not be drawn."""
+
     items: list[BatchRequest] = field(default_factory=list)
     undrawn: list[tuple[BatchRequest, str]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Packer:
+    """Chooses the requests for a batch, and writes its input file."""
+
     worst_case: WorstCase
     service: BatchService
     picture_cache: PictureCache
     places: Mapping[str, Place]
 
     def affordable(self, requests: Sequence[Request], left: Amount) -> list[Request]:
-        """Whole questions, spread across the tasks. A sent batch cannot be stopped half way, so
-        every call counts at its worst case."""
+        """Choose the whole questions that `left` covers, spread across the tasks.
+
+        A batch cannot be stopped half way, so every call counts at its worst case.
+        """
         chosen: list[Request] = []
         for question in in_turn(requests, self.places):
             left -= self.worst(question)
@@ -124,7 +131,7 @@ class Packer:
 
 @dataclass(frozen=True)
 class BatchOutcome:
-    """`job` is None where there is nothing to learn: never created, or settled before a kill."""
+    """How a batch ended. `job` is None if it was never created, or settled before a kill."""
 
     batch: Batch
     job: Job | None = None
@@ -142,11 +149,14 @@ class BatchTracker:
         self._timeout_s = ws.experiment.model.timeout_s
 
     async def submit(self, path: Path, items: Sequence[BatchRequest]) -> BatchOutcome | None:
-        """Return a batch that the provider refused. After a `CallError`, one may be open."""
+        """Upload a file and create its job. Return an outcome only if the provider refused it.
+
+        After a `CallError`, the batch may be open all the same.
+        """
         ws = self._ws
         file = await self._timed(self._service.upload(path), _TRANSFER_TIMEOUTS)
-        name = JournalName.new(ws.experiment.name, ws.cache.shelf)
-        batch = Batch(name.id, name.shelf, ws.experiment.model, file, time.time(), tuple(items))
+        name = JournalName.new(ws.experiment.name, ws.cache.name)
+        batch = Batch(name.id, name.cache, ws.experiment.model, file, time.time(), tuple(items))
         self._record(batch)
         self._seal(batch, [])
         try:
@@ -191,6 +201,7 @@ class BatchTracker:
         return await self._settle(batch, job, results)
 
     async def _reattach(self, batch: Batch) -> BatchOutcome | None:
+        """Look for the job of a batch whose creation had no known result."""
         # A request to create the job may still be on its way, for as long as any request may take.
         overdue = time.time() > batch.created_at + self._timeout_s
         known = {other.job for other in self.open.values() if other.job}
@@ -206,6 +217,7 @@ class BatchTracker:
         return BatchOutcome(batch)
 
     async def _settle(self, batch: Batch, job: Job, results: Mapping[str, Result]) -> BatchOutcome:
+        """Store an ended batch's replies, costs and failures, and close its record."""
         recorder = ReplyRecorder(
             self._ws.experiment.name, batch.model, batch.model.endpoint, batch=True
         )
@@ -232,14 +244,14 @@ class BatchTracker:
         return BatchOutcome(batch, job, errors, account)
 
     def record_failures(self, failed: Sequence[tuple[BatchRequest, str]]) -> None:
-        """For calls that could not be put in a batch."""
+        """Record the failure of calls that could not be put in a batch."""
         events = [
             journaling.failure(_request(item), sample, item.shard, reason)
             for item, reason in failed
             for sample in item.samples
         ]
         ws = self._ws
-        ws.ledger.seal(JournalName.new(ws.experiment.name, ws.cache.shelf), events)
+        ws.ledger.seal(JournalName.new(ws.experiment.name, ws.cache.name), events)
 
     def _record(self, batch: Batch) -> None:
         self._records.write(batch)
@@ -247,12 +259,12 @@ class BatchTracker:
 
     def _seal(self, batch: Batch, later: Sequence[Event]) -> Account:
         events = [batch.reservation(), *later]
-        name = JournalName(owner_of(self._ws.experiment.name), batch.shelf, batch.id)
+        name = JournalName(owner_of(self._ws.experiment.name), batch.cache, batch.id)
         self._ws.ledger.seal(name, events)
         return Account.of(events)
 
     async def _forget(self, batch: Batch) -> None:
-        """A full probe's input files would fill the account's storage. Its output files stay."""
+        """Delete a batch's record, and its input file, which would fill the account's storage."""
         with suppress(CallError):
             await self._timed(self._service.delete(batch.file))
         self._records.delete(batch)
@@ -272,7 +284,7 @@ def _tag(batch: Batch) -> str:
 
 
 def _request(item: BatchRequest) -> Request:
-    """The prompt is not kept: the settings that made it may have changed since."""
+    """Rebuild a request without its prompt, whose settings may have changed since."""
     return Request(item.key, item.question_id, item.task, item.trf, Prompt("", None), item.samples)
 
 

@@ -10,8 +10,8 @@ from contextlib import suppress
 from dynamictrf.errors import UserError
 from dynamictrf.settings import Experiment
 from dynamictrf.settings.addresses import canonical
+from dynamictrf.storage.batches import OpenBatches
 from dynamictrf.storage.folder import DamagedFileError
-from dynamictrf.storage.ledger import OpenBatches
 from dynamictrf.storage.store import Store
 
 _FILE = "endpoints.json"  # for each model folder, the endpoints whose replies the experiment uses
@@ -96,7 +96,7 @@ def _has_bought(store: Store, experiment: str, folder: str, endpoints: frozenset
 def _open_batches(store: Store, experiment: str) -> list[tuple[str, str]]:
     """List the model folder and the endpoint of each open batch."""
     with suppress(DamagedFileError):  # Whatever needs that batch names its file.
-        return [(b.shelf, b.model.endpoint) for b in OpenBatches(store.records(experiment)).read()]
+        return [(b.cache, b.model.endpoint) for b in OpenBatches(store.records(experiment)).read()]
     return []
 
 

@@ -1,4 +1,4 @@
-"""The journal events of a purchase, making them durable in groups, and what they warn of."""
+"""Making journal events, writing them durably in groups, and warning of odd replies."""
 
 import asyncio
 import time
@@ -19,19 +19,23 @@ _QUICK_S = 0.002
 
 
 def reservation(entry: int | str, calls: int, usd: float | None) -> Event:
+    """Make the event that counts a call at its worst case, before it is sent."""
     return {"event": "reserve", "id": entry, "calls": calls, "usd": usd}
 
 
 def release(entry: int | str) -> Event:
-    """The provider refused the call, so it cost nothing."""
+    """Make the event that frees a reservation, for a call that cost nothing."""
     return {"event": "settle", "id": entry, "calls": 0, "usd": 0.0}
 
 
-def failure(request: Request, sample: int, shard: str, reason: str, passing: bool = False) -> Event:
+def failure(
+    request: Request, sample: int, shard: str, reason: str, retryable: bool = False
+) -> Event:
+    """Make the event that records a call as given up."""
     record = Failure(
         request.key, sample, shard, request.question_id, request.trf, reason, time.time()
     )
-    return {"event": "failure", "failure": asdict(record), "passing": passing}
+    return {"event": "failure", "failure": asdict(record), "retryable": retryable}
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class ReplyRecorder:
     batch: bool = False
 
     def loss(self, entry: int | str, reply: Reply) -> Event:
-        """A reply that is unfit to keep still has its price."""
+        """Make the event that charges for a reply which is unfit to keep."""
         return {"event": "settle", "id": entry, "calls": 1, "usd": self._cost(reply)}
 
     def _cost(self, reply: Reply) -> float | None:
@@ -63,7 +67,7 @@ class ReplyRecorder:
         png_digest: str | None,
         seconds: float | None = None,
     ) -> Event:
-        """`replies` pairs each with its sample number."""
+        """Make the event that stores a call's replies, each paired with its sample number."""
         rows, usd, overruns = [], 0.0, 0
         picture = request.prompt.picture
         for sample, reply in replies:
@@ -105,6 +109,8 @@ class ReplyRecorder:
 
 
 class ReplyWarnings:
+    """Tells the user, once each, of a change of served model and of overruns."""
+
     def __init__(self, ws: Workspace) -> None:
         self._model = ws.experiment.model
         self._served = set(ws.cache.index().served_models)
@@ -129,18 +135,23 @@ class ReplyWarnings:
 
 
 class GroupCommit:
-    """Events that arrive together share one flush. None is reported durable before an earlier one,
-    whichever journals they are in."""
+    """Writes events that arrive together with one flush for each journal.
+
+    No event is reported durable before an earlier one, whichever journals they are in.
+    """
 
     def __init__(self) -> None:
         self._queued: list[tuple[JournalWriter, Event, asyncio.Future[None]]] = []
         self._flusher: asyncio.Task[None] | None = None
-        self._quick = False
+        self._disk_is_fast = False
         self._flushed = asyncio.Event()
         self._flushed.set()
 
     def write(self, journal: JournalWriter, event: Event) -> asyncio.Future[None]:
-        """The future ends when the event is durable. Cancelling it does not stop the write."""
+        """Queue an event, and return a future that ends once it is durable.
+
+        Cancelling the future does not stop the write.
+        """
         durable = asyncio.get_running_loop().create_future()
         if not self._queued:
             self._flushed = asyncio.Event()
@@ -160,7 +171,9 @@ class GroupCommit:
             events = defaultdict(list)
             for journal, event, _ in group:
                 events[journal].append(event)
-            if self._quick:  # On a fast disk, the trip to a thread takes longer than the write.
+            if (
+                self._disk_is_fast
+            ):  # On a fast disk, the trip to a thread takes longer than the write.
                 faults = [self._append(*batch) for batch in events.items()]
             else:
                 appends = (asyncio.to_thread(self._append, *batch) for batch in events.items())
@@ -182,5 +195,5 @@ class GroupCommit:
             journal.append(events)
         except Exception as error:
             return error
-        self._quick = time.monotonic() - started < _QUICK_S
+        self._disk_is_fast = time.monotonic() - started < _QUICK_S
         return None

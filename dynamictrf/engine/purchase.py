@@ -1,22 +1,20 @@
-"""The one way to buy: `buy` finds what is missing, and a runner takes it shard by shard.
+"""A purchase: the plan for buying some requests, shard by shard, within the caps.
 
 Work goes in waves. A wave is as many whole questions as the caps are expected to cover, so an
 ample budget makes one wave. After a wave, what is left is planned again at the costs just seen.
 Calls that another buyer has claimed are waited for, and a last wave asks once more for those that
-failed for a passing cause.
+failed for a retryable cause.
 """
 
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Sequence
-from contextlib import nullcontext
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from dynamictrf.console import counted
-from dynamictrf.engine.batch import collect_batches
 from dynamictrf.engine.budget import Amount, WorstCase, at_the_cap, is_capped, remaining
-from dynamictrf.engine.claiming import Claimant, Claimed
+from dynamictrf.engine.claiming import Claimant, Reserved
 from dynamictrf.engine.journaling import ReplyWarnings
 from dynamictrf.engine.requests import (
     AGAIN,
@@ -29,7 +27,6 @@ from dynamictrf.engine.requests import (
     count_calls,
     in_turn,
     place_questions,
-    unwritable,
     without,
 )
 from dynamictrf.engine.workspace import Workspace
@@ -39,58 +36,19 @@ from dynamictrf.storage.claims import Call
 from dynamictrf.storage.journal import JournalName
 from dynamictrf.storage.ledger import Failure, Spend
 from dynamictrf.storage.lock import Lock
+from dynamictrf.storage.merging import merge_small_parts
 
 UNCAPPED_CALLS = 5000
-_MARGIN = 1.25
+_MARGIN = 1.25  # on the mean cost so far, when planning the next wave
 # Once this many shards in a row fail without one reply, the fault is not theirs.
-_HOPELESS_SHARDS = 8
+_MOST_SHARDS_WITHOUT_REPLY = 8
 _STRAGGLERS = 0.2  # the share of the calls that may be left out for good
-
-# Sends a purchase's calls: in this process, as Prefect tasks, or through a batch service.
-Runner = Callable[["Purchase"], None]
-
-
-def buy(
-    ws: Workspace,
-    requests: Sequence[Request],
-    stage: str,
-    runner: Runner,
-    only: Collection[str] = (),
-    api_key: str | None = None,
-    *,
-    exclusive: bool = True,
-) -> "Purchase":
-    """Buy the calls that are not cached, in the shards named or in all. Raises `StoppedError` if
-    any are left. An `exclusive` purchase holds the experiment's lock, and first takes in what
-    earlier ones left: the journals of killed shards, and batches that have ended."""
-    model = ws.experiment.model
-    try:
-        if exclusive:
-            ws.store.claims.live()  # A dead run's claims then fall silent along with its lock.
-        with ws.lock("buying", f"a run's {stage} stage") if exclusive else nullcontext() as lock:
-            if lock:
-                ws.ledger.seal_all(ws.store.claims)
-                if not (model.batch and ws.missing(requests)):
-                    collect_batches(ws, requests, api_key)
-            purchase = Purchase(ws, requests, stage, only, lock)
-            if purchase.calls:
-                require_a_cap(model, purchase.calls)
-                ws.begin_buying()
-                try:
-                    runner(purchase)
-                finally:
-                    purchase.release()
-                if lock:
-                    ws.ledger.seal_all(ws.store.claims)
-                    ws.cache.save_index()
-                purchase.conclude()
-            return purchase
-    except OSError as error:
-        raise unwritable(ws.store.root, error) from None
 
 
 @dataclass(frozen=True)
 class _Planned:
+    """A shard of the current wave that has not been claimed yet."""
+
     shard: str
     requests: list[Request]
     need: Amount
@@ -98,7 +56,11 @@ class _Planned:
 
 
 class Purchase:
-    """Which shard goes next, and with what allowance."""
+    """Decides which shard goes next, and with what allowance. Its methods block on the store.
+
+    `only` limits it to the shards named. A run passes the experiment's `lock`, and asks pass the
+    `listener` that waits for their replies.
+    """
 
     def __init__(
         self,
@@ -107,8 +69,10 @@ class Purchase:
         stage: str,
         only: Collection[str] = (),
         lock: Lock | None = None,
+        listener: Listener | None = None,
     ) -> None:
         self.ws, self.stage, self.lock, self._model = ws, stage, lock, ws.experiment.model
+        self.listener = listener
         self.places = place_questions(requests, ws.experiment.probe.shard_size, stage)
         names = dict.fromkeys(place.shard for place in self.places.values())
         for name in only:
@@ -117,36 +81,39 @@ class Purchase:
         self.wanted = [r for r in requests if not only or self._shard(r) in only]
         self.missing = ws.missing(self.wanted)
         self.calls = count_calls(self.missing)
-        if ws.cache.shrunk():
-            ws.ledger.recheck()
+        if not listener:  # Asks are checked as they come, since they are grouped by chance.
+            require_a_cap(self._model, self.calls)
+        ws.ledger.audit()
         self.failures: list[Failure] = []
-        self.patient = False  # Whether a server that has not answered yet is waited for.
+        self.waits_for_server = False  # even if it has not answered yet
         self.waiting = False  # Whether another buyer holds calls or money that this one needs.
-        self._claimant = Claimant(ws, minds_batches=lock is not None)
-        self._passing: set[Call] = set()  # given up, and worth one try more
+        self._claimant = Claimant(ws, holds_lock=lock is not None)
+        self._retryable: set[Call] = set()  # given up, and worth one try more
         self._wave_started = False
         self._wave: deque[_Planned] = deque()
         self._running: dict[str, Shard] = {}
-        self._journals: set[str] = set()
+        self._spent = Spend()  # by the shards that have finished
         self._worst_case = WorstCase.of(self._model, ws.cache.index())
         earlier = (f for account in ws.ledger.accounts().values() for f in account.failures)
         self._failed_at = {f.request: f.at for f in sorted(earlier, key=lambda f: f.at)}
-        self._fruitless = 0
+        self._shards_without_reply = 0
         self._idle_waves = self._open_calls = 0
         self._cost_share = 1.0  # What calls cost, as a share of their worst case.
         self._warnings = ReplyWarnings(ws)
 
-    def next_shard(self, free: int, listener: Listener | None = None) -> Shard | None:
-        """None while the wave's last shards run, while `waiting`, and at the end. `free` is the
-        idle workers. With a `listener`, a shard is lent no more than it needs at the moment."""
+    def next_shard(self, free: int) -> Shard | None:
+        """Claim the next shard, given the number of idle workers.
+
+        Return None while the wave's last shards run, while `waiting`, and at the end.
+        """
         self.waiting = False
-        while self._fruitless < _HOPELESS_SHARDS:
+        while self._shards_without_reply < _MOST_SHARDS_WITHOUT_REPLY:
             if not self._wave and not self._running:
                 self._plan_wave()
             if not self._wave:
                 break
-            journal = JournalName.new(self.ws.experiment.name, self.ws.cache.shelf)
-            choose = partial(self._choose, min(free, len(self._wave)), listener is not None)
+            journal = JournalName.new(self.ws.experiment.name, self.ws.cache.name)
+            choose = partial(self._choose, min(free, len(self._wave)))
             requests, allowance = self._claimant.claim(journal, choose)
             planned = self._wave.popleft()
             if not requests:
@@ -154,28 +121,34 @@ class Purchase:
             failed = (r.key for r in requests if planned.last_try or r.key in self._failed_at)
             shard = Shard(
                 *(planned.shard, requests, allowance, self._worst_case, journal),
-                *(frozenset(failed), planned.last_try, self.patient),
+                *(frozenset(failed), planned.last_try, self.waits_for_server),
             )
-            if listener:
+            if self.listener:
                 top_up = partial(self._claimant.top_up, journal)
-                shard = replace(shard, listener=listener, top_up=top_up)
+                shard = replace(shard, listener=self.listener, top_up=top_up)
             if planned.last_try:
-                self._passing -= calls_of(requests)
+                self._retryable -= calls_of(requests)
             self._running[journal.id], self._wave_started = shard, True
-            self._journals.add(journal.id)
             return shard
         return None
 
     def finished(self, shard: Shard) -> None:
+        """Release an ended shard's claim, and learn from its costs and failures."""
         del self._running[shard.journal.id]
-        self._claimant.release(shard.journal)
-        if account := self.ws.ledger.accounts().get(shard.journal.id):
+        try:  # While its claim stands, no merge takes its account away.
+            account = self.ws.ledger.accounts().get(shard.journal.id)
+        finally:
+            self._claimant.release(shard.journal)
+        if account:
+            self._spent = Spend.total([self._spent, account.spend])
             self.failures += account.failures
-            self._passing.update(() if shard.listener else account.passing)
-            self.patient |= bool(account.spend.replies)
+            self._retryable.update(() if shard.listener else account.retryable)
+            self.waits_for_server |= bool(account.spend.replies)
             # Calls that failed in an earlier run too say nothing about the provider today.
             fresh = any(failure.request not in self._failed_at for failure in account.failures)
-            self._fruitless = 0 if account.spend.replies else self._fruitless + fresh
+            self._shards_without_reply = (
+                0 if account.spend.replies else self._shards_without_reply + fresh
+            )
             self._worst_case = WorstCase.of(self._model, self.ws.cache.index())
             self._warnings.tell(account)
 
@@ -184,19 +157,26 @@ class Purchase:
         for shard in self._running.values():
             self._claimant.release(shard.journal)
 
-    def _spent(self) -> Spend:
-        """By this purchase so far."""
-        accounts = self.ws.ledger.accounts()
-        return Spend.total(accounts[id_].spend for id_ in self._journals & accounts.keys())
+    def merge_small_parts(self) -> None:
+        """Merge the experiment's small files, if this purchase has made them too many."""
+        store = self.ws.store
+        merge_small_parts(store.root, self.ws.ledger, self.ws.cache, store.claims)
 
     def conclude(self) -> None:
-        """Raise `StoppedError` if work is left."""
+        """Raise `StoppedError`, with the cause, if any call is still missing."""
+        if self.lock:
+            self.ws.ledger.seal_all(self.ws.store.claims)
+            self.ws.cache.save_index()
         self._update_missing(self.wanted)
         if not (left := count_calls(self.missing)):
             return
-        self._claimant.refuse_stalled(self.missing)
+        self._claimant.refuse_blocked(self.missing)
         untried = left - len(self.failures)
-        capped = untried > 0 and is_capped(self._model) and self._fruitless < _HOPELESS_SHARDS
+        capped = (
+            untried > 0
+            and is_capped(self._model)
+            and self._shards_without_reply < _MOST_SHARDS_WITHOUT_REPLY
+        )
         if capped and not self._affords_a_call():
             spent = self.ws.spent()
             of_calls = remaining(self._model, spent).calls < 1 or self._model.budget_usd is None
@@ -211,6 +191,7 @@ class Purchase:
         raise StoppedError(f"{counted(left, 'call')} did not end. {AGAIN}")
 
     def _failed(self, untried: int) -> str:
+        """Describe the calls that were given up."""
         shards = sorted({failure.shard for failure in self.failures})
         names = ", ".join(shards[:6]) + ", ..." * (len(shards) > 6)
         return (
@@ -231,14 +212,15 @@ class Purchase:
             self.failures = [f for f in self.failures if (f.request, f.sample) in calls]
 
     def _untried(self) -> list[Request]:
-        """What is missing, less the calls that this run has given up."""
+        """Return what is missing, less the calls that this purchase has given up."""
         return without(self.missing, {(f.request, f.sample) for f in self.failures})
 
     def _shard(self, request: Request) -> str:
         return self.places[request.question_id].shard
 
     def _plan_wave(self) -> None:
-        claimed = self._claimant.look()
+        """Choose the questions that the caps are expected to cover, and group them into shards."""
+        reserved = self._claimant.look()
         if self._wave_started:
             self._learn_from_the_last_wave()
         else:
@@ -248,80 +230,90 @@ class Purchase:
         open_ = self._untried()
         self._open_calls = count_calls(open_)
         if last_try := not open_:
-            open_ = without(self.missing, calls_of(self.missing) - self._passing)
-        left = claimed.room
+            open_ = without(self.missing, calls_of(self.missing) - self._retryable)
+        left = reserved.available
         chosen: list[list[Request]] = []
         shards: set[str] = set()
-        for question in in_turn(without(open_, claimed.calls), self.places):
-            # Only a shard's first question needs room for one call's worst case on top.
+        for question in in_turn(without(open_, reserved.calls), self.places):
+            # Only a shard's first question needs budget for one call's worst case on top.
             need = self._need(question, headroom=self._shard(question[0]) not in shards)
             if not left.covers(need):
-                if not chosen and self._can_start(question, claimed):
+                if not chosen and self._can_start(question, reserved):
                     chosen.append(question)
                 break
             chosen.append(question)
             shards.add(self._shard(question[0]))
             left -= need
         for shard, requests in by_shard(chosen, self.places).items():
-            # Last, so that calls which always fail cannot use up the shard's patience first.
+            # Last, so that calls which always fail cannot end the shard before the others are sent.
             requests.sort(key=lambda request: self._failed_at.get(request.key, 0.0))
             need = self._need(requests, headroom=True)
             self._wave.append(_Planned(shard, requests, need, last_try))
-        self.waiting = not chosen and self._claimant.worth_waiting(claimed, open_)
+        self.waiting = not chosen and self._claimant.worth_waiting(reserved, open_)
 
     def _learn_from_the_last_wave(self) -> None:
+        """Note whether the last wave made progress, and what its calls really cost."""
         before, self._wave_started = self.missing, False
         self._update_missing(self.wanted)
         gained = count_calls(self._untried()) < self._open_calls
         self._idle_waves = 0 if gained else self._idle_waves + 1
-        spend = self._spent()
+        spend = self._spent
         if spend.replies and (worst := sum(self._worst(r) * len(r.samples) for r in before)):
             mean_worst = worst / count_calls(before)
             self._cost_share = _MARGIN * spend.usd / spend.replies / mean_worst
 
     def _worst(self, request: Request) -> float:
+        """Return the worst cost of one call, or zero where no budget limits it."""
         if self._model.budget_usd is None:
             return 0.0
         return self._worst_case.usd(request.prompt) or 0.0
 
     def _need(self, requests: Sequence[Request], *, headroom: bool) -> Amount:
+        """Estimate what requests will cost. `headroom` adds one call's worst case."""
         usd = sum(self._worst(r) * len(r.samples) for r in requests) * self._cost_share
         return Amount(count_calls(requests), usd + headroom * max(map(self._worst, requests)))
 
-    def _can_start(self, question: Sequence[Request], claimed: Claimed) -> bool:
-        """With at least one call. While some calls may come back, a question waits to be whole."""
-        calls = count_calls(question) if claimed.lent else 1
-        return claimed.room.covers(Amount(calls, min(map(self._worst, question))))
+    def _can_start(self, question: Sequence[Request], reserved: Reserved) -> bool:
+        """Say whether the caps cover one call of a question.
 
-    def _choose(self, free: int, sparing: bool, claimed: Claimed) -> tuple[list[Request], Amount]:
-        """The next shard's calls that are still free. Its allowance is its need, plus a part of
-        what the rest of the wave does not need. One such part is left for other buyers."""
-        planned, room = self._wave[0], claimed.room
-        requests = self.ws.missing(without(planned.requests, claimed.calls))
+        While other allowances may come back, wait until they cover the number of all its calls, so
+        that it is not left half asked.
+        """
+        calls = count_calls(question) if reserved.may_return else 1
+        return reserved.available.covers(Amount(calls, min(map(self._worst, question))))
+
+    def _choose(self, free: int, reserved: Reserved) -> tuple[list[Request], Amount]:
+        """Return the next shard's calls that are still free, and an allowance for them.
+
+        A run's shard gets its need, plus a share of what the rest of the wave does not need; one
+        such share is left for other buyers. Asks get only their worst case, and top it up later.
+        """
+        planned, available = self._wave[0], reserved.available
+        requests = self.ws.missing(without(planned.requests, reserved.calls))
         if not requests or not is_capped(self._model):
-            return requests, room
+            return requests, available
         first = requests[0].question_id
-        if not self._can_start([r for r in requests if r.question_id == first], claimed):
-            return [], room
+        if not self._can_start([r for r in requests if r.question_id == first], reserved):
+            return [], available
         need, wave = planned.need, sum((p.need for p in self._wave), Amount())
-        if sparing:
+        if self.listener:
             usd = sum(self._worst(request) * len(request.samples) for request in requests)
-            need, wave = Amount(count_calls(requests), usd), room
+            need, wave = Amount(count_calls(requests), usd), available
         return requests, Amount(
-            _share(room.calls, need.calls, wave.calls, free + 1, whole=True),
-            _share(room.usd, need.usd, wave.usd, free + 1, whole=False),
+            _share(available.calls, need.calls, wave.calls, free + 1, whole=True),
+            _share(available.usd, need.usd, wave.usd, free + 1, whole=False),
         )
 
 
-def _share(room: float, need: float, wave: float, parts: int, *, whole: bool) -> float:
-    if math.isinf(room):
-        return room
-    share = min(room, need + max(0.0, room - wave) / parts)
+def _share(available: float, need: float, wave: float, parts: int, *, whole: bool) -> float:
+    if math.isinf(available):
+        return available
+    share = min(available, need + max(0.0, available - wave) / parts)
     return math.floor(share) if whole else share
 
 
 def only_stragglers_left(ws: Workspace, requests: Sequence[Request]) -> bool:
-    """Whether all that is missing is a few calls that have each been given up twice."""
+    """Say whether all that is missing is a few calls that have each been given up twice."""
     accounts = ws.ledger.accounts().values()
     given_up = Counter((f.request, f.sample) for account in accounts for f in account.failures)
     missing = [(r.key, sample) for r in ws.missing(requests) for sample in r.samples]
@@ -330,6 +322,7 @@ def only_stragglers_left(ws: Workspace, requests: Sequence[Request]) -> bool:
 
 
 def require_a_cap(model: Model, calls: int) -> None:
+    """Raise `UserError` for a large purchase from an API that has no cap."""
     if not model.local and calls > UNCAPPED_CALLS and not is_capped(model):
         raise UserError(
             f"This would make {calls:,} new API calls. More than {UNCAPPED_CALLS:,} need a cap: "

@@ -1,4 +1,4 @@
-"""What there is to buy: requests, and their shards of whole questions."""
+"""Requests, their grouping into shards of whole questions, and the errors that stop a purchase."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -42,6 +42,7 @@ def calls_of(requests: Iterable[Request]) -> set[Call]:
 
 
 def without(requests: Iterable[Request], calls: Collection[Call]) -> list[Request]:
+    """Return the requests with these calls taken out."""
     if not calls:
         return list(requests)
     rest = (r.only(s for s in r.samples if (r.key, s) not in calls) for r in requests)
@@ -50,14 +51,14 @@ def without(requests: Iterable[Request], calls: Collection[Call]) -> list[Reques
 
 @dataclass(frozen=True)
 class Place:
-    """A question's shard, and its turn: the tasks take turns, one question each."""
+    """A question's shard, and its turn. The tasks take turns, one question each."""
 
     shard: str
     turn: int
 
 
 def place_questions(requests: Iterable[Request], size: int, stage: str) -> dict[str, Place]:
-    """Places by question id. They depend on all that is wanted, and not on what is cached."""
+    """Assign each question id to a shard of about `size` calls, whatever is cached."""
     calls: Counter[tuple[str, str]] = Counter()
     for request in requests:
         calls[request.task, request.question_id] += len(request.samples)
@@ -72,7 +73,7 @@ def place_questions(requests: Iterable[Request], size: int, stage: str) -> dict[
 
 
 def in_turn(requests: Iterable[Request], places: Mapping[str, Place]) -> list[list[Request]]:
-    """Each question's requests, in an order of which any start is spread across the tasks."""
+    """Group requests by question, in an order of which any prefix is spread across the tasks."""
     questions: dict[str, list[Request]] = {}
     for request in requests:
         questions.setdefault(request.question_id, []).append(request)
@@ -89,24 +90,25 @@ def by_shard(
 
 
 class Listener(Protocol):
-    """Someone in this process who waits for each call's outcome. Only `look` may block."""
+    """Waits in this process for each call's outcome. It is used on the engine's loop."""
 
     def wants(self, call: Call) -> bool:
-        """False once it need not be sent."""
+        """Say whether anyone still waits for this call."""
         ...
 
     def answered(self, row: Row) -> None: ...
 
-    def failed(self, call: Call, reason: str) -> None: ...
+    def failed(self, call: Call, error: BaseException) -> None: ...
 
-    def look(self) -> bool:
-        """Take in what other buyers have saved, and say whether anything is wanted still."""
+    async def look(self) -> bool:
+        """Take in what other buyers have saved, and say whether any call is still wanted."""
         ...
 
 
 @dataclass(frozen=True)
 class Shard:
-    """The allowance is the shard's alone, so shards on any machine need not talk to each other."""
+    """Calls that one worker sends and journals. It has an allowance of its own, so that shards
+    on different machines need no coordination."""
 
     name: str
     requests: Sequence[Request]
@@ -115,9 +117,9 @@ class Shard:
     journal: JournalName
     failed_before: frozenset[str] = frozenset()  # the keys of requests that earlier runs gave up
     last_try: bool = False  # Its calls were given up in this run, and get one attempt more.
-    patient: bool = False  # Wait for a server that is away, though this buyer has never heard it.
+    waits_for_server: bool = False  # through an outage, even if it has never answered
     listener: Listener | None = None
-    top_up: Callable[[Amount], bool] | None = None  # Tries to add to the allowance.
+    top_up: Callable[[Amount], bool] | None = None  # Tries to add to the allowance, and blocks.
 
 
 class ShardFailedError(StoppedError):
@@ -125,6 +127,7 @@ class ShardFailedError(StoppedError):
 
 
 def commonest(reasons: Iterable[str]) -> str:
+    """List the three commonest reasons, each with its number of calls."""
     most = Counter(reasons).most_common(3)
     return "\n".join(f"  {counted(number, 'call')}: {reason}" for reason, number in most)
 
@@ -137,6 +140,7 @@ def unwritable(store: object, error: OSError) -> StoppedError:
 
 
 def stops_the_run(error: CallError) -> ExpectedError | None:
+    """Return the error to stop with if no other call could succeed after this one, else None."""
     if error.fault is Fault.SETUP:
         return UserError(str(error))
     if error.fault is Fault.QUOTA:

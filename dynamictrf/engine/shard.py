@@ -1,4 +1,4 @@
-"""The call loop for one shard: reserve, ask, retry, write."""
+"""Sending one shard: each call is reserved, sent, retried if need be, and journalled."""
 
 import asyncio
 import itertools
@@ -15,7 +15,7 @@ from dynamictrf.console import counted
 from dynamictrf.digest import digest_bytes
 from dynamictrf.engine import journaling
 from dynamictrf.engine.budget import Allowance, Amount
-from dynamictrf.engine.buyer import Buyer
+from dynamictrf.engine.connection import Connection
 from dynamictrf.engine.requests import (
     Request,
     Shard,
@@ -33,15 +33,17 @@ from dynamictrf.trfs.pictures.drawing import DrawError
 _DRAW_AHEAD = 24
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.5, 30.0
 # After this many failed attempts with no success between them, a shard is given up.
-_PATIENCE = 200
+_MOST_FAILURES_IN_A_ROW = 200
 _MOST_BILLED_ATTEMPTS = 5
 # A server that has never answered, and refuses this many connections for one call, is not there.
 _MOST_REFUSED_CONNECTIONS = 4
-_PASSING = (Fault.TRANSIENT, Fault.RATE_LIMIT)
+_RETRYABLE = (Fault.TRANSIENT, Fault.RATE_LIMIT)
 
 
 @dataclass(frozen=True)
 class _Prepared:
+    """A request with its picture drawn, ready to send."""
+
     request: Request
     message: Message
     png_digest: str | None
@@ -49,7 +51,7 @@ class _Prepared:
 
 @dataclass
 class _Tries:
-    """What one call has been through."""
+    """The history of one call's attempts."""
 
     attempts: int = 0
     billed: int = 0
@@ -57,21 +59,23 @@ class _Tries:
     first_sent: float = math.inf
 
 
-async def buy_shard(buyer: Buyer, shard: Shard) -> None:
+async def buy_shard(connection: Connection, shard: Shard) -> None:
     """Buy as much of the shard as its allowance covers, and seal the journal whatever happens.
 
-    Raises `ShardFailedError` if calls were given up, or the cause if the buyer was stopped.
+    Raises `ShardFailedError` if calls were given up, or the cause if the connection was stopped.
     """
     # A cluster reruns a dead worker's shard. Its allowance is part spent: leave it to a new one.
-    if not await asyncio.to_thread(buyer.ledger.has, shard.journal):
-        await _CallLoop(buyer, shard).run()
+    if not await asyncio.to_thread(connection.ledger.has, shard.journal):
+        await _CallLoop(connection, shard).run()
 
 
 class _CallLoop:
-    def __init__(self, buyer: Buyer, shard: Shard) -> None:
-        self._buyer, self._shard = buyer, shard
-        self._journal = buyer.store.journals.writer(shard.journal)
-        self._write = partial(buyer.commits.write, self._journal)
+    """Sends one shard's calls, as many at once as the connection's slots allow."""
+
+    def __init__(self, connection: Connection, shard: Shard) -> None:
+        self._connection, self._shard = connection, shard
+        self._journal = connection.store.journals.writer(shard.journal)
+        self._write = partial(connection.commits.write, self._journal)
         self._slotted: set[object] = set()  # the calls that hold a slot
         self._allowance = Allowance(shard.allowance, shard.top_up)
         self._entries = itertools.count()
@@ -80,58 +84,63 @@ class _CallLoop:
         self._given_up: list[str] = []  # a reason for each call
 
     async def run(self) -> None:
-        buyer, known = self._buyer, self._shard.worst_case
-        buyer.worst_case = buyer.worst_case.raised(known.most_written, known.most_read_with_picture)
+        connection, known = self._connection, self._shard.worst_case
+        connection.worst_case = connection.worst_case.raised(
+            known.most_written, known.most_read_with_picture
+        )
         try:
             async with asyncio.TaskGroup() as group:
                 dispatch = group.create_task(self._dispatch(group))
-                stopping = asyncio.create_task(buyer.stopped.wait())
+                stopping = asyncio.create_task(connection.stopped.wait())
                 stopping.add_done_callback(lambda _: dispatch.cancel())
                 dispatch.add_done_callback(lambda _: stopping.cancel())
         finally:
-            await buyer.commits.drain()
+            await connection.commits.drain()
             try:
-                await asyncio.to_thread(buyer.ledger.seal, self._journal.name, self._journal.events)
+                await asyncio.to_thread(
+                    connection.ledger.seal, self._journal.name, self._journal.events
+                )
             except OSError as error:
-                buyer.stop(unwritable(buyer.store.root, error))
+                connection.stop(unwritable(connection.store.root, error))
         account, wanted = Account.of(self._journal.events), count_calls(self._shard.requests)
-        if buyer.cause and account.spend.replies < wanted:
-            raise buyer.cause
+        if connection.cause and account.spend.replies < wanted:
+            raise connection.cause
         if self._given_up:
             failed = f"{len(self._given_up):,} of {counted(wanted, 'call')} failed."
             raise ShardFailedError(f"{failed}\n{commonest(self._given_up)}")
 
     @property
     def _halted(self) -> bool:
-        return self._buyer.stopped.is_set() or self._out_of_money
+        return self._connection.stopped.is_set() or self._out_of_money
 
     async def _dispatch(self, group: asyncio.TaskGroup) -> None:
-        buyer = self._buyer
-        step = buyer.reasoner.samples_per_call
-        async with buyer.turns, aclosing(self._prepared()) as prepared:
+        """Start a task for each call, as slots come free."""
+        connection = self._connection
+        step = connection.reasoner.samples_per_call
+        async with connection.turns, aclosing(self._prepared()) as prepared:
             async for ready in prepared:
                 for start in range(0, len(ready.request.samples), step):
-                    await buyer.slots.take()
-                    if self._halted or self._failed_in_a_row >= _PATIENCE:
-                        buyer.slots.give_back()
+                    await connection.slots.take()
+                    if self._halted or self._failed_in_a_row >= _MOST_FAILURES_IN_A_ROW:
+                        connection.slots.give_back()
                         return
                     samples = ready.request.samples[start : start + step]
                     call = group.create_task(self._call(ready, samples))
-                    buyer.calls.add(call)
+                    connection.calls.add(call)
                     self._slotted.add(call)
                     call.add_done_callback(self._call_ended)
 
     def _call_ended(self, call: asyncio.Task[None]) -> None:
-        self._buyer.calls.discard(call)
+        self._connection.calls.discard(call)
         self._free_slot(call)
 
     def _free_slot(self, call: object) -> None:
         if call in self._slotted:
             self._slotted.remove(call)
-            self._buyer.slots.give_back()
+            self._connection.slots.give_back()
 
     async def _prepared(self) -> AsyncGenerator[_Prepared]:
-        """The requests in order, so that questions end whole, with pictures drawn ahead."""
+        """Yield the requests in order, so that questions end whole, with pictures drawn ahead."""
         upcoming = iter(self._shard.requests)
         ahead: deque[asyncio.Task[_Prepared | None]] = deque()
         try:
@@ -147,76 +156,89 @@ class _CallLoop:
                 task.cancel()
 
     async def _prepare(self, request: Request) -> _Prepared | None:
-        buyer, prompt = self._buyer, request.prompt
+        connection, prompt = self._connection, request.prompt
         try:
-            png = await buyer.picture_cache.png(prompt.picture) if prompt.picture else None
+            png = await connection.picture_cache.png(prompt.picture) if prompt.picture else None
         except DrawError as error:
             await self._give_up(request, request.samples, str(error))
             return None
         except OSError as error:
-            buyer.stop(unwritable(buyer.store.root, error))
+            connection.stop(unwritable(connection.store.root, error))
             return None
-        cache = buyer.model.caches_prompt(prompt.text, bool(png), len(request.samples))
+        cache = connection.model.caches_prompt(prompt.text, bool(png), len(request.samples))
         message = Message(prompt.text, png, prompt.schema, cache)
         return _Prepared(request, message, digest_bytes(png) if png else None)
 
     async def _call(self, ready: _Prepared, samples: Sequence[int]) -> None:
-        """The one retry layer. No call is sent in this one's slot until its reply is durable."""
+        """Make one call, with retries. No layer below this one retries."""
         tries = _Tries()
         while True:
             try:
                 await self._attempt(ready, samples, tries)
                 return
             except OSError as error:
-                self._buyer.stop(unwritable(self._buyer.store.root, error))
+                self._connection.stop(unwritable(self._connection.store.root, error))
                 return
             except CallError as error:
                 tries.billed += error.maybe_billed
                 if not await self._wait_to_retry(ready.request, error, tries):
-                    passing = error.fault in _PASSING and tries.billed < _MOST_BILLED_ATTEMPTS
-                    await self._give_up(ready.request, samples, str(error), passing=passing)
+                    retryable = error.fault in _RETRYABLE and tries.billed < _MOST_BILLED_ATTEMPTS
+                    await self._give_up(ready.request, samples, str(error), retryable=retryable)
                     return
 
     async def _wait_to_retry(self, request: Request, error: CallError, tries: _Tries) -> bool:
-        """False if the call is given up. Neither an outage nor a crowd uses up its attempts."""
-        buyer, model = self._buyer, self._buyer.model
+        """Wait for the next attempt, or return False to give the call up.
+
+        Neither an outage nor an overfilled shared context uses up attempts.
+        """
+        connection, model = self._connection, self._connection.model
         if error.fault is Fault.CROWDED and not tries.alone:
             self._free_slot(call := asyncio.current_task())
-            await buyer.slots.take()
+            await connection.slots.take()
             self._slotted.add(call)
             return True
-        heard = bool(buyer.answered) or self._shard.patient
+        known_server = bool(connection.answered_at) or self._shard.waits_for_server
         last = tries.billed == _MOST_BILLED_ATTEMPTS
-        if self._is_outage(request, error, tries) and heard and model.outage_wait_s and not last:
+        if (
+            self._is_outage(request, error, tries)
+            and known_server
+            and model.outage_wait_s
+            and not last
+        ):
             if error.maybe_billed:
                 self._count_failure(request, error, last=False)
             try:
-                await buyer.outage.wait(error, buyer.stopped.is_set)
+                await connection.outage.wait(error, connection.stopped.is_set)
             except StoppedError as cause:
-                buyer.stop(cause)
+                connection.stop(cause)
                 return error.unsent  # Else the prompt may be at fault, which a later run must know.
             return True
         tries.attempts += 1
         last |= tries.attempts == (1 if self._shard.last_try else model.max_attempts)
         refused = min(_MOST_REFUSED_CONNECTIONS, model.max_attempts)
-        if error.unsent and not heard and tries.attempts == refused:
-            buyer.stop(UserError(str(error)))
+        if error.unsent and not known_server and tries.attempts == refused:
+            connection.stop(UserError(str(error)))
             last = True
         self._count_failure(request, error, last=last)
-        if last or error.fault not in _PASSING or stops_the_run(error):
+        if last or error.fault not in _RETRYABLE or stops_the_run(error):
             return False
         wait = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** min(tries.attempts - 1, 10))
-        await buyer.pause((error.retry_after_s or 0) + random.uniform(wait / 2, wait))
-        return not buyer.breaker.cause
+        await connection.pause((error.retry_after_s or 0) + random.uniform(wait / 2, wait))
+        return not connection.breaker.cause
 
     def _is_outage(self, request: Request, error: CallError, tries: _Tries) -> bool:
-        """One "unavailable" may be a hiccup, and more may be this prompt's fault: so it seems if a
-        later call has been answered, or if the prompt failed in an earlier run."""
-        buyer = self._buyer
+        """Say whether this error means that the server is away.
+
+        One "unavailable" is not enough. Nor are more if the prompt seems at fault: a later call has
+        been answered, or the prompt failed in an earlier run.
+        """
+        connection = self._connection
         if not (error.unsent or error.unavailable or error.maybe_billed):
-            buyer.outage.end()
-        own_fault = buyer.answered > tries.first_sent or request.key in self._shard.failed_before
-        repeated = bool(tries.attempts) or buyer.outage.ongoing
+            connection.outage.end()
+        own_fault = (
+            connection.answered_at > tries.first_sent or request.key in self._shard.failed_before
+        )
+        repeated = bool(tries.attempts) or connection.outage.ongoing
         away = error.unsent or (error.unavailable and repeated and not own_fault)
         return away and error.fault is Fault.TRANSIENT
 
@@ -224,46 +246,46 @@ class _CallLoop:
         self._failed_in_a_row += last or error.fault is not Fault.RATE_LIMIT
         # A prompt that always fails must not stop every later run at the same place.
         if request.key not in self._shard.failed_before or error.fault is Fault.RATE_LIMIT:
-            self._buyer.breaker.failed(request.question_id, error, last=last)
-        if self._buyer.breaker.cause:
-            self._buyer.stop(self._buyer.breaker.cause)
+            self._connection.breaker.failed(request.question_id, error, last=last)
+        if self._connection.breaker.cause:
+            self._connection.stop(self._connection.breaker.cause)
 
     async def _attempt(self, ready: _Prepared, samples: Sequence[int], tries: _Tries) -> None:
         """Send the call once, unless the run has stopped or the allowance cannot cover it."""
-        buyer, calls = self._buyer, len(samples)
-        tokens = sum(buyer.worst_case.tokens(ready.request.prompt)) * calls
-        await buyer.request_pace.spend(1, buyer.stopped)
-        await buyer.token_pace.spend(tokens, buyer.stopped)
+        connection, calls = self._connection, len(samples)
+        tokens = sum(connection.worst_case.tokens(ready.request.prompt)) * calls
+        await connection.request_pace.spend(1, connection.stopped)
+        await connection.token_pace.spend(tokens, connection.stopped)
         listener, key = self._shard.listener, ready.request.key
         if self._halted or (listener and not any(listener.wants((key, n)) for n in samples)):
             return
         worst = await self._allowance.reserve(
-            lambda: Amount(calls, calls * (buyer.worst_case.usd(ready.request.prompt) or 0.0))
+            lambda: Amount(calls, calls * (connection.worst_case.usd(ready.request.prompt) or 0.0))
         )
         if worst is None:
             self._out_of_money = True
             return
-        usd = worst.usd if buyer.model.priced else None
+        usd = worst.usd if connection.model.priced else None
         cost, entry = worst, next(self._entries)
         try:
             await self._write(journaling.reservation(entry, calls, usd))
-            if buyer.stopped.is_set():
+            if connection.stopped.is_set():
                 cost = Amount()
                 await self._write(journaling.release(entry))
                 return
-            tries.alone = buyer.slots.single
+            tries.alone = connection.slots.single
             tries.first_sent = min(tries.first_sent, time.monotonic())
             cost = await self._ask(entry, ready, samples, tokens)
         except CallError as error:
             if cause := stops_the_run(error):
-                buyer.stop(cause)
+                connection.stop(cause)
             if error.reply:
-                loss = buyer.recorder.loss(entry, error.reply)
+                loss = connection.recorder.loss(entry, error.reply)
                 await self._write(loss)
                 cost = Amount(1, loss["usd"] or 0.0)
             elif not error.maybe_billed:
                 cost = Amount()
-                buyer.token_pace.refund(tokens)
+                connection.token_pace.refund(tokens)
                 await self._write(journaling.release(entry))
             raise
         finally:
@@ -272,29 +294,32 @@ class _CallLoop:
     async def _ask(
         self, entry: int, ready: _Prepared, samples: Sequence[int], tokens: int
     ) -> Amount:
-        buyer, sent_at = self._buyer, time.monotonic()
+        """Send a reserved call, make its replies durable, and return what it cost."""
+        connection, sent_at = self._connection, time.monotonic()
         try:
-            replies = await buyer.reasoner.ask(ready.message, len(samples))
+            replies = await connection.reasoner.ask(ready.message, len(samples))
         except CallError as error:
             if error.fault is Fault.RATE_LIMIT:
-                buyer.slots.rate_limited(sent_at)
+                connection.slots.rate_limited(sent_at)
             elif error.fault is Fault.CROWDED:
-                buyer.slots.crowded(sent_at)
+                connection.slots.crowded(sent_at)
             raise
         self._failed_in_a_row = 0
-        buyer.answered = max(buyer.answered, sent_at)
-        buyer.outage.end()
-        buyer.slots.succeeded()
-        buyer.breaker.succeeded()
+        connection.answered_at = max(connection.answered_at, sent_at)
+        connection.outage.end()
+        connection.slots.succeeded()
+        connection.breaker.succeeded()
         for reply in replies:
             written = reply.output_tokens + reply.reasoning_tokens
             tokens -= reply.input_tokens + written
-            buyer.worst_case = buyer.worst_case.raised(
+            connection.worst_case = connection.worst_case.raised(
                 written, reply.input_tokens * bool(ready.png_digest)
             )
-        buyer.token_pace.refund(tokens)
+        connection.token_pace.refund(tokens)
         numbered, seconds = list(zip(samples, replies, strict=True)), time.monotonic() - sent_at
-        event = buyer.recorder.settlement(entry, ready.request, numbered, ready.png_digest, seconds)
+        event = connection.recorder.settlement(
+            entry, ready.request, numbered, ready.png_digest, seconds
+        )
         durable = self._write(event)
         # The slot's next call is sent only once its reservation is durable, and so this reply too.
         # Handing the slot on now lets the two share a flush.
@@ -306,16 +331,20 @@ class _CallLoop:
         return Amount(len(samples), event["usd"] or 0.0)
 
     async def _give_up(
-        self, request: Request, samples: Sequence[int], reason: str, *, passing: bool = False
+        self, request: Request, samples: Sequence[int], reason: str, *, retryable: bool = False
     ) -> None:
+        """Record that these samples have failed."""
         shard = self._shard
         self._given_up += [reason] * len(samples)
         if shard.last_try:  # A run records a call's failure once.
             return
         try:
             for sample in samples:
-                await self._write(journaling.failure(request, sample, shard.name, reason, passing))
+                await self._write(
+                    journaling.failure(request, sample, shard.name, reason, retryable)
+                )
                 if shard.listener:
-                    shard.listener.failed((request.key, sample), reason)
+                    error = self._connection.cause or StoppedError(f"The call failed: {reason}")
+                    shard.listener.failed((request.key, sample), error)
         except OSError as error:
-            self._buyer.stop(unwritable(self._buyer.store.root, error))
+            self._connection.stop(unwritable(self._connection.store.root, error))

@@ -11,7 +11,7 @@ from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from dynamictrf.console import notice
 from dynamictrf.storage.folder import Folder
-from dynamictrf.storage.lock import is_running, this_process
+from dynamictrf.storage.lease import is_running, this_process
 
 BEAT_S = 20.0
 _SILENCE = timedelta(minutes=2)

@@ -19,7 +19,7 @@ import pytest
 from matplotlib.figure import Figure
 from prefect import Task
 
-from dynamictrf.engine.runners import BackgroundBuyer, run_here
+from dynamictrf.engine.loop import block_on
 from dynamictrf.engine.workspace import finish_scheduled_probe, start_scheduled_run
 from dynamictrf.flows.alerts import Alerts
 from dynamictrf.settings import load_experiment
@@ -62,9 +62,8 @@ def without_prefect(monkeypatch):
         flow = getattr(import_module(f"dynamictrf.flows.{name}"), name)
         flow.fn(load_experiment(file), *arguments)
 
-    def send(purchase):
-        with BackgroundBuyer(purchase.ws.experiment, None) as buyer:
-            run_here(purchase, buyer, at_once=4)
+    def send(client, purchase):
+        block_on(client.buy(purchase, client.workers(4)))
 
     monkeypatch.setattr("dynamictrf.cli.stages._run_flow", run_flow)
     monkeypatch.setattr("dynamictrf.flows.buying._run", send)

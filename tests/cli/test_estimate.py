@@ -4,7 +4,7 @@ import zlib
 
 import pytest
 
-from dynamictrf.engine.runners import buy_directly
+from dynamictrf.engine.client import buy_directly
 from dynamictrf.stages.probing import probe_requests
 from tests.support.provider import Answer
 from tests.support.study import PRICES, eventually

@@ -37,7 +37,7 @@ def test_only_prompts_too_long_for_their_count_are_taken_as_cut(study, provider,
     row = {"sample": 0, "input_tokens": 514, "text": "", "finish": "stop", "served_model": "m"}
     rows = [row | {"request": r.key, "task": r.task, "trf": r.trf} for r in probe_requests(ws)]
     events = [{"event": "settle", "id": 0, "calls": 4, "usd": None, "replies": rows}]
-    ws.store.journals.writer(JournalName.new("acme", ws.cache.shelf)).append(events)
+    ws.store.journals.writer(JournalName.new("acme", ws.cache.name)).append(events)
     assert "Set aside 2 replies" in cli("set-aside", study.file, "--cut-prompts").out
     assert {request.trf for request in ws.missing(probe_requests(ws))} == {"matrix"}
 

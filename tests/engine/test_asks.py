@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 
 import pytest
 
-from dynamictrf.engine import asks, buyer
-from dynamictrf.engine.batch import buy_in_batches
-from dynamictrf.engine.purchase import buy
-from dynamictrf.engine.runners import BackgroundBuyer, run_here
+from dynamictrf.engine import connection
+from dynamictrf.engine.asks import Bought
+from dynamictrf.engine.client import Client, client_for
+from dynamictrf.engine.loop import block_on
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import CapError, StoppedError, UserError
 from dynamictrf.question import Question
@@ -21,7 +21,7 @@ from dynamictrf.storage import lease
 from dynamictrf.storage.journal import JournalName
 from dynamictrf.trfs.prompts import Prompt
 from tests.support.provider import Answer, Http
-from tests.support.study import PRICES, Study, eventually
+from tests.support.study import PRICES, Study, buy_in_batches, eventually
 
 
 def request(ws, number):
@@ -31,18 +31,16 @@ def request(ws, number):
 def ask_all(study, numbers):
     async def together():
         ws = study.ws
-        calls = (asks.buy_one(ws, request(ws, number)) for number in numbers)
+        calls = (client_for(ws).ask(request(ws, number)) for number in numbers)
         return await asyncio.gather(*calls, return_exceptions=True)
 
     return asyncio.run(together())
 
 
 def run(ws):
-    def runner(purchase):
-        with BackgroundBuyer(ws.experiment, None) as background:
-            run_here(purchase, background)
-
-    buy(ws, probe_requests(ws), "probe", runner)
+    client = Client(ws)
+    with client.locked_purchase(probe_requests(ws), "probe") as purchase:
+        block_on(client.buy(purchase))
 
 
 @pytest.mark.parametrize("cap", [{}, {"max_calls": 1}])
@@ -60,18 +58,18 @@ def test_a_cap_costs_no_concurrency_while_there_is_room_under_it(study, provider
     study.set(model={**PRICES, "max_calls": 12, "budget_usd": 0.026, "concurrency": 12})
     provider.fault, ws, futures = lambda call: "hang", study.ws, []
     for number in range(12):  # one by one, so that each has an allowance of its own
-        futures += asks.submit(ws, [request(ws, number)])
+        futures += client_for(ws).submit([request(ws, number)])
         eventually(lambda sent=number + 1: provider.in_flight == sent, 60, 0.005)
     for future in futures:
         future.cancel()
-    asks.leave(ws)
+    client_for(ws).leave()
     assert ws.spent().unsettled_calls == 12
     assert not (ws.store.root / "journals").names()
 
 
 def test_many_asks_share_one_client_and_its_concurrency(study, provider, monkeypatch):
-    opened, open_ = [], buyer.open_reasoner
-    monkeypatch.setattr(buyer, "open_reasoner", lambda *a: opened.append(a) or open_(*a))
+    opened, open_ = [], connection.open_reasoner
+    monkeypatch.setattr(connection, "open_reasoner", lambda *a: opened.append(a) or open_(*a))
     provider.latency_s, provider.responder = 0.01, lambda call: call.text
     bought = ask_all(study, range(200))
     assert [b.row["text"] for b in bought] == [f"Q{number}?" for number in range(200)]
@@ -81,9 +79,9 @@ def test_many_asks_share_one_client_and_its_concurrency(study, provider, monkeyp
 def test_a_tight_budget_is_used_and_never_passed_by_asks(study, provider):
     provider.responder = lambda call: Answer("yes", output_tokens=50)
     ends = ask_all(study.set(model={**PRICES, "budget_usd": 0.012}), range(40))
-    assert {type(end) for end in ends} == {asks.Bought, CapError}
+    assert {type(end) for end in ends} == {Bought, CapError}
     assert 0.012 - 0.0022 < provider.spent(2, 10) <= 0.012
-    assert sum(isinstance(end, asks.Bought) for end in ends) == len(provider.billed)
+    assert sum(isinstance(end, Bought) for end in ends) == len(provider.billed)
 
 
 def test_an_ask_under_a_cap_is_retried_like_any_call(study, provider):
@@ -95,11 +93,11 @@ def test_an_ask_under_a_cap_is_retried_like_any_call(study, provider):
 def test_results_come_as_they_arrive_and_a_failure_is_one_asks_own(study, provider):
     faults = {"Q0?": "hang", "Q1?": "context_length"}
     provider.fault, ws = lambda call: faults.get(call.text), study.ws
-    slow, failed, answered = asks.submit(ws, [request(ws, number) for number in range(3)])
+    slow, failed, answered = client_for(ws).submit([request(ws, number) for number in range(3)])
     assert wait([failed, answered], 60).not_done == set()
     assert answered.result().paid and isinstance(failed.exception(), StoppedError)
     assert slow.cancel() and list(as_completed([slow], 60))
-    asks.leave(ws)
+    client_for(ws).leave()
     provider.fault = None
     assert [b.paid for b in ask_all(study, range(3))] == [True, True, False]
 
@@ -108,7 +106,7 @@ def test_a_bad_key_stops_all_that_wait_and_a_new_one_is_used(study, provider, mo
     provider.fault = lambda call: None if call.key == "good" else "bad_key"
     monkeypatch.setenv("ACME_KEY", "bad")
     ws = study.set(model={"api_key_env": "ACME_KEY"}).ws
-    futures = asks.submit(ws, [request(ws, number) for number in range(1000)])
+    futures = client_for(ws).submit([request(ws, number) for number in range(1000)])
     errors = {future.exception() for future in futures}
     assert all(isinstance(error, UserError) for error in errors), errors
     assert len(provider.calls) <= 8
@@ -130,7 +128,7 @@ def test_an_ask_is_served_while_a_capped_run_buys(study, provider):
 def _ask_in_a_process(file, numbers, barrier, paid):
     ws = Workspace(load_experiment(file))
     barrier.wait()
-    futures = [asks.submit(ws, [request(ws, number)])[0] for number in numbers]
+    futures = [client_for(ws).submit([request(ws, number)])[0] for number in numbers]
     paid.put([None if future.exception() else future.result().paid for future in futures])
 
 
@@ -139,12 +137,12 @@ def test_processes_buy_a_call_once_and_share_a_cap(study, provider, tmp_path, sa
     provider.latency_s = 0.05
     context = multiprocessing.get_context("fork")
     barrier, paid = context.Barrier(3), context.Queue()
-    for place in range(3):
-        asker = Study(provider, tmp_path, f"e{place}") if same_calls else study
+    askers = [Study(provider, tmp_path, f"e{n}") if same_calls else study for n in range(3)]
+    files = [asker.set(model={"max_calls": 10}).file for asker in askers]
+    for place, file in enumerate(files):
         numbers = range(8) if same_calls else range(8 * place, 8 * place + 8)
-        arguments = asker.set(model={"max_calls": 10}).file, numbers, barrier, paid
-        context.Process(target=_ask_in_a_process, args=arguments).start()
-    ends = [end for _ in range(3) for end in paid.get(timeout=120)]
+        context.Process(target=_ask_in_a_process, args=(file, numbers, barrier, paid)).start()
+    ends = [end for _ in range(3) for end in paid.get(timeout=60)]
     assert len(provider.calls) == ends.count(True) == (8 if same_calls else 10)
     assert ends.count(None) == (0 if same_calls else 14)
 
@@ -154,10 +152,11 @@ def test_a_dead_buyers_claim_blocks_nobody(study):
     code = (
         "import os, sys; from dynamictrf.storage.claims import Claims, Folder, JournalName;"
         "claims, journal = Claims(Folder.at(sys.argv[1])), JournalName.new('acme', 's');"
-        "claims.add(journal, [(sys.argv[2], 0)], (1, 0)); os._exit(0)"
+        "claims.add(journal, [(sys.argv[2], 0)], (1, 0), sys.argv[3]); os._exit(0)"
     )
     claims = ws.store.root / "claims"
-    subprocess.run([sys.executable, "-c", code, str(claims), request(ws, 0).key], check=True)
+    arguments = str(claims), request(ws, 0).key, ws.experiment.model.address
+    subprocess.run([sys.executable, "-c", code, *arguments], check=True)
     assert ask_all(study, [0])[0].paid and not claims.names()
 
 
@@ -165,7 +164,7 @@ def test_a_claim_from_another_machine_holds_only_while_it_is_renewed(study, monk
     monkeypatch.setattr(lease, "BEAT_S", 0.02)
     store, journal, watcher = study.ws.store, JournalName.new("acme", "m"), study.ws.store.claims
     folder = store.root / "claims"
-    record = folder.read_json(store.claims.add(journal, [("key", 0)], (0, 0)))
+    record = folder.read_json(store.claims.add(journal, [("key", 0)], (0, 0), ""))
     store.claims.release(journal)
     remote = lease.Lease(folder, record | {"machine": "elsewhere"})
     eventually(lambda: folder.read_json(remote.name)["beat"] > 3)

@@ -5,15 +5,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from dynamictrf.engine import buyer
-from dynamictrf.engine.batch import buy_in_batches
+from dynamictrf.engine import limits
+from dynamictrf.engine.client import buy_directly
 from dynamictrf.engine.purchase import Purchase
-from dynamictrf.engine.runners import buy_directly
 from dynamictrf.errors import CapError, StoppedError, UserError
 from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.stages.probing import probe_outcomes, probe_requests
 from tests.support.provider import Answer
-from tests.support.study import PRICES
+from tests.support.study import PRICES, buy_in_batches
 
 
 def test_max_calls_holds_over_runs_and_leaves_whole_questions_across_tasks(study, provider):
@@ -69,6 +68,7 @@ def test_allowances_handed_out_together_stay_within_the_caps(study):
     ws = study.set(model={**PRICES, "budget_usd": 0.2, "max_calls": 100}).ws
     purchase = Purchase(ws, probe_requests(ws), "probe")
     allowances = [purchase.next_shard(free).allowance for free in (4, 3, 2, 1)]
+    purchase.release()
     assert all(allowance.calls >= 6 for allowance in allowances)
     assert sum(allowance.calls for allowance in allowances) <= 100
     assert sum(allowance.usd for allowance in allowances) <= 0.2
@@ -113,13 +113,13 @@ def test_refunded_tokens_are_spent_again(monkeypatch):
         now[0] += seconds + 1e-6
 
     async def calls_in_ten_seconds():
-        pace, stopped, calls = buyer.Pace(30 * 60 * 1000), asyncio.Event(), 0
+        pace, stopped, calls = limits.Pace(30 * 60 * 1000), asyncio.Event(), 0
         while now[0] < 10:
             await pace.spend(7000, stopped)
             pace.refund(6000)
             calls += 1
         return calls
 
-    monkeypatch.setattr(buyer, "time", SimpleNamespace(monotonic=lambda: now[0]))
-    monkeypatch.setattr(buyer, "asyncio", SimpleNamespace(sleep=sleep, Lock=asyncio.Lock))
+    monkeypatch.setattr(limits, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(limits, "asyncio", SimpleNamespace(sleep=sleep, Lock=asyncio.Lock))
     assert 295 <= asyncio.run(calls_in_ten_seconds()) <= 305

@@ -3,10 +3,10 @@
 import pytest
 
 from dynamictrf.digest import digest_bytes
-from dynamictrf.engine import buyer
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.question import Question
 from dynamictrf.settings import Experiment
+from dynamictrf.trfs.pictures.drawing import Drawer
 from dynamictrf.trfs.pictures.source import Picture
 from dynamictrf.trfs.prompts import Prompt
 from tests.support.provider import Answer
@@ -73,7 +73,7 @@ def test_questions_that_share_a_prompt_are_asked_once(study, tmp_path):
 
 def test_a_picture_is_drawn_once_and_that_png_is_sent_from_then_on(study, provider, monkeypatch):
     study.set(probe={"trfs": ["fdp"], "k": 1}).buy()
-    monkeypatch.delattr(buyer.Drawer, "draw")
+    monkeypatch.delattr(Drawer, "draw")
     study.set(probe={"k": 2}).buy()
     sent = [digest_bytes(call.png) for call in provider.calls]
     assert len(sent) == 8

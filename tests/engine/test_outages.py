@@ -7,12 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from dynamictrf.engine import batch, buyer, shard
-from dynamictrf.engine.batch import buy_in_batches
+from dynamictrf.engine import batch, limits, shard
 from dynamictrf.errors import StoppedError
 from dynamictrf.stages.probing import probe_requests
 from tests.support.provider import Http, Provider
-from tests.support.study import PRICES, Study, eventually
+from tests.support.study import PRICES, Study, buy_in_batches, eventually
 
 CROWDED = Http(500, {"error": {"code": 500, "message": "Context size has been exceeded."}})
 
@@ -22,16 +21,16 @@ def notices(monkeypatch):
     monkeypatch.setattr(shard, "_FIRST_WAIT_S", 0.01)
     monkeypatch.setattr(batch, "_LONGEST_WAIT_S", 0.05)
     for name in ("_LEAST_GAP_S", "_MOST_GAP_S", "_MOST_BILLED_GAP_S"):
-        monkeypatch.setattr(buyer, name, 0.01)
-    monkeypatch.setattr(buyer, "notice", (said := []).append)
+        monkeypatch.setattr(limits, name, 0.01)
+    monkeypatch.setattr(limits, "notice", (said := []).append)
     return said
 
 
 @pytest.fixture
 def tries(monkeypatch):
     """One entry each time that a call waits for the server."""
-    wait, waits = buyer.Outage.wait, []
-    monkeypatch.setattr(buyer.Outage, "wait", lambda *a: waits.append(1) or wait(*a))
+    wait, waits = limits.Outage.wait, []
+    monkeypatch.setattr(limits.Outage, "wait", lambda *a: waits.append(1) or wait(*a))
     return waits
 
 

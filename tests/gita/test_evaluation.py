@@ -3,7 +3,7 @@ import asyncio
 import pandas as pd
 import pytest
 
-from dynamictrf.engine.runners import buy_directly
+from dynamictrf.engine.client import buy_directly
 from dynamictrf.errors import UserError
 from dynamictrf.gita import building
 from dynamictrf.gita.dataset import split_of

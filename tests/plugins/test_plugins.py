@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from dynamictrf import UserError, ask
-from dynamictrf.engine.runners import buy_directly
+from dynamictrf.engine.client import buy_directly
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.grading import grade
 from dynamictrf.plugins import calls

@@ -9,7 +9,6 @@ import pytest
 from pyarrow import fs
 
 from dynamictrf.engine import workspace
-from dynamictrf.engine.batch import buy_in_batches
 from dynamictrf.engine.workspace import Workspace, start_scheduled_run
 from dynamictrf.errors import CapError, StoppedError, UserError
 from dynamictrf.settings import load_experiment
@@ -17,7 +16,7 @@ from dynamictrf.stages.probing import probe_requests
 from dynamictrf.storage import folder, lease, lock, replies
 from dynamictrf.storage.folder import Folder
 from tests.support.provider import Http
-from tests.support.study import PRICES, Study
+from tests.support.study import PRICES, Study, buy_in_batches
 
 HARMS = {
     "cut": lambda file: file.write_bytes(file.read_bytes()[: file.stat().st_size // 2]),

@@ -59,12 +59,12 @@ def test_an_index_with_a_changed_byte_is_made_again(study, calls, tmp_path):
 def test_a_look_up_does_not_import_pandas(study, calls):
     study.set(probe={"k": 4, "shard_size": 100}).buy()  # parts that the saved index lacks
     code = (
-        "import sys, dynamictrf.engine.asks; from dynamictrf.storage.store import Store;"
+        "import sys, dynamictrf.engine.client; from dynamictrf.storage.store import Store;"
         "cache = Store(sys.argv[1]).replies(sys.argv[2]);"
         "assert all(cache.find([(sys.argv[3], 0), (sys.argv[3], 3)]));"
         "assert 'pandas' not in sys.modules"
     )
-    arguments = study.experiment.store, study.ws.cache.shelf, calls[0][0]
+    arguments = study.experiment.store, study.ws.cache.name, calls[0][0]
     subprocess.run([sys.executable, "-c", code, *arguments], check=True)
 
 

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 from dynamictrf import ask
-from dynamictrf.engine.batch import collect_batches
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.routers.base import choose
@@ -19,7 +18,7 @@ from dynamictrf.stages.versions import current_routers
 from dynamictrf.storage.folder import Folder
 from dynamictrf.storage.journal import JournalName
 from tests.support.provider_batches import Job
-from tests.support.study import Study
+from tests.support.study import Study, collect_batches
 
 
 def test_pandas_and_duckdb_read_the_replies_directly(study, tmp_path):
@@ -54,7 +53,7 @@ def test_two_experiments_at_once_buy_each_call_once(study, provider, tmp_path):
 
 def test_a_torn_journal_keeps_its_whole_lines_and_sealing_twice_counts_once(study, tmp_path):
     ws = study.ws
-    name = JournalName.new("acme", ws.cache.shelf)
+    name = JournalName.new("acme", ws.cache.name)
     events = [{"event": "reserve", "id": n, "calls": 1, "usd": 0.5} for n in range(2)]
     ws.store.journals.writer(name).append(events)
     (file,) = tmp_path.glob("store/journals/*")

@@ -4,7 +4,9 @@ import asyncio
 import json
 import time
 
-from dynamictrf.engine.runners import buy_directly
+from dynamictrf.engine import batch
+from dynamictrf.engine.client import buy_directly
+from dynamictrf.engine.loop import block_on
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.settings import load_experiment
 from dynamictrf.stages.probing import probe_requests
@@ -58,6 +60,14 @@ class Study:
     def replies(self):
         ws = self.ws
         return ws.replies(probe_requests(ws))
+
+
+def buy_in_batches(ws, requests, tick=lambda: None):
+    block_on(batch.buy_in_batches(ws, requests), tick, every_s=0.02)
+
+
+def collect_batches(ws, requests):
+    block_on(batch.collect_batches(ws, requests))
 
 
 def _toml(value):

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from dynamictrf.engine.batch import buy_in_batches
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.problems.generation import generate
 from dynamictrf.settings import Experiment
 from tests.support.provider import Provider
+from tests.support.study import buy_in_batches
 
 
 @dataclass

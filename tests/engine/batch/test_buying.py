@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from dynamictrf.engine.runners import buy_directly
+from dynamictrf.engine.client import buy_directly
 from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.providers.gemini import GeminiBatches
 from dynamictrf.providers.openai.batches import OpenAIBatches

@@ -7,15 +7,15 @@ from contextlib import suppress
 
 import pytest
 
-from dynamictrf.engine.batch import buy_in_batches, collect_batches
 from dynamictrf.engine.batch_jobs import BatchTracker
 from dynamictrf.errors import StoppedError, UserError
 from dynamictrf.storage.folder import Folder
 from tests.support.provider import Http
+from tests.support.study import buy_in_batches, collect_batches
 
 BUY = """
 import sys
-from dynamictrf.engine.batch import buy_in_batches
+from tests.support.study import buy_in_batches
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.problems.generation import generate
 from dynamictrf.settings import Experiment
@@ -198,7 +198,7 @@ def test_ctrl_c_stops_the_run_though_a_library_swallows_the_cancellation(shop, m
 
 def test_a_batch_at_another_endpoint_is_named_and_left_alone(shop, capsys):
     leave_open(shop)
-    collect_batches(*shop.open(batch=False, base_url=f"{shop.server.url}/other"))
+    collect_batches(*shop.open(batch=False, base_url=f"{shop.server.url}/other", revision="2"))
     assert "A batch of 24 calls is open at" in capsys.readouterr().err
     assert shop.spent().unsettled_calls == 24
 

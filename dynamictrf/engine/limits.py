@@ -1,27 +1,15 @@
-"""What the shards in one process share: the client, the limits and the signal to stop."""
+"""What holds calls back: concurrency, rates a minute, the circuit breaker and outages."""
 
 import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 
 from dynamictrf.console import counted, notice
-from dynamictrf.engine.budget import WorstCase
-from dynamictrf.engine.journaling import GroupCommit, ReplyRecorder
 from dynamictrf.engine.requests import AGAIN
-from dynamictrf.errors import ExpectedError, QuotaError, StoppedError
+from dynamictrf.errors import QuotaError, StoppedError
 from dynamictrf.providers.base import CallError, Fault
-from dynamictrf.providers.opening import open_reasoner
-from dynamictrf.settings import Experiment
 from dynamictrf.settings.model import Model
-from dynamictrf.storage.store import Pictures, Store
-from dynamictrf.trfs.pictures.drawing import Drawer
-from dynamictrf.trfs.pictures.source import Picture
-
-GRACE_S = 1.5
-# More would all end at once, and leave the slots idle until Prefect had started the next ones.
-SENDING_SHARDS = 2
 
 _BACK_OFF = 0.7
 _RECOVERY = 0.1
@@ -75,12 +63,13 @@ class Slots:
         self.size = min(self._most, self.size + self._recovery)
 
     def rate_limited(self, sent_at: float) -> None:
-        """A burst of refusals counts once: calls sent before the last cut say nothing new."""
+        """Shrink after a 429. A burst counts once: calls sent before the last cut are ignored."""
         if sent_at >= self._shrunk_at:
             self.size = max(1.0, self.size * _BACK_OFF)
             self._shrunk_at = time.monotonic()
 
     def crowded(self, sent_at: float) -> None:
+        """Halve the calls in flight, after they overfilled the server's shared context."""
         if sent_at < self._shrunk_at:
             return
         if self._recovery == _RECOVERY and self._taken > 1:
@@ -101,6 +90,7 @@ class Pace:
         self._queue = asyncio.Lock()
 
     async def spend(self, units: float, stopped: asyncio.Event) -> None:
+        """Wait until these units fit the rate."""
         if not self._unit_s:
             return
         async with self._queue:
@@ -115,7 +105,7 @@ class Pace:
 
 
 class Breaker:
-    """Counts what has failed since the last reply."""
+    """A circuit breaker: it sets `cause` once too much has failed since the last reply."""
 
     def __init__(self, concurrency: int) -> None:
         self._most_billed = 2 * concurrency
@@ -143,7 +133,7 @@ class Breaker:
 
 
 class Outage:
-    """While the server is away, the calls that wait for it try one at a time."""
+    """Lets waiting calls try one at a time while the server is away."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -155,7 +145,7 @@ class Outage:
         return self._since is not None
 
     async def wait(self, error: CallError, stopped: Callable[[], bool] = lambda: False) -> None:
-        """Until it is this call's turn, or the server is back. Raises once the time is up."""
+        """Wait for this call's turn, or the server's return. Raise once `outage_wait_s` is up."""
         limit = f"model.outage_wait_s = {self._model.outage_wait_s:,g} s"
         if self._since is None:
             self._since = time.monotonic()
@@ -178,90 +168,3 @@ class Outage:
         if self._since is not None:
             notice(f"The server is back, after {time.monotonic() - self._since:,.0f} s.")
             self._since = None
-
-
-class PictureCache:
-    def __init__(self, pictures: Pictures, timeout_s: float) -> None:
-        self._pictures = pictures
-        self._drawer = Drawer(timeout_s=timeout_s)
-        self._coming: dict[str, asyncio.Task[bytes]] = {}
-
-    async def png(self, picture: Picture) -> bytes:
-        """Raises `DrawError`. Requests that share a picture wait for one drawing."""
-        identity = picture.identity
-        if identity not in self._coming:
-            self._coming[identity] = asyncio.create_task(self._fetch(picture))
-            self._coming[identity].add_done_callback(lambda task: self._arrived(identity, task))
-        return await asyncio.shield(self._coming[identity])
-
-    async def close(self) -> None:
-        coming = list(self._coming.values())
-        for task in coming:
-            task.cancel()
-        await asyncio.gather(*coming, return_exceptions=True)
-        await self._drawer.close()
-
-    async def _fetch(self, picture: Picture) -> bytes:
-        if stored := await asyncio.to_thread(self._pictures.get, picture.identity):
-            return stored
-        png = await self._drawer.draw(picture)
-        return await asyncio.to_thread(self._pictures.put, picture.identity, png)
-
-    def _arrived(self, identity: str, task: asyncio.Task[bytes]) -> None:
-        del self._coming[identity]
-        if not task.cancelled():
-            task.exception()  # Marks an error as seen, in case its waiter has gone.
-
-
-class Buyer:
-    """Made and used on one event loop. It takes one of `parts` equal parts of every limit."""
-
-    def __init__(
-        self, experiment: Experiment, api_key: str | None, parts: int, sending: int
-    ) -> None:
-        self.model = model = experiment.model
-        self.store = Store(experiment.store)
-        self.ledger = self.store.ledger(experiment.name)
-        self.commits = GroupCommit()
-        self.recorder = ReplyRecorder(experiment.name, model, model.endpoint)
-        self.reasoner = open_reasoner(model, api_key)
-        self.picture_cache = PictureCache(self.store.pictures, experiment.probe.draw_timeout_s)
-        self.slots = Slots(max(1, model.concurrency // parts))
-        self.turns = asyncio.Semaphore(sending)
-        self.request_pace = Pace(model.requests_per_minute and model.requests_per_minute / parts)
-        self.token_pace = Pace(model.tokens_per_minute and model.tokens_per_minute / parts)
-        self.worst_case = WorstCase(model)  # It rises with each reply that shows more.
-        self.breaker = Breaker(max(1, model.concurrency // parts))
-        self.outage = Outage(model)
-        self.answered = 0.0  # when the latest call to be answered was sent
-        self.stopped = asyncio.Event()
-        self.cause: ExpectedError | None = None
-        self.calls: set[asyncio.Task[None]] = set()
-
-    def stop(self, cause: ExpectedError | None = None) -> None:
-        """Send nothing more. Calls in flight are paid for, so they finish and are saved."""
-        self.cause = self.cause or cause or StoppedError("The run was stopped.")
-        self.stopped.set()
-
-    def abort(self) -> None:
-        """Stop, and drop the calls that do not end within the grace period."""
-        self.stop()
-        asyncio.get_running_loop().call_later(GRACE_S, self._drop_calls)
-
-    def forget_the_server(self) -> None:
-        self.answered, self.outage = 0.0, Outage(self.model)
-
-    async def pause(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self.stopped.wait()
-
-    async def close(self) -> None:
-        try:
-            await self.reasoner.close()
-        finally:
-            await self.picture_cache.close()
-
-    def _drop_calls(self) -> None:
-        for call in self.calls:
-            call.cancel()
