@@ -48,7 +48,9 @@ _DISOWNED = re.compile(
     r"\b(?:which|that|this|it) (?:is (?:wrong|invalid|incorrect|impossible)|fails"
     r"|(?:is|does)(?: not|n't) (?:valid|right|correct|possible|work|exist|the|an?)\b)"
 )
-_EXCLUDES = r"rather than|instead of|other than|apart from|except|excluding|besides|unlike"
+_EXCLUDES = (
+    r"(?:rather|other|else) than|instead of|a(?:part|side) from|except|excluding|besides|unlike"
+)
 _BREAK = re.compile(
     rf",? (?=(?:because|since|while|whereas|with no|without|{_EXCLUDES})\b)"
     r"|[,;] (?=(?:the (?!ǂ)|there|we|it|this|that|they|which|who|as|not?|i|meaning|giving|only"

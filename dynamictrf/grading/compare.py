@@ -112,7 +112,9 @@ def _is_answer(said: str, known: str, context: Context) -> bool:
     if _ASKS_FOR_A_VERSION.search(context.text) and _number(said) and _number(known):
         return False  # 3.10 is not 3.1.
     if not (nodes := context.vocabulary.called(known)):
-        return same_name(said, known)
+        # The graph may say "Springfield, Illinois" where the known answer says "Springfield".
+        short = said.partition(", ")[0] if said in context.vocabulary else said
+        return same_name(said, known) or same_name(short, known)
     twins = (node for node in nodes if _spelling(node) == _spelling(said))
     return said in nodes or any(context.neighbours(n) & context.neighbours(said) for n in twins)
 

@@ -111,7 +111,7 @@ class Vocabulary:
         keys = [_key(word.text) for word in words]
         while first < len(words):
             for last in range(min(len(words), first + self._most_words), first, -1):
-                names = self._by_key.get("".join(keys[first:last]))
+                names = self._with_key("".join(keys[first:last]))
                 if names and (
                     found := self._at(text, words[first].start, words[last - 1].end, names)
                 ):
@@ -121,6 +121,11 @@ class Vocabulary:
                     break
             else:
                 first += 1
+
+    def _with_key(self, key: str) -> list[str]:
+        """Return the names that have this key, or else its singular."""
+        forms = (key, *other_forms(key)) if key.endswith(("s", "men")) else (key,)
+        return next((self._by_key[form] for form in forms if form in self._by_key), [])
 
     def _at(self, text: str, start: int, end: int, names: list[str]) -> Mention | None:
         """Choose among the names that fold to these words, by the signs around the words."""
@@ -146,6 +151,8 @@ class Vocabulary:
 
 def _may_spell(text: str, name: str) -> bool:
     """There are two names in "Action, Thriller", even where "action thriller" is a third."""
+    if "&" in text and "&" not in name and "and" not in folded(name).split():
+        return False
     is_value = re.search(r"\d", name) and same_value(text, name)
     return bool(is_value) or (
         _NOT_INSIDE_A_NAME.intersection(text) <= set(name) | ({"("} if "(" in text[1:] else set())

@@ -42,7 +42,7 @@ STOP_WORDS = frozenset(
     )
 )
 # Parts of a name that people leave out or say otherwise, and what they say in their place.
-VARIANTS = ((r"\s*\([^()]*\)$", ""), (r"^(?i:the)[ _]", ""), ("&", " and "))
+VARIANTS = ((r"\s*\([^()]*\)$", ""), (r"^(?i:the|an?)[ _]", ""), ("&", " and "))
 LONGEST_NAME = 40  # words
 _MOST_COMPARED = 200_000
 
@@ -90,7 +90,8 @@ def compact(key: str) -> str:
 def other_forms(key: str) -> Iterator[str]:
     """Yield what a folded name may be in the other grammatical number."""
     if len(key) > 3 and key[-1].isalpha():
-        endings = (("ies", "y"), ("es", ""), ("s", ""), ("men", "man"), ("y", "ies"), ("", "s"))
+        endings = [("ies", "y"), ("es", ""), ("s", ""), ("men", "man"), ("y", "ies"), ("", "s")]
+        endings += [("ves", "f"), ("ives", "ife")]
         yield from (key.removesuffix(one) + other for one, other in endings if key.endswith(one))
 
 

@@ -6,7 +6,7 @@ To find an answer in prose, it needs the words for it, which some types hold, se
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -17,7 +17,7 @@ Colours = dict[int, int]
 Vectors = dict[int, list[float]]
 
 
-class AnswerType(Protocol[Value]):
+class AnswerType(Hashable, Protocol[Value]):
     @property
     def noun(self) -> str:
         """What a message calls an answer of this type."""

@@ -36,7 +36,9 @@ _IS_THE_COMPLEMENT = re.compile(rf"(?:\b(?:is|are|was|were|be)(?: also| again)?|
 _ALONE = re.compile(rf"\W*+(?:(?:a|it is|it's|and|the|so|yes)\W++)*+{_ARTICLE}")
 _OWNED_NOUN = re.compile(r" ?'s (\w+)")
 _NOUN_OF = re.compile(rf"(?:(\w+) of|via|through|than) {_ARTICLE}$")
-_LIES_IN = re.compile(r"\b(?:in|country|state|region|county|province|continent|part of)\b")
+_LIES_IN = re.compile(
+    r"\b(?:in|country|state|region|county|province|continent|part of|capital|contains)\b"
+)
 _ASKS_FOR_A_PLACE = re.compile(r"(?i)\b(?:where|city|town|village|place|birthplace|capital)\b")
 _ASKS_FOR_A_REGION = re.compile(r"(?i)\b(?:wh\w+|the) (?:country|state|region|county|province)\b")
 _ASKS_WHEN = re.compile(r"(?i)^\W*+when\b|\b(?:what|which) (?:date|day|year|time)\b")
@@ -202,9 +204,12 @@ class NamesParser(Parser):
         context = self._context
         if region not in context.vocabulary:
             return bool(_ASKS_FOR_A_PLACE.search(context.text)) and place not in context.subjects
-        if not any((u, v) == (place, region) and _LIES_IN.search(r) for u, r, v in context.triples):
+        links = (r for u, r, v in context.triples if {u, v} == {place, region})
+        if place in context.subjects or not any(map(_LIES_IN.search, links)):
             return False
-        return context.subjects.isdisjoint({place, *context.neighbours(region)})
+        # Where the question's node has an edge to the region too, both may be answers.
+        asks_for_a_place = _ASKS_FOR_A_PLACE.search(context.text)
+        return bool(asks_for_a_place) or context.subjects.isdisjoint(context.neighbours(region))
 
     def _is_relevant(self, clause: str) -> bool:
         """Say whether a clause is short, or has a node or a word of the question."""
@@ -285,7 +290,11 @@ class NamesParser(Parser):
     def _only_modifies(self, listed: _Listed) -> bool:
         """Say whether the name only identifies something else, as in "Ida's brother"."""
         found = _OWNED_NOUN.match(listed.after) or _NOUN_OF.search(listed.before)
-        if not found or not found[1] or is_ordinary(found[1], self._context):
+        if not found or not found[1] or self._context.has_word(found[1]):
+            return False
+        if found.re is _OWNED_NOUN:
+            return found[1] not in STOP_WORDS
+        if is_ordinary(found[1], self._context):
             return False
         # But "Ida is the author of The Kiln" does name the book.
         return not re.search(
