@@ -127,8 +127,9 @@ def _real(path: str | Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _same(first: Any, second: Path) -> bool:
+def _same(first: str | bytes | int | Path, second: Path) -> bool:
+    """Return whether a path or a file descriptor is the same file as `second`."""
     try:
-        return second.samefile(first)
+        return os.path.samestat(os.stat(first), second.stat())  # noqa: PTH116
     except (OSError, ValueError):
         return False

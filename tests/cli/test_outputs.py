@@ -82,6 +82,12 @@ def test_so_is_an_input_that_a_folder_of_outputs_would_replace(cli, folder):
     refused(cli, folder, "gitqa build data/questions.jsonl -o data")
 
 
+def test_an_earlier_output_is_replaced_also_by_way_of_a_child_process(cli, folder):
+    Path("kg.png").write_text("earlier")
+    assert cli("draw", "kg.csv", "--trf", "circo", "-o", "kg.png").status == 0
+    assert Path("kg.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_nothing_is_written_among_a_stores_files(cli, folder, study):
     study.buy()
     part = next(Path("store/replies").rglob("*.parquet"))
