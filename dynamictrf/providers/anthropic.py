@@ -40,6 +40,7 @@ from dynamictrf.providers.opening import Key
 from dynamictrf.providers.streaming import (
     OnData,
     StreamingReasoner,
+    drain,
     events,
     most_connections,
     receive,
@@ -169,7 +170,9 @@ class AnthropicReasoner(StreamingReasoner):
                 stream_cls=anthropic.AsyncStream[object],
             )
             async with aclosing(response):
-                body = await receive(response.aiter_bytes(), on_data, self._failures, _LAST_EVENT)
+                chunks = response.aiter_bytes()
+                body = await receive(chunks, on_data, self._failures, _LAST_EVENT)
+                await drain(chunks)
         parts = events(body)
         whole = _join_events(parts, self._failures) if parts else parse(body)
         return read_reply(whole, self._failures)

@@ -105,7 +105,7 @@ async def receive(
     failures: Failures,
     last_event: re.Pattern[bytes] | None = None,
 ) -> bytes:
-    """Read a response's body, up to its `last_event`. Whatever happens after that is ignored."""
+    """Read a response's body, up to its `last_event` if it has one."""
     body = bytearray()
     async for chunk in chunks:
         unsearched = max(0, len(body) - _LONGEST_EVENT_BYTES)
@@ -114,13 +114,12 @@ async def receive(
         if len(body) > _MOST_BYTES:
             raise failures.endless()
         if last_event and (end := last_event.search(body, unsearched)):
-            await _drain(chunks)
             return bytes(body[: end.end()])
     return bytes(body)
 
 
-async def _drain(chunks: AsyncIterable[bytes]) -> None:
-    """Read a response to its end, so that its connection can be used again."""
+async def drain(chunks: AsyncIterable[bytes]) -> None:
+    """Read on past the last event, ignoring errors, so that the connection can be used again."""
     with suppress(Exception):  # Each HTTP client has its own for a broken connection.
         async with asyncio.timeout(_CLOSE_TIMEOUT_S):
             async for _ in chunks:

@@ -20,7 +20,7 @@ from dynamictrf.providers.openai.wire import (
 )
 from dynamictrf.providers.opening import Key
 from dynamictrf.providers.sampling import RepeatWatch
-from dynamictrf.providers.streaming import OnData, StreamingReasoner, events, receive
+from dynamictrf.providers.streaming import OnData, StreamingReasoner, drain, events, receive
 from dynamictrf.settings.model import Model
 
 _STREAMING = {"stream": True, "stream_options": {"include_usage": True}}
@@ -113,6 +113,8 @@ class OpenAIReasoner(StreamingReasoner):
             async with await self._connection.post(orjson.dumps(fields)) as response:
                 chunks = response.content.iter_any()
                 body = await receive(chunks, on_data, self._failures, _LAST_EVENT)
+                if not response.content.is_eof():
+                    await drain(chunks)
         if not 200 <= response.status < 300:
             said = rejection(response.status, parse(body), retry_after(response.headers))
             raise self._failures.rejected(said)
