@@ -73,10 +73,6 @@ def without_billing_fields(identity: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in (identity | {"extra": extra}).items() if value != {}}
 
 
-def endpoint(model: Model) -> str:
-    return model.endpoint
-
-
 @dataclass(frozen=True)
 class Key:
     """An API key, which knows where it came from and how to hide itself in text."""

@@ -122,3 +122,4 @@ def test_claude_is_asked_to_cache_only_a_prompt_that_is_sent_again(study, provid
 def test_a_server_that_ignores_stream_options_costs_one_call_once(study, provider):
     provider.streams = "uncounted"
     assert study.set(model={"concurrency": 16}).buy() == 8 + 1
+    assert study.set(name="other", probe={"k": 2}).buy() == 8

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 from pyarrow import fs
 
-from dynamictrf.engine import workspace
 from dynamictrf.engine.workspace import Workspace, start_scheduled_run
 from dynamictrf.errors import CapError, StoppedError, UserError
 from dynamictrf.settings import load_experiment
@@ -80,9 +79,9 @@ def test_each_file_of_a_store_is_recovered_or_named(study, provider, tmp_path, h
 
 
 @harms
-def test_lost_pins_do_not_move_an_experiment_to_later_versions(study, harm, monkeypatch):
-    pins = study.buy() and study.ws.pins
-    monkeypatch.setattr(workspace, "_LATEST", dict.fromkeys(pins, 99))
+def test_lost_pins_do_not_move_an_experiment_to_later_versions(study, harm):
+    pins = study.set(probe={"pictures_version": 1}).buy() and study.ws.pins
+    study.set(probe={"pictures_version": None})
     harm(study.ws.records.local / "pins.json")
     assert study.ws.pins == pins
 

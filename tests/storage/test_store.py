@@ -73,11 +73,10 @@ def test_a_newer_store_is_refused(study, tmp_path):
         study.buy()
 
 
-def test_an_experiment_keeps_the_versions_that_it_started_with(study, monkeypatch):
-    study.buy()
-    later = {"prompts": 2, "pictures": 2, "generator": 2}
-    monkeypatch.setattr("dynamictrf.engine.workspace._LATEST", later)
-    assert study.questions(per_task=3).buy() == 12
+def test_an_experiment_keeps_the_versions_that_it_started_with(study):
+    assert study.set(probe={"trfs": ["dot"], "k": 1, "pictures_version": 1}).buy() == 4
+    assert study.set(probe={"pictures_version": None}).buy() == 0
+    assert study.set(name="new").buy() == 4
 
 
 def test_a_store_of_format_1_opens_whole_and_its_replies_still_hit(tmp_path):
