@@ -76,7 +76,10 @@ def recommend(
             spread = SPREAD * np.sqrt(1 + _GRAPH_CORRELATION * (len(answered) / graphs - 1))
             routed = [r for r in rows if all(questions[r].id in each for each in routes.values())]
             sample = rng.permutation(routed or rows)[:_SAMPLE]
-            draws = [f.of_task(at, spread).draws(design.inputs[sample], _DRAWS, rng) for f in fits]
+            draws = [
+                f.of_task(at, spread).tangent_draws(design.inputs[sample], _DRAWS, rng)
+                for f in fits
+            ]
             tried = enough_questions(asked[rows].sum(axis=0))
             trfs = [trf for trf, its in zip(pooled.trfs, tried, strict=True) if its]
             candidates = [Advice(trf) for trf in dict.fromkeys([plain, *trfs])]
@@ -87,6 +90,8 @@ def recommend(
                 found = found.checked(tested.population(), routes)
             known = graphs >= LEAST_GRAPHS and plain in trfs
             advice = found.advice(settings, chance.get(task, 0.0)) if known else Advice(plain)
+            if advice.accuracy is not None:  # Half a miss keeps it short of certainty.
+                advice = replace(advice, accuracy=(graphs * advice.accuracy + 0.5) / (graphs + 1))
             tasks[task] = replace(advice, graphs=graphs)
     return Recommendation(tasks, Advice(plain), settings.goal, held_out is not None)
 
@@ -150,12 +155,12 @@ class _Estimates:
         answered = (~np.isnan(right)).sum(axis=1)
         keep = np.flatnonzero(answered >= 0.9 * answered[0])
         candidates = [self.candidates[at] for at in keep]
-        return _Estimates(candidates, accuracy[:, keep].clip(0, 1), self.cost[:, keep])
+        return _Estimates(candidates, accuracy[:, keep], self.cost[:, keep])
 
     def advice(self, settings: RouterSettings, chance: float) -> Advice:
         """Return the best candidate of those that have the evidence, or else the plain TRF."""
         objective = Objective.of(settings)
-        accuracy, cost = self.accuracy.mean(axis=0), self.cost.mean(axis=0)
+        accuracy, cost = self.accuracy.mean(axis=0).clip(0, 1), self.cost.mean(axis=0)
         gains = self.accuracy - self.accuracy[:, :1]
         allowed = eligible(accuracy, settings.min_accuracy)
         more_accurate = (gains > 0).mean(axis=0) >= _SURE

@@ -113,10 +113,23 @@ class TaskPosterior:
 
     def draws(self, inputs: Array, count: int, rng: np.random.Generator) -> Array:
         """Sample means of shape (draw, question, TRF). The first of 1 + `count` is the fit."""
+        return self.family.mean(self._linear_draws(inputs, count, rng))
+
+    def tangent_draws(self, inputs: Array, count: int, rng: np.random.Generator) -> Array:
+        """Sample as `draws` does, but along the link's tangent at the fit (the delta method).
+
+        Where every reply is right, the normal approximation has a long tail of low logits that the
+        replies rule out. Through the link itself, that tail makes 160 right of 160 look like 96%.
+        """
+        linear = self._linear_draws(inputs, count, rng)
+        mean = self.family.mean(linear[0])
+        return np.asarray(mean + self.family.slope(mean) * (linear - linear[0]))
+
+    def _linear_draws(self, inputs: Array, count: int, rng: np.random.Generator) -> Array:
         root = np.linalg.cholesky(self.covariance + 1e-8 * np.eye(len(self.covariance)))
         half = rng.standard_normal((count // 2, len(root))) @ root.T
         offsets = np.vstack([0 * half[:1], half, -half]).reshape(-1, *self.weights.shape)
-        return self.family.mean(inputs @ (self.weights + offsets).transpose(0, 2, 1))
+        return np.asarray(inputs @ (self.weights + offsets).transpose(0, 2, 1))
 
     def gain(self, inputs: Array) -> Array:
         """Return how far each mean moves with its link, in standard deviations of a reply."""

@@ -144,7 +144,7 @@ def _fingerprint(ws: Workspace, questions: Sequence[Question]) -> str:
     return digest(
         {
             "questions": [question.id for question in questions],
-            "calls": [ws.cache.shelf, experiment.probe.trfs, experiment.probe.k],
+            "calls": [ws.cache.name, experiment.probe.trfs, experiment.probe.k],
             "answers": [[q.answers, q.match] for q in questions if q.answers] or None,
             "plan": planned_rounds(ws, probe_pool(ws)) if experiment.probe.adaptive else None,
             "prompts": [ws.pins, digest_bytes(wording)],

@@ -109,5 +109,5 @@ def round_requests(ws: Workspace, pool: Iterable[Question], calls: Iterable[Call
 def _folder(ws: Workspace) -> Folder:
     """Return the plan's folder. Another model, wording or seed has another."""
     wording = Path(ws.experiment.prompts).read_bytes() if ws.experiment.prompts else b""
-    key = {"model": ws.cache.shelf, "wording": digest_bytes(wording)}
+    key = {"model": ws.cache.name, "wording": digest_bytes(wording)}
     return ws.records / "plans" / digest(key | {"seed": ws.experiment.router.seed})[:16]

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from dynamictrf.engine.runners import buy_directly
+from dynamictrf.engine.client import buy_directly
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import StoppedError
 from dynamictrf.settings import load_experiment

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from dynamictrf import UserError, ask, load_experiment
-from dynamictrf.engine.runners import buy_directly
+from dynamictrf.engine.client import buy_directly
 from dynamictrf.engine.workspace import Workspace, start_scheduled_run
 from dynamictrf.stages import training, versions
 from dynamictrf.stages.evaluating import Calls

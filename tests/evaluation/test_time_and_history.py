@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from dynamictrf.engine.runners import buy_directly
+from dynamictrf.engine.client import buy_directly
 from dynamictrf.errors import UserError
 from dynamictrf.settings import load_experiment
 from dynamictrf.stages.evaluations import report_folder

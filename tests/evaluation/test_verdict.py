@@ -138,7 +138,7 @@ def test_a_good_model_on_a_file_of_mostly_yes_is_not_accused_of_one_answer():
 
 
 def test_a_tie_keeps_the_plain_trf_and_says_how_many_more_questions_it_needs():
-    verdict = verdict_on({"set": (0.8, 50), "list": (0.86, 60)}, lookup="list", graphs=30)
+    verdict = verdict_on({"set": (0.8, 50), "list": (0.9, 60)}, lookup="list", graphs=30)
 
     assert (verdict.headline, verdict.use) == ("Too close to call", "set")
     assert verdict.more_questions > 60

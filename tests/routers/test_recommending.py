@@ -6,6 +6,7 @@ import pytest
 from benchmarks.routers import served
 from dynamictrf.gre import Objective, bill
 from dynamictrf.routers.base import choose, fit_router, load_router
+from dynamictrf.routers.recommending import recommend
 from dynamictrf.settings.model import Model
 from dynamictrf.settings.router import RouterSettings
 from tests.support import planted
@@ -45,6 +46,16 @@ def test_a_saved_router_goes_by_accuracy_then_the_bill_or_by_gre_on_request(kind
 
     assert set(choose(load_router(tmp_path), asked)) == {"text"}
     assert set(choose(load_router(tmp_path), asked, alpha=0.1)) == {"picture"}
+
+
+@pytest.mark.parametrize("third", [0, 0.5, 1])
+def test_of_two_trfs_that_are_always_right_the_cheaper_is_recommended(third):
+    skills = {"set": (1, 100), "list": (1, 4), "matrix": (third, 9)}
+    probe = planted.outcomes(planted.questions(60, tasks=["cycle"]), lambda question: skills)
+
+    advice = recommend(probe, None, {}, RouterSettings(), {}).advice("cycle")
+
+    assert advice.trf == "list" and advice.accuracy > 0.97
 
 
 def test_in_simulated_worlds_the_served_route_is_safe_and_keeps_the_gain():

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from dynamictrf.engine.runners import buy_directly
+from dynamictrf.engine.client import buy_directly
 from dynamictrf.errors import StoppedError
 from dynamictrf.stages import training
 from dynamictrf.stages.evaluating import Calls
