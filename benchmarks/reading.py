@@ -1,107 +1,87 @@
-"""Time and memory to load a large graph file, beside networkx's or rdflib's own reader.
+"""CPU time and memory from a large graph file to the first prompt, beside a peer's loading.
 
-python -m benchmarks.reading [--edges N] [--kind csv|tsv|nt|ttl]
+python -m benchmarks.reading [--edges 1000000 10000000] [--kind tsv|csv|nt|ttl] [--no-peer]
+
+Each run has a process of its own, and its figures include starting Python and the imports.
 """
 
 import argparse
-import random
 import resource
-import subprocess
-import sys
-import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-TARGET_S, TARGET_MB = 15, 1000
+SITE = "http://example.org/knowledge/"
+OPENINGS = {"csv": "# From,To,Distance\n", "ttl": f"@prefix : <{SITE}> .\n"}
+LINES = {
+    "tsv": "entity_{0}\trelation_{1}\tentity_{2}\n",
+    "csv": "entity_{0},entity_{2},{3}\n",
+    "nt": f"<{SITE}entity_{{0}}> <{SITE}relation_{{1}}> <{SITE}entity_{{2}}> .\n",
+    "ttl": ":entity_{0} :relation_{1} :entity_{2} .\n",
+}
+BATCH = 100_000
 
 
-def write_edges(path, count):
-    """Named nodes of mean degree 10, and weights with two decimals."""
-    rng, nodes, pairs = random.Random(0), count // 5, {}
-    while len(pairs) < count:
-        u, v = rng.randrange(nodes), rng.randrange(nodes)
-        if u != v and (v, u) not in pairs:
-            pairs[u, v] = rng.randrange(100_000) / 100
+def write_graph(path: Path, edges: int) -> None:
+    """Write a random graph of mean degree 10, with 200 relations or with weights."""
+    import numpy as np
+
+    rng, kind, nodes = np.random.default_rng(0), path.suffix[1:], edges // 5
     with path.open("w") as file:
-        file.write("# From,To,Distance\n")
-        file.writelines(f"Stop {u},Stop {v},{weight}\n" for (u, v), weight in pairs.items())
+        file.write(OPENINGS.get(kind, ""))
+        for start in range(0, edges, BATCH):
+            rows = rng.integers((nodes, 200, nodes), size=(min(BATCH, edges - start), 3)).tolist()
+            file.writelines(LINES[kind].format(u, r, v, (u + v) % 997 / 4) for u, r, v in rows)
 
 
-def write_triples(path, count):
-    """Nodes of mean degree 10 and 200 relations, as bare triples, N-Triples or Turtle."""
-    rng, nodes, site = random.Random(0), count // 5, "http://example.org/knowledge/"
-    form = {
-        ".tsv": "entity_{}\trelation_{}\tentity_{}\n",
-        ".nt": f"<{site}entity_{{}}> <{site}relation_{{}}> <{site}entity_{{}}> .\n",
-        ".ttl": ":entity_{} :relation_{} :entity_{} .\n",
-    }[path.suffix]
-    with path.open("w") as file:
-        file.write(f"@prefix : <{site}> .\n" if path.suffix == ".ttl" else "")
-        for _ in range(count):
-            file.write(form.format(*map(rng.randrange, (nodes, 200, nodes))))
+def dynamictrf(path: Path) -> None:
+    from dynamictrf import ask
+
+    answer = ask(path, "What is linked to entity_7?", names=True, trf="triples", dry_run=True)
+    if "entity_7" not in answer.nodes:
+        raise SystemExit("The prompt does not show the question's node.")
 
 
-def read_with_dynamictrf(path):
-    from dynamictrf.readers.graphs import read_graph
-
-    return read_graph(path).edge_count
-
-
-def read_with_networkx(path):
+def networkx(path: Path) -> None:
     import networkx as nx
 
     if path.suffix == ".csv":
-        return nx.read_weighted_edgelist(path, delimiter=",").number_of_edges()
+        nx.read_weighted_edgelist(path, delimiter=",")
+        return
     with path.open() as file:
-        rows = map(str.split, file)
-        return nx.MultiDiGraph((u, v, relation, {}) for u, relation, v in rows).number_of_edges()
+        nx.MultiDiGraph((u, v, relation, {}) for u, relation, v in map(str.split, file))
 
 
-def read_with_rdflib(path):
+def rdflib(path: Path) -> None:
     import rdflib
 
-    return len(rdflib.Graph().parse(path))
+    rdflib.Graph().parse(path)
 
 
-READERS = {
-    "dynamictrf": read_with_dynamictrf,
-    "networkx": read_with_networkx,
-    "rdflib": read_with_rdflib,
-}
-PEERS = {"csv": "networkx", "tsv": "networkx", "nt": "rdflib", "ttl": "rdflib"}
+def measured(reader, path: Path) -> tuple[float, float]:
+    """Run a reader, and return the process's CPU seconds and its peak memory in MB."""
+    reader(path)
+    return time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def measure(reader, path):
-    """Runs in a process of its own, so that the peak memory is this reader's."""
-    start = time.perf_counter()
-    edges = READERS[reader](path)
-    wall = time.perf_counter() - start
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-    print(
-        f"{reader:11}{edges:,} edges  {wall:5.1f} s  {time.process_time():5.1f} s of CPU  "
-        f"{peak_mb:5.0f} MB"
-    )
-
-
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--edges", type=int, default=1_000_000)
-    parser.add_argument("--kind", choices=PEERS, default="csv")
-    parser.add_argument("--step", choices=["write", *READERS], help=argparse.SUPPRESS)
-    parser.add_argument("--file", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--edges", type=int, nargs="+", default=[1_000_000])
+    parser.add_argument("--kind", choices=LINES, default="tsv")
+    parser.add_argument("--no-peer", action="store_true")
     options = parser.parse_args()
-    if options.step == "write":
-        write = write_edges if options.file.suffix == ".csv" else write_triples
-        write(options.file, options.edges)
-    elif options.step:
-        measure(options.step, options.file)
-    else:
-        print(f"Target for a million edges: {TARGET_S} s and {TARGET_MB} MB", flush=True)
-        with tempfile.TemporaryDirectory() as folder:
-            command = [sys.executable, "-m", "benchmarks.reading", f"--edges={options.edges}"]
-            file = f"{folder}/graph.{options.kind}"
-            for step in ("write", "dynamictrf", PEERS[options.kind]):
-                subprocess.run([*command, "--step", step, "--file", file], check=True)
+    peers = [] if options.no_peer else [networkx if options.kind in ("tsv", "csv") else rdflib]
+    pool = ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
+    print("| reader | edges | CPU s | peak MB |\n| --- | --- | --- | --- |")
+    with TemporaryDirectory() as folder, pool:
+        path = Path(folder) / f"graph.{options.kind}"
+        for edges in options.edges:
+            pool.submit(write_graph, path, edges).result()
+            for reader in (dynamictrf, *peers):
+                seconds, peak = pool.submit(measured, reader, path).result()
+                print(f"| {reader.__name__} | {edges:,} | {seconds:.1f} | {peak:,.0f} |")
 
 
 if __name__ == "__main__":

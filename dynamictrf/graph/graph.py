@@ -81,6 +81,16 @@ def in_arrow(values: NDArray[Any]) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
 
+def _stable_order(keys: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return a stable argsort. Sorting keys that end in their positions is several times faster."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    packed = keys << bits | np.arange(len(keys))
+    packed.sort()
+    return packed & (2**bits - 1)
+
+
 def _texts_in_arrow(texts: Iterable[str | None]) -> pa.Array:
     """Pack texts into an Arrow array, without pandas as in `in_arrow`."""
     encoded = [text.encode(errors="replace") if text else b"" for text in texts]
@@ -171,7 +181,7 @@ class Adjacency:
         """Index a graph's edges."""
         near = np.concatenate([graph.heads, graph.tails])
         steps = np.concatenate([2 * graph.labels, 2 * graph.labels + int(graph.directed)])
-        order = np.argsort(near.astype(np.int64) * 2 * len(graph.relations) + steps, kind="stable")
+        order = _stable_order(near.astype(np.int64) * 2 * len(graph.relations) + steps)
         starts = np.concatenate([[0], np.bincount(near, minlength=graph.node_count).cumsum()])
         far = np.concatenate([graph.tails, graph.heads])[order]
         edges = (order % max(graph.edge_count, 1)).astype(np.int32)

@@ -21,9 +21,9 @@ from dynamictrf.readers.table import Batch, Line, Table
 _SEPARATORS = "\t;|,"
 _SPACE = " "
 _SAMPLE = 200
-_BLOCK = 1 << 21  # characters that are split at a time
+_BLOCK = 1 << 20  # characters that are split at a time
 _TITLES = 100  # lines that a table at the limit may have besides its rows
-_RULE = re.compile(r"[| ]*+(?:[-:+][| ]*+){4,}")  # under the header of a Markdown table
+_RULE = re.compile(r"(?m)^[| ]*+(?:[-:+][| ]*+){4,}$")  # under the header of a Markdown table
 _OPENED = re.compile(r'(?:^|(?<=\t)) *"((?:[^"]|"")*+" *(?=\t|$| #))?', re.MULTILINE)
 _REMARK = {_SPACE: re.compile(r"\s#.*"), "\t": re.compile(r"\s#\s+[^\d\s].*")}
 
@@ -34,8 +34,8 @@ def split_text(text: str, origin: str, header: str | None = None) -> Table:
     A `header` line settles the separator, and marks a table of prose such as questions: no line
     of it is a comment, and a stray quote is an error.
     """
-    if text.count("\n") > MAX_ROWS + _TITLES:
-        check_count(MAX_ROWS + 1, "lines", origin, MAX_ROWS)
+    if len(text) > MAX_ROWS:
+        check_count(text.count("\n") - _TITLES, "lines", origin, MAX_ROWS)
     if text.startswith("```"):  # pasted from a chat or a README
         text = re.sub(r"(?m)^```\w*$", "", text)
     if declared := re.match(r'"?sep=([\t;|, ])"?[\t;|,]*\n', text):
@@ -44,7 +44,9 @@ def split_text(text: str, origin: str, header: str | None = None) -> Table:
         separator = _separator([header]).replace(_SPACE, "\t")  # A lone column may hold commas.
     else:
         separator = _separator(first_lines(text) or text[:20_000].splitlines() or [""])
-    check_cells(text.count(separator) if separator != _SPACE else len(text) // 8, origin, MAX_CELLS)
+    if len(text) > MAX_CELLS:
+        cells = len(text) // 8 if separator == _SPACE else text.count(separator)
+        check_cells(cells, origin, MAX_CELLS)
     blocks = _blocks(text) if header else (_uncommented(b, separator) for b in _blocks(text))
     # Knowledge graphs are written with tabs and no quoting, and a name may start with a quote.
     if '"' not in text or (
@@ -52,13 +54,13 @@ def split_text(text: str, origin: str, header: str | None = None) -> Table:
     ):
         return Table.of_batches(origin, _plain_rows(blocks, separator), separator)
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    rows = _quoted_rows(chain.from_iterable(blocks), separator, origin, strict=bool(header))
+    rows = _quoted_rows(_lines(blocks), separator, origin, strict=bool(header))
     return Table.of(origin, rows, separator)
 
 
 def first_lines(text: str) -> list[str]:
     """Return the first 200 lines that are neither blank nor comments."""
-    lines = (line.strip(" ") for block in _blocks(text) for line in block if line.strip())
+    lines = (line.strip(" ") for line in _lines(_blocks(text)) if line.strip())
     return [line[:20_000] for line in islice((n for n in lines if n[0] not in "#%"), _SAMPLE)]
 
 
@@ -92,17 +94,21 @@ def _width(line: str, separator: str) -> int:
     return line.count(separator) + 1
 
 
-def _blocks(text: str) -> Iterator[list[str]]:
+def _blocks(text: str) -> Iterator[str]:
     """Yield the lines a block at a time, so that a large text is never copied whole."""
     start = 0
     while start < len(text):
         end = text.find("\n", start + _BLOCK)
         end = len(text) if end < 0 else end
-        yield text[start:end].split("\n")
+        yield text[start:end]
         start = end + 1
 
 
-def _uncommented(lines: list[str], separator: str) -> list[str]:
+def _lines(blocks: Iterator[str]) -> Iterator[str]:
+    return chain.from_iterable(block.split("\n") for block in blocks)
+
+
+def _uncommented(block: str, separator: str) -> str:
     """Blank out comments and Markdown's rules, so that every line keeps its number."""
     remark = _REMARK.get(separator)
 
@@ -111,23 +117,29 @@ def _uncommented(lines: list[str], separator: str) -> list[str]:
             return ""
         return remark.sub("", line) if remark and '"' not in line else line
 
-    lines = [without_comment(line) if "#" in line or "%" in line else line for line in lines]
-    if separator == "|":
-        return ["" if _RULE.fullmatch(line) else line for line in lines]
-    return [line.replace("\t", " ").strip() for line in lines] if separator == _SPACE else lines
+    if "#" in block or "%" in block:
+        lines = block.split("\n")
+        block = "\n".join(without_comment(n) if "#" in n or "%" in n else n for n in lines)
+    return _RULE.sub("", block) if separator == "|" else block
 
 
-def _plain_rows(blocks: Iterator[list[str]], separator: str) -> Iterator[Batch]:
+def _plain_rows(blocks: Iterator[str], separator: str) -> Iterator[Batch]:
+    """Split lines that have no quoted cells."""
     first = 1
     for block in blocks:
-        lines = pc.split_pattern(Texts(["\n".join(block)]).array, "\n").values
-        spaced = separator == _SPACE
-        rows = pc.ascii_split_whitespace(lines) if spaced else pc.split_pattern(lines, separator)
-        yield np.arange(first, first + len(block)), rows
-        first += len(block)
+        lines = pc.split_pattern(Texts([block]).array, "\n").values
+        if separator == _SPACE:
+            rows = pc.ascii_split_whitespace(pc.utf8_trim_whitespace(lines))
+        else:
+            rows = pc.split_pattern(lines, separator)
+        yield np.arange(first, first + len(lines)), rows
+        first += len(lines)
 
 
 def _quoted_rows(lines: Iterator[str], separator: str, origin: str, strict: bool) -> Iterator[Line]:
+    """Split lines whose cells may be in quotes, and so may span several lines."""
+    if separator == _SPACE:
+        lines = (line.replace("\t", " ").strip() for line in lines)
     if strict:  # Spaces after a closing quote are no stray text.
         padding = re.compile(rf'(?<=[^"]") +(?={re.escape(separator)}|$)')
         lines = (padding.sub("", line) for line in lines)

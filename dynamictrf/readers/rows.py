@@ -79,11 +79,11 @@ def rows_or_faults(path: Path, lines: Lines | None = None) -> Iterator[tuple[str
         text = read_text(path)
         rows = (lines and lines(path, text)) or _text_rows(path, text)
     for place, row in rows:
-        if isinstance(row, dict) and {"answer", "reference"} <= {key.lower() for key in row}:
-            yield place, UserError(f"{place}: {_TWO_ANSWERS}")
-        elif isinstance(row, dict):
+        if isinstance(row, dict):
             names = _field_names(tuple(row))
-            yield place, dict(zip(names, row.values(), strict=True)) if names else row
+            fields = dict(zip(names, row.values(), strict=True)) if names else row
+            unclear = {"question", "answer", "reference"} <= fields.keys()
+            yield place, UserError(f"{place}: {_TWO_ANSWERS}") if unclear else fields
         elif isinstance(row, UserError):
             yield place, row
         else:
@@ -106,7 +106,8 @@ def _field_names(headings: tuple[str, ...]) -> list[str] | None:
     truths = [name for name in _TRUTHS if name in names]
     if truths and not numbered:
         said = "earlier_answer" if "reply" in names else "reply"
-        renamed = {name: f"other_{name}" for name in truths} | {truths[0]: "answer", "answer": said}
+        renamed = {name: f"other_{name}" for name in (*truths, "reference")}
+        renamed |= {truths[0]: "answer", "answer": said}
         names = [renamed.get(name, name) for name in names]
     for name, spellings in _SPELLINGS.items():
         given = next((other for other in (name, *spellings) if other in names), None)

@@ -78,8 +78,10 @@ class Table(Sequence[list[str]]):
         """Yield each row with the number of its line."""
         return zip(self.lines.tolist(), self, strict=True)
 
-    def only(self, rows: slice | NDArray[Any]) -> Self:
-        """Return the table of these rows."""
+    def only(self, rows: slice | NDArray[np.bool_]) -> Self:
+        """Return the table of the rows in a slice, or of those that a mask marks."""
+        if not isinstance(rows, slice) and rows.all():
+            return self
         return replace(
             self, cells=self.cells[rows], widths=self.widths[rows], lines=self.lines[rows]
         )

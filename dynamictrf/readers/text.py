@@ -58,7 +58,9 @@ def decode(data: bytes, path: Path) -> str:
     text = text.replace("\ufeff", "").rstrip("\x00\x1a")
     if "\x00" in text:
         raise UserError(f"{path} is not a text file. Save it as UTF-8 text.")
-    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return text
 
 
 def clean(name: str) -> str:

@@ -42,6 +42,15 @@ WITH_ATTRIBUTES = {
 }
 WRITTEN = WITH_ATTRIBUTES | {
     "bare tabs": lines("{}\t{}\t{}"),
+    "arrows with labels last": lines("{0} -> {2}: {1}"),
+    "arrows with labels inside": lines("{} --{}--> {}"),
+    "arrows with labels in bars": lines("{} -->|{}| {}"),
+    "patterns": lines("({})-[:{}]->({})"),
+    "a date after them": lines("{}\t{}\t{}\t2014-03-01"),
+    "dates from and to": "head,relation,tail,from,to\n" + lines("{},{},{},2019,"),
+    "the label last": "person,film,role\n" + lines("{0},{2},{1}"),
+    "names beside ids": "source_id,source_name,relation,target_id,target_name\n"
+    + lines("9{0},{0},{1},9{2},{2}"),
     "bare pipes": lines("{}|{}|{}"),
     "bare spaces": lines("{} {} {}"),
     "subject": "Subject,Predicate,Object\n" + lines("{},{},{}"),

@@ -160,6 +160,7 @@ def test_a_memory_file_shows_its_observations(tmp_path):
     "ids",
     [
         ("4f0c9a1be27d48c3", "b81d37e0c5a94f62", "00aa11bb22cc33dd"),
+        ("deadbeefcafebabe", "person-17", "http://x.test/e/17"),
         ("node_1", "node_2", "node_3"),
         ("urn:uuid:5B1E07C2-93D4-4F6A-8C10-2A7BE4D90F31", "GO:0008150", "/m/02mjmr"),
         ("01ARZ3NDEKTSV4RRFFQ69G5FAV", "4:c84f2d19-6e0b:7", "12"),
@@ -169,6 +170,28 @@ def test_ids_that_say_nothing_give_way_to_names_even_repeated_ones(read, ids):
     nodes = [{"id": key, "name": name} for key, name in zip(ids, ["Li", "Li", "Mill"], strict=True)]
     graph = read(json.dumps({"nodes": nodes, "links": []}))
     assert graph.names == (f"Li ({ids[0]})", f"Li ({ids[1]})", "Mill")
+
+
+def test_ids_that_people_chose_stay_the_names(read):
+    nodes = [{"id": "web-1", "label": "Web server"}, {"id": "db-1", "label": "Main store"}]
+    assert read(json.dumps({"nodes": nodes, "links": []})).names == ("web-1", "db-1")
+
+
+def test_edges_may_refer_to_a_uuid(read):
+    nodes = [{"uuid": "7c", "name": "Ida"}, {"uuid": "8d", "name": "Bo"}]
+    edges = [{"source_node_uuid": "7c", "target_node_uuid": "8d", "name": "FEEDS"}]
+    graph = read(json.dumps({"nodes": nodes, "edges": edges})).labelled
+    assert triples(graph) == {("Ida", "FEEDS", "Bo")}
+
+
+def test_prose_that_is_left_out_is_pointed_out(read):
+    graph = read("from,to,notes\nIda,Kiln,She wrote it in a week\n").labelled
+    assert "'notes' will not be shown" in graph.notes[0]
+
+
+def test_a_slash_may_be_part_of_a_name(read):
+    graph = read(r"@prefix : <http://x.test/> . :Ida :likes :AC\/DC, :Song\/One, :Song\/Two .")
+    assert graph.names == ("Ida", "AC/DC", "One", "Two")
 
 
 def test_a_label_that_is_a_class_names_no_node(read):
@@ -198,12 +221,14 @@ def test_an_rdf_annotation_describes_its_edge(read):
         ("graph TD\n  A[Gate] --> B\n", "Mermaid"),
         ("```mermaid\nflowchart LR\nA-->B\n```", "Mermaid"),
         ("---\ntitle: Shop\n---\n%% ours\nflowchart LR\nA-->B", "Mermaid"),
+        ("# Shop\nOur flow:\n\n```mermaid\ngraph LR\nA-->B\n```", "Mermaid"),
+        ("name: shop\nnodes:\n  - id: A\n", "YAML"),
         ("erDiagram\nA ||--o{ B : has", "Mermaid"),
         ("@startuml\nA --> B : calls\n@enduml", "PlantUML"),
     ],
 )
 def test_a_diagram_is_not_taken_for_a_table(read, text, kind):
-    with pytest.raises(UserError, match=f"is a {kind} diagram"):
+    with pytest.raises(UserError, match=f"is a {kind} "):
         read(text)
 
 

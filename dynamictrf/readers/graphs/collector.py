@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
+from dynamictrf.readers.graphs.headings import words
 from dynamictrf.readers.graphs.listing import Listing
 from dynamictrf.readers.limits import check_cells, check_count
 from dynamictrf.readers.text import clean, some
@@ -16,7 +17,7 @@ _OTHER_NAME_KEYS = ("title", "Title", "entity_name", "display_name", "displayNam
 _PLACEHOLDER = re.compile(
     r"[A-Za-z_]{0,4}\d+|[a-z]|(?i:node|entity|ent|vertex|item|id|[nev])[-_:]\d+|[A-Z]+:\w*\d"
     r"|/[mg]/\w+|\S*(?<![^\W_])(?=[A-Za-z]*\d)(?:[\da-fA-F]{8,}|[A-Za-z\d]{20,})(?![^\W_])\S*"
-    r"|[\da-f]{8}(?:-[\da-f]{4}){4}[\da-f]{8}"
+    r"|[\da-f]{8}(?:-[\da-f]{4}){4}[\da-f]{8}|[\da-f]{12,}"
 )
 
 
@@ -122,13 +123,23 @@ def node_names(nodes: Mapping[str, Mapping[str, str]], *, made_up: bool) -> list
 
     if made_up:
         names = labels("name", "Name", "title", "label", "Label", *_OTHER_NAME_KEYS, "id")
-    elif all(len(key) < 200 and _PLACEHOLDER.fullmatch(key) for key in ids):
-        choices = [each for key in _NAME_KEYS + _OTHER_NAME_KEYS if (each := labels(key)) != ids]
-        distinct = [each for each in choices if len(set(each)) == len(ids)]
+    elif all(map(_says_nothing, ids, labels(*_NAME_KEYS))):
+        choices = {key: labels(key) for key in _NAME_KEYS + _OTHER_NAME_KEYS}
+        counts = {key: len(set(each)) for key, each in choices.items() if each != ids}
+        distinct = [key for key, count in counts.items() if count == len(ids)]
         # A label that most nodes share with another is a class, such as "Person".
-        names = next(iter(distinct + [c for c in choices if 2 * len(set(c)) > len(ids)]), ids)
+        fair = [key for key, n in counts.items() if key.casefold() == "name" or 2 * n > len(ids)]
+        names = next(map(choices.__getitem__, distinct + fair), ids)
     else:
         return ids
-    counts = Counter(names)
-    names = [n if counts[n] == 1 else f"{n} ({key})" for key, n in zip(ids, names, strict=True)]
+    uses = Counter(names)
+    names = [n if uses[n] == 1 else f"{n} ({key})" for key, n in zip(ids, names, strict=True)]
     return names if len(set(names)) == len(names) else ids
+
+
+def _says_nothing(key: str, label: str) -> bool:
+    """Tell whether an id is a placeholder, or a code such as `person-17` for "Ida"."""
+    if len(key) < 200 and _PLACEHOLDER.fullmatch(key):
+        return True
+    coded = " " not in key and any(map(str.isdigit, key))
+    return coded and {word for word in words(key) if word.isalpha()}.isdisjoint(words(label))

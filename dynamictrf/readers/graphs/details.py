@@ -1,7 +1,7 @@
 """Descriptions of nodes and edges, and dates on edges: which values they are."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import pyarrow.compute as pc
 
@@ -9,6 +9,7 @@ from dynamictrf.graph.graph import DESCRIPTION, Texts
 from dynamictrf.readers.graphs.headings import is_description, is_time, is_timekeeping, is_weight
 from dynamictrf.readers.graphs.listing import Listing, ReadOptions
 from dynamictrf.readers.graphs.weights import DATE, TIMESTAMP, YEAR, named_values, sample
+from dynamictrf.readers.text import some
 
 _MONTH = r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b"
 _LOOSE_DATE = re.compile(rf"\d{{4}}(?:[-/]\d\d?){{1,2}}|(?i:.{{0,6}}{_MONTH}.{{1,8}}\d{{4}})")
@@ -30,8 +31,21 @@ def edge_details(listing: Listing, options: ReadOptions) -> dict[str, str]:
     # When a row was written matters only if the file has nothing better to say of the edge.
     telling = [name for name in dates if not is_timekeeping(name)]
     shown = telling if telling or described else dates
-    details = {"date" if name == "column 3" else name: name for name in shown}
+    details = {
+        "date" if len(shown) == 1 and name.startswith("column ") else name: name for name in shown
+    }
     return details | {DESCRIPTION: described[0]} if described else details
+
+
+def unshown_note(listing: Listing, shown: Collection[str | None]) -> list[str]:
+    """Point out the edges' columns of prose, such as `notes`, that no prompt will have."""
+    unshown = [
+        name
+        for name, cells in listing.values.items()
+        if name not in shown and any(len(cell.split()) > 2 for cell in cells[:200])
+    ]
+    advice = "To show one, head it `description`, or pass --relation."
+    return [f"The edges' {some(unshown)} will not be shown. {advice}"] if unshown else []
 
 
 def node_attributes(listing: Listing) -> dict[str, Texts]:

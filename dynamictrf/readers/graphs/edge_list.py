@@ -9,10 +9,18 @@ from numpy.typing import NDArray
 
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
-from dynamictrf.graph.graph import Texts, first_seen
+from dynamictrf.graph.graph import Ids, Texts, first_seen
 from dynamictrf.readers.graphs.arrows import COMES_BEFORE, DEPENDS_ON
+from dynamictrf.readers.graphs.collector import node_names
 from dynamictrf.readers.graphs.header import Layout, find_layout
-from dynamictrf.readers.graphs.headings import are_roles, lists_dependencies, says_depends_on, words
+from dynamictrf.readers.graphs.headings import (
+    are_roles,
+    is_description,
+    lists_dependencies,
+    name_column,
+    says_depends_on,
+    words,
+)
 from dynamictrf.readers.graphs.listing import Listing, ReadOptions, cleaned
 from dynamictrf.readers.graphs.task_lists import a_dependency_a_row
 from dynamictrf.readers.table import Table
@@ -58,7 +66,15 @@ def read_edge_list(table: Table, options: ReadOptions) -> Listing:
     cells[named] = same[nodes]
     ends, table = cells[is_edge], table.only(is_edge)
 
-    values = {name: table.column(n) for n, name in enumerate(layout.header) if n not in (u, v)}
+    naming = [n for end in (u, v) if (n := name_column(layout.header, end)) is not None]
+    attributes = {"id": names} if len(naming) == 2 else {}
+    if attributes:
+        names = _named(names, ends, [table.column(n) for n in naming])
+    others = [
+        n for n in range(len(layout.header)) if n not in (u, v, *(naming if attributes else ()))
+    ]
+    values = {layout.header[n]: table.column(n) for n in others}
+    only = next(iter(values)) if layout.triples and len(values) == 1 else ""
     one_way = _one_way(values, table.place, options)
     if skipped:
         texts = (" ".join(filter(None, row)) for row in skipped)
@@ -78,7 +94,8 @@ def read_edge_list(table: Table, options: ReadOptions) -> Listing:
         values=values,
         directed=bool(one_way.any()) if len(one_way) else dependencies or layout.triples or None,
         arrow=arrow,
-        relation=next(iter(values)) if layout.triples and len(values) == 1 else None,
+        relation=None if is_description(only) else only or None,
+        attributes=attributes,
         roles=headings if are_roles(*headings) else None,
         two_way=np.flatnonzero(~one_way),
         lines=table.lines,
@@ -86,6 +103,15 @@ def read_edge_list(table: Table, options: ReadOptions) -> Listing:
         semicolons=table.separator == ";",
         notes=notes,
     )
+
+
+def _named(ids: Texts, ends: Ids, columns: list[Texts]) -> Texts:
+    """Return the names that two columns give the ids at the edges' ends."""
+    nodes: dict[str, dict[str, str]] = {key: {} for key in ids}
+    for side, column in zip(ends.T, columns, strict=True):
+        pairs = zip(ids.take(side), column, strict=True)
+        nodes |= {key: {"name": name} for key, name in pairs if name}
+    return Texts(node_names(nodes, made_up=True))
 
 
 def rows_below(table: Table, start: int, width: int, headed: bool = True) -> Table:

@@ -9,6 +9,7 @@ from dynamictrf.errors import UserError
 from dynamictrf.readers.graphs.headings import (
     find_column,
     is_common_heading,
+    is_description,
     is_index,
     is_weight,
     label_rank,
@@ -21,6 +22,7 @@ from dynamictrf.readers.graphs.headings import (
 from dynamictrf.readers.graphs.listing import ReadOptions
 from dynamictrf.readers.graphs.relations import are_triples
 from dynamictrf.readers.graphs.task_lists import Rows, task_column
+from dynamictrf.readers.graphs.weights import DATE
 from dynamictrf.readers.numbers import is_blank, is_number
 from dynamictrf.readers.table import Table
 from dynamictrf.readers.text import quoted, some
@@ -100,14 +102,21 @@ def _bare_triples(
     """Find the ends of triples under no header, or under one whose words say nothing."""
     if options.format == "triples" and len(header) > 2:
         return 0, 2
-    if options.format or any(any(row[3:]) for row in body):
+    if options.format or not all(DATE.fullmatch(c) for row in body for c in row[3:] if c):
         return None
     if len(header) < 3 or is_index(header[0]) or is_weight(header[2]):
         return None
-    if header[0] != "column 1" and twin_ends(header):
+    if header[0] != "column 1" and (twin_ends(header) or _label_comes_last(header)):
         return None
     indexed = _is_serial(body) and not _is_numeric(body, 2)
     return (0, 2) if not indexed and are_triples(body) else None
+
+
+def _label_comes_last(header: Sequence[str]) -> bool:
+    """Tell whether three headings are such as `person,film,role`."""
+    return label_rank(header[1]) is None and (
+        label_rank(header[2]) is not None or is_description(header[2])
+    )
 
 
 def named_header(rows: Rows) -> int | None:

@@ -87,7 +87,7 @@ _WEIGHTS = re.compile(
 _DISTANCE = re.compile(r"dist(an[cz]e?)?|len(gth)?|k?m|mi(les)?|met(er|re)s|entfernung")
 _DESCRIPTION = re.compile(
     r"((edge|node|entity|relation(ship)?) )?(descriptions?|desc|summary|fact|sentence|definition)"
-    r"|observations|beschreibung"
+    r"|observations|evidence|explanation|rationale|excerpt|beschreibung"
 )
 _TIMEKEEPING = re.compile(r"created|updated|modified|expired|inserted|ingested")
 _TIME = re.compile(
@@ -234,6 +234,8 @@ def named_ends(header: Sequence[str]) -> tuple[int, int] | None:
     """Find the columns that the header calls an edge's start and end."""
     split = [words(heading) for heading in header[:100]]
     plain = list(map(_plain, header[:100]))
+    if {"from", "to"} <= set(plain) and (ends := triple_ends(header)):
+        return ends  # Beside a subject and an object, these two are dates.
     for first, second in _ENDS:
         if first in plain and second in plain:
             u, v = plain.index(first), plain.index(second)
@@ -270,6 +272,16 @@ def twin_ends(header: Sequence[str]) -> tuple[int, int] | None:
         second = {"1": "2", "a": "b"}.get(parts[-1]) if len(parts) > 1 else None
         if second and (twin := [*parts[:-1], second]) in split:
             return u, split.index(twin)
+    return None
+
+
+def name_column(header: Sequence[str], ids: int) -> int | None:
+    """Find the column that names the ids of another: `source_name` beside `source_id`."""
+    parts = words(header[ids])
+    for word in ("name", "label", "title") if parts[-1:] in (["id"], ["uuid"]) else ():
+        for column, heading in enumerate(header[:100]):
+            if words(heading) == [*parts[:-1], word]:
+                return column
     return None
 
 

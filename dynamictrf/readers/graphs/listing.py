@@ -77,6 +77,17 @@ class Listing:
         """`ends` as an array of two columns."""
         return np.asarray(self.ends, np.int32).reshape(-1, 2)
 
+    @cached_property
+    def look_alikes(self) -> list[str]:
+        """A note on the first two names that differ only in case, spaces or a final point."""
+        plain = pc.utf8_lower(pc.utf8_normalize(Texts.of(self.names).array, "NFKC"))
+        plain = pc.utf8_rtrim(pc.replace_substring_regex(plain, r"(\s)\s+|\.0$", r"\1"), ".")
+        _, codes = Texts(plain).distinct()
+        for node in np.flatnonzero(codes != np.arange(len(codes)))[:1].tolist():
+            alike = some([self.names[int(codes[node])], self.names[node]])
+            return [f"Names that look alike are different nodes, such as {alike}."]
+        return []
+
     def place(self, row: int) -> str:
         """Return where a row is, for an error message."""
         if len(self.lines):

@@ -19,6 +19,7 @@ from dynamictrf.readers.text import quoted
 
 _TOKEN = re.compile(r'"[^"]*"|#[^\n]*|[\[\]"]|[^\s\[\]"]+')
 _ENTITY = re.compile(r"&#?\w{1,10};")
+_GEXF_KEYS = ("label", "weight", "kind", "start", "end", "timestamp")
 Block = list[tuple[str, "str | Block"]]
 
 
@@ -37,7 +38,7 @@ def read_xml(text: str, origin: str) -> Listing:
     if root.tag not in ("graphml", "gexf") or len(graphs) != 1:
         raise UserError(
             f"{origin} has {len(graphs)} <graph> elements under <{root.tag}>. "
-            "Export one graph, as GraphML or GEXF."
+            "Export one graph, as GraphML, GEXF or RDF/XML."
         )
     collector = Collector(origin)
     if root.tag == "graphml":
@@ -129,9 +130,7 @@ def _gexf(graph: Element, collector: Collector) -> Listing:
                 defaults.setdefault(group.get("class"), {})[title] = default.strip()
 
     def values(item: Element) -> dict[str, str]:
-        found = {
-            key: text.strip() for key, text in item.items() if key in ("label", "weight", "kind")
-        }
+        found = {key: text.strip() for key, text in item.items() if key in _GEXF_KEYS}
         for value in item.findall("attvalues/attvalue"):
             key = value.get("for", value.get("id", ""))
             found[titles.get((item.tag, key), key)] = value.get("value", "").strip()

@@ -6,20 +6,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
 from dynamictrf.graph.graph import DESCRIPTION, Graph, Ids, Texts, first_seen, plain_weight
 from dynamictrf.readers.graphs import arrows
-from dynamictrf.readers.graphs.details import as_prose, edge_details, node_attributes
+from dynamictrf.readers.graphs.details import as_prose, edge_details, node_attributes, unshown_note
 from dynamictrf.readers.graphs.headings import are_places, is_distance, is_predicate, is_route_cost
 from dynamictrf.readers.graphs.listing import Listing, ReadOptions, cleaned
 from dynamictrf.readers.graphs.relations import choose_relations
 from dynamictrf.readers.graphs.weights import choose_weights
-from dynamictrf.readers.text import quoted, some
+from dynamictrf.readers.text import quoted
 
 Weights = NDArray[np.float64]
 _COMBINE = {"min": np.minimum, "max": np.maximum, "sum": np.add}
@@ -186,7 +184,7 @@ def merge(
     needed_first = in_order if directed else bool(listing.arrow and listing.header)
     turned = reverse != (needed_first and meaning == arrows.DEPENDS_ON)
 
-    notes = [*listing.notes, *_look_alikes(listing.names)]
+    notes = [*listing.notes, *listing.look_alikes]
     name, weights, doubts = None, None, []
     try:
         if weighted is not False:
@@ -230,6 +228,7 @@ def merge(
         counts=merged.counts() if repeats else None,
         notes=(
             *notes,
+            *unshown_note(listing, [relation, *details.values()]),
             *(doubts if weights is None else ()),
             *(said or _assumed(stated, one_way)),
             *([f"Merged {counted(repeats, 'repeated row')}."] if repeats else ()),
@@ -337,14 +336,3 @@ def _require_one_weight(listing: Listing, weights: Weights, directed: bool) -> N
             f"{plain_weight(weights[earlier])} earlier.\nPass --parallel min, max or sum"
             f"{', or --directed for one-way edges' if backwards else ''}."
         )
-
-
-def _look_alikes(names: Sequence[str]) -> list[str]:
-    """Point out the first two names that differ only in case, spaces or a final point."""
-    plain: pa.Array = pc.utf8_lower(pc.utf8_normalize(Texts.of(names).array, "NFKC"))
-    plain = pc.utf8_rtrim(pc.replace_substring_regex(plain, r"(\s)\s+|\.0$", r"\1"), ".")
-    _, codes = Texts(plain).distinct()
-    for node in np.flatnonzero(codes != np.arange(len(codes)))[:1].tolist():
-        alike = some([names[int(codes[node])], names[node]])
-        return [f"Names that look alike are different nodes, such as {alike}."]
-    return []

@@ -18,8 +18,16 @@ _WEIGHT = re.compile(r"(.*\S) ?[:,] ?(-?[\d.]+)")
 _TUPLE = re.compile(r"\(([^(),]+),([^(),]+)(?:,([^(),]+))?\)")
 _TUPLES = re.compile(rf"\[ ?(?:{_TUPLE.pattern}[, ]*)*\]?|{_TUPLE.pattern},?\]?|\]")
 _NEIGHBOURS = re.compile(r"([^,;|:\t{#]+):(?: ([^;|:\t]*))?")
+_NAME = r"[^,;|:\t<>\[\]]+?"
+_LABELLED = (
+    re.compile(rf"({_NAME}) ?-+\[:?([^\]]+)\]-+> ?({_NAME})"),  # A -[owns]-> B
+    re.compile(rf"({_NAME}) --? ?([^-\s][^<>]*?) ?--?> ({_NAME})"),  # A --owns--> B
+    re.compile(rf"({_NAME}) ?--?> ?\|([^|]+)\| ?({_NAME})"),  # A -->|owns| B
+)
+_LABEL_LAST = re.compile(rf"({_NAME}) ?(?:--?>|→) ?({_NAME}) ?: ([^\W\d].*)")  # A -> B: owns
 
-Edges = Iterator[tuple[str, str | None, str | None, bool | None]]  # u, v, weight, one-way
+# Each has two ends, its values, and whether it is one-way. A lone node has None for its other end.
+Edges = Iterator[tuple[str, str | None, dict[str, str], bool | None]]
 
 
 def read_notation(text: str, origin: str) -> Listing | None:
@@ -37,11 +45,11 @@ def read_notation(text: str, origin: str) -> Listing | None:
                     f"{origin}, line {number}: {quoted(line)} is not like the first line. "
                     f"Write it as: {example}"
                 )
-            for u, v, weight, one_way in edges(line):
+            for u, v, values, one_way in edges(line):
                 collector.node(u, {})
                 if v is not None:
                     collector.node(v, {})
-                    collector.edge(u, v, {"weight": weight.strip()} if weight else {}, one_way)
+                    collector.edge(u, v, values, one_way)
         return _unless_run_together(collector.listing(None), example)
     return None
 
@@ -60,6 +68,8 @@ def _unless_run_together(listing: Listing, example: str) -> Listing:
 
 def _has_arrows(line: str) -> bool:
     """Tell whether a line has arrows. With a separator it is a row, whose names hold dashes."""
+    if _labelled_arrow(line):
+        return True
     arrows = _ARROW.findall(line)
     weighted = _WEIGHT.fullmatch(line)
     plain = weighted[1] if weighted and arrows != [" - "] else line.rstrip(";")
@@ -67,25 +77,39 @@ def _has_arrows(line: str) -> bool:
     return bool(arrows) and all(map(str.strip, ends)) and not re.search(r"[,;|\t\[]|: ", plain)
 
 
+def _labelled_arrow(line: str) -> tuple[str, str, str] | None:
+    """Return the head, label and tail of a line that is one arrow with a label."""
+    if len(line) > 1000 or len(re.findall("->|→", line)) != 1:
+        return None
+    if found := _LABEL_LAST.fullmatch(line):
+        return found[1], found[3], found[2]
+    found = next(filter(None, (pattern.fullmatch(line) for pattern in _LABELLED)), None)
+    return (found[1], found[2], found[3]) if found and " - " not in line else None
+
+
 def _arrows(line: str) -> Edges:
+    if labelled := _labelled_arrow(line):
+        u, label, v = (re.sub(r'^[("](.*)[)"]$', r"\1", part.strip()) for part in labelled)
+        yield u, v, {"label": label}, True
+        return
     weighted = _WEIGHT.fullmatch(line)
     parts = _ARROW.split(weighted[1] if weighted else line.rstrip(";"))
     names = (name.strip(' "') for name in parts[::2])
     for (u, v), arrow in zip(pairwise(names), parts[1::2], strict=True):
-        yield u, v, weighted[2] if weighted else None, arrow in _ONE_WAY
+        yield u, v, {"weight": weighted[2]} if weighted else {}, arrow in _ONE_WAY
 
 
 def _tuples(line: str) -> Edges:
     for u, v, weight in _TUPLE.findall(line):
-        yield u.strip(" '\""), v.strip(" '\""), weight, None
+        yield u.strip(" '\""), v.strip(" '\""), {"weight": weight.strip()} if weight else {}, None
 
 
 def _neighbours(line: str) -> Edges:
     node, _, listed = line.partition(":")
-    yield node, None, None, None
+    yield node, None, {}, None
     for other in listed.split(None if listed.replace(" ", "").isdigit() else ","):
         if other.strip():
-            yield node, other, None, None
+            yield node, other, {}, None
 
 
 _NOTATIONS = (

@@ -23,6 +23,7 @@ _NOT_BLANK = re.compile(r"\S")
 _named_ends = lru_cache(maxsize=64)(named_ends)
 _EDGE_LISTS = ("edges", "links", "relationships", "relations")
 _NODE_LISTS = ("nodes", "entities", "vertices")
+_NODE_KEYS = ("uuid", "uid", "_id", "node_id", "entity_id", "identifier", "title")
 Link = tuple[str | None, str | None, dict[str, str]]
 
 
@@ -70,7 +71,11 @@ def read_objects(data: Any, origin: str) -> Listing:
     for position, node in enumerate(nodes):
         fields = _fields(node) if isinstance(node, dict) else {"id": as_text(node)}
         # With no ids, D3's links name the nodes or else give their positions.
-        key = fields.pop("id", None) or fields.pop("key", None) or fields.get("entity_name")
+        key = fields.pop("id", None) or fields.pop("key", None)
+        key = key or next(
+            (fields[name] for name in _NODE_KEYS if name in fields and fields[name] in used), None
+        )
+        key = key or fields.get("entity_name")
         keys.append(key or (fields["name"] if "name" in fields and not numbered else str(position)))
         collector.node(keys[-1], fields)
         if isinstance(node, dict) and "data" in node:

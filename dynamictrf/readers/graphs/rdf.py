@@ -39,7 +39,9 @@ _REIFIES = NamedNode("http://www.w3.org/1999/02/22-rdf-syntax-ns#reifies")
 _STRING = "http://www.w3.org/2001/XMLSchema#string"
 # Wikibase labels the entity P19, and uses it in statements as prop/direct/P19 and the like.
 _WIKIBASE_PROPERTY = re.compile(r"(.+)/prop/(?:[a-z/-]+/)?(P\d+)")
-_ARTICLE = re.compile(r"https?://[^/]*(?:dbpedia|wikipedia|yago-knowledge)\.org/\w+/([^#]+)")
+_ARTICLE = re.compile(
+    r"https?://[^/]*(?:dbpedia|wikipedia|yago-knowledge)\.org/(?:resource|wiki)/([^#]+)"
+)
 _SCHEMA_ORG = re.compile(r'("@context"\s*:\s*\[?\s*)"https?://schema\.org/?"')
 _SCHEMA_CONTEXT = json.dumps({"@vocab": "http://schema.org/", "id": "@id", "type": "@type"})
 
@@ -184,6 +186,8 @@ def _names(terms: Iterable[Term], labels: dict[Term, str]) -> list[str]:
     blanks = (term for term in terms if isinstance(term, BlankNode))
     unnamed = {term: f"unnamed {n}" for n, term in enumerate(blanks, 1)}
 
+    titles = _titles_with_slashes([term.value for term in terms if isinstance(term, NamedNode)])
+
     def spelled(term: Term, detail: int) -> str:
         if isinstance(term, Triple):
             return " ".join(spelled(part, detail) for part in term)
@@ -195,7 +199,7 @@ def _names(terms: Iterable[Term], labels: dict[Term, str]) -> list[str]:
                 return f'"{text}"' + (f"@{term.language.lower()}" if term.language else "")
             return f'"{text}" ({_last_part(kind)})'
         whole = unnamed.get(term, "unnamed") if isinstance(term, BlankNode) else term.value
-        short = _last_part(whole)
+        short = titles.get(whole) or _last_part(whole)
         name = clean(labels.get(term) or short) or whole
         return (
             name if detail < 2 else f"{name} ({short if detail == 2 and short != name else whole})"
@@ -212,10 +216,27 @@ def _names(terms: Iterable[Term], labels: dict[Term, str]) -> list[str]:
     return names
 
 
+def _titles_with_slashes(iris: list[str]) -> dict[str, str]:
+    """Find the IRIs whose last slash is part of a name, as in AC/DC, and return those names.
+
+    An encyclopedia's titles are whole. Elsewhere, such a name starts with a capital, and stands
+    alone in its "folder" while other things stand beside that folder.
+    """
+    folders = Counter(iri.rpartition("/")[0] for iri in iris)
+    titles = {}
+    for iri in iris:
+        folder = iri.rpartition("/")[0]
+        space, _, first = folder.rpartition("/")
+        among_names = space in folders or space.endswith(("/resource", "/wiki"))
+        if article := _ARTICLE.fullmatch(iri):
+            titles[iri] = unquote(article[1])
+        elif first[:1].isupper() and folders[folder] == 1 and among_names and "#" not in iri:
+            titles[iri] = unquote(iri[len(space) + 1 :]).rstrip("/")
+    return titles
+
+
 def _last_part(iri: str) -> str:
-    """Return the end of an IRI. The title of an encyclopedia's article may hold a slash."""
+    """Return the end of an IRI."""
     stem = iri.rstrip("/#")
-    if article := _ARTICLE.fullmatch(stem):
-        return unquote(article[1])
     cut = max(stem.rfind("#"), stem.rfind("/"))
     return unquote(stem[(cut if cut >= 0 else stem.rfind(":")) + 1 :]) or iri

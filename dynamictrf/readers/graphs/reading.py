@@ -69,8 +69,10 @@ _OTHER_TEXTS = {
     "a Cypher script": _COMMENTS
     + r"(?::begin\n|(?:CREATE|MERGE)\s*\(\w*[:)]|CREATE CONSTRAINT |UNWIND \[)",
     "a DIMACS file": r"(?:c\b.*\n)*p (?:edge|col|sp|max|min) \d+ \d+\n",
-    "a Mermaid diagram": r"(?:\s|%%.*+|---\n(?:.*+\n){0,30}?---|#.*+)*+(?:```mermaid|flowchart\s"
-    r"|graph[ \t]+(?:TD|TB|BT|LR|RL)\b(?!\s*\{)|(?:class|er|sequence|state)Diagram|mindmap\n)",
+    "a Mermaid diagram": r"(?:\s|%%.*+|---\n(?:.*+\n){0,30}?---|#.*+)*+(?:flowchart\s"
+    r"|graph[ \t]+(?:TD|TB|BT|LR|RL)\b(?!\s*\{)|(?:class|er|sequence|state)Diagram|mindmap\n)"
+    r"|(?:.*+\n)*?```mermaid",
+    "a YAML file": r"(?:(?:#.*+|---|\w+: .*+|)\n)*+\w+:\n(?: *- | +\w+:\s)",
     "a PlantUML diagram": r"\s*@start\w+",
 }
 _OTHER_FORMATS = {

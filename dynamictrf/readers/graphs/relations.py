@@ -25,15 +25,16 @@ def choose_relations(
     if listing.relation:
         return listing.relation
     others = [name for name in listing.values if name not in details.values()]
-    texts = [name for name in others if _is_text(sample(listing.values[name]))]
+    texts = [name for name in others if _is_text(name, sample(listing.values[name]))]
     if named := [name for name in texts if label_rank(name) is not None]:
         return min(named, key=lambda name: label_rank(name) or 0)
     others = list(filter(may_be_labels, texts))
     return others[0] if len(others) == 1 and DESCRIPTION not in details else None
 
 
-def _is_text(cells: Sequence[str]) -> bool:
-    return not all(is_number(cell) or cell in _DIRECTIONS for cell in cells)
+def _is_text(heading: str, cells: Sequence[str]) -> bool:
+    directions = _DIRECTIONS if heading.casefold() == "type" else ()
+    return not all(is_number(cell) or cell in directions for cell in cells)
 
 
 def are_triples(rows: Sequence[Sequence[str]]) -> bool:
