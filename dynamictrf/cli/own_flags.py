@@ -34,6 +34,7 @@ def own_rows(
     attributes: list[str] | None,
     options: "ReadOptions",
 ) -> "OwnRows":
+    """Return the reader of a file's own questions, set up by a command's flags."""
     from dynamictrf.graph.neighbourhood import Extent
     from dynamictrf.readers.own_questions import OwnOptions, OwnRows
 

@@ -23,7 +23,7 @@ Pair = tuple[int, int]
 
 
 def sampled_family(path: Path, least: int) -> Family:
-    """Connected samples of a graph file, which must have a part of `least` nodes."""
+    """Return a family of connected samples of a graph file, of at least `least` nodes."""
     import networkx as nx
 
     options = ReadOptions(directed=False)
@@ -40,7 +40,7 @@ def sampled_family(path: Path, least: int) -> Family:
 
 
 def link_questions(graph: SimpleGraph, seed: int, max_nodes: int) -> Iterator[Question]:
-    """Distinct questions that alternate between a held-out link and a pair with no link."""
+    """Yield distinct questions that alternate between a held-out link and an unlinked pair."""
     nodes, edges = len(graph.names), _edges(graph)
     if not 0 < len(edges) < nodes * (nodes - 1) // 2:
         raise UserError(
@@ -65,7 +65,7 @@ def link_questions(graph: SimpleGraph, seed: int, max_nodes: int) -> Iterator[Qu
 def class_questions(
     graph: SimpleGraph, classes: Mapping[str, int], seed: int, max_nodes: int
 ) -> Iterator[Question]:
-    """Distinct questions about held-out nodes. `classes` maps a node's name to its class."""
+    """Yield distinct questions on held-out nodes. `classes` maps a node's name to its class."""
     names = sorted(graph.names)
     around = neighbours(len(names), _edges(graph))
     labelled = [node for node, name in enumerate(names) if name in classes and around[node]]
@@ -90,21 +90,21 @@ def class_questions(
 
 
 def _edges(graph: SimpleGraph) -> list[Pair]:
-    """Each link once, whichever way it points, so that its reverse cannot stay in view."""
+    """Return each link once, whichever way it points, so its reverse cannot stay in view."""
     rank = {name: index for index, name in enumerate(sorted(graph.names))}
     pairs = ((rank[graph.names[u]], rank[graph.names[v]]) for u, v in graph.edges)
     return sorted({(u, v) if u < v else (v, u) for u, v in pairs})
 
 
 def _split(items: Sequence[Item], rng: SeededRandom) -> tuple[list[Item], list[Item]]:
-    """The training and the test part. The validation part is neither shown nor asked."""
+    """Return the training and the test part. The validation part is not used."""
     order, tenth = rng.shuffled(items), len(items) // 10
     test = max(1, tenth)
     return order[test + tenth :], order[:test]
 
 
 def _unlinked(nodes: int, edges: Sequence[Pair], rng: SeededRandom) -> Iterator[Pair]:
-    """Random pairs with no link in any part of the split, at most four for each link."""
+    """Yield random pairs that have no link, at most four for each link."""
     taken = set(edges)
     if nodes * (nodes - 1) // 2 <= 10 * len(edges):  # Too dense to find pairs by luck.
         yield from rng.shuffled(p for p in combinations(range(nodes), 2) if p not in taken)
@@ -117,7 +117,7 @@ def _unlinked(nodes: int, edges: Sequence[Pair], rng: SeededRandom) -> Iterator[
 
 
 def _distinct(questions: Iterable[Question]) -> Iterator[Question]:
-    """Tiny neighbourhoods repeat. A repeat is asked once, which would upset the balance."""
+    """Drop repeated questions, which tiny neighbourhoods give and which upset the balance."""
     seen = set()
     for question in questions:
         if question.id not in seen:

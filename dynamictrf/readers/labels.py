@@ -26,13 +26,15 @@ _CLASSES_LISTED = 20
 
 @dataclass(frozen=True)
 class Labels:
+    """The class of each node that has one."""
+
     classes: Mapping[str, int]  # node name -> class number
     names: tuple[str, ...]  # class number -> the class's name
     notes: tuple[str, ...]  # the numbering, and what was left out, for the user to read
 
 
 def read_labels(source: str, graph: SimpleGraph) -> Labels:
-    """Classes are numbered from 0 in sorted order: their names would tell a model too much."""
+    """Read the nodes' classes, and number them, since names would tell a model too much."""
     notes: list[str] = []
     if Path(source).exists() and not (Path(source).is_dir() and source in graph.attributes):
         given = _from_file(Path(source), graph, notes)
@@ -66,7 +68,7 @@ def read_labels(source: str, graph: SimpleGraph) -> Labels:
 
 
 def _class_name(cell: str) -> str:
-    """Empty where there is no class. pandas writes class 1 as 1.0 once a column has a gap."""
+    """Return a cell's class, or "" if it has none. pandas may write class 1 as 1.0."""
     cell = " ".join(cell.split())
     if cell.lower() in _MISSING:
         return ""
@@ -129,7 +131,7 @@ def _without_features(text: str) -> str:
 def _node_column(
     path: Path, rows: Sequence[list[str]], graph: SimpleGraph
 ) -> tuple[int, dict[str, str]]:
-    """The column that names the most nodes, by name or by id, and what each of its cells names."""
+    """Find the column that names the most nodes, and the node that each of its cells names."""
     ids = zip(graph.attributes.get("id", ()), graph.names, strict=False)
     namings = [
         {name: name for name in graph.names},
@@ -139,7 +141,7 @@ def _node_column(
     columns = list(zip(*rows, strict=True))
 
     def rank(choice: tuple[int, dict[str, str]]) -> tuple[bool, int, bool, bool]:
-        """A column that only counts the rows, as pandas' index does, can pass for node numbers."""
+        """Rank a column. One that only counts the rows could pass for node numbers."""
         cells = columns[choice[0]]
         above = [cell.lower() for cell in takewhile(lambda cell: not cell.isdecimal(), cells[:20])]
         numbers = cells[len(above) :]
@@ -161,7 +163,7 @@ def _node_column(
 
 
 def _class_column(table: Table, rows: Sequence[list[str]], headings: list[str], nodes: int) -> int:
-    """The one column that repeats its values, unless a heading says which."""
+    """Find the column of classes: by its heading, or as the one that repeats its values."""
     others = [column for column in range(len(rows[0])) if column != nodes]
     headed = [c for c in others if headings and headings[c] in _CLASS_HEADINGS]
     tallies = {column: Counter(row[column] for row in rows if row[column]) for column in others}

@@ -156,7 +156,7 @@ def _hamilton_path(file: _GraphFile) -> list[Question]:
 
 
 def _gnn(file: _GraphFile) -> list[Question]:
-    """Files store the vectors after two layers, and easy ones after one too. GITQA asks for one."""
+    """Read a GNN question. It asks for one layer, as GITQA does, though files store two."""
     nodes, edges, width = file.numbers(3, "the counts of nodes, edges and features")
     graph = file.graph(nodes, edges)
 

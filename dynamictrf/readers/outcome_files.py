@@ -36,7 +36,7 @@ class Samples(NamedTuple):
 
 
 def read_outcomes(path: Path, own: OwnRows | None = None) -> Samples:
-    """With no token counts at all, each reply counts as one token, so that GRE is accuracy."""
+    """Read an outcome file. If it has no token counts, each reply counts as one token."""
     questions: dict[str, Question] = {}
     own, ids = own or OwnRows(path), dict[bytes, str]()
 
@@ -62,12 +62,13 @@ def read_outcomes(path: Path, own: OwnRows | None = None) -> Samples:
 
 
 def read_routed(path: Path, own: OwnRows | None = None) -> list[Question]:
+    """Read a file of questions to route, which need no answers."""
     own = own or OwnRows(path)
     return list(each_row(path, lambda row, place: _routed_question(row, place, own)))
 
 
 def _routed_question(row: Mapping[str, Any], place: str, own: OwnRows) -> Question:
-    """A question as a router sees it: of any task, and without its answer."""
+    """Return a row's question as a router sees it: of any task, and without its answer."""
     if is_own(row, None):
         return own_question(row, place, own, answered=False)
     question = parse_question({name: row.get(name) for name in _ASKED}, place, any_task=True)
@@ -113,7 +114,7 @@ def _tokens(row: Mapping[str, Any], place: str, name: str) -> float | None:
 def _filled_tokens(
     rows: pd.DataFrame, name: str, questions: Mapping[str, Question], path: Path
 ) -> "pd.Series[float]":
-    """A missing count takes the mean of its task and TRF."""
+    """Fill each missing token count with the mean of its task and TRF."""
     tokens = rows[name].astype(float)
     if tokens.isna().all():
         return tokens

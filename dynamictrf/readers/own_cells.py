@@ -34,22 +34,24 @@ Known = Callable[[str], bool]
 
 
 def is_gap(value: Any) -> bool:
+    """Tell whether a cell is empty, null or NaN."""
     if isinstance(value, str):
         return not value.strip()
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def is_unset(value: Any) -> bool:
-    """Also what people write in a cell that they mean to leave empty, such as n/a."""
+    """Tell whether a cell is empty, or holds something such as n/a that means so."""
     return is_gap(value) or (isinstance(value, str) and is_blank(value.strip()))
 
 
 def is_a_name(text: str) -> bool:
-    """Not yes, no or a number, which a graph can hold by coincidence."""
+    """Tell whether a text is neither yes, no nor a number, which any graph may hold."""
     return text.lower() not in _TRUTHS and not _NUMBER.fullmatch(text)
 
 
 def text_of(value: Any, name: str) -> str:
+    """Return a cell as text. `name` is its column's, for an error message."""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int | float | Decimal) and -1e100 < value < 1e100:
@@ -64,7 +66,7 @@ def text_of(value: Any, name: str) -> str:
 
 
 def literal(value: Any) -> Any:
-    """A list that a cell spells as JSON or as Python prints it. Anything else stays as it is."""
+    """Parse a list that is spelled as JSON or Python. Return anything else as it is."""
     if isinstance(value, str) and value.lstrip().startswith(("[", "(", "{")):
         for text in (value.strip(), re.sub("[“”]", '"', re.sub("[‘’]", "'", value.strip()))):
             with suppress(ValueError, RecursionError):
@@ -77,7 +79,7 @@ def literal(value: Any) -> Any:
 
 
 def items_of(value: Any, name: str, known: Known, *, is_list: bool = False) -> list[str]:
-    """A cell's one text, or its list. Names hold commas too, so the graph settles what it can."""
+    """Split a cell into its items. Names hold commas too, so the graph's names decide."""
     if isinstance(value, str) and known(value := text_of(value, name)):
         unbracketed = isinstance(literal(value), str) or not value.startswith("[")
         parts = _parts(_COMMAS, value) if is_list else []
@@ -106,7 +108,7 @@ def _parts(separator: re.Pattern[str], text: str) -> list[str]:
 
 
 def answers_of(row: Mapping[str, Any], known: Known) -> tuple[tuple[str, ...], str | None]:
-    """The expected texts, and how several are matched."""
+    """Return a row's known answers, and how several are matched."""
     value: Any = row.get("answer")
     match = row.get("match")
     match = None if is_unset(match) else text_of(match, "match").lower()
@@ -137,7 +139,7 @@ def answers_of(row: Mapping[str, Any], known: Known) -> tuple[tuple[str, ...], s
 
 
 def _spelled(answer: str, known: Known) -> str:
-    """Yes, no and numbers in one spelling, unless the graph has them in this one."""
+    """Respell yes, no and numbers in one way, unless the graph has this spelling."""
     truth, number = _TRUTHS.get(answer.lower().rstrip(".")), _NUMBER.fullmatch(answer)
     if not (truth or number) or known(answer):
         return answer

@@ -30,7 +30,7 @@ _LONGEST_TASK = 100
 
 
 def is_own(row: Row, problems: Problems | None) -> bool:
-    """Beside a task's numbered graph, a `question` is only that task put into words.
+    """Tell whether a row is the user's own question, and not a built-in task in words.
 
     With None for `problems`, any label is a task.
     """
@@ -65,6 +65,7 @@ class OwnRows:
         self.files: dict[str, Path] = {}  # by the name that rows give it; "" is the default graph
 
     def question(self, row: Row, *, answered: bool = True) -> Question:
+        """Return a row's question, with the part of its graph to show."""
         text = question_text(row)
         graph, source = self._graph(row)
         extent = self._options.extent
@@ -100,7 +101,7 @@ class OwnRows:
         return [*self.files, *others]
 
     def check_attributes(self) -> None:
-        """Each must be in one of the graph files, at least. Tell of those that answers need."""
+        """Refuse attributes that no graph has, and point out those that answers need."""
         if self._unshown:
             notice(
                 "Some answers are node attributes, which the model sees only if they are chosen: "
@@ -115,7 +116,7 @@ class OwnRows:
                 raise UserError(unknown("node attribute", key, known) if known else none)
 
     def _graph(self, row: Row) -> tuple[NamedGraph, str]:
-        """The graph, and a name for it that an edit of its file does not change."""
+        """Return a row's graph, and a name for it that an edit of its file does not change."""
         if not is_gap(triples := row.get("triples")):
             if not is_gap(row.get("graph")):
                 raise UserError("The row has both `graph` and `triples`. Keep one.")
@@ -144,6 +145,7 @@ class OwnRows:
 
 
 def graph_path(name: str, folder: Path) -> Path:
+    """Resolve a row's `graph` against the folder of its file."""
     try:
         return (folder / Path(name.replace("\\", "/")).expanduser()).resolve()
     except (OSError, ValueError, RuntimeError):
@@ -171,13 +173,14 @@ def _read(path: Path, options: ReadOptions, *, quiet: bool) -> NamedGraph:
 
 
 def question_text(row: Row) -> str:
+    """Return a row's question, which it must have."""
     if is_gap(row.get("question")):
         raise UserError("`question` is missing. Give its text, or remove the row.")
     return text_of(row["question"], "question")
 
 
 def labelled(question: Question, row: Row) -> Question:
-    """With the labels that the row gives it."""
+    """Return the question with the row's task, difficulty, family and split key."""
     labels: dict[str, Any] = {
         name: text_of(row[name], name)
         for name in ("task", "difficulty", "family", "split_key")
@@ -192,19 +195,20 @@ def labelled(question: Question, row: Row) -> Question:
 
 
 def split_key(graph: str, about: Iterable[str], text: str, answers: Sequence[str] | None) -> str:
-    """Rewordings start from the same nodes. Where they name none, only their answers tell."""
+    """Return a key that rewordings share: by their nodes or, with none, by their answers."""
     telling = sorted(set(map(folded, answers or ())) - {"yes", "no"})
     shared = sorted(about) or ({"answers": telling} if telling else folded(text))
     return "k" + digest({"graph": graph, "about": shared})[:15]
 
 
 def shown_names(question: Question) -> set[str]:
-    """The folded names and attribute values that the model sees."""
+    """Return the folded names and attribute values that the model sees."""
     values = (value for own in question.attributes or () for _, value in own)
     return set(map(folded, [*(question.names or ()), *values]))
 
 
 def hops_of(value: Any) -> int:
+    """Check a `hops` cell, and return its number."""
     text = normalize("NFKC", text_of(value, "hops")).removesuffix(".0")
     if text not in map(str, range(1, MOST_HOPS + 1)):
         raise UserError(f"`hops` is {shown(value)}. Give a whole number from 1 to {MOST_HOPS}.")
@@ -212,6 +216,7 @@ def hops_of(value: Any) -> int:
 
 
 def about_of(value: Any, graph: NamedGraph) -> list[int]:
+    """Return the nodes that an `about` cell names."""
     about = []
     for name in items_of(value, "about", lambda name: bool(graph.names.called(name)), is_list=True):
         nodes = graph.names.called(name)

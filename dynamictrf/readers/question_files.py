@@ -44,7 +44,7 @@ _SIGNS = re.compile(r"[<>=≤≥≠←→]|(?<![\w-])-(?=\d)")
 def read_questions(
     path: Path, problems: Problems = PROBLEMS, own: OwnRows | None = None
 ) -> list[Question]:
-    """Every question of the file, checked and with a right answer. Duplicates are kept."""
+    """Read and check every question of a file, with its answer. Duplicates are kept."""
     own, earlier = own or OwnRows(path), dict[object, tuple[str, Question]]()
 
     def read(row: Row, place: str) -> Question:
@@ -64,7 +64,7 @@ def read_questions(
 def read_replies(
     path: Path, problems: Problems = PROBLEMS, own: OwnRows | None = None
 ) -> Iterator[tuple[Question, str]]:
-    """The rows of a file for `grade`. A question with many replies is solved once."""
+    """Yield each row's question and reply. A question with many replies is solved once."""
     own, solved = own or OwnRows(path), dict[bytes, Question]()
 
     def read(row: Row, place: str) -> tuple[Question, str]:
@@ -82,7 +82,7 @@ def read_replies(
 
 
 def has_own_questions(path: Path, problems: Problems = PROBLEMS, most: int | None = None) -> bool:
-    """Whether any of the first `most` rows is the user's own question."""
+    """Tell whether any of the first `most` rows is the user's own question."""
     return any(is_own(row, problems) for _, row in islice(read_rows(path), most))
 
 
@@ -119,12 +119,12 @@ def _also(places: list[str]) -> str:
 
 
 def spelling(row: Row, names: Iterable[str]) -> bytes:
-    """Checking a question costs far more than recognising it again."""
+    """Digest these fields of a row, so that a repeated question is checked only once."""
     return blake2b(repr([row.get(name) for name in names]).encode(), digest_size=16).digest()
 
 
 def write_questions(questions: Iterable[Question], path: Path) -> None:
-    """JSON Lines, unless the name ends in .parquet, .csv or .gz."""
+    """Write questions as JSON Lines, unless the name ends in .parquet, .csv or .gz."""
     rows = [question.to_row() for question in questions]
     as_text = path.suffix.lower() in (".parquet", ".csv")  # A column has one type.
     for row in rows:
@@ -141,7 +141,7 @@ def write_questions(questions: Iterable[Question], path: Path) -> None:
 
 
 def _sense(text: str) -> tuple[str, ...]:
-    """Its words, and the signs that set "a < b" apart from "a > b", and 5 from -5."""
+    """Return a text's words, and the signs that tell "a < b" from "a > b", or 5 from -5."""
     return folded(text), *_SIGNS.findall(text)
 
 

@@ -17,7 +17,7 @@ _MORE_CELLS = re.compile(r'\?"?\s*[,;\t|]\s*[^\s,;|]|\S\t+\S|^[^?,;]*+[,;][^\s\d
 
 
 def read_question_list(path: Path) -> list[tuple[str, Row | UserError]]:
-    """Each question's place, and its row or why that cannot be read."""
+    """Return each question's place, and its row or why that cannot be read."""
     rows = []
     for row in rows_or_faults(path, lines=_lines):
         rows.append(row)
@@ -29,7 +29,7 @@ def read_question_list(path: Path) -> list[tuple[str, Row | UserError]]:
 
 
 def _lines(path: Path, text: str) -> Iterator[tuple[str, Row]] | None:
-    """None for a table or JSON objects."""
+    """Read a question a line. Return None for a table or JSON objects."""
     if _JSON.search(text, 0, 10_000) or has_header(text):
         return None
     with suppress(ValueError, RecursionError):
@@ -53,6 +53,6 @@ def _lines(path: Path, text: str) -> Iterator[tuple[str, Row]] | None:
 
 
 def _unquoted(line: str) -> str:
-    """A spreadsheet saves a line with a comma in quotes."""
+    """Remove the quotes that a spreadsheet puts round a line with a comma."""
     quoted = re.fullmatch(r'"(?:[^"]|"")*+"', line)
     return next(csv.reader([line]))[0] if quoted and len(line) < csv.field_size_limit() else line

@@ -78,6 +78,7 @@ def with_answer(question: Question, place: str) -> Question:
 
 
 def own_question(row: Row, place: str, own: OwnRows, *, answered: bool = True) -> Question:
+    """Turn a row with the user's own question into a question. Errors start with `place`."""
     try:
         if _is_gap(row.get("edges")) or _is_gap(row.get("nodes")):
             return own.question(row, answered=answered)
@@ -87,7 +88,7 @@ def own_question(row: Row, place: str, own: OwnRows, *, answered: bool = True) -
 
 
 def _as_exported(row: Row, answered: bool) -> Question:
-    """An own question that carries the graph to show, by number."""
+    """Read an own question that carries its graph, with numbered nodes, as `export` has it."""
     values = _values(row, {name: _FIELDS[name] for name in ("nodes", "edges", "directed")} | _SHOWN)
     question = Question(OWN_TASK, text=question_text(row), **values)
     validate_nodes(question)
@@ -174,7 +175,7 @@ def _number(value: Any) -> float:
 
 
 def _whole(value: Any) -> int:
-    """pandas turns the whole numbers of a column that has nulls into floats."""
+    """Return a whole number. pandas writes those of a column with nulls as floats."""
     number = value if type(value) is int else _number(value)
     if not isinstance(number, int):
         raise _BadValueError(value)

@@ -72,7 +72,7 @@ def read_rows(path: Path) -> Iterator[tuple[str, Row]]:
 
 
 def rows_or_faults(path: Path, lines: Lines | None = None) -> Iterator[tuple[str, Row | UserError]]:
-    """A row that cannot be read comes as its error. `lines` may take a text file for its own."""
+    """Yield each row, or why it cannot be read. `lines` may read a text file instead."""
     if binary := {b"PAR1": _parquet_rows, b"PK\x03\x04": _sheet_rows}.get(_opening(path)):
         rows = binary(path)
     else:
@@ -91,7 +91,7 @@ def rows_or_faults(path: Path, lines: Lines | None = None) -> Iterator[tuple[str
 
 
 def has_header(text: str) -> bool:
-    """Whether the text is a table with a column of questions."""
+    """Tell whether the text is a table with a column of questions."""
     header = _HEADER.search(text, 0, 10_000)
     headings = re.split(r"[,;\t|]", header[0]) if header else []
     names = _field_names(tuple(headings)) or headings
@@ -117,7 +117,7 @@ def _field_names(headings: tuple[str, ...]) -> list[str] | None:
 
 
 def shown(value: object) -> str:
-    """A bad value as the file has it, cut to fit a message."""
+    """Spell a bad value as the file has it, cut to fit a message."""
     text = json.dumps(value, default=str, ensure_ascii=False)
     return text if len(text) <= 60 else f"{text[:57]}..."
 
@@ -143,7 +143,7 @@ def _parquet_rows(path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _sheet_rows(path: Path) -> Iterator[tuple[str, Any]]:
-    """Of the one sheet that has our header."""
+    """Read the one sheet of a workbook that has a header of questions."""
     headed = {}
     for name, table in read_sheets(read_bytes(path), path).items():
         lines = ("\t".join(row).replace("\n", " ")[:10_000] for row in table[:_TITLE_ROWS])
@@ -186,7 +186,7 @@ def _text_rows(path: Path, text: str) -> Iterator[tuple[str, Any]]:
 
 
 def _json_rows(path: Path, text: str, start: int) -> Iterator[tuple[str, Any]]:
-    """Objects that follow each other, or stand in one array. An object may span lines."""
+    """Read objects that follow each other, or stand in one array. One may span lines."""
     in_array = re.match(r"\[\s*+[{\]]", text[start : start + 1000]) is not None
     end = len(text.rstrip())
     if in_array and not text.endswith("]", 0, end):
@@ -220,7 +220,7 @@ def _skip_blanks(text: str, position: int) -> int:
 def _table_rows(
     table: list[tuple[str, list[str]]], *, semicolons: bool
 ) -> Iterator[tuple[str, Any]]:
-    """The first row is the header. One cell such as `2,5` settles what `1,250` means in another."""
+    """Turn rows under a header into dicts. One cell's `2,5` settles another's `1,250`."""
     names = [name.strip().lower() for name in table[0][1]]
     names = _field_names(tuple(names)) or names
     if twice := [name for name in ("question", "answer") if names.count(name) > 1]:
@@ -266,13 +266,14 @@ def _value(name: str, cell: str) -> Any:
 
 
 def write_table(frame: "pd.DataFrame", path: Path) -> None:
-    """The suffix picks the format. The index is not written."""
+    """Write a table, without its index, in the format that the suffix names."""
     check_table_path(path)
     with replacing(path) as draft:
         _WRITERS[path.suffix.lower()](frame, draft)
 
 
 def check_table_path(path: Path) -> None:
+    """Refuse a path whose suffix names no format that `write_table` has."""
     if path.suffix.lower() not in _WRITERS:
         raise UserError(f"Cannot tell the format of {path}. End it in {', '.join(_WRITERS)}.")
 
@@ -307,7 +308,7 @@ def _write_csv(frame: "pd.DataFrame", path: Path) -> None:
 
 
 def _cell(value: Any) -> Any:
-    """Lists become JSON, and text that a spreadsheet would run as a formula gains a quote."""
+    """Spell a value for CSV: a list as JSON, and a would-be formula after an apostrophe."""
     value = _plain(value)
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False)
@@ -315,13 +316,13 @@ def _cell(value: Any) -> Any:
 
 
 def _is_formula(text: str) -> bool:
-    """Spreadsheets skip blanks and control characters, and some take a full-width sign for ours."""
+    """Tell whether a spreadsheet would run a text. Some skip blanks, or take wide signs."""
     seen = dropwhile(lambda char: unicodedata.category(char)[0] in "CZ", text)
     return unicodedata.normalize("NFKC", next(seen, "")).startswith(_FORMULA_STARTS)
 
 
 def _write_jsonl(frame: "pd.DataFrame", path: Path) -> None:
-    """pandas' own writer rounds to ten digits, which would change weights and so ids."""
+    """Write JSON Lines. pandas' own writer rounds, which would change weights and so ids."""
     names = [str(name) for name in frame.columns]
     cells = frame.astype(object).mask(frame.isna())
     with path.open("w", encoding="utf-8", newline="\n") as file:

@@ -30,7 +30,7 @@ class Collector:
     """Builds the listing of a format that declares nodes and edges with their attributes."""
 
     def __init__(self, origin: str, *, verbatim: bool = False) -> None:
-        """With `verbatim`, ids are the names just as they are given."""
+        """Start an empty graph. With `verbatim`, ids are the names just as they are given."""
         self.origin, self._verbatim = origin, verbatim
         self._cells = 0
         self._nodes: dict[str, dict[str, str]] = {}

@@ -34,7 +34,7 @@ _ID, _END = "a name", "the end of the file"
 
 
 def _tokens(text: str) -> Iterator[tuple[str, str, int]]:
-    """Kind, value and offset. A keyword or a sign is its own kind."""
+    """Yield each token's kind, value and offset. A keyword or a sign is its own kind."""
     at = 0
     while found := _TOKEN.match(text, at):
         start, at = at, found.end()
@@ -194,7 +194,7 @@ def _shown(attributes: Mapping[str, str], node: str) -> dict[str, str]:
 
 
 def _lists_dependencies(listing: Listing, text: str) -> bool:
-    """Whether terraform, pipdeptree or apt wrote the file."""
+    """Tell whether terraform, pipdeptree or apt wrote the file."""
     opening = text[:2000]
     leftwards = re.search(r'rankdir\s*=\s*"?RL', opening)
     if '"[root] ' in opening or (leftwards and all(map(_RESOURCE.fullmatch, listing.names))):
@@ -207,10 +207,11 @@ def _lists_dependencies(listing: Listing, text: str) -> bool:
 
 
 def _resource_names(names: Sequence[str]) -> Sequence[str]:
-    """terraform writes `[root] aws_vpc.main (expand)` for what its users call `aws_vpc.main`."""
+    """Shorten terraform's `[root] aws_vpc.main (expand)` to `aws_vpc.main`."""
     plain = [name.removeprefix("[root] ").removesuffix(" (expand)") for name in names]
     return plain if len(set(plain)) == len(plain) else names
 
 
 def read_dot(text: str, origin: str) -> Listing:
+    """Read a graph in Graphviz's DOT language."""
     return _Parser(text, origin).graph()

@@ -258,7 +258,9 @@ def _evident_ends(table: Table, header: Sequence[str], body: Rows) -> tuple[int,
         return texts[0], texts[1]
     alike = (u in texts) == (v in texts)
     shared = bool(cells[u] & cells[v]) and not (indexed and len(used) > 3)
-    plain = len(used) == 2 or (len(used) == 3 and used[2] not in texts)
+    plain = len(used) == 2 or (
+        len(used) == 3 and (used[2] not in texts or _label_comes_last([header[n] for n in used]))
+    )
     if shared or (plain and (alike or v == u + 1)):
         return u, v
     if alike and len(texts) in (0, 1) and not indexed:

@@ -105,10 +105,12 @@ def words(text: str) -> list[str]:
 
 
 def is_weight(heading: str) -> bool:
+    """Tell whether a heading has a word such as weight, cost or distance."""
     return any(map(_WEIGHTS.fullmatch, words(heading)))
 
 
 def is_distance(heading: str) -> bool:
+    """Tell whether a heading has a word such as distance, length or km."""
     return any(map(_DISTANCE.fullmatch, words(heading)))
 
 
@@ -118,14 +120,17 @@ def is_route_cost(heading: str) -> bool:
 
 
 def is_index(heading: str) -> bool:
+    """Tell whether a heading names a column that only numbers the rows."""
     return _INDEX.fullmatch(" ".join(words(heading))) is not None
 
 
 def is_description(heading: str) -> bool:
+    """Tell whether a heading names prose about a node or an edge."""
     return _DESCRIPTION.fullmatch(" ".join(words(heading))) is not None
 
 
 def is_time(heading: str) -> bool:
+    """Tell whether a heading has a word such as year, since or until."""
     return is_timekeeping(heading) or any(map(_TIME.fullmatch, words(heading)))
 
 
@@ -170,6 +175,7 @@ def _one_verb(doer: str, done_to: str) -> bool:
 
 
 def lists_dependencies(heading: str) -> bool:
+    """Tell whether a column, by its heading, lists what must come before a task."""
     return _EARLIER.fullmatch(_gist(heading)) is not None
 
 
@@ -193,6 +199,7 @@ def is_no_amount(heading: str) -> bool:
 
 
 def is_predicate(heading: str) -> bool:
+    """Tell whether a heading is such as relation or predicate."""
     return _PREDICATE.fullmatch(_plain(heading)) is not None
 
 
@@ -205,6 +212,7 @@ def label_rank(heading: str) -> int | None:
 
 
 def may_be_labels(heading: str) -> bool:
+    """Tell whether a column of text may hold the edges' labels, by its heading."""
     unfit = is_index(heading) or is_weight(heading) or is_no_amount(heading)
     return not unfit and not any(map(_NO_LABELS.fullmatch, words(heading)))
 
@@ -227,6 +235,7 @@ def triple_ends(header: Sequence[str]) -> tuple[int, int] | None:
 
 
 def names_a_task(heading: str) -> bool:
+    """Tell whether a heading has a word such as task, step or name."""
     return not (_TASKS | {"name", "title", "successor"}).isdisjoint(words(heading))
 
 

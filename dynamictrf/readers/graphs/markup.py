@@ -24,6 +24,7 @@ Block = list[tuple[str, "str | Block"]]
 
 
 def read_xml(text: str, origin: str) -> Listing:
+    """Read GraphML or GEXF."""
     builder, body = TreeBuilder(), text.lstrip()
     try:
         parse_xml(body, origin, builder)
@@ -101,7 +102,7 @@ def _default_direction(graph: Element, outer: bool | None) -> bool | None:
 
 
 def _edges(element: Element, outer: bool | None) -> Iterator[tuple[Element, bool | None]]:
-    """Each edge, with the default direction of the nearest graph around it."""
+    """Yield each edge, with the default direction of the nearest graph around it."""
     directed = _default_direction(element, outer)
     for child in element:
         if child.tag == "edge":
@@ -111,7 +112,7 @@ def _edges(element: Element, outer: bool | None) -> Iterator[tuple[Element, bool
 
 
 def _drawn_label(data: Element) -> str:
-    """yEd's first label with any text, on one line."""
+    """Return yEd's first label that has any text, on one line."""
     texts = (
         part.get("Text") or part.text or ""
         for part in data.iter()
@@ -149,6 +150,7 @@ def _gexf(graph: Element, collector: Collector) -> Listing:
 
 
 def read_gml(text: str, origin: str) -> Listing:
+    """Read a graph in GML."""
     graphs = _blocks(_parse_gml(text, origin), "graph")
     if len(graphs) != 1:
         raise UserError(f"{origin} has {len(graphs)} `graph [...]` blocks. Give it one.")

@@ -33,6 +33,8 @@ _ODD = re.compile(
 
 @dataclass(frozen=True)
 class Square:
+    """An adjacency matrix, with its entries as written."""
+
     names: list[str]
     cells: list[list[str]]  # rows and columns both in the order of `names`
     lines: list[int]
