@@ -20,7 +20,7 @@ from dynamictrf.evaluation.table import interval, percent
 from dynamictrf.gita.dataset import Dataset, split_of
 from dynamictrf.gita.evaluation import mean_accuracy, plan_model_tests
 from dynamictrf.gita.plan import read_record
-from dynamictrf.gita.settings import Scope
+from dynamictrf.gita.settings import SampleChoice
 from dynamictrf.settings import Experiment
 
 MODEL = {"provider": "local", "name": "HuggingFaceTB/SmolVLM-256M-Instruct", "max_tokens": 16}
@@ -32,8 +32,8 @@ def model_scores(work, dataset, modality, adapter):
         store=str(work / "store"),
         model=MODEL | {"adapter": adapter and str(adapter), "concurrency": 32},
     )
-    (model_test,) = plan_model_tests(dataset, [experiment], Scope(modalities=[modality]))
-    model_test.lend_pictures()
+    (model_test,) = plan_model_tests(dataset, [experiment], SampleChoice(modalities=[modality]))
+    model_test.store_pictures()
     asyncio.run(buy_directly(model_test.workspace, model_test.requests, "gitqa"))
     return model_test.scores()
 

@@ -15,7 +15,7 @@ from dynamictrf.flows.runs import ConnectedFlow, name_for
 from dynamictrf.gita import building
 from dynamictrf.gita.dataset import Dataset
 from dynamictrf.gita.evaluation import PartlyScoredError, plan_model_tests
-from dynamictrf.gita.settings import Build, Finetune, Scope
+from dynamictrf.gita.settings import Build, Finetune, SampleChoice
 from dynamictrf.settings import Experiment
 from dynamictrf.tasks.gitqa import draw, score, train_adapter, write_samples
 from dynamictrf.tasks.privacy import private_run
@@ -64,7 +64,7 @@ def finetune(settings: Finetune) -> str:
 
 
 @_gitqa_flow
-def evaluate(data: Path, experiments: list[Experiment], scope: Scope) -> pd.DataFrame:
+def evaluate(data: Path, experiments: list[Experiment], scope: SampleChoice) -> pd.DataFrame:
     """Score each model on the test split, and return a row for each model, modality and sample.
 
     If calls are left unanswered, it scores the others and raises `PartlyScoredError`.
@@ -72,7 +72,7 @@ def evaluate(data: Path, experiments: list[Experiment], scope: Scope) -> pd.Data
     model_tests = plan_model_tests(Dataset.open(data), experiments, scope, block_key)
     stops = []
     for model_test in model_tests:
-        model_test.lend_pictures()
+        model_test.store_pictures()
         try:
             with private_run(False):  # GITQA has only built-in tasks, on numbered nodes.
                 buy(model_test.workspace, model_test.requests, "gitqa")

@@ -135,11 +135,11 @@ def evaluate(
     from dynamictrf.console import printable
     from dynamictrf.gita.dataset import Manifest
     from dynamictrf.gita.evaluation import PartlyScoredError, as_text, paper_tables
-    from dynamictrf.gita.settings import Scope, settings_from
+    from dynamictrf.gita.settings import SampleChoice, settings_from
     from dynamictrf.readers.rows import check_table_path, write_table
     from dynamictrf.settings import load_experiment
 
-    scope = settings_from(Scope, modalities=modality, subset=subset, per_task=per_task)
+    scope = settings_from(SampleChoice, modalities=modality, subset=subset, per_task=per_task)
     loaded = [load_experiment(path) for path in experiments]
     Manifest.read(data)
     if out:

@@ -19,7 +19,7 @@ from dynamictrf.evaluation.bootstrap import Estimate, Resampler, estimate, unsee
 from dynamictrf.evaluation.table import interval, percent
 from dynamictrf.gita.dataset import Dataset, GitqaSample
 from dynamictrf.gita.plan import read_record
-from dynamictrf.gita.settings import MODALITIES, Scope
+from dynamictrf.gita.settings import MODALITIES, SampleChoice
 from dynamictrf.grading import chance
 from dynamictrf.problems import generation
 from dynamictrf.providers.local.files import check_local, sees_pictures
@@ -53,7 +53,7 @@ class ModelTest:
     requests: list[Request]
     tuned_on: str
 
-    def lend_pictures(self) -> None:
+    def store_pictures(self) -> None:
         """Put the dataset's own PNGs in the store, so that none is drawn again, or differently."""
         pictures = self.workspace.store.pictures
         missing = self.workspace.missing(self.requests)
@@ -88,7 +88,7 @@ class ModelTest:
 def plan_model_tests(
     dataset: Dataset,
     experiments: Sequence[Experiment],
-    scope: Scope,
+    scope: SampleChoice,
     key_of: KeyOf = lambda _: None,
 ) -> list[ModelTest]:
     """Plan each model's requests, and check them all before any is asked.
@@ -101,7 +101,9 @@ def plan_model_tests(
     return [_model_test(dataset, experiment, scope, key_of) for experiment in experiments]
 
 
-def _model_test(dataset: Dataset, experiment: Experiment, scope: Scope, key_of: KeyOf) -> ModelTest:
+def _model_test(
+    dataset: Dataset, experiment: Experiment, scope: SampleChoice, key_of: KeyOf
+) -> ModelTest:
     model = _greedy(experiment.model)
     record = read_record(Path(model.adapter)) if model.adapter else None
     trained = record["trained_with"] if record else {}
@@ -141,7 +143,7 @@ def _greedy(model: Model) -> Model:
     return model.model_copy(update={"temperature": 0.0})
 
 
-def _test_samples(dataset: Dataset, subset: str | None, scope: Scope) -> list[GitqaSample]:
+def _test_samples(dataset: Dataset, subset: str | None, scope: SampleChoice) -> list[GitqaSample]:
     samples = dataset.samples(split="test", subset=subset)
     if not samples:
         raise UserError(f"{dataset.folder} has no test samples. Build it from more questions.")

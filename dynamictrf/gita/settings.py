@@ -29,7 +29,7 @@ class Build(Section):
     draw_timeout_s: Annotated[float, limited(86_400)] = Field(30, gt=0)
 
 
-class Scope(Section):
+class SampleChoice(Section):
     """What part of the test split an evaluation asks."""
 
     modalities: list[Modality] = Field([], description="Default: an adapter's own, or else all.")

@@ -1,14 +1,14 @@
 import pytest
 
 from dynamictrf.errors import UserError
-from dynamictrf.gita.settings import Build, Finetune, Scope, settings_from
+from dynamictrf.gita.settings import Build, Finetune, SampleChoice, settings_from
 from dynamictrf.settings.router import RouterSettings
 
 HUGE = 10**30
 NEEDED = {Build: {"questions": "q.jsonl", "out": "out"}, Finetune: {"data": "data", "out": "out"}}
 
 
-@pytest.mark.parametrize("table", [Build, Scope, Finetune, RouterSettings])
+@pytest.mark.parametrize("table", [Build, SampleChoice, Finetune, RouterSettings])
 def test_every_number_of_a_table_has_a_stated_limit_and_is_no_boolean(table):
     numbers = (int, float, int | None, float | None)
     names = [name for name, field in table.model_fields.items() if field.annotation in numbers]

@@ -8,7 +8,7 @@ from dynamictrf.errors import UserError
 from dynamictrf.gita import building
 from dynamictrf.gita.dataset import split_of
 from dynamictrf.gita.evaluation import mean_accuracy, paper_tables, plan_model_tests
-from dynamictrf.gita.settings import Scope
+from dynamictrf.gita.settings import SampleChoice
 from dynamictrf.question import Question
 from dynamictrf.settings import Experiment
 from tests.support.gitqa import built, few_questions
@@ -16,8 +16,8 @@ from tests.support.gitqa import built, few_questions
 
 def take(dataset, model, store, **scope):
     experiment = Experiment(name="m", store=str(store), model=model)
-    (model_test,) = plan_model_tests(dataset, [experiment], Scope(**scope))
-    model_test.lend_pictures()
+    (model_test,) = plan_model_tests(dataset, [experiment], SampleChoice(**scope))
+    model_test.store_pictures()
     asyncio.run(buy_directly(model_test.workspace, model_test.requests))
     return model_test.scores()
 
