@@ -16,16 +16,19 @@ from dynamictrf.gita.settings import Finetune
 
 @task(name="draw", task_run_name="draw-{problem}", cache_policy=NO_CACHE)
 def draw(dataset: Dataset, problem: str, timeout_s: float) -> int:
+    """Draw one task's missing pictures, and return how many were new."""
     return building.draw_missing(dataset, problem, timeout_s)
 
 
 @task(name="write-samples", cache_policy=NO_CACHE)
 def write_samples(dataset: Dataset) -> pd.DataFrame:
+    """Write the dataset's files, and return its counts of samples."""
     return building.finish(dataset)
 
 
 @task(name="train-adapter", tags=["gpu"], cache_policy=NO_CACHE)
 def train_adapter(settings: Finetune) -> None:
+    """Fine-tune, or resume from the last checkpoint."""
     plan = plan_finetune(settings)
     from dynamictrf.gita.training import train
 
@@ -34,6 +37,7 @@ def train_adapter(settings: Finetune) -> None:
 
 @task(name="score-gitqa", cache_policy=NO_CACHE)
 def score(model_tests: Sequence[ModelTest]) -> pd.DataFrame:
+    """Grade each model's replies, and show the paper's tables."""
     scores = pd.concat([model_test.scores() for model_test in model_tests], ignore_index=True)
     create_markdown_artifact(f"```\n{as_text(paper_tables(scores))}\n```")
     return scores

@@ -37,6 +37,7 @@ _FLAGS = {
 
 
 def open_workspace(file: Path) -> "Workspace":
+    """Open an experiment on its store, even if a plug-in that it used is gone."""
     from dynamictrf.engine.workspace import Workspace
     from dynamictrf.settings.experiment import read_experiment
 
@@ -44,7 +45,7 @@ def open_workspace(file: Path) -> "Workspace":
 
 
 def reads_graph(command: Callable[..., None]) -> Callable[..., None]:
-    """Show the command's `options: "ReadOptions"` parameter as one flag a field."""
+    """Replace a command's `options: "ReadOptions"` parameter with a flag for each field."""
 
     @wraps(command)
     def with_flags(**arguments: Any) -> None:

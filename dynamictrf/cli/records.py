@@ -88,6 +88,7 @@ def versions(
 
 
 def _list_history(ws: "Workspace", as_json: bool) -> None:
+    """Print each change of the current version."""
     from dynamictrf.stages.versions import history
 
     changes = history(ws)
@@ -103,6 +104,7 @@ def _list_history(ws: "Workspace", as_json: bool) -> None:
 
 
 def _list_versions(ws: "Workspace", file: Path, as_json: bool) -> None:
+    """Print the published versions with their results, and say where the current one is."""
     import pandas as pd
 
     from dynamictrf.stages import versions as stage

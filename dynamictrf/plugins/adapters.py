@@ -1,4 +1,4 @@
-"""A plug-in's entries as a problem, a text form and a graph family like our own."""
+"""Adapters that make a plug-in's entries look like built-in problems, texts and families."""
 
 from decimal import Decimal
 from functools import cached_property
@@ -37,8 +37,11 @@ _ROUNDED_DIGITS = 3  # A fraction may be given to this many significant digits, 
 
 
 class PluginProblem(Problem[Any]):
-    """The solver's first result sets the answer's form. So it has none until a question has been
-    solved or validated, which every question is before it is shown or graded."""
+    """A plug-in's task, which behaves like a built-in one.
+
+    The solver's first result sets the answer's type. So the type is unknown until a question has
+    been solved or validated, which every question is before it is shown or graded.
+    """
 
     def __init__(self, entry: Entry) -> None:
         self.entry, facts = entry, entry.facts
@@ -108,7 +111,10 @@ class PluginProblem(Problem[Any]):
         return f"the answer is {self.form.spell(right, name)}"
 
     def chance(self, question: Question) -> float:
-        """A blind guess is a coin, a whole number up to the graph's size, or any set or order."""
+        """Return the chance that a blind guess is right.
+
+        A guess is yes or no, a whole number up to the graph's size, or any set or order of nodes.
+        """
         right, nodes = self.solution(question), question.nodes
         if self._kind == "number":
             return 1 / (nodes + 1) if right in range(nodes + 1) else 0.0
@@ -121,6 +127,7 @@ class PluginProblem(Problem[Any]):
         return f"{self.entry.facts['place']}: The task {self.entry.name!r}"
 
     def _refusal(self, question: Question, given: Any) -> str | None:
+        """Return why the plug-in's check refuses an answer, or None if it accepts it."""
         fields = self._asked(question) | {"form": self._kind, "given": given}
         refusal: str | None = self.entry.remembered("check", **fields)
         return refusal
@@ -135,7 +142,7 @@ class PluginProblem(Problem[Any]):
 
 
 def _rounds_to(right: float, given: float) -> bool:
-    """A model cannot write all of a third."""
+    """Return whether `given` is `right` rounded to three significant digits or more."""
     _, digits, exponent = Decimal(str(given)).normalize().as_tuple()
     if right % 1 == 0:
         return same_number(right, given)
@@ -144,6 +151,8 @@ def _rounds_to(right: float, given: float) -> bool:
 
 
 def text_form(entry: Entry) -> TextForm:
+    """Wrap a plug-in's function as a text form, whose results are cached."""
+
     def write(graph: Graph, words: Templates, none: str) -> str:
         edges: list[tuple[int, int, dict[str, object]]] = [
             (u, v, {"weight": w} if graph.weighted else {}) for u, v, w in graph.edges
@@ -162,6 +171,8 @@ def text_form(entry: Entry) -> TextForm:
 
 
 def family(entry: Entry) -> Family:
+    """Wrap a plug-in's function as a graph family."""
+
     def make(nodes: int, seed: int) -> "nx.Graph[int]":
         import networkx as nx
 

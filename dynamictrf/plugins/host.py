@@ -33,6 +33,8 @@ _NOISE = 1e-12  # An eigenvalue of 0 comes as 4e-16.
 
 
 class Host:
+    """Loads plug-ins and runs them. Each public method is an action that the parent can ask for."""
+
     def __init__(self) -> None:
         self._entries: dict[str, dict[str, Any]] = {table: {} for table in _TABLES}
         self._places: dict[tuple[str, str], str] = {}
@@ -45,20 +47,20 @@ class Host:
         return getattr(self, action)(**fields)
 
     def load(self, plugin: str, is_file: bool) -> dict[str, Any] | None:
-        """What the plug-in offers, and its files. None if it is not here."""
-        with self._blamed(plugin, "It cannot be loaded"):
+        """Load a plug-in, and return its tables and files. Return None if it is not here."""
+        with self._reporting_errors(plugin, "It cannot be loaded"):
             module = self._run_file(Path(plugin)) if is_file else self._import(plugin)
         if module is None:
             return None
         if not any(hasattr(module, table) for table in _TABLES):
             raise ChildError(f"{module.__file__}: It has no {', '.join(_TABLES)} table.")
-        offered = {table: self._adopt(module, table) for table in _TABLES}
+        offered = {table: self._register(module, table) for table in _TABLES}
         return offered | {"files": self._sources(module)}
 
     def solve(self, name: str, graph: dict[str, Any], ends: dict[str, int]) -> dict[str, Any]:
-        """The answer and its `form`, or else why there is `none`."""
+        """Run a solver. Return the answer's `value` and `form`, or under `none` why it has none."""
         place, what = self._places["PROBLEMS", name], f"The task {name!r} has no answer"
-        with self._blamed(place, f"The solver of {name!r} failed"):
+        with self._reporting_errors(place, f"The solver of {name!r} failed"):
             try:
                 result = self._entries["PROBLEMS"][name].solve(_networkx(graph), **ends)
             except nx.NetworkXException as error:
@@ -70,31 +72,31 @@ class Host:
     def check(
         self, name: str, graph: dict[str, Any], ends: dict[str, int], form: str, given: Any
     ) -> str | None:
-        """Why the answer is refused, if it is."""
+        """Run a check. Return why it refuses the answer, or None if it accepts it."""
         value = set(given) if form == "set" else given == "yes" if form == "bool" else given
         # A check is written with right answers in mind, and no reply may stop the grading.
-        stumbles = Exception if given == [] else (nx.NetworkXException, LookupError)
+        tolerated = Exception if given == [] else (nx.NetworkXException, LookupError)
         place = self._places["PROBLEMS", name]
-        with self._blamed(place, f"The check of {name!r} failed on {value!r}"):
+        with self._reporting_errors(place, f"The check of {name!r} failed on {value!r}"):
             try:
                 verdict = self._entries["PROBLEMS"][name].check(_networkx(graph), value, **ends)
-            except stumbles as error:
+            except tolerated as error:
                 return f"the task's check raised {_named(error)}"
             if verdict and not isinstance(verdict, bool | np.bool_):
                 raise TypeError(f"it must return a bool, not {_brief(verdict)}")
         return None if verdict else "the task's check refuses it"
 
     def text(self, name: str, graph: dict[str, Any]) -> str:
-        with self._blamed(self._places["TEXTS", name], f"The text form {name!r} failed"):
+        with self._reporting_errors(self._places["TEXTS", name], f"The text form {name!r} failed"):
             text = self._entries["TEXTS"][name](_networkx(graph))
             if not isinstance(text, str):
                 raise TypeError(f"it must return a str, not {_brief(text)}")
             return text.encode().decode()
 
     def family(self, name: str, nodes: int, seed: int) -> dict[str, Any]:
-        """The graph's `nodes` and `edges`, or else why there is `none`."""
+        """Make a graph. Return its `nodes` and `edges`, or under `none` why there is no graph."""
         place, what = self._places["FAMILIES", name], f"The family {name!r} has no graph"
-        with self._blamed(place, f"The family {name!r} failed on {nodes} nodes"):
+        with self._reporting_errors(place, f"The family {name!r} failed on {nodes} nodes"):
             try:
                 graph = self._entries["FAMILIES"][name](nodes, seed)
             except nx.NetworkXException as error:
@@ -129,7 +131,8 @@ class Host:
         self._homes.append(Path(next(iter(getattr(package, "__path__", [module.__file__])))))
         return module
 
-    def _adopt(self, module: ModuleType, table: str) -> dict[str, dict[str, Any]]:
+    def _register(self, module: ModuleType, table: str) -> dict[str, dict[str, Any]]:
+        """Check and keep the entries of one of a module's tables, and return facts about each."""
         entries = getattr(module, table, {})
         offered: dict[str, dict[str, Any]] = {}
         if not isinstance(entries, Mapping):
@@ -159,7 +162,7 @@ class Host:
         return None
 
     def _sources(self, module: ModuleType) -> list[str]:
-        """The module's file, and those beside it that it imports, even inside a function."""
+        """List the module's file and those beside it that it imports, even inside a function."""
         home, files = self._homes[-1], [str(module.__file__)]
         for file in files:
             names = []
@@ -184,7 +187,7 @@ class Host:
         return files
 
     def _is_plugin(self, file: str) -> bool:
-        """A plug-in's folder may hold a virtual environment, or this project."""
+        """Return whether a file is a plug-in's own, and not a library's that lies in its folder."""
         parents = Path(file).parents
         return any(
             home in (Path(file), *parents)
@@ -195,14 +198,14 @@ class Host:
         )
 
     @contextmanager
-    def _blamed(self, place: str, what: str) -> Iterator[None]:
+    def _reporting_errors(self, place: str, what: str) -> Iterator[None]:
         try:
             yield
         except (Exception, SystemExit) as error:
             raise ChildError(self._described(error, place, what)) from None
 
     def _described(self, error: BaseException, place: str, what: str) -> str:
-        """Name the plug-in's line that was running, or else `place`."""
+        """Describe an error, with the plug-in's line that was running, or else with `place`."""
         if isinstance(error, SyntaxError) and error.filename:
             return f"{error.filename}, line {error.lineno}: {what}: SyntaxError: {error.msg}."
         frames = traceback.extract_tb(error.__traceback__)
@@ -218,7 +221,7 @@ def _named(error: BaseException) -> str:
 
 
 def _networkx(graph: dict[str, Any]) -> "nx.Graph[Any]":
-    """`graph` has `nodes`, `directed`, `edges` with their attributes, and `node_data` if named."""
+    """Build a networkx graph from `nodes`, `directed`, `edges` and, if it is named, `node_data`."""
     ends = [(u, v) if graph["directed"] or u < v else (v, u) for u, v, _ in graph["edges"]]
     if len(set(ends)) < len(ends):
         built: nx.Graph[int] = nx.MultiDiGraph() if graph["directed"] else nx.MultiGraph()
@@ -232,6 +235,7 @@ def _networkx(graph: dict[str, Any]) -> "nx.Graph[Any]":
 
 
 def _answer(result: Any, nodes: int) -> dict[str, Any]:
+    """Convert a solver's result to a `form` and a `value` that JSON can hold."""
     if isinstance(result, bool | np.bool_):
         return {"form": "bool", "value": "yes" if result else "no"}
     if isinstance(result, numbers.Real | Decimal):

@@ -20,7 +20,7 @@ from dynamictrf.trfs.texts.forms import TEXTS
 Record = dict[str, dict[str, dict[str, Any]]]  # by table and name
 
 # The other names are those of `ask`, `draw`, the report's rows and the baselines' steps.
-_TAKEN = {
+_RESERVED_NAMES = {
     "PROBLEMS": {*PROBLEMS, "free", "own", "overall"},
     "TEXTS": {
         *TEXTS,
@@ -40,7 +40,10 @@ _GRAPHS_TRIED = 8
 
 
 class Tables:
-    """`listed` are files or modules. `record` stands in for whatever they no longer offer."""
+    """The tasks, text forms and families by name, with those of the `listed` plug-ins.
+
+    `record` holds stored results, which stand in for whatever the plug-ins no longer offer.
+    """
 
     def __init__(
         self,
@@ -58,14 +61,14 @@ class Tables:
             table: {
                 name: Entry(name, **kept)
                 for name, kept in (record or {}).get(table, {}).items()
-                if name not in _TAKEN[table]
+                if name not in _RESERVED_NAMES[table]
             }
-            for table in _TAKEN
+            for table in _RESERVED_NAMES
         }
         for plugin, offer in offers.items():
             for table, entries in self._entries.items():
                 for name, facts in offer[table].items():
-                    if name in _TAKEN[table]:
+                    if name in _RESERVED_NAMES[table]:
                         raise UserError(
                             f"{facts['place']}: {name!r} in {table} is a name that dynamictrf "
                             "uses. Choose another."
@@ -85,6 +88,7 @@ class Tables:
 
     @classmethod
     def from_flags(cls, plugins: Iterable[str] | None) -> "Tables":
+        """Load the plug-ins of a command's `--plugin` flags. Raise if one is missing."""
         tables = cls(located(plugins or ()))
         tables.require()
         return tables
@@ -115,7 +119,7 @@ class Tables:
                 )
 
     def solved(self, questions: Iterable[Question]) -> list[Question]:
-        """Stored questions with today's answers, less those that the solver now has none for."""
+        """Solve stored questions again, and drop those for which the solver now has no answer."""
         kept = []
         for question in questions:
             if question.text is None and question.task not in PROBLEMS:
@@ -128,12 +132,16 @@ class Tables:
         return kept
 
     def adds_text(self, trf: str) -> bool:
+        """Return whether a TRF uses a plug-in's text form."""
         return trf.rpartition("+")[2] in self._entries["TEXTS"]
 
     def shapes(
         self, tasks: Iterable[str], families: Iterable[str], sizes: tuple[int, int] | None = None
     ) -> str | None:
-        """A digest of what decides a generated set's graphs. A solver does not: see `solved`."""
+        """Digest what the plug-ins contribute to a generated set's graphs.
+
+        Solvers are left out, so a corrected one keeps the questions: see `solved`.
+        """
         problems, made = self._entries["PROBLEMS"], self._entries["FAMILIES"]
         shapes: list[object] = [
             [problems[task].facts[fact] for fact in ("directed", "weighted", "named")]
@@ -151,7 +159,7 @@ class Tables:
         return digest({"shapes": shapes}) if shapes else None
 
     def unsaved(self) -> Record | None:
-        """The entries that have been used, now or before, if any has a result not yet stored."""
+        """Return the record to store, or None if no entry has a new result since the last call."""
         entries = [entry for entry in self._used() if entry.unsaved]
         for entry in entries:
             entry.unsaved = False
@@ -171,4 +179,5 @@ class Tables:
 
 
 def located(plugins: Iterable[str]) -> list[str]:
+    """Make the paths among the plug-ins absolute, and leave module names as they are."""
     return [str(Path(name).expanduser().resolve()) if is_file(name) else name for name in plugins]

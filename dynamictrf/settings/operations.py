@@ -13,6 +13,8 @@ GPU_POOL_VARIABLE = "DYNAMICTRF_GPU_POOL"  # is set in the jobs that are meant t
 
 
 class Schedule(Section):
+    """When a deployed rebuild runs, what it asks, and each run's cap."""
+
     cron: str
     timezone: str = "UTC"
     mode: Literal["fill", "grow", "refresh"] = "fill"
@@ -37,6 +39,8 @@ class Schedule(Section):
 
 
 class Pools(Section):
+    """The Prefect work pools that run the stages, and what their containers need."""
+
     cpu: str = "dynamictrf-cpu"
     gpu: str = "dynamictrf-gpu"
     cpu_type: str = "process"
@@ -79,11 +83,15 @@ class Pools(Section):
 
 
 class Cluster(Section):
+    """A Dask cluster whose workers send the shards."""
+
     address: str = Field(description="A Dask scheduler, such as tcp://127.0.0.1:8786.")
     shards: Annotated[int, limited(10_000)] = Field(4, gt=0, description="Shards that run at once.")
 
 
 class Alerts(Section):
+    """Where alerts are sent."""
+
     block: str = Field(description="A Prefect notification block: NAME, or TYPE/NAME.")
 
     @field_validator("block")

@@ -1,4 +1,4 @@
-"""An experiment's tables, for `export`."""
+"""The tables that the `export` command writes, by name."""
 
 from collections.abc import Callable
 
