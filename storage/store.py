@@ -20,6 +20,20 @@ from dynamictrf.storage.replies import Replies
 _PNG_END = b"IEND\xaeB`\x82"
 
 FORMAT = 1
+# What a store has at its top. The user's own files may lie beside these.
+ENTRIES = (
+    "store.json",
+    "claims",
+    "damaged",
+    "experiments",
+    "index",
+    "journals",
+    "locks",
+    "pictures",
+    "replies",
+    "servers",
+    "set-aside",
+)
 
 
 @dataclass(frozen=True)

@@ -16,18 +16,6 @@ from dynamictrf.errors import UserError
 
 _OUTPUT_PARAMETERS = ("out", "output")
 _EXPERIMENT_PARAMETERS = ("file", "experiment", "experiments")
-# An experiment's file and the user's own exports may lie beside these.
-_STORE_ENTRIES = (
-    "store.json",
-    "replies",
-    "pictures",
-    "journals",
-    "claims",
-    "index",
-    "set-aside",
-    "damaged",
-    "experiments",
-)
 
 _watched: list[Path] = []  # the running command's output, if that is a file already
 
@@ -85,11 +73,20 @@ def _named_inputs(arguments: dict[str, Any]) -> Iterator[str | Path]:
 def _refuse_a_store(out: Path) -> None:
     for spelling in (_real(out), _real(out.parent) / out.name):
         for entry in (spelling, *spelling.parents):
-            if entry.name.lower() in _STORE_ENTRIES and (entry.parent / "store.json").exists():
+            if _belongs_to_a_store(entry):
                 raise UserError(
                     f"{out} would overwrite or add to the files of the store {entry.parent}. "
                     "Choose another name."
                 )
+
+
+def _belongs_to_a_store(entry: Path) -> bool:
+    """Return whether a path is at the top of a store, and is the store's own file or folder."""
+    if not (entry.parent / "store.json").exists():
+        return False
+    from dynamictrf.storage.store import ENTRIES
+
+    return entry.name.lower() in ENTRIES
 
 
 @contextmanager

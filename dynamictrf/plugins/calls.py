@@ -51,10 +51,9 @@ class HostProcess:
     def offers(self) -> dict[str, Offer]:
         """Return what each plug-in on this machine offers. An edited plug-in is loaded again."""
         with self._lock:
-            all_loaded = len(self._offers) == len(self._plugins)
-            if not all_loaded or any(
-                _digest(o["files"]) != o["digest"] for o in self._offers.values()
-            ):
+            absent = [plugin for plugin in self._plugins if plugin not in self._offers]
+            may_load = any(not is_file(plugin) or Path(plugin).is_file() for plugin in absent)
+            if may_load or any(_digest(o["files"]) != o["digest"] for o in self._offers.values()):
                 self._start()
             return self._offers
 

@@ -92,7 +92,8 @@ def test_nothing_is_written_among_a_stores_files(cli, folder, study):
     study.buy()
     part = next(Path("store/replies").rglob("*.parquet"))
     Path("link.parquet").symlink_to(part)
-    for name in (part, "link.parquet", part.with_name("new.parquet"), "store/experiments/x.csv"):
+    inside = [entry / "new.csv" for entry in Path("store").iterdir() if entry.is_dir()]
+    for name in (part, "link.parquet", *inside):
         refused(cli, folder, f"export acme.toml replies {name}")
     refused(cli, folder, "fit q.csv -o store/experiments/acme/routers/mine")
     for _ in range(2):  # An earlier export is no input, and may lie beside the store's files.
