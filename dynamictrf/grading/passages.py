@@ -28,7 +28,7 @@ _GOES_ON = re.compile(
     r"^(?:next|now|then|but|however|wait|hmm|let me(?! know)|let's|let us)\b"
     r"|\b(?:need to|have to|not yet)\b"
 )
-_PLAN = re.compile(r"^to \w+ |^(?!yes|no).*\b(?:we (?:need|can|have to)|let's|let me)\b")
+_NOT_A_PLAIN_STATEMENT = re.compile(r"^to |:|[a-z], ")
 _SUPERLATIVE = re.compile(
     r"\b(?:max|minim|largest|greatest|smallest|shortest|lightest|cheapest|least (?![\d ])|best"
     r"|optimal|total|overall|final|at most|in all|altogether|common)"
@@ -92,7 +92,8 @@ def _passages(
     closing = sentences[-1:] if goes_on else sentences[-2:]
     concluding = [sentence for sentence in closing if CONCLUDES.search(sentence)]
     if cut_off:  # What a reply concludes on its way is a step.
-        yield Passage((), [] if _PLAN.search(sentences[0]) else sentences[:1])
+        if _OPENING_VERDICT.match(sentences[0]) or not _NOT_A_PLAIN_STATEMENT.search(sentences[0]):
+            yield Passage((), sentences[:1])
         return
     ends = list(dict.fromkeys([sentences[0], *closing]))
     if concluding:

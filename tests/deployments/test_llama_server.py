@@ -144,7 +144,6 @@ def test_the_server_follows_each_answer_schema(serve, study, own):
     for reply in replies.itertuples():
         question = asked[reply.question_id]
         result = grade(question, reply.text, finish=reply.finish)
-        print(reply.text, result)
         if reply.finish == "stop":
             jsonschema.validate(json.loads(reply.text), json.loads(answer_schema(question)))
             assert result.tagged

@@ -26,7 +26,7 @@ _ARTICLE = r"(?:(?:the|an?|node) )?"
 _WORDS = r"[^\W_ǂ]++(?:[ '-][^\W_ǂ]++){0,5}?"
 _RIVALS = re.compile(rf"\b{_OR}\b|或|または")
 _BULLET = re.compile(r"^[ \t]*+(?:\d{1,4}[.)]|[-+*•])[ \t]++(?=\S)", re.MULTILINE)
-_REMARK = re.compile(rf"(?m)^(\W*{NAME})[*_`]*+(?::| [-–—]) [^\n]*$")
+_REMARK = re.compile(rf"(?m)^(\W*{NAME})[*_`]*+(?:: | [-–—] | \()[^\n]*$")
 _QUOTED = re.compile(r"\s*+([*_`\"'“«]*+)(.+?)[*_`\"'”»]*\.?\s*", re.DOTALL)
 _NOTHING = re.compile(r"\W*+(?:none|nobody|no one|nothing|∅|there (?:are|is) none)\W*+")
 _DENIES_A_NAME = re.compile(rf"(?:\bnot|n't|\bnever|\bnor|neither)(?: be)? {_ARTICLE}{NAME}")
@@ -191,6 +191,7 @@ class NamesParser(Parser):
         return found[0].removesuffix(found["item"]) + self._placeholder(said)
 
     def _listed(self, text: str, before: str, after: str) -> _Listed:
+        """Turn a run of placeholders into names. An address stands for one of its parts."""
         names = [self._names[int(number)] for number in re.findall(r"\d+", text)]
         is_address = re.fullmatch(rf"{NAME}(?:(?:,| in) {NAME}){{1,2}}", text)
         if is_address and not self._ordered and self._is_a_region(*names[:2]):
@@ -223,8 +224,10 @@ class NamesParser(Parser):
         return not self._context.subjects.isdisjoint(names)
 
     def _is_alone(self, lists: Sequence[_Listed]) -> bool:
+        """Say whether a clause is only a list of names, or a name and its kind."""
         rest = words(lists[0].after)
         is_labelled = len(rest) == 1 and (rest[0] in KINDS or self._context.has_word(rest[0]))
+        is_labelled &= not self._context.subjects.issuperset(lists[0].names)
         return (
             len(lists) == 1
             and bool(_ALONE.fullmatch(lists[0].before))
