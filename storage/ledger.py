@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from dynamictrf.console import counted, notice
-from dynamictrf.storage.batches import OpenBatches as OpenBatches
+from dynamictrf.storage.batches import OpenBatches
 from dynamictrf.storage.claims import Call, Claims
 from dynamictrf.storage.folder import DamagedFileError, Folder
 from dynamictrf.storage.journal import Event, JournalName, Journals, owner_of, replies_in

@@ -60,7 +60,7 @@ class Replies:
         self, root: Folder, name: str, journals: Journals, addresses: frozenset[str] | None = None
     ) -> None:
         self._addresses = addresses
-        self.name = self.shelf = name
+        self.name = name
         self.folder = root / "replies" / name
         self.set_aside_folder = root / "set-aside" / name
         self._damaged = root / "damaged" / name

@@ -25,6 +25,8 @@ K = 10
 
 @dataclass(frozen=True)
 class Run:
+    """The measurements of one command."""
+
     started: float
     seconds: float
     cpu_seconds: float
@@ -47,7 +49,7 @@ class Server:
     url: str
 
     def run(self, command: Sequence[object], environment: Mapping[str, str], calls: int) -> Run:
-        """Raise unless the command succeeds, and the server gets exactly `calls` calls."""
+        """Run and measure a command. It must succeed, and send the server exactly `calls` calls."""
         words = [str(word) for word in command]
         self._arrivals()
         with TemporaryFile() as log:
@@ -74,8 +76,9 @@ class Server:
 
 
 @contextmanager
-def serving(reply_characters: int = 0) -> Iterator[Server]:
-    command = [sys.executable, "-m", "tests.support.provider", f"--latency={LATENCY_S}"]
+def serving(reply_characters: int = 0, latency_s: float = LATENCY_S) -> Iterator[Server]:
+    """Run the loopback provider as a process of its own."""
+    command = [sys.executable, "-m", "tests.support.provider", f"--latency={latency_s}"]
     command.append(f"--reply-characters={reply_characters}")
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=ROOT) as process:
         try:
@@ -85,7 +88,7 @@ def serving(reply_characters: int = 0) -> Iterator[Server]:
 
 
 def bare_environment(home: Path) -> dict[str, str]:
-    """No key, proxy, profile or cache of the user's, and no telemetry."""
+    """Return an environment with no telemetry, and none of the user's keys or settings."""
     home.mkdir(exist_ok=True)
     return {
         "PATH": os.environ["PATH"],
@@ -96,7 +99,7 @@ def bare_environment(home: Path) -> dict[str, str]:
 
 
 def write_experiment(path: Path, server: Server, questions: str) -> Path:
-    """All eight TRFs, with a budget, so that every call is reserved in the ledger."""
+    """Write an experiment of all eight TRFs, with a budget so that every call is reserved."""
     path.parent.mkdir(parents=True)
     path.write_text(f"""
 [model]
@@ -139,7 +142,7 @@ def _cpu_of_children() -> float:
 
 
 def _resident_bytes(process: psutil.Process) -> int:
-    """Pages that the processes share count once for each, so this errs on the high side."""
+    """Sum the memory of a process and its children. Shared pages count once for each."""
     total = 0
     with suppress(psutil.Error):
         for member in (process, *process.children(recursive=True)):

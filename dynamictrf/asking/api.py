@@ -89,14 +89,15 @@ def ask(
     if dry_run or ws is None:
         return plan.dry_run()
 
-    from dynamictrf.engine import asks
+    from dynamictrf.engine.client import client_for
 
-    (future,) = asks.submit(ws, [plan.request(ws)])
+    client = client_for(ws)
+    (future,) = client.submit([plan.request(ws)])
     try:
         return plan.answered(future.result(), asked_at)
     finally:
         if future.cancel():  # by Ctrl-C
-            asks.leave(ws)
+            client.leave()
 
 
 async def ask_async(
@@ -114,9 +115,9 @@ async def ask_async(
     if dry_run or ws is None:
         return plan.dry_run()
 
-    from dynamictrf.engine.asks import buy_one
+    from dynamictrf.engine.client import client_for
 
-    bought = await buy_one(ws, plan.request(ws))
+    bought = await client_for(ws).ask(plan.request(ws))
     return await asyncio.to_thread(plan.answered, bought, asked_at)
 
 

@@ -102,21 +102,3 @@ def _wake_if_cancelled(future: Future[Any]) -> None:
     """Let `as_completed` and `wait` hear of a cancellation, which is normally an executor's job."""
     if future.cancelled():
         future.set_running_or_notify_cancel()
-
-
-def _client(ws: Any) -> Any:
-    from dynamictrf.engine.client import client_for
-
-    return client_for(ws)
-
-
-def submit(ws: Any, requests: Any) -> Any:
-    return _client(ws).submit(requests)
-
-
-def leave(ws: Any) -> None:
-    _client(ws).leave()
-
-
-async def buy_one(ws: Any, request: Request) -> Any:
-    return await _client(ws).ask(request)

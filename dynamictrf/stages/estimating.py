@@ -26,7 +26,7 @@ from dynamictrf.stages.evaluating import planned_requests
 from dynamictrf.stages.planning import later_probe_calls
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.stages.questions import evaluation_sets, probe_questions
-from dynamictrf.storage.ledger import OpenBatches
+from dynamictrf.storage.batches import OpenBatches
 
 # Assumptions, which hold only until there is a reply to learn from.
 _LOW_DETAIL_TOKENS = 85

@@ -15,7 +15,8 @@ from dynamictrf.stages.evaluating import planned_requests
 from dynamictrf.stages.planning import AdaptivePlan, describe_progress, standings_table
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.stages.versions import read_current, read_manifest, stale_warning
-from dynamictrf.storage.ledger import Failure, OpenBatches
+from dynamictrf.storage.batches import OpenBatches
+from dynamictrf.storage.ledger import Failure
 
 
 def status(ws: Workspace) -> dict[str, Any]:

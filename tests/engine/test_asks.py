@@ -21,7 +21,7 @@ from dynamictrf.storage import lease
 from dynamictrf.storage.journal import JournalName
 from dynamictrf.trfs.prompts import Prompt
 from tests.support.provider import Answer, Http
-from tests.support.study import PRICES, Study, buy_in_batches, eventually
+from tests.support.study import PRICES, Study, buy_in_batches, collect_batches, eventually
 
 
 def request(ws, number):
@@ -195,3 +195,66 @@ def test_a_call_in_another_experiments_open_batch_is_not_bought_again(study, pro
         provider.batches.held = False
         collecting.result(), waiting.result()
     assert len(study.replies()) == len(provider.billed) == 32
+
+
+@pytest.mark.parametrize("owner", ["acme", "other"])
+@pytest.mark.parametrize("being_collected", [False, True])
+def test_an_ask_or_a_pilot_never_buys_what_an_open_batch_holds(
+    study, provider, tmp_path, owner, being_collected
+):
+    batching = Study(provider, tmp_path, owner).set(model={"batch": True, "max_attempts": 1}).ws
+    held = probe_requests(batching)
+    provider.batches.fault = lambda step: Http(503) if step == "poll" else None
+    with pytest.raises(StoppedError):
+        buy_in_batches(batching, held)
+    provider.batches.fault, provider.batches.held = lambda step: None, True
+    ws = study.set(model={"batch": True}).ws
+    asked = [held[0].only([0]), request(ws, 0)]
+    with ThreadPoolExecutor() as pool:
+        if being_collected:
+            pool.submit(buy_in_batches, batching, held)
+            eventually(ws.store.claims.live)
+        try:
+            in_batch, new = client_for(ws).submit(asked)
+            assert new.result(60).paid
+            assert f"open batch of the experiment {owner}" in str(in_batch.exception(60))
+            with pytest.raises(StoppedError, match="holds 24 calls"):
+                study.buy()
+        finally:
+            provider.batches.held = False
+    collect_batches(batching, held)
+    assert not client_for(ws).submit(asked)[0].result().paid
+    assert len(provider.billed) == 24 + 1
+
+
+def test_dependent_calls_are_awaited_one_after_another_and_cached(study, provider):
+    provider.responder, ws = lambda call: str(int(call.text[1:-1]) + 1), study.ws
+
+    async def chain():
+        first = await client_for(ws).ask(request(ws, 0))
+        second = await client_for(ws).ask(request(ws, first.row["text"]))
+        return second.row["text"]
+
+    assert block_on(chain()) == asyncio.run(chain()) == "2"
+    assert len(provider.calls) == 2
+
+
+def test_a_cancelled_ask_is_saved_if_its_reply_comes_in_the_grace_period(study, provider):
+    provider.latency_s, ws = 0.2, study.ws
+
+    async def give_up_once_sent():
+        asking = asyncio.create_task(client_for(ws).ask(request(ws, 0)))
+        await asyncio.to_thread(eventually, lambda: provider.calls, 60, 0.005)
+        asking.cancel()
+        await asyncio.wait([asking])
+
+    asyncio.run(give_up_once_sent())
+    assert not (ws.store.root / "journals").names() + (ws.store.root / "claims").names()
+    assert not ask_all(study, [0])[0].paid and len(provider.calls) == 1
+
+
+def test_a_call_claimed_at_another_address_is_not_waited_for(study):
+    ws, journal = study.ws, JournalName.new("other", study.ws.cache.name)
+    ws.store.claims.add(journal, [(request(ws, 0).key, 0)], (0, 0), "http://127.0.0.1:1")
+    assert client_for(ws).submit([request(ws, 0)])[0].result(60).paid
+    ws.store.claims.release(journal)

@@ -1,1 +1,0 @@
-from dynamictrf.engine.client import buy_directly as buy_directly
