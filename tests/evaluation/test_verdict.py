@@ -134,7 +134,7 @@ def test_a_good_model_on_a_file_of_mostly_yes_is_not_accused_of_one_answer():
 
     verdict = verdict_on({"set": (1, 100), "list": (0.99, 4), "matrix": (1, 16)}, asked=asked)
 
-    assert (verdict.outcome, verdict.faults) == ("gain", 0)
+    assert (verdict.use, verdict.faults) == ("list", 0)
 
 
 def test_a_tie_keeps_the_plain_trf_and_says_how_many_more_questions_it_needs():
