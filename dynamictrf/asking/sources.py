@@ -18,6 +18,7 @@ from dynamictrf.readers.graphs import (
     ReadOptions,
     SimpleGraph,
     as_listing,
+    graph_files,
     merge,
     read_listing,
 )
@@ -156,7 +157,7 @@ def open_graph(graph: Any, options: ReadOptions) -> GraphSource:
     if isinstance(graph, str | os.PathLike):
         path = Path(graph)
         with _reading:
-            files = [path, *map(Path, filter(None, [options.node_file]))]
+            files = graph_files(path, options).paths
             key = path, path.resolve(), options, *(_content(file) or object() for file in files)
             if key not in _last:
                 _last.clear()
@@ -166,7 +167,7 @@ def open_graph(graph: Any, options: ReadOptions) -> GraphSource:
 
 
 def _content(path: Path) -> object:
-    """Return what tells two versions of a file apart, or None for a pipe or a folder.
+    """Return what tells two versions of a file apart, or None for a pipe.
 
     A small file is compared by its bytes, since two quick edits can have one timestamp.
     """

@@ -127,7 +127,7 @@ def _own_probe(
     from dynamictrf.settings.questions import OWN_TRFS
 
     def line(key: str, path: Path) -> str:
-        if not path.is_file():
+        if not (path.is_file() or (key == "graph" and path.is_dir())):
             raise UserError(f"{path} does not exist.")
         return f"{key} = {_toml(os.path.relpath(path.resolve(), file.resolve().parent))}"
 

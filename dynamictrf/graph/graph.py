@@ -57,7 +57,7 @@ class Texts(Sequence[str]):
     def distinct(self) -> tuple["Texts", Ids]:
         """Return the distinct texts in order of appearance, and each text's position there."""
         encoded = self.array.dictionary_encode()
-        return Texts(encoded.dictionary), np.from_dlpack(encoded.indices)
+        return Texts(encoded.dictionary), np.asarray(np.from_dlpack(encoded.indices), np.int32)
 
     def take(self, positions: Sequence[int] | NDArray[Any]) -> list[str]:
         """Return the texts at these positions, much faster than one at a time."""
@@ -66,7 +66,7 @@ class Texts(Sequence[str]):
 
 def first_seen(values: NDArray[Any]) -> tuple[Ids, NDArray[Any]]:
     """Number distinct values in order of appearance. Return each one's number, and first rows."""
-    codes = np.from_dlpack(in_arrow(values).dictionary_encode().indices)
+    codes = np.asarray(np.from_dlpack(in_arrow(values).dictionary_encode().indices), np.int32)
     return codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
@@ -88,7 +88,7 @@ def _stable_order(keys: NDArray[np.int64]) -> NDArray[np.int64]:
         return np.argsort(keys, kind="stable")
     packed = keys << bits | np.arange(len(keys))
     packed.sort()
-    return packed & (2**bits - 1)
+    return packed & ((1 << bits) - 1)
 
 
 def _texts_in_arrow(texts: Iterable[str | None]) -> pa.Array:

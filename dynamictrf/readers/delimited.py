@@ -36,8 +36,7 @@ def split_text(text: str, origin: str, header: str | None = None) -> Table:
     """
     if len(text) > MAX_ROWS:
         check_count(text.count("\n") - _TITLES, "lines", origin, MAX_ROWS)
-    if text.startswith("```"):  # pasted from a chat or a README
-        text = re.sub(r"(?m)^```\w*$", "", text)
+    text = unfenced(text)
     if declared := re.match(r'"?sep=([\t;|, ])"?[\t;|,]*\n', text):
         text, separator = text[declared.end() - 1 :], declared[1]
     elif header:
@@ -58,6 +57,11 @@ def split_text(text: str, origin: str, header: str | None = None) -> Table:
     return Table.of(origin, rows, separator)
 
 
+def unfenced(text: str) -> str:
+    """Blank out the code fences of a text that was pasted from a chat or a README."""
+    return re.sub(r"(?m)^```\w*$", "", text) if text.startswith("```") else text
+
+
 def first_lines(text: str) -> list[str]:
     """Return the first 200 lines that are neither blank nor comments."""
     lines = (line.strip(" ") for line in _lines(_blocks(text)) if line.strip())
@@ -65,7 +69,10 @@ def first_lines(text: str) -> list[str]:
 
 
 def _separator(sample: Sequence[str]) -> str:
-    """Return the separator that splits the longest run of lines. Titles break a run."""
+    """Return the separator that splits the longest run of lines. Titles break a run.
+
+    CleverCSV's sniffer misreads edge lists with mixed blanks, or decimal commas between spaces.
+    """
 
     def fit(separator: str) -> tuple[int, bool, int]:
         widths = [_width(line, separator) for line in sample]

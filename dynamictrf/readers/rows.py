@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dynamictrf.errors import UserError
-from dynamictrf.readers.delimited import split_text
+from dynamictrf.readers.delimited import split_text, unfenced
 from dynamictrf.readers.numbers import decimal_mark, plain_number
 from dynamictrf.readers.spreadsheets import read_sheets
 from dynamictrf.readers.text import read_bytes, read_text, some
@@ -164,8 +164,7 @@ def _sheet_rows(path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _text_rows(path: Path, text: str) -> Iterator[tuple[str, Any]]:
-    if text.startswith("```"):  # pasted from a chat or a README
-        text = re.sub(r"(?m)^```\w*$", "", text)
+    text = unfenced(text)
     start = _skip_blanks(text, 0)
     if start == len(text) or text.startswith(("{", "["), start):
         return _json_rows(path, text, start)

@@ -78,7 +78,7 @@ class Table(Sequence[list[str]]):
         """Yield each row with the number of its line."""
         return zip(self.lines.tolist(), self, strict=True)
 
-    def only(self, rows: slice | NDArray[np.bool_]) -> Self:
+    def only(self, rows: slice | NDArray[np.bool_] | np.bool_) -> Self:
         """Return the table of the rows in a slice, or of those that a mask marks."""
         if not isinstance(rows, slice) and rows.all():
             return self

@@ -38,7 +38,7 @@ def experiment_paths(
     for rows in dict.fromkeys(Path(spec.file) for spec in sets if spec.file):
         names = dict.fromkeys(str(row["graph"]) for _, row in read_rows(rows) if row.get("graph"))
         for graph in (graph_path(name.strip(), rows.parent) for name in names):
-            if os.path.isfile(graph):  # noqa: PTH113 (unlike Path's, it takes a name of any length)
+            if os.path.exists(graph):  # noqa: PTH110 (unlike Path's, it takes a name of any length)
                 yield f"a graph of {rows.name}", str(graph)
     others = {*experiment.evaluation.transfer_from, experiment.probe.start_from or ""}
     for file in sorted(others - seen - {""}):

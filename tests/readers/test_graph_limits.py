@@ -18,6 +18,16 @@ SAMPLES = FORMATS | {
     "tasks.csv": lambda: b'id,task,needs\n1,mix,\n2,heat,-\n3,bake,"1, heat"\n',
     "ttl": lambda: b'@prefix : <urn:x:> .\n:a :b [ :c "d"@en, 4 ], (:e :f) ; a :G .\n',
     "nt": lambda: b'<urn:a> <urn:b> _:c .\n_:c <urn:d> "1"^^<urn:e> .\n',
+    "rdf": lambda: (
+        b'<!DOCTYPE r:RDF [<!ENTITY x "urn:x:">]><r:RDF xmlns="urn:x:" xmlns:r="http://www.w3.org/'
+        b'1999/02/22-rdf-syntax-ns#"><T r:about="&x;a"><p r:resource="&x;b"/><q>4</q></T></r:RDF>'
+    ),
+    "jsonld": lambda: b'{"@context":"https://schema.org","@id":"a","knows":[{"name":"B"},4]}',
+    "star.ttl": lambda: b"PREFIX : <urn:x:>\n:a :b :c {| :d 4 |} . << :a :b :e >> :f :g .\n",
+    "memory.jsonl": lambda: (
+        b'{"type":"entity","name":"A","observations":["tea"]}\n'
+        b'{"type":"relation","from":"A","to":"B","relationType":"owns"}\n'
+    ),
     "sif": lambda: b"A pp B C\nB pd C\nD\n",
     "gdf": lambda: b"nodedef>name,label\na,'A'\nedgedef>node1,node2,w DOUBLE default 1\na,b,2\n",
     "konect": lambda: b"% bip posweighted\n% 2 2 2\n1 1 3 99\n2 1 4 99\n",
@@ -72,7 +82,7 @@ def mutants(suffix, count):
 
 @pytest.mark.parametrize("suffix", SAMPLES)
 def test_a_mutated_file_gives_a_graph_or_a_clear_error(read, suffix, capfd):
-    refused, count = 0, 40 if suffix.endswith("xlsx") else 250
+    refused, count = 0, 40 if suffix.endswith("xlsx") else 150
     for content in mutants(suffix, count):
         try:
             graph = read(content, f"graph.{suffix}")

@@ -63,6 +63,7 @@ WRITTEN = WITH_ATTRIBUTES | {
     "source": "source,target,relation,note\n" + lines("{0},{2},{1},checked"),
     "Gephi": "Source,Target,Type,Label\n" + lines("{0},{2},Directed,{1}"),
     "JSON rows": json.dumps(FACTS),
+    "JSON in a code fence": f"```json\n{json.dumps(FACTS)}\n```\n",
     "JSON Lines": lines('{{"head": "{}", "relation": "{}", "tail": "{}"}}'),
     "Neo4j": ":START_ID,:END_ID,:TYPE\n" + lines("{0},{2},{1}"),
     "N-Triples": lines("<http://x.test/{}> <http://x.test/terms#{}> <http://x.test/{}> ."),

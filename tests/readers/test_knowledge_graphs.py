@@ -61,6 +61,7 @@ def test_details_survive_the_store_and_an_export(tmp_path):
         *(("since", "2019", True), ("start_date", "03/04/2019", True), ("Year", "1815", True)),
         *(("when", "March 2019", True), ("period", "2019-03", True), ("until", "2019.0", True)),
         *(("timestamp", "1700000100", True), ("created_at", "2024-01-01T10:00:00Z", True)),
+        *(("valid_at", "43478", True), ("since", "last spring", True)),
         *(("km", "2019", False), ("time", "2019", False), ("route_id", "2019", False)),
     ],
 )
@@ -137,6 +138,11 @@ def test_a_file_of_nodes_is_read_only_where_it_is_asked_for(tmp_path):
     assert alone.names == ("1", "2") and "--node-file nodes.csv" in alone.notes[0]
     paired = read_graph(tmp_path / "edges.csv", ReadOptions(node_file="nodes.csv"))
     assert paired.names == read_graph(tmp_path).names == ("Ida", "Bo", "Cy")
+    assert "Bo" in prompt(tmp_path)
+    saved(tmp_path, nodes_csv="Id,Label\n1,Ida\n2,Bob\n")
+    assert "Bob" in prompt(tmp_path / "edges.csv", node_file="nodes.csv") and "Bob" in prompt(
+        tmp_path
+    )
     rows = OwnRows(tmp_path / "q.csv", OwnOptions(tmp_path))
     rows.question({"question": "Who knows Ida?", "answer": "Bo"})
     assert set(rows.sources()) == {"", "edges.csv", "nodes.csv"}

@@ -6,7 +6,13 @@ from collections.abc import Collection, Sequence
 import pyarrow.compute as pc
 
 from dynamictrf.graph.graph import DESCRIPTION, Texts
-from dynamictrf.readers.graphs.headings import is_description, is_time, is_timekeeping, is_weight
+from dynamictrf.readers.graphs.headings import (
+    is_description,
+    is_time,
+    is_timekeeping,
+    is_weight,
+    words,
+)
 from dynamictrf.readers.graphs.listing import Listing, ReadOptions
 from dynamictrf.readers.graphs.weights import DATE, TIMESTAMP, YEAR, named_values, sample
 from dynamictrf.readers.text import some
@@ -14,6 +20,7 @@ from dynamictrf.readers.text import some
 _MONTH = r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b"
 _LOOSE_DATE = re.compile(rf"\d{{4}}(?:[-/]\d\d?){{1,2}}|(?i:.{{0,6}}{_MONTH}.{{1,8}}\d{{4}})")
 _OPEN_END = frozenset({"present", "now", "current", "today", "ongoing", "unknown", "nat"})
+_SURELY_DATES = frozenset({"date", "valid", "invalid", "since", "until"})
 _JOINER = "<SEP>"  # LightRAG joins what several passages say with this.
 
 
@@ -65,6 +72,8 @@ def as_prose(texts: Texts) -> Texts:
 def _holds_dates(name: str, cells: Sequence[str]) -> bool:
     """Tell whether a column holds dates. Bare numbers are dates only under a heading of time."""
     cells = [cell for cell in cells if cell.casefold() not in _OPEN_END]
+    if cells and not is_weight(name) and not _SURELY_DATES.isdisjoint(words(name)):
+        return True
     timed = is_time(name)
 
     def is_date(cell: str) -> bool:

@@ -1,4 +1,8 @@
-"""DOT. Graphviz's own parser has no limits, writes to stderr and keeps state after an error."""
+"""A parser of Graphviz's DOT language.
+
+Graphviz's own has no limits, writes to stderr and keeps state after an error, so it would need a
+child process. Starting one takes some fifty times as long as parsing a small file here.
+"""
 
 import html
 import re

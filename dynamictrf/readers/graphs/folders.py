@@ -116,7 +116,8 @@ def joined(listings: Sequence[Listing], origin: str) -> Listing:
     if len(listings) == 1:
         return listings[0]
     numbers: dict[str, int] = {}
-    ends, two_way = [], []
+    ends: list[tuple[int, int]] = []
+    two_way = []
     values: dict[str, list[str]] = {key: [] for listing in listings for key in listing.values}
     check_cells(len(values) * sum(len(listing.ends) for listing in listings), origin)
     for listing in listings:

@@ -67,7 +67,7 @@ _NO_LABELS = re.compile(
 )
 _NO_AMOUNT = re.compile(
     r"year|yr|jahr|année|año|date|datum|datetime|(time)?stamp|ts|epoch|unix(time)?|since|until"
-    r"|created|updated|modified|[gsu]?u?id|code|zip|postcode|version|port|phone|lat(itude)?"
+    r"|(in)?valid|created|updated|modified|[gsu]?u?id|code|zip|postcode|version|port|phone|lat(itude)?"
     r"|lon(gitude)?|lng|pmid|isbn"
 )
 _NUMBERED = frozenset({"line", "route", "bus", "flight", "season", "episode", "month", "week"})

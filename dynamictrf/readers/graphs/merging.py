@@ -40,7 +40,7 @@ class _Merged:
 
     def weights(self, given: Weights, parallel: str | None) -> Weights:
         """Return each edge's weight: its first row's, or all its rows' as `parallel` says."""
-        weights = given[self.rows[self.first]]
+        weights: Weights = given[self.rows[self.first]]
         if parallel:
             later = np.delete(np.arange(len(self.rows)), self.first)
             _COMBINE[parallel].at(weights, self.edge[later], given[self.rows[later]])
@@ -144,11 +144,11 @@ class SimpleGraph:
 
     @cached_property
     def _pairs(self) -> Ids:
-        return self._merged.ends[self._merged.first]
+        return self._merged.ends.take(self._merged.first, axis=0)
 
     @property
     def _is_loop(self) -> NDArray[np.bool_]:
-        return np.equal(*self._pairs.T)
+        return np.asarray(self._pairs[:, 0] == self._pairs[:, 1])
 
     @cached_property
     def _pair_weights(self) -> Weights:

@@ -8,7 +8,7 @@ from typing import Any
 
 from dynamictrf.errors import UserError
 from dynamictrf.graph.graph import Graph
-from dynamictrf.readers.delimited import split_text
+from dynamictrf.readers.delimited import split_text, unfenced
 from dynamictrf.readers.graphs.dialects import (
     read_gdf,
     read_konect,
@@ -47,6 +47,7 @@ _READERS: dict[str, Callable[[str, str], Listing]] = {
     "dot": read_dot,
     "gv": read_dot,
     "json": read_json,
+    "jsonl": read_json,
     "jsonld": read_json,
     "sif": read_sif,
     "gdf": read_gdf,
@@ -160,7 +161,7 @@ def _read(parts: Parts, options: ReadOptions, paired: bool) -> Listing:
     for magic, kind in _OTHER_FORMATS.items():
         if data.startswith(magic):
             raise UserError(f"{path} is {kind}. Save the graph as CSV, xlsx or GraphML.")
-    text = decode(data, path)
+    text = unfenced(decode(data, path))
     del data
     kind = options.format or _format(text, path)
     if len(text) > MAX_DOCUMENT_BYTES and (kind == "mtx" or kind in _READERS):

@@ -57,7 +57,8 @@ def from_triples(rows: object, origin: str) -> Listing:
             'Give a list such as [["otter", "eats", "trout"]].'
         )
     check_count(len(rows), "triples", origin, MAX_ROWS)
-    ends, relations = [], []
+    ends: list[str] = []
+    relations = []
     for position, row in enumerate(rows, 1):
         match row:
             case [u, relation, v] if _is_name(u) and _is_name(v) and _is_label(relation):
