@@ -15,8 +15,6 @@ from dynamictrf.errors import UserError, unknown
 from dynamictrf.graph.graph import Ids, Texts
 from dynamictrf.readers.text import clean, quoted, some
 
-__all__ = ["Listing", "ReadOptions", "clean", "cleaned", "no_collection", "quoted", "some"]
-
 _CHOICES = {
     "format": (
         "edges", "triples", "matrix", "graphml", "gexf", "gml", "dot", "json", "mtx", "nt", "ttl",
