@@ -23,7 +23,7 @@ _ROUND_TRIPS = 32
 _STRAYS = {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r"}  # what file managers leave
 _ONE_PAGE = 200  # A listing this short comes from one system call or one S3 request.
 _S3_CONNECT_S, _S3_SILENCE_S, _S3_ATTEMPTS = 10, 60, 5
-_REWRITE_S = 1.05  # Cloudflare R2 takes one write a second to a key.
+REWRITE_S = 1.05  # Cloudflare R2 takes one write a second to a key.
 _written: dict[str, float] = {}  # when each remote file was last written
 _pacing = threading.Lock()
 
@@ -252,9 +252,9 @@ def _paced(path: str) -> Iterator[None]:
     """Delay a write until a second has passed since this process last wrote that key."""
     with _pacing:
         now = time.monotonic()
-        for old in [old for old, at in _written.items() if at < now - _REWRITE_S]:
+        for old in [old for old, at in _written.items() if at < now - REWRITE_S]:
             del _written[old]
-        _written[path] = turn = _written[path] + _REWRITE_S if path in _written else now
+        _written[path] = turn = _written[path] + REWRITE_S if path in _written else now
     time.sleep(max(0.0, turn - now))
     try:
         yield

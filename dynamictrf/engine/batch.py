@@ -37,7 +37,7 @@ from dynamictrf.providers.opening import open_batch_service
 from dynamictrf.storage.batches import Batch, OpenBatches
 from dynamictrf.storage.journal import JournalName
 
-_SHORTEST_WAIT_S, _LONGEST_WAIT_S = 0.05, 60.0
+SHORTEST_WAIT_S, LONGEST_WAIT_S = 0.05, 60.0  # between polls
 _CLEAN_UP_S = 1.0
 
 
@@ -147,7 +147,7 @@ class _BatchLoop:
                 backoff = random.uniform(0.25, 0.5) * 2 ** min(failed_rounds - 1, 10)
                 wait = max(backoff, (time.monotonic() - changed_at) / 10)
                 await asyncio.sleep(error.retry_after_s or 0)
-            await asyncio.sleep(min(max(wait, _SHORTEST_WAIT_S), _LONGEST_WAIT_S))
+            await asyncio.sleep(min(max(wait, SHORTEST_WAIT_S), LONGEST_WAIT_S))
 
     def _answered(self) -> None:
         self._waits_for_server = True

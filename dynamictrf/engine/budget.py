@@ -63,6 +63,8 @@ class WorstCase:
 
     def raised(self, written: int, read_with_picture: int) -> "WorstCase":
         """Take a reply's token counts into account."""
+        if written <= self.most_written and read_with_picture <= self.most_read_with_picture:
+            return self
         most_read = max(self.most_read_with_picture, read_with_picture)
         return WorstCase(self.model, max(self.most_written, written), most_read)
 

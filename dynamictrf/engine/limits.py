@@ -20,7 +20,7 @@ _QUESTIONS = 3  # One or two may be poisoned, and must fail alone.
 _THROTTLED_CALLS = 4
 
 # Between tries at a server that is away. A try that may be billed waits longer.
-_LEAST_GAP_S, _MOST_GAP_S, _MOST_BILLED_GAP_S = 0.5, 15.0, 60.0
+LEAST_GAP_S, MOST_GAP_S, MOST_BILLED_GAP_S = 0.5, 15.0, 60.0
 
 
 class Slots:
@@ -149,7 +149,7 @@ class Outage:
         limit = f"model.outage_wait_s = {self._model.outage_wait_s:,g} s"
         if self._since is None:
             self._since = time.monotonic()
-            self._next_try = self._since + _LEAST_GAP_S
+            self._next_try = self._since + LEAST_GAP_S
             notice(f"{error}\nWaiting for the server for up to {limit}. This uses no attempts.")
         not_before = time.monotonic() + (error.retry_after_s or 0)
         while self._since is not None:
@@ -159,10 +159,10 @@ class Outage:
             if stopped():
                 return
             if now >= max(self._next_try, not_before):
-                most = _MOST_BILLED_GAP_S if error.maybe_billed else _MOST_GAP_S
-                self._next_try = now + min(max((now - self._since) / 4, _LEAST_GAP_S), most)
+                most = MOST_BILLED_GAP_S if error.maybe_billed else MOST_GAP_S
+                self._next_try = now + min(max((now - self._since) / 4, LEAST_GAP_S), most)
                 return
-            await asyncio.sleep(_LEAST_GAP_S / 5)
+            await asyncio.sleep(LEAST_GAP_S / 5)
 
     def end(self) -> None:
         if self._since is not None:

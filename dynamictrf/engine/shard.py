@@ -14,7 +14,7 @@ from functools import partial
 from dynamictrf.console import counted
 from dynamictrf.digest import digest_bytes
 from dynamictrf.engine import journaling
-from dynamictrf.engine.budget import Allowance, Amount
+from dynamictrf.engine.budget import Allowance, Amount, WorstCase
 from dynamictrf.engine.connection import Connection
 from dynamictrf.engine.requests import (
     Request,
@@ -31,7 +31,7 @@ from dynamictrf.storage.ledger import Account
 from dynamictrf.trfs.pictures.drawing import DrawError
 
 _DRAW_AHEAD = 24
-_FIRST_WAIT_S, _LONGEST_WAIT_S = 0.5, 30.0
+FIRST_WAIT_S, LONGEST_WAIT_S = 0.5, 30.0  # before a retry
 # After this many failed attempts with no success between them, a shard is given up.
 _MOST_FAILURES_IN_A_ROW = 200
 _MOST_BILLED_ATTEMPTS = 5
@@ -40,13 +40,20 @@ _MOST_REFUSED_CONNECTIONS = 4
 _RETRYABLE = (Fault.TRANSIENT, Fault.RATE_LIMIT)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Prepared:
     """A request with its picture drawn, ready to send."""
 
     request: Request
     message: Message
     png_digest: str | None
+    _priced: tuple[WorstCase, float] | None = None
+
+    def worst_usd(self, worst_case: WorstCase) -> float:
+        """Return one call's worst cost, which the request's samples work out only once."""
+        if not self._priced or self._priced[0] is not worst_case:
+            self._priced = worst_case, worst_case.usd(self.request.prompt) or 0.0
+        return self._priced[1]
 
 
 @dataclass
@@ -222,7 +229,7 @@ class _CallLoop:
         self._count_failure(request, error, last=last)
         if last or error.fault not in _RETRYABLE or stops_the_run(error):
             return False
-        wait = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** min(tries.attempts - 1, 10))
+        wait = min(LONGEST_WAIT_S, FIRST_WAIT_S * 2 ** min(tries.attempts - 1, 10))
         await connection.pause((error.retry_after_s or 0) + random.uniform(wait / 2, wait))
         return not connection.breaker.cause
 
@@ -260,7 +267,7 @@ class _CallLoop:
         if self._halted or (listener and not any(listener.wants((key, n)) for n in samples)):
             return
         worst = await self._allowance.reserve(
-            lambda: Amount(calls, calls * (connection.worst_case.usd(ready.request.prompt) or 0.0))
+            lambda: Amount(calls, calls * ready.worst_usd(connection.worst_case))
         )
         if worst is None:
             self._out_of_money = True

@@ -27,7 +27,7 @@ _PRIORS: WeakKeyDictionary[Workspace, OutcomeRouter] = WeakKeyDictionary()
 
 
 def probe_requests(ws: Workspace, questions: Sequence[Question] | None = None) -> list[Request]:
-    """The whole grid of `questions`; or else the probe's calls, as far as they are planned."""
+    """Return the whole grid of `questions`, or else the probe's requests as far as planned."""
     probe = ws.experiment.probe
     if probe.adaptive and not questions:
         pool = probe_pool(ws)
@@ -36,7 +36,7 @@ def probe_requests(ws: Workspace, questions: Sequence[Question] | None = None) -
 
 
 def probe_pool(ws: Workspace) -> list[Question]:
-    """The probe's questions that a router may learn from."""
+    """Return the probe's questions that a router may learn from."""
     questions = probe_questions(ws)
     if pool := _outside_the_evaluation(ws, questions):
         return pool
@@ -57,13 +57,13 @@ def _outside_the_evaluation(ws: Workspace, questions: Iterable[Question]) -> lis
 
 
 def probe_outcomes(ws: Workspace) -> Outcomes:
-    """Of every probe question, as far as it has been asked."""
+    """Return the outcomes of every probe question, as far as it has been asked."""
     outcomes = _own_outcomes(ws)
     return replace(outcomes, prior=prior(ws, outcomes.questions.values()))
 
 
 def _own_outcomes(ws: Workspace) -> Outcomes:
-    """The last grading is kept."""
+    """Grade this experiment's probe replies, or reuse the last grading if nothing changed."""
     questions = probe_questions(ws)
     folder, name = ws.records / "graded", f"{_fingerprint(ws, questions)}.parquet"
     try:
@@ -79,7 +79,7 @@ def _own_outcomes(ws: Workspace) -> Outcomes:
 
 
 def prior(ws: Workspace, questions: Iterable[Question]) -> Outcomes | None:
-    """What the model of `start_from` is expected to do on these questions."""
+    """Predict how the model of `start_from` would do on these questions."""
     if (file := ws.experiment.probe.start_from) is None:
         return None
     try:
@@ -90,6 +90,7 @@ def prior(ws: Workspace, questions: Iterable[Question]) -> Outcomes | None:
 
 
 def _prior_router(ws: Workspace, file: str) -> OutcomeRouter:
+    """Fit an outcome router to the probe of the experiment that `start_from` names."""
     if not Path(file).is_file():
         raise UserError(f"{file} does not exist. Name an experiment's file, or leave it out.")
     earlier = load_experiment(file)
@@ -117,14 +118,17 @@ def _prior_router(ws: Workspace, file: str) -> OutcomeRouter:
 
 
 def training_outcomes(ws: Workspace, outcomes: Outcomes | None = None) -> Outcomes:
-    """The probe's outcomes, less the graphs that an evaluation set has too."""
+    """Return the probe's outcomes, less the graphs that an evaluation set has too."""
     outcomes = outcomes or probe_outcomes(ws)
     return outcomes.subset([q.id for q in _outside_the_evaluation(ws, outcomes.questions.values())])
 
 
 def preferences(ws: Workspace, outcomes: Outcomes) -> pd.DataFrame:
-    """Only a question with all k samples of every TRF is labelled. An adaptive probe has few
-    such, and not a fair sample, so there the table has predictions for every question."""
+    """Label each question with its preferred TRFs.
+
+    Only a question with all k samples of every TRF is labelled. An adaptive probe has few such, and
+    not a fair sample, so there the table has predictions for every question.
+    """
     if outcomes.adaptive:
         return (
             predicted(outcomes).preferences(ws.experiment.router.gre_alpha).assign(predicted=True)
@@ -133,12 +137,13 @@ def preferences(ws: Workspace, outcomes: Outcomes) -> pd.DataFrame:
 
 
 def preference_shares(labelled: pd.DataFrame, trfs: Sequence[str]) -> pd.DataFrame:
-    """For each task, the percentage of questions that prefer each TRF."""
+    """Return, for each task, the percentage of questions that prefer each TRF."""
     shares = {trf: [trf in chosen for chosen in labelled["preferred"]] for trf in trfs}
     return (100 * pd.DataFrame(shares).groupby(labelled["task"], sort=False).mean()).round(1)
 
 
 def _fingerprint(ws: Workspace, questions: Sequence[Question]) -> str:
+    """Digest everything that the grading of the probe depends on."""
     experiment = ws.experiment
     wording = Path(experiment.prompts).read_bytes() if experiment.prompts else b""
     return digest(
@@ -163,7 +168,7 @@ def graded(
     requests: Sequence[Request],
     columns: Sequence[str] | None = None,
 ) -> pd.DataFrame:
-    """The cached replies with their verdicts. Naming `columns` keeps the texts out of memory."""
+    """Return the cached replies with their grades. Naming `columns` keeps texts out of memory."""
     by_id = {question.id: question for question in questions}
     chunks = (_grade(chunk, by_id, ws.experiment) for chunk in ws.reply_chunks(requests))
     if ws.experiment.router.tokens != "seconds" or (columns and "tokens" not in columns):
@@ -200,8 +205,11 @@ def _said(parsed: object) -> str:
 
 
 def _milliseconds(rows: pd.DataFrame) -> "pd.Series[float]":
-    """In seconds, most replies would fall under GRE's floor of 1. A reply from a batch has no
-    time, and gets its length at the pace of its TRF's timed replies, or else of all of them."""
+    """Return each reply's time in milliseconds, since most would be under GRE's floor of 1 s.
+
+    A reply from a batch has no time, and gets its length at the pace of its TRF's timed replies, or
+    else of all of them.
+    """
     timed = 1000 * rows["seconds"].astype(float)
     if not timed.hasnans:
         return timed
@@ -218,7 +226,7 @@ def _milliseconds(rows: pd.DataFrame) -> "pd.Series[float]":
 
 
 def _counted_tokens(rows: pd.DataFrame, experiment: Experiment) -> "pd.Series[float]":
-    """`cost` is in output tokens' worth, so that GRE keeps its scale."""
+    """Count each reply's tokens as GRE does. A `cost` is given in output tokens' worth."""
     model, tokens = experiment.model, rows["output_tokens"].astype(float)
     if experiment.router.tokens != "visible":
         tokens = tokens + rows["reasoning_tokens"]

@@ -22,7 +22,7 @@ from tests.support.study import PRICES
 
 @pytest.fixture(autouse=True, params=["openai", "gemini"])
 def dialect(request, study, monkeypatch):
-    monkeypatch.setattr(shard, "_FIRST_WAIT_S", 0.01)
+    monkeypatch.setattr(shard, "FIRST_WAIT_S", 0.01)
     study.speak(request.param)
     return request.param
 

@@ -18,9 +18,9 @@ CROWDED = Http(500, {"error": {"code": 500, "message": "Context size has been ex
 
 @pytest.fixture(autouse=True)
 def notices(monkeypatch):
-    monkeypatch.setattr(shard, "_FIRST_WAIT_S", 0.01)
-    monkeypatch.setattr(batch, "_LONGEST_WAIT_S", 0.05)
-    for name in ("_LEAST_GAP_S", "_MOST_GAP_S", "_MOST_BILLED_GAP_S"):
+    monkeypatch.setattr(shard, "FIRST_WAIT_S", 0.01)
+    monkeypatch.setattr(batch, "LONGEST_WAIT_S", 0.05)
+    for name in ("LEAST_GAP_S", "MOST_GAP_S", "MOST_BILLED_GAP_S"):
         monkeypatch.setattr(limits, name, 0.01)
     monkeypatch.setattr(limits, "notice", (said := []).append)
     return said

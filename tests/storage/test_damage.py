@@ -123,7 +123,7 @@ def test_stray_files_are_ignored_in_every_folder(study, tmp_path):
 
 
 def test_a_remote_file_is_written_at_most_once_a_second(tmp_path, monkeypatch):
-    monkeypatch.setattr(folder, "_REWRITE_S", 0.2)
+    monkeypatch.setattr(folder, "REWRITE_S", 0.2)
     remote = Folder(fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem()), ".")
     started = time.monotonic()
     for data in (b"1", b"2", b"3"):

@@ -71,7 +71,7 @@ def test_a_cancelled_claude_batch_keeps_what_was_done(shop):
 
 @only("anthropic")
 def test_a_nameless_job_that_may_be_ours_is_waited_for_however_overdue(shop, monkeypatch):
-    monkeypatch.setattr("dynamictrf.engine.batch._LONGEST_WAIT_S", 0.05)
+    monkeypatch.setattr("dynamictrf.engine.batch.LONGEST_WAIT_S", 0.05)
     lose_the_creation(shop)
     batches, listed = shop.server.batches, []
     monkeypatch.setattr("time.time", lambda now=time.time: now() + 3600)

@@ -79,7 +79,7 @@ def test_a_kill_while_the_job_is_being_created_reattaches(shop):
 
 @pytest.mark.parametrize("fault", ["drop", Http(200, "<html>Sign in</html>")])
 def test_one_fault_at_every_step_buys_nothing_twice(shop, fault, monkeypatch):
-    monkeypatch.setattr("dynamictrf.engine.batch._LONGEST_WAIT_S", 0.05)
+    monkeypatch.setattr("dynamictrf.engine.batch.LONGEST_WAIT_S", 0.05)
     seen = Counter()
 
     def first_time(step):
