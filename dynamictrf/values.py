@@ -12,6 +12,7 @@ from decimal import Decimal
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 from text_to_num import alpha2digit
 
 if TYPE_CHECKING:
@@ -138,10 +139,13 @@ def same_amount(first: Amount, second: Amount) -> bool:
     units = _unit(first.unit), _unit(second.unit)
     if units[0] is None or units[1] is None:
         return same_number and first.unit.lower().rstrip("s") == second.unit.lower().rstrip("s")
-    if not units[0].is_compatible_with(units[1]):
-        return False
-    converted = _units().Quantity(first.number, units[0]).to(units[1]).magnitude
-    return math.isclose(converted, second.number, rel_tol=1e-9, abs_tol=1e-12 * (not second.number))
+    from pint import PintError
+
+    # Decibels count as a pure number, and the logarithm of zero would print a warning.
+    with suppress(PintError), np.errstate(all="ignore"):
+        converted = _units().Quantity(first.number, units[0]).to(units[1]).magnitude
+        return math.isclose(converted, second.number, abs_tol=1e-12 * (not second.number))
+    return False
 
 
 def _is_unit(text: str) -> bool:
