@@ -139,10 +139,8 @@ def same_amount(first: Amount, second: Amount) -> bool:
     units = _unit(first.unit), _unit(second.unit)
     if units[0] is None or units[1] is None:
         return same_number and first.unit.lower().rstrip("s") == second.unit.lower().rstrip("s")
-    from pint import PintError
-
-    # Decibels count as a pure number, and the logarithm of zero would print a warning.
-    with suppress(PintError), np.errstate(all="ignore"):
+    # Pint refuses a conversion with errors of many types, and warns at zero in decibels.
+    with suppress(Exception), np.errstate(all="ignore"):
         converted = _units().Quantity(first.number, units[0]).to(units[1]).magnitude
         return math.isclose(converted, second.number, abs_tol=1e-12 * (not second.number))
     return False
