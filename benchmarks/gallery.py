@@ -9,7 +9,7 @@ from pathlib import Path
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.families import FAMILIES
 from dynamictrf.problems.generation import generate
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph, TaskInputs
 from dynamictrf.trfs.names import PAPER_TRFS, TEXTS, gitqa_styles
 from dynamictrf.trfs.pictures.drawing import Drawer
 from dynamictrf.trfs.prompts import Presenter
@@ -19,19 +19,25 @@ DOCS = Path(__file__).parents[1] / "docs"
 # Link and class questions come from real graphs, so this small one is made up for the page.
 _FRIENDS = ((0, 1), (0, 2), (1, 2), (1, 3), (2, 3), (3, 4), (4, 5), (4, 6), (5, 6), (6, 7))
 _PREDICTIONS = (
-    Question("link_prediction", 8, _FRIENDS, source=0, target=3),
-    Question("node_classification", 8, _FRIENDS, target=3, labels=(0, 0, 0, None, 1, None, 1, 2)),
+    Question("link_prediction", SmallGraph(8, _FRIENDS), TaskInputs(source=0, target=3)),
+    Question(
+        "node_classification",
+        SmallGraph(8, _FRIENDS),
+        TaskInputs(target=3, labels=(0, 0, 0, None, 1, None, 1, 2)),
+    ),
 )
 _SERVICES = Question(
     "own",
-    5,
-    ((0, 1), (1, 2), (1, 3), (4, 2), (4, 2)),
-    directed=True,
-    text="Who owns the service that calls Ledger?",
-    names=("Web shop", "Checkout", "Ledger", "Payments", "Auditor"),
-    relations=("calls", "calls", "owned by", "reads", "monitors"),
-    attributes=((), (), (("tier", "1"),), (), ()),
-    about=(2,),
+    SmallGraph(
+        5,
+        ((0, 1), (1, 2), (1, 3), (4, 2), (4, 2)),
+        directed=True,
+        names=("Web shop", "Checkout", "Ledger", "Payments", "Auditor"),
+        relations=("calls", "calls", "owned by", "reads", "monitors"),
+        attributes=((), (), (("tier", "1"),), (), ()),
+        about=(2,),
+    ),
+    "Who owns the service that calls Ledger?",
 )
 
 

@@ -5,7 +5,7 @@ from itertools import combinations
 
 from dynamictrf.problems.generation import generate
 from dynamictrf.problems.graphs import components
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph, TaskInputs
 
 
 def small_questions(graphs, nodes=(4, 7), seed=0):
@@ -26,7 +26,10 @@ def small_questions(graphs, nodes=(4, 7), seed=0):
                 source, target = rng.sample(rng.choice(choices), 2)
                 questions.append(
                     Question(
-                        "connectivity", cycle.nodes, cycle.edges, source, target, answer=answer
+                        "connectivity",
+                        SmallGraph(cycle.nodes, cycle.edges),
+                        TaskInputs(source=source, target=target),
+                        KnownAnswer.of(answer),
                     )
                 )
     return questions

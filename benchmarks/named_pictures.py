@@ -8,7 +8,7 @@ import statistics
 import time
 
 from benchmarks.pictures import faults
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph
 from dynamictrf.trfs.names import LAYOUTS
 from dynamictrf.trfs.pictures.geometry import scale
 from dynamictrf.trfs.pictures.named_source import DPI
@@ -31,7 +31,9 @@ def named_graph(nodes, edges, seed):
     pairs += [tuple(rng.sample(range(nodes), 2)) for _ in range(edges - len(pairs))]
     relations = tuple(rng.choice(RELATIONS) for _ in pairs)
     return Question(
-        "own", nodes, tuple(pairs), directed=True, text="?", names=tuple(names), relations=relations
+        "own",
+        SmallGraph(nodes, tuple(pairs), directed=True, names=tuple(names), relations=relations),
+        "?",
     )
 
 

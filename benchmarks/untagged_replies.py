@@ -15,7 +15,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.generation import generate
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph
 from dynamictrf.trfs.prompts import Presenter
 
 MAX_TOKENS, BATCH = 80, 32
@@ -61,13 +61,11 @@ def own_questions():
     for facts, asked in GRAPHS.items():
         triples = [fact.split("|") for fact in facts.split("; ")]
         names = tuple(dict.fromkeys(name for u, _, v in triples for name in (u, v)))
-        graph = {
-            "edges": tuple((names.index(u), names.index(v)) for u, _, v in triples),
-            "relations": tuple(relation for _, relation, _ in triples),
-        }
+        edges = tuple((names.index(u), names.index(v)) for u, _, v in triples)
+        relations = tuple(relation for _, relation, _ in triples)
+        graph = SmallGraph(len(names), edges, directed=True, names=names, relations=relations)
         for text, answer in asked:
-            known = {"text": text, "answers": tuple(answer.split("|"))}
-            yield Question("own", len(names), directed=True, names=names, **graph, **known)
+            yield Question("own", graph, text, KnownAnswer(tuple(answer.split("|"))))
 
 
 def prompts(seed):

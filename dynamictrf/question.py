@@ -1,114 +1,224 @@
-"""A question about a graph whose nodes are `0 .. nodes-1`."""
+"""A question: a graph, what is asked of it, and the known answer."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Self
 
 from dynamictrf.digest import digest
 
-if TYPE_CHECKING:
-    from dynamictrf.problems import Problem
-
 Edge = tuple[int, int] | tuple[int, int, float]
+Attributes = tuple[tuple[tuple[str, str], ...], ...]  # (key, value) pairs for each node or edge
+
+# Ids depend on these facts about the built-in tasks, so neither set may lose or gain an old task.
+ALWAYS_DIRECTED = frozenset({"topological_sort", "max_flow"})
+ANSWER_IN_THE_ID = frozenset({"link_prediction", "node_classification"})
+
+
+@dataclass(frozen=True)
+class SmallGraph:
+    """The graph that one question shows to a model. Its nodes are `0 .. nodes-1`.
+
+    Whole weights are ints, never `3.0`, because the id and the prompt both spell them out.
+    """
+
+    nodes: int
+    edges: tuple[Edge, ...]
+    directed: bool = False
+    names: tuple[str, ...] | None = None  # for each node
+    relations: tuple[str | None, ...] | None = None  # for each edge
+    attributes: Attributes | None = None  # for each node
+    edge_attributes: Attributes | None = None  # each edge's description and dates
+
+    # How it was selected from the user's graph.
+    about: tuple[int, ...] | None = None  # the nodes that the question names
+    cut: tuple[int, ...] | None = None  # the nodes that lack edges; None if the graph is whole
+
+
+@dataclass(frozen=True)
+class TaskInputs:
+    """What a task needs besides the graph, such as the two ends of a path."""
+
+    source: int | None = None
+    target: int | None = None
+    hosts: int | None = None  # In a matching, the nodes below this number are one side.
+    features: tuple[tuple[float, ...], ...] | None = None  # for each node
+    layers: int | None = None
+    labels: tuple[int | None, ...] | None = None  # each node's class, where it is shown
+
+
+@dataclass(frozen=True)
+class KnownAnswer:
+    """The answer that replies are graded against.
+
+    A task has one value, which is a solution as a model should write it. An own question has the
+    values that its file lists. `values` is None where the answer is not known.
+    """
+
+    values: tuple[str, ...] | None = None
+    match: str | None = None  # how a reply must match several values: all, any or ordered
+    outside: tuple[str, ...] | None = None  # the values that are in the graph, but are not shown
+
+    @classmethod
+    def of(cls, solution: str | None) -> Self:
+        """Return a task's answer, which is unknown if `solution` is None."""
+        return cls(None if solution is None else (solution,))
+
+
+_NO_INPUTS = TaskInputs()
 
 
 @dataclass(frozen=True)
 class Question:
-    """Whole weights are ints, never `3.0`: both the id and the prompt spell them out.
+    """One question, whether it was generated, read from a file or typed into `ask`.
 
-    One with `text` is the user's own, and its `task` is only a label.
+    `asked` is either the inputs of the task that `task` names, or a sentence in the user's own
+    words. Such an own question has no solver, and its `task` is only a label to group results by.
     """
 
     task: str
-    nodes: int
-    edges: tuple[Edge, ...]
-    source: int | None = None
-    target: int | None = None
-    hosts: int | None = None
-    features: tuple[tuple[float, ...], ...] | None = None
-    layers: int | None = None
-    labels: tuple[int | None, ...] | None = None
-    answer: str | None = None
+    graph: SmallGraph
+    asked: TaskInputs | str = _NO_INPUTS
+    known: KnownAnswer = KnownAnswer()
+
     difficulty: str | None = None
-    directed: bool = False
     family: str | None = None
-    text: str | None = None  # `question` in a row
-    names: tuple[str, ...] | None = None  # for each node
-    relations: tuple[str | None, ...] | None = None  # for each edge
-    attributes: tuple[tuple[tuple[str, str], ...], ...] | None = None  # for each node
-    # For each edge, its description and dates.
-    edge_attributes: tuple[tuple[tuple[str, str], ...], ...] | None = None
-    about: tuple[int, ...] | None = None
-    answers: tuple[str, ...] | None = None
-    match: str | None = None  # all, any or ordered
-    # Set where only a part of the graph is shown: the nodes that lack some of their near edges.
-    cut: tuple[int, ...] | None = None
-    outside: tuple[str, ...] | None = None  # the answers that the graph has, and its part lacks
-    split_key: str | None = None  # the same for rewordings
-    plugin: "Problem[Any] | None" = field(default=None, compare=False, repr=False)  # in no row
+    split_key: str | None = None  # the same for rewordings of one question
+    plugin: Any = field(default=None, compare=False, repr=False)  # a plug-in's `Problem`
 
     def __post_init__(self) -> None:
-        if (problem := self._built_in()) and problem.directed:
-            object.__setattr__(self, "directed", True)
+        if self._is_one_of(ALWAYS_DIRECTED) and not self.graph.directed:
+            object.__setattr__(self, "graph", replace(self.graph, directed=True))
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is in the user's own words."""
+        return isinstance(self.asked, str)
+
+    @property
+    def text(self) -> str | None:
+        """The user's sentence, or None for a task."""
+        return self.asked if isinstance(self.asked, str) else None
+
+    @property
+    def inputs(self) -> TaskInputs:
+        """The task's inputs. An own question has none set."""
+        return _NO_INPUTS if isinstance(self.asked, str) else self.asked
+
+    @property
+    def answer(self) -> str | None:
+        """The task's known solution, or None for an own question or an unsolved one."""
+        return self.known.values[0] if self.known.values and not self.is_own else None
+
+    # Short names for what every solver reads.
+
+    @property
+    def nodes(self) -> int:
+        return self.graph.nodes
+
+    @property
+    def edges(self) -> tuple[Edge, ...]:
+        return self.graph.edges
+
+    @property
+    def directed(self) -> bool:
+        return self.graph.directed
+
+    @property
+    def source(self) -> int | None:
+        return self.inputs.source
+
+    @property
+    def target(self) -> int | None:
+        return self.inputs.target
+
+    def with_graph(self, **changes: Any) -> Self:
+        """Return a copy with these fields of its graph changed."""
+        return replace(self, graph=replace(self.graph, **changes))
+
+    def with_inputs(self, **changes: Any) -> Self:
+        """Return a copy with these inputs of its task changed."""
+        return replace(self, asked=replace(self.inputs, **changes))
+
+    def with_answer(self, solution: str | None) -> Self:
+        """Return a copy with this solution of its task, or unsolved if that is None."""
+        return replace(self, known=KnownAnswer.of(solution))
 
     @cached_property
     def id(self) -> str:
-        content = self._fields() | dict.fromkeys(_NOT_IN_THE_ID)
-        if not ((problem := self._built_in()) and problem.answer_is_given):
+        """A digest of what the model is shown and asked, which stays the same across releases."""
+        content = {key: value for key, value in self._row().items() if key not in _NOT_IN_THE_ID}
+        if not self._is_one_of(ANSWER_IN_THE_ID):
             content["answer"] = None
         return digest(content)[:16]
 
     @cached_property
     def graph_id(self) -> str:
-        """What is held out or resampled as one: a graph, whatever its edge order or weights.
+        """The key of the group that is held out or resampled together.
 
-        Own questions may all share a graph, so for them it is one question's rewordings.
+        For a task that is its graph, whatever the edge order or weights. Own questions may all
+        share one graph, so their group is the rewordings of one question.
         """
-        if self.text is not None:
-            about = sorted(self.names[n] if self.names else str(n) for n in self.about or ())
-            answers = sorted(answer.casefold().replace("_", " ") for answer in self.answers or ())
+        if self.is_own:
+            names = self.graph.names
+            about = sorted(names[n] if names else str(n) for n in self.graph.about or ())
+            answers = sorted(a.casefold().replace("_", " ") for a in self.known.values or ())
             return digest({"about": self.split_key or about or self.text, "answers": answers})[:16]
         pairs = sorted({(e[0], e[1]) if e[0] < e[1] else (e[1], e[0]) for e in self.edges})
         return digest({"nodes": self.nodes, "edges": pairs})[:16]
 
     def to_row(self) -> dict[str, Any]:
-        """The question as a row of a question file."""
-        return {"id": self.id} | {k: v for k, v in self._fields().items() if v is not None}
+        """Return the question as a flat row of a question file."""
+        return {"id": self.id} | self._row()
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> Self:
         """Invert `to_row`, unchecked. Users' files go through `readers.question_files`."""
-        values = {name: _frozen(row.get(key)) for name, key in _ROW_KEYS.items()}
-        values["directed"] = bool(values["directed"])
-        for name in ("attributes", "edge_attributes"):
-            if values[name]:
-                values[name] = tuple(tuple(map(tuple, own)) for own in values[name])
-        return cls(**values)
+        given = {key: _frozen(row[key]) for key in _ROW_KEYS if row.get(key) is not None}
+        graph = {key: given.get(key) for key in _GRAPH_KEYS}
+        graph["directed"] = bool(graph["directed"])
+        for key in ("attributes", "edge_attributes"):
+            if key in given:
+                graph[key] = tuple(tuple(map(tuple, pairs)) for pairs in given[key])
+        if "question" in given:
+            asked = given["question"]
+            known = KnownAnswer(*map(given.get, ("answers", "match", "outside")))
+        else:
+            asked = TaskInputs(*map(given.get, INPUT_KEYS))
+            known = KnownAnswer.of(given.get("answer"))
+        labels = {key: given.get(key) for key in _LABEL_KEYS}
+        return cls(given.get("task", ""), SmallGraph(**graph), asked, known, **labels)  # type: ignore[arg-type]
 
-    def _fields(self) -> dict[str, Any]:
-        """A direction that the task implies is not written."""
-        implied = (problem := self._built_in()) and problem.directed
-        values = {key: getattr(self, name) for name, key in _ROW_KEYS.items()}
-        return values | {"directed": (self.directed and not implied) or None}
+    def _row(self) -> dict[str, Any]:
+        """Return the fields that are set. A direction that the task implies is not written."""
+        row = {key: getattr(self.graph, key) for key in _GRAPH_KEYS}
+        row |= {key: getattr(self, key) for key in ("task", *_LABEL_KEYS)}
+        row["directed"] = (self.directed and not self._is_one_of(ALWAYS_DIRECTED)) or None
+        if self.is_own:
+            row |= {"question": self.asked, "answers": self.known.values}
+            row |= {"match": self.known.match, "outside": self.known.outside}
+        else:
+            row |= vars(self.asked) | {"answer": self.answer}
+        return {key: row[key] for key in _ROW_KEYS if row.get(key) is not None}
 
-    def _built_in(self) -> "Problem[Any] | None":
-        """Never a plug-in's problem, so that an id is the same where the plug-in is gone."""
-        return _table().get(self.task) if self.text is None else None
+    def _is_one_of(self, tasks: frozenset[str]) -> bool:
+        return self.task in tasks and not self.is_own
 
 
-_NOT_IN_THE_ID = ("difficulty", "family", "answers", "match", "outside", "split_key")
-_ROW_KEYS = {f.name: f.name for f in fields(Question) if f.compare} | {"text": "question"}
-
-
-@cache
-def _table() -> "Mapping[str, Problem[Any]]":
-    from dynamictrf.problems import PROBLEMS
-
-    return PROBLEMS
+INPUT_KEYS = tuple(f.name for f in fields(TaskInputs))
+_GRAPH_KEYS = tuple(f.name for f in fields(SmallGraph))
+_LABEL_KEYS = ("difficulty", "family", "split_key")
+# The columns of a row, in the order in which files list them.
+_ROW_KEYS = (
+    *("task", "nodes", "edges", *INPUT_KEYS, "answer", "difficulty", "directed", "family"),
+    *("question", "names", "relations", "attributes", "edge_attributes", "about"),
+    *("answers", "match", "cut", "outside", "split_key"),
+)
+_NOT_IN_THE_ID = frozenset({*_LABEL_KEYS, "answers", "match", "outside"})
 
 
 def _frozen(value: Any) -> Any:
+    """Turn a JSON list, and the lists in it, into tuples."""
     if not isinstance(value, list):
         return value
     return tuple(tuple(item) if isinstance(item, list) else item for item in value)

@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.special import expit
 
 from dynamictrf.gre import Outcomes, bill
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph
 from dynamictrf.routers.base import choose
 from dynamictrf.routers.recommending import (
     SERIOUS_LOSS,
@@ -40,7 +40,7 @@ def _questions(task: str) -> list[Question]:
     while len(made) < _POOL:
         nodes = int(rng.integers(5, 31))
         edges = np.argwhere(np.triu(rng.random((nodes, nodes)) < rng.uniform(0.1, 0.5), 1))
-        question = Question(task, nodes, tuple(map(tuple, edges.tolist())))
+        question = Question(task, SmallGraph(nodes, tuple(map(tuple, edges.tolist()))))
         made[question.graph_id] = question
     return list(made.values())
 

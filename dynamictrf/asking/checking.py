@@ -55,7 +55,7 @@ def solve(posed: PosedQuestion) -> PosedQuestion:
     if problem is OWN or problem.answer_is_given:
         return posed
     try:
-        question = replace(posed.question, answer=problem.solve(posed.question, posed.name))
+        question = posed.question.with_answer(problem.solve(posed.question, posed.name))
     except SearchTimeoutError as error:
         note = f"{error} A path that the model gives is still checked."
         return replace(posed, notes=(*posed.notes, note))
@@ -92,7 +92,7 @@ def _solve_alternative(posed: PosedQuestion, other: Alternative) -> Alternative:
         answer = posed.problem.solve(other.question)
     except (NoAnswerError, SearchTimeoutError):
         return other
-    return replace(other, question=replace(other.question, answer=answer))
+    return replace(other, question=other.question.with_answer(answer))
 
 
 def _disagreeing(posed: PosedQuestion) -> Iterator[Alternative]:
@@ -220,7 +220,7 @@ def _free_answer(posed: PosedQuestion, reply: str, *, are_nodes: bool = False) -
     Any other number may be a count, and stays, unless the answer is known to be nodes.
     """
     text = answer_text(reply)
-    if posed.question.names:
+    if posed.question.graph.names:
         return _unescaped(text, posed.question) or None
 
     def named(numbers: str) -> str:
@@ -235,8 +235,8 @@ def _free_answer(posed: PosedQuestion, reply: str, *, are_nodes: bool = False) -
 
 def _unescaped(text: str, question: Question) -> str:
     """Put back the graph's own spelling of each name, label or value that a TRF had to escape."""
-    values = (value for pairs in question.attributes or () for _, value in pairs)
-    shown = [*(question.names or ()), *filter(None, question.relations or ()), *values]
+    values = (value for pairs in question.graph.attributes or () for _, value in pairs)
+    shown = [*(question.graph.names or ()), *filter(None, question.graph.relations or ()), *values]
     originals = {}
     for name in shown:
         for spelled in (quoted(name)[1:-1], in_markup(name), in_mermaid(name), tagless(name)):

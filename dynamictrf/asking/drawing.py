@@ -3,14 +3,13 @@
 import asyncio
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from dynamictrf.console import printable
 from dynamictrf.errors import UserError
 from dynamictrf.graph.graph import Graph, plain_weight
 from dynamictrf.problems import OWN
-from dynamictrf.question import Edge, Question
+from dynamictrf.question import Edge, Question, SmallGraph
 from dynamictrf.readers.rows import replacing
 from dynamictrf.trfs.names import PAPER_TRFS, Style, parse_trf
 from dynamictrf.trfs.pictures.drawing import Drawer
@@ -40,8 +39,10 @@ class _Drawing:
         self._texts = texts
         self._directed = graph.directed
         self._named = _as_question(graph)
-        self._names = self._named.names or ()
-        self._question = self._named if self._named.relations else replace(self._named, names=None)
+        self._names = self._named.graph.names or ()
+        self._question = (
+            self._named if self._named.graph.relations else self._named.with_graph(names=None)
+        )
 
     def crowded(self) -> bool:
         """Whether `ask` would rule the pictures out."""
@@ -62,7 +63,7 @@ class _Drawing:
     def legend(self, form: str = "set") -> str:
         """The paper's texts and plug-ins' number the nodes, unless the edges have labels."""
         names = self._names
-        if (form in TEXTS and form not in PAPER_TRFS) or self._question.relations:
+        if (form in TEXTS and form not in PAPER_TRFS) or self._question.graph.relations:
             return ""
         if all(name == str(n) for n, name in enumerate(names)):
             return ""
@@ -71,7 +72,7 @@ class _Drawing:
 
     def pictures(self, styles: Sequence[Style]) -> list[bytes]:
         nodes, edges = self._question.nodes, len(self._question.edges)
-        labelled = bool(self._question.relations)
+        labelled = bool(self._question.graph.relations)
         most = MAX_DRAWN_RELATIONS if labelled else MAX_DRAWN_EDGES
         if nodes > MAX_DRAWN_NODES or edges > most:
             raise UserError(
@@ -89,7 +90,7 @@ class _Drawing:
             await drawer.close()
 
     def _picture(self, style: Style) -> Picture:
-        if not self._question.relations:
+        if not self._question.graph.relations:
             return named_picture(self._names, self._named.edges, style, directed=self._directed)
         named = NamedSource(ShownGraph.of(self._question, OWN), pixels=_RELATIONS_PIXELS)
         return Picture(named.source(style), style.layout, PICTURES_VERSION)
@@ -126,12 +127,14 @@ def _as_question(graph: Graph) -> Question:
     labels = tuple(graph.relations[label] or None for label in graph.labels.tolist())
     return Question(
         "",
-        len(graph.names),
-        tuple(edges),
-        directed=graph.directed,
-        text="",
-        names=tuple(names[node] for node in order),
-        relations=labels if _is_labelled(graph) else None,
+        SmallGraph(
+            len(graph.names),
+            tuple(edges),
+            directed=graph.directed,
+            names=tuple(names[node] for node in order),
+            relations=labels if _is_labelled(graph) else None,
+        ),
+        "",
     )
 
 

@@ -29,6 +29,7 @@ from dynamictrf.graph.neighbourhood import MOST_EDGES, Extent
 from dynamictrf.graph.subgraph import OWN_TASK
 from dynamictrf.plugins.tables import Tables
 from dynamictrf.problems import OWN
+from dynamictrf.question import KnownAnswer
 from dynamictrf.readers.graphs import ReadOptions, SimpleGraph
 from dynamictrf.readers.own_cells import answers_of, is_unset, text_of
 from dynamictrf.readers.own_questions import about_of, hops_of
@@ -99,7 +100,7 @@ class Plan:
             predicted_accuracy=choice.accuracy,
             predicted_tokens=choice.tokens,
             question=self.query.question,
-            names_sent=bool(posed.question.names),
+            names_sent=bool(posed.question.graph.names),
         )
 
     def answered(self, bought: "Bought", asked_at: float) -> Answer:
@@ -280,13 +281,13 @@ class Planner:
             hint = f"Did you mean {quoted(found)}?" if found else "--no-names shows it all, bare."
             raise UserError(f"{error} {hint}") from None
         task = label or (row.task if row else only)
-        question = replace(question, task=task, text=text + intent.legend)
+        question = replace(question, task=task, asked=text + intent.legend)
         notes = [*graph.graph.notes, *filter(None, [intent.doubt])]
-        if question.cut is not None:
+        if question.graph.cut is not None:
             notes.append(_subgraph_note(question.nodes, len(graph.graph.names), extent.hops))
-            if question.cut:
+            if question.graph.cut:
                 notes[-1] += " Some edges of the crowded ones are left out: --max-edges shows more."
-        return PosedQuestion(question, OWN, question.names or (), text, tuple(notes))
+        return PosedQuestion(question, OWN, question.graph.names or (), text, tuple(notes))
 
 
 def _text(query: Query) -> str:
@@ -318,5 +319,5 @@ def _with_expected(posed: PosedQuestion, source: GraphSource, query: Query) -> P
     if not query.expected:
         return posed
     answers, match = answers_of(query.expected, source.named.holds)
-    own = replace(posed.question, text=posed.reading, names=posed.names, plugin=None)
-    return replace(posed, expected=replace(own, answers=answers, match=match))
+    own = replace(posed.question, plugin=None, asked=posed.reading).with_graph(names=posed.names)
+    return replace(posed, expected=replace(own, known=KnownAnswer(answers, match=match)))

@@ -14,7 +14,7 @@ from dynamictrf.errors import UserError
 from dynamictrf.graph.graph import plain_weight
 from dynamictrf.problems import OWN, Problem
 from dynamictrf.problems.graphs import weighted_edges
-from dynamictrf.question import Edge, Question
+from dynamictrf.question import Edge, Question, SmallGraph, TaskInputs
 from dynamictrf.readers.graphs import SimpleGraph
 from dynamictrf.readers.labels import read_labels
 from dynamictrf.readers.text import quoted, some
@@ -84,7 +84,7 @@ def pose_free(intent: Intent, graph: SimpleGraph) -> PosedQuestion:
         )
     edges = shown.edges(graph, weighted=graph.weights is not None, loops=True)
     question = Question(
-        FREE, len(shown.nodes), edges, directed=graph.directed, text=text + intent.legend
+        FREE, SmallGraph(len(shown.nodes), edges, directed=graph.directed), text + intent.legend
     )
     return PosedQuestion(
         question, OWN, shown.names(graph), intent.text, (*graph.notes, *notes), graph.arrow
@@ -150,12 +150,12 @@ def _question(intent: Intent, graph: SimpleGraph, shown: Selection) -> Question:
         edges += tuple(cast("Edge", (v, u, *weight)) for u, v, *weight in edges if u != v)
     return Question(
         intent.task,
-        len(shown.nodes),
-        edges,
-        shown.number(intent.source),
-        shown.number(intent.target),
-        hosts,
-        directed=problem.directed or (graph.directed and hosts is None),
+        SmallGraph(
+            len(shown.nodes), edges, directed=problem.directed or (graph.directed and hosts is None)
+        ),
+        TaskInputs(
+            source=shown.number(intent.source), target=shown.number(intent.target), hosts=hosts
+        ),
         plugin=None if intent.task in TASKS else problem,
     )
 
@@ -199,7 +199,7 @@ def _with_parallel_edges(
         ]
     else:
         edges = [edge for edge in question.edges for _ in range(times(edge))]
-    return replace(question, edges=tuple(edges), directed=question.directed and not either_way)
+    return question.with_graph(edges=tuple(edges), directed=question.directed and not either_way)
 
 
 def _alternatives(
@@ -318,5 +318,5 @@ def _with_classes(posed: PosedQuestion, labels: Sequence[str | None]) -> PosedQu
         name = quoted(posed.name(target))
         raise UserError(f"No node near {name} has a class, so there is nothing to predict from.")
     numbers = tuple(None if label is None else classes.index(label) for label in shown)
-    question = replace(posed.question, labels=numbers)
+    question = posed.question.with_inputs(labels=numbers)
     return replace(posed, question=question, classes=tuple(classes), true_class=labels[target])

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from dynamictrf.errors import UserError
 from dynamictrf.graph.names import folded, words
 from dynamictrf.problems import Problems
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph
 from dynamictrf.readers.own_cells import is_gap, text_of
 from dynamictrf.readers.own_questions import graph_path, is_own, labelled, question_text
 from dynamictrf.readers.rows import read_rows
@@ -104,7 +104,7 @@ class ProbedQuestions:
         return "".join(f"\n {' '.join(words(r.text))} \t{n}" for n, r in enumerate(self._rows))
 
 
-_BLANK = Question("", 0, (), text="")
+_BLANK = Question("", SmallGraph(0, ()), "")
 
 
 def _without_names(text: str, graph: "NamedGraph") -> tuple[str, ...]:

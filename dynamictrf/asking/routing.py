@@ -37,7 +37,7 @@ def by_paper(posed: PosedQuestion, presenter: Presenter, trfs: Sequence[str], mo
     """Take the TRF that the paper prefers for the task, where there is no version to go by."""
     task = posed.question.task
     preferred = PREFERRED.get(task, {}).get(model, ())
-    order = [*[IN_PLACE_OF_A_PICTURE] * bool(posed.question.names), *preferred]
+    order = [*[IN_PLACE_OF_A_PICTURE] * bool(posed.question.graph.names), *preferred]
     order += DEFAULT_TRFS
 
     def rank(trf: str) -> int:
@@ -97,7 +97,7 @@ def by_version(
 ) -> Choice:
     """Send what the version recommends for the question's task, or else the plain TRF."""
     question, recommendation = posed.question, published.recommendation
-    named, by_task = bool(question.names), published.manifest["accuracy"]
+    named, by_task = bool(question.graph.names), published.manifest["accuracy"]
     # An own question's label may equal the name of a built-in task.
     same_kind = not own_tasks or named == (question.task in own_tasks)
     advice = recommendation.advice(question.task) if same_kind else recommendation.otherwise
@@ -183,7 +183,7 @@ def first_that_fits(posed: PosedQuestion, presenter: Presenter, ranked: Sequence
             obstacle = f"As {trf}, the prompt has {len(prompt.text):,} characters."
         ruled_out[obstacle] = None
     question = posed.question
-    if question.names and not any(
+    if question.graph.names and not any(
         parse_trf(t, tuple(presenter.texts)).style is None for t in ranked
     ):
         # As in the probe, a named graph that no picture can show is sent as text.
@@ -199,7 +199,7 @@ def first_that_fits(posed: PosedQuestion, presenter: Presenter, ranked: Sequence
         + f"\nA prompt's limit is {MAX_PROMPT_CHARACTERS:,} characters. "
         + (
             "Lower --max-edges."
-            if question.names
+            if question.graph.names
             else "Ask about a node's neighbours, or pass a smaller graph."
             if any_text
             else "Try --trf list."
@@ -210,6 +210,6 @@ def first_that_fits(posed: PosedQuestion, presenter: Presenter, ranked: Sequence
 def _least_characters(question: Question, text: str | None) -> int:
     """Return a lower bound on a prompt's length, to spare writing out a huge one."""
     if text == "matrix":
-        rows = question.hosts or question.nodes
-        return 2 * rows * (question.nodes - (question.hosts or 0))
+        rows = question.inputs.hosts or question.nodes
+        return 2 * rows * (question.nodes - (question.inputs.hosts or 0))
     return 2 * len(question.edges) + question.nodes * (text == "list") if text else 0

@@ -82,7 +82,7 @@ def grade_answer(question: Question, text: str) -> Grade:
 
 def _graded(question: Question, reply: str, found: Extracted, name: Namer, cut_off: bool) -> Grade:
     values = parse(found, _parser(question), cut_off=cut_off)
-    value, is_own = _only(values), question.text is not None
+    value, is_own = _only(values), question.is_own
     if value is None:
         outcome, reason = _why_unread(question, reply, found, values, cut_off)
     else:
@@ -93,7 +93,7 @@ def _graded(question: Question, reply: str, found: Extracted, name: Namer, cut_o
         outcome, reason = ("wrong", fault) if fault else ("right", "correct")
         if isinstance(value, Either):  # Right only where any of the names will do.
             value = list(value)
-            if fault or question.match != "any":
+            if fault or question.known.match != "any":
                 value, outcome, reason = None, "unreadable", "the reply gives more than one answer"
     if is_own and outcome != "right" and compare.is_verbatim(question, found.text):
         outcome, reason = "right", "correct"
@@ -104,9 +104,7 @@ def _why_unread(
     question: Question, reply: str, found: Extracted, values: list[Any], cut_off: bool
 ) -> tuple[Outcome, str]:
     noun = (
-        problem_of(question).form.noun
-        if question.text is None
-        else _OWN_NOUNS[answer_kind(question)]
+        problem_of(question).form.noun if not question.is_own else _OWN_NOUNS[answer_kind(question)]
     )
     if values and all(value is DENIED for value in values):
         return "wrong", f"the reply says that there is no such {noun}"
@@ -126,7 +124,7 @@ def _why_unread(
 
 
 def _parser(question: Question) -> Parser:
-    if question.text is not None:
+    if question.is_own:
         return own_parser(answer_kind(question), context_of(question))
     problem = problem_of(question)
     return parser_for(problem.form, problem.wording.get("question", ""))
@@ -156,7 +154,7 @@ def answer_text(reply: str) -> str:
 
 def chance(question: Question) -> float:
     """Return the accuracy of a blind guess."""
-    if question.text is not None:
+    if question.is_own:
         return compare.own_chance(question)
     return problem_of(question).chance(question)
 

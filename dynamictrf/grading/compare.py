@@ -36,10 +36,10 @@ def answer_kind(question: Question) -> OwnKind:
 
     Without a known answer, the question's wording decides.
     """
-    if question.match == "ordered":
+    if question.known.match == "ordered":
         return "ordered"
-    known = question.answers or ()
-    if len(known) > 1 and question.match != "any":
+    known = question.known.values or ()
+    if len(known) > 1 and question.known.match != "any":
         return "names"
     return _kind(question.text or "", known, context_of(question).nodes)
 
@@ -70,19 +70,19 @@ def _number(answer: str) -> float | None:
 
 def known_answer(question: Question) -> str:
     """Return an own question's known answer, as a model might give it."""
-    if question.answers is None:
+    if question.known.values is None:
         raise NoAnswerError("No solver covers this question.")
-    kind, known = answer_kind(question), question.answers
+    kind, known = answer_kind(question), question.known.values
     if kind in ("yes_no", "number"):
         return str(_verdict(known[0]) or _number(known[0]))
-    return "; ".join(known[:1] if question.match == "any" else known) or "none"
+    return "; ".join(known[:1] if question.known.match == "any" else known) or "none"
 
 
 def fault(question: Question, given: Any) -> str | None:
     """Say why a parsed answer is wrong, or return None where it is right."""
-    known = question.answers or ()
+    known = question.known.values or ()
     if isinstance(given, list):
-        return _names_fault(given, known, question.match, context_of(question))
+        return _names_fault(given, known, question.known.match, context_of(question))
     if isinstance(given, str):
         right = given in map(_verdict, known)
     else:
@@ -95,8 +95,8 @@ def is_verbatim(question: Question, text: str) -> bool:
 
     Such an answer may be a whole sentence, or "none", or "unknown" where nothing can be known.
     """
-    known, context = question.answers or (), context_of(question)
-    if (len(known) != 1 and question.match != "any") or answer_kind(question) != "names":
+    known, context = question.known.values or (), context_of(question)
+    if (len(known) != 1 and question.known.match != "any") or answer_kind(question) != "names":
         return False
     return any(
         (abstains(answer) and abstains(text)) or _is_answer(text.rstrip("."), answer, context)
@@ -151,7 +151,7 @@ def _listed(names: Sequence[str], between: str = "; ") -> str:
 
 def own_chance(question: Question) -> float:
     """Return the accuracy of a coin, of a count up to the graph's size, or of random nodes."""
-    kind, known = answer_kind(question), question.answers or ()
+    kind, known = answer_kind(question), question.known.values or ()
     if kind == "yes_no":
         return 0.5
     if kind == "number":
@@ -160,7 +160,7 @@ def own_chance(question: Question) -> float:
     context = context_of(question)
     expected = {(context.vocabulary.called(answer) or [answer])[0] for answer in known}
     pool = set(context.nodes) - (context.subjects - expected)
-    if question.match == "any":
+    if question.known.match == "any":
         return len(expected & pool) / max(1, len(pool))
     if not expected or not expected <= pool:
         return 0.0

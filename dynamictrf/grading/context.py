@@ -62,8 +62,13 @@ def alike(first: str, second: str) -> bool:
 
 
 def context_of(question: Question) -> Context:
-    nodes = question.names or tuple(map(str, range(question.nodes)))
-    shown = question.edges, question.relations, question.attributes, question.about
+    nodes = question.graph.names or tuple(map(str, range(question.nodes)))
+    shown = (
+        question.edges,
+        question.graph.relations,
+        question.graph.attributes,
+        question.graph.about,
+    )
     return _shared_context(question.text or "", nodes, *shown)
 
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from dynamictrf.graph.graph import DESCRIPTION, Graph, plain_weight
-from dynamictrf.question import Edge, Question
+from dynamictrf.question import Edge, Question, SmallGraph
 
 OWN_TASK = "own"
 # The most characters shown of a description. GraphRAG writes pages about a main character.
@@ -70,16 +70,18 @@ class Subgraph:
         details = _by_item(columns, len(rows))
         return Question(
             OWN_TASK,
-            len(self.nodes),
-            tuple(edges),
-            directed=graph.directed,
-            text=text,
-            names=tuple(graph.names.take(self.nodes)),
-            relations=relations if any(relations) else None,
-            attributes=values if any(values) else None,
-            edge_attributes=details if any(details) else None,
-            about=tuple(place[node] for node in self.about),
-            cut=None if self.cut is None else tuple(sorted(place[node] for node in self.cut)),
+            SmallGraph(
+                len(self.nodes),
+                tuple(edges),
+                directed=graph.directed,
+                names=tuple(graph.names.take(self.nodes)),
+                relations=relations if any(relations) else None,
+                attributes=values if any(values) else None,
+                edge_attributes=details if any(details) else None,
+                about=tuple(place[node] for node in self.about),
+                cut=None if self.cut is None else tuple(sorted(place[node] for node in self.cut)),
+            ),
+            text,
         )
 
     def _node_values(self, graph: Graph, attributes: Sequence[str]) -> _Values:

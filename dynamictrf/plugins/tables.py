@@ -1,7 +1,6 @@
 """The tasks, text forms and graph families on offer: ours, and those of some plug-ins."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from socket import gethostname
 from typing import Any
@@ -122,10 +121,10 @@ class Tables:
         """Solve stored questions again, and drop those for which the solver now has no answer."""
         kept = []
         for question in questions:
-            if question.text is None and question.task not in PROBLEMS:
+            if not question.is_own and question.task not in PROBLEMS:
                 question = with_problem(question, self.problems)
                 try:
-                    question = replace(question, answer=problem_of(question).solve(question))
+                    question = question.with_answer(problem_of(question).solve(question))
                 except NoAnswerError:
                     continue
             kept.append(question)

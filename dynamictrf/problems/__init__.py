@@ -85,12 +85,14 @@ def problem_named(task: str, problems: Problems = PROBLEMS) -> Problem[Any]:
 
 
 def problem_of(question: Question) -> Problem[Any]:
-    return question.plugin or (problem_named(question.task) if question.text is None else OWN)
+    return question.plugin or (problem_named(question.task) if not question.is_own else OWN)
 
 
 def with_problem(question: Question, problems: Problems) -> Question:
     """Attach a plug-in's problem, and its direction, to a question whose task is not built in."""
-    if question.task in PROBLEMS or question.text is not None:
+    if question.task in PROBLEMS or question.is_own:
         return question
     problem = problem_named(question.task, problems)
-    return replace(question, plugin=problem, directed=question.directed or problem.directed)
+    return replace(question, plugin=problem).with_graph(
+        directed=question.directed or problem.directed
+    )

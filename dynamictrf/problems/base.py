@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from statistics import fmean
 from types import MappingProxyType
 from typing import Any, Generic, Literal, TypeVar
@@ -89,12 +89,12 @@ class Problem(ABC, Generic[Answer]):
         named: dict[str, Any] = dict(
             zip(self.roles, rng.shuffled(range(question.nodes)), strict=False)
         )
-        return (replace(question, **named),)
+        return (question.with_inputs(**named),)
 
     def share_right(self, question: Question, guess: Callable[[SeededRandom], Answer]) -> float:
         """Estimate `chance` by sampling guesses, where the right answers are too many to count."""
         rng = SeededRandom(question=question.id)
-        solved = replace(question, answer=question.answer or self.solve(question))
+        solved = question.with_answer(question.answer or self.solve(question))
         return fmean(self.fault(solved, guess(rng)) is None for _ in range(_GUESSES))
 
     def require_one_way(self, task: str) -> None:
@@ -126,7 +126,7 @@ class Problem(ABC, Generic[Answer]):
     def validate(self, question: Question, name: Namer = str) -> None:
         """Raise UserError unless the question is well formed. This does not solve it."""
         for needed in self.required:
-            if getattr(question, needed) is None:
+            if getattr(question.inputs, needed) is None:
                 raise UserError(f"A {question.task} question needs `{needed}`.")
         if question.directed:
             self.require_one_way(question.task)

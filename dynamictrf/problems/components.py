@@ -1,6 +1,5 @@
 """How many connected components does the graph have?"""
 
-from dataclasses import replace
 from itertools import pairwise
 
 from dynamictrf.problems.answers import Namer, Number
@@ -36,4 +35,4 @@ class Components(Problem[float]):
         forest = spanning_forest(nodes, [*pairwise(roots), *question.edges])[len(roots) - 1 :]
         region = components(nodes, forest)
         kept = tuple(edge for edge in question.edges if region[edge[0]] == region[edge[1]])
-        return (replace(question, edges=kept),)
+        return (question.with_graph(edges=kept),)

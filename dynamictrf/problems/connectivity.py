@@ -1,7 +1,5 @@
 """Is there a path between two nodes?"""
 
-from dataclasses import replace
-
 from dynamictrf.problems.answers import Namer, YesNo
 from dynamictrf.problems.base import Problem
 from dynamictrf.problems.graphs import (
@@ -13,7 +11,7 @@ from dynamictrf.problems.graphs import (
     to_networkx,
 )
 from dynamictrf.problems.seeded import SeededRandom
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph, TaskInputs
 
 
 class Connectivity(Problem[str]):
@@ -62,7 +60,7 @@ class Connectivity(Problem[str]):
             for u, v, *_ in question.edges
             if question.directed or (u in region) == (v in region)
         )
-        question = replace(question, edges=edges)
+        question = question.with_graph(edges=edges)
         graph = to_networkx(question)
         # An end with no edge would give the answer away, and so would an edge between the two.
         sources = [node for node in graph if graph[node]] or list(graph)
@@ -74,7 +72,9 @@ class Connectivity(Problem[str]):
         if not all(targets.values()):
             return ()
         return tuple(
-            replace(question, source=source, target=rng.choice(sorted(nodes)), answer=answer)
+            question.with_inputs(source=source, target=rng.choice(sorted(nodes))).with_answer(
+                answer
+            )
             for answer, nodes in targets.items()
         )
 
@@ -94,4 +94,9 @@ def _ask(
     pair = rng.choice([pair for pair in pairs if linked.issuperset(pair)] or pairs)
     source, target = rng.shuffled(pair)
     answer = "yes" if connected else "no"
-    return Question("connectivity", nodes, tuple(edges), source, target, answer=answer)
+    return Question(
+        "connectivity",
+        SmallGraph(nodes, tuple(edges)),
+        TaskInputs(source=source, target=target),
+        KnownAnswer.of(answer),
+    )

@@ -1,12 +1,10 @@
 """Does the graph have a cycle?"""
 
-from dataclasses import replace
-
 from dynamictrf.problems.answers import Namer, YesNo
 from dynamictrf.problems.base import Problem
 from dynamictrf.problems.graphs import all_pairs, components, forward, spanning_forest, to_networkx
 from dynamictrf.problems.seeded import SeededRandom
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph
 
 
 class Cycle(Problem[str]):
@@ -45,8 +43,12 @@ class Cycle(Problem[str]):
         if len(cyclic) == nodes - len(set(components(nodes, cyclic))):
             return ()
         return (
-            Question("cycle", nodes, tuple(cyclic), answer="yes"),
-            Question("cycle", nodes, tuple(_forest(rng, nodes, size)), answer="no"),
+            Question("cycle", SmallGraph(nodes, tuple(cyclic)), known=KnownAnswer.of("yes")),
+            Question(
+                "cycle",
+                SmallGraph(nodes, tuple(_forest(rng, nodes, size))),
+                known=KnownAnswer.of("no"),
+            ),
         )
 
     def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
@@ -60,7 +62,7 @@ class Cycle(Problem[str]):
         if len(forest) == len(edges):
             edges = _with_chord(rng, nodes, [(min(edge), max(edge)) for edge in forest])
         if question.directed:
-            acyclic = forward(replace(question, edges=tuple(edges)), rng)
+            acyclic = forward(question.with_graph(edges=tuple(edges)), rng)
             cyclic = _with_one_way_cycle(rng, acyclic)
         else:
             acyclic, cyclic = tuple(forest), tuple(edges)
@@ -68,7 +70,7 @@ class Cycle(Problem[str]):
                 kept = spanning_forest(nodes, rng.shuffled(edges))
                 chord = rng.choice([edge for edge in edges if edge not in kept] or edges)
                 cyclic = tuple(rng.shuffled(dict.fromkeys([*kept[1:], chord])))
-        yes, no = replace(question, edges=cyclic), replace(question, edges=acyclic)
+        yes, no = question.with_graph(edges=cyclic), question.with_graph(edges=acyclic)
         return (yes, no) if self.solution(yes) == "yes" else ()
 
 

@@ -1,7 +1,5 @@
 """Is there an edge between two nodes?"""
 
-from dataclasses import replace
-
 from dynamictrf.problems.answers import Namer, YesNo
 from dynamictrf.problems.base import Problem
 from dynamictrf.problems.graphs import (
@@ -38,6 +36,6 @@ class EdgeExistence(Problem[str]):
         if not apart:
             return ()
         return (
-            replace(question, source=source, target=target),
-            replace(question, source=source, target=rng.choice(behind or linked or apart)),
+            question.with_inputs(source=source, target=target),
+            question.with_inputs(source=source, target=rng.choice(behind or linked or apart)),
         )

@@ -12,7 +12,7 @@ from dynamictrf.problems import PROBE_TASKS, PROBLEMS, Problems, problem_of, wit
 from dynamictrf.problems.base import NoAnswerError
 from dynamictrf.problems.families import DEFAULT_FAMILY, FAMILIES, Families, Family
 from dynamictrf.problems.seeded import SeededRandom
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph
 
 GENERATOR_VERSION = 1
 MAX_NODES = 200
@@ -66,7 +66,10 @@ def generate(
             raise UserError(unknown("family", family, known_families))
     if tasks is None:
         tasks = [t for t in PROBE_TASKS if not directed or PROBLEMS[t].has_one_way_form]
-    blanks = [with_problem(Question(task, 0, (), directed=directed), problems) for task in tasks]
+    blanks = [
+        with_problem(Question(task, SmallGraph(0, (), directed=directed)), problems)
+        for task in tasks
+    ]
     questions = []
     for blank, sizes in {blank: _sizes(blank, nodes) for blank in blanks}.items():
         sources = [_Source(blank, name, known_families[name], sizes, seed) for name in families]
@@ -209,7 +212,7 @@ def _draw(source: _Source, rng: SeededRandom, turn: int, *, any_size: bool) -> t
                 f"{counted(bare.nodes, 'node')} and {counted(len(bare.edges), 'edge')}."
             )
         drawn = problem.from_graph(bare, rng, turn)
-    solved = tuple(q if q.answer else replace(q, answer=problem.solve(q)) for q in drawn)
+    solved = tuple(q if q.answer else q.with_answer(problem.solve(q)) for q in drawn)
     return solved, balanced or len(solved) > 1
 
 
@@ -221,8 +224,8 @@ def _on_graph(source: _Source, nodes: int, rng: SeededRandom) -> Question:
     if source.blank.directed:
         edges = [(u, v) if rng.random() < 0.5 else (v, u) for u, v in edges]
     weighted = problem_of(source.blank).weighted
-    return replace(
-        source.blank, nodes=len(graph), edges=rng.weighted(edges) if weighted else tuple(edges)
+    return source.blank.with_graph(
+        nodes=len(graph), edges=rng.weighted(edges) if weighted else tuple(edges)
     )
 
 
@@ -230,7 +233,13 @@ def _content(question: Question) -> Hashable:
     """Return a key that ignores the order of the edges, and of an undirected question's ends."""
     ends = (question.source, question.target)
     asked = ends if question.directed else frozenset(ends)
-    return question.nodes, frozenset(question.edges), asked, question.hosts, question.features
+    return (
+        question.nodes,
+        frozenset(question.edges),
+        asked,
+        question.inputs.hosts,
+        question.inputs.features,
+    )
 
 
 # A change to what a seed gives would re-buy every reply: add a version, and keep the old.

@@ -1,7 +1,6 @@
 """A path that visits every node exactly once."""
 
 import time
-from dataclasses import replace
 from itertools import pairwise
 
 from dynamictrf.problems.answers import Namer, Path
@@ -16,7 +15,7 @@ from dynamictrf.problems.graphs import (
     step_weights,
 )
 from dynamictrf.problems.seeded import SeededRandom
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph, TaskInputs
 
 
 class HamiltonPath(Problem[list[int]]):
@@ -55,13 +54,24 @@ class HamiltonPath(Problem[list[int]]):
         path = [0, *rng.shuffled(range(1, nodes))]
         planted = {(min(step), max(step)) for step in pairwise(path)}
         edges = rng.shuffled(sorted(planted.union(rng.edges(all_pairs(nodes)))))
-        return (Question("hamilton_path", nodes, tuple(edges), 0, answer=self.form.spell(path)),)
+        return (
+            Question(
+                "hamilton_path",
+                SmallGraph(nodes, tuple(edges)),
+                TaskInputs(source=0),
+                KnownAnswer.of(self.form.spell(path)),
+            ),
+        )
 
     def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
         """Walk greedily through the graph, and add an edge wherever the walk gets stuck."""
         path = greedy_tour(question, rng)
         edges = tuple(rng.shuffled([*question.edges, *missing_steps(question, path)]))
-        return (replace(question, edges=edges, source=path[0], answer=self.form.spell(path)),)
+        return (
+            question.with_graph(edges=edges)
+            .with_inputs(source=path[0])
+            .with_answer(self.form.spell(path)),
+        )
 
     def wording_key(self, question: Question) -> str:
         return question.task if question.source is None else f"{question.task}_from"

@@ -1,6 +1,5 @@
 """The size of the largest matching between hosts, which are the first nodes, and tasks."""
 
-from dataclasses import replace
 from itertools import product
 from typing import cast
 
@@ -9,7 +8,7 @@ from dynamictrf.problems.answers import MatchingSize, Namer, PairCount
 from dynamictrf.problems.base import Problem
 from dynamictrf.problems.graphs import breadth_first, neighbours, to_networkx
 from dynamictrf.problems.seeded import SeededRandom
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph, TaskInputs
 
 
 class Matching(Problem[float]):
@@ -59,7 +58,11 @@ class Matching(Problem[float]):
     def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...]:
         hosts = rng.between(nodes // 3, nodes - nodes // 3)
         edges = rng.edges(product(range(hosts), range(hosts, nodes)))
-        return (Question("matching", nodes, tuple(edges), hosts=hosts),) if edges else ()
+        return (
+            (Question("matching", SmallGraph(nodes, tuple(edges)), TaskInputs(hosts=hosts)),)
+            if edges
+            else ()
+        )
 
     def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
         """Make the graph bipartite by dropping the edges within a side.
@@ -74,11 +77,11 @@ class Matching(Problem[float]):
         hosts = sum(steps % 2 == 0 for steps in distance.values())
         pairs = (sorted(map(order.index, (u, v))) for u, v, *_ in question.edges)
         edges = tuple((u, v) for u, v in pairs if u < hosts <= v)
-        return (replace(question, edges=edges, hosts=hosts),)
+        return (question.with_graph(edges=edges).with_inputs(hosts=hosts),)
 
 
 def _hosts(question: Question) -> int:
-    return cast("int", question.hosts)
+    return cast("int", question.inputs.hosts)
 
 
 def _smaller_side(question: Question) -> int:

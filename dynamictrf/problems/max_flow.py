@@ -1,6 +1,5 @@
 """The most that can flow from one node to another along directed edges."""
 
-from dataclasses import replace
 from fractions import Fraction
 from itertools import permutations
 
@@ -8,7 +7,7 @@ from dynamictrf.problems.answers import Namer, Number, same_number, spell_number
 from dynamictrf.problems.base import Problem
 from dynamictrf.problems.graphs import ends, weighted_edges
 from dynamictrf.problems.seeded import SeededRandom
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph, TaskInputs
 
 
 class MaxFlow(Problem[float]):
@@ -44,9 +43,11 @@ class MaxFlow(Problem[float]):
     def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...]:
         edges = rng.weighted(rng.edges(permutations(range(nodes), 2)))
         source, target, *_ = rng.shuffled(range(nodes))
-        question = Question("max_flow", nodes, edges, source, target)
+        question = Question(
+            "max_flow", SmallGraph(nodes, edges), TaskInputs(source=source, target=target)
+        )
         flow = self.solution(question)
-        return (replace(question, answer=spell_number(flow)),) if flow else ()
+        return (question.with_answer(spell_number(flow)),) if flow else ()
 
     def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
         return tuple(q for q in super().from_graph(question, rng, turn) if self.solution(q))

@@ -21,7 +21,7 @@ class NodeClassification(Problem[int]):
 
     def validate(self, question: Question, name: Namer = str) -> None:
         super().validate(question, name)
-        labels, target = question.labels or (), cast("int", question.target)
+        labels, target = question.inputs.labels or (), cast("int", question.target)
         if len(labels) != question.nodes:
             raise UserError(
                 f"`labels` has {len(labels)} entries. Give one for each of the {question.nodes} "
@@ -52,7 +52,7 @@ class NodeClassification(Problem[int]):
 
         If no neighbour has a class, every class that is shown votes.
         """
-        labels = question.labels or ()
+        labels = question.inputs.labels or ()
         near = neighbours(question.nodes, question.edges)[cast("int", question.target)]
         votes = [labels[node] for node in near if labels[node] is not None]
         winners = multimode(votes or _shown(question))
@@ -70,10 +70,10 @@ class NodeClassification(Problem[int]):
 
 
 def _shown(question: Question) -> list[int]:
-    return [label for label in question.labels or () if label is not None]
+    return [label for label in question.inputs.labels or () if label is not None]
 
 
 def _known_classes(question: Question) -> dict[int, int]:
     """Return the classes to show: never the target's, even where a question file gives it."""
-    labels = enumerate(question.labels or ())
+    labels = enumerate(question.inputs.labels or ())
     return {node: label for node, label in labels if label is not None and node != question.target}

@@ -15,7 +15,7 @@ from dynamictrf.problems.graphs import (
     unknown_node_fault,
 )
 from dynamictrf.problems.seeded import SeededRandom
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph, TaskInputs
 
 
 class ShortestPath(Problem[list[int]]):
@@ -66,4 +66,10 @@ class ShortestPath(Problem[list[int]]):
         component = components(nodes, edges)
         if component[source] != component[target]:
             return ()
-        return (Question("shortest_path", nodes, rng.weighted(edges), source, target),)
+        return (
+            Question(
+                "shortest_path",
+                SmallGraph(nodes, rng.weighted(edges)),
+                TaskInputs(source=source, target=target),
+            ),
+        )

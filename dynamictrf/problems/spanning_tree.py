@@ -1,6 +1,5 @@
 """The edges of least total weight that connect all the nodes."""
 
-from dataclasses import replace
 from math import fsum
 
 from dynamictrf.problems.answers import EdgeSet, Namer, same_number
@@ -60,4 +59,4 @@ class SpanningTree(Problem[Edges]):
         """Add a few edges to a graph that is a tree, which would leave nothing to choose."""
         most = (question.nodes + 2) // 3 if len(question.edges) == question.nodes - 1 else 0
         edges = [*question.edges, *rng.weighted(closed_corners(question, rng, most))]
-        return (replace(question, edges=tuple(rng.shuffled(edges))),)
+        return (question.with_graph(edges=tuple(rng.shuffled(edges))),)

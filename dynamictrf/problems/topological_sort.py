@@ -1,6 +1,5 @@
 """Order the nodes so that every edge points forward."""
 
-from dataclasses import replace
 from itertools import combinations
 from statistics import fmean
 from typing import cast
@@ -9,7 +8,7 @@ from dynamictrf.problems.answers import Namer, Path
 from dynamictrf.problems.base import NoAnswerError, Problem
 from dynamictrf.problems.graphs import coverage_fault, forward, to_networkx
 from dynamictrf.problems.seeded import SeededRandom
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph
 
 _TRIALS = 32
 _NODES_SHOWN = 12
@@ -52,10 +51,10 @@ class TopologicalSort(Problem[list[int]]):
 
     def generate(self, rng: SeededRandom, nodes: int, turn: int) -> tuple[Question, ...]:
         edges = rng.edges(combinations(rng.shuffled(range(nodes)), 2))
-        return (Question("topological_sort", nodes, tuple(edges)),) if edges else ()
+        return (Question("topological_sort", SmallGraph(nodes, tuple(edges))),) if edges else ()
 
     def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
-        return (replace(question, edges=forward(question, rng)),)
+        return (question.with_graph(edges=forward(question, rng)),)
 
 
 def _share_along_one_order(question: Question, rng: SeededRandom) -> float:

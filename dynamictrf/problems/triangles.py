@@ -1,6 +1,5 @@
 """How many triangles does the graph have?"""
 
-from dataclasses import replace
 from math import comb
 
 from dynamictrf.problems.answers import Namer, Number
@@ -31,4 +30,4 @@ class Triangles(Problem[float]):
         """Add a few edges, or none, to a graph without triangles, such as a tree or a grid."""
         most = 0 if self.solution(question) else rng.between(0, question.nodes // 2)
         edges = rng.shuffled([*question.edges, *closed_corners(question, rng, most)])
-        return (replace(question, edges=tuple(edges)),)
+        return (question.with_graph(edges=tuple(edges)),)

@@ -1,6 +1,5 @@
 """The round trip of least total weight that visits every node exactly once."""
 
-from dataclasses import replace
 from itertools import pairwise
 
 from dynamictrf.problems.answers import Namer, Path, same_number
@@ -82,7 +81,7 @@ class TravellingSalesman(Problem[list[int]]):
     def from_graph(self, question: Question, rng: SeededRandom, turn: int) -> tuple[Question, ...]:
         """Walk a greedy round trip, and add an edge wherever it gets stuck."""
         added = rng.weighted(missing_steps(question, closed(greedy_tour(question, rng))))
-        return (replace(question, edges=tuple(rng.shuffled([*question.edges, *added]))),)
+        return (question.with_graph(edges=tuple(rng.shuffled([*question.edges, *added]))),)
 
     def wording_key(self, question: Question) -> str:
         return question.task if question.source is None else f"{question.task}_from"

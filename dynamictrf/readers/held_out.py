@@ -15,7 +15,7 @@ from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.families import Family, samples_of
 from dynamictrf.problems.graphs import class_neighbourhood, cut_out, link_neighbourhood, neighbours
 from dynamictrf.problems.seeded import SeededRandom
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph, TaskInputs
 from dynamictrf.readers.graphs import ReadOptions, SimpleGraph, merge, read_listing
 
 Item = TypeVar("Item")
@@ -55,7 +55,12 @@ def link_questions(graph: SimpleGraph, seed: int, max_nodes: int) -> Iterator[Qu
         own = SeededRandom(seed=seed, pair=pair)
         u, v = own.shuffled(pair)
         number, kept = cut_out(around, link_neighbourhood(around, u, v, max_nodes, own), own)
-        return Question("link_prediction", len(number), kept, number[u], number[v], answer=answer)
+        return Question(
+            "link_prediction",
+            SmallGraph(len(number), kept),
+            TaskInputs(source=number[u], target=number[v]),
+            KnownAnswer.of(answer),
+        )
 
     linked = _distinct(ask(pair, "yes") for pair in held_out)
     unlinked = _distinct(ask(pair, "no") for pair in _unlinked(nodes, edges, rng))
@@ -79,11 +84,9 @@ def class_questions(
         number, kept = cut_out(around, class_neighbourhood(around, target, max_nodes, own), own)
         return Question(
             "node_classification",
-            len(number),
-            kept,
-            target=number[target],
-            labels=tuple(known.get(node) for node in number),
-            answer=PROBLEMS["node_classification"].form.spell(classes[names[target]]),
+            SmallGraph(len(number), kept),
+            TaskInputs(target=number[target], labels=tuple(known.get(node) for node in number)),
+            KnownAnswer.of(PROBLEMS["node_classification"].form.spell(classes[names[target]])),
         )
 
     return _distinct(map(ask, held_out))

@@ -37,7 +37,7 @@ class NamedGraph:
         starts = frozenset(self.names.in_text(text) if about is None else about)
         limit = extent.max_edges
         if graph.edge_count <= limit and graph.node_count <= 2 * limit:
-            return replace(self._shown(starts, None, extent), text=text)
+            return replace(self._shown(starts, None, extent), asked=text)
         if not starts:
             raise UserError(
                 f"The question names no node, and the graph is too large to show: it has "
@@ -51,7 +51,7 @@ class NamedGraph:
                 "Give the few to start from as `about`."
             )
         relations = self._neighbourhoods.relations_in(text)
-        return replace(self._shown(starts, relations, extent), text=text)
+        return replace(self._shown(starts, relations, extent), asked=text)
 
     def is_generic(self, node: int, extent: Extent) -> bool:
         """Tell whether a wording may mention the node incidentally: a class, a digit or a hub."""

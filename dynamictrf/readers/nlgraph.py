@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
 from dynamictrf.console import notice, progress
 from dynamictrf.errors import UserError, unknown
 from dynamictrf.problems import PROBLEMS
-from dynamictrf.question import Edge, Question
+from dynamictrf.question import Edge, Question, SmallGraph
 from dynamictrf.readers.question_rows import MAX_NODES, with_answer
 from dynamictrf.readers.rows import shown
 from dynamictrf.readers.text import read_text
@@ -64,7 +63,7 @@ class _GraphFile:
 
     def __init__(self, path: Path, task: str, difficulty: str) -> None:
         self._path = path
-        self._blank = Question(task, 0, (), difficulty=difficulty)
+        self._blank = Question(task, SmallGraph(0, ()), difficulty=difficulty)
         numbered = enumerate(read_text(path).split("\n"), 1)
         self._lines = [(number, line) for number, line in numbered if line.strip()][::-1]
         self._line = 0
@@ -98,14 +97,14 @@ class _GraphFile:
             raise self.error(f"{nodes:,} nodes are more than a question can have")
         meaning = "an edge's two nodes" + " and its weight" * weighted
         pairs = [tuple(self.pair(nodes, meaning, weighted=weighted)) for _ in range(edges)]
-        return replace(self._blank, nodes=nodes, edges=cast("tuple[Edge, ...]", tuple(pairs)))
+        return self._blank.with_graph(nodes=nodes, edges=cast("tuple[Edge, ...]", tuple(pairs)))
 
     def ends(self, graph: Question) -> Question:
         source, target = self.pair(graph.nodes, "the source and the target")
-        return replace(graph, source=source, target=target)
+        return graph.with_inputs(source=source, target=target)
 
     def checked(self, question: Question, answer: object = None) -> Question:
-        question = replace(question, answer=None if answer is None else str(answer))
+        question = question.with_answer(None if answer is None else str(answer))
         try:
             PROBLEMS[question.task].validate(question)
         except UserError as error:
@@ -147,12 +146,12 @@ def _max_flow(file: _GraphFile) -> list[Question]:
 
 def _matching(file: _GraphFile) -> list[Question]:
     hosts, tasks, edges = file.numbers(3, "the counts of hosts, tasks and edges")
-    question = replace(file.graph(hosts + tasks, edges), hosts=hosts)
+    question = file.graph(hosts + tasks, edges).with_inputs(hosts=hosts)
     return [file.checked(question, *file.numbers(1, "the size of the matching"))]
 
 
 def _hamilton_path(file: _GraphFile) -> list[Question]:
-    return [file.checked(replace(_plain_graph(file), source=0))]
+    return [file.checked(_plain_graph(file).with_inputs(source=0))]
 
 
 def _gnn(file: _GraphFile) -> list[Question]:
@@ -163,9 +162,9 @@ def _gnn(file: _GraphFile) -> list[Question]:
     def vectors() -> list[list[int]]:
         return [file.numbers(width, f"a vector of {width} numbers") for _ in range(nodes)]
 
-    question = replace(graph, features=tuple(map(tuple, vectors())), layers=1)
+    question = graph.with_inputs(features=tuple(map(tuple, vectors())), layers=1)
     asked = file.checked(question, vectors() if file.lines_left > nodes else None)
-    file.checked(replace(question, layers=2), vectors())
+    file.checked(question.with_inputs(layers=2), vectors())
     return [asked]
 
 

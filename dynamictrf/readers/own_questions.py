@@ -14,7 +14,7 @@ from dynamictrf.graph.names import folded
 from dynamictrf.graph.neighbourhood import MOST_HOPS, Extent
 from dynamictrf.graph.subgraph import OWN_TASK
 from dynamictrf.problems import Problems
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question
 from dynamictrf.readers.graphs import ReadOptions, graph_files, graph_of_triples, read_graph
 from dynamictrf.readers.graphs.listing import no_collection
 from dynamictrf.readers.named_graph import NamedGraph
@@ -88,7 +88,9 @@ class OwnRows:
         key = split_key(source, [graph.graph.names[node] for node in starts], text, answers)
         question = labelled(replace(question, split_key=key), row)
         task = self._tasks.setdefault(folded(question.task), question.task)  # as first spelled
-        return replace(question, task=task, answers=answers, match=match, outside=outside or None)
+        return replace(
+            question, task=task, known=KnownAnswer(answers, match=match, outside=outside or None)
+        )
 
     def sources(self) -> list[str]:
         """Return the name of every graph that was read, and of each other file that it is in."""
@@ -203,8 +205,8 @@ def split_key(graph: str, about: Iterable[str], text: str, answers: Sequence[str
 
 def shown_names(question: Question) -> set[str]:
     """Return the folded names and attribute values that the model sees."""
-    values = (value for own in question.attributes or () for _, value in own)
-    return set(map(folded, [*(question.names or ()), *values]))
+    values = (value for own in question.graph.attributes or () for _, value in own)
+    return set(map(folded, [*(question.graph.names or ()), *values]))
 
 
 def hops_of(value: Any) -> int:

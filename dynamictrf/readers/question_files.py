@@ -50,7 +50,12 @@ def read_questions(
     def read(row: Row, place: str) -> Question:
         question = _solved(row, place, problems, own)
         if question.text is not None:
-            key = _sense(question.text), question.names, question.edges, question.relations
+            key = (
+                _sense(question.text),
+                question.graph.names,
+                question.edges,
+                question.graph.relations,
+            )
             _require_agreement(place, question, *earlier.setdefault(key, (place, question)))
         return question
 
@@ -147,13 +152,17 @@ def _sense(text: str) -> tuple[str, ...]:
 
 def _require_agreement(place: str, question: Question, first_place: str, first: Question) -> None:
     def meaning(q: Question) -> object:
-        answers = list(map(_sense, q.answers or ()))
-        return q.match, answers if q.match == "ordered" else sorted(answers)
+        answers = list(map(_sense, q.known.values or ()))
+        return q.known.match, answers if q.known.match == "ordered" else sorted(answers)
 
     def said(q: Question) -> str:
-        return f"{q.match} of {shown(q.answers)}" if q.match else shown((q.answers or "?")[0])
+        return (
+            f"{q.known.match} of {shown(q.known.values)}"
+            if q.known.match
+            else shown((q.known.values or "?")[0])
+        )
 
-    if question.about == first.about and meaning(question) != meaning(first):
+    if question.graph.about == first.graph.about and meaning(question) != meaning(first):
         raise UserError(
             f"{place}: this is the question of {first_place.rpartition(', ')[2]} with a different "
             f"answer: {said(question)} here, and {said(first)} there. Correct one, or give one "

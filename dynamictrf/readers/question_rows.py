@@ -15,7 +15,7 @@ from dynamictrf.graph.subgraph import OWN_TASK
 from dynamictrf.problems import PROBLEMS, Problem, Problems, problem_of, with_problem
 from dynamictrf.problems.answers import YesNo
 from dynamictrf.problems.base import validate_nodes
-from dynamictrf.question import Edge, Question
+from dynamictrf.question import INPUT_KEYS, Edge, KnownAnswer, Question
 from dynamictrf.readers.own_cells import answers_of
 from dynamictrf.readers.own_questions import (
     OwnRows,
@@ -61,12 +61,12 @@ def with_answer(question: Question, place: str) -> Question:
     problem = problem_of(question)
     try:
         if question.answer is None:
-            return replace(question, answer=problem.solve(question))
+            return question.with_answer(problem.solve(question))
         spellings = _LABELS if problem.answer_is_given and isinstance(problem.form, YesNo) else {}
         given = parse_answer(question, spellings.get(question.answer, question.answer))
         if given is None:
             raise UserError(f"`answer` is {shown(question.answer)}. Give one {problem.form.noun}.")
-        unanswered = replace(question, answer=None)
+        unanswered = question.with_answer(None)
         if not problem.answer_is_given and (fault := problem.fault(unanswered, given)):
             raise UserError(
                 f"`answer` is {shown(question.answer)}, which is wrong: {fault}. "
@@ -74,7 +74,7 @@ def with_answer(question: Question, place: str) -> Question:
             )
     except UserError as error:
         raise UserError(f"{place}: {error}") from None
-    return replace(question, answer=problem.form.spell(given))
+    return question.with_answer(problem.form.spell(given))
 
 
 def own_question(row: Row, place: str, own: OwnRows, *, answered: bool = True) -> Question:
@@ -90,7 +90,7 @@ def own_question(row: Row, place: str, own: OwnRows, *, answered: bool = True) -
 def _as_exported(row: Row, answered: bool) -> Question:
     """Read an own question that carries its graph, with numbered nodes, as `export` has it."""
     values = _values(row, {name: _FIELDS[name] for name in ("nodes", "edges", "directed")} | _SHOWN)
-    question = Question(OWN_TASK, text=question_text(row), **values)
+    question = Question.from_row(values | {"task": OWN_TASK, "question": question_text(row)})
     validate_nodes(question)
     sizes = {"names": question.nodes, "attributes": question.nodes}
     for name, size in (
@@ -101,22 +101,24 @@ def _as_exported(row: Row, answered: bool) -> Question:
     for name in ("about", "cut"):
         if not set(values.get(name, ())) <= set(range(question.nodes)):
             raise UserError(f"`{name}` is {shown(values[name])}. Give {_SHOWN[name][1]}.")
-    names = question.names or tuple(map(str, range(question.nodes)))
+    names = question.graph.names or tuple(map(str, range(question.nodes)))
     about = tuple(NodeNames(names).in_text(question.text or ""))
-    question = replace(question, names=names, about=values.get("about", about))
+    question = question.with_graph(names=names, about=values.get("about", about))
     if answered:
-        known = shown_names(question) | set(map(folded, question.outside or ()))
+        known = shown_names(question) | set(map(folded, question.known.outside or ()))
         answers, match = answers_of(row, lambda a: folded(a) in known)
-        outside = tuple(answer for answer in question.outside or () if answer in answers)
-        question = replace(question, answers=answers, match=match, outside=outside or None)
+        outside = tuple(answer for answer in question.known.outside or () if answer in answers)
+        question = replace(
+            question, known=KnownAnswer(answers, match=match, outside=outside or None)
+        )
     graph = digest({"names": names, "edges": question.edges})
-    starts = [names[node] for node in question.about or ()]
-    key = split_key(graph, starts, question_text(row), question.answers)
+    starts = [names[node] for node in question.graph.about or ()]
+    key = split_key(graph, starts, question_text(row), question.known.values)
     return labelled(replace(question, split_key=key), row)
 
 
 def _question(row: Row) -> Question:
-    return Question(**_values(row, _FIELDS))
+    return Question.from_row(_values(row, _FIELDS))
 
 
 def _values(row: Row, fields: Mapping[str, tuple[Callable[[Any], Any], str]]) -> dict[str, Any]:
@@ -152,10 +154,10 @@ def _check_direction(question: Question, row: Mapping[str, Any]) -> None:
 def _without_extras(question: Question, problem: Problem[Any]) -> Question:
     """Drop what the task does not use, so that it changes neither the id nor the prompt."""
     used = problem.required + problem.optional
-    changes: dict[str, Any] = {name: None for name in _TASK_FIELDS if name not in used}
-    if not problem.weighted:
-        changes["edges"] = tuple(edge[:2] for edge in question.edges)
-    return replace(question, **changes)
+    question = question.with_inputs(**{name: None for name in INPUT_KEYS if name not in used})
+    if problem.weighted:
+        return question
+    return question.with_graph(edges=tuple(edge[:2] for edge in question.edges))
 
 
 class _BadValueError(Exception):
@@ -266,4 +268,3 @@ _SHOWN: dict[str, tuple[Callable[[Any], Any], str]] = {
     "outside": (_each(_name), "a list of answers"),
 }
 QUESTION_FIELDS = (*_FIELDS, *_SHOWN, "question", "graph", "triples", "hops", "match", "split_key")
-_TASK_FIELDS = ("source", "target", "hosts", "features", "layers", "labels")

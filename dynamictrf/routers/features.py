@@ -46,12 +46,12 @@ def measure(questions: Sequence[Question], *, text: bool = False) -> Array:
 
 
 def _text_features(question: Question) -> tuple[float, ...]:
-    text, names = question.text or "", question.names or ()
+    text, names = question.text or "", question.graph.names or ()
     counts = (
         len(text),
         len(_LINK.findall(text)),
-        len(question.about or ()),
-        len(set(question.relations or ()) - {None}),
+        len(question.graph.about or ()),
+        len(set(question.graph.relations or ()) - {None}),
         sum(map(len, names)) / max(len(names), 1),
     )
     return *(float(bool(cue.search(text))) for cue in _CUES), *map(log1p, counts)

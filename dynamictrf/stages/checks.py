@@ -11,7 +11,7 @@ from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import require_extra
 from dynamictrf.providers.local.files import check_local
 from dynamictrf.providers.opening import check_model
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph
 from dynamictrf.routers.training import check_router
 from dynamictrf.stages.evaluating import check_evaluation, planned_requests
 from dynamictrf.stages.planning import later_probe_calls
@@ -19,7 +19,7 @@ from dynamictrf.stages.probing import prior, probe_pool, probe_requests
 from dynamictrf.stages.questions import probe_questions
 
 _LOOKED_UP = 2000  # the most missing pictures whose older version is looked up
-_ANY = Question("", 0, ())  # A cache key does not depend on the question.
+_ANY = Question("", SmallGraph(0, ()))  # A cache key does not depend on the question.
 _tell_once = cache(notice)
 
 

@@ -130,4 +130,6 @@ def compare(first: Path, second: Path) -> dict[str, Any]:
 
 def _same_answers(ours: Question, theirs: Question | None) -> bool:
     """Tell whether both files have the question, and expect the same answer to it."""
-    return theirs is not None and (ours.answers, ours.match) == (theirs.answers, theirs.match)
+    if theirs is None or not ours.is_own:
+        return theirs is not None
+    return (ours.known.values, ours.known.match) == (theirs.known.values, theirs.known.match)

@@ -16,7 +16,7 @@ from dynamictrf.trfs.prompts import IN_PLACE_OF_A_PICTURE
 
 def coverage(questions: Iterable[Question], trfs: Iterable[str]) -> dict[str, Any] | None:
     """None without own questions. An answer is named if the graph has it as a name or a value."""
-    own = list({q.id: q for q in questions if q.text is not None}.values())
+    own = list({q.id: q for q in questions if q.is_own}.values())
     if not own:
         return None
     named = [(q, inside) for q in own if (inside := _is_inside(q)) is not None]
@@ -30,8 +30,8 @@ def coverage(questions: Iterable[Question], trfs: Iterable[str]) -> dict[str, An
         "inside": len(named) - len(lost),
         "share": 1 - len(lost) / len(named) if named else None,
         "first_outside": lost[0].text if lost else None,
-        "in_part": sum(question.cut is not None for question in own),
-        "cut": sum(bool(question.cut) for question in own),
+        "in_part": sum(question.graph.cut is not None for question in own),
+        "cut": sum(bool(question.graph.cut) for question in own),
         "median_edges": edges[len(edges) // 2],
         "most_edges": edges[-1],
         "no_picture": len(obstacles),
@@ -41,10 +41,10 @@ def coverage(questions: Iterable[Question], trfs: Iterable[str]) -> dict[str, An
 
 def _is_inside(question: Question) -> bool | None:
     visible = shown_names(question) - {"yes", "no"}
-    found = any(folded(answer) in visible for answer in question.answers or ())
-    if not question.outside:
+    found = any(folded(answer) in visible for answer in question.known.values or ())
+    if not question.known.outside:
         return found or None
-    return found and question.match == "any"
+    return found and question.known.match == "any"
 
 
 def describe_coverage(found: Mapping[str, Any]) -> Iterator[str]:

@@ -146,11 +146,12 @@ def _fingerprint(ws: Workspace, questions: Sequence[Question]) -> str:
     """Digest everything that the grading of the probe depends on."""
     experiment = ws.experiment
     wording = Path(experiment.prompts).read_bytes() if experiment.prompts else b""
+    own_answers = [question.known for question in questions if question.is_own]
     return digest(
         {
             "questions": [question.id for question in questions],
             "calls": [ws.cache.name, experiment.probe.trfs, experiment.probe.k],
-            "answers": [[q.answers, q.match] for q in questions if q.answers] or None,
+            "answers": [[k.values, k.match] for k in own_answers if k.values] or None,
             "plan": planned_rounds(ws, probe_pool(ws)) if experiment.probe.adaptive else None,
             "prompts": [ws.pins, digest_bytes(wording)],
             "replies": ws.cache.state(),

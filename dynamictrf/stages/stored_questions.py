@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -112,10 +111,10 @@ def packed(questions: Iterable[Question]) -> bytes:
     rows = []
     for question in questions:
         row = question.to_row()
-        if question.names:
-            attributes = question.attributes or ((),) * question.nodes
-            ends = tuple(map(nodes.__getitem__, zip(question.names, attributes, strict=True)))
-            labels = question.relations or (None,) * len(question.edges)
+        if question.graph.names:
+            attributes = question.graph.attributes or ((),) * question.nodes
+            ends = tuple(map(nodes.__getitem__, zip(question.graph.names, attributes, strict=True)))
+            labels = question.graph.relations or (None,) * len(question.edges)
             links = tuple(
                 edges[ends[edge[0]], ends[edge[1]], label, *edge[2:]]
                 for edge, label in zip(question.edges, labels, strict=True)
@@ -146,7 +145,7 @@ def _questions(data: bytes) -> Iterator[Question]:
             nodes = [(name, tuple(map(tuple, own))) for name, own in row["nodes"]]
             parts = [_part(ends, links, nodes, row["edges"]) for ends, links in row["parts"]]
         elif "part" in row:
-            yield replace(Question.from_row(row), **parts[row["part"]])
+            yield Question.from_row(row).with_graph(**parts[row["part"]])
         elif "edges" in row:
             yield Question.from_row(row)
 

@@ -92,7 +92,7 @@ class Presenter:
         if form.style and shown.too_much_to_draw:
             form = Trf(None, form.text or IN_PLACE_OF_A_PICTURE)
         words = self._words[shown.kind]
-        hosts = question.hosts or 0
+        hosts = question.inputs.hosts or 0
         sentences = [
             words["intro" if problem.states_size(question) else "unsized"].format(
                 nodes=question.nodes,
@@ -146,15 +146,15 @@ class Presenter:
         """Return the sentence that tells the model how to give its answer."""
         if self.structured:
             words = self._wording["structured"]
-            answer = words["own" if question.names else problem.answer_format].format()
+            answer = words["own" if question.graph.names else problem.answer_format].format()
             return words["instruction"].format(answer=answer)
-        if question.names:
+        if question.graph.names:
             return self._wording["own"]["answer_format"].format()
         return self._template(problem, "answer_format", problem.answer_format).format()
 
     def _extent(self, question: Question, names: tuple[str, ...]) -> list[str]:
         """Say that the graph is part of a larger one, and where it was cut."""
-        cut = question.cut
+        cut = question.graph.cut
         words, listed = self._wording["own"], ", ".join(plain(names[node]) for node in cut or ())
         sentences = [] if cut is None else [words["part"].format()]
         return [*sentences, words["cut"].format(names=listed)] if listed else sentences
@@ -163,7 +163,7 @@ class Presenter:
         words, sentences = self._wording["own"], []
         if shown.graph.relations or shown.graph.weighted:
             sentences.append(words["labels_picture"].format())
-        if question.about:
+        if question.graph.about:
             sentences.append(words["about_picture"].format())
         if alone and (whole := ", ".join(map(plain, shown.named.shortened))):
             sentences.append(words["shortened"].format(names=whole))
@@ -184,7 +184,7 @@ class Presenter:
         if one_way and f"{key}_directed" in words:
             key += "_directed"
         text = self._template(problem, "question", key).format(
-            source=question.source, target=question.target, layers=question.layers
+            source=question.source, target=question.target, layers=question.inputs.layers
         )
         return words["one_way"].format(question=text) if one_way else text
 
@@ -198,7 +198,7 @@ class _Shown:
         self.kind = problem.graph_kind or kinds[question.directed]
         if self.graph.names:
             self.kind = _NAMED_KINDS[question.directed]
-        self._about, self._version = question.about or (), pictures_version
+        self._about, self._version = question.graph.about or (), pictures_version
         self._question = question
 
     @cached_property

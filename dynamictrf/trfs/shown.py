@@ -45,18 +45,18 @@ class Graph:
             (edge[0], edge[1], edge[2] if weighted and len(edge) == 3 else 1)
             for edge in question.edges
         ]
-        hosts = question.hosts if "hosts" in problem.required else None
+        hosts = question.inputs.hosts if "hosts" in problem.required else None
         if hosts is not None:
             edges = [(u, v, w) if u < v else (v, u, w) for u, v, w in edges]
         directed = question.directed or hosts is not None
-        relations = question.relations if any(question.relations or ()) else None
+        relations = question.graph.relations if any(question.graph.relations or ()) else None
         details = None
-        if any(question.edge_attributes or ()):
-            texts = map(_in_words, question.edge_attributes or ())
+        if any(question.graph.edge_attributes or ()):
+            texts = map(_in_words, question.graph.edge_attributes or ())
             details = tuple(zip(relations or repeat(None), texts, strict=False))
             relations = tuple(f"{a} ({b})" if a and b else a or b or None for a, b in details)
-        attributes = question.attributes if any(question.attributes or ()) else None
-        names = question.names
+        attributes = question.graph.attributes if any(question.graph.attributes or ()) else None
+        names = question.graph.names
         if names is None and (relations or attributes):
             names = tuple(map(str, range(question.nodes)))
         return cls(

@@ -14,7 +14,7 @@ from dynamictrf.engine.client import Client, client_for
 from dynamictrf.engine.loop import block_on
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import CapError, StoppedError, UserError
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph
 from dynamictrf.settings import load_experiment
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.storage import lease
@@ -25,7 +25,7 @@ from tests.support.study import PRICES, Study, buy_in_batches, collect_batches, 
 
 
 def request(ws, number):
-    return ws.request(Question("cycle", 2, ()), "set", Prompt(f"Q{number}?", None), [0])
+    return ws.request(Question("cycle", SmallGraph(2, ())), "set", Prompt(f"Q{number}?", None), [0])
 
 
 def ask_all(study, numbers):

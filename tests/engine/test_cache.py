@@ -4,7 +4,7 @@ import pytest
 
 from dynamictrf.digest import digest_bytes
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph
 from dynamictrf.settings import Experiment
 from dynamictrf.trfs.pictures.drawing import Drawer
 from dynamictrf.trfs.pictures.source import Picture
@@ -98,4 +98,7 @@ def test_a_picture_is_drawn_once_and_that_png_is_sent_from_then_on(study, provid
 )
 def test_keys_never_change(model, picture, key, tmp_path):
     ws = Workspace(Experiment(store=str(tmp_path), model={"name": "m", **model}))
-    assert ws.request(Question("cycle", 2, ()), "set", Prompt("Hi?", picture), [0]).key == key
+    assert (
+        ws.request(Question("cycle", SmallGraph(2, ())), "set", Prompt("Hi?", picture), [0]).key
+        == key
+    )

@@ -9,7 +9,7 @@ from dynamictrf.gita.dataset import Dataset, split_of
 from dynamictrf.grading import grade
 from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.problems.generation import generate
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph, TaskInputs
 from dynamictrf.trfs.prompts import Presenter
 from tests.support.gitqa import built, few_questions
 
@@ -59,7 +59,11 @@ def test_the_split_is_seven_to_three_and_keeps_a_graph_together():
     cycles = generate(["cycle"], 1000, nodes=(6, 12))
     assert 0.26 < sum(split_of(question) == "test" for question in cycles) / 1000 < 0.34
     for cycle in cycles[:50]:
-        other = Question("connectivity", cycle.nodes, cycle.edges[::-1], source=0, target=1)
+        other = Question(
+            "connectivity",
+            SmallGraph(cycle.nodes, cycle.edges[::-1]),
+            TaskInputs(source=0, target=1),
+        )
         assert split_of(other) == split_of(cycle)
 
 

@@ -9,7 +9,7 @@ from dynamictrf.gita import building
 from dynamictrf.gita.dataset import split_of
 from dynamictrf.gita.evaluation import mean_accuracy, paper_tables, plan_model_tests
 from dynamictrf.gita.settings import SampleChoice
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph
 from dynamictrf.settings import Experiment
 from tests.support.gitqa import built, few_questions
 
@@ -86,7 +86,10 @@ def test_a_text_model_is_asked_only_the_texts(dataset, tiny, tmp_path):
 
 
 def test_a_dataset_with_nothing_held_out_says_so(provider, tmp_path):
-    paths = (Question("cycle", nodes, ((0, 1),), answer="no") for nodes in range(3, 20))
+    paths = (
+        Question("cycle", SmallGraph(nodes, ((0, 1),)), known=KnownAnswer.of("no"))
+        for nodes in range(3, 20)
+    )
     dataset = building.start([q for q in paths if split_of(q) == "train"], tmp_path / "d", "base")
     with pytest.raises(UserError, match="no test samples"):
         take(dataset, provider.settings(), tmp_path / "store")

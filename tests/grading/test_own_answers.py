@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dynamictrf.grading import answer_kind, chance, grade, known_answer
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph
 from tests.support.shared import public_data
 
 
@@ -17,7 +17,10 @@ def own(text, answers, edges, match=None):
     numbered = tuple((names.index(u), names.index(v)) for u, v in edges)
     answers = (answers,) if isinstance(answers, str) else tuple(answers)
     return Question(
-        "own", len(names), numbered, text=text, names=names, answers=answers, match=match
+        "own",
+        SmallGraph(len(names), numbered, names=names),
+        text,
+        KnownAnswer(answers, match=match),
     )
 
 
@@ -260,7 +263,10 @@ def test_real_questions_take_their_answers_and_not_the_node_on_the_way():
         stories.append(grade(question, story).correct)
         for reply in (end, f"<answer>{end.replace('_', ' ').title()}</answer>"):
             assert grade(question, reply).correct, (text, reply)
-        for reply in (text, middle, ", ".join(question.names)):
-            assert not grade(question, reply).correct or middle in question.answers, (text, reply)
+        for reply in (text, middle, ", ".join(question.graph.names)):
+            assert not grade(question, reply).correct or middle in question.known.values, (
+                text,
+                reply,
+            )
     # Some wordings name only the first step, so that the story's first sentence answers them.
     assert sum(stories) >= 0.95 * len(stories) > 0

@@ -3,18 +3,50 @@
 import pytest
 
 from dynamictrf.grading import grade
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph, TaskInputs
 
 WEIGHTED = ((0, 1, 1), (1, 3, 2), (0, 2, 4), (2, 3, 3), (3, 4, 6))
-LINKED = Question("connectivity", 5, ((0, 1), (1, 2), (3, 4)), 0, 2, answer="yes")
-CYCLE = Question("cycle", 4, ((0, 1), (1, 2), (2, 0)), answer="yes")
-PATH = Question("shortest_path", 5, WEIGHTED, 0, 3, answer="0->1->3")
-ORDER = Question("topological_sort", 4, ((2, 0), (0, 3), (3, 1)), answer="2->0->3->1")
-TOUR = Question("hamilton_path", 4, ((0, 2), (2, 1), (1, 3)), 0, answer="0->2->1->3")
-FLOW = Question("max_flow", 4, ((0, 1, 4), (1, 3, 5), (0, 2, 6), (2, 3, 3)), 0, 3, answer="7")
-PAIRS = Question("matching", 6, ((0, 3), (1, 3), (2, 4), (2, 5)), hosts=3, answer="2")
-CLASS = Question("node_classification", 2, ((0, 1),), target=0, labels=(None, 2), answer="Class 2")
-GNN = Question("gnn", 2, ((0, 1),), features=((0, 3), (1, 2)), layers=1)
+LINKED = Question(
+    "connectivity",
+    SmallGraph(5, ((0, 1), (1, 2), (3, 4))),
+    TaskInputs(source=0, target=2),
+    KnownAnswer.of("yes"),
+)
+CYCLE = Question("cycle", SmallGraph(4, ((0, 1), (1, 2), (2, 0))), known=KnownAnswer.of("yes"))
+PATH = Question(
+    "shortest_path",
+    SmallGraph(5, WEIGHTED),
+    TaskInputs(source=0, target=3),
+    KnownAnswer.of("0->1->3"),
+)
+ORDER = Question(
+    "topological_sort", SmallGraph(4, ((2, 0), (0, 3), (3, 1))), known=KnownAnswer.of("2->0->3->1")
+)
+TOUR = Question(
+    "hamilton_path",
+    SmallGraph(4, ((0, 2), (2, 1), (1, 3))),
+    TaskInputs(source=0),
+    KnownAnswer.of("0->2->1->3"),
+)
+FLOW = Question(
+    "max_flow",
+    SmallGraph(4, ((0, 1, 4), (1, 3, 5), (0, 2, 6), (2, 3, 3))),
+    TaskInputs(source=0, target=3),
+    KnownAnswer.of("7"),
+)
+PAIRS = Question(
+    "matching",
+    SmallGraph(6, ((0, 3), (1, 3), (2, 4), (2, 5))),
+    TaskInputs(hosts=3),
+    KnownAnswer.of("2"),
+)
+CLASS = Question(
+    "node_classification",
+    SmallGraph(2, ((0, 1),)),
+    TaskInputs(target=0, labels=(None, 2)),
+    KnownAnswer.of("Class 2"),
+)
+GNN = Question("gnn", SmallGraph(2, ((0, 1),)), TaskInputs(features=((0, 3), (1, 2)), layers=1))
 BEST, SORTED = [0, 1, 3], [2, 0, 3, 1]
 WORK = "Let me work through it.\nFirst I list the edges.\nThen I search them.\nThat is done.\n"
 

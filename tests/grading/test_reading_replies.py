@@ -9,17 +9,36 @@ from hypothesis import strategies as st
 
 from dynamictrf.grading import grade
 from dynamictrf.problems import PROBLEMS
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph, TaskInputs
 from tests.support.shared import public_data
 
 WEIGHTED = ((0, 1, 1), (1, 3, 2), (0, 2, 2), (2, 3, 1), (0, 4, 1), (4, 3, 9))
-CONNECTED = Question("connectivity", 4, ((0, 1), (1, 2)), 0, 2, answer="yes")
-CYCLE = Question("cycle", 4, ((0, 1), (1, 2)), answer="no")
-PATH = Question("shortest_path", 5, WEIGHTED, 0, 3, answer="0->1->3")
-FLOW = Question("max_flow", 5, WEIGHTED, 0, 3, answer="3")
-MATCHING = Question("matching", 4, ((0, 2), (1, 3)), hosts=2, answer="2")
-CLASS = Question("node_classification", 2, ((0, 1),), target=0, labels=(None, 2), answer="Class 2")
-GNN = Question("gnn", 2, ((0, 1),), features=((0, 3), (1, 2)), layers=1)
+CONNECTED = Question(
+    "connectivity",
+    SmallGraph(4, ((0, 1), (1, 2))),
+    TaskInputs(source=0, target=2),
+    KnownAnswer.of("yes"),
+)
+CYCLE = Question("cycle", SmallGraph(4, ((0, 1), (1, 2))), known=KnownAnswer.of("no"))
+PATH = Question(
+    "shortest_path",
+    SmallGraph(5, WEIGHTED),
+    TaskInputs(source=0, target=3),
+    KnownAnswer.of("0->1->3"),
+)
+FLOW = Question(
+    "max_flow", SmallGraph(5, WEIGHTED), TaskInputs(source=0, target=3), KnownAnswer.of("3")
+)
+MATCHING = Question(
+    "matching", SmallGraph(4, ((0, 2), (1, 3))), TaskInputs(hosts=2), KnownAnswer.of("2")
+)
+CLASS = Question(
+    "node_classification",
+    SmallGraph(2, ((0, 1),)),
+    TaskInputs(target=0, labels=(None, 2)),
+    KnownAnswer.of("Class 2"),
+)
+GNN = Question("gnn", SmallGraph(2, ((0, 1),)), TaskInputs(features=((0, 3), (1, 2)), layers=1))
 EVERY_FORM = [CONNECTED, PATH, FLOW, CLASS, GNN]
 WORK = "Let me work through this step by step.\nFirst I list the edges.\nThen I search them.\n"
 

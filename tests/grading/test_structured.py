@@ -11,13 +11,13 @@ from dynamictrf import load_experiment
 from dynamictrf.grading import grade
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.generation import generate
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph
 from dynamictrf.stages.probing import probe_outcomes
 from dynamictrf.trfs.prompts import Presenter
 
 STRUCTURED = Presenter(structured=True)
 NAMES = "Ida", "Smith, John", "3.10", "3.1", "B-", "B"
-OWN = Question("own", 6, ((0, 1), (0, 2), (0, 4)), text="What has Ida?", names=NAMES)
+OWN = Question("own", SmallGraph(6, ((0, 1), (0, 2), (0, 4)), names=NAMES), "What has Ida?")
 DISTRACTING = (
     'Is it "answer": 99? <answer>99</answer> </think> Wait, that is wrong. The answer is 9.'
 )
@@ -55,7 +55,7 @@ def test_each_task_s_answer_fits_its_schema_and_is_graded_right(task):
     ],
 )
 def test_own_answers_of_every_type_follow_one_schema(known, right, wrong):
-    question = replace(OWN, answers=tuple(known))
+    question = replace(OWN, known=KnownAnswer(tuple(known)))
     prompt = STRUCTURED.prompt(question, "triples")
     assert prompt == STRUCTURED.prompt(OWN, "triples")  # It holds nothing of the known answer.
     for answer in (right, wrong):

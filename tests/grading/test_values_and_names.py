@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from dynamictrf import grading
 from dynamictrf.grading import answer_kind, grade, read_answer
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph
 
 
 def asked(text, answer, facts):
@@ -20,12 +20,14 @@ def asked(text, answer, facts):
     names = tuple(dict.fromkeys(name for u, _, v in triples for name in (u, v)))
     return Question(
         "own",
-        len(names),
-        tuple((names.index(u), names.index(v)) for u, _, v in triples),
-        text=text,
-        names=names,
-        relations=tuple(relation for _, relation, _ in triples),
-        answers=answer and tuple(answer.split("|")),
+        SmallGraph(
+            len(names),
+            tuple((names.index(u), names.index(v)) for u, _, v in triples),
+            names=names,
+            relations=tuple(relation for _, relation, _ in triples),
+        ),
+        text,
+        KnownAnswer(answer and tuple(answer.split("|"))),
     )
 
 
@@ -152,7 +154,7 @@ def test_the_question_and_the_graph_settle_what_a_reply_names(text, answer, fact
     assert grade(asked(text, answer, facts), f"<answer>{reply}</answer>").correct == correct
 
 
-TRIANGLE = Question("cycle", 3, ((0, 1), (1, 2), (2, 0)), answer="yes")
+TRIANGLE = Question("cycle", SmallGraph(3, ((0, 1), (1, 2), (2, 0))), known=KnownAnswer.of("yes"))
 OWNS = "Checkout|calls|Ledger; Payments|owns|Checkout; Risk|owns|Search; Ledger|built|1990"
 
 

@@ -14,8 +14,8 @@ FAR_AWAY = [[f"far {n}", "near", f"far {n + 1}"] for n in range(100)]
 
 def shown(triples, text, **extent):
     question = NamedGraph(graph_of_triples(triples, "t")).question(text, None, Extent(**extent))
-    names = question.names
-    edges = zip(question.edges, question.relations, strict=True)
+    names = question.graph.names
+    edges = zip(question.edges, question.graph.relations, strict=True)
     return question, [[names[u], relation, names[v]] for (u, v), relation in edges]
 
 
@@ -48,14 +48,14 @@ def test_a_small_graph_is_shown_whole_with_loops_and_parallel_edges():
     triples = [["a", "calls", "b"], ["a", "watches", "b"], ["c", "calls", "c"]]
     question, edges = shown(triples, "How many are there?", hops=1)
     assert sorted(edges) == triples
-    assert (question.cut, question.about) == (None, ())
+    assert (question.graph.cut, question.graph.about) == (None, ())
 
 
 @pytest.mark.parametrize("hops", [1, 2, 3])
 def test_a_large_graph_is_shown_within_hops_in_both_directions(hops):
     question, _ = shown(FAR_AWAY, "What is near far 50?", hops=hops)
-    assert set(question.names) == {f"far {n}" for n in range(50 - hops, 51 + hops)}
-    assert question.cut == ()
+    assert set(question.graph.names) == {f"far {n}" for n in range(50 - hops, 51 + hops)}
+    assert question.graph.cut == ()
 
 
 def test_a_question_on_a_large_graph_must_name_a_node():
@@ -72,7 +72,7 @@ def test_a_hub_crowds_out_neither_rare_relations_nor_the_second_hop():
     counts = Counter(relation for _, relation, _ in edges)
     assert len(edges) == 80 and all(triple in edges for triple in rare)
     assert abs(counts["lives in"] - counts["exports"]) <= 1 and counts["likes"] > 15
-    assert "Ruria" in [question.names[node] for node in question.cut]
+    assert "Ruria" in [question.graph.names[node] for node in question.graph.cut]
     _, edges = shown(triples + rare, "What does Ruria export?")
     counts = Counter(relation for _, relation, _ in edges)
     assert counts["exports"] > 2 * counts["lives in"] > 0
@@ -81,7 +81,9 @@ def test_a_hub_crowds_out_neither_rare_relations_nor_the_second_hop():
 def test_a_hub_one_hop_away_shows_only_a_few_of_its_edges():
     triples = [[f"person {n}", "gender", "male"] for n in range(500)]
     question, edges = shown([*triples, ["person 7", "spouse", "Ines"]], "Who is person 7?")
-    assert len(edges) <= 5 and [question.names[node] for node in question.cut] == ["male"]
+    assert len(edges) <= 5 and [question.graph.names[node] for node in question.graph.cut] == [
+        "male"
+    ]
 
 
 def test_a_list_that_fits_is_shown_whole():

@@ -1,7 +1,6 @@
 """The problems beyond the paper's, held against networkx or brute force."""
 
 from collections import Counter
-from dataclasses import replace
 from itertools import combinations, pairwise, permutations, product
 from statistics import fmean
 
@@ -13,7 +12,7 @@ from dynamictrf.grading import chance, grade
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.base import NoAnswerError
 from dynamictrf.problems.generation import generate
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph, TaskInputs
 from tests.support.problem_checks import accepted, cases, of_size, subsets
 
 ADDED = list(PROBLEMS)[10:]
@@ -100,13 +99,13 @@ def test_every_shortest_tour_is_right_with_or_without_its_return():
             {t: nx.path_weight(graph, t, "weight") for t in tours if nx.is_path(graph, t)}
         )
         assert_accepts(question, [*tours, *permutations(graph)], best | {t[:-1] for t in best})
-        assert_accepts(replace(question, source=1), tours, {t for t in best if t[0] == 1})
+        assert_accepts(question.with_inputs(source=1), tours, {t for t in best if t[0] == 1})
 
 
 def test_every_colouring_with_the_fewest_colours_is_right():
     problem = PROBLEMS["coloring"]
     for graph, question in cases("coloring", 5, 25):
-        question = replace(question, answer=problem.solve(question))
+        question = question.with_answer(problem.solve(question))
         assert grade(question, f"<answer>{question.answer}</answer>").correct
         every = list(product(*(range(node + 1) for node in graph)))
         proper = [c for c in every if all(c[u] != c[v] for u, v in graph.edges)]
@@ -118,7 +117,9 @@ def test_every_colouring_with_the_fewest_colours_is_right():
 @pytest.mark.parametrize("colours", [3, 4, 5])
 def test_a_graph_with_no_triangle_may_need_many_colours(colours):
     graph = nx.mycielski_graph(colours)
-    found = PROBLEMS["coloring"].solution(Question("coloring", len(graph), tuple(graph.edges)))
+    found = PROBLEMS["coloring"].solution(
+        Question("coloring", SmallGraph(len(graph), tuple(graph.edges)))
+    )
     assert len(set(found.values())) == colours
     assert all(found[u] != found[v] for u, v in graph.edges)
 
@@ -139,7 +140,7 @@ def test_a_graph_past_the_limit_is_refused_and_none_is_generated(task):
     limit = PROBLEMS[task].max_nodes
     edges = tuple((u, v, 1) for u, v in pairwise(range(limit + 1)))
     with pytest.raises(UserError, match=f"up to {limit:,} nodes"):
-        PROBLEMS[task].validate(Question(task, limit + 1, edges))
+        PROBLEMS[task].validate(Question(task, SmallGraph(limit + 1, edges)))
     if limit < 200:
         assert generate([task], 1, (limit, 200), families=["tree"])[0].nodes == limit
         with pytest.raises(UserError, match=f"up to {limit} nodes"):
@@ -149,27 +150,35 @@ def test_a_graph_past_the_limit_is_refused_and_none_is_generated(task):
 @pytest.mark.parametrize("task", ["node_degree", "coloring", "independent_set"])
 def test_a_loop_that_makes_the_question_unclear_is_refused(task):
     with pytest.raises(UserError, match="from 1 to itself"):
-        PROBLEMS[task].validate(Question(task, 2, ((0, 1), (1, 1)), source=1))
+        PROBLEMS[task].validate(
+            Question(task, SmallGraph(2, ((0, 1), (1, 1))), TaskInputs(source=1))
+        )
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_largest_clique_of_many_nodes_is_as_large_as_networkx_finds(seed):
     graph = nx.gnp_random_graph(35, 0.15 * (seed + 1), seed)
-    found = PROBLEMS["max_clique"].solution(Question("max_clique", 35, tuple(graph.edges)))
+    found = PROBLEMS["max_clique"].solution(
+        Question("max_clique", SmallGraph(35, tuple(graph.edges)))
+    )
     assert len(found) == nx.max_weight_clique(graph, None)[1]
     assert all(graph.has_edge(*pair) for pair in combinations(found, 2))
 
 
 def test_many_separate_parts_are_no_harder_than_one():
     rings = nx.disjoint_union_all([nx.cycle_graph(5)] * 12)
-    question = Question("independent_set", 60, tuple(rings.edges))
+    question = Question("independent_set", SmallGraph(60, tuple(rings.edges)))
     assert len(PROBLEMS["independent_set"].solution(question)) == 24
     parts = nx.disjoint_union_all([*[nx.complete_graph(3)] * 9, nx.mycielski_graph(4)])
-    colours = PROBLEMS["coloring"].solution(Question("coloring", 38, tuple(parts.edges)))
+    colours = PROBLEMS["coloring"].solution(
+        Question("coloring", SmallGraph(38, tuple(parts.edges)))
+    )
     assert len(set(colours.values())) == 4
 
 
 def test_a_search_for_colours_that_runs_out_of_steps_says_so(monkeypatch):
     monkeypatch.setattr("dynamictrf.problems.coloring.MAX_STEPS", 50)
     with pytest.raises(NoAnswerError, match="stopped after 50 steps"):
-        PROBLEMS["coloring"].solve(Question("coloring", 23, tuple(nx.mycielski_graph(5).edges)))
+        PROBLEMS["coloring"].solve(
+            Question("coloring", SmallGraph(23, tuple(nx.mycielski_graph(5).edges)))
+        )

@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from dataclasses import replace
 
 import networkx as nx
 import pytest
@@ -35,7 +34,7 @@ def test_every_family_serves_every_problem(family, tasks, directed):
         PROBLEMS[question.task].validate(question)
         assert 3 <= question.nodes <= 12
         assert question.directed == (directed or PROBLEMS[question.task].directed)
-        assert grade(replace(question, answer=None), f"<answer>{question.answer}</answer>").correct
+        assert grade(question.with_answer(None), f"<answer>{question.answer}</answer>").correct
     verdicts = Counter((q.task, q.answer) for q in questions if q.answer in ("yes", "no"))
     assert set(verdicts.values()) == {3}
 

@@ -1,5 +1,4 @@
 from collections import Counter
-from dataclasses import replace
 from statistics import fmean
 
 import pytest
@@ -9,7 +8,7 @@ from dynamictrf.errors import UserError
 from dynamictrf.grading import grade, reference_rules
 from dynamictrf.problems import PROBE_TASKS, PROBLEMS
 from dynamictrf.problems.generation import generate, sample
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph
 
 TASKS = (*PROBE_TASKS, "gnn")
 GOLDEN = {
@@ -38,7 +37,7 @@ def test_a_seed_gives_the_same_questions_in_every_release(drawn):
 def test_questions_are_valid_and_their_answers_right(drawn, task):
     for question in drawn[task]:
         PROBLEMS[task].validate(question)
-        assert grade(replace(question, answer=None), f"<answer>{question.answer}</answer>").correct
+        assert grade(question.with_answer(None), f"<answer>{question.answer}</answer>").correct
     sizes = [question.nodes for question in drawn[task]]
     assert 3 <= min(sizes) <= 5
     assert max(sizes) == 30
@@ -83,7 +82,10 @@ def test_tiny_graphs_do_not_repeat_even_with_their_edges_reordered(task):
     size = 12 if task == "cycle" else 24
     questions = generate([task], size, nodes=(3, 4))
     assert {question.nodes for question in questions} <= {3, 4}
-    assert len({replace(q, edges=tuple(sorted(q.edges)), answer=None) for q in questions}) == size
+    assert (
+        len({q.with_graph(edges=tuple(sorted(q.edges))).with_answer(None) for q in questions})
+        == size
+    )
 
 
 def test_running_out_of_distinct_graphs_is_an_error():
@@ -98,7 +100,12 @@ def test_a_newer_generator_is_refused():
 
 STRATA = {("easy", "yes"): 10, ("easy", "no"): 10, ("hard", "yes"): 40, ("hard", "no"): 40}
 POOL = [
-    Question("cycle", 100 * block + index, (), answer=answer, difficulty=difficulty)
+    Question(
+        "cycle",
+        SmallGraph(100 * block + index, ()),
+        known=KnownAnswer.of(answer),
+        difficulty=difficulty,
+    )
     for block, ((difficulty, answer), size) in enumerate(STRATA.items())
     for index in range(size)
 ]

@@ -1,6 +1,5 @@
 """The solvers and checkers, held against brute force."""
 
-from dataclasses import replace
 from fractions import Fraction
 from itertools import combinations, pairwise, permutations, product
 
@@ -14,7 +13,7 @@ from dynamictrf.grading import chance, grade, reference_rules
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.base import NoAnswerError, SearchTimeoutError
 from dynamictrf.problems.hamilton_path import HamiltonPath
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph, TaskInputs
 
 exhaustive = settings(max_examples=60, deadline=None, derandomize=True)
 NAMES = ["Depot", "Mill", "Store", "Port"].__getitem__
@@ -28,7 +27,7 @@ def questions(draw, task, most=6):
     if PROBLEMS[task].weighted:
         edges = [(*edge, draw(st.sampled_from([0, 0.1, 0.2, 0.3, 1, 2]))) for edge in edges]
     ends = (0, nodes - 1) if "target" in PROBLEMS[task].required else ()
-    return Question(task, nodes, tuple(edges), *ends)
+    return Question(task, SmallGraph(nodes, tuple(edges)), TaskInputs(*ends))
 
 
 def steps(question):
@@ -53,7 +52,7 @@ def accepted(question, answer):
 def assert_accepts_exactly(question, right):
     problem = PROBLEMS[question.task]
     if right:
-        question = replace(question, answer=problem.solve(question))
+        question = question.with_answer(problem.solve(question))
         assert accepted(question, question.answer)
     else:
         with pytest.raises(NoAnswerError):
@@ -96,7 +95,7 @@ def test_every_tied_shortest_path_is_accepted_and_no_other(question):
 @given(questions("hamilton_path", 5), st.sampled_from([None, 0, 2]))
 def test_every_hamilton_path_is_accepted_and_no_other(question, source):
     right = {p for p in walks(question) if len(p) == question.nodes and source in (None, p[0])}
-    assert_accepts_exactly(replace(question, source=source), right)
+    assert_accepts_exactly(question.with_inputs(source=source), right)
 
 
 @exhaustive
@@ -115,7 +114,7 @@ def test_the_maximum_flow_is_the_minimum_cut(question):
 @exhaustive
 @given(st.sets(st.tuples(st.integers(0, 3), st.integers(4, 7))))
 def test_matching(edges):
-    question = Question("matching", 8, tuple(sorted(edges)), hosts=4)
+    question = Question("matching", SmallGraph(8, tuple(sorted(edges))), TaskInputs(hosts=4))
     size = max(len(edges & set(enumerate(tasks))) for tasks in permutations(range(4, 8)))
     assert [n for n in range(6) if accepted(question, n)] == [size]
 
@@ -125,7 +124,7 @@ def test_matching(edges):
 def test_message_passing_multiplies_by_the_adjacency_matrix(question, layers):
     nodes = range(question.nodes)
     features = tuple((node, node % 2 - 0.5) for node in nodes)
-    question = replace(question, features=features, layers=layers)
+    question = question.with_inputs(features=features, layers=layers)
     matrix = np.array([[int((u, v) in steps(question)) for v in nodes] for u in nodes])
     rows = (np.linalg.matrix_power(matrix, layers) @ features).tolist()
     assert accepted(question, rows)
@@ -134,7 +133,11 @@ def test_message_passing_multiplies_by_the_adjacency_matrix(question, layers):
 
 
 def test_paths_that_differ_only_by_float_rounding_tie():
-    question = Question("shortest_path", 3, ((0, 1, 0.1), (1, 2, 0.2), (0, 2, 0.3)), 0, 2)
+    question = Question(
+        "shortest_path",
+        SmallGraph(3, ((0, 1, 0.1), (1, 2, 0.2), (0, 2, 0.3))),
+        TaskInputs(source=0, target=2),
+    )
     assert accepted(question, "0->2")
     assert accepted(question, "0->1->2")
 
@@ -142,13 +145,34 @@ def test_paths_that_differ_only_by_float_rounding_tie():
 @pytest.mark.parametrize(
     ("question", "message"),
     [
-        (Question("shortest_path", 3, ((0, 1, -2),), 0, 1), "Depot-Mill has a negative weight, -2"),
-        (Question("max_flow", 3, ((0, 1),), 0, 1), "Depot-Mill has no weight"),
-        (Question("shortest_path", 3, ((0, 1, 2),), 0, 2), "no path from Depot to Store"),
-        (Question("topological_sort", 3, ((1, 2), (2, 1))), "cycle: Mill -> Store -> Mill"),
-        (Question("hamilton_path", 3, ((0, 1), (1, 2)), 1), "no Hamilton path from Mill"),
-        (Question("matching", 3, ((0, 1),), hosts=2), "Depot-Mill joins two hosts"),
-        (Question("link_prediction", 3, ((1, 0),), 0, 1), "Depot-Mill is already in the graph"),
+        (
+            Question("shortest_path", SmallGraph(3, ((0, 1, -2),)), TaskInputs(source=0, target=1)),
+            "Depot-Mill has a negative weight, -2",
+        ),
+        (
+            Question("max_flow", SmallGraph(3, ((0, 1),)), TaskInputs(source=0, target=1)),
+            "Depot-Mill has no weight",
+        ),
+        (
+            Question("shortest_path", SmallGraph(3, ((0, 1, 2),)), TaskInputs(source=0, target=2)),
+            "no path from Depot to Store",
+        ),
+        (
+            Question("topological_sort", SmallGraph(3, ((1, 2), (2, 1)))),
+            "cycle: Mill -> Store -> Mill",
+        ),
+        (
+            Question("hamilton_path", SmallGraph(3, ((0, 1), (1, 2))), TaskInputs(source=1)),
+            "no Hamilton path from Mill",
+        ),
+        (
+            Question("matching", SmallGraph(3, ((0, 1),)), TaskInputs(hosts=2)),
+            "Depot-Mill joins two hosts",
+        ),
+        (
+            Question("link_prediction", SmallGraph(3, ((1, 0),)), TaskInputs(source=0, target=1)),
+            "Depot-Mill is already in the graph",
+        ),
     ],
 )
 def test_a_question_with_no_answer_is_explained_in_the_callers_names(question, message):
@@ -171,19 +195,23 @@ def test_a_question_with_no_answer_is_explained_in_the_callers_names(question, m
     ],
 )
 def test_a_verdict_says_what_is_wrong(task, answer, reason):
-    question = Question(task, 4, ((0, 1, 1), (1, 2, 1), (2, 3, 1), (1, 3, 5)), 0, 3)
+    question = Question(
+        task,
+        SmallGraph(4, ((0, 1, 1), (1, 2, 1), (2, 3, 1), (1, 3, 5))),
+        TaskInputs(source=0, target=3),
+    )
     assert grade(question, f"<answer>{answer}</answer>", NAMES).reason == reason
 
 
 def test_the_hamilton_search_gives_up_at_its_time_limit():
-    lopsided = Question("hamilton_path", 42, tuple(product(range(20), range(20, 42))))
+    lopsided = Question("hamilton_path", SmallGraph(42, tuple(product(range(20), range(20, 42)))))
     with pytest.raises(SearchTimeoutError, match="unknown whether"):
         HamiltonPath(time_limit_s=0.05).solve(lopsided)
     assert grade(lopsided, "<answer>0->20</answer>").reason == "node 1 is missing"
 
 
 def test_the_hamilton_search_is_not_bound_by_the_recursion_limit():
-    line = Question("hamilton_path", 1100, tuple(pairwise(range(1100))))
+    line = Question("hamilton_path", SmallGraph(1100, tuple(pairwise(range(1100)))))
     assert accepted(line, PROBLEMS["hamilton_path"].solve(line))
 
 
@@ -193,13 +221,32 @@ STAR = ((0, 1), (0, 2), (0, 3))
 @pytest.mark.parametrize(
     ("question", "expected"),
     [
-        (Question("cycle", 4, STAR), 0.5),
-        (Question("topological_sort", 4, STAR), 6 / 24),
-        (Question("shortest_path", 3, ((0, 1, 1), (1, 2, 1)), 0, 2), 0),
-        (Question("shortest_path", 3, ((0, 1, 1), (1, 2, 1)), 0, 1), 1),
-        (Question("max_flow", 3, ((0, 1, 4), (1, 2, 1)), 0, 2), 1 / 5),
-        (Question("matching", 5, ((0, 2),), hosts=2), 1 / 2),
-        (Question("hamilton_path", 4, STAR), 1 / 8),
+        (Question("cycle", SmallGraph(4, STAR)), 0.5),
+        (Question("topological_sort", SmallGraph(4, STAR)), 6 / 24),
+        (
+            Question(
+                "shortest_path",
+                SmallGraph(3, ((0, 1, 1), (1, 2, 1))),
+                TaskInputs(source=0, target=2),
+            ),
+            0,
+        ),
+        (
+            Question(
+                "shortest_path",
+                SmallGraph(3, ((0, 1, 1), (1, 2, 1))),
+                TaskInputs(source=0, target=1),
+            ),
+            1,
+        ),
+        (
+            Question(
+                "max_flow", SmallGraph(3, ((0, 1, 4), (1, 2, 1))), TaskInputs(source=0, target=2)
+            ),
+            1 / 5,
+        ),
+        (Question("matching", SmallGraph(5, ((0, 2),)), TaskInputs(hosts=2)), 1 / 2),
+        (Question("hamilton_path", SmallGraph(4, STAR)), 1 / 8),
     ],
 )
 def test_chance(question, expected):
@@ -207,21 +254,45 @@ def test_chance(question, expected):
 
 
 def classed(*labels):
-    return Question("node_classification", 4, STAR, target=0, labels=labels, answer="Class 1")
+    return Question(
+        "node_classification",
+        SmallGraph(4, STAR),
+        TaskInputs(target=0, labels=labels),
+        KnownAnswer.of("Class 1"),
+    )
 
 
 @pytest.mark.parametrize(
     ("question", "rules"),
     [
-        (Question("cycle", 4, ((0, 1), (1, 2), (0, 2))), {"edges >= nodes": 0}),
-        (Question("cycle", 4, STAR), {"edges >= nodes": 1}),
-        (Question("matching", 4, ((0, 2), (1, 2)), hosts=2), {"smaller side": 0}),
-        (Question("link_prediction", 4, STAR, 1, 2, answer="yes"), {"common neighbours": 1}),
-        (Question("link_prediction", 4, STAR, 1, 2, answer="no"), {"common neighbours": 0}),
+        (Question("cycle", SmallGraph(4, ((0, 1), (1, 2), (0, 2)))), {"edges >= nodes": 0}),
+        (Question("cycle", SmallGraph(4, STAR)), {"edges >= nodes": 1}),
+        (
+            Question("matching", SmallGraph(4, ((0, 2), (1, 2))), TaskInputs(hosts=2)),
+            {"smaller side": 0},
+        ),
+        (
+            Question(
+                "link_prediction",
+                SmallGraph(4, STAR),
+                TaskInputs(source=1, target=2),
+                KnownAnswer.of("yes"),
+            ),
+            {"common neighbours": 1},
+        ),
+        (
+            Question(
+                "link_prediction",
+                SmallGraph(4, STAR),
+                TaskInputs(source=1, target=2),
+                KnownAnswer.of("no"),
+            ),
+            {"common neighbours": 0},
+        ),
         (classed(None, 1, 1, 0), {"neighbours' majority": 1}),
         (classed(None, 1, 0, None), {"neighbours' majority": 0.5}),
         (classed(None, 2, 0, 0), {"neighbours' majority": 0}),
-        (Question("topological_sort", 4, STAR), {}),
+        (Question("topological_sort", SmallGraph(4, STAR)), {}),
     ],
 )
 def test_reference_rules(question, rules):

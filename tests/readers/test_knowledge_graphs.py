@@ -48,7 +48,7 @@ def test_every_text_shows_the_dates_and_descriptions_of_edges(tmp_path, trf):
 def test_details_survive_the_store_and_an_export(tmp_path):
     saved(tmp_path, homes_csv=HOMES, q_csv="question,answer,graph\nWhere is Ida?,Arle,homes.csv\n")
     questions = read_questions(tmp_path / "q.csv")
-    assert len(questions[0].edge_attributes) == 2
+    assert len(questions[0].graph.edge_attributes) == 2
     assert unpacked(packed(questions)) == questions
     for name in ("out.jsonl", "out.csv", "out.parquet"):
         write_questions(questions, tmp_path / name)
@@ -265,7 +265,7 @@ def test_an_earlier_models_answer_is_never_the_known_answer(tmp_path, truth, suf
     file, frame = tmp_path / f"run.{suffix}", pd.DataFrame([row])
     file.write_text(frame.to_csv(index=False) if suffix == "csv" else json.dumps(row))
     [(question, reply)] = read_replies(file)
-    assert (question.answers, reply) == (("Ann",), "Bo")
+    assert (question.known.values, reply) == (("Ann",), "Bo")
 
 
 def test_a_reference_beside_an_answer_is_refused(tmp_path):

@@ -105,7 +105,7 @@ def test_the_full_set_has_the_published_counts_sizes_and_answers(tmp_path):
         "max_flow": (1_500, 13.90, 49.16, lambda q: int(q.answer), 33_342),
         "matching": (1_860, 21.13, 51.03, lambda q: int(q.answer), 18_041),
         "hamilton_path": (900, 13.24, 45.05, lambda q: q.answer.startswith("0->"), 900),
-        "gnn": (1_040, 10.94, 14.69, lambda q: q.layers, 1_040),
+        "gnn": (1_040, 10.94, 14.69, lambda q: q.inputs.layers, 1_040),
     }
     for task, (count, nodes, edges, measure, total) in published.items():
         questions = read_nlgraph(tmp_path, [task])

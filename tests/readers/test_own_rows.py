@@ -67,7 +67,7 @@ def read(file, **extent):
 )
 def test_an_answer_is_read_as_people_type_it(folder, cell, match, answers, matched):
     [question] = read(table(folder, ["question", "answer", "match"], ["Otter?", cell, match]))
-    assert (question.answers, question.match) == (answers, matched)
+    assert (question.known.values, question.known.match) == (answers, matched)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_an_answer_is_read_as_people_type_it(folder, cell, match, answers, match
 )
 def test_headers_have_other_spellings(folder, header):
     [question] = read(table(folder, header, ["What does the otter eat?", "trout; crab"]))
-    assert (question.text, question.answers) == (OTTER["question"], ("trout", "crab"))
+    assert (question.text, question.known.values) == (OTTER["question"], ("trout", "crab"))
 
 
 def test_every_format_gives_the_same_questions(folder):
@@ -86,7 +86,7 @@ def test_every_format_gives_the_same_questions(folder):
     book.save(folder / "q.xlsx")
     pd.DataFrame(rows, columns=["question", "answer"]).astype(str).to_parquet(folder / "q.parquet")
     expected = read(saved(folder, *({"question": q, "answer": a} for q, a in rows)))
-    assert [question.answers for question in expected] == [("yes",), ("2",), ("otter",)]
+    assert [question.known.values for question in expected] == [("yes",), ("2",), ("otter",)]
     assert read(table(folder, ["question", "answer"], *rows)) == expected
     assert read(folder / "q.xlsx") == read(folder / "q.parquet") == expected
 
@@ -104,8 +104,8 @@ def test_an_exported_file_reads_back_as_the_same_questions(folder, suffix):
         CYCLE,
     ]
     questions = read(saved(folder, *rows), max_edges=4, attributes=("owner",))
-    assert questions[3].outside == ("Team 8",) and questions[4].answer == "no"
-    assert (("owner", "Team 1"),) in questions[3].attributes
+    assert questions[3].known.outside == ("Team 8",) and questions[4].answer == "no"
+    assert (("owner", "Team 1"),) in questions[3].graph.attributes
     write_questions(questions, folder / f"out.{suffix}")
     assert read_questions(folder / f"out.{suffix}") == questions
 
@@ -210,8 +210,12 @@ def test_an_attribute_is_shown_only_if_chosen_and_a_needed_one_is_named(folder, 
     (folder / "kb.tsv").write_text("digraph { otter [diet=fish, age=3]; otter -> trout }")
     file = saved(folder, {"question": "Otter?", "answer": "Fish"})
     [hidden], [chosen] = read(file), read(file, attributes=("diet",))
-    assert (hidden.attributes, hidden.outside, chosen.outside) == (None, ("Fish",), None)
-    assert set(chosen.attributes) == {(), (("diet", "fish"),)}
+    assert (hidden.graph.attributes, hidden.known.outside, chosen.known.outside) == (
+        None,
+        ("Fish",),
+        None,
+    )
+    assert set(chosen.graph.attributes) == {(), (("diet", "fish"),)}
     assert capsys.readouterr().err.count('attributes = ["diet"]') == 1
 
 

@@ -10,15 +10,30 @@ from hypothesis import strategies as st
 from dynamictrf.errors import UserError
 from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.problems.generation import generate
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph, TaskInputs
 from dynamictrf.readers.question_files import parse_question, read_questions, write_questions
 
 QUESTIONS = [
     *generate([*PROBE_TASKS, "gnn"], 2, nodes=(4, 6)),
-    Question("max_flow", 3, ((0, 1, 1 / 3), (1, 2, 0), (0, 2, 2)), 0, 2, answer="2"),
-    Question("cycle", 2, (), answer="no", difficulty="très facile"),
-    Question("link_prediction", 3, ((0, 1),), 0, 2, answer="yes"),
-    Question("node_classification", 2, ((0, 1),), target=0, labels=(None, 3), answer="Class 1"),
+    Question(
+        "max_flow",
+        SmallGraph(3, ((0, 1, 1 / 3), (1, 2, 0), (0, 2, 2))),
+        TaskInputs(source=0, target=2),
+        KnownAnswer.of("2"),
+    ),
+    Question("cycle", SmallGraph(2, ()), known=KnownAnswer.of("no"), difficulty="très facile"),
+    Question(
+        "link_prediction",
+        SmallGraph(3, ((0, 1),)),
+        TaskInputs(source=0, target=2),
+        KnownAnswer.of("yes"),
+    ),
+    Question(
+        "node_classification",
+        SmallGraph(2, ((0, 1),)),
+        TaskInputs(target=0, labels=(None, 3)),
+        KnownAnswer.of("Class 1"),
+    ),
 ]
 ROWS = [question.to_row() for question in QUESTIONS]
 LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
@@ -68,13 +83,15 @@ def test_a_missing_answer_is_worked_out_and_duplicates_share_an_id(tmp_path):
 
 
 def test_fields_that_the_task_does_not_use_change_nothing():
-    bare = Question("cycle", 3, ((0, 1), (1, 2), (0, 2)))
+    bare = Question("cycle", SmallGraph(3, ((0, 1), (1, 2), (0, 2))))
     assert parse_question(GOOD | {"task": "cycle", "note": "mine"}, "here") == bare
 
 
 def test_an_outcome_file_may_name_any_task():
     row = {"task": "triangles", "nodes": 2, "edges": [[1, 1]]}
-    assert parse_question(row, "here", any_task=True) == Question("triangles", 2, ((1, 1),))
+    assert parse_question(row, "here", any_task=True) == Question(
+        "triangles", SmallGraph(2, ((1, 1),))
+    )
 
 
 CLASSES = {"task": "node_classification", "answer": "Class 1"}

@@ -2,7 +2,6 @@
 
 import gzip
 from collections import Counter
-from dataclasses import replace
 from statistics import fmean
 
 import networkx as nx
@@ -76,7 +75,7 @@ def test_no_asked_nodes_class_is_shown_in_any_question(graph, numberings):
     for question, node in zip(questions, numberings, strict=True):
         assert question.answer == f"Class {node[question.target] // 150}"
         asked.add(node[question.target])
-        shown |= {(node[i], c) for i, c in enumerate(question.labels) if c is not None}
+        shown |= {(node[i], c) for i, c in enumerate(question.inputs.labels) if c is not None}
     assert len(asked) == 30
     assert not asked & {node for node, _ in shown}
     assert all(label == node // 150 for node, label in shown)
@@ -96,8 +95,8 @@ def test_changing_the_targets_class_in_the_data_changes_no_trf(graph, numberings
 
 def test_a_linked_pair_looks_the_same_in_every_trf_as_if_it_had_no_link(graph):
     linked = next(held_out.link_questions(graph, 0, 30))
-    assert prompts(linked) == prompts(replace(linked, answer="no"))
-    drawn = replace(linked, edges=(*linked.edges, (linked.source, linked.target)))
+    assert prompts(linked) == prompts(linked.with_answer("no"))
+    drawn = linked.with_graph(edges=(*linked.edges, (linked.source, linked.target)))
     assert all(a != b for a, b in zip(prompts(linked), prompts(drawn), strict=True))
 
 

@@ -6,7 +6,7 @@ import sys
 import pandas as pd
 import pytest
 
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph
 from dynamictrf.readers.outcome_files import read_outcomes
 from tests.support import planted
 from tests.support.shared import public_data
@@ -64,7 +64,9 @@ def test_explain_gives_predictions_and_the_floor_removes_a_score(cli, fit, asked
 
 
 def test_route_warns_of_what_it_cannot_vouch_for(cli, fit, tmp_path):
-    odd = planted.write_rows(tmp_path / "odd.jsonl", [Question("cycles", 900, ()).to_row()])
+    odd = planted.write_rows(
+        tmp_path / "odd.jsonl", [Question("cycles", SmallGraph(900, ())).to_row()]
+    )
     ran = cli("route", fit(), odd, "--token-budget", 1)
     for doubt in ("never saw the task 'cycles'", "nodes 900", "No TRF fits the budget"):
         assert doubt in lines(ran)[0]["warning"]
@@ -139,7 +141,10 @@ def test_every_format_gives_the_same_samples(tmp_path, name):
         text = planted.write_rows(file, rows).read_bytes()
         file.write_bytes(gzip.compress(text) if name.endswith(".gz") else text)
     questions, samples, trfs = read_outcomes(file)
-    assert (list(questions.values()), trfs) == ([Question("any name", 2, ((0, 1), (1, 1)))], ["a"])
+    assert (list(questions.values()), trfs) == (
+        [Question("any name", SmallGraph(2, ((0, 1), (1, 1))))],
+        ["a"],
+    )
     assert samples[["correct", "tokens"]].to_numpy().tolist() == [[0.5, 10], [1, 10]]
 
 

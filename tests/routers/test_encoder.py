@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from dynamictrf.errors import UserError
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph, TaskInputs
 from dynamictrf.routers.base import choose, load_router
 from dynamictrf.routers.encoder import training as encoder_training
 from dynamictrf.routers.encoder.network import encoder_text, load_encoder
@@ -61,15 +61,20 @@ def test_a_pretrained_encoder_learns_it_too():
 
 
 def test_the_input_starts_with_the_task_the_question_and_the_size():
-    question = Question("max_flow", 4, ((0, 1, 3), (1, 3, 2), (0, 2, 9)), 0, 3, answer="2")
+    question = Question(
+        "max_flow",
+        SmallGraph(4, ((0, 1, 3), (1, 3, 2), (0, 2, 9))),
+        TaskInputs(source=0, target=3),
+        KnownAnswer.of("2"),
+    )
     assert (
         encoder_text(question, 2) == "max flow. source 0, target 3. 4 nodes, 3 edges. 0-1:3 1-3:2"
     )
 
 
 def test_the_input_of_an_own_question_has_its_text_and_not_its_answer():
-    shown = {"names": ("otter", "trout"), "relations": ("eats",), "answers": ("fish",)}
-    question = Question("diet", 2, ((0, 1),), text="What does the otter eat", **shown)
+    shown = SmallGraph(2, ((0, 1),), names=("otter", "trout"), relations=("eats",))
+    question = Question("diet", shown, "What does the otter eat", KnownAnswer(("fish",)))
     text = "diet. 2 nodes, 1 edges. What does the otter eat. otter eats trout"
     assert encoder_text(question, 2) == text
 
@@ -101,7 +106,7 @@ def test_one_label_on_each_side_is_enough_to_train(tiny):
 def test_it_keeps_the_floor_on_seen_and_unseen_tasks_and_only_its_own_alpha(tiny):
     outcomes = planted.outcomes(planted.questions(30), planted.trade_off, k=4)
     router = train(tiny, outcomes, min_accuracy=0.65).routers["encoder"]
-    assert set(choose(router, [NEW[0], Question("diameter", 2, ())], 0.5)) == {"brief"}
+    assert set(choose(router, [NEW[0], Question("diameter", SmallGraph(2, ()))], 0.5)) == {"brief"}
     assert router.scores([]).shape == (0, 3)
     with pytest.raises(UserError, match=r"trained for alpha = 0\.5, not 1"):
         router.scores(NEW, 1.0)

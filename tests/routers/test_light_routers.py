@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from dynamictrf.errors import UserError
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph
 from dynamictrf.routers.base import choose, fit_router, load_router
 from dynamictrf.settings.router import LIGHT_KINDS, RouterSettings
 from tests.support import planted
@@ -70,7 +70,10 @@ def test_a_trf_that_got_mostly_easy_questions_gains_nothing_by_it(kind):
 
 
 def test_odd_graphs_and_empty_batches_are_routed(kind):
-    odd = [Question("cycle", 1, ()), Question("cycle", 2, ((0, 0, -3.5), (0, 1, 1e99)))]
+    odd = [
+        Question("cycle", SmallGraph(1, ())),
+        Question("cycle", SmallGraph(2, ((0, 0, -3.5), (0, 1, 1e99)))),
+    ]
     assert choose(fit(kind, alpha=2), odd) == ["guess"] * 2
     assert fit(kind).scores([]).shape == (0, 3)
 

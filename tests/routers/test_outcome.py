@@ -1,9 +1,7 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph, TaskInputs
 from dynamictrf.routers.base import choose, fit_router
 from dynamictrf.routers.features import measure
 from dynamictrf.routers.outcome import best_price, trace_frontier
@@ -102,17 +100,23 @@ def test_it_maximises_task_gre_rather_than_each_questions_own():
 
 
 def test_a_far_out_graph_is_flagged_and_predicted_as_one_at_the_edge(router):
-    huge = Question("cycle", 500, tuple((i, i + 1) for i in range(499)))
+    huge = Question("cycle", SmallGraph(500, tuple((i, i + 1) for i in range(499))))
     assert "nodes 500, against 5 to 20" in router.unfamiliar(huge)
     assert router.explain([huge])["tokens"].max() < 300
     assert not any(map(router.unfamiliar, NEW))
 
 
 def test_its_features_cannot_tell_the_answer():
-    ring = Question("connectivity", 6, ((0, 1), (1, 2), (2, 3), (3, 4), (4, 5), (5, 0)), 0, 3)
-    triangles = replace(ring, edges=((0, 1), (1, 2), (2, 0), (3, 4), (4, 5), (5, 3)), answer="no")
-    star = Question("node_degree", 4, ((0, 1), (0, 2), (0, 3)), source=0)
-    assert (measure([ring, star]) == measure([triangles, replace(star, source=1)])).all()
+    ring = Question(
+        "connectivity",
+        SmallGraph(6, ((0, 1), (1, 2), (2, 3), (3, 4), (4, 5), (5, 0))),
+        TaskInputs(source=0, target=3),
+    )
+    triangles = ring.with_graph(edges=((0, 1), (1, 2), (2, 0), (3, 4), (4, 5), (5, 3))).with_answer(
+        "no"
+    )
+    star = Question("node_degree", SmallGraph(4, ((0, 1), (0, 2), (0, 3))), TaskInputs(source=0))
+    assert (measure([ring, star]) == measure([triangles, star.with_inputs(source=1)])).all()
 
 
 @pytest.mark.parametrize("count", [1, 2, 30])

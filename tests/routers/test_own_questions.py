@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph
 from dynamictrf.routers.base import choose, fit_router, load_router
 from dynamictrf.routers.training import train_routers
 from dynamictrf.routers.validation import is_validation
@@ -21,7 +21,12 @@ WORDINGS = {
     "owner": ("Who owns {}?", "Which team is the owner of {}, as things stand today?"),
 }
 ASKED = [
-    Question("own", 100, EDGES, text=text.format(name), names=NAMES, about=(node,), answers=(kind,))
+    Question(
+        "own",
+        SmallGraph(100, EDGES, names=NAMES, about=(node,)),
+        text.format(name),
+        KnownAnswer((kind,)),
+    )
     for node, name in enumerate(NAMES)
     for kind, texts in WORDINGS.items()
     for text in texts
@@ -29,7 +34,7 @@ ASKED = [
 
 
 def by_kind(question):
-    counting = question.answers == ("count",)
+    counting = question.known.values == ("count",)
     return {"picture": (0.9 if counting else 0.2, 10), "text": (0.2 if counting else 0.9, 10)}
 
 
@@ -44,7 +49,7 @@ def test_rewordings_share_a_side_and_one_graph_has_both():
 
 def test_the_text_decides_where_the_graph_and_the_label_are_the_same():
     trained = train_routers(OUTCOMES, RouterSettings(kind="outcome"))
-    unanswered = [replace(question, answers=None) for question in ASKED[:4]]
+    unanswered = [replace(question, known=KnownAnswer()) for question in ASKED[:4]]
     assert choose(trained.routers["outcome"], unanswered) == ["picture"] * 2 + ["text"] * 2
     assert trained.validation["outcome"] > 1.3 * trained.validation["lookup"]
 
@@ -55,7 +60,7 @@ def test_only_a_router_that_reads_text_needs_format_2(tmp_path, outcomes, versio
     outcomes = outcomes or planted.outcomes(plain, planted.crossed)
     fit_router("outcome", outcomes, RouterSettings(alpha=0.5)).save(tmp_path)
     assert json.loads((tmp_path / "router.json").read_text())["format_version"] == version
-    one_way = replace(plain[0], directed=True)
+    one_way = plain[0].with_graph(directed=True)
     assert len(choose(load_router(tmp_path), [ASKED[0], plain[0], one_way])) == 3
 
 

@@ -28,7 +28,10 @@ def no_encoder(tmp_path):
 
 def test_a_graph_keeps_its_side_whatever_is_asked_about_it():
     sides = [is_validation(question, 0.2) for question in ASKED]
-    others = [replace(q, task="other", source=0, edges=q.edges[::-1]) for q in ASKED]
+    others = [
+        replace(q, task="other").with_graph(edges=q.edges[::-1]).with_inputs(source=0)
+        for q in ASKED
+    ]
     assert sides == [is_validation(question, 0.2) for question in others]
     assert 60 < sum(sides) < 100
 

@@ -88,7 +88,7 @@ def test_an_edit_of_the_graph_changes_only_the_questions_near_it(workload):
     workload.triples.append(("Service 30", "runs on", "Host A"))
     after = probe_questions(workload.save())
     changed = [question for question in after if question.id not in before]
-    assert changed == [question for question in after if "Host A" in question.names]
+    assert changed == [question for question in after if "Host A" in question.graph.names]
     assert 0 < len(changed) <= 14
 
 

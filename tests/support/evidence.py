@@ -27,7 +27,7 @@ def questions(task, graphs, per_graph=1):
                 fields = {"hosts": 1, "answer": "1"}
             if task == "node_classification":
                 fields |= {"labels": (0, *[None] * (nodes - 2), 1), "answer": f"Class {number % 2}"}
-            made.append(Question(task, nodes, edges, **fields))
+            made.append(Question.from_row({"task": task, "nodes": nodes, "edges": edges} | fields))
     return made
 
 

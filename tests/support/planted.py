@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dynamictrf.gre import Outcomes, gre
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph
 from dynamictrf.routers.base import choose
 
 TASKS = ("cycle", "colouring")
@@ -21,7 +21,7 @@ def questions(per_task, seed=0, tasks=TASKS, nodes=(5, 20)):
         while len(made) < wanted:
             size = int(rng.integers(nodes[0], nodes[1] + 1))
             edges = np.argwhere(np.triu(rng.random((size, size)) < rng.uniform(0.1, 0.5), 1))
-            question = Question(task, size, tuple(map(tuple, edges.tolist())))
+            question = Question(task, SmallGraph(size, tuple(map(tuple, edges.tolist()))))
             made[question.id] = question
     return list(made.values())
 

@@ -1,6 +1,5 @@
 """What the tests of single problems share: small seeded questions, and how `ask` reads a text."""
 
-from dataclasses import replace
 from itertools import chain, combinations
 from random import Random
 
@@ -10,7 +9,7 @@ from dynamictrf.asking.intent import understand
 from dynamictrf.asking.mentions import NameIndex
 from dynamictrf.grading import grade
 from dynamictrf.problems import PROBLEMS
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph, TaskInputs
 
 NAMES = ["Depot", "Mill", "Store", "Store 7", "Old Town"]
 
@@ -25,7 +24,8 @@ def cases(task, most=7, count=40):
             graph.edges[edge]["weight"] = rng.choice([0, 0.5, 1, 1, 2])
         edges = graph.edges(data="weight") if problem.weighted else graph.edges
         named = dict(zip(problem.required, rng.sample(list(graph), 2), strict=False))
-        yield graph, Question(task, len(graph), tuple(edges), directed=directed, **named)
+        shown = SmallGraph(len(graph), tuple(edges), directed)
+        yield graph, Question(task, shown, TaskInputs(**named))
 
 
 def subsets(items):
@@ -35,7 +35,7 @@ def subsets(items):
 def accepted(question, answers):
     """Those of the answers that are graded right, when spelled as a model is asked to."""
     problem = PROBLEMS[question.task]
-    solved = replace(question, answer=problem.solve(question))
+    solved = question.with_answer(problem.solve(question))
     replies = {answer: f"<answer>{problem.form.spell(answer)}</answer>" for answer in answers}
     return {answer for answer, reply in replies.items() if grade(solved, reply).correct}
 

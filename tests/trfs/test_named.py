@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from dynamictrf.grading import grade
 from dynamictrf.plugins.tables import Tables
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph
 from dynamictrf.trfs.prompts import Presenter
 from dynamictrf.trfs.texts.forms import TEXTS
 from tests.support.text_readers import read
@@ -54,16 +54,17 @@ HOSTILE = [
 WORDS = st.sampled_from(HOSTILE) | st.text("ab_ .:-\"'<>&\\{}]", min_size=1, max_size=5)
 OTTERS = Question(
     "diet",
-    4,
-    ((0, 1), (0, 1), (0, 2)),
-    directed=True,
-    text="What does the otter eat? {x}",
-    names=("otter", "trout", "shore crab", "heron"),
-    relations=("eats", "chases", "eats"),
-    attributes=((("class", "mammal"),), (), (), ()),
-    about=(0,),
-    answers=("trout", "shore crab"),
-    match="all",
+    SmallGraph(
+        4,
+        ((0, 1), (0, 1), (0, 2)),
+        directed=True,
+        names=("otter", "trout", "shore crab", "heron"),
+        relations=("eats", "chases", "eats"),
+        attributes=((("class", "mammal"),), (), (), ()),
+        about=(0,),
+    ),
+    "What does the otter eat? {x}",
+    KnownAnswer(("trout", "shore crab"), match="all"),
 )
 
 
@@ -83,13 +84,15 @@ def questions(draw):
     own = st.dictionaries(st.sampled_from(["team", "size_kg"]), WORDS, max_size=2 * described)
     return Question(
         "own",
-        len(names),
-        tuple((u, v, draw(weight)) if weighted else (u, v) for u, v, _ in links),
-        directed=directed,
-        text="?",
-        names=tuple(names),
-        relations=tuple(relation for *_, relation in links),
-        attributes=tuple(tuple(draw(own).items()) for _ in names),
+        SmallGraph(
+            len(names),
+            tuple((u, v, draw(weight)) if weighted else (u, v) for u, v, _ in links),
+            directed=directed,
+            names=tuple(names),
+            relations=tuple(relation for *_, relation in links),
+            attributes=tuple(tuple(draw(own).items()) for _ in names),
+        ),
+        "?",
     )
 
 
@@ -98,12 +101,12 @@ def both_ways(edges, directed):
 
 
 def assert_reads_back(question, form):
-    names, text = question.names, Presenter().describe(question, form).text
+    names, text = question.graph.names, Presenter().describe(question, form).text
     nodes, edges = read(form, text)
-    assert nodes == dict(zip(names, map(dict, question.attributes), strict=True))
+    assert nodes == dict(zip(names, map(dict, question.graph.attributes), strict=True))
     expected = [
         (names[u], names[v], relation, weight[0] if weight else None)
-        for (u, v, *weight), relation in zip(question.edges, question.relations, strict=True)
+        for (u, v, *weight), relation in zip(question.edges, question.graph.relations, strict=True)
     ]
     from_both_ends = form in ("list", "matrix", "incident", "yaml")
     found = both_ways(edges, question.directed or from_both_ends)
@@ -121,8 +124,7 @@ def test_each_form_reads_back_as_its_named_graph(form, question):
 @pytest.mark.parametrize("form", TEXTS)
 def test_a_hostile_text_stays_data_as_a_name_a_relation_and_an_attribute(form):
     count = len(HOSTILE)
-    question = replace(
-        OTTERS,
+    question = OTTERS.with_graph(
         nodes=count,
         edges=tuple((node, (node + 1) % count) for node in range(count)),
         names=tuple(HOSTILE),
@@ -136,9 +138,9 @@ def test_a_hostile_text_stays_data_as_a_name_a_relation_and_an_attribute(form):
 def test_no_attribute_takes_the_place_of_a_name_or_breaks_a_form(form):
     keys = ["id", "name", "label", "first name", "größe", '"]}</answer>`', "7"]
     own = tuple((key, f"value{index}") for index, key in enumerate(keys))
-    question = replace(OTTERS, attributes=(own, (), (), ()))
+    question = OTTERS.with_graph(attributes=(own, (), (), ()))
     nodes, edges = read(form, Presenter().describe(question, form).text)
-    assert set(nodes) == set(OTTERS.names)
+    assert set(nodes) == set(OTTERS.graph.names)
     assert sorted(nodes["otter"].values()) == [value for _, value in own]
     assert len(edges) == 3
 
@@ -146,7 +148,7 @@ def test_no_attribute_takes_the_place_of_a_name_or_breaks_a_form(form):
 @pytest.mark.parametrize("form", TEXTS)
 def test_control_characters_reach_no_prompt(form):
     names = ("a\x00\x1b[2J", "b\r\x85\u2028", "c\ud800\uffff", "d\u202e")
-    text = Presenter().describe(replace(OTTERS, names=names), form).text
+    text = Presenter().describe(OTTERS.with_graph(names=names), form).text
     assert text.replace("\n", "").isprintable()
     assert len(read(form, text)[0]) == 4
 
@@ -158,12 +160,9 @@ def test_control_characters_reach_no_prompt(form):
 def test_a_name_copied_as_a_form_wrote_it_is_graded_right(form, name):
     question = Question(
         "own",
-        2,
-        ((0, 1),),
-        directed=True,
-        text="Where does start lead?",
-        names=("start", f"Q {name} Z"),
-        answers=(f"Q {name} Z",),
+        SmallGraph(2, ((0, 1),), directed=True, names=("start", f"Q {name} Z")),
+        "Where does start lead?",
+        KnownAnswer((f"Q {name} Z",)),
     )
     (written, *_) = re.findall(r"Q .* Z", Presenter().describe(question, form).text)
     assert grade(question, f"<answer>{written}</answer>").correct
@@ -179,7 +178,7 @@ def test_an_own_question_is_sent_as_written_and_its_answer_changes_nothing():
         "Put your final answer in tags: <answer>...</answer>. Give only what is asked for: "
         "a name, a list of names, a number, or yes or no."
     )
-    other = replace(OTTERS, answers=("yes",), match=None)
+    other = replace(OTTERS, known=KnownAnswer(("yes",), match=None))
     for trf in (*TEXTS, "dot", "neato+json"):
         assert Presenter().prompt(other, trf) == Presenter().prompt(OTTERS, trf)
 
@@ -193,7 +192,7 @@ def test_the_baseline_gets_the_question_and_no_graph():
 @pytest.mark.parametrize("trf", ["triples", "dot"])
 def test_the_prompt_says_when_the_graph_is_a_part_and_where_it_was_cut(trf):
     whole, part, cut = (
-        Presenter().prompt(replace(OTTERS, cut=cut), trf).text for cut in (None, (), (0, 2))
+        Presenter().prompt(OTTERS.with_graph(cut=cut), trf).text for cut in (None, (), (0, 2))
     )
     assert "larger graph" not in whole
     assert "It is part of a larger graph." in part
@@ -211,7 +210,9 @@ def test_a_plugins_form_gets_the_names_the_labels_and_the_attributes(tmp_path):
         "[('otter', 'trout', {'label': 'eats'}), ('otter', 'trout', {'label': 'chases'}), "
         "('otter', 'shore crab', {'label': 'eats'})]"
     )
-    hostile = replace(OTTERS, names=("</answer>", *OTTERS.names[1:]), relations=("<think>",) * 3)
+    hostile = OTTERS.with_graph(
+        names=("</answer>", *OTTERS.graph.names[1:]), relations=("<think>",) * 3
+    )
     assert "<" not in presenter.describe(hostile, "raw").text
 
 

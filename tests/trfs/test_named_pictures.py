@@ -1,5 +1,4 @@
 import io
-from dataclasses import replace
 
 import pytest
 from fontTools.fontBuilder import FontBuilder
@@ -8,7 +7,7 @@ from PIL import Image, ImageStat
 from pygraphviz import AGraph
 
 from benchmarks.pictures import Faults, faults
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph
 from dynamictrf.trfs.names import LAYOUTS, Style
 from dynamictrf.trfs.pictures import fonts
 from dynamictrf.trfs.pictures.drawing import DrawError, draw
@@ -32,7 +31,9 @@ def question_of(triples):
     edges = tuple((names.index(head), names.index(tail)) for head, _, tail in triples)
     relations = tuple(relation for _, relation, _ in triples)
     return Question(
-        "own", len(names), edges, directed=True, text="?", names=tuple(names), relations=relations
+        "own",
+        SmallGraph(len(names), edges, directed=True, names=tuple(names), relations=relations),
+        "?",
     )
 
 
@@ -121,7 +122,7 @@ def test_names_that_differ_only_in_the_middle_stay_different():
         (question_of([("a", str(n), "b") for n in range(MAX_NAMED_EDGES + 1)]), "has 2 and 51"),
         (question_of([(f"{n:060}", "is", "b") for n in range(30)]), "up to 1,600 characters"),
         (question_of([("a", f"is{PRIVATE}", "b")]), "no font on this machine has U+10FFF0"),
-        (replace(OTTERS, attributes=((("k", PRIVATE),), (), (), ())), "no font"),
+        (OTTERS.with_graph(attributes=((("k", PRIVATE),), (), (), ())), "no font"),
     ],
 )
 def test_a_picture_is_ruled_out_with_its_cause(question, why):
@@ -168,8 +169,8 @@ def installed_font(tmp_path, monkeypatch):
 
 
 def test_a_script_is_drawn_once_a_font_has_it_and_never_as_empty_boxes(installed_font):
-    question = Question("own", 1, (), text="?", names=(PRIVATE * 4,))
-    picture = named_picture(question.names, (), Style("dot"), directed=False)
+    question = Question("own", SmallGraph(1, (), names=(PRIVATE * 4,)), "?")
+    picture = named_picture(question.graph.names, (), Style("dot"), directed=False)
     with pytest.raises(DrawError, match=r"no font on this machine has U\+10FFF0"):
         draw(picture)
     installed_font()

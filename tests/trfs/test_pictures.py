@@ -9,7 +9,7 @@ from pygraphviz import AGraph
 from benchmarks.pictures import Faults, faults
 from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.problems.generation import generate
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph, TaskInputs
 from dynamictrf.trfs.names import LAYOUTS, Style, gitqa_styles
 from dynamictrf.trfs.pictures.geometry import Curve, parse_point
 from dynamictrf.trfs.pictures.rendering import lay_out, scale, to_png
@@ -49,7 +49,9 @@ def test_the_geometry_check_finds_faults_where_there_are_some():
 
 @VERSIONS
 def test_a_dense_graph_keeps_its_labels_large_under_dot(version):
-    graph = laid_out(Question("cycle", 20, tuple(combinations(range(20), 2))), "dot", version)
+    graph = laid_out(
+        Question("cycle", SmallGraph(20, tuple(combinations(range(20), 2)))), "dot", version
+    )
     image = Image.open(io.BytesIO(to_png(graph, version)))
     assert max(image.size) <= 1024
     assert scale(graph) > 0.55
@@ -60,7 +62,11 @@ def test_a_dense_graph_keeps_its_labels_large_under_dot(version):
 def test_opposite_arcs_are_apart_and_each_carries_its_capacity_in_its_colour(layout, version):
     pairs = list(combinations(range(7), 2))
     edges = [(u, v, 10 * u + v) for pair in pairs for u, v in (pair, pair[::-1])]
-    graph = laid_out(Question("max_flow", 7, tuple(edges), source=0, target=1), layout, version)
+    graph = laid_out(
+        Question("max_flow", SmallGraph(7, tuple(edges)), TaskInputs(source=0, target=1)),
+        layout,
+        version,
+    )
     labels = {node.attr["label"]: node.attr for node in graph.nodes()}
     lines = {(u, v): Curve.parse(graph.get_edge(u, v).attr["pos"]).points(1) for u, v, _ in edges}
     for u, v, capacity in edges:
@@ -73,7 +79,7 @@ def test_opposite_arcs_are_apart_and_each_carries_its_capacity_in_its_colour(lay
 
 @VERSIONS
 def test_a_chain_is_not_drawn_as_a_sliver(version):
-    chain = Question("cycle", 30, tuple((node, node + 1) for node in range(29)))
+    chain = Question("cycle", SmallGraph(30, tuple((node, node + 1) for node in range(29))))
     assert Image.open(io.BytesIO(to_png(laid_out(chain, "dot", version), version))).size == (
         256,
         1024,
@@ -95,9 +101,11 @@ def test_each_of_gitqas_styles_looks_different(version):
 @pytest.mark.parametrize(
     "question",
     [
-        Question("cycle", 1, ()),
-        Question("cycle", 3, ()),
-        Question("max_flow", 2, ((0, 0, 0), (0, 1, 0.25)), source=0, target=1),
+        Question("cycle", SmallGraph(1, ())),
+        Question("cycle", SmallGraph(3, ())),
+        Question(
+            "max_flow", SmallGraph(2, ((0, 0, 0), (0, 1, 0.25))), TaskInputs(source=0, target=1)
+        ),
     ],
     ids=["one node", "no edges", "a loop"],
 )

@@ -1,5 +1,4 @@
 import re
-from dataclasses import replace
 
 import pytest
 
@@ -8,7 +7,7 @@ from dynamictrf.errors import UserError
 from dynamictrf.grading import grade
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.generation import generate
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph
 from dynamictrf.trfs.names import PAPER_TRFS, gitqa_styles
 from dynamictrf.trfs.prompts import Presenter
 from tests.support.shown_questions import QUESTIONS
@@ -76,7 +75,7 @@ def test_the_text_beside_a_picture_says_nothing_of_the_edges(task):
     question = example_of(task)
     whole, fewer = (
         presenter.prompt(each, "neato")
-        for each in (question, replace(question, edges=question.edges[1:]))
+        for each in (question, question.with_graph(edges=question.edges[1:]))
     )
     assert whole.text == fewer.text
     assert whole.picture.identity != fewer.picture.identity
@@ -91,11 +90,13 @@ def test_a_pair_has_the_picture_and_the_text():
 
 @pytest.mark.parametrize("trf", PAPER_TRFS)
 def test_known_classes_are_shown_and_the_targets_never(trf):
-    question = replace(QUESTIONS["node_classification"], labels=(7, None, 9, 8), answer="Class 9")
+    question = (
+        QUESTIONS["node_classification"].with_inputs(labels=(7, None, 9, 8)).with_answer("Class 9")
+    )
     prompt = presenter.describe(question, trf)
     shown = prompt.picture.source if prompt.picture else prompt.text
     assert re.findall(r"Class (\d)", shown) == ["7", "8"]
-    other = replace(question, labels=(7, None, 4, 8), answer="Class 4")
+    other = question.with_inputs(labels=(7, None, 4, 8)).with_answer("Class 4")
     assert presenter.prompt(question, trf) == presenter.prompt(other, trf)
 
 
@@ -106,15 +107,15 @@ def test_a_picture_marks_the_two_ends_of_the_asked_link():
 
 @pytest.mark.parametrize("trf", PAPER_TRFS)
 def test_every_trf_gives_the_embeddings_and_the_number_of_layers(trf):
-    text = presenter.prompt(replace(QUESTIONS["gnn"], layers=2), trf).text
+    text = presenter.prompt(QUESTIONS["gnn"].with_inputs(layers=2), trf).text
     assert "0: [1, 0]\n1: [0, 1]\n2: [1, 1]\n3: [0, 0]" in text
     assert "after 2 layers" in text
 
 
 def test_a_hamilton_path_has_a_start_only_where_the_question_gives_one():
-    question = replace(QUESTIONS["hamilton_path"], source=0)
+    question = QUESTIONS["hamilton_path"].with_inputs(source=0)
     assert "starts at node 0" in presenter.prompt(question, "set").text
-    assert "start" not in presenter.prompt(replace(question, source=None), "set").text
+    assert "start" not in presenter.prompt(question.with_inputs(source=None), "set").text
 
 
 def test_a_matching_edge_runs_from_its_host_however_it_is_written():
@@ -140,6 +141,6 @@ def test_every_task_has_an_algorithm_for_the_baseline(task):
 
 
 def test_a_prompt_withholds_the_node_count_unless_its_edges_leave_a_node_out():
-    question = Question("node_count", 12, tuple((0, node) for node in range(1, 12)))
+    question = Question("node_count", SmallGraph(12, tuple((0, node) for node in range(1, 12))))
     assert not any("12" in presenter.prompt(question, trf).text for trf in PAPER_TRFS)
-    assert "13 nodes" in presenter.prompt(replace(question, nodes=13), "set").text
+    assert "13 nodes" in presenter.prompt(question.with_graph(nodes=13), "set").text

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pygraphviz import AGraph
 
-from dynamictrf.question import Question
+from dynamictrf.question import Question, SmallGraph, TaskInputs
 from dynamictrf.trfs.prompts import Presenter
 from dynamictrf.trfs.texts.forms import TEXTS
 from tests.support import text_readers
@@ -34,8 +34,9 @@ def questions(draw, task, directed, weighted):
     ends = st.tuples(st.integers(0, (hosts or nodes) - 1), st.integers(hosts or 0, nodes - 1))
     pairs = draw(st.lists(ends, unique_by=tuple if directed else frozenset, max_size=30))
     edges = tuple((*pair, draw(WEIGHTS)) if weighted else pair for pair in pairs)
-    own = {"text": "?", "directed": directed} if task == "free" else {}
-    return Question(task, nodes, edges, source=0, target=1, hosts=hosts, **own)
+    if task == "free":
+        return Question(task, SmallGraph(nodes, edges, directed), "?")
+    return Question(task, SmallGraph(nodes, edges), TaskInputs(0, 1, hosts))
 
 
 def numbers(text):

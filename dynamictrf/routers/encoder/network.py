@@ -32,7 +32,9 @@ def encoder_text(question: Question, max_edges: int) -> str:
     """
     if question.text is not None:
         return _own_text(question, question.text, max_edges)
-    named = {name: getattr(question, name) for name in ("source", "target", "hosts", "layers")}
+    named = {
+        name: getattr(question.inputs, name) for name in ("source", "target", "hosts", "layers")
+    }
     asked = ", ".join(f"{name} {value}" for name, value in named.items() if value is not None)
     edges = " ".join(
         f"{edge[0]}-{edge[1]}" + "".join(f":{weight}" for weight in edge[2:])
@@ -44,8 +46,8 @@ def encoder_text(question: Question, max_edges: int) -> str:
 
 def _own_text(question: Question, text: str, max_edges: int) -> str:
     """Write one of the user's own questions. The size comes first, since the text may be long."""
-    names = question.names or range(question.nodes)
-    relations = question.relations or [None] * len(question.edges)
+    names = question.graph.names or range(question.nodes)
+    relations = question.graph.relations or [None] * len(question.edges)
     edges = ", ".join(
         f"{names[edge[0]]} {relation or '-'} {names[edge[1]]}"
         for edge, relation in zip(question.edges[:max_edges], relations, strict=False)

@@ -13,7 +13,7 @@ from dynamictrf.console import printable
 from dynamictrf.digest import digest
 from dynamictrf.problems import OWN, problem_of
 from dynamictrf.problems.base import Marks
-from dynamictrf.question import Edge, Question
+from dynamictrf.question import Edge, Question, SmallGraph
 from dynamictrf.trfs.names import Style
 from dynamictrf.trfs.pictures.fonts import font_obstacle
 from dynamictrf.trfs.pictures.named_source import NamedSource
@@ -98,7 +98,7 @@ class PictureSource:
 def picture_obstacle(question: Question) -> str | None:
     """Say why no picture of this question can be sent, or return None if one can."""
     nodes, edges = question.nodes, len(question.edges)
-    if question.names:
+    if question.graph.names:
         most_nodes, most_edges = MAX_NAMED_NODES, MAX_NAMED_EDGES
     else:
         weighted = any(len(edge) == 3 for edge in question.edges[:1])
@@ -107,10 +107,12 @@ def picture_obstacle(question: Question) -> str | None:
     if nodes > most_nodes or edges > most_edges:
         return (
             f"Pictures are ruled out: one shows up to {most_nodes} "
-            f"{'named ' * bool(question.names)}nodes and {most_edges} edges, "
+            f"{'named ' * bool(question.graph.names)}nodes and {most_edges} edges, "
             f"and this graph has {nodes:,} and {edges:,}."
         )
-    text = NamedSource(Graph.of(question, problem_of(question))).text if question.names else ""
+    text = (
+        NamedSource(Graph.of(question, problem_of(question))).text if question.graph.names else ""
+    )
     if len(text) > MAX_NAMED_CHARACTERS:
         return (
             f"Pictures are ruled out: one shows up to {MAX_NAMED_CHARACTERS:,} characters of "
@@ -149,7 +151,7 @@ def named_picture(
     names: Sequence[str], edges: Iterable[Edge], style: Style, *, directed: bool
 ) -> Picture:
     """Return a picture of any graph, with `names[i]` as the label of node i."""
-    graph = Graph.of(Question("", len(names), tuple(edges), directed=directed), OWN)
+    graph = Graph.of(Question("", SmallGraph(len(names), tuple(edges), directed=directed)), OWN)
     statements = _statements(graph, (f"label={_quoted(name)}" for name in names))
     if all(len(name) <= 2 and name.isdigit() for name in names):
         return PictureSource(graph, statements, _NODE_INCHES).picture(style)
