@@ -242,30 +242,36 @@ def fault(store, path, damage, command, clean, rng):
 
 # Each turn gives each kind another damage. Five try every pair, and take a minute or two each.
 TURNS = range(int(os.environ.get("DAMAGE_TURNS", 1)))
+EXPECTED = "plugins.json index/ copies/ evaluations/ served.json runs/ pictures/"
 
 
 @pytest.mark.usefixtures("without_prefect")
 @pytest.mark.parametrize("turn", TURNS)
 @pytest.mark.parametrize(
-    ("build", "only", "expected"),
+    ("build", "commands", "only", "expected"),
     [
-        (generated, "", "plugins.json index/ copies/ evaluations/ served.json runs/ pictures/"),
+        (generated, "(?!evaluate)", "", EXPECTED),
+        # It writes a whole report for each damaged file.
+        pytest.param(generated, "evaluate", "", EXPECTED, marks=pytest.mark.slow),
         pytest.param(
             own,
+            "",
             "plans/|questions/|replies/.*parquet|ledger/",
             "plans/ questions/",
             marks=pytest.mark.slow,
         ),
     ],
-    ids=["generated", "own"],
+    ids=["generated", "generated-evaluate", "own"],
 )
-def test_every_command_recovers_or_names_the_file(study, cli, build, only, expected, turn):
+def test_every_command_recovers_or_names_the_file(
+    study, cli, build, commands, only, expected, turn
+):
     store, rng = Finished(study, cli, build), random.Random(SEED)
     kinds = {kind: path for kind, path in store.kinds(rng).items() if re.search(only, kind)}
     assert all(any(name in kind for kind in kinds) for name in expected.split())
     damages = {kind: rng.randrange(len(DAMAGES)) + turn for kind in kinds}
     faults = []
-    for command in store.commands:
+    for command in filter(re.compile(commands).match, store.commands):
         with watching() as seen:
             clean = store.run(command)
         assert (clean.status, clean.calls) == ((3, 1) if "cap" in command else (0, 0)), clean.said

@@ -122,6 +122,7 @@ def test_status_shows_the_active_run_and_the_next_run_tells_of_a_killed_one(stud
     assert status(cli, study)["last_run"]["outcome"] == "completed"
 
 
+@pytest.mark.slow
 def test_the_server_tells_once_of_what_a_deployed_run_cannot(study, cli, hook):
     study.set(name="twice", pools={"cpu": "nobody", "gpu": "nobody"})
     for _ in range(2):
