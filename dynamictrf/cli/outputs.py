@@ -57,17 +57,25 @@ def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[str | Path | No
 
 def _named_inputs(arguments: dict[str, Any]) -> Iterator[str | Path]:
     """Yield each argument that may be a path, and the files that the experiments name."""
-    from dynamictrf.settings.experiment import read_experiment
-    from dynamictrf.stages.files import experiment_paths
-
     for name, value in arguments.items():
         for item in value if isinstance(value, list | tuple) else [value]:
             if name not in _OUTPUT_PARAMETERS and isinstance(item, str | Path):
                 yield item
                 if name in _EXPERIMENT_PARAMETERS:
-                    with suppress(UserError):  # The command itself reports a file at fault.
-                        experiment = read_experiment(Path(item), stored=True)
-                        yield from (path for _, path in experiment_paths(experiment))
+                    yield from _files_of_experiment(Path(item))
+
+
+def _files_of_experiment(file: Path) -> Iterator[Path]:
+    """Yield the files that an experiment names, and those in a graph's or a model's folder."""
+    from dynamictrf.settings.experiment import read_experiment
+    from dynamictrf.stages.files import experiment_paths
+
+    with suppress(UserError):  # The command itself reports a file at fault.
+        for setting, name in experiment_paths(read_experiment(file, stored=True)):
+            if not (path := Path(name)).is_dir():
+                yield path
+            elif not setting.startswith("store"):
+                yield from path.iterdir()
 
 
 def _refuse_a_store(out: Path) -> None:
