@@ -3,7 +3,9 @@
 import json
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
+import cloudpickle
 import pytest
 from prefect import flow
 
@@ -11,6 +13,8 @@ from dynamictrf import StoppedError, UserError
 from dynamictrf.flows.probe import probe
 from dynamictrf.server.connecting import wait_for_records
 from dynamictrf.server.launching import prefect_home
+from dynamictrf.tasks.privacy import revealed
+from dynamictrf.tasks.shards import run_shard
 from tests.support.hook import serving_hook
 from tests.support.prefect_records import artifacts, latest_run
 from tests.support.provider import Answer
@@ -92,3 +96,13 @@ def test_an_experiment_with_generated_graphs_shows_its_errors_in_full(study, pro
     with pytest.raises(StoppedError, match="Quux"):
         probe(study.experiment)
     assert "Quux" in latest_run("probe", "acme").state.message
+
+
+def test_a_shard_on_a_dask_worker_conceals_its_error_and_sends_the_full_one_back():
+    def copied(value):
+        return cloudpickle.loads(cloudpickle.dumps(value))
+
+    with pytest.raises(RuntimeError, match="unexpected KeyError") as raised:
+        copied(run_shard).fn(SimpleNamespace(run=lambda: {}["Ann Zyx"]))
+    error = copied(raised.value)
+    assert "Zyx" not in str(error) and "Zyx" in str(revealed(error))
