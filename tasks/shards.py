@@ -45,7 +45,6 @@ class ShardWork:
 @task(name="shard", task_run_name="{work.name}", cache_policy=NO_CACHE, persist_result=False)
 def run_shard(work: ShardWork) -> None:
     with concealing_errors():  # As a decorator, it could not be pickled for a cluster.
-        with concealing_errors():  # As a decorator, it could not be pickled for Dask.
         work.run()
 
 
