@@ -64,7 +64,7 @@ def init(
     from dynamictrf.settings.providers import PROVIDERS
     from dynamictrf.settings.questions import FIRST_PLANS, PLANS
 
-    if file.exists():
+    if file.resolve().exists():  # Resolved, since `new/../name` exists only once `new` does.
         raise UserError(f"{file} exists already. Name another file, or remove it first.")
     if provider not in PROVIDERS:
         raise UserError(unknown("--provider", provider, PROVIDERS))

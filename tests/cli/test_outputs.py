@@ -98,3 +98,9 @@ def test_nothing_is_written_among_a_stores_files(cli, folder, study):
     refused(cli, folder, "fit q.csv -o store/experiments/acme/routers/mine")
     for _ in range(2):  # An earlier export is no input, and may lie beside the store's files.
         assert cli("export", "acme.toml", "replies", "store/replies.csv").status == 0
+
+
+def test_init_keeps_a_file_that_is_named_through_a_missing_folder(cli, folder):
+    before = Path("q.csv").read_text()
+    assert "exists already" in cli("init", "new/../q.csv").err
+    assert Path("q.csv").read_text() == before
