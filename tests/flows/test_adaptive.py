@@ -33,7 +33,8 @@ TEXTS = {"arrows": lambda graph: "; ".join(f"{u} -> {v}" for u, v in graph.edges
 
 def adaptive(study, law=CLOSE, calls=100):
     """`law` has each TRF's accuracy and tokens. A prompt always gets the same reply."""
-    study.questions(per_task=60).set(router={"kind": "auto"}, evaluation={"mode": "routed"})
+    study.set(router={"kind": "auto", "alpha": 0.5}, evaluation={"mode": "routed"})
+    study.questions(per_task=60)
     study.set(probe={"trfs": list(law), "k": 1, "plan": "adaptive", "calls": calls})
     ws = study.ws
     questions = {question.id: question for question in probe_questions(ws)}

@@ -108,7 +108,7 @@ def test_it_keeps_the_floor_on_seen_and_unseen_tasks_and_only_its_own_alpha(tiny
     router = train(tiny, outcomes, min_accuracy=0.65).routers["encoder"]
     assert set(choose(router, [NEW[0], Question("diameter", SmallGraph(2, ()))], 0.5)) == {"brief"}
     assert router.scores([]).shape == (0, 3)
-    with pytest.raises(UserError, match=r"trained for alpha = 0\.5, not 1"):
+    with pytest.raises(UserError, match="another objective than GRE at alpha = 1"):
         router.scores(NEW, 1.0)
 
 

@@ -74,7 +74,7 @@ class EncoderRouter:
         """Return the probability that each TRF is among the question's preferred ones."""
         if alpha is not None and alpha != self.table.alpha:
             raise UserError(
-                f"This encoder was trained for alpha = {self.table.alpha:g}, not {alpha:g}.\n"
+                f"This encoder was trained for another objective than GRE at alpha = {alpha:g}.\n"
                 "Train it again for that alpha, or use an outcome router, which takes any."
             )
         accuracy = self.table.accuracy[self.table.rows(questions)]
