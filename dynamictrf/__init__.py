@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dynamictrf.asking.api import Answer, ask, ask_async, ask_many, routed_messages
+    from dynamictrf.asking.opening import OpenGraph, open_graph
     from dynamictrf.errors import StoppedError, UserError
     from dynamictrf.plugins.definition import problem
     from dynamictrf.settings import Experiment, load_experiment
@@ -15,24 +16,28 @@ if TYPE_CHECKING:
 _HOMES = {
     "Answer": "asking.api",
     "Experiment": "settings",
+    "OpenGraph": "asking.opening",
     "StoppedError": "errors",
     "UserError": "errors",
     "ask": "asking.api",
     "ask_async": "asking.api",
     "ask_many": "asking.api",
     "load_experiment": "settings",
+    "open_graph": "asking.opening",
     "problem": "plugins.definition",
     "routed_messages": "asking.api",
 }
 __all__ = [
     "Answer",
     "Experiment",
+    "OpenGraph",
     "StoppedError",
     "UserError",
     "ask",
     "ask_async",
     "ask_many",
     "load_experiment",
+    "open_graph",
     "problem",
     "routed_messages",
 ]

@@ -16,6 +16,7 @@ os.environ.update(
     HF_HUB_DISABLE_TELEMETRY="1",
     AWS_EC2_METADATA_DISABLED="true",
     PREFECT_HOME=_HOME.name,
+    DYNAMICTRF_CACHE=f"{_HOME.name}/cache",
     PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="CRITICAL",
 )
 os.environ.pop("PREFECT_API_URL", None)

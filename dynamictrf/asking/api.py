@@ -7,10 +7,11 @@ import time
 from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from dynamictrf.asking.answer import Answer
 from dynamictrf.asking.checking import with_reply
+from dynamictrf.asking.opening import OpenGraph, ReadFlags
 from dynamictrf.asking.planning import Plan, Planner, Query, Recipient
 from dynamictrf.asking.posing import PosedQuestion
 from dynamictrf.errors import UserError, unknown
@@ -23,14 +24,14 @@ if TYPE_CHECKING:
     from dynamictrf.engine.workspace import Workspace
     from dynamictrf.settings import Experiment
 
-    GraphSource = nx.Graph[Any] | str | os.PathLike[str]
+    AnyGraph = OpenGraph | nx.Graph[Any] | str | os.PathLike[str]
     ExperimentSource = Experiment | str | os.PathLike[str] | None
 
 
 __all__ = ["Answer", "ask", "ask_async", "ask_many", "routed_messages"]
 
 
-class Flags(TypedDict, total=False):
+class Flags(ReadFlags, total=False):
     """The keyword arguments of `ask`. Each is the command line's flag of the same name."""
 
     task: str | None
@@ -44,18 +45,6 @@ class Flags(TypedDict, total=False):
     max_edges: int | None
     attribute: str | Sequence[str] | None
     plugin: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
-    directed: bool | None
-    columns: str | None
-    weight: str | None
-    parallel: str | None
-    header: bool | None
-    decimal: str | None
-    zero: str | None
-    sheet: str | None
-    format: str | None
-    relation: str | None
-    reverse: bool | None
-    node_file: str | None
 
 
 class Messages(list[dict[str, Any]]):
@@ -76,7 +65,7 @@ class Messages(list[dict[str, Any]]):
 
 
 def ask(
-    graph: "GraphSource",
+    graph: "AnyGraph",
     question: str = "",
     experiment: "ExperimentSource" = None,
     *,
@@ -101,7 +90,7 @@ def ask(
 
 
 async def ask_async(
-    graph: "GraphSource",
+    graph: "AnyGraph",
     question: str = "",
     experiment: "ExperimentSource" = None,
     *,
@@ -122,7 +111,7 @@ async def ask_async(
 
 
 def ask_many(
-    graph: "GraphSource",
+    graph: "AnyGraph",
     questions: "Questions",
     experiment: "ExperimentSource" = None,
     *,
@@ -139,7 +128,7 @@ def ask_many(
 
 
 def routed_messages(
-    graph: "GraphSource",
+    graph: "AnyGraph",
     question: str = "",
     experiment: "ExperimentSource" = None,
     **flags: Unpack[Flags],
@@ -168,7 +157,7 @@ def routed_messages(
 
 
 def open_batch(
-    graph: "GraphSource",
+    graph: "AnyGraph",
     questions: "Questions",
     experiment: "ExperimentSource",
     dry_run: bool,
@@ -193,7 +182,7 @@ def _recipient(experiment: "ExperimentSource", dry_run: bool) -> Recipient:
 
 
 def _plan(
-    graph: "GraphSource",
+    graph: "AnyGraph",
     question: str,
     experiment: "ExperimentSource",
     recipient: Recipient,

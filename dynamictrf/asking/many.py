@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dynamictrf.asking.answer import Answer
+from dynamictrf.asking.graph_files import FileVersion
 from dynamictrf.asking.planning import Plan, Planner, Query
 from dynamictrf.asking.sources import GraphSource
 from dynamictrf.asking.tasks import FREE, askable
@@ -18,7 +19,7 @@ from dynamictrf.console import counted, progress
 from dynamictrf.engine.budget import dollars
 from dynamictrf.errors import ExpectedError, StoppedError, UserError
 from dynamictrf.graph.names import folded
-from dynamictrf.readers.graphs import ReadOptions, read_listing
+from dynamictrf.readers.graphs import ReadOptions
 from dynamictrf.readers.graphs.relations import from_triples
 from dynamictrf.readers.own_cells import is_gap, is_unset, literal, text_of
 from dynamictrf.readers.own_questions import graph_path, question_text
@@ -180,7 +181,7 @@ class Batch:
         if path not in self._others:
             options = self._planner.options_for(path, self._options)
             try:
-                self._others[path] = GraphSource(read_listing(path, options), options, path)
+                self._others[path] = GraphSource(FileVersion.of(path, options), options).checked()
             except UserError as error:
                 self._others[path] = error
         if isinstance(found := self._others[path], UserError):

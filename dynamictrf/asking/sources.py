@@ -1,26 +1,26 @@
-"""The graph that is asked about. Its file is read once, however many questions follow."""
+"""The graph that is asked about, in each reading that a question may need."""
 
 import os
-import threading
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from dynamictrf.asking.graph_files import FileVersion
 from dynamictrf.asking.intent import Intent
 from dynamictrf.asking.mentions import NameIndex
+from dynamictrf.asking.saved_indexes import saved_index
 from dynamictrf.asking.tasks import FREE
+from dynamictrf.graph.index import GraphIndex
 from dynamictrf.problems import OWN, PROBLEMS
 from dynamictrf.readers.graphs import (
     Listing,
     ReadOptions,
     SimpleGraph,
     as_listing,
-    graph_files,
     merge,
-    read_listing,
 )
 from dynamictrf.readers.graphs.headings import is_index, may_be_labels, words
 from dynamictrf.readers.named_graph import NamedGraph
@@ -35,19 +35,55 @@ _IGNORE_DIRECTION = frozenset(
 
 
 class GraphSource:
-    """A graph as its file lists it, from which each question gets the reading that it needs."""
+    """One version of a graph, from which each question gets the reading that it needs."""
 
-    def __init__(self, listing: Listing, options: ReadOptions, path: Path | None = None) -> None:
-        self.listing, self.options, self.path = listing, options, path
-        self.index = NameIndex(listing.names, listing.attributes)
-        numeric = [
-            name for name, cells in listing.values.items() if any(map(is_number, cells[:20]))
-        ]
-        self.columns = [word for name in numeric for word in words(name)]
-        self.text_columns = [
-            name for name in listing.values if name not in numeric and may_be_labels(name)
-        ]
+    def __init__(self, given: Listing | FileVersion, options: ReadOptions) -> None:
+        self._given, self.options = given, options
+        self.version = given if isinstance(given, FileVersion) else None
+        self.path = self.version and self.version.path
+        self.warnings: tuple[str, ...] = ()  # why a later version is not used
         self._merged = lru_cache(maxsize=8)(self._merge)
+
+    def checked(self) -> Self:
+        """Read the file now, so that a fault in it is raised here."""
+        _ = self.listing
+        return self
+
+    def indexed(self) -> Self:
+        """Map the saved index now, or else read the file."""
+        _ = self.graph_index
+        return self
+
+    @cached_property
+    def listing(self) -> Listing:
+        """The graph as its file lists it. With a saved index, only `ask` needs to read it."""
+        return self._given if isinstance(self._given, Listing) else self._given.read()
+
+    @cached_property
+    def graph_index(self) -> GraphIndex:
+        """The graph as a probe reads it, with its indexes. Those of a large file are saved."""
+        if self.version and self.version.is_large:
+            return saved_index(self.version, lambda: GraphIndex(self.as_written.labelled))
+        return GraphIndex(self.as_written.labelled)
+
+    @cached_property
+    def index(self) -> NameIndex:
+        return NameIndex(self.listing.names, self.listing.attributes)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The words in the headings of the columns that hold numbers."""
+        return [word for name in self._numeric for word in words(name)]
+
+    @cached_property
+    def text_columns(self) -> list[str]:
+        """The headings of the columns that may hold the edges' labels."""
+        return [n for n in self.listing.values if n not in self._numeric and may_be_labels(n)]
+
+    @cached_property
+    def _numeric(self) -> list[str]:
+        values = self.listing.values
+        return [name for name, cells in values.items() if any(map(is_number, cells[:20]))]
 
     def graph(self, intent: Intent, **flags: Any) -> SimpleGraph:
         """Return the graph with the direction and weights that a question, or `flags`, call for."""
@@ -118,7 +154,7 @@ class GraphSource:
 
     @cached_property
     def named(self) -> NamedGraph:
-        return NamedGraph(self.as_written.labelled)
+        return NamedGraph(self.graph_index.graph)
 
     def _merge(
         self,
@@ -144,37 +180,8 @@ class GraphSource:
         return tuple(filter(None, kept))
 
 
-_last: dict[object, GraphSource] = {}
-_reading = threading.Lock()
-# A child process must not inherit the lock from a thread that is reading.
-os.register_at_fork(
-    before=_reading.acquire, after_in_parent=_reading.release, after_in_child=_reading.release
-)
-
-
 def open_graph(graph: Any, options: ReadOptions) -> GraphSource:
-    """Open a file or a graph object. The file that was read last is kept until it changes."""
+    """Read a file or a graph object."""
     if isinstance(graph, str | os.PathLike):
-        path = Path(graph)
-        with _reading:
-            files = graph_files(path, options).paths
-            key = path, path.resolve(), options, *(_content(file) or object() for file in files)
-            if key not in _last:
-                _last.clear()
-                _last[key] = GraphSource(read_listing(path, options), options, path)
-            return _last[key]
+        return GraphSource(FileVersion.of(Path(graph), options), options).checked()
     return GraphSource(as_listing(graph, options), options)
-
-
-def _content(path: Path) -> object:
-    """Return what tells two versions of a file apart, or None for a pipe.
-
-    A small file is compared by its bytes, since two quick edits can have one timestamp.
-    """
-    try:
-        stat = path.stat()
-        if stat.st_size > 1_000_000:
-            return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
-        return path.read_bytes() if path.is_file() else None
-    except OSError:
-        return None

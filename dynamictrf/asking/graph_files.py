@@ -1,0 +1,94 @@
+"""One version of a graph's files: telling it from the next, and reading exactly that version."""
+
+import stat
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from dynamictrf.errors import UserError
+from dynamictrf.readers.graphs import Listing, ReadOptions, graph_files, read_listing
+
+LARGE_BYTES = 500_000
+_CLOSERS = (b"\n", b"\r", b"}", b"]", b">")  # what the last line of a whole text may end with
+
+
+class _Stamp(NamedTuple):
+    """What tells two versions of a file apart."""
+
+    path: Path
+    size: int = -1  # for a file that is missing or is a pipe
+    modified_ns: int = 0
+    changed_ns: int = 0
+    ending: bytes = b""  # all of a small file, since two quick edits can have one timestamp
+
+
+@dataclass(frozen=True)
+class FileVersion:
+    """A graph's file or folder as it was at one moment. Two are equal if nothing has changed."""
+
+    path: Path
+    options: ReadOptions
+    stamps: tuple[_Stamp, ...]
+
+    @classmethod
+    def of(cls, path: Path, options: ReadOptions) -> Self:
+        """Look at the files as they are now."""
+        try:
+            files = graph_files(path, options).paths
+        except (UserError, OSError):  # Reading says what is wrong.
+            files = [path]
+        return cls(path, options, tuple(map(_stamp, files)))
+
+    @property
+    def files(self) -> list[Path]:
+        return [stamp.path for stamp in self.stamps]
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether all the files are there and can be read twice, which a pipe cannot."""
+        return all(stamp.size >= 0 for stamp in self.stamps)
+
+    @property
+    def is_large(self) -> bool:
+        return self.is_regular and sum(stamp.size for stamp in self.stamps) > LARGE_BYTES
+
+    @property
+    def is_current(self) -> bool:
+        return self == self.of(self.path, self.options)
+
+    @property
+    def modified_at(self) -> float:
+        return max(stamp.modified_ns for stamp in self.stamps) / 1e9
+
+    def read(self) -> Listing:
+        """Read this version, or raise UserError if the files no longer hold it."""
+        listing = read_listing(self.path, self.options)
+        self.require_unchanged()
+        return listing
+
+    def require_unchanged(self) -> None:
+        """Raise UserError if the files have changed since this version."""
+        if self.is_regular and not self.is_current:
+            raise UserError(f"{self.path} is being written. Try again when it is complete.")
+
+    def require_whole(self, earlier: "FileVersion") -> None:
+        """Raise UserError if a file is smaller than `earlier`, and now stops within a line."""
+        before = {stamp.path: stamp for stamp in earlier.stamps if stamp.ending.endswith(b"\n")}
+        for now in self.stamps:
+            shrunk = now.path in before and 0 < now.size < before[now.path].size
+            if shrunk and not now.ending.endswith(_CLOSERS):
+                raise UserError(
+                    f"{now.path} looks half written: it has shrunk, and its last line is "
+                    "unfinished. If it is complete, end it with a line break."
+                )
+
+
+def _stamp(path: Path) -> _Stamp:
+    with suppress(OSError):
+        if stat.S_ISREG((status := path.stat()).st_mode):
+            with path.open("rb", buffering=0) as file:
+                file.seek(status.st_size - 1 if status.st_size > LARGE_BYTES else 0)
+                ending = file.read(min(status.st_size, LARGE_BYTES))
+            return _Stamp(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, ending)
+    return _Stamp(path)
