@@ -58,7 +58,7 @@ _MONTH_LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pt")
 _LONGEST_VALUE = 80
 
 
-class Amount(NamedTuple):
+class NumberWithUnit(NamedTuple):
     """A number, with its unit or currency as it was written, or "" if it has none."""
 
     number: float
@@ -105,7 +105,7 @@ def parse_numeral(text: str) -> float | None:
 
 
 @lru_cache(maxsize=4096)
-def parse_amount(text: str) -> Amount | None:
+def parse_amount(text: str) -> NumberWithUnit | None:
     """Read a text that is only a number, perhaps with a unit: "twelve km", "€2.5 million".
 
     A code such as "007", a label such as "2A" and a title such as "12 Monkeys" are no amounts.
@@ -124,11 +124,11 @@ def parse_amount(text: str) -> Amount | None:
     if (" " in after or after.istitle()) and not _is_unit(after):
         return None
     negative = found["sign"] not in (None, "+")
-    return Amount(-number if negative else number, f"{before} {after}".strip())
+    return NumberWithUnit(-number if negative else number, f"{before} {after}".strip())
 
 
 @lru_cache(maxsize=4096)
-def same_amount(first: Amount, second: Amount) -> bool:
+def same_amount(first: NumberWithUnit, second: NumberWithUnit) -> bool:
     """Compare two amounts, converting between units. One without a unit takes the other's."""
     same_number = math.isclose(first.number, second.number, rel_tol=1e-12)
     if not first.unit or not second.unit or first.unit == second.unit:

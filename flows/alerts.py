@@ -62,7 +62,7 @@ def find_block(name: str) -> BlockDocument:
     return notifiers[found[0]]
 
 
-class Alerts:
+class AlertSender:
     """Sends the alerts of one flow run. Without an `[alerts]` table, it sends nothing."""
 
     def __init__(self, experiment: Experiment, flow: str) -> None:

@@ -2,7 +2,7 @@
 
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import StoppedError
-from dynamictrf.flows.alerts import Alerts
+from dynamictrf.flows.alerts import AlertSender
 from dynamictrf.flows.buying import buy
 from dynamictrf.flows.runs import experiment_flow, recorded
 from dynamictrf.settings import Experiment
@@ -40,7 +40,7 @@ def _score_and_alert(calls: Calls) -> Evaluated:
     told = rejection(ws, published.manifest)
     evaluated = score(calls)
     if not told and (decision := rejection(ws, published.manifest)):
-        Alerts(ws.experiment, "evaluate").rejected(published.number, decision)
+        AlertSender(ws.experiment, "evaluate").rejected(published.number, decision)
     return evaluated
 
 

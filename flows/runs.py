@@ -16,7 +16,7 @@ from prefect.runtime import deployment, flow_run
 from dynamictrf.console import notice
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import CapError, QuotaError, StoppedError, StragglersError, UserError
-from dynamictrf.flows.alerts import Alerts, describe_error, spend
+from dynamictrf.flows.alerts import AlertSender, describe_error, spend
 from dynamictrf.flows.parameters import require_deployed_cap
 from dynamictrf.server.connecting import using_any_server
 from dynamictrf.settings import Experiment
@@ -125,7 +125,7 @@ def _handed_off_run(experiment: Experiment, flow: str) -> Iterator[None]:
 @contextmanager
 def _outermost_run(experiment: Experiment, flow: str) -> Iterator[None]:
     """Keep the run's record in the store up to date, and send its alerts."""
-    alerts, watched_by_server = Alerts(experiment, flow), flow == "rebuild" and is_deployed()
+    alerts, watched_by_server = AlertSender(experiment, flow), flow == "rebuild" and is_deployed()
     run = Run(flow=flow, name=str(flow_run.name), deployed=watched_by_server)
     records, block = None, None
     try:
@@ -155,7 +155,7 @@ def _outermost_run(experiment: Experiment, flow: str) -> Iterator[None]:
             run.beat(records)
 
 
-def _load_block(alerts: Alerts) -> tuple[object, UserError | None]:
+def _load_block(alerts: AlertSender) -> tuple[object, UserError | None]:
     try:
         return alerts.block, None
     except UserError as error:

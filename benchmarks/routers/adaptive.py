@@ -19,7 +19,7 @@ from dynamictrf.console import notice
 from dynamictrf.digest import digest_bytes
 from dynamictrf.gre import Objective, gre
 from dynamictrf.routers.base import choose, fit_router
-from dynamictrf.routers.planner import Planner, mean_gain
+from dynamictrf.routers.planner import ProbePlanner, mean_gain
 from dynamictrf.routers.validation import split
 from dynamictrf.settings.router import PAPER_ALPHA, RouterSettings
 from dynamictrf.trfs.prompts import Presenter
@@ -62,8 +62,8 @@ class _Pool:
         self.population, self.ids = population, [question.id for question in population.probe]
 
     @cached_property
-    def planner(self) -> Planner:
-        return Planner(self.population.probe, SETTINGS, k=1)
+    def planner(self) -> ProbePlanner:
+        return ProbePlanner(self.population.probe, SETTINGS, k=1)
 
     @cached_property
     def input_tokens(self) -> pd.DataFrame:

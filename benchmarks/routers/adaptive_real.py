@@ -11,7 +11,7 @@ from benchmarks.routers.replay import Replay
 from dynamictrf.gre import Objective, Outcomes
 from dynamictrf.readers.outcome_files import read_outcomes
 from dynamictrf.routers.base import fit_router
-from dynamictrf.routers.planner import Planner
+from dynamictrf.routers.planner import ProbePlanner
 from dynamictrf.routers.validation import mean_score
 from dynamictrf.settings.router import PAPER_ALPHA, RouterSettings
 
@@ -45,7 +45,7 @@ def _replayed(path: Path, seed: int) -> list[dict]:
     held = graphs.isin([graph for graph in sorted(set(graphs)) if rng.random() < TEST_SHARE])
     pool, test = record.subset(rng.permutation(held.index[~held])), record.subset(held.index[held])
     tokens = pool.tokens.fillna(0).to_numpy()
-    replay = Replay(Planner(list(pool.questions.values()), settings, 1), pool, tokens)
+    replay = Replay(ProbePlanner(list(pool.questions.values()), settings, 1), pool, tokens)
 
     def row(plan: str, budget: str, router, calls: int, spent: float) -> dict:
         score = mean_score(

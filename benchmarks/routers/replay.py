@@ -7,14 +7,14 @@ import numpy as np
 
 from dynamictrf.gre import Outcomes
 from dynamictrf.routers.outcome import OutcomeRouter
-from dynamictrf.routers.planner import Planner
+from dynamictrf.routers.planner import ProbePlanner
 
 
 @dataclass(frozen=True)
 class Replay:
     """`record` has one reply to each pair, or none where a form was never used."""
 
-    planner: Planner
+    planner: ProbePlanner
     record: Outcomes
     costs: np.ndarray
     prior: Outcomes | None = None

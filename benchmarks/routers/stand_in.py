@@ -15,7 +15,7 @@ from sklearn.neural_network import MLPClassifier
 from dynamictrf.gre import Objective, Outcomes
 from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.question import Question
-from dynamictrf.routers.encoder import Examples
+from dynamictrf.routers.encoder.examples import Examples
 from dynamictrf.routers.features import measure
 from dynamictrf.routers.validation import mean_score
 from dynamictrf.settings.router import PAPER_ALPHA, RouterSettings

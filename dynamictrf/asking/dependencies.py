@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from dynamictrf.asking.intent import MAX_QUESTION_CHARACTERS, Intent
-from dynamictrf.asking.mentions import VOCABULARY, Mention, NameIndex, without
+from dynamictrf.asking.mentions import VOCABULARY, NameIndex, NameSpan, without
 from dynamictrf.asking.sources import GraphSource
 from dynamictrf.asking.tasks import FREE
 from dynamictrf.problems import OWN, PROBLEMS
@@ -62,8 +62,8 @@ class Dependency:
     """Whether one node depends on another or, with only one of them, which nodes fill the gap."""
 
     text: str
-    dependent: Mention | None
-    needed: Mention | None
+    dependent: NameSpan | None
+    needed: NameSpan | None
     depth: str | None  # "direct", "indirect" or "either", where the question says
     of_a_kind: bool  # "Which databases ..." may not mean every node.
 
@@ -101,16 +101,16 @@ def _find(text: str, index: NameIndex, headings: Iterable[str]) -> Dependency | 
     return None
 
 
-def _mention(found: re.Match[str], slot: str, index: NameIndex) -> Mention | None:
+def _mention(found: re.Match[str], slot: str, index: NameIndex) -> NameSpan | None:
     """Return the name that fills a slot, if it is one. Its node is None if it is mistyped."""
     start, end = found.span(slot)
     unquoted = found[slot].strip(_QUOTES)
     bare = _KIND_OF_NODE.sub("", found[slot]).strip(_QUOTES)
     for name in (found[slot], unquoted, bare):
         if (node := index.get(name)) is not None:
-            return Mention(start, end, name, node)
+            return NameSpan(start, end, name, node)
     if " " not in bare and bare.casefold() not in VOCABULARY and index.is_a_typo(bare):
-        return Mention(start, end, bare, None)
+        return NameSpan(start, end, bare, None)
     return None
 
 

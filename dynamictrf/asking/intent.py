@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from dynamictrf.asking.mentions import (
     VOCABULARY,
-    Mention,
     NameIndex,
+    NameSpan,
     find_gaps,
     find_mentions,
     spaced,
@@ -59,7 +59,7 @@ class Intent:
     task: str
     problem: Problem[Any]
     text: str
-    mentions: tuple[Mention, ...]
+    mentions: tuple[NameSpan, ...]
     source: int | None = None
     target: int | None = None
     ordered: bool = True  # False for "A and B", which does not say which way
@@ -214,7 +214,7 @@ def _read(
     candidates: Sequence[_Candidate],
     task: str | None,
     given: int,
-) -> tuple[list[Mention], _Candidate | None]:
+) -> tuple[list[NameSpan], _Candidate | None]:
     """Return the names in the text, and the phrasing that the rest of it fits, if any."""
     found = find_mentions(text, index)
     gaps = sorted(set(find_gaps(text, found)))
@@ -233,7 +233,7 @@ def _read(
     return sorted([*found, *typos]), None
 
 
-def _readings(found: list[Mention], gaps: list[Mention]) -> Iterator[list[Mention]]:
+def _readings(found: list[NameSpan], gaps: list[NameSpan]) -> Iterator[list[NameSpan]]:
     """Yield the sets of names that the text may hold, the likeliest first.
 
     After those found come the same without some ordinary words, and then with unknown names.
@@ -248,7 +248,7 @@ def _readings(found: list[Mention], gaps: list[Mention]) -> Iterator[list[Mentio
             yield sorted([*found, *added])
 
 
-def _masked(text: str, mentions: Sequence[Mention]) -> str:
+def _masked(text: str, mentions: Sequence[NameSpan]) -> str:
     """Return the text as patterns see it: lower-case words, no asides, and `@` for each name."""
     text = without(text.replace("@", "#"), mentions)
     text = re.sub(r"->|→", " to ", text.casefold()).replace("what's", "what is")

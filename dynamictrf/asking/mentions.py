@@ -54,7 +54,7 @@ _WORD = re.compile(r" ([^\s?,!;]+?)(?=\.?(?:[\s?,!;]|$))")
 
 
 @dataclass(frozen=True, order=True)
-class Mention:
+class NameSpan:
     """A stretch of a question that is meant as a node. The offsets refer to `spaced` text."""
 
     start: int
@@ -123,21 +123,21 @@ def spaced(text: str) -> str:
     return " ".join(clean(text).replace("’", "'").split())
 
 
-def without(text: str, mentions: Sequence[Mention]) -> str:
+def without(text: str, mentions: Sequence[NameSpan]) -> str:
     """Return the text with `@` in place of each mention. The mentions are in order."""
     for mention in reversed(mentions):
         text = f"{text[: mention.start]} @ {text[mention.end :]}"
     return text
 
 
-def find_mentions(text: str, index: NameIndex) -> list[Mention]:
+def find_mentions(text: str, index: NameIndex) -> list[NameSpan]:
     """Return the names that a text uses as nodes, in order, with those that it mistypes.
 
     The longest names win, so "Store 7" is never read as "Store" or "7".
     """
     inside = {found.start() for found in _INSIDE.finditer(text)}
     spans = sorted({span for span in index.spans(text) if inside.isdisjoint(span)})
-    taken: list[Mention] = []
+    taken: list[NameSpan] = []
     for start, end in sorted(spans, key=lambda span: span[0] - span[1]):
         free = all(end <= other.start or other.end <= start for other in taken)
         if free and (mention := _as_mention(text, start, end, index)):
@@ -145,23 +145,23 @@ def find_mentions(text: str, index: NameIndex) -> list[Mention]:
     return _with_misspellings(text, sorted(taken), index)
 
 
-def _as_mention(text: str, start: int, end: int, index: NameIndex) -> Mention | None:
+def _as_mention(text: str, start: int, end: int, index: NameIndex) -> NameSpan | None:
     """Return a name as a mention, unless it is used there as an amount or an ordinary word."""
     before, name, after = text[:start], text[start:end], text[end:]
     node = index.get(name)
     if before and after and before[-1] in _QUOTES and after[0] in _QUOTES:
-        return Mention(start - 1, end + 1, name, node)
+        return NameSpan(start - 1, end + 1, name, node)
     as_written = node is not None and index.names[node] == name
     a_kind = not as_written and name.isalpha() and _COUNTS.search(before)  # "every store"
     if a_kind or _is_amount(before, name, after):
         return None
     words = re.findall(r"\w+", name.casefold())
     if words and not VOCABULARY.issuperset(words):
-        return Mention(start, end, name, node)
+        return NameSpan(start, end, name, node)
     placed = _LEADS.search(before) and _FOLLOWS.match(after)
     capital = name != name.lower() and name != "I" and not _opens_a_sentence(before)
     if placed or (words and as_written and (capital or re.match(" ?(to |->|→|'s)", after))):
-        return Mention(start, end, name, node, doubtful=True)
+        return NameSpan(start, end, name, node, doubtful=True)
     return None
 
 
@@ -175,7 +175,7 @@ def _is_amount(before: str, name: str, after: str) -> bool:
     return bool(_AMOUNT_BEFORE.search(before) or _AMOUNT_AFTER.match(after))
 
 
-def _with_misspellings(text: str, known: list[Mention], index: NameIndex) -> list[Mention]:
+def _with_misspellings(text: str, known: list[NameSpan], index: NameIndex) -> list[NameSpan]:
     """Add the capitalised phrases that are nearly a name, such as "Stor 7"."""
     for found in _PROPER.finditer(text):
         start, end = found.span()
@@ -194,11 +194,11 @@ def _with_misspellings(text: str, known: list[Mention], index: NameIndex) -> lis
         start = min([start, *(m.start for m in within)])
         end = max([end, *(m.end for m in within)])
         known = [m for m in known if m not in within]
-        known.append(Mention(start, end, text[start:end].strip(_QUOTES), None))
+        known.append(NameSpan(start, end, text[start:end].strip(_QUOTES), None))
     return sorted(known)
 
 
-def find_gaps(text: str, mentions: Sequence[Mention]) -> Iterator[Mention]:
+def find_gaps(text: str, mentions: Sequence[NameSpan]) -> Iterator[NameSpan]:
     """Yield the unknown words that stand where a node belongs, as in "from Depot to narnia"."""
     for slot in _SLOT.finditer(text):
         at = slot.end() + 4 * text.startswith(" the ", slot.end())
@@ -211,7 +211,7 @@ def find_gaps(text: str, mentions: Sequence[Mention]) -> Iterator[Mention]:
         name = text[start:at].strip(_QUOTES)
         general = word and word[1].casefold() in GENERIC
         if name and not general and not _is_amount(text[:start], name, text[at:]):
-            yield Mention(start, at, name, None)
+            yield NameSpan(start, at, name, None)
 
 
 def _is_initial(word: str) -> bool:

@@ -8,7 +8,7 @@ from dynamictrf.asking import subgraphs
 from dynamictrf.asking.coverage import column_was_chosen, direction_misfit, quantity
 from dynamictrf.asking.intent import Intent
 from dynamictrf.asking.sources import GraphSource
-from dynamictrf.asking.subgraphs import Selection
+from dynamictrf.asking.subgraphs import Numbering
 from dynamictrf.asking.tasks import FREE, TASKS, task_of
 from dynamictrf.errors import UserError
 from dynamictrf.graph.graph import plain_weight
@@ -121,7 +121,7 @@ def pose_known(
     )
 
 
-def _selection(intent: Intent, graph: SimpleGraph) -> Selection:
+def _selection(intent: Intent, graph: SimpleGraph) -> Numbering:
     if "hosts" in intent.problem.required:
         return subgraphs.two_sides(graph)
     match task_of(intent.task, intent.problem).shown:
@@ -133,7 +133,7 @@ def _selection(intent: Intent, graph: SimpleGraph) -> Selection:
     return subgraphs.whole(graph)
 
 
-def _question(intent: Intent, graph: SimpleGraph, shown: Selection) -> Question:
+def _question(intent: Intent, graph: SimpleGraph, shown: Numbering) -> Question:
     """Make the question about the shown nodes, with each pair of them joined at most once."""
     problem, hosts = intent.problem, None
     loops = task_of(intent.task, problem).loops
@@ -165,7 +165,7 @@ def _with_parallel_edges(
     intent: Intent,
     graph: SimpleGraph,
     source: GraphSource,
-    shown: Selection,
+    shown: Numbering,
     *,
     repeats: bool = False,
 ) -> Question:
@@ -203,7 +203,7 @@ def _with_parallel_edges(
 
 
 def _alternatives(
-    intent: Intent, graph: SimpleGraph, source: GraphSource, shown: Selection
+    intent: Intent, graph: SimpleGraph, source: GraphSource, shown: Numbering
 ) -> Iterator[Alternative]:
     """Yield the question once more for each thing that had to be assumed about the file."""
 

@@ -19,7 +19,7 @@ from dynamictrf.readers.graphs import SimpleGraph
 
 
 @dataclass(frozen=True)
-class Selection:
+class Numbering:
     """The nodes to show. It does not depend on the edges' directions or weights."""
 
     nodes: Sequence[int]  # the graph's node for each of the model's numbers
@@ -47,22 +47,22 @@ class Selection:
         )
 
 
-def whole(graph: SimpleGraph) -> Selection:
+def whole(graph: SimpleGraph) -> Numbering:
     """Select every node."""
-    return Selection(_in_order(graph, range(len(graph.names))))
+    return Numbering(_in_order(graph, range(len(graph.names))))
 
 
-def neighbourhood(graph: SimpleGraph, centres: Sequence[int], hops: int) -> Selection:
+def neighbourhood(graph: SimpleGraph, centres: Sequence[int], hops: int) -> Numbering:
     """Select every node within `hops` of a centre, or all of a small graph."""
     if len(graph.names) <= SAMPLE_NODES:
         return whole(graph)
     around = _neighbours_near(graph, centres, hops)
     nodes = _in_order(graph, set(centres).union(*around.values()))
     note = f"{_share(nodes, graph)}: those within {counted(hops, 'hop')} of the question's nodes."
-    return Selection(nodes, set(around), (note,))
+    return Numbering(nodes, set(around), (note,))
 
 
-def sample(graph: SimpleGraph, source: int | None, target: int) -> Selection:
+def sample(graph: SimpleGraph, source: int | None, target: int) -> Numbering:
     """Sample around two nodes, or around one to classify, as generated questions do."""
     if len(graph.names) <= SAMPLE_NODES:
         return whole(graph)
@@ -74,14 +74,14 @@ def sample(graph: SimpleGraph, source: int | None, target: int) -> Selection:
         around = _neighbours_near(graph, (source, target), 1)
         nodes = link_neighbourhood(around, source, target, SAMPLE_NODES, rng)
     note = f"{_share(nodes, graph)}, sampled from the neighbourhood."
-    return Selection(_in_order(graph, nodes), notes=(note,))
+    return Numbering(_in_order(graph, nodes), notes=(note,))
 
 
-def two_sides(graph: SimpleGraph) -> Selection:
+def two_sides(graph: SimpleGraph) -> Numbering:
     """Select every node of a bipartite graph, with the nodes of `first_side` first."""
     hosts = first_side(graph)
     others = set(range(len(graph.names))) - hosts
-    return Selection([*_in_order(graph, hosts), *_in_order(graph, others)])
+    return Numbering([*_in_order(graph, hosts), *_in_order(graph, others)])
 
 
 def first_side(graph: SimpleGraph) -> set[int]:

@@ -38,11 +38,11 @@ def set_aside(
 ) -> None:
     """Set aside the model's stored replies that meet every filter, to ask them again."""
     from dynamictrf.engine.budget import dollars
-    from dynamictrf.stages.setting_aside import Filters, Selection
+    from dynamictrf.stages.setting_aside import Filters, MatchingReplies
 
     ws = open_workspace(file)
     columns = finish, input_tokens, served_model, endpoint, task, trf
-    selection = Selection(ws, Filters(cut_prompts, no_answer, *columns, since, until))
+    selection = MatchingReplies(ws, Filters(cut_prompts, no_answer, *columns, since, until))
     rows = selection.rows()
     if rows.empty:
         print(printable(f"No stored reply of {ws.experiment.model.name} meets every filter."))

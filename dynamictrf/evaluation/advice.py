@@ -8,7 +8,7 @@ import pandas as pd
 
 from dynamictrf.evaluation.bootstrap import Estimate
 from dynamictrf.evaluation.result_grid import ResultGrid
-from dynamictrf.evaluation.table import MISSING, Cell, Table, interval, number, significant
+from dynamictrf.evaluation.table import MISSING, Cell, ReportTable, interval, number, significant
 
 # For each figure of a row: its heading, and how to write it.
 _FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
@@ -57,7 +57,7 @@ def mixture(choices: "pd.Series[str]") -> str:
     return shown + (", others" if len(shares) > 3 else "")
 
 
-def advice_table(rows: Sequence[Mapping[str, Any]], note: str) -> Table:
+def advice_table(rows: Sequence[Mapping[str, Any]], note: str) -> ReportTable:
     shown = [name for name in _FIGURES if any(row.get(name) is not None for row in rows)]
     cells = [
         [
@@ -74,7 +74,7 @@ def advice_table(rows: Sequence[Mapping[str, Any]], note: str) -> Table:
     ]
     head = ["task", "use", "finding", *(_FIGURES[name][0] for name in shown)]
     data = pd.DataFrame(list(rows))
-    return Table("advice", "By task", note, head, list(filter(None, blocks)), data, words=3)
+    return ReportTable("advice", "By task", note, head, list(filter(None, blocks)), data, words=3)
 
 
 def _change(row: Mapping[str, Any], name: str) -> Cell:

@@ -5,7 +5,7 @@ import pandas as pd
 from dynamictrf.evaluation.faults import routed_replies
 from dynamictrf.evaluation.result_grid import Evidence, ResultGrid
 from dynamictrf.evaluation.scorer import KEYS, headings, within
-from dynamictrf.evaluation.table import Cell, Table, number, shaded, significant
+from dynamictrf.evaluation.table import Cell, ReportTable, number, shaded, significant
 
 _BINS = 4
 _MOST_ANSWERS = 10
@@ -13,7 +13,7 @@ _MOST_ANSWERS = 10
 _FAULTS = ["untagged", "unparsed", "cut_off", "refused"]
 
 
-def by_size(result_grid: ResultGrid) -> Table:
+def by_size(result_grid: ResultGrid) -> ReportTable:
     def ranges(nodes: "pd.Series[int]") -> "pd.Series[str]":
         """Label node counts with up to four ranges, of about as many questions each."""
         same = nodes.groupby((nodes.rank(method="min") - 1) * _BINS // len(nodes))
@@ -26,7 +26,7 @@ def by_size(result_grid: ResultGrid) -> Table:
     return _table("by_size", "Accuracy by graph size", note, result_grid, groups, "nodes")
 
 
-def by_family(result_grid: ResultGrid) -> Table | None:
+def by_family(result_grid: ResultGrid) -> ReportTable | None:
     groups = result_grid.questions["family"].dropna().sort_values(kind="stable")
     if groups.empty:
         return None
@@ -34,7 +34,7 @@ def by_family(result_grid: ResultGrid) -> Table | None:
     return _table("by_family", "Accuracy by graph family", note, result_grid, groups, "family")
 
 
-def by_answer(result_grid: ResultGrid) -> Table | None:
+def by_answer(result_grid: ResultGrid) -> ReportTable | None:
     questions = result_grid.questions[result_grid.questions["answers"] == "few"].sort_values(
         "answer"
     )
@@ -54,7 +54,7 @@ def by_answer(result_grid: ResultGrid) -> Table | None:
 
 def _table(
     name: str, title: str, note: str, result_grid: ResultGrid, groups: "pd.Series[str]", label: str
-) -> Table:
+) -> ReportTable:
     methods = result_grid.named("router", "trf", "baseline", "no_graph")
     questions = result_grid.questions.loc[groups.index, KEYS].assign(**{label: groups})
     by = [questions[column] for column in questions]
@@ -72,10 +72,12 @@ def _table(
 
     titles = headings(questions.sort_index())
     blocks = [block(heading, within(data, scope)) for scope, heading in titles.items()]
-    return Table(name, title, note, ["task", label, "questions", *methods], blocks, data, words=2)
+    return ReportTable(
+        name, title, note, ["task", label, "questions", *methods], blocks, data, words=2
+    )
 
 
-def reply_faults(evidence: Evidence) -> Table:
+def reply_faults(evidence: Evidence) -> ReportTable:
     answers = evidence.answers
     parsed, tagged = answers["parsed"].astype(bool), answers["tagged"].astype(bool)
     faults = pd.DataFrame(
@@ -103,10 +105,10 @@ def reply_faults(evidence: Evidence) -> Table:
         "token limit, or refused, is graded on its text."
     )
     head = ["", "asked", "missing", *(fault.replace("_", " ") for fault in _FAULTS)]
-    return Table("replies", "Missing and faulty replies", note, head, [rows], data)
+    return ReportTable("replies", "Missing and faulty replies", note, head, [rows], data)
 
 
-def times(evidence: Evidence) -> Table | None:
+def times(evidence: Evidence) -> ReportTable | None:
     answers = evidence.answers.astype({"seconds": float}).dropna(subset="seconds")
     if answers.empty:
         return None
@@ -135,10 +137,10 @@ def times(evidence: Evidence) -> Table | None:
     if len(answers) < len(evidence.answers):
         note += " Replies from batches have no time, and are left out."
     head = ["", "timed replies", "median", "95th percentile"]
-    return Table("time", "Seconds for an answer", note, head, [rows], data)
+    return ReportTable("time", "Seconds for an answer", note, head, [rows], data)
 
 
-def costs(result_grid: ResultGrid) -> Table:
+def costs(result_grid: ResultGrid) -> ReportTable:
     measures = ["input_tokens", "output_tokens", "reasoning_tokens", "cost_usd"]
     means = pd.DataFrame({measure: result_grid.measures[measure].mean() for measure in measures})
     groups = [
@@ -164,4 +166,4 @@ def costs(result_grid: ResultGrid) -> Table:
         "paid, or for a reply that was bought with no price set, at today's."
     )
     head = ["", "input", "visible output", "reasoning", "$ for 1,000 answers"]
-    return Table("cost", "Cost", note, head, blocks, data.rename_axis("method").reset_index())
+    return ReportTable("cost", "Cost", note, head, blocks, data.rename_axis("method").reset_index())

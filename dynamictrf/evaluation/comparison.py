@@ -19,7 +19,7 @@ from dynamictrf.evaluation.bootstrap import (
 from dynamictrf.evaluation.page import wrapped
 from dynamictrf.evaluation.power import more_questions
 from dynamictrf.evaluation.scorer import task_order, task_title
-from dynamictrf.evaluation.table import MISSING, Cell, Table, number, significant, to_columns
+from dynamictrf.evaluation.table import MISSING, Cell, ReportTable, number, significant, to_columns
 
 MEASURES = ["correct", "input_tokens", "tokens", "usd", "seconds"]
 SMALLEST_GAP = 0.02  # in accuracy
@@ -130,7 +130,7 @@ def describe_comparison(found: Figures, width: int) -> str:
 
     def table(first: str, rows: list[list[Cell]]) -> str:
         head = [first, a, b, "difference", "95% interval"]
-        return to_columns(Table("", "", "", head, [rows], pd.DataFrame()), width)
+        return to_columns(ReportTable("", "", "", head, [rows], pd.DataFrame()), width)
 
     sides = [
         f"{side['name']}: {side['model']}, routed as version {side['version']} recommends"

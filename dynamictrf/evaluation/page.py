@@ -14,7 +14,13 @@ from dynamictrf.console import counted, printable
 from dynamictrf.evaluation.charts import Chart
 from dynamictrf.evaluation.report import Exchange, Report, Sample, clipped, shrunk
 from dynamictrf.evaluation.score_tables import domain_tables
-from dynamictrf.evaluation.table import Table, markdown_text, to_columns, to_markdown, to_terminal
+from dynamictrf.evaluation.table import (
+    ReportTable,
+    markdown_text,
+    to_columns,
+    to_markdown,
+    to_terminal,
+)
 from dynamictrf.evaluation.verdict import Verdict
 
 SAMPLE_BYTES = 7_000_000
@@ -61,7 +67,7 @@ def _templates() -> Environment:
         "svg": lambda svg: _data_url("image/svg+xml", svg),
     }
     templates.tests |= {
-        "table": lambda part: isinstance(part, Table),
+        "table": lambda part: isinstance(part, ReportTable),
         "chart": lambda part: isinstance(part, Chart),
     }
     return templates

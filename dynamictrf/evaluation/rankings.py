@@ -7,7 +7,7 @@ import pandas as pd
 
 from dynamictrf.evaluation.methods import listed
 from dynamictrf.evaluation.scorer import task_title
-from dynamictrf.evaluation.table import Cell, Table, number, percent, shaded
+from dynamictrf.evaluation.table import Cell, ReportTable, number, percent, shaded
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.trfs.names import has_picture
 
@@ -18,7 +18,7 @@ _GROUPS = {
 }
 
 
-def preference_tables(preferences: Mapping[str, pd.DataFrame]) -> list[Table]:
+def preference_tables(preferences: Mapping[str, pd.DataFrame]) -> list[ReportTable]:
     """Tabulate each experiment's preference dataset, and compare the others with the first."""
     (name, ours), *rest = ((name, _shares(labelled)) for name, labelled in preferences.items())
     if ours.empty:
@@ -58,7 +58,7 @@ def _shares(labelled: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["kind", "task", "trf", "share", "questions"])
 
 
-def _heat_map(shares: pd.DataFrame, caveat: str) -> Table:
+def _heat_map(shares: pd.DataFrame, caveat: str) -> ReportTable:
     def row(kind: str, task: str, rows: pd.DataFrame) -> list[Cell]:
         means = rows.groupby("trf", sort=False)["share"].mean()
         count = rows.drop_duplicates("task")["questions"].sum()
@@ -77,10 +77,10 @@ def _heat_map(shares: pd.DataFrame, caveat: str) -> Table:
     )
     note += caveat + "".join(f" {_GROUPS[k]}" for k in shares["kind"].unique() if k in _GROUPS)
     head = ["kind", "task", *shares["trf"].unique(), "questions"]
-    return Table("preferences", "Preferred TRFs", note, head, blocks, shares, words=2)
+    return ReportTable("preferences", "Preferred TRFs", note, head, blocks, shares, words=2)
 
 
-def _rankings(models: Mapping[str, pd.DataFrame], caveat: str) -> Table:
+def _rankings(models: Mapping[str, pd.DataFrame], caveat: str) -> ReportTable:
     frames = [shares.assign(model=name) for name, shares in models.items()]
     data = pd.concat(frames, ignore_index=True)
     data["rank"] = data.groupby(["model", "task"])["share"].rank("min", ascending=False)
@@ -109,10 +109,10 @@ def _rankings(models: Mapping[str, pd.DataFrame], caveat: str) -> Table:
         "alpha. Those with a picture are bold, and those never preferred are left out."
     )
     head = ["kind", "task", "experiment", *map(str, range(1, places + 1))]
-    return Table("rankings", "Rankings", note + caveat, head, blocks, data, words=len(head))
+    return ReportTable("rankings", "Rankings", note + caveat, head, blocks, data, words=len(head))
 
 
-def _agreement(ours: pd.DataFrame, others: Mapping[str, pd.DataFrame]) -> Table:
+def _agreement(ours: pd.DataFrame, others: Mapping[str, pd.DataFrame]) -> ReportTable:
     data = pd.DataFrame(
         [
             (name, kind, task, len(rows), _rank_correlation(rows["share_x"], rows["share_y"]))
@@ -136,7 +136,7 @@ def _agreement(ours: pd.DataFrame, others: Mapping[str, pd.DataFrame]) -> Table:
     )
     head = ["against", "kind", "task", "shared TRFs", "correlation"]
     title = "Do the models agree?"
-    return Table("agreement", title, note, head, blocks, data, words=3)
+    return ReportTable("agreement", title, note, head, blocks, data, words=3)
 
 
 def _rank_correlation(ours: "pd.Series[float]", theirs: "pd.Series[float]") -> float:

@@ -29,7 +29,7 @@ from dynamictrf.evaluation.score_tables import (
 from dynamictrf.evaluation.scorer import Scope, Scorer, headings, read_estimate, within
 from dynamictrf.evaluation.table import (
     Cell,
-    Table,
+    ReportTable,
     interval,
     number,
     percent,
@@ -61,7 +61,7 @@ _TEXTS = {
     "triples": "a line of subject, relation and object for each edge",
 }
 
-Part = Table | Chart | str
+Part = ReportTable | Chart | str
 
 
 @dataclass(frozen=True)
@@ -137,9 +137,12 @@ class Report:
     served: pd.DataFrame  # as `results`, for the recommended route
 
     @property
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ReportTable]:
         return [
-            part for parts in self.sections.values() for part in parts if isinstance(part, Table)
+            part
+            for parts in self.sections.values()
+            for part in parts
+            if isinstance(part, ReportTable)
         ]
 
     @property
@@ -292,7 +295,7 @@ def with_history(report: Report, history: pd.DataFrame) -> Report:
         for _, row in history.iterrows()
     ]
     head = ["version", "evaluated", "model", "router", "accuracy", counted, "$ for 1,000 answers"]
-    table = Table("versions", "Versions", note, head, [rows], history, words=4)
+    table = ReportTable("versions", "Versions", note, head, [rows], history, words=4)
     parts: list[Part] = [charts.across_versions(history, counted, note), table]
     return replace(report, sections={**report.sections, "Across versions": parts})
 
@@ -320,5 +323,5 @@ def _learning(curve: pd.DataFrame, measure: str) -> list[Part | None]:
     ]
     note = f"The routers' overall {measure}, on probe graphs that were held out of training."
     head = ["calls", *map(router_name, wide.columns)]
-    table = Table("learning_curve", "Score by probe calls", note, head, [rows], curve)
+    table = ReportTable("learning_curve", "Score by probe calls", note, head, [rows], curve)
     return [charts.learning(curve, measure), table]

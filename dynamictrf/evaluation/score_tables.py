@@ -16,7 +16,15 @@ from dynamictrf.evaluation.scorer import (
     read_estimate,
     within,
 )
-from dynamictrf.evaluation.table import MISSING, Cell, Table, gre_form, interval, number, percent
+from dynamictrf.evaluation.table import (
+    MISSING,
+    Cell,
+    ReportTable,
+    gre_form,
+    interval,
+    number,
+    percent,
+)
 
 Blocks = Sequence[Sequence[Kind]]
 
@@ -38,7 +46,7 @@ _MEASURES = {
 }
 
 
-def score_tables(results: pd.DataFrame) -> list[Table]:
+def score_tables(results: pd.DataFrame) -> list[ReportTable]:
     """Build those of the paper's score tables that `results` has rows for."""
     inside, outside = (results[results["domain"] == domain] for domain in ("in", "out"))
     wanted = [
@@ -54,7 +62,7 @@ def score_tables(results: pd.DataFrame) -> list[Table]:
     ]
 
 
-def domain_tables(results: pd.DataFrame) -> list[Table]:
+def domain_tables(results: pd.DataFrame) -> list[ReportTable]:
     """Build one score table for the probed tasks and one for the others, with every method."""
     titles = {"in": "Probed tasks", "out": "Tasks that the routers never saw"}
     return [
@@ -63,7 +71,7 @@ def domain_tables(results: pd.DataFrame) -> list[Table]:
     ]
 
 
-def _table(name: str, title: str, results: pd.DataFrame, blocks: Blocks) -> Table:
+def _table(name: str, title: str, results: pd.DataFrame, blocks: Blocks) -> ReportTable:
     shown = results[results["kind"].isin([kind for block in blocks for kind in block])]
     columns = {
         scope: "overall" if scope.task == OVERALL else heading
@@ -84,7 +92,7 @@ def _table(name: str, title: str, results: pd.DataFrame, blocks: Blocks) -> Tabl
     ]
     head = ["", *["Acc (Tok)", "GRE"] * len(columns)]
     note = _note(shown, floored=any(within(shown, scope)["floored"].any() for scope in columns))
-    return Table(name, title, note, head, rows, shown, groups=list(columns.values()))
+    return ReportTable(name, title, note, head, rows, shown, groups=list(columns.values()))
 
 
 def _column(rows: pd.DataFrame) -> dict[str, tuple[Cell, Cell]]:
@@ -134,12 +142,12 @@ def _note(rows: pd.DataFrame, *, floored: bool) -> str:
     return "\n".join(sentences)
 
 
-def router_gains(scorer: Scorer, router: str, rivals: Sequence[str]) -> Table | None:
+def router_gains(scorer: Scorer, router: str, rivals: Sequence[str]) -> ReportTable | None:
     gains = _compare(scorer, [(router, rival) for rival in rivals if rival != router])
     return _gain_table("gains", f"What the {router} gains", _PAIRED, gains, list(_MEASURES))
 
 
-def alpha_gains(scorer: Scorer, routes: Sequence[Route], why: str) -> Table | None:
+def alpha_gains(scorer: Scorer, routes: Sequence[Route], why: str) -> ReportTable | None:
     names = {route.alpha: route.method.name for route in routes if route.method.kind == "alpha"}
     pairs = [(names[alpha], names[0.5]) for alpha in (0.0, 1.0) if alpha in names]
     gains = _summary(_compare(scorer, pairs))
@@ -147,7 +155,7 @@ def alpha_gains(scorer: Scorer, routes: Sequence[Route], why: str) -> Table | No
     return _gain_table("alpha", "Changing alpha", note, gains, ["accuracy_gain", "tokens_gain"])
 
 
-def transfer_gains(scorer: Scorer, router: str, baseline: str | None) -> Table | None:
+def transfer_gains(scorer: Scorer, router: str, baseline: str | None) -> ReportTable | None:
     rivals = [router, *([baseline] if baseline else [])]
     pairs = [(name, rival) for name in scorer.result_grid.named("transfer") for rival in rivals]
     note = "This model answers, in the TRFs that another model's router chooses. "
@@ -170,7 +178,7 @@ def _summary(gains: pd.DataFrame) -> pd.DataFrame:
 
 def _gain_table(
     name: str, title: str, note: str, gains: pd.DataFrame, measures: Sequence[str]
-) -> Table | None:
+) -> ReportTable | None:
     """Tabulate a block per pair of methods, a row per scope and a column per measure."""
     if gains.empty:
         return None
@@ -187,7 +195,7 @@ def _gain_table(
     if gains["floored"].any() and "gre_gain" in measures:
         note += f" {FLOOR_NOTE}"
     head = ["", "", *(_MEASURES[measure][0] for measure in measures)]
-    return Table(name, title, note, head, blocks, gains, words=2)
+    return ReportTable(name, title, note, head, blocks, gains, words=2)
 
 
 def _cell(row: "pd.Series[Any]", measure: str) -> Cell:

@@ -49,7 +49,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """A titled table whose rows come in blocks. The first cell of a row names it."""
 
     name: str
@@ -107,7 +107,7 @@ def latex_text(text: str) -> str:
     return _one_line(text).translate(_LATEX_SPECIAL)
 
 
-def to_markdown(table: Table) -> str:
+def to_markdown(table: ReportTable) -> str:
     groups = ["", *(group for group in table.groups for _ in range(2))]
     head = [f"{g} {h}" for g, h in zip(groups, table.head, strict=True)] if table.groups else None
     rows = [
@@ -119,7 +119,7 @@ def to_markdown(table: Table) -> str:
     return f"### {markdown_text(table.title)}\n\n{body}\n\n{markdown_text(table.note)}\n"
 
 
-def to_latex(table: Table) -> str:
+def to_latex(table: ReportTable) -> str:
     def line(cells: Sequence[str]) -> str:
         return " & ".join(cells) + r" \\"
 
@@ -147,7 +147,7 @@ def to_latex(table: Table) -> str:
     return "\n".join(lines) + "\n"
 
 
-def to_terminal(table: Table, width: int) -> str:
+def to_terminal(table: ReportTable, width: int) -> str:
     """Lay out a table with `groups`, cut into as many stacked parts as the width needs."""
     rows = [list(table.head), *([cell.text for cell in row] for row in table.rows)]
     names = _padded(["", "", *(_one_line(row[0]) for row in rows)])
@@ -166,7 +166,7 @@ def to_terminal(table: Table, width: int) -> str:
     return "\n\n".join(parts)
 
 
-def to_columns(table: Table, width: int) -> str:
+def to_columns(table: ReportTable, width: int) -> str:
     """Lay out a table without `groups`, in stacked parts that each repeat its first column."""
     rows = [table.head, *(_cells(table, row, _one_line, "{}") for row in table.rows)]
     names, *columns = (
@@ -179,7 +179,9 @@ def to_columns(table: Table, width: int) -> str:
     )
 
 
-def _cells(table: Table, row: Sequence[Cell], escape: Callable[[str], str], bold: str) -> list[str]:
+def _cells(
+    table: ReportTable, row: Sequence[Cell], escape: Callable[[str], str], bold: str
+) -> list[str]:
     """Write a row's cells. Intervals are left out of a table with `groups`, which is wide."""
     return [
         (bold.format(escape(cell.text)) if cell.best else escape(cell.text))

@@ -16,7 +16,7 @@ from dynamictrf.evaluation.methods import RECOMMENDED, named
 from dynamictrf.evaluation.power import more_questions
 from dynamictrf.evaluation.result_grid import BEST_GUESS, Evidence
 from dynamictrf.evaluation.scorer import OVERALL, Scope, Scorer, within
-from dynamictrf.evaluation.table import Table, interval, number, percent, significant
+from dynamictrf.evaluation.table import ReportTable, interval, number, percent, significant
 from dynamictrf.routers.recommending import LEAST_GRAPHS
 
 SMALLEST_GAP = 0.05  # of accuracy, or a share of GRE. A smaller one takes too many questions.
@@ -59,7 +59,7 @@ class Verdict:
         return _HEADLINES.get(self.outcome, "") if self.outcome else ""
 
     @property
-    def table(self) -> Table | None:
+    def table(self) -> ReportTable | None:
         if not self.tasks:
             return None
         note = "Figures are means over the held-out questions."

@@ -31,7 +31,7 @@ class StepLog(TypedDict):
 
 
 @dataclass(frozen=True, slots=True)
-class Example:
+class UntokenizedSample:
     """One training sample before tokenizing."""
 
     id: str
@@ -46,7 +46,7 @@ class FinetunePlan:
     """The samples and number of steps of one fine-tune."""
 
     settings: Finetune
-    examples: list[Example]
+    examples: list[UntokenizedSample]
     steps: int
     identity: dict[str, Any]  # all that can change the adapter
 
@@ -102,12 +102,14 @@ def plan_finetune(settings: Finetune) -> FinetunePlan:
     return plan
 
 
-def _example(dataset: Dataset, sample: GitqaSample, modality: str) -> Example:
+def _example(dataset: Dataset, sample: GitqaSample, modality: str) -> UntokenizedSample:
     prompt = dataset.prompt(sample, modality)
     picture = dataset.folder / dataset.picture_file(sample) if prompt.picture else None
     if picture and not picture.is_file():
         raise UserError(f"{picture} is missing. Run the same `gitqa build` again to draw it.")
-    return Example(sample.id, sample.question.graph_id, prompt.text, picture, sample.answer)
+    return UntokenizedSample(
+        sample.id, sample.question.graph_id, prompt.text, picture, sample.answer
+    )
 
 
 def _refuse_another_run(plan: FinetunePlan) -> None:

@@ -23,7 +23,7 @@ from dynamictrf.console import counted, notice, progress
 from dynamictrf.devices import choose_device, spare_memory
 from dynamictrf.errors import UserError
 from dynamictrf.gita.packing import AnswerLoss, TrainingSample, passes
-from dynamictrf.gita.plan import CHECKPOINT, Example, FinetunePlan, StepLog
+from dynamictrf.gita.plan import CHECKPOINT, FinetunePlan, StepLog, UntokenizedSample
 from dynamictrf.gita.settings import Finetune
 from dynamictrf.providers.local.files import ADAPTER_FILES
 from dynamictrf.providers.local.network import Network
@@ -110,7 +110,7 @@ class LoraTrainer:
         main = self.accelerator.is_main_process
         return progress(title, total) if main else nullcontext(lambda _: None)
 
-    def prepare(self, examples: Sequence[Example]) -> None:
+    def prepare(self, examples: Sequence[UntokenizedSample]) -> None:
         """Refuse an overlong sample now, and fill the feature folder with each picture once."""
         if examples:
             self.tokenized(max(examples, key=lambda example: len(example.prompt + example.answer)))
@@ -123,7 +123,7 @@ class LoraTrainer:
                     advance(len(some))
         self.accelerator.wait_for_everyone()
 
-    def step(self, batch: Sequence[Example], number: int, steps: int) -> StepLog:
+    def step(self, batch: Sequence[UntokenizedSample], number: int, steps: int) -> StepLog:
         """Take one optimizer step, on the mean loss over the batch's answer tokens.
 
         The gradient is the same however the batch is divided among passes and processes.
@@ -147,7 +147,7 @@ class LoraTrainer:
         self._update(_schedule(number, steps, settings.warmup))
         return StepLog(loss=mean, cpu_s=round(time.process_time() - started, 3))
 
-    def tokenized(self, example: Example) -> TrainingSample:
+    def tokenized(self, example: UntokenizedSample) -> TrainingSample:
         """Tokenize an example, or raise `UserError` if it exceeds the model's context."""
         png = example.picture.read_bytes() if example.picture else None
         sample = TrainingSample(self.network.tokenize(example.prompt, png), self._answer(example))
@@ -158,7 +158,7 @@ class LoraTrainer:
             )
         return sample
 
-    def _answer(self, example: Example) -> tuple[int, ...]:
+    def _answer(self, example: UntokenizedSample) -> tuple[int, ...]:
         tokenizer = self.network.tokenizer
         space = "" if self.network.chat("", with_picture=False)[-1].isspace() else " "
         ids = tokenizer.encode(space + example.answer, add_special_tokens=False)
@@ -222,7 +222,9 @@ def _with_lora(network: Network, settings: Finetune) -> Any:
     return tuned
 
 
-def _batches(examples: Sequence[Example], settings: Finetune) -> Iterator[list[Example]]:
+def _batches(
+    examples: Sequence[UntokenizedSample], settings: Finetune
+) -> Iterator[list[UntokenizedSample]]:
     """Yield full batches without end. A graph's samples stay together, to share their prefix."""
     by_graph = defaultdict(list)
     for example in examples:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from dynamictrf.grading.context import Context
-from dynamictrf.grading.vocabulary import Mention
+from dynamictrf.grading.vocabulary import NameInReply
 from dynamictrf.graph.names import STOP_WORDS, words
 from dynamictrf.values import find_dates, in_digits, parse_amount
 
@@ -44,11 +44,11 @@ def is_ordinary(word: str, context: Context) -> bool:
     return word in _GRAMMAR or word in KINDS or is_adverb or context.has_word(word)
 
 
-def mentions(text: str, context: Context, *, ordered: bool) -> list[Mention]:
+def mentions(text: str, context: Context, *, ordered: bool) -> list[NameInReply]:
     """Return the names and values in a text, in order. They need not be in the graph."""
     known = [m for m in context.vocabulary.mentions(text) if _is_a_name(m, text, ordered=ordered)]
     # Of two that overlap the longer wins: "3 million" over the node 3, "Apollo 11" over 11.
-    found: list[Mention] = []
+    found: list[NameInReply] = []
     for mention in sorted(
         [*known, *_values(text, context, known)], key=lambda m: (m.start, -m.end)
     ):
@@ -57,7 +57,7 @@ def mentions(text: str, context: Context, *, ordered: bool) -> list[Mention]:
     return _with_unknown_names(text, found, context)
 
 
-def _is_a_name(mention: Mention, text: str, *, ordered: bool) -> bool:
+def _is_a_name(mention: NameInReply, text: str, *, ordered: bool) -> bool:
     """Rule out part of "payments-db" or "the search lead", and "no" where a node is called No."""
     before, after = text[max(0, mention.start - 12) : mention.start], text[mention.end :][:20]
     if not ordered and (_JOINED.search(before) or _JOINS.match(after)):
@@ -74,7 +74,7 @@ def _is_a_name(mention: Mention, text: str, *, ordered: bool) -> bool:
     return is_capital_by_choice or bool(_STANDS_ALONE.match(after))
 
 
-def _values(text: str, context: Context, names: list[Mention]) -> Iterator[Mention]:
+def _values(text: str, context: Context, names: list[NameInReply]) -> Iterator[NameInReply]:
     """Yield the dates and amounts, each as the graph spells it if the graph has it."""
     starts, look_up = {name.start for name in names}, cache(context.vocabulary.called)
     for start, end in (*find_dates(text), *_amounts(text)):
@@ -83,7 +83,7 @@ def _values(text: str, context: Context, names: list[Mention]) -> Iterator[Menti
         # A small number that is no node is likelier a count or a step than the answer.
         is_small = re.fullmatch(r"\d{1,2}(?: [a-z]+)?", in_digits(said))
         if called or not is_small or not starts.isdisjoint(range(start, end)):
-            yield Mention(called[0] if len(called) == 1 else said, start, end)
+            yield NameInReply(called[0] if len(called) == 1 else said, start, end)
 
 
 def _amounts(text: str) -> Iterator[tuple[int, int]]:
@@ -106,22 +106,22 @@ def _amounts(text: str) -> Iterator[tuple[int, int]]:
             yield longest
 
 
-def _with_unknown_names(text: str, known: list[Mention], context: Context) -> list[Mention]:
+def _with_unknown_names(text: str, known: list[NameInReply], context: Context) -> list[NameInReply]:
     """Add each run of capitalised words. It swallows a name in it, as in "Global Payments"."""
     inside = {at for mention in known for at in range(mention.start, mention.end)}
     capitals = [
-        Mention("", *word.span())
+        NameInReply("", *word.span())
         for word in _CAPITALISED.finditer(text)
         if word[0][0].isupper() and inside.isdisjoint(range(*word.span()))
         if not is_ordinary(word[0], context) or f" {word[0]}" in context.text
     ]
-    runs: list[Mention] = []
+    runs: list[NameInReply] = []
     for mention in sorted([*known, *capitals], key=lambda mention: mention.start):
         last = runs[-1] if runs else None
         if last and text[last.end : mention.start] == " " and not (last.name and mention.name):
             other = last if last.name else mention
             if not other.name or text[other.start].isupper():
-                runs[-1] = Mention("", last.start, mention.end)
+                runs[-1] = NameInReply("", last.start, mention.end)
                 continue
         runs.append(mention)
     return [

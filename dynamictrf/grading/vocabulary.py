@@ -23,7 +23,7 @@ _NOT_INSIDE_A_NAME = frozenset(",;|/\n?:(")
 _LAST_ALPHABET = "\u0530"  # Latin, Greek and Cyrillic come before it.
 
 
-class Mention(NamedTuple):
+class NameInReply(NamedTuple):
     name: str
     start: int
     end: int
@@ -105,7 +105,7 @@ class Vocabulary:
         fitting = [name for name in dict.fromkeys(pool) if _may_spell(text, name)]
         return [self.names[name] for name in _closest(text, fitting)]
 
-    def mentions(self, text: str) -> Iterator[Mention]:
+    def mentions(self, text: str) -> Iterator[NameInReply]:
         """Yield the longest name at each place in a `normal` text, from the left."""
         words, first = placed_words(text), 0
         keys = [_key(word.text) for word in words]
@@ -127,10 +127,10 @@ class Vocabulary:
         forms = (key, *other_forms(key)) if key.endswith(("s", "men")) else (key,)
         return next((self._by_key[form] for form in forms if form in self._by_key), [])
 
-    def _at(self, text: str, start: int, end: int, names: list[str]) -> Mention | None:
+    def _at(self, text: str, start: int, end: int, names: list[str]) -> NameInReply | None:
         """Choose among the names that fold to these words, by the signs around the words."""
         spelled = [
-            Mention(self.names[name], at, at + len(name))
+            NameInReply(self.names[name], at, at + len(name))
             for name in sorted(names, key=len, reverse=True)
             if (at := text.find(name, max(0, end - len(name)), start + len(name))) > -1
         ]
@@ -146,7 +146,7 @@ class Vocabulary:
         if fitting[0].endswith(")") and "(" not in written and text.startswith(" (", end):
             return None  # "Mercury (element)" is not "Mercury (planet)".
         closes = fitting[0][-1] in ")?!" and text.startswith(fitting[0][-1], end)
-        return Mention(self.names[fitting[0]], start, end + closes)
+        return NameInReply(self.names[fitting[0]], start, end + closes)
 
 
 def _may_spell(text: str, name: str) -> bool:

@@ -63,7 +63,7 @@ def mean_gain(standings: Sequence[Standing]) -> float:
     return float(np.expm1(np.mean(np.log1p([standing.gain for standing in standings]))))
 
 
-class Planner:
+class ProbePlanner:
     def __init__(self, pool: Sequence[Question], settings: RouterSettings, k: int) -> None:
         self.design, self.settings, self._k = Design(pool), settings, k
 

@@ -12,7 +12,7 @@ from dynamictrf.console import counted
 from dynamictrf.engine.requests import Request
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.gre import Objective, Outcomes
-from dynamictrf.routers.planner import NEGLIGIBLE, Planner, Standing, mean_gain
+from dynamictrf.routers.planner import NEGLIGIBLE, ProbePlanner, Standing, mean_gain
 from dynamictrf.stages import rounds
 from dynamictrf.stages.probing import graded, prior, probe_pool
 from dynamictrf.stages.rounds import Call
@@ -34,7 +34,7 @@ class AdaptivePlan:
         self._ws, self._probe = ws, ws.experiment.probe
         self.pool = probe_pool(ws)
         self._rounds = rounds.planned_rounds(ws, self.pool)
-        self._planner = Planner(self.pool, ws.experiment.router, self._probe.k)
+        self._planner = ProbePlanner(self.pool, ws.experiment.router, self._probe.k)
         self.stages: dict[str, list[Request]] = {}  # each round's requests, by its name
         self._rows: list[pd.DataFrame] = []
         self._graded_stages = 0
@@ -134,12 +134,6 @@ class AdaptivePlan:
 def later_probe_calls(ws: Workspace) -> int:
     """Return the most calls that the probe may add to those it has planned."""
     return AdaptivePlan(ws).later_calls() if ws.experiment.probe.adaptive else 0
-
-
-def gain_curve(ws: Workspace) -> pd.DataFrame:
-    """Return the gain that was left before each round, by the replies then in hand."""
-    known = [record for record in rounds.read_rounds(ws) if record["gain"] is not None]
-    return pd.DataFrame(known, columns=["replies", "gain"])
 
 
 def describe_progress(found: dict[str, Any], *, running: bool = False) -> str:

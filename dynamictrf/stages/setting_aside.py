@@ -33,7 +33,7 @@ class Filters:
     until: datetime | None = None
 
 
-class Selection:
+class MatchingReplies:
     """The cached replies that meet the filters."""
 
     def __init__(self, ws: Workspace, filters: Filters) -> None:

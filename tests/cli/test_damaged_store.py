@@ -21,7 +21,7 @@ from prefect import Task
 
 from dynamictrf.engine.loop import block_on
 from dynamictrf.engine.workspace import finish_scheduled_probe, start_scheduled_run
-from dynamictrf.flows.alerts import Alerts
+from dynamictrf.flows.alerts import AlertSender
 from dynamictrf.settings import load_experiment
 from dynamictrf.storage.folder import Folder
 from tests.support.provider import Answer
@@ -68,7 +68,7 @@ def without_prefect(monkeypatch):
     monkeypatch.setattr("dynamictrf.cli.stages._run_flow", run_flow)
     monkeypatch.setattr("dynamictrf.flows.buying._run", send)
     monkeypatch.setattr(Task, "__call__", lambda task, *arguments: task.fn(*arguments))
-    monkeypatch.setattr(Alerts, "block", None)
+    monkeypatch.setattr(AlertSender, "block", None)
     for name in ("show_table", "show_markdown", "show_text"):
         monkeypatch.setattr(f"dynamictrf.tasks.stages.{name}", lambda *_: None)
     monkeypatch.setattr(Figure, "savefig", lambda _, file, **__: file.write(b"<svg/>"))  # for speed

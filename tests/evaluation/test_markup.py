@@ -5,7 +5,14 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from dynamictrf.evaluation.table import Cell, Table, latex_text, to_latex, to_markdown, to_terminal
+from dynamictrf.evaluation.table import (
+    Cell,
+    ReportTable,
+    latex_text,
+    to_latex,
+    to_markdown,
+    to_terminal,
+)
 
 NAME = "[a](b) | <img src=x> *c* `d` \\input{e} 50% & $f_g$ #~^\nnext"
 
@@ -13,7 +20,9 @@ NAME = "[a](b) | <img src=x> *c* `d` \\input{e} 50% & $f_g$ #~^\nnext"
 def table_of(name, groups=("first",)):
     cells = [Cell("92.5 (273)"), Cell("5.6", "5.1–6.0", best=True)] * len(groups)
     head = ["", *["Acc (Tok)", "GRE"] * len(groups)]
-    return Table("t", "Title", "Note.", head, [[[Cell(name), *cells]]], pd.DataFrame(), groups)
+    return ReportTable(
+        "t", "Title", "Note.", head, [[[Cell(name), *cells]]], pd.DataFrame(), groups
+    )
 
 
 def test_a_name_full_of_markup_is_one_cell_of_plain_text_in_markdown():

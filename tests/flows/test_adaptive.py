@@ -12,10 +12,10 @@ import pytest
 from dynamictrf.cli.stages import probe
 from dynamictrf.engine.workspace import start_scheduled_run
 from dynamictrf.grading import grade
-from dynamictrf.stages.planning import AdaptivePlan, gain_curve
+from dynamictrf.stages.planning import AdaptivePlan
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.stages.questions import probe_questions
-from dynamictrf.stages.rounds import keep_first_round
+from dynamictrf.stages.rounds import keep_first_round, read_rounds
 from tests.support.prefect_records import artifacts, latest_run, task_states
 from tests.support.provider import Answer
 from tests.support.study import PRICES, Study, eventually
@@ -98,7 +98,8 @@ def test_a_run_spends_its_calls_on_the_contenders_and_shows_its_rounds(study, cl
     assert (plan["state"], plan["replies"]) == ("spent", 160)
     assert [sorted([t["leader"], *t["rivals"]]) for t in plan["tasks"]] == [["list", "set"]] * 2
     assert "Raise that to go on" in cli("status", study.file).out
-    assert plan["gain"] < gain_curve(study.ws)["gain"].iloc[0]
+    gains = [record["gain"] for record in read_rounds(study.ws) if record["gain"] is not None]
+    assert plan["gain"] < gains[0]
     assert as_json(cli, "estimate", study)["probe_calls"] == 0
     assert cli("probe", study.file).status == 0
     assert len(study.provider.calls) == bought

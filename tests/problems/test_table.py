@@ -8,6 +8,7 @@ import networkx as nx
 from dynamictrf.problems import PROBLEMS, Problem
 from dynamictrf.problems.answers import Number
 from dynamictrf.problems.generation import generate
+from dynamictrf.question import ALWAYS_DIRECTED, ANSWER_IN_THE_ID
 from dynamictrf.trfs.prompts import Presenter
 
 ROOT = Path(__file__).parents[2]
@@ -35,7 +36,13 @@ def test_no_code_outside_problems_and_asking_names_a_task():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value in PROBLEMS
     }
-    assert named == HOMONYMS
+    in_ids = {("dynamictrf/question.py", task) for task in ALWAYS_DIRECTED | ANSWER_IN_THE_ID}
+    assert named == HOMONYMS | in_ids
+
+
+def test_the_facts_that_ids_depend_on_agree_with_the_problems():
+    assert {task for task in PROBLEMS if PROBLEMS[task].directed} == ALWAYS_DIRECTED
+    assert {task for task in PROBLEMS if PROBLEMS[task].answer_is_given} == ANSWER_IN_THE_ID
 
 
 class Leaves(Problem):

@@ -8,7 +8,7 @@ import pytest
 from benchmarks.routers.replay import Replay
 from dynamictrf.gre import Objective
 from dynamictrf.routers.base import choose, fit_router
-from dynamictrf.routers.planner import Planner, first_round, mean_gain
+from dynamictrf.routers.planner import ProbePlanner, first_round, mean_gain
 from dynamictrf.routers.training import learning_curve, train_routers
 from dynamictrf.settings.router import RouterSettings
 from tests.support import planted
@@ -22,7 +22,7 @@ def replay(law, seed=0, prior=None, record=None, **settings):
     if prior:
         earlier = fit_router("outcome", planted.outcomes(POOL, prior, 5, 99), RouterSettings())
         prior = earlier.expected(record.questions, record.trfs)
-    planner = Planner(POOL, RouterSettings(**{"seed": seed, "alpha": 0.5} | settings), k=1)
+    planner = ProbePlanner(POOL, RouterSettings(**{"seed": seed, "alpha": 0.5} | settings), k=1)
     return Replay(planner, record, record.tokens.to_numpy(), prior)
 
 
@@ -95,7 +95,7 @@ def test_a_task_that_no_trf_can_do_does_not_take_the_calls():
 
 
 def test_a_small_pool_is_asked_again_up_to_k_and_no_further():
-    pool, planner = POOL[:8], Planner(POOL[:8], RouterSettings(), k=2)
+    pool, planner = POOL[:8], ProbePlanner(POOL[:8], RouterSettings(), k=2)
     law, ones = {"a": (0.5, 9), "b": (0.5, 9)}, np.ones((8, 2), int)
     for k, more in [(1, True), (2, False)]:
         outcomes = planted.outcomes(pool, lambda _: law, k)

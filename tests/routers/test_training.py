@@ -5,7 +5,7 @@ import pytest
 from dynamictrf.errors import UserError
 from dynamictrf.gre import Objective
 from dynamictrf.routers.base import choose, fit_router
-from dynamictrf.routers.encoder import Examples
+from dynamictrf.routers.encoder.examples import Examples
 from dynamictrf.routers.training import (
     check_router,
     learning_curve,

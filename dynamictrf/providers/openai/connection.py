@@ -20,7 +20,7 @@ from dynamictrf.settings.model import Model
 _KEEP_ALIVE_S = 5
 
 
-class Connection:
+class HttpConnection:
     """Sends requests with the SDK's headers, and the environment's proxy and certificates."""
 
     def __init__(self, model: Model, key: Key) -> None:

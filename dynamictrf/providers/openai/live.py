@@ -10,7 +10,7 @@ from dynamictrf.console import notice
 from dynamictrf.providers.base import CallError, Document, Fault, Message, Reply, ServerFacts, parse
 from dynamictrf.providers.failures import MissingUsageError, retry_after
 from dynamictrf.providers.openai import servers
-from dynamictrf.providers.openai.connection import Connection
+from dynamictrf.providers.openai.connection import HttpConnection
 from dynamictrf.providers.openai.wire import (
     classified,
     join_chunks,
@@ -33,7 +33,7 @@ class OpenAIReasoner(StreamingReasoner):
 
     def __init__(self, model: Model, key: Key, facts: ServerFacts | None = None) -> None:
         super().__init__(model, key, facts)
-        self._connection = Connection(model, key)
+        self._connection = HttpConnection(model, key)
         self._official = model.official
         # Whether the server's streams have token counts. None until one has shown it.
         self._counts: bool | None = self._official or self._facts.get("streams")

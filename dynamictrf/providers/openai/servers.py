@@ -15,7 +15,7 @@ from dynamictrf.providers.base import (
     as_dict,
     as_dicts,
 )
-from dynamictrf.providers.openai.connection import Connection
+from dynamictrf.providers.openai.connection import HttpConnection
 from dynamictrf.providers.sampling import NEUTRAL, too_narrow
 from dynamictrf.providers.tokens import count_pieces, left_by_cut, prompt_was_cut
 from dynamictrf.settings.model import Model
@@ -27,7 +27,7 @@ _REPEAT_WINDOW = 1000  # characters
 _LOOKUP_ERRORS = (aiohttp.ClientError, TimeoutError, ValueError)
 
 
-async def sampling_overrides(connection: Connection) -> Document | None:
+async def sampling_overrides(connection: HttpConnection) -> Document | None:
     """Return request fields that stop the checkpoint's defaults from making all samples alike.
 
     llama.cpp tells its defaults, so only the narrow ones are replaced. vLLM and SGLang do not, so
@@ -75,7 +75,7 @@ def with_ending_if_dropped(completion: Document, message: Message, model: Model)
 
 
 async def refuse_if_cut(
-    connection: Connection, message: Message, reply: Reply, completion: Document
+    connection: HttpConnection, message: Message, reply: Reply, completion: Document
 ) -> None:
     """Raise `CallError` if Ollama cut the prompt to fit its context.
 
@@ -99,7 +99,7 @@ async def refuse_if_cut(
         )
 
 
-async def _ollama_contexts(connection: Connection) -> list[int]:
+async def _ollama_contexts(connection: HttpConnection) -> list[int]:
     """Return the context lengths of Ollama's loaded models. Any other server has none."""
     with suppress(*_LOOKUP_ERRORS):
         _, page = await connection.get("/api/ps")

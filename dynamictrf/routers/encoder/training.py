@@ -25,7 +25,7 @@ from dynamictrf.digest import digest, digest_bytes
 from dynamictrf.errors import UserError
 from dynamictrf.gre import Objective, Outcomes
 from dynamictrf.routers.base import floored
-from dynamictrf.routers.encoder import Examples
+from dynamictrf.routers.encoder.examples import Examples
 from dynamictrf.routers.encoder.network import EncoderRouter, load_encoder, quiet
 from dynamictrf.routers.validation import mean_score
 from dynamictrf.settings.router import RouterSettings
