@@ -14,7 +14,7 @@ from dynamictrf.errors import UserError, unknown
 from dynamictrf.readers.graphs import ReadOptions, as_listing
 
 _QUIET_S = 0.1  # An edited file is read once nothing has been written to it for this long.
-_LONGEST_WAIT_S = 2.0  # for another thread that is reading the edited file
+_LONGEST_WAIT_S = 2.0  # If one thread reads for longer, the others use the earlier version.
 
 _reading = threading.RLock()
 # A child process must not inherit the lock from a thread that is reading.
@@ -53,6 +53,7 @@ class OpenGraph:
         self.path = self._given if isinstance(self._given, Path) else None
         # For each way to read it: the latest good reading, and the version that was tried last.
         self._readings: dict[ReadOptions, tuple[GraphSource, FileVersion | None]] = {}
+        self._following_since: float | None = None
         self.source()
 
     def __repr__(self) -> str:
@@ -70,10 +71,13 @@ class OpenGraph:
         if not (source.version and source.version.is_regular):
             return source
         edited = FileVersion.of(source.version.path, options) != tried
-        if edited and _reading.acquire(timeout=_LONGEST_WAIT_S):
+        waited = time.monotonic() - (self._following_since or time.monotonic())
+        if edited and _reading.acquire(timeout=max(0, _LONGEST_WAIT_S - waited)):
+            self._following_since = time.monotonic()
             try:
                 self._follow(source.version.path, options)
             finally:
+                self._following_since = None
                 _reading.release()
         return self._readings[options][0]
 

@@ -19,8 +19,9 @@ from dynamictrf.asking.coverage import (
 from dynamictrf.asking.dependencies import read_dependency
 from dynamictrf.asking.intent import MAX_QUESTION_CHARACTERS, Intent, understand
 from dynamictrf.asking.mentions import spaced
+from dynamictrf.asking.opening import OpenGraph, overridden, source_of
 from dynamictrf.asking.posing import PosedQuestion, pose_free, pose_known
-from dynamictrf.asking.sources import GraphSource, open_graph
+from dynamictrf.asking.sources import GraphSource
 from dynamictrf.asking.tasks import FREE, askable
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError, unknown
@@ -157,13 +158,14 @@ class Planner:
     def options_for(self, graph: Any, given: ReadOptions) -> ReadOptions:
         """Return how to read a graph. The probe's own graph takes the probe's flags as defaults."""
         probed = self._probed
+        if isinstance(graph, OpenGraph):
+            graph, given = graph.path, overridden(graph.options, given)
         if not (probed and isinstance(graph, str | Path) and probed.is_about(Path(graph))):
             return given
-        flags = {name: value for name, value in vars(given).items() if value is not None}
-        return replace(probed.options.read, **flags)
+        return overridden(probed.options.read, given)
 
     def open(self, graph: Any, options: ReadOptions) -> GraphSource:
-        return open_graph(graph, self.options_for(graph, options))
+        return source_of(graph, self.options_for(graph, options))
 
     def plan(self, source: GraphSource, query: Query) -> Plan:
         """Plan one question. Raise UserError if it cannot be answered as it stands."""
@@ -174,6 +176,7 @@ class Planner:
             elif task not in known:
                 raise UserError(unknown("--task", task, [*self.own_tasks.values(), *known]))
         posed = self._pose(source, query)
+        posed = replace(posed, notes=(*source.warnings, *posed.notes))
         # Routing refuses a huge graph, so it comes before solving.
         choice = routing.choose(posed, self._presenter, self.opened, query.trf)
         return Plan(query, _with_expected(solve(posed), source, query), choice)

@@ -1,11 +1,9 @@
 """The graph that is asked about, in each reading that a question may need."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from pathlib import Path
 from typing import Any, Self
 
 from dynamictrf.asking.graph_files import FileVersion
@@ -19,7 +17,6 @@ from dynamictrf.readers.graphs import (
     Listing,
     ReadOptions,
     SimpleGraph,
-    as_listing,
     merge,
 )
 from dynamictrf.readers.graphs.headings import is_index, may_be_labels, words
@@ -178,10 +175,3 @@ class GraphSource:
         headings = {word for name in self.listing.values for word in words(name)}
         kept = (" ".join(sorted(headings.intersection(words(hint)))) for hint in hints)
         return tuple(filter(None, kept))
-
-
-def open_graph(graph: Any, options: ReadOptions) -> GraphSource:
-    """Read a file or a graph object."""
-    if isinstance(graph, str | os.PathLike):
-        return GraphSource(FileVersion.of(Path(graph), options), options).checked()
-    return GraphSource(as_listing(graph, options), options)

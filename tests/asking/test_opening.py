@@ -1,0 +1,129 @@
+import gzip
+import os
+import stat
+from concurrent.futures import ThreadPoolExecutor
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+from dynamictrf import UserError, ask, ask_many, open_graph, routed_messages
+from dynamictrf.asking import saved_indexes
+
+QUESTION = "Who directed Alien?"
+ROWS = [("Alien", "directed_by", "Ridley Scott"), ("Heat", "directed_by", "Michael Mann")]
+TEXT = "".join("\t".join(row) + "\n" for row in ROWS)
+# Long names make the file large enough for a saved index, with few rows to read.
+LARGE = TEXT + "".join(f"Film {n}\tdirected_by\t{'Someone' * 30} {n}\n" for n in range(2400))
+
+
+def shown(graph, **flags):
+    return ask(graph, QUESTION, dry_run=True, names=True, **flags)
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("DYNAMICTRF_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def test_every_kind_of_graph_opens_and_serves_every_call(graph_file):
+    network = nx.MultiDiGraph([(u, v, {"relation": label}) for u, label, v in ROWS])
+    frame = pd.DataFrame(ROWS, columns=["head", "relation", "tail"])
+    path = graph_file(TEXT, "kb.tsv")
+    prompt = shown(path).prompt
+    for given in (path, str(path), network, frame, iter(ROWS)):
+        graph = open_graph(given)
+        assert shown(graph).prompt == prompt and open_graph(graph) is graph
+        assert ask_many(graph, [QUESTION], dry_run=True, names=True)[0].prompt == prompt
+        assert routed_messages(graph, QUESTION, names=True)[0]["content"] == prompt
+
+
+def test_a_flag_of_the_call_overrides_that_of_the_open_graph(graph_file):
+    path = graph_file(TEXT, "kb.tsv")
+    graph = open_graph(path, directed=False)
+    assert shown(graph).prompt == shown(path, directed=False).prompt != shown(path).prompt
+    assert shown(graph, directed=True).prompt == shown(path).prompt
+    with pytest.raises(TypeError, match="Did you mean 'directed'"):
+        open_graph(path, direct=True)
+    with pytest.raises(UserError, match="Cannot read"):
+        open_graph(path.with_name("gone.tsv"))
+
+
+def test_every_thread_sees_an_edit(graph_file, monkeypatch, tmp_path):
+    graph_file(TEXT, "kb.tsv")
+    monkeypatch.chdir(tmp_path)
+    graph = open_graph("kb.tsv")
+    monkeypatch.chdir("/")
+    graph_file(TEXT.replace("Ridley", "Ridlex"), "kb.tsv")
+    with ThreadPoolExecutor(4) as pool:
+        assert all("Ridlex" in answer.prompt for answer in pool.map(shown, [graph] * 8))
+
+
+@pytest.mark.parametrize(
+    ("name", "spoiled", "cause"),
+    [
+        ("kb.tsv", None, "No such file"),
+        ("kb.tsv", b"", "has no nodes"),
+        ("kb.tsv", TEXT.encode()[:27], "half written"),
+        ("kb.tsv.gz", gzip.compress(TEXT.encode())[:30], "unfinished gzip"),
+    ],
+    ids=["deleted", "emptied", "cut", "cut gzip"],
+)
+def test_an_open_graph_outlives_a_spoiled_file(tmp_path, capsys, name, spoiled, cause):
+    path, pack = tmp_path / name, gzip.compress if name.endswith("gz") else bytes
+    path.write_bytes(pack(TEXT.encode()))
+    graph = open_graph(path)
+    before = shown(graph)
+    path.unlink() if spoiled is None else path.write_bytes(spoiled)
+    for _ in range(2):
+        during = shown(graph)
+        assert during.prompt == before.prompt and cause in during.notes[0]
+    assert capsys.readouterr().err.count(cause) == 1
+    path.write_bytes(pack(TEXT.replace("Ridley", "Tony").encode()))
+    after = shown(graph)
+    assert "Tony Scott" in after.prompt and after.notes == before.notes
+
+
+def test_a_large_graph_is_mapped_from_a_private_index(graph_file, cache):
+    path = graph_file(LARGE, "kb.tsv")
+    first = shown(open_graph(path))
+    [saved] = cache.rglob("*.index")
+    made = saved.stat()
+    assert {stat.S_IMODE(p.stat().st_mode) & 0o77 for p in (saved, saved.parent)} == {0}
+    os.utime(path, (0, 0))  # as a copy into an image would
+    graph = open_graph(path)
+    assert not graph.source().graph_index.steps.keys.flags.writeable
+    assert shown(graph) == first and saved.stat().st_mtime_ns == made.st_mtime_ns
+
+
+def test_a_damaged_index_is_made_again(graph_file, cache):
+    path = graph_file(LARGE, "kb.tsv")
+    first = open_graph(path).source().graph_index.graph
+    [saved] = cache.rglob("*.index")
+    whole = saved.read_bytes()
+    for damaged in (b"", whole[:999], whole.replace(b"Ridley", b"Ridlex"), whole + b"\n"):
+        saved.unlink()
+        saved.write_bytes(damaged)
+        again = open_graph(path).source().graph_index.graph
+        assert again.names == first.names and np.array_equal(again.tails, first.tails)
+        assert len(saved.read_bytes()) == len(whole)
+
+
+def test_a_graph_opens_where_no_index_can_be_written(graph_file, cache):
+    cache.write_text("A file stops even root from making the folder.")
+    assert "Ridley Scott" in shown(open_graph(graph_file(LARGE, "kb.tsv"))).prompt
+
+
+def test_indexes_do_not_pile_up(graph_file, cache, monkeypatch):
+    monkeypatch.setattr(saved_indexes, "MOST_KEPT", 2)
+    graph = open_graph(path := graph_file(LARGE, "kb.tsv"))
+    graph_file(LARGE.replace("Ridley", "Sidney"), "kb.tsv")
+    assert "Sidney" in shown(graph).prompt
+    [saved] = cache.rglob("*.index")
+    path.unlink()
+    for number in range(3):
+        open_graph(graph_file(LARGE, f"kb{number}.tsv"))
+        assert not saved.parent.exists()
+    assert len(list(cache.rglob("*.index"))) == 2
