@@ -6,6 +6,7 @@ Each run has a process of its own, and its figures include starting Python and t
 """
 
 import argparse
+import os
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -76,6 +77,7 @@ def main() -> None:
     pool = ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
     print("| reader | edges | CPU s | peak MB |\n| --- | --- | --- | --- |")
     with TemporaryDirectory() as folder, pool:
+        os.environ["DYNAMICTRF_CACHE"] = folder  # so that no saved index is used, or left behind
         path = Path(folder) / f"graph.{options.kind}"
         for edges in options.edges:
             pool.submit(write_graph, path, edges).result()
