@@ -8,8 +8,9 @@ summary in place of the message, and the full message goes to the caller and to 
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ContextDecorator, contextmanager
 from contextvars import ContextVar
+from types import TracebackType
 from typing import TypeVar
 
 from dynamictrf.errors import (
@@ -66,15 +67,21 @@ def private_run(private: bool) -> Iterator[None]:
         _PRIVATE.reset(token)
 
 
-@contextmanager
-def concealing_errors() -> Iterator[None]:
+class _ConcealingErrors(ContextDecorator):
+    """A class, since a flow is pickled for Dask with the tasks that this decorates, and a
+    generator cannot be pickled."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        if isinstance(error, Exception) and (stand_in := concealed(error)) is not error:
+            raise stand_in.with_traceback(trace) from None
+
+
+def concealing_errors() -> _ConcealingErrors:
     """Replace an error that leaves the block with `concealed(error)`. It also decorates a task."""
-    try:
-        yield
-    except Exception as error:
-        if (stand_in := concealed(error)) is error:
-            raise
-        raise stand_in.with_traceback(error.__traceback__) from None
+    return _ConcealingErrors()
 
 
 def concealed(error: BaseException) -> BaseException:

@@ -43,9 +43,9 @@ class ShardWork:
 
 # The engine retries and the store caches, call by call, so the task does neither.
 @task(name="shard", task_run_name="{work.name}", cache_policy=NO_CACHE, persist_result=False)
+@concealing_errors()
 def run_shard(work: ShardWork) -> None:
-    with concealing_errors():  # As a decorator, it could not be pickled for a cluster.
-        work.run()
+    work.run()
 
 
 def send_here(client: Client, shard: Shard) -> None:
