@@ -1,4 +1,4 @@
-"""Work that may hang, in a process that can be ended: a line of JSON in, a line of JSON out.
+"""Running work that may hang in a process that can be killed, over lines of JSON.
 
 These are plain subprocesses. Unlike multiprocessing's, they can start from a threaded or daemonic
 parent, and from a script with no `__main__` guard.
@@ -32,7 +32,7 @@ class ChildCrashError(ChildError):
 
 
 class Child:
-    """A process that runs a module which calls `serve`. A fork of ours cannot use or end it."""
+    """A process that runs a module which calls `serve`. A fork of its parent cannot use it."""
 
     def __init__(self, module: str, variables: Mapping[str, str], *, quiet: bool) -> None:
         path = {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
@@ -85,7 +85,7 @@ class Child:
         return reply["result"]
 
     def kill(self) -> None:
-        """Kill it, and whatever it has started, which could hold the reply's pipe open."""
+        """Kill the child and its descendants, which could hold the reply's pipe open."""
         if self.inherited:
             return
         if os.name == "posix" and self._popen.returncode is None:
@@ -104,7 +104,7 @@ class Child:
                 pipe.close()
 
     def disown(self) -> None:
-        """In a fork, let go of the pipes, so that the child still ends with its real parent.
+        """Release the pipes after a fork, so that the child still ends with its real parent.
 
         Closing them would flush, and wait for locks that a thread of the parent may have held.
         """
@@ -154,7 +154,10 @@ def serve(start: Callable[[], Callable[..., object]]) -> None:
 
 
 def _end_with_parent(lifeline: int) -> None:
-    """Have the kernel end us when the pipe closes: during a layout no Python thread can run."""
+    """Have the kernel end this process when the parent's pipe closes.
+
+    A thread could not do it, since none runs during a Graphviz layout.
+    """
     if sys.platform == "linux":
         import fcntl
 

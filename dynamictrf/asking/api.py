@@ -20,7 +20,7 @@ from dynamictrf.readers.graphs import ReadOptions
 if TYPE_CHECKING:
     import networkx as nx
 
-    from dynamictrf.asking.many import Batch, Questions
+    from dynamictrf.asking.many import QuestionList, Questions
     from dynamictrf.engine.workspace import Workspace
     from dynamictrf.settings import Experiment
 
@@ -122,7 +122,7 @@ def ask_many(
 
     One that cannot be asked, or that a cap stops, has an `error`. Calling again buys only those.
     """
-    batch = open_batch(graph, questions, experiment, dry_run, flags)
+    batch = open_list(graph, questions, experiment, dry_run, flags)
     batch.run(dry_run=dry_run)
     return batch.answers
 
@@ -156,18 +156,18 @@ def routed_messages(
     return messages
 
 
-def open_batch(
+def open_list(
     graph: "AnyGraph",
     questions: "Questions",
     experiment: "ExperimentSource",
     dry_run: bool,
     flags: Flags,
-) -> "Batch":
+) -> "QuestionList":
     """Read the graph and the questions, ready to be run."""
-    from dynamictrf.asking.many import Batch
+    from dynamictrf.asking.many import QuestionList
 
     planner, query, options = _prepare("", experiment, _recipient(experiment, dry_run), flags)
-    return Batch(planner, graph, options, query, questions)
+    return QuestionList(planner, graph, options, query, questions)
 
 
 def _recipient(experiment: "ExperimentSource", dry_run: bool) -> Recipient:

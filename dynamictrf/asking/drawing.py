@@ -1,4 +1,4 @@
-"""A user's graph in any TRF, with its own names, and a sheet of the paper's eight."""
+"""The `draw` command: a user's graph in any TRF, or a sheet of the paper's eight."""
 
 import asyncio
 import io
@@ -35,6 +35,8 @@ _PANEL_LINES, _PANEL_COLUMNS = 70, 130
 
 
 class _Drawing:
+    """One graph, ready to be written in any TRF."""
+
     def __init__(self, graph: Graph, texts: Mapping[str, TextForm]) -> None:
         self._texts = texts
         self._directed = graph.directed
@@ -45,11 +47,11 @@ class _Drawing:
         )
 
     def crowded(self) -> bool:
-        """Whether `ask` would rule the pictures out."""
+        """Tell whether `ask` would rule the pictures out."""
         return picture_obstacle(self._question) is not None
 
     def text(self, form: str) -> str:
-        """As the model reads it. A form that numbers the nodes is followed by their names."""
+        """Write a text form as a model reads it. One that numbers the nodes gets a legend."""
         if form == "matrix" and self._question.nodes > MAX_MATRIX_NODES:
             raise UserError(
                 f"A matrix holds up to {MAX_MATRIX_NODES:,} nodes, and this graph has "
@@ -61,7 +63,10 @@ class _Drawing:
         return f"{text.text}\n\n{legend}\n" if legend else f"{text.text}\n"
 
     def legend(self, form: str = "set") -> str:
-        """The paper's texts and plug-ins' number the nodes, unless the edges have labels."""
+        """Return the list of each number's name, or nothing if `form` shows the names itself.
+
+        The paper's texts and plug-ins' texts number the nodes, unless the edges have labels.
+        """
         names = self._names
         if (form in TEXTS and form not in PAPER_TRFS) or self._question.graph.relations:
             return ""
@@ -96,6 +101,7 @@ class _Drawing:
         return Picture(named.source(style), style.layout, PICTURES_VERSION)
 
     def sheet(self, trfs: Sequence[str]) -> bytes:
+        """Return a PNG with a panel for each picture and text of these TRFs."""
         forms = [parse_trf(trf, tuple(self._texts)) for trf in trfs]
         styles = [form.style for form in forms if form.style]
         panels: dict[str, bytes | str] = dict(
@@ -141,7 +147,7 @@ def _as_question(graph: Graph) -> Question:
 def write_trf(
     graph: Graph, trf: str, output: Path, texts: Mapping[str, TextForm] = TEXTS
 ) -> list[str]:
-    """Returns what the user should know about the file."""
+    """Write a graph to a file in one TRF, or in `ALL`. Return notes for the user."""
     form, drawing = None if trf == ALL else parse_trf(trf, tuple(texts)), _Drawing(graph, texts)
     pictured = form is None or form.style is not None
     if pictured != (output.suffix.lower() == ".png") and output.suffix:
@@ -161,6 +167,7 @@ def write_trf(
 
 
 def _lay_out(panels: dict[str, bytes | str]) -> bytes:
+    """Arrange titled pictures and texts in a grid, as a PNG."""
     import textwrap
 
     from matplotlib.figure import Figure

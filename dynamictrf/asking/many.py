@@ -37,7 +37,7 @@ _MOST_LISTED = 10
 _NOT_ASKED = "It was not asked. Run the same command again to go on."
 
 
-class Batch:
+class QuestionList:
     """A list of questions about one graph, and their answers so far.
 
     `answers` always has an entry for each question, so it can be written after an interrupt.

@@ -9,7 +9,7 @@ from dynamictrf.cli.arguments import Plugins, reads_graph
 from dynamictrf.cli.own_flags import Attributes, Hops, MaxEdges
 
 if TYPE_CHECKING:
-    from dynamictrf.asking.many import Batch
+    from dynamictrf.asking.many import QuestionList
     from dynamictrf.readers.graphs import ReadOptions
 
 
@@ -79,7 +79,7 @@ def ask(
         if question:
             raise UserError("There is both a question and --questions. Leave one out.")
         _check_output(output)
-        _answer_many(api.open_batch(graph, questions, experiment, dry_run, flags), output, dry_run)
+        _answer_many(api.open_list(graph, questions, experiment, dry_run, flags), output, dry_run)
     if output:
         raise UserError("-o goes with --questions. For one question, redirect --json to a file.")
     with no_collection():
@@ -98,7 +98,7 @@ def _check_output(output: Path | None) -> None:
         raise UserError(f"The answers are JSON Lines. Name the file {output.stem}.jsonl.")
 
 
-def _answer_many(batch: "Batch", output: Path | None, dry_run: bool) -> NoReturn:
+def _answer_many(batch: "QuestionList", output: Path | None, dry_run: bool) -> NoReturn:
     """Write a JSON line for each answer, in order, and exit with the batch's status.
 
     After Ctrl-C, a question without a reply gets a line that says so.

@@ -79,7 +79,7 @@ class Evidence:
 
     @property
     def has_own_questions(self) -> bool:
-        return any(q.text is not None for group in self.sets.values() for q in group)
+        return any(q.is_own for group in self.sets.values() for q in group)
 
     @property
     def many_missing(self) -> bool:
@@ -212,11 +212,11 @@ def _describe(evidence: Evidence) -> pd.DataFrame:
 
 
 def right_answer(question: Question) -> str | None:
-    return question.answer if question.text is None else known_answer(question)
+    return known_answer(question) if question.is_own else question.answer
 
 
 def _kind_of_answers(question: Question) -> str:
-    if question.text is None:
+    if not question.is_own:
         return problem_of(question).answers
     return "few" if answer_kind(question) == "yes_no" else "one"
 

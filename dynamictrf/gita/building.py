@@ -51,7 +51,7 @@ _SCHEMA = pa.schema(
 def chosen_questions(settings: Build) -> list[Question]:
     """Read the question file, and keep the difficulties that were asked for."""
     questions = read_questions(Path(settings.questions))
-    if any(question.text is not None for question in questions):
+    if any(question.is_own for question in questions):
         raise UserError(
             f"{settings.questions} has questions of your own, and GITQA is made of built-in tasks. "
             "Remove the rows that have a `question`."

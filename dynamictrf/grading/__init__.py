@@ -103,9 +103,7 @@ def _graded(question: Question, reply: str, found: Extracted, name: Namer, cut_o
 def _why_unread(
     question: Question, reply: str, found: Extracted, values: list[Any], cut_off: bool
 ) -> tuple[Outcome, str]:
-    noun = (
-        problem_of(question).form.noun if not question.is_own else _OWN_NOUNS[answer_kind(question)]
-    )
+    noun = _OWN_NOUNS[answer_kind(question)] if question.is_own else problem_of(question).form.noun
     if values and all(value is DENIED for value in values):
         return "wrong", f"the reply says that there is no such {noun}"
     if cut_off and not found.tagged:

@@ -46,7 +46,10 @@ def answer_kind(question: Question) -> OwnKind:
 
 @lru_cache(maxsize=4096)
 def _kind(text: str, known: tuple[str, ...], nodes: tuple[str, ...]) -> OwnKind:
-    """An answer such as "No" or "1990" that is also a node is a name, unless the question says."""
+    """Infer the type of an answer from the question and the known values.
+
+    A value such as "No" or "1990" that is also a node is a name, unless the question says not.
+    """
     text = text.lower()
     asks_whether = _ASKS_WHETHER.match(text) or (
         _ASKS_WHETHER.search(text) and not _ASKS_WHICH.search(text)
@@ -106,7 +109,10 @@ def is_verbatim(question: Question, text: str) -> bool:
 
 
 def _is_answer(said: str, known: str, context: Context) -> bool:
-    """Where the graph has both names, they must be one node, or its twin in another case."""
+    """Tell whether a name in a reply is the known one.
+
+    If the graph has both names, they must be one node, or differ only in case.
+    """
     if said == known:
         return True
     if _ASKS_FOR_A_VERSION.search(context.text) and _number(said) and _number(known):

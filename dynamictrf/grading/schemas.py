@@ -35,12 +35,12 @@ _ANSWERS: dict[type | None, dict[str, Any]] = {
 
 def answer_schema(question: Question) -> str:
     """Return the schema of a reply to the question, as JSON text."""
-    return _schema(None if question.text is not None else type(problem_of(question).form))
+    return _schema(None if question.is_own else type(problem_of(question).form))
 
 
 @cache
 def _schema(answer_type: type | None) -> str:
-    """The working comes first, so that a model can still reason before it answers."""
+    """Build a reply's schema. The working comes first, so that a model can reason first."""
     fields = {"working": _TEXT, "answer": _ANSWERS[answer_type]}
     closed = {"required": list(fields), "additionalProperties": False}
     return json.dumps({"type": "object", "properties": fields} | closed)

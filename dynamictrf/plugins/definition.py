@@ -28,7 +28,7 @@ def problem(
     directed: bool = False,
     weighted: bool = False,
 ) -> Definition:
-    """A task for a plug-in's `PROBLEMS`.
+    """Define a task for a plug-in's `PROBLEMS`.
 
     `wording` is the question, and may name the nodes `{source}` and `{target}`. `solve` gets a
     networkx graph and those nodes, by keyword. It returns a bool, a number, a list of nodes or a

@@ -79,13 +79,15 @@ OWN = Own()
 
 
 def problem_named(task: str, problems: Problems = PROBLEMS) -> Problem[Any]:
+    """Return a task's problem, or raise UserError if there is none."""
     if task not in problems:
         raise UserError(f"{unknown('task', task, problems)} A plug-in's task needs its plug-in.")
     return problems[task]
 
 
 def problem_of(question: Question) -> Problem[Any]:
-    return question.plugin or (problem_named(question.task) if not question.is_own else OWN)
+    """Return the problem that solves and shows a question. Every own question has `OWN`."""
+    return question.plugin or (OWN if question.is_own else problem_named(question.task))
 
 
 def with_problem(question: Question, problems: Problems) -> Question:

@@ -43,7 +43,7 @@ class Design:
     """Questions as the regression sees them. Each task's inputs are centred on its questions."""
 
     def __init__(self, questions: Sequence[Question]) -> None:
-        self.features = measure(questions, text=any(q.text is not None for q in questions))
+        self.features = measure(questions, text=any(q.is_own for q in questions))
         self.basis = Basis.fit(self.features)
         self.inputs = self.basis.expand(self.features)
         self.rows = task_rows(questions)

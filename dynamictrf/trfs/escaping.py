@@ -1,4 +1,4 @@
-"""Names as data: whatever one holds, it ends no string, opens no tag and breaks no line.
+"""Escaping names, so that none can end a string, open a tag or start a line in a prompt.
 
 A model copies a name as it saw it, so only escapes that the grader undoes are used: `\\uXXXX`, a
 backslash before a quote or a backslash, and HTML's entities.
@@ -35,36 +35,44 @@ _IDENTIFIER_LENGTH = 60
 
 
 def quoted(text: str) -> str:
-    """A string in JSON, YAML, Turtle and Cypher alike."""
+    """Return a quoted string that is valid in JSON, YAML, Turtle and Cypher alike."""
     return '"' + _IN_A_STRING.sub(_code, text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
 
 
 @lru_cache(maxsize=65_536)
 def plain(text: str, *taken: str) -> str:
-    """For prose: bare unless it could be read as syntax, or as one of the words `taken`."""
+    """Write a name for prose. Quote it only if it could be read as syntax, or is in `taken`."""
     return quoted(text) if _SYNTAX.search(text) or text in taken else text
 
 
 def in_markup(text: str) -> str:
-    """For XML, and inside the quotes of GML and DOT. XML cannot hold a control character."""
+    """Escape a text for XML, or for the inside of GML's and DOT's quotes.
+
+    XML cannot hold a control character, so that is replaced by its code.
+    """
     return visible(text.translate(_MARKUP)).replace("\\", "&#92;")
 
 
 def in_mermaid(text: str) -> str:
+    """Escape a text for a quoted label in Mermaid."""
     return visible(text.translate(_MERMAID))
 
 
 def visible(text: str) -> str:
+    """Replace each control character with its `\\uXXXX` code."""
     return _CONTROL.sub(_code, text)
 
 
 def tagless(text: str) -> str:
-    """For a text whose syntax is not ours to know."""
+    """Escape only tags and control characters, for a plug-in's text form of unknown syntax."""
     return _IN_A_STRING.sub(_code, text)
 
 
 def identifiers(texts: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:
-    """A distinct word for each text. It starts with a letter, and is the text if that will do."""
+    """Map each text to a distinct identifier that starts with a letter and is not in `taken`.
+
+    A text that is already such an identifier maps to itself.
+    """
     used = set(taken)
     words = {}
     for text in texts:

@@ -1,4 +1,4 @@
-"""A question's graph as every TRF shows it."""
+"""The view of a question's graph that the text forms and pictures are written from."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ Arc = tuple[int, int, float]
 
 
 class Link(NamedTuple):
-    """An edge with all that is shown of it."""
+    """An edge from `tail` to `head`, with its weight, label and details."""
 
     tail: int
     head: int
@@ -26,7 +26,11 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """An edge without a weight has weight 1. In a matching, every edge starts at its host."""
+    """A question's graph with only what its problem shows, and with indexes for writing it out.
+
+    Every edge has a weight, which is 1 where weights are not shown. In a matching, every edge
+    starts at its host.
+    """
 
     nodes: int
     edges: tuple[Arc, ...]
@@ -40,6 +44,7 @@ class Graph:
 
     @classmethod
     def of(cls, question: Question, problem: Problem[Any]) -> Self:
+        """Return the view of a question's graph that its problem calls for."""
         weighted = problem.shows_weights(question)
         edges = [
             (edge[0], edge[1], edge[2] if weighted and len(edge) == 3 else 1)
@@ -83,11 +88,14 @@ class Graph:
 
     @cached_property
     def links(self) -> tuple[Link, ...]:
+        """The edges, with their labels and details."""
         relations = self.relations or (None,) * len(self.edges)
         details = self.details or [(relation, "") for relation in relations]
         return tuple(
-            Link(u, v, (w if w % 1 else int(w)) if self.weighted else None, relation or None, *own)
-            for (u, v, w), relation, own in zip(self.edges, relations, details, strict=False)
+            Link(
+                u, v, (w if w % 1 else int(w)) if self.weighted else None, relation or None, *parts
+            )
+            for (u, v, w), relation, parts in zip(self.edges, relations, details, strict=False)
         )
 
     @cached_property
@@ -102,6 +110,7 @@ class Graph:
 
     @cached_property
     def isolated(self) -> list[int]:
+        """The nodes that have no edge."""
         return sorted(set(range(self.nodes)).difference(*(edge[:2] for edge in self.edges)))
 
     @property
@@ -110,10 +119,10 @@ class Graph:
         return len({ends(edge[:2]) for edge in self.edges}) < len(self.edges)
 
     def described(self) -> Iterator[tuple[int, dict[str, str]]]:
-        """Every node, with its attributes."""
+        """Yield every node with its attributes."""
         return enumerate(map(dict, self.attributes or [()] * self.nodes))
 
 
 def _in_words(attributes: tuple[tuple[str, str], ...]) -> str:
-    """Spell an edge's dates, each after its heading, and its description."""
+    """Write an edge's dates, each after its heading, and its description."""
     return "; ".join(value if key == DESCRIPTION else f"{key} {value}" for key, value in attributes)

@@ -1,4 +1,4 @@
-"""The words of the prompts: ours, by version, with a user's replacements checked up front."""
+"""Loading the prompts' templates, and checking a user's replacements for them."""
 
 import tomllib
 from functools import cache
@@ -16,7 +16,7 @@ _MATCHING_SIZES = _SIZES | {"hosts", "last_host", "tasks", "first_task"}
 
 
 def load_wording(version: int, replacements: Path | None = None) -> Wording:
-    """Templates for `str.format`, by table and key. A key that the user leaves out is ours."""
+    """Return the `str.format` templates by table and key, with a user's file laid over them."""
     wording = {table: dict(templates) for table, templates in _built_in(version).items()}
     if replacements is None:
         return wording
@@ -46,6 +46,7 @@ def _built_in(version: int) -> Wording:
 
 
 def _replace(wording: Wording, table: str, templates: object) -> None:
+    """Check a user's templates for one table, and put them into `wording`."""
     if table not in wording:
         raise ValueError(unknown("table", table, wording))
     if not isinstance(templates, dict):
@@ -61,7 +62,7 @@ def _replace(wording: Wording, table: str, templates: object) -> None:
             _check(template, needed, optional)
         except ValueError as error:
             raise ValueError(f"{key} in [{table}] {error}") from None
-        # Whoever rewords a question and not its one-way form means both.
+        # A reworded question also replaces its one-way form, unless that is reworded too.
         one_way = f"{key}_directed"
         if one_way in wording[table].keys() - templates.keys() and template != wording[table][key]:
             wording[table][one_way] = template
@@ -69,6 +70,7 @@ def _replace(wording: Wording, table: str, templates: object) -> None:
 
 
 def _check(template: object, needed: frozenset[str], optional: frozenset[str]) -> None:
+    """Raise ValueError unless a template has every needed placeholder and no unknown one."""
     if not isinstance(template, str):
         raise ValueError(f"must be text in quotes, not {template!r}.")
     try:
@@ -85,7 +87,7 @@ def _check(template: object, needed: frozenset[str], optional: frozenset[str]) -
 
 
 def _placeholders(template: str) -> frozenset[str]:
-    """Each field as written, so that `{u:d}` or `{u.real}` is not taken for `{u}`."""
+    """Return each placeholder as written, so that `{u:d}` or `{u.real}` is not taken for `{u}`."""
     return frozenset(
         name + (f"!{conversion}" if conversion else "") + (f":{spec}" if spec else "")
         for _, name, spec, conversion in Formatter().parse(template)

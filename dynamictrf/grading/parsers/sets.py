@@ -70,7 +70,7 @@ class NodeSetParser(Parser):
         return self._listed(clause, about=about)
 
     def _listed(self, clause: str, *, about: bool) -> list[Any]:
-        """`about` says that the clause is about the set asked for, and not some other."""
+        """Return the sets that a clause lists. `about` says that it is about the one asked for."""
         found = _ONLY_A_LIST.fullmatch(clause)
         if not found and about and not _OF_A_SIZE.search(clause):
             found = _INTRODUCED.search(clause) or _LEADING.match(clause)

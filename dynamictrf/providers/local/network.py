@@ -57,7 +57,7 @@ class Network:
     """A model with its tokenizer, its chat template and, if there is one, its adapter."""
 
     def __init__(self, model: Model, *, features: Path | None = None) -> None:
-        """`features` is a folder that keeps the vision encoder's output between runs."""
+        """Load the model. The folder `features` keeps the vision encoder's output between runs."""
         self.settings = model
         self.multimodal = sees_pictures(model.name)
         self.device = choose_device(model.device)

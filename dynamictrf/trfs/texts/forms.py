@@ -1,4 +1,4 @@
-"""The text forms. Those in prose are here, and take their words from the wording."""
+"""The table of text forms, and those that are prose. Their words come from the wording file."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
@@ -11,7 +11,10 @@ from dynamictrf.trfs.wording import Templates
 
 @lru_cache(maxsize=32)
 def edge_writer(template: str) -> Callable[[Arc], str]:
-    """Fill `{u}`, `{v}` and `{w}`. A probe writes the same few thousand edges millions of times."""
+    """Return a function that fills `{u}`, `{v}` and `{w}` from an edge.
+
+    It caches its results, since a probe writes the same few thousand edges millions of times.
+    """
 
     @lru_cache(maxsize=16_384)
     def write(edge: Arc) -> str:
@@ -22,6 +25,7 @@ def edge_writer(template: str) -> Callable[[Arc], str]:
 
 
 def edge_set(graph: Graph, words: Templates, none: str) -> str:
+    """Write the edges one after another."""
     if graph.names:
         return _named_set(graph, words, none)
     edges = map(edge_writer(words["set_edge"]), graph.edges)
@@ -29,6 +33,7 @@ def edge_set(graph: Graph, words: Templates, none: str) -> str:
 
 
 def adjacency_list(graph: Graph, words: Templates, none: str) -> str:
+    """Write each node with its neighbours."""
     if graph.names:
         return _named_list(graph, words, none)
     row, entry = words["list_row"].format, edge_writer(words["list_entry"])
@@ -46,7 +51,7 @@ def adjacency_list(graph: Graph, words: Templates, none: str) -> str:
 
 
 def adjacency_matrix(graph: Graph, words: Templates, none: str) -> str:
-    """With weights, a missing edge is `-`, since 0 is a weight like any other."""
+    """Write the adjacency matrix. With weights, a missing edge is `-`, since 0 is a weight."""
     if graph.names:
         return _named_matrix(graph, words, none)
     columns, weight = graph.columns, edge_writer("{w}")
@@ -62,6 +67,7 @@ def adjacency_matrix(graph: Graph, words: Templates, none: str) -> str:
 
 
 def incident(graph: Graph, words: Templates, none: str) -> str:
+    """Write a sentence for each node about its edges."""
     names, kind = _names(graph, none), "incident_directed" if graph.directed else "incident"
     subjects = names if graph.names else [words["node"].format(u=name) for name in names]
     rows = [
@@ -75,6 +81,8 @@ def incident(graph: Graph, words: Templates, none: str) -> str:
 
 
 def edge_list(graph: Graph, words: Templates, none: str) -> str:
+    """Write a line for each edge: its ends, and then any weight and label."""
+
     def field(text: str) -> str:
         return plain(text, none) if len(text.split()) == 1 else quoted(text)
 
@@ -93,6 +101,7 @@ def edge_list(graph: Graph, words: Templates, none: str) -> str:
 
 
 def triples(graph: Graph, words: Templates, none: str) -> str:
+    """Write a line of (subject, relation, object) for each edge."""
     names, unlabelled = _names(graph, none), words["unlabelled"].format()
     rows = []
     for tail, head, weight, _, label, details in graph.links:
@@ -105,13 +114,14 @@ def triples(graph: Graph, words: Templates, none: str) -> str:
 
 
 def attribute_list(graph: Graph, words: Templates, none: str) -> str:
+    """Write the nodes' attributes, or nothing if they have none."""
     if not graph.attributes:
         return ""
     names = _names(graph, none)
     rows = [
-        f"{names[node]}: " + "; ".join(f"{plain(key)} = {plain(own[key])}" for key in own)
-        for node, own in graph.described()
-        if own
+        f"{names[node]}: " + "; ".join(f"{plain(key)} = {plain(values[key])}" for key in values)
+        for node, values in graph.described()
+        if values
     ]
     return "\n" + words["attributes"].format(rows="\n".join(rows))
 
@@ -150,6 +160,7 @@ def _names(graph: Graph, none: str) -> list[str]:
 
 
 def _details(link: Link, words: Templates) -> str:
+    """Write an edge's label and weight."""
     parts = [] if link.relation is None else [plain(link.relation)]
     return ", ".join(
         parts if link.weight is None else [*parts, words["weight"].format(w=link.weight)]
@@ -157,6 +168,7 @@ def _details(link: Link, words: Templates) -> str:
 
 
 def _entries(links: Iterable[Link], names: Sequence[str], words: Templates) -> str:
+    """Write the far end of each edge, with its label and weight."""
     return ", ".join(
         f"{names[link.head]} ({details})"
         if (details := _details(link, words))
@@ -166,7 +178,7 @@ def _entries(links: Iterable[Link], names: Sequence[str], words: Templates) -> s
 
 
 def _afterword(graph: Graph, words: Templates, none: str) -> str:
-    """What a list of edges leaves out."""
+    """Write what a list of edges leaves out: the isolated nodes, and the nodes' attributes."""
     names = _names(graph, none)
     isolated = ", ".join(names[node] for node in graph.isolated)
     text = "\n" + words["isolated"].format(names=isolated) if isolated else ""

@@ -26,15 +26,15 @@ _PREFIXES = {
 
 
 def as_json(graph: Graph, words: Templates, none: str) -> str:
-    """networkx's node-link form."""
+    """Write networkx's node-link JSON."""
     ids, keys = _ids(graph, quoted), _keys(graph, "id")
 
     def record(fields: Mapping[str, str]) -> str:
         return "{" + ", ".join(f"{quoted(key)}: {value}" for key, value in fields.items()) + "}"
 
     nodes = (
-        record({"id": ids[node]} | {keys[key]: quoted(value) for key, value in own.items()})
-        for node, own in graph.described()
+        record({"id": ids[node]} | {keys[key]: quoted(value) for key, value in values.items()})
+        for node, values in graph.described()
     )
     edges = (
         record({"source": ids[link.tail], "target": ids[link.head]} | _data(link, quoted))
@@ -53,9 +53,9 @@ def as_gml(graph: Graph, words: Templates, none: str) -> str:
     keys = identifiers(map(_ascii, _keys(graph)), ("id", "label"))
     lines = ["graph [", f"  directed {int(graph.directed)}"]
     lines += ["  multigraph 1"] * graph.has_parallel_edges
-    for node, own in graph.described():
+    for node, values in graph.described():
         fields = {"label": _in_quotes(graph.names[node])} if graph.names else {}
-        fields |= {keys[_ascii(key)]: _in_quotes(value) for key, value in own.items()}
+        fields |= {keys[_ascii(key)]: _in_quotes(value) for key, value in values.items()}
         lines.append(f"  node [ id {node}{_joined(' {} {}', fields)} ]")
     for link in graph.links:
         data = _joined(" {} {}", _data(link, _in_quotes))
@@ -76,8 +76,8 @@ def as_graphml(graph: Graph, words: Templates, none: str) -> str:
     lines = ['<graphml xmlns="http://graphml.graphdrawing.org/xmlns">']
     lines += ['<key id="{}" for="{}" attr.name="{}" attr.type="{}"/>'.format(*k) for k in declared]
     lines.append(f'<graph edgedefault="{"directed" if graph.directed else "undirected"}">')
-    for node, own in graph.described():
-        data = {keys[key]: in_markup(value) for key, value in own.items()}
+    for node, values in graph.described():
+        data = {keys[key]: in_markup(value) for key, value in values.items()}
         lines.append(element("node", f'id="{ids[node]}"', data))
     for link in graph.links:
         ends = f'source="{ids[link.tail]}" target="{ids[link.head]}"'
@@ -86,7 +86,7 @@ def as_graphml(graph: Graph, words: Templates, none: str) -> str:
 
 
 def as_mermaid(graph: Graph, words: Templates, none: str) -> str:
-    """A node is named wherever it stands, so that an edge can be read with no look-up."""
+    """Write a Mermaid flowchart. Every edge repeats its ends' names, so that it reads alone."""
     names = _ids(graph, in_mermaid)
     shapes = [f'n{n}["{name}"]' if graph.names else name for n, name in enumerate(names)]
     lines = ["flowchart LR"]
@@ -98,9 +98,9 @@ def as_mermaid(graph: Graph, words: Templates, none: str) -> str:
         arrow = "-->" if graph.directed else "---"
         lines.append(f"  {shapes[link.tail]} {arrow}{label} {shapes[link.head]}")
     lines += [f"  {shapes[node]}" for node in graph.isolated]
-    for node, own in graph.described():
-        if own:  # The last text given to a node is the one that it shows.
-            rows = "".join(f"<br>{in_mermaid(k)}: {in_mermaid(v)}" for k, v in own.items())
+    for node, values in graph.described():
+        if values:  # The last text given to a node is the one that it shows.
+            rows = "".join(f"<br>{in_mermaid(k)}: {in_mermaid(v)}" for k, v in values.items())
             lines.append(f'  n{node}["{names[node]}{rows}"]')
     return _block(words, "Mermaid", lines)
 
@@ -108,9 +108,9 @@ def as_mermaid(graph: Graph, words: Templates, none: str) -> str:
 def as_dot(graph: Graph, words: Templates, none: str) -> str:
     ids, isolated = _ids(graph, _in_quotes), set(graph.isolated)
     lines = ["digraph {" if graph.directed else "graph {"]
-    for node, own in graph.described():
-        if own or node in isolated:
-            data = {_in_quotes(key): _in_quotes(value) for key, value in own.items()}
+    for node, values in graph.described():
+        if values or node in isolated:
+            data = {_in_quotes(key): _in_quotes(value) for key, value in values.items()}
             lines.append(f"  {ids[node]}{_listed(' [{}]', '{}={}', data)};")
     arrow = "->" if graph.directed else "--"
     for link in graph.links:
@@ -124,7 +124,7 @@ def as_dot(graph: Graph, words: Templates, none: str) -> str:
 
 
 def as_yaml(graph: Graph, words: Templates, none: str) -> str:
-    """Grouped by subject, and then by relation."""
+    """Write YAML, grouped by subject and then by relation."""
     ids, isolated = _ids(graph, _yaml), set(graph.isolated)
 
     def heads(links: Iterable[Link]) -> str:
@@ -144,15 +144,15 @@ def as_yaml(graph: Graph, words: Templates, none: str) -> str:
             lines.append(f"{_yaml_key(ids[node])} {heads(links)}")
     if graph.attributes:
         lines = ["edges:", *_indented(lines), "attributes:"]
-        for node, own in graph.described():
-            rows = [f"{_yaml_key(_yaml(key))} {_yaml(value)}" for key, value in own.items()]
-            lines += _indented([_yaml_key(ids[node]), *_indented(rows)] if own else [])
+        for node, values in graph.described():
+            rows = [f"{_yaml_key(_yaml(key))} {_yaml(value)}" for key, value in values.items()]
+            lines += _indented([_yaml_key(ids[node]), *_indented(rows)] if values else [])
     legend = words["yaml_weighted" if graph.weighted else "yaml"].format()
     return f"{legend} {_block(words, 'YAML', lines)}"
 
 
 def as_turtle(graph: Graph, words: Templates, none: str) -> str:
-    """A name that an IRI cannot spell is the IRI's label."""
+    """Write Turtle. A name that an IRI cannot spell becomes that IRI's `rdfs:label`."""
     names = graph.names or ()
     local, keys = identifiers(names), identifiers(_keys(graph))
     ids = [f":{local[name]}" for name in names] or [f":{node}" for node in range(graph.nodes)]
@@ -166,11 +166,11 @@ def as_turtle(graph: Graph, words: Templates, none: str) -> str:
         return f"[ g:to {head} ; g:weight {link.weight} ]" if graph.weighted else head
 
     lines, isolated = [], set(graph.isolated)
-    for node, own in graph.described():
+    for node, values in graph.described():
         facts = ["a g:Node"] * (node in isolated)
         if names and local[names[node]] != names[node]:
             facts.append(f"rdfs:label {quoted(names[node])}")
-        facts += [f"attr:{keys[key]} {quoted(value)}" for key, value in own.items()]
+        facts += [f"attr:{keys[key]} {quoted(value)}" for key, value in values.items()]
         for relation, group in _by_relation(leaving[node]).items():
             verb = "g:edge" if relation is None else f"rel:{relations[relation]}"
             facts.append(f"{verb} {', '.join(map(target, group))}")
@@ -183,14 +183,15 @@ def as_turtle(graph: Graph, words: Templates, none: str) -> str:
 
 
 def as_cypher(graph: Graph, words: Templates, none: str) -> str:
+    """Write one Cypher `CREATE` statement."""
     names, keys = graph.names or (), _keys(graph, "name")
     local = identifiers(names, _CYPHER_CONSTANTS)
     ids = [local[name] for name in names] or [f"n{node}" for node in range(graph.nodes)]
     symbols = _cypher_symbols([*keys.values(), *(link.label for link in graph.links if link.label)])
     patterns = []
-    for node, own in graph.described():
+    for node, values in graph.described():
         fields = {"name": quoted(names[node])} if names else {"id": str(node)}
-        fields |= {symbols[keys[key]]: quoted(value) for key, value in own.items()}
+        fields |= {symbols[keys[key]]: quoted(value) for key, value in values.items()}
         patterns.append(f"({ids[node]}{_listed(' {{{}}}', '{}: {}', fields)})")
     for link in graph.links:
         kind = symbols[link.label] if link.label else "EDGE"
@@ -206,10 +207,12 @@ def as_cypher(graph: Graph, words: Templates, none: str) -> str:
 
 
 def _block(words: Templates, language: str, lines: Iterable[str]) -> str:
+    """Wrap lines of code in the sentence that names their language."""
     return words["notation"].format(language=language, code="\n".join(lines))
 
 
 def _one_way_only(graph: Graph, words: Templates) -> str:
+    """Say that edges run both ways, if they do, for a notation that has only one-way edges."""
     return "" if graph.directed else words["both_ways"].format() + " "
 
 
@@ -218,20 +221,21 @@ def _ids(graph: Graph, write: Callable[[str], str]) -> list[str]:
 
 
 def _keys(graph: Graph, reserved: str | None = None) -> dict[str, str]:
-    """Each attribute, and what it is called in a notation that keeps one key for itself."""
-    keys = {key: key for own in graph.attributes or () for key, _ in own}
+    """Map each attribute to its key in a notation, which keeps the key `reserved` for itself."""
+    keys = {key: key for pairs in graph.attributes or () for key, _ in pairs}
     if reserved is not None and reserved in keys:
         keys[reserved] = identifiers([reserved], keys)[reserved]
     return keys
 
 
 def _data(link: Link, write: Callable[[str], str]) -> dict[str, str]:
+    """Return an edge's label and weight as fields."""
     data = {} if link.relation is None else {"label": write(link.relation)}
     return data if link.weight is None else data | {"weight": _number(link.weight)}
 
 
 def _number(weight: float | None) -> str:
-    """GML and YAML need a point before an exponent."""
+    """Write a weight, with the point before an exponent that GML and YAML need."""
     text = str(weight)
     return text if "." in text else text.replace("e", ".0e")
 
@@ -273,7 +277,10 @@ def _yaml_key(scalar: str, gap: str = "\n") -> str:
 
 
 def _cypher_symbols(texts: Iterable[str]) -> dict[str, str]:
-    """Cypher undoes escapes even inside backticks, so those hold only harmless characters."""
+    """Map each text to a Cypher symbol.
+
+    Cypher undoes escapes even inside backticks, so only harmless characters are put there.
+    """
     return {
         text: f"`{text}`" if word != text and _CYPHER_TICKED.fullmatch(text) else word
         for text, word in identifiers(texts, ["name"]).items()
