@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -75,15 +76,23 @@ def test_a_killed_worker_leaves_one_row_a_call(study, provider, cli, prefect, bu
     )
     provider.latency_s = 0.2
 
+    ended = threading.Event()
+
+    def midway():
+        return sum(call.key == "first-workers-key" for call in provider.calls) >= 10
+
     def kill_one_midway():
-        eventually(lambda: sum(c.key == "first-workers-key" for c in provider.calls) >= 10, 240)
+        eventually(lambda: midway() or ended.is_set(), 240)
         psutil.Process(workers["first-workers-key"].pid).children()[0].kill()
 
     with ThreadPoolExecutor() as pool:
         killed = pool.submit(kill_one_midway)
-        ran = cli("run", study.file)
+        try:
+            ran = cli("run", study.file)
+        finally:
+            ended.set()  # A run that fails early is reported at once.
         killed.result()
-    assert ran.status == 0, ran.err
+    assert ran.status == 0 and midway(), ran.err
     assert "s3://graphs/store/experiments/acme/report/report.html" in ran.out
 
     ws = study.ws
