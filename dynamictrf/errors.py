@@ -4,7 +4,11 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
 
-_MODULES = {"torch": ("torch", "transformers", "accelerate", "peft"), "dask": ("prefect_dask",)}
+_MODULES = {
+    "torch": ("torch", "transformers", "accelerate", "peft"),
+    "dask": ("prefect_dask",),
+    "mcp": ("mcp", "mcp_types"),
+}
 
 
 class ExpectedError(Exception):

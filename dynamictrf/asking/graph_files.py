@@ -2,7 +2,7 @@
 
 import stat
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -30,15 +30,16 @@ class FileVersion:
     path: Path
     options: ReadOptions
     stamps: tuple[_Stamp, ...]
+    saves_index: bool = field(compare=False)  # false where one question would not repay that
 
     @classmethod
-    def of(cls, path: Path, options: ReadOptions) -> Self:
+    def of(cls, path: Path, options: ReadOptions, *, saves_index: bool = False) -> Self:
         """Look at the files as they are now."""
         try:
             files = graph_files(path, options).paths
         except (UserError, OSError):  # Reading says what is wrong.
             files = [path]
-        return cls(path, options, tuple(map(_stamp, files)))
+        return cls(path, options, tuple(map(_stamp, files)), saves_index)
 
     @property
     def files(self) -> list[Path]:

@@ -83,12 +83,14 @@ class OpenGraph:
 
     def _read(self, options: ReadOptions) -> GraphSource:
         given = self._given
-        version = FileVersion.of(given, options) if isinstance(given, Path) else given
-        return GraphSource(version, options).indexed()
+        if isinstance(given, Path):
+            return GraphSource(FileVersion.of(given, options, saves_index=True), options).indexed()
+        return GraphSource(given, options).indexed()
 
     def _follow(self, path: Path, options: ReadOptions) -> None:
         """Read the file as it is now, or leave a warning on the reading before."""
-        (source, tried), now = self._readings[options], FileVersion.of(path, options)
+        source, tried = self._readings[options]
+        now = FileVersion.of(path, options, saves_index=True)
         if now == tried or source.version is None:
             return
         try:
@@ -129,19 +131,19 @@ def overridden(options: ReadOptions, given: ReadOptions) -> ReadOptions:
 _latest: list[GraphSource] = []  # the file that was last given by its path
 
 
-def source_of(graph: Any, options: ReadOptions) -> GraphSource:
+def source_of(graph: Any, options: ReadOptions, *, only_index: bool = False) -> GraphSource:
     """Return the reading of an open graph, a graph object or a file, for one call.
 
     The latest file is kept until it changes. Unlike an open graph, it has no earlier version to
-    fall back on.
+    fall back on. With `only_index`, a saved index takes the place of reading the file.
     """
     if isinstance(graph, OpenGraph):
         return graph.source(options)
     if not isinstance(graph, str | os.PathLike):
         return GraphSource(as_listing(graph, options), options)
-    version = FileVersion.of(Path(graph), options)
+    version = FileVersion.of(Path(graph), options, saves_index=only_index)
     with _reading:
         if not (_latest and version.is_regular and _latest[0].version == version):
             _latest.clear()
-            _latest.append(GraphSource(version, options).checked())
-        return _latest[0]
+            _latest.append(GraphSource(version, options))
+        return _latest[0].indexed() if only_index else _latest[0].checked()

@@ -30,14 +30,16 @@ _SAVED_PARTS = (
 
 
 def saved_index(version: FileVersion, build: Callable[[], GraphIndex]) -> GraphIndex:
-    """Map the saved index of this version of a graph, or else build it and try to save it."""
+    """Map the saved index of this version of a graph, or else build it, and perhaps save it."""
     graph, index = os.fsencode(version.path.absolute()), None
     # With no folder to write to, or files that have changed since, the index lives in memory.
     with suppress(OSError):
         folder = _root() / xxh3_128(graph + ascii(version.options).encode()).hexdigest()
         file = folder / f"{_digest(version.files)}-{_code_digest()}.index"
         if version.is_current:
-            index = _load(file) or _build_once(file, graph, build)
+            index = _load(file)
+            if index is None and version.saves_index:
+                index = _build_once(file, graph, build)
             os.utime(folder)
             _remove_unused()
     return index or build()

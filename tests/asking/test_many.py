@@ -9,7 +9,7 @@ import networkx as nx
 import pytest
 
 from dynamictrf import UserError, ask, ask_async, ask_many
-from dynamictrf.asking import sources
+from dynamictrf.asking import graph_files
 from tests.support.study import PRICES, eventually
 from tests.support.workload import Workload
 
@@ -105,8 +105,8 @@ def test_rows_with_answers_are_checked_with_names_and_without(study, provider, r
 
 
 def test_the_probes_file_costs_only_its_held_out_side(study, provider, monkeypatch):
-    workload, reads, read = Workload(study), [], sources.read_listing
-    monkeypatch.setattr(sources, "read_listing", lambda *a: reads.append(a) or read(*a))
+    workload, reads, read = Workload(study), [], graph_files.read_listing
+    monkeypatch.setattr(graph_files, "read_listing", lambda *a: reads.append(a) or read(*a))
     probed = study.buy() // 2
     answers = ask_many(workload.folder / "map.csv", workload.folder / "q.csv", study.file)
     assert all(answer.verified for answer in answers) and len(reads) == 1

@@ -88,7 +88,8 @@ def test_an_open_graph_outlives_a_spoiled_file(tmp_path, capsys, name, spoiled, 
 
 def test_a_large_graph_is_mapped_from_a_private_index(graph_file, cache):
     path = graph_file(LARGE, "kb.tsv")
-    first = shown(open_graph(path))
+    first = shown(path)
+    assert not cache.exists() and shown(open_graph(path)) == first
     [saved] = cache.rglob("*.index")
     made = saved.stat()
     assert {stat.S_IMODE(p.stat().st_mode) & 0o77 for p in (saved, saved.parent)} == {0}
