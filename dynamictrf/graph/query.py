@@ -17,7 +17,7 @@ from dynamictrf.graph.steps import Crossing, distinct
 MOST_EDGES = 5_000_000  # that one step may cross
 MOST_SECONDS = 5.0
 
-Aggregate = Literal["list", "count", "max", "min", "commonest"]
+Aggregate = Literal["list", "count", "exists", "max", "min", "commonest"]
 # Where a node's value is: at the far end of a step, in an attribute, or (None) in its own name.
 ValueOf = int | str | None
 Ranks = NDArray[np.int64]
@@ -131,7 +131,9 @@ def run(index: GraphIndex, query: Query, most: int | None = None) -> Result:
 
 
 def answer_of(index: GraphIndex, query: Query, result: Result) -> list[str]:
-    """Return a query's answer: a count, or names in alphabetical order."""
+    """Return a query's answer: a count, yes or no, or names in alphabetical order."""
+    if query.aggregate == "exists":
+        return ["yes" if len(result.nodes) else "no"]
     if query.aggregate == "count":
         return [str(len(result.nodes))]
     return sorted(index.graph.names.take(result.nodes))

@@ -3,6 +3,7 @@
 The JSON is only ever checked against the classes here and turned into a `Query`.
 """
 
+import json
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -158,6 +159,11 @@ def written(index: GraphIndex, query: Query) -> dict[str, Any]:
     return data | ({"by": _place(index, query.by)} if query.aggregate in ("max", "min") else {})
 
 
+def as_json(index: GraphIndex, query: Query) -> str:
+    """Return a query as the JSON text that `read_query` takes."""
+    return json.dumps(written(index, query), ensure_ascii=False)
+
+
 def _written_nodes(index: GraphIndex, query: Query) -> dict[str, Any]:
     return {"start": index.graph.names.take(query.start or ()), "steps": [*_steps(index, query)]}
 
@@ -166,7 +172,7 @@ def _steps(index: GraphIndex, query: Query) -> Iterator[dict[str, Any]]:
     for operation in query.operations:
         match operation:
             case Follow(step, others):
-                yield {"follow": _place(index, step)} | ({"others": True} if others else {})
+                yield {"follow": step_name(index, step)} | ({"others": True} if others else {})
             case Compare(of, comparison, value):
                 yield {"where": _place(index, of), "is": comparison, "value": value}
             case Intersect(inner) | Exclude(inner):
@@ -175,6 +181,9 @@ def _steps(index: GraphIndex, query: Query) -> Iterator[dict[str, Any]]:
 
 
 def _place(index: GraphIndex, of: ValueOf) -> str:
-    if isinstance(of, int):
-        return BACKWARDS * (of % 2) + index.graph.relations[of // 2]
-    return of or "name"
+    return step_name(index, of) if isinstance(of, int) else of or "name"
+
+
+def step_name(index: GraphIndex, step: int) -> str:
+    """Return a relation with its direction, as a query writes it."""
+    return BACKWARDS * (step % 2) + index.graph.relations[step // 2]
