@@ -6,28 +6,23 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal
 
-import numpy as np
 import pyarrow.compute as pc
-from rapidfuzz import process
-from rapidfuzz.distance import OSA
 
-from dynamictrf.graph.graph import Graph, Ids, Texts
+from dynamictrf.graph.graph import Graph
 from dynamictrf.graph.names import (
     STOP_WORDS,
-    VARIANTS,
-    KeyIndex,
     NodeNames,
     Word,
     compact,
-    fold_all,
     folded,
     other_forms,
     placed_words,
     words,
 )
 from dynamictrf.graph.search import WordIndex, stems
+from dynamictrf.graph.spellings import Spellings
 from dynamictrf.values import find_dates, parse_date
 
 Fit = Literal["exact", "spelling", "plural", "partial", "typo"]
@@ -46,12 +41,10 @@ _ALIAS_KEYS = frozenset(
 )
 _DATE_SPELLINGS = ("%Y-%m-%d", "%Y-%m-%dT00:00:00Z", "%d.%m.%Y", "%-d %B %Y", "%B %-d, %Y")
 _LONGEST_LOOSE = 12  # words
-_MOST_COMPARED = 3000
 _MOST_PARTIAL = 12
 _QUOTES = "\"'“”‘’`«»[]"
 _BEFORE_A_KIND = frozenset({"which", "what", "whose", "many", "each", "every", "any", "all"})
 _BREAKS = frozenset(",;?")
-_NOT_DIGITS = re.compile(r"\D+")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -93,32 +86,6 @@ def subjects(mentions: Sequence[Mention]) -> list[Mention]:
         if wanted:
             kept.append(mention)
     return sorted(kept, key=lambda mention: mention.start)
-
-
-@dataclass(frozen=True, eq=False)
-class Spellings:
-    """Every name, alias and shortened name, without spaces and in Latin letters.
-
-    One typo leaves one half of a name as it was, so `halves` finds the names to compare with.
-    """
-
-    keys: Texts
-    nodes: Ids
-    whole: KeyIndex
-    halves: KeyIndex  # the two halves of key `n` are at `2n` and `2n + 1`
-
-    @classmethod
-    def of(cls, names: NodeNames, aliases: Sequence[tuple[str, int]]) -> Self:
-        """Index a graph's names, and further names for its nodes."""
-        array, others = names.names.array, list(aliases)
-        for pattern, said in VARIANTS:
-            changing = pc.indices_nonzero(pc.match_substring_regex(array, pattern))
-            changed = pc.replace_substring_regex(array.take(changing), pattern, said)
-            others += zip(changed.to_pylist(), changing.to_pylist(), strict=True)
-        keys = list(map(compact, [*names.keys, *fold_all(Texts([name for name, _ in others]))]))
-        nodes = np.r_[np.arange(len(array)), [node for _, node in others]].astype(np.int32)
-        halves = (half for key in keys for half in _halves(key, [len(key)]))
-        return cls(Texts(keys), nodes, KeyIndex.of(keys), KeyIndex.of(halves))
 
 
 class Linker:
@@ -169,27 +136,13 @@ class Linker:
         ]
         forms: list[tuple[int, int, str, Fit]] = [(*run, "spelling") for run in runs]
         forms += ((*run[:2], form, "plural") for run in runs for form in other_forms(run[2]))
-        for number, entries in index.whole.find(form[2] for form in forms):
+        for number, nodes in index.equal([form[2] for form in forms]):
             start, end, _, fit = forms[number]
-            question.add(start, end, index.nodes[entries].tolist(), fit)
+            question.add(start, end, nodes, fit)
 
         runs = [run for run in runs if len(run[2]) > 2 and question.may_be_mistyped(*run[:2])]
-        halves = (h for *_, key in runs for h in _halves(key, range(len(key) - 1, len(key) + 2)))
-        for number, found in index.halves.find(halves):
-            (start, end, key), entries = runs[number // 6], found[:_MOST_COMPARED] // 2
-            close = process.extract(
-                key,
-                index.keys.take(entries),
-                scorer=OSA.distance,
-                score_cutoff=1 + len(key) // 16,
-                limit=_MOST_PARTIAL,
-            )
-            near: dict[str, list[int]] = {}
-            for name, distance, at in close:
-                if distance:
-                    near.setdefault(name, []).append(int(index.nodes[entries[at]]))
-            for nodes in near.values():
-                question.add(start, end, nodes, "typo")
+        for number, nodes in index.close([key for *_, key in runs]):
+            question.add(*runs[number][:2], nodes, "typo")
 
     def _add_dates(self, question: "_Wording", text: str) -> None:
         """Add the dates that a node spells another way, such as 7 March 2024 for 2024-03-07."""
@@ -320,18 +273,6 @@ def _only(mentions: Sequence[Mention], about: Sequence[int]) -> list[Mention]:
         best = next((m for m in mentions if node in m.nodes), Mention(0, 0, (), "exact", 0))
         found.append(replace(best, nodes=(node,), strength=3 * STRONG))
     return found
-
-
-def _halves(key: str, lengths: Iterable[int]) -> Iterator[str]:
-    """Yield the two halves that a name of each length would share with this key.
-
-    The middle letter is in neither, so that swapping two letters spoils only one. Both carry the
-    digits, since "Service 12" is no typo for "Service 13".
-    """
-    digits = "" if key.isalpha() else _NOT_DIGITS.sub("", key)
-    for length in lengths:
-        yield f"{length}<{key[: length // 2]}<{digits}"
-        yield f"{length}>{key[len(key) - (length - 1) // 2 :]}>{digits}"
 
 
 def _attribute_aliases(graph: Graph) -> Iterator[tuple[str, int]]:

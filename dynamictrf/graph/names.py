@@ -112,21 +112,23 @@ def hashed(keys: Iterable[str]) -> NDArray[np.uint64]:
 
 @dataclass(frozen=True, eq=False)
 class KeyIndex:
-    """Finds the positions at which a list has a text. It keeps sorted hashes, not the texts."""
+    """Finds the positions at which a list has a text, by the texts' hashes."""
 
     hashes: NDArray[np.uint64]
     positions: Ids
 
     @classmethod
-    def of(cls, keys: Iterable[str]) -> Self:
-        """Index a list of texts."""
-        hashes = hashed(keys)
+    def of(cls, hashes: NDArray[np.uint64]) -> Self:
+        """Index a list of hashes."""
         order = hashes.argsort(kind="stable")
         return cls(hashes[order], order.astype(np.int32))
 
     def find(self, keys: Iterable[str]) -> Iterator[tuple[int, Ids]]:
         """Yield the number of each key that the list has, with the positions that hold it."""
-        wanted = hashed(keys)
+        return self.find_hashes(hashed(keys))
+
+    def find_hashes(self, wanted: NDArray[np.uint64]) -> Iterator[tuple[int, Ids]]:
+        """Do as `find` does, for keys that are hashed already."""
         first, last = (self.hashes.searchsorted(wanted, side) for side in ("left", "right"))
         for number in np.flatnonzero(first < last).tolist():
             yield number, self.positions[first[number] : last[number]]
@@ -146,7 +148,7 @@ class NodeNames:
     @cached_property
     def index(self) -> KeyIndex:
         """The nodes, by their folded names."""
-        return KeyIndex.of(self.keys)
+        return KeyIndex.of(hashed(self.keys))
 
     @cached_property
     def longest(self) -> int:
