@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from dynamictrf.digest import digest
 
 Edge = tuple[int, int] | tuple[int, int, float]
 Attributes = tuple[tuple[tuple[str, str], ...], ...]  # (key, value) pairs for each node or edge
+
+# A node, a relation, whether its edges end at the node, how many are shown, and how many exist.
+CutLists = tuple[tuple[int, str, bool, int, int], ...]
 
 # Ids depend on these facts about the built-in tasks, so neither set may lose or gain an old task.
 ALWAYS_DIRECTED = frozenset({"topological_sort", "max_flow"})
@@ -33,6 +36,18 @@ class SmallGraph:
     # How it was selected from the user's graph.
     about: tuple[int, ...] | None = None  # the nodes that the question names
     cut: tuple[int, ...] | None = None  # the nodes that lack edges; None if the graph is whole
+    cut_lists: CutLists | None = None  # the lists of edges that are shown in part
+    incomplete: bool | None = None  # true if a selector left out edges that may be needed
+
+    @property
+    def about_names(self) -> tuple[str, ...]:
+        """The names of the nodes that the question was linked to."""
+        return tuple(self.names[node] for node in self.about or ()) if self.names else ()
+
+    @property
+    def complete(self) -> bool:
+        """Whether it has every edge that the question may need."""
+        return not (self.cut or self.incomplete)
 
 
 @dataclass(frozen=True)
@@ -65,6 +80,13 @@ class KnownAnswer:
         return cls(None if solution is None else (solution,))
 
 
+class Variant(NamedTuple):
+    """Another part of an own question's graph, with the known answers that it lacks."""
+
+    graph: SmallGraph
+    outside: tuple[str, ...] | None = None
+
+
 _NO_INPUTS = TaskInputs()
 
 
@@ -85,6 +107,10 @@ class Question:
     family: str | None = None
     split_key: str | None = None  # the same for rewordings of one question
     plugin: Any = field(default=None, compare=False, repr=False)  # a plug-in's `Problem`
+    # The parts for the routes that are not sent `graph`, such as a wider one, by route.
+    variants: Mapping[str, Variant] = field(default_factory=dict, compare=False, repr=False)
+    # The answer of the likeliest path, by a selector that never saw this one; None if it declined.
+    direct: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self._is_one_of(ALWAYS_DIRECTED) and not self.graph.directed:
@@ -131,6 +157,13 @@ class Question:
     @property
     def target(self) -> int | None:
         return self.inputs.target
+
+    def shown_in(self, route: str) -> Self:
+        """Return the question with the part of its graph that a route is sent."""
+        if (variant := self.variants.get(route)) is None:
+            return self
+        known = replace(self.known, outside=variant.outside)
+        return replace(self, graph=variant.graph, known=known, variants={})
 
     def with_graph(self, **changes: Any) -> Self:
         """Return a copy with these fields of its graph changed."""
@@ -212,9 +245,9 @@ _LABEL_KEYS = ("difficulty", "family", "split_key")
 _ROW_KEYS = (
     *("task", "nodes", "edges", *INPUT_KEYS, "answer", "difficulty", "directed", "family"),
     *("question", "names", "relations", "attributes", "edge_attributes", "about"),
-    *("answers", "match", "cut", "outside", "split_key"),
+    *("answers", "match", "cut", "cut_lists", "incomplete", "outside", "split_key"),
 )
-_NOT_IN_THE_ID = frozenset({*_LABEL_KEYS, "answers", "match", "outside"})
+_NOT_IN_THE_ID = frozenset({*_LABEL_KEYS, "answers", "match", "outside", "incomplete"})
 
 
 def _frozen(value: Any) -> Any:

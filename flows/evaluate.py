@@ -50,7 +50,7 @@ def _buy_rounds(calls: Calls) -> StoppedError | None:
     One prompt that always fails must not keep every other from its follow-up.
     """
     ws, stop = calls.ws, None
-    for stage, requests in zip(_ROUNDS, calls.rounds(), strict=False):
+    for stage, requests in zip(_ROUNDS, calls.rounds(with_gate=True), strict=False):
         check_reasoner(ws, ws.missing(requests), block_key(ws.experiment.model))
         try:
             buy(ws, requests, stage)

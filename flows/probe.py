@@ -21,14 +21,23 @@ from dynamictrf.stages.planning import AdaptivePlan
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.stages.rounds import keep_first_round
 from dynamictrf.tasks.shards import block_key
-from dynamictrf.tasks.stages import label_preferences, plan_round
+from dynamictrf.tasks.stages import label_preferences, plan_round, select_parts
 
 
 @experiment_flow
 def probe(experiment: Experiment, shards: list[str] | None = None) -> None:
-    """Ask the calls that are missing, in all shards or in those named."""
+    """Select each question's part, and ask the calls that are missing, in all or some shards."""
+    probe_in_this_run(experiment, shards, selected=False)
+
+
+def probe_in_this_run(
+    experiment: Experiment, shards: list[str] | None = None, *, selected: bool = True
+) -> None:
+    """Probe as a step of another flow. Unless that has `selected` the parts, do that first."""
     ws = Workspace(experiment)
     with recorded(experiment, "probe"), ws.lock("probe", "a run's probe stage"):
+        if not selected:
+            select_parts(ws)
         if not experiment.probe.adaptive:
             requests = probe_requests(ws)
             stragglers = _buy(ws, requests, "probe", requests, shards or ())

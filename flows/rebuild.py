@@ -1,4 +1,4 @@
-"""The flow that runs every stage: probe, train and evaluate."""
+"""The flow that runs every stage: select, probe, train and evaluate."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,13 +10,14 @@ from dynamictrf.engine.workspace import Workspace, finish_scheduled_probe, start
 from dynamictrf.errors import CapError, StragglersError
 from dynamictrf.flows.evaluate import evaluate
 from dynamictrf.flows.hand_off import hand_off
-from dynamictrf.flows.probe import probe
+from dynamictrf.flows.probe import probe, probe_in_this_run
 from dynamictrf.flows.runs import experiment_flow, is_deployed, recorded
 from dynamictrf.flows.train import train
 from dynamictrf.settings import Experiment
 from dynamictrf.stages.checks import check_run
 from dynamictrf.tasks.privacy import revealed
 from dynamictrf.tasks.shards import block_key
+from dynamictrf.tasks.stages import select_parts
 
 
 @experiment_flow
@@ -32,8 +33,9 @@ def rebuild(experiment: Experiment) -> None:
         elif deployed:
             _on_their_pools(experiment)
         else:
+            select_parts(ws)
             check_run(ws, block_key(experiment.model), deployed=False)
-            with _despite_stragglers(probe.fn, experiment):
+            with _despite_stragglers(probe_in_this_run, experiment):
                 train(experiment)
                 evaluate(experiment)
 
@@ -56,9 +58,10 @@ def _on_schedule(ws: Workspace, experiment: Experiment) -> None:
 def _on_their_pools(experiment: Experiment) -> None:
     """Run each stage on its work pool."""
     ws = Workspace(experiment)
+    select_parts(ws)
     check_run(ws, block_key(experiment.model), deployed=True)
     # Unless it needs a GPU, the probe is in this run, whose page then has the shards and Retry.
-    run_probe = partial(hand_off, probe) if experiment.pools.probe_on_gpu else probe.fn
+    run_probe = partial(hand_off, probe) if experiment.pools.probe_on_gpu else probe_in_this_run
     with _despite_stragglers(run_probe, experiment):
         finish_scheduled_probe(ws.records)
         hand_off(train, experiment)

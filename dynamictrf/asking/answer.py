@@ -45,6 +45,8 @@ class Answer:
     names_sent: bool = False  # whether the prompt has the nodes' names, and not numbers
     error: str | None = None  # among many questions, why this one has no answer
     checked_by: str | None = None  # "solver", "labels", or "answer" for the one in its row
+    about: tuple[str, ...] = ()  # the nodes that a question with names was linked to
+    complete: bool = True  # false if edges that the question may need were left out
 
     @property
     def verified(self) -> bool:
@@ -92,6 +94,8 @@ def _outcome(answer: Answer) -> Iterator[tuple[str, str]]:
 
 def _route(answer: Answer) -> Iterator[tuple[str, str]]:
     yield "Task", f"{answer.task}: {answer.read_as}"
+    if answer.about:
+        yield "About", ", ".join(answer.about[:_NODES_SHOWN])
     yield "TRF", f"{answer.trf}. {answer.why}"
     if answer.predicted_accuracy is not None:
         tokens = f", in {answer.predicted_tokens:,.0f} tokens" if answer.predicted_tokens else ""

@@ -15,6 +15,7 @@ from dynamictrf.asking.opening import OpenGraph, ReadFlags
 from dynamictrf.asking.planning import Plan, Planner, Query, Recipient
 from dynamictrf.asking.posing import PosedQuestion
 from dynamictrf.errors import UserError, unknown
+from dynamictrf.graph.bounds import Select
 from dynamictrf.readers.graphs import ReadOptions
 
 if TYPE_CHECKING:
@@ -43,6 +44,9 @@ class Flags(ReadFlags, total=False):
     about: str | Sequence[str] | None
     hops: int | None
     max_edges: int | None
+    select: Select | None
+    context_tokens: int | None
+    aliases: str | os.PathLike[str] | None
     attribute: str | Sequence[str] | None
     plugin: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
 
@@ -201,7 +205,7 @@ def _prepare(
     for name in flags.keys() - Flags.__optional_keys__:
         raise TypeError(unknown("argument", name, sorted(Flags.__optional_keys__)))
     reading = {f.name: given.pop(f.name) for f in fields(ReadOptions) if f.name in given}
-    for name in given.keys() & {"task", "source", "target", "trf", "labels"}:
+    for name in given.keys() & {"task", "source", "target", "trf", "labels", "aliases"}:
         given[name] = str(given[name])
     for name in given.keys() & {"plugin", "attribute", "about"}:
         one = isinstance(given[name], str | int | os.PathLike)

@@ -2,15 +2,21 @@
 
 import os
 import threading
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from dynamictrf.asking.probed import ProbedQuestions
 from dynamictrf.engine.workspace import Workspace
+from dynamictrf.errors import UserError
+from dynamictrf.graph.bounds import Select
+from dynamictrf.graph.selection.learned import Learned
 from dynamictrf.plugins.tables import Tables, located
 from dynamictrf.providers.opening import model_identity
 from dynamictrf.settings import Experiment, load_experiment
 from dynamictrf.stages import versions
+from dynamictrf.stages.question_sets import opened
+from dynamictrf.stages.selecting import Selecting, open_selector, todays_selecting
 from dynamictrf.stages.stored_questions import file_digest
 
 _KEPT = 8
@@ -31,7 +37,25 @@ class OpenExperiment:
 
     @cached_property
     def probed(self) -> ProbedQuestions:
-        return ProbedQuestions(self.ws.experiment.probe.questions, self.ws.tables.problems)
+        ws = self.ws
+        return ProbedQuestions(ws.experiment.probe.questions, ws.tables.problems, ws.select)
+
+    def selection(self) -> tuple[Select, Learned]:
+        """Return the current version's selection and selector or, before one exists, today's."""
+        with self._loading:
+            return self._selection
+
+    @cached_property
+    def _selection(self) -> tuple[Select, Learned]:
+        selecting = Selecting(self.ws.select)
+        if manifest := versions.current_manifest(self.ws):
+            selecting = Selecting.of(manifest)
+        else:
+            # A machine that only asks may lack the question file, or the right to write.
+            with suppress(UserError, OSError):
+                selecting = todays_selecting(self.ws)
+            opened(self.ws).close()
+        return selecting.select, open_selector(self.ws, selecting.selector)
 
     def current(self) -> tuple[versions.Published | None, str | None]:
         """Return the current router, unless it is another model's, and a warning if it is stale."""

@@ -1,8 +1,6 @@
 """Everything before the call, which costs nothing: understand, pose, route and solve."""
 
-import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -19,22 +17,19 @@ from dynamictrf.asking.coverage import (
 from dynamictrf.asking.dependencies import read_dependency
 from dynamictrf.asking.intent import MAX_QUESTION_CHARACTERS, Intent, understand
 from dynamictrf.asking.mentions import spaced
+from dynamictrf.asking.named import PartFlags, named_question
 from dynamictrf.asking.opening import OpenGraph, overridden, source_of
 from dynamictrf.asking.posing import PosedQuestion, pose_free, pose_known
 from dynamictrf.asking.sources import GraphSource
 from dynamictrf.asking.tasks import FREE, askable
-from dynamictrf.console import counted
 from dynamictrf.errors import UserError, unknown
+from dynamictrf.graph.bounds import NoNodeError
 from dynamictrf.graph.names import folded
-from dynamictrf.graph.neighbourhood import MOST_EDGES, Extent
-from dynamictrf.graph.subgraph import OWN_TASK
 from dynamictrf.plugins.tables import Tables
 from dynamictrf.problems import OWN
 from dynamictrf.question import KnownAnswer
 from dynamictrf.readers.graphs import ReadOptions, SimpleGraph
-from dynamictrf.readers.own_cells import answers_of, is_unset, text_of
-from dynamictrf.readers.own_questions import about_of, hops_of
-from dynamictrf.readers.text import quoted
+from dynamictrf.readers.own_cells import answers_of, text_of
 from dynamictrf.trfs.escaping import quoted as escaped
 from dynamictrf.trfs.names import parse_trf
 from dynamictrf.trfs.prompts import Presenter
@@ -48,8 +43,6 @@ if TYPE_CHECKING:
 # Who gets the prompt: the experiment's model, the caller's own client, or nobody.
 Recipient = Literal["experiment", "caller", "nobody"]
 
-_NAMED_ONLY = ("about", "hops", "max_edges", "attribute")
-_CAPITALISED = re.compile(r"(?<= )[A-Z][\w-]*(?: [A-Z\d][\w-]*)*")
 _ENDINGS = {
     "length": "The reply was cut off. Raise max_tokens under [model] to let it finish.",
     "refused": "The model refused to answer.",
@@ -57,7 +50,7 @@ _ENDINGS = {
 
 
 @dataclass(frozen=True)
-class Query:
+class Query(PartFlags):
     """A question as the user gave it: its text, the flags, and the cells of its row."""
 
     question: str = ""
@@ -67,10 +60,6 @@ class Query:
     trf: str | None = None
     labels: str | None = None
     names: bool | None = None
-    about: Any = None  # as in a question file's cell, and so is `hops`
-    hops: Any = None
-    max_edges: int | None = None
-    attribute: tuple[str, ...] | None = None
     label: str | None = None  # a `task` that is an own question's label, and names no problem
     expected: Mapping[str, Any] = field(default_factory=dict)  # a row's `answer` and `match`
 
@@ -102,6 +91,8 @@ class Plan:
             predicted_tokens=choice.tokens,
             question=self.query.question,
             names_sent=bool(posed.question.graph.names),
+            about=posed.question.graph.about_names,
+            complete=posed.question.graph.complete,
         )
 
     def answered(self, bought: "Bought", asked_at: float) -> Answer:
@@ -147,13 +138,11 @@ class Planner:
         self.may_send_names = self._always_names or (allowed and query.names is None)
         self._stops_without_names = query.names is None and recipient != "nobody"
 
-        for name in _NAMED_ONLY:
-            if getattr(query, name) is not None and not self.may_send_names:
-                raise UserError(f"--{name.replace('_', '-')} applies only with --names. Add that.")
+        if query.given and not self.may_send_names:
+            flag = query.given[0].replace("_", "-")
+            raise UserError(f"--{flag} applies only with --names. Add that.")
         if query.trf:
             parse_trf(query.trf, tuple(self._presenter.texts))
-        if query.max_edges is not None and query.max_edges not in range(2, MOST_EDGES + 1):
-            raise UserError(f"max_edges is {query.max_edges!r}. Give 2 to {MOST_EDGES:,}.")
 
     def options_for(self, graph: Any, given: ReadOptions) -> ReadOptions:
         """Return how to read a graph. The probe's own graph takes the probe's flags as defaults."""
@@ -179,11 +168,12 @@ class Planner:
         posed = replace(posed, notes=(*source.warnings, *posed.notes))
         # Routing refuses a huge graph, so it comes before solving.
         choice = routing.choose(posed, self._presenter, self.opened, query.trf)
+        posed = _as_sent(posed, choice.trf)
         return Plan(query, _with_expected(solve(posed), source, query), choice)
 
     def _pose(self, source: GraphSource, query: Query) -> PosedQuestion:
         """Pose a known problem for its solver, and any other with names or with numbers."""
-        shaped = any(getattr(query, name) is not None for name in _NAMED_ONLY)
+        shaped = bool(query.given)
         names = self._always_names or (self.may_send_names and bool(shaped or source.wording))
         intent, graph, notes = self._understand(source, query, names)
         # A known problem that only its shape or size keeps from the solver needs no labels.
@@ -256,41 +246,18 @@ class Planner:
 
     def _pose_named(self, source: GraphSource, query: Query, intent: Intent) -> PosedQuestion:
         """Pose a question as a probe poses an own question, so that the two share replies."""
-        text, graph, probed = _text(query), source.named, self._probed
-        same = probed.same(text, source.path) if probed else None
-        row = same or (probed.alike(text, graph) if probed else None)
-        extent = probed.options.extent if probed else Extent()
-        for key in query.attribute or ():
-            if key not in (known := graph.graph.attributes):
-                none = f"There is no node attribute {key!r}: the graph has none. Leave it out."
-                raise UserError(unknown("node attribute", key, known) if known else none)
-        given = (hops for hops in (query.hops, row and row.hops) if not is_unset(hops))
-        extent = Extent.of(
-            hops_of(next(given, extent.hops)),
-            query.max_edges or extent.max_edges,
-            query.attribute or extent.attributes,
-        )
-        about = None if query.about is None else about_of(query.about, graph)
-        if about is None and same and not is_unset(same.about):
-            with suppress(UserError):  # The row is about another graph.
-                about = about_of(same.about, graph)
-        only = next(iter(self.own_tasks.values())) if len(self.own_tasks) == 1 else OWN_TASK
-        label = query.label and self.own_tasks.get(folded(query.label), query.label)
+        named = named_question(source, _text(query), query, self.opened)
+        if query.label:
+            named = replace(named, task=self.own_tasks.get(folded(query.label), query.label))
+        probed = self.opened.ws.experiment.probe.trfs if self.opened else []
         try:
-            question = graph.question(text, about or None, extent)
-        except UserError as error:
-            capitalised = [] if about else _CAPITALISED.findall(text)[:3]
-            found = next(filter(None, map(graph.names.nearest, capitalised)), None)
-            hint = f"Did you mean {quoted(found)}?" if found else "--no-names shows it all, bare."
-            raise UserError(f"{error} {hint}") from None
-        task = label or (row.task if row else only)
-        question = replace(question, task=task, asked=text + intent.legend)
-        notes = [*graph.graph.notes, *filter(None, [intent.doubt])]
-        if question.graph.cut is not None:
-            notes.append(_subgraph_note(question.nodes, len(graph.graph.names), extent.hops))
-            if question.graph.cut:
-                notes[-1] += " Some edges of the crowded ones are left out: --max-edges shows more."
-        return PosedQuestion(question, OWN, question.graph.names or (), text, tuple(notes))
+            question = named.shown([query.trf] if query.trf else probed, self._presenter)
+        except NoNodeError as error:
+            raise NoNodeError(f"{error}\n--no-names shows the whole graph, bare.") from None
+        question = replace(question, asked=named.text + intent.legend)
+        notes = (*named.index.graph.notes, *filter(None, [intent.doubt]))
+        names = question.graph.names or ()
+        return PosedQuestion(question, OWN, names, named.text, notes, named=named)
 
 
 def _text(query: Query) -> str:
@@ -299,11 +266,13 @@ def _text(query: Query) -> str:
     return text_of(query.question, "question")
 
 
-def _subgraph_note(shown: int, nodes: int, hops: int) -> str:
-    return (
-        f"The model sees a subgraph of {shown:,} of the {nodes:,} nodes: those within "
-        f"{counted(hops, 'hop')} of the question's nodes."
-    )
+def _as_sent(posed: PosedQuestion, trf: str) -> PosedQuestion:
+    """Return an own question with the part that its route is sent, and a note on that part."""
+    if posed.named is None:
+        return posed
+    question = posed.question.shown_in(trf)
+    notes = (*posed.notes, *posed.named.notes(question.graph))
+    return replace(posed, question=question, names=question.graph.names or (), notes=notes)
 
 
 def _left_out(source: GraphSource, posed: PosedQuestion, names: bool) -> list[str]:
@@ -321,6 +290,6 @@ def _with_expected(posed: PosedQuestion, source: GraphSource, query: Query) -> P
     """Add the answer that the question's row gives, if it gives one."""
     if not query.expected:
         return posed
-    answers, match = answers_of(query.expected, source.named.holds)
+    answers, match = answers_of(query.expected, source.graph_index.holds)
     own = replace(posed.question, plugin=None, asked=posed.reading).with_graph(names=posed.names)
     return replace(posed, expected=replace(own, known=KnownAnswer(answers, match=match)))

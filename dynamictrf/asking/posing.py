@@ -7,6 +7,7 @@ from typing import Any, cast
 from dynamictrf.asking import subgraphs
 from dynamictrf.asking.coverage import column_was_chosen, direction_misfit, quantity
 from dynamictrf.asking.intent import Intent
+from dynamictrf.asking.named import NamedQuestion
 from dynamictrf.asking.sources import GraphSource
 from dynamictrf.asking.subgraphs import Numbering
 from dynamictrf.asking.tasks import FREE, TASKS, task_of
@@ -46,6 +47,7 @@ class PosedQuestion:
     classes: tuple[str, ...] = ()
     true_class: str | None = None  # the target's class in the user's own labels
     expected: Question | None = None  # the same as an own question, with the user's answer
+    named: NamedQuestion | None = None  # how an own question's part was chosen
 
     @property
     def told_arrow(self) -> str | None:

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dynamictrf.errors import UserError
+from dynamictrf.graph.bounds import Select
+from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.names import folded, words
 from dynamictrf.problems import Problems
 from dynamictrf.question import Question, SmallGraph
@@ -18,7 +20,6 @@ from dynamictrf.readers.own_questions import graph_path, is_own, labelled, quest
 from dynamictrf.readers.rows import read_rows
 
 if TYPE_CHECKING:
-    from dynamictrf.readers.named_graph import NamedGraph
     from dynamictrf.settings.questions import QuestionSet
 
 _LOOKED_AT = 1000  # rows searched for an own question, or for a like wording
@@ -36,8 +37,8 @@ class ProbedRow:
 class ProbedQuestions:
     """The rows of the probe's question file, found by their text or their wording."""
 
-    def __init__(self, spec: "QuestionSet", problems: Problems) -> None:
-        self.options = spec.own_options
+    def __init__(self, spec: "QuestionSet", problems: Problems, select: Select) -> None:
+        self.options = spec.own_options(select)
         self.tasks: dict[str, str] = {}  # by their folded spelling
         self._rows: list[ProbedRow] = []
         self._worded = lru_cache(maxsize=4096)(self._find_worded)
@@ -75,11 +76,11 @@ class ProbedQuestions:
         rows, path = self._by_text.get(text, []), graph and graph.resolve()
         return min(rows, key=lambda row: (row.graph and row.graph.resolve()) != path, default=None)
 
-    def alike(self, text: str, graph: "NamedGraph") -> ProbedRow | None:
+    def alike(self, text: str, graph: GraphIndex) -> ProbedRow | None:
         """Return the first row that differs from the text only in the nodes that it names."""
         return self._worded(_without_names(text, graph), graph) if self._rows else None
 
-    def _find_worded(self, pieces: Sequence[str], graph: "NamedGraph") -> ProbedRow | None:
+    def _find_worded(self, pieces: Sequence[str], graph: GraphIndex) -> ProbedRow | None:
         pattern = "[^\n\t]+".join(map(re.escape, pieces))
         for found in islice(re.finditer(rf"\n{pattern}\t(\d+)", self._wordings), _LOOKED_AT):
             row = self._rows[int(found[1])]
@@ -107,7 +108,7 @@ class ProbedQuestions:
 _BLANK = Question("", SmallGraph(0, ()), "")
 
 
-def _without_names(text: str, graph: "NamedGraph") -> tuple[str, ...]:
+def _without_names(text: str, graph: GraphIndex) -> tuple[str, ...]:
     """Return the runs of words between the names in a text."""
     said = f" {' '.join(words(text))} "
     names = (folded(graph.graph.names[node]) for node in graph.names.in_text(text))

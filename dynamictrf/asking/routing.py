@@ -169,12 +169,9 @@ def first_that_fits(posed: PosedQuestion, presenter: Presenter, ranked: Sequence
     """Take the first TRF that can hold the whole graph. Its `why` says what was ruled out."""
     ruled_out: dict[str, None] = {}
     for trf in ranked:
-        form = parse_trf(trf, tuple(presenter.texts))
-        obstacle = picture_obstacle(posed.question) if form.style else None
-        if (
-            not obstacle
-            and (size := _least_characters(posed.question, form.text)) > MAX_PROMPT_CHARACTERS
-        ):
+        form, shown = parse_trf(trf, tuple(presenter.texts)), posed.question.shown_in(trf)
+        obstacle = picture_obstacle(shown) if form.style else None
+        if not obstacle and (size := _least_characters(shown, form.text)) > MAX_PROMPT_CHARACTERS:
             obstacle = f"As {trf}, the prompt has at least {size:,} characters."
         if not obstacle:
             prompt = presenter.prompt(posed.question, trf, posed.told_arrow)

@@ -20,7 +20,6 @@ from dynamictrf.readers.graphs import (
     merge,
 )
 from dynamictrf.readers.graphs.headings import is_index, may_be_labels, words
-from dynamictrf.readers.named_graph import NamedGraph
 from dynamictrf.readers.numbers import is_number
 from dynamictrf.readers.text import some
 
@@ -148,10 +147,6 @@ class GraphSource:
     def as_written(self) -> SimpleGraph:
         """The graph as a probe reads it, whatever the question."""
         return self._merged(self.options, None, False, False, ())
-
-    @cached_property
-    def named(self) -> NamedGraph:
-        return NamedGraph(self.graph_index.graph)
 
     def _merge(
         self,

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from dynamictrf.cli.arguments import Plugins, reads_graph
-from dynamictrf.cli.own_flags import Attributes, Hops, MaxEdges
+from dynamictrf.cli.own_flags import (
+    About,
+    Aliases,
+    Attributes,
+    ContextTokens,
+    Hops,
+    MaxEdges,
+    Selection,
+)
 
 if TYPE_CHECKING:
     from dynamictrf.asking.many import QuestionList
@@ -46,11 +54,12 @@ def ask(
             show_default=False,
         ),
     ] = None,
-    about: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A node to start from. Repeatable.")
-    ] = None,
+    about: About = None,
+    select: Selection = None,
     hops: Hops = None,
     max_edges: MaxEdges = None,
+    context_tokens: ContextTokens = None,
+    aliases: Aliases = None,
     attribute: Attributes = None,
     plugin: Plugins = None,
     *,
@@ -75,6 +84,7 @@ def ask(
     flags: Any = asdict(options)
     flags.update(task=task, source=source, target=target, trf=trf, labels=labels, plugin=plugin)
     flags.update(names=names, about=about, hops=hops, max_edges=max_edges, attribute=attribute)
+    flags.update(select=select, context_tokens=context_tokens, aliases=aliases)
     if questions:
         if question:
             raise UserError("There is both a question and --questions. Leave one out.")

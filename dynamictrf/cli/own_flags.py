@@ -1,7 +1,7 @@
 """The flags that stand for a question set's keys, in commands that have no experiment."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -13,10 +13,23 @@ Graph = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The graph of own questions that name none.")
 ]
 Hops = Annotated[
-    int | None, typer.Option(min=1, max=10, help="How far to show a large graph. Default: 2.")
+    int | None, typer.Option(min=1, max=10, help="The most hops to show of a large graph.")
 ]
 MaxEdges = Annotated[
     int | None, typer.Option(min=2, max=5000, help="The most edges to show. Default: 80.")
+]
+Selection = Annotated[
+    Literal["learned", "neighbourhood"] | None,
+    typer.Option("--select", help="How to choose the part of a large graph. Default: learned."),
+]
+ContextTokens = Annotated[
+    int | None, typer.Option(min=50, help="The most tokens of graph to show. Default: 1500.")
+]
+Aliases = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A table of nodes and their other names.")
+]
+About = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="A node to start from. Repeatable.")
 ]
 Attributes = Annotated[
     list[str] | None,
@@ -33,9 +46,12 @@ def own_rows(
     max_edges: int | None,
     attributes: list[str] | None,
     options: "ReadOptions",
+    *,
+    needs_a_node: bool = True,
 ) -> "OwnRows":
     """Return the reader of a file's own questions, set up by a command's flags."""
-    from dynamictrf.graph.neighbourhood import Extent
+    from dynamictrf.graph.bounds import Bounds
     from dynamictrf.readers.own_questions import OwnOptions, OwnRows
 
-    return OwnRows(file, OwnOptions(graph, Extent.of(hops, max_edges, attributes), options))
+    bounds = Bounds("neighbourhood").given(hops=hops, max_edges=max_edges, attributes=attributes)
+    return OwnRows(file, OwnOptions(graph, bounds, options, needs_a_node=needs_a_node))

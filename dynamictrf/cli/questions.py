@@ -194,7 +194,7 @@ def grade(
     from dynamictrf.readers.question_files import read_replies
 
     # A bad row stops the command before it prints, so that output is never partial.
-    own = own_flags.own_rows(file, graph, hops, max_edges, attribute, options)
+    own = own_flags.own_rows(file, graph, hops, max_edges, attribute, options, needs_a_node=False)
     replies = read_replies(file, Tables.from_flags(plugin).problems, own)
     verdicts = [grading.grade(question, reply) for question, reply in replies]
     for verdict in verdicts:

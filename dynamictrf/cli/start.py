@@ -29,8 +29,10 @@ k = {k}
 
 [probe.questions]
 {paths}
-hops = {hops}                         # of a large graph, the model sees this far from the question
-max_edges = {max_edges}                   # ...and at most so many edges
+select = "learned"               # learn from your answers which edges of a large graph to show
+max_edges = {max_edges}                   # ...at most so many,
+context_tokens = {tokens}            # ...in at most so many tokens
+# aliases = "aliases.csv"        # other names for nodes: each row has a node, then its aliases
 {attributes}
 """
 _ADAPTIVE = """\
@@ -122,7 +124,7 @@ def _own_probe(
     k: int,
     adaptive: str,
 ) -> str:
-    from dynamictrf.graph.neighbourhood import HOPS, MAX_EDGES
+    from dynamictrf.graph.bounds import CONTEXT_TOKENS, MAX_EDGES
     from dynamictrf.readers.question_files import has_own_questions
     from dynamictrf.settings.questions import OWN_TRFS
 
@@ -142,7 +144,7 @@ def _own_probe(
         trfs=_toml(OWN_TRFS),
         k=k,
         paths="\n".join(paths),
-        hops=HOPS,
+        tokens=CONTEXT_TOKENS,
         max_edges=MAX_EDGES,
         attributes=f"attributes = {_toml(attributes)}" if attributes else _NO_ATTRIBUTES,
     )

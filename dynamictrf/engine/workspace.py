@@ -1,7 +1,7 @@
 """An experiment opened on its store: its records, its cache of replies and its spending."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
@@ -17,6 +17,7 @@ from dynamictrf.engine.cap import Cap
 from dynamictrf.engine.endpoints import addresses_of, own_endpoints, record_endpoints
 from dynamictrf.engine.requests import Request
 from dynamictrf.errors import UserError
+from dynamictrf.graph.bounds import SELECTIONS, Select
 from dynamictrf.plugins.tables import Tables
 from dynamictrf.problems.generation import GENERATOR_VERSION
 from dynamictrf.providers.opening import (
@@ -33,13 +34,19 @@ from dynamictrf.storage.ledger import Spend
 from dynamictrf.storage.lock import Lock
 from dynamictrf.storage.replies import Replies
 from dynamictrf.storage.store import Store, model_folder_name
+from dynamictrf.trfs.names import WIDE
 from dynamictrf.trfs.pictures.source import PICTURES_VERSION
 from dynamictrf.trfs.prompts import PROMPTS_VERSION, Presenter, Prompt
 
 if TYPE_CHECKING:  # `ask` has no need of it, and it takes half a second to import.
     import pandas as pd
 
-_LATEST = {"prompts": PROMPTS_VERSION, "pictures": PICTURES_VERSION, "generator": GENERATOR_VERSION}
+_LATEST = {
+    "prompts": PROMPTS_VERSION,
+    "pictures": PICTURES_VERSION,
+    "generator": GENERATOR_VERSION,
+    "selection": len(SELECTIONS),
+}
 _PLUGIN_RESULTS = "plugins.json"
 _MODEL = "_model.json"
 _CHUNK_ROWS = 25_000
@@ -62,9 +69,14 @@ class Workspace:
         self.pins: dict[str, int] = _read_pins(self.records)
         if experiment.probe.pictures_version:
             self.pins = self.pins | {"pictures": experiment.probe.pictures_version}
+        if select := experiment.probe.questions.select:
+            self.pins = self.pins | {"selection": SELECTIONS.index(select) + 1}
+        self.select = selection_of(self.pins)
+        if self.select == "neighbourhood":
+            self.experiment = _without_wide_routes(self.experiment)
 
     def begin(self) -> None:
-        """Create the store, and pin the versions of the prompts, pictures and generator."""
+        """Create the store, and pin the versions of the prompts, pictures and selection."""
         self.store.create()
         self.records.write_json(_PINS, self.pins, replace=False)
         _mend(self.records / "copies", _PINS, _read_pins(self.records))
@@ -217,6 +229,18 @@ class Workspace:
     def spent(self) -> Spend:
         """Return all that counts against the caps."""
         return self.cap.spent()
+
+
+def selection_of(pins: Mapping[str, int]) -> Select:
+    """Return the selection that an experiment's or a version's pins stand for."""
+    return SELECTIONS[min(pins.get("selection", 1), len(SELECTIONS)) - 1]
+
+
+def _without_wide_routes(experiment: Experiment) -> Experiment:
+    """Replace each wide route with its TRF, since a neighbourhood has only one width."""
+    trfs = list(dict.fromkeys(trf.removesuffix(WIDE) for trf in experiment.probe.trfs))
+    probe = experiment.probe.model_copy(update={"trfs": trfs})
+    return experiment.model_copy(update={"probe": probe})
 
 
 def _read_pins(records: Folder) -> dict[str, int]:

@@ -9,7 +9,7 @@ import pandas as pd
 from dynamictrf.evaluation.bootstrap import MIN_GRAPHS, Resampler
 from dynamictrf.evaluation.result_grid import Evidence, ResultGrid
 from dynamictrf.evaluation.scorer import FLOOR
-from dynamictrf.gre import Objective
+from dynamictrf.gre import Objective, Outcomes
 
 _TOLERANCE = 0.01  # of accuracy, or a share of GRE
 _CLEAR = 2.0  # A lead of so many standard errors is clear.
@@ -55,7 +55,8 @@ def _compare(
     evidence: Evidence, grid: ResultGrid, ours: Mapping[str, str], theirs: Mapping[str, str]
 ) -> tuple[float, float, str]:
     """Return our gain in the objective, its standard error, and both sides' figures in words."""
-    outcomes, settings = evidence.outcomes, evidence.experiment.router
+    labels, settings = {*ours.values(), *theirs.values()}, evidence.experiment.router
+    outcomes = Outcomes.from_samples(evidence.outcomes.questions, evidence.billed, sorted(labels))
     ids, rows = list(outcomes.questions), np.arange(len(outcomes.questions))[:, None]
     columns = np.array([[outcomes.trfs.index(side[id_]) for side in (ours, theirs)] for id_ in ids])
     frames = outcomes.accuracy, outcomes.tokens, outcomes.cost(Objective())

@@ -9,7 +9,16 @@ import pandas as pd
 from dynamictrf.routers.recommendation import DEFAULT_TRF
 
 Kind = Literal[
-    "trf", "baseline", "no_graph", "router", "transfer", "alpha", "ideal", "chance", "rule"
+    "trf",
+    "baseline",
+    "no_graph",
+    "neighbourhood",
+    "router",
+    "transfer",
+    "alpha",
+    "ideal",
+    "chance",
+    "rule",
 ]
 
 # What a user could adopt. Hindsight, chance and rules are only yardsticks.
@@ -37,6 +46,8 @@ IDEAL = Method("ideal routing", "ideal")
 HONEST_IDEAL = Method("honest ideal", "ideal")
 CHANCE = Method("chance", "chance")
 NO_GRAPH = Method("no graph", "no_graph")  # Its name is also the label of its calls.
+# The plain TRF on the plain neighbourhood, beside a learned selection. So is this name a label.
+NEIGHBOURHOOD = Method("neighbourhood", "neighbourhood")
 
 
 def router_name(kind: str) -> str:

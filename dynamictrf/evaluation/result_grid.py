@@ -13,6 +13,7 @@ from dynamictrf.evaluation.methods import (
     CHANCE,
     HONEST_IDEAL,
     IDEAL,
+    NEIGHBOURHOOD,
     NO_GRAPH,
     RECOMMENDED,
     Kind,
@@ -229,7 +230,7 @@ def _labels(evidence: Evidence, ids: list[str]) -> dict[Method, list[str]]:
     return {
         **{Method(trf, "trf"): [trf] * len(ids) for trf in singles},
         **{Method(name, "baseline"): [label_of(name)] * len(ids) for name in settings.baselines},
-        **({NO_GRAPH: [NO_GRAPH.name] * len(ids)} if NO_GRAPH.name in evidence.asked else {}),
+        **{m: [m.name] * len(ids) for m in (NEIGHBOURHOOD, NO_GRAPH) if m.name in evidence.asked},
         **{route.method: [route.choices[id_] for id_ in ids] for route in evidence.routes},
     }
 

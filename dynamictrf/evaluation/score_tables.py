@@ -28,7 +28,7 @@ from dynamictrf.evaluation.table import (
 
 Blocks = Sequence[Sequence[Kind]]
 
-_FLOORS: Sequence[Kind] = ["no_graph", "chance", "rule"]
+_FLOORS: Sequence[Kind] = ["neighbourhood", "no_graph", "chance", "rule"]
 _SINGLES: Blocks = [["trf"], ["router"], ["ideal"], _FLOORS]
 _RIVALS: Blocks = [["baseline"], ["router", "transfer"], _FLOORS]
 _EVERYTHING: Blocks = [["trf"], ["baseline"], ["router", "transfer"], ["ideal"], _FLOORS]

@@ -1,13 +1,25 @@
 """A graph with the indexes that answering a question needs."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Hashable, Iterable
+from copy import copy
 from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import numpy as np
 
 from dynamictrf.graph.graph import DESCRIPTION, Graph
 from dynamictrf.graph.linking import Linker
+from dynamictrf.graph.names import NodeNames, folded, is_a_name
+from dynamictrf.graph.neighbourhood import Neighbourhoods
 from dynamictrf.graph.relations import RelationWords
 from dynamictrf.graph.search import WordIndex
 from dynamictrf.graph.steps import Steps
+
+Made = TypeVar("Made")
+
+_IS_A = re.compile(r"(?:\w+ )?(?:type|kind|class|category)|(?:is ?)?an?|(?:is )?instance ?of")
+_MOST_CACHED = 16
 
 
 class GraphIndex:
@@ -16,6 +28,62 @@ class GraphIndex:
     def __init__(self, graph: Graph, aliases: Iterable[tuple[str, int]] = ()) -> None:
         """`aliases` are further names for nodes, beside those in the nodes' attributes."""
         self.graph, self.linker = graph, Linker(graph, aliases)
+
+    def with_aliases(self, aliases: Iterable[tuple[str, int]]) -> Self:
+        """Return an index that links these further names too, and shares the rest with this one."""
+        other = copy(self)
+        other.linker, other._made = Linker(self.graph, aliases), {}
+        other.linker.names = self.names
+        return other
+
+    def cached(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        """Return what `make` builds on this index, such as a selector, building it only once."""
+        if (made := self._made.get(key)) is None:
+            if len(self._made) >= _MOST_CACHED:
+                self._made.clear()
+            made = self._made[key] = make()
+        return made
+
+    @cached_property
+    def _made(self) -> dict[Hashable, Any]:
+        return {}
+
+    @property
+    def names(self) -> NodeNames:
+        return self.linker.names
+
+    def holds(self, name: str) -> bool:
+        """Tell whether a text names a node, or is the value of a node's attribute."""
+        return bool(self.names.called(name)) or folded(name) in self.values
+
+    @cached_property
+    def values(self) -> dict[str, str]:
+        """Each folded value of an attribute, with the attribute that has it."""
+        return {
+            folded(value): key
+            for key, values in self.graph.attributes.items()
+            if key not in ("id", DESCRIPTION)
+            for value in set(values)
+            if value and is_a_name(value)
+        }
+
+    def is_generic(self, node: int, most_edges: int) -> bool:
+        """Tell whether a wording may mention the node incidentally: a class, a digit or a hub."""
+        name = self.graph.names[node]
+        if node in self._classes or (len(name) == 1 and name.isdigit()):
+            return True
+        return self.graph.edge_count > most_edges and self.graph.adjacency.degree(node) > most_edges
+
+    @cached_property
+    def _classes(self) -> set[int]:
+        """The nodes at the end of an edge such as `type` or `is_a`."""
+        graph = self.graph
+        is_a = np.array([bool(_IS_A.fullmatch(folded(label))) for label in graph.relations], bool)
+        return set(np.unique(graph.tails[is_a[graph.labels]]).tolist())
+
+    @cached_property
+    def neighbourhoods(self) -> Neighbourhoods:
+        return Neighbourhoods(self.graph)
 
     @cached_property
     def steps(self) -> Steps:

@@ -43,6 +43,11 @@ STOP_WORDS = frozenset(
 )
 # Parts of a name that people leave out or say otherwise, and what they say in their place.
 VARIANTS = ((r"\s*\([^()]*\)$", ""), (r"^(?i:the|an?)[ _]", ""), ("&", " and "))
+TRUTHS = {
+    **dict.fromkeys(("yes", "true", "wahr", "vrai", "verdadero"), "yes"),
+    **dict.fromkeys(("no", "false", "falsch", "faux", "falso"), "no"),
+}
+NUMBER = re.compile(r"([-−]?)(\d[\d.,]{0,40})([eE][-+]?\d{1,2})?")
 LONGEST_NAME = 40  # words
 _MOST_COMPARED = 200_000
 
@@ -80,6 +85,11 @@ def _plain(text: str) -> str:
 def folded(text: str) -> str:
     """Return the form in which two spellings of one name are equal."""
     return " ".join(words(text)) or text.strip()
+
+
+def is_a_name(text: str) -> bool:
+    """Tell whether a text is neither yes, no nor a number, which any graph may hold."""
+    return text.lower() not in TRUTHS and not NUMBER.fullmatch(text)
 
 
 def compact(key: str) -> str:

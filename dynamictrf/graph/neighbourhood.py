@@ -6,20 +6,19 @@ exactly which edges are chosen.
 
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain, islice
-from typing import Self, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dynamictrf.graph.bounds import NEIGHBOURHOOD_HOPS, Bounds, NoNodeError
 from dynamictrf.graph.graph import Graph, Ids
 from dynamictrf.graph.names import words
-from dynamictrf.graph.subgraph import Subgraph, in_hash_order, name_hash
+from dynamictrf.graph.subgraph import OWN_TASK, Subgraph, in_hash_order, name_hash
+from dynamictrf.question import Question, SmallGraph
 
-HOPS, MAX_EDGES = 2, 80
-MOST_HOPS, MOST_EDGES = 10, 5000
 _OF_A_HUB = 3  # edges shown of a relation that is too large, past the first hop
 _TURNS_IF_NAMED = 4
 _STEM = 5
@@ -30,35 +29,43 @@ _Path = tuple[int, ...]
 _Step = tuple[_Path, int]  # with the position of its last edge in `_Links`
 
 
-@dataclass(frozen=True)
-class Extent:
-    """How much of a graph a question shows."""
-
-    hops: int = HOPS
-    max_edges: int = MAX_EDGES
-    attributes: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, hops: int | None, max_edges: int | None, attributes: Iterable[str] | None) -> Self:
-        """Return the extent with defaults for what is None."""
-        return cls(hops or HOPS, max_edges or MAX_EDGES, tuple(dict.fromkeys(attributes or ())))
-
-
 class Neighbourhoods:
     """Cuts neighbourhoods out of one graph. Its index is built on first use."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
+        self._shown = lru_cache(maxsize=4096)(self._show)
+
+    def question(self, text: str, about: Collection[int], bounds: Bounds) -> Question:
+        """Return the question with all of a small graph, or with the edges around `about`."""
+        starts, relations = frozenset(about), None
+        if not bounds.allow_all_of(self._graph):
+            if not starts:
+                raise NoNodeError(
+                    f"The question names no node, and {bounds.too_small_for(self._graph)}. Spell "
+                    "a name as the graph does, or give the nodes to start from as `about`."
+                )
+            bounds.check_named(len(starts))
+            relations = self.relations_in(text)
+        return Question(OWN_TASK, self._shown(starts, relations, bounds), text)
+
+    def _show(
+        self, about: frozenset[int], relations: frozenset[int] | None, bounds: Bounds
+    ) -> SmallGraph:
+        """Return the edges around some nodes or, with None for `relations`, the whole graph."""
+        if relations is None:
+            return Subgraph.whole(self._graph, about).shown(self._graph, bounds.attributes)
+        return self.around(about, relations, bounds).shown(self._graph, bounds.attributes)
 
     def relations_in(self, text: str) -> frozenset[int]:
         """Return the relations that share a word with a text, to pass to `around`."""
         by_stem = self._links.by_stem
         return frozenset().union(*(by_stem.get(stem, ()) for stem in _stems(text)))
 
-    def around(self, about: Collection[int], favoured: Collection[int], extent: Extent) -> Subgraph:
+    def around(self, about: Collection[int], favoured: Collection[int], bounds: Bounds) -> Subgraph:
         """Return the edges near some nodes. Where not all fit, `favoured` relations get more."""
         starts = in_hash_order(self._graph, about)
-        edges, cut = _Walk(self._links, starts, favoured, extent).run()
+        edges, cut = _Walk(self._links, starts, favoured, bounds).run()
         return Subgraph.of(self._graph, edges, starts, cut)
 
     @cached_property
@@ -143,15 +150,15 @@ class _Walk:
     """
 
     def __init__(
-        self, links: _Links, about: Sequence[int], named: Collection[int], extent: Extent
+        self, links: _Links, about: Sequence[int], named: Collection[int], bounds: Bounds
     ) -> None:
-        self._links, self._about, self._named, self._extent = links, about, named, extent
+        self._links, self._about, self._named, self._bounds = links, about, named, bounds
         self._rows: dict[int, None] = {}
         self._paths: dict[int, _Path] = {node: (node,) for node in about}
 
     def run(self) -> tuple[list[int], list[int]]:
         """Return the edges to show, and the nodes that have more within reach."""
-        limit, hops = self._extent.max_edges, self._extent.hops
+        limit, hops = self._bounds.max_edges, self._bounds.hops or NEIGHBOURHOOD_HOPS
         self._join(limit // 2)
         waiting = []
         for hop in range(hops):

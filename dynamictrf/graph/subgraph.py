@@ -37,10 +37,11 @@ class Subgraph:
         edges: Iterable[int],
         about: Collection[int] = (),
         cut: Iterable[int] | None = (),
+        others: Iterable[int] = (),
     ) -> Self:
-        """Return these edges with their ends and `about`, or with every node if `cut` is None."""
+        """Return these edges with their ends, `about` and `others`; all nodes if `cut` is None."""
         rows = list(edges)
-        ends = {*about, *graph.heads[rows].tolist(), *graph.tails[rows].tolist()}
+        ends = {*about, *others, *graph.heads[rows].tolist(), *graph.tails[rows].tolist()}
         nodes = in_hash_order(graph, range(graph.node_count) if cut is None else ends)
         hashes = [name_hash(f"{u}\t{label or None}\t{v}") for u, label, v in graph.triples(rows)]
         rows = [rows[n] for n in sorted(range(len(rows)), key=hashes.__getitem__)]
@@ -53,7 +54,20 @@ class Subgraph:
         return cls.of(graph, range(graph.edge_count), about, None)
 
     def question(self, graph: Graph, text: str, attributes: Sequence[str] = ()) -> Question:
-        """Return a question that shows this part, with descriptions, dates and `attributes`."""
+        """Return a question that shows this part."""
+        return Question(OWN_TASK, self.shown(graph, attributes), text)
+
+    def shown(
+        self,
+        graph: Graph,
+        attributes: Sequence[str] = (),
+        node_descriptions: Mapping[int, str] | None = None,
+        edge_descriptions: Mapping[int, str] | None = None,
+    ) -> SmallGraph:
+        """Number this part's nodes, and give it its dates, descriptions and `attributes`.
+
+        Descriptions that are given take the place of the graph's, which are shortened.
+        """
         place = {node: at for at, node in enumerate(self.nodes)}
         rows = np.array(self.edges, np.int64)
         ends = zip(graph.heads[rows].tolist(), graph.tails[rows].tolist(), strict=True)
@@ -63,32 +77,35 @@ class Subgraph:
             weights = map(plain_weight, graph.weights[rows].tolist())
             edges = [(u, v, weight) for (u, v), weight in zip(pairs, weights, strict=True)]
         relations = tuple(graph.relations[label] or None for label in graph.labels[rows].tolist())
-        values = self._node_values(graph, attributes)
+        values = self._node_values(graph, attributes, node_descriptions)
         columns = {key: column.take(rows) for key, column in graph.edge_attributes.items()}
-        if DESCRIPTION in columns:
+        if DESCRIPTION in columns and edge_descriptions is not None:
+            columns[DESCRIPTION] = [edge_descriptions.get(edge, "") for edge in self.edges]
+        elif DESCRIPTION in columns:
             columns[DESCRIPTION] = [_shortened(t, _EDGE_DESCRIPTION) for t in columns[DESCRIPTION]]
         details = _by_item(columns, len(rows))
-        return Question(
-            OWN_TASK,
-            SmallGraph(
-                len(self.nodes),
-                tuple(edges),
-                directed=graph.directed,
-                names=tuple(graph.names.take(self.nodes)),
-                relations=relations if any(relations) else None,
-                attributes=values if any(values) else None,
-                edge_attributes=details if any(details) else None,
-                about=tuple(place[node] for node in self.about),
-                cut=None if self.cut is None else tuple(sorted(place[node] for node in self.cut)),
-            ),
-            text,
+        return SmallGraph(
+            len(self.nodes),
+            tuple(edges),
+            directed=graph.directed,
+            names=tuple(graph.names.take(self.nodes)),
+            relations=relations if any(relations) else None,
+            attributes=values if any(values) else None,
+            edge_attributes=details if any(details) else None,
+            about=tuple(place[node] for node in self.about),
+            cut=None if self.cut is None else tuple(sorted(place[node] for node in self.cut)),
         )
 
-    def _node_values(self, graph: Graph, attributes: Sequence[str]) -> _Values:
+    def _node_values(
+        self, graph: Graph, attributes: Sequence[str], descriptions: Mapping[int, str] | None
+    ) -> _Values:
         """Return each node's attributes. A description is whole only if it is asked for."""
         keys = [key for key in dict.fromkeys([*attributes, DESCRIPTION]) if key in graph.attributes]
         columns = {key: graph.attributes[key].take(self.nodes) for key in keys}
-        if DESCRIPTION in columns and DESCRIPTION not in attributes:
+        shortens = DESCRIPTION in columns and DESCRIPTION not in attributes
+        if shortens and descriptions is not None:
+            columns[DESCRIPTION] = [descriptions.get(node, "") for node in self.nodes]
+        elif shortens:
             central = self.nodes if self.cut is None else self.about
             columns[DESCRIPTION] = [
                 _shortened(text, _LONG_DESCRIPTION if node in central else _SHORT_DESCRIPTION)

@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 from dynamictrf.errors import UserError, unknown
+from dynamictrf.graph.names import NUMBER, TRUTHS
 from dynamictrf.readers.numbers import decimal_mark, is_blank, plain_number
 from dynamictrf.readers.rows import shown
 from dynamictrf.readers.text import clean, some
@@ -17,11 +18,6 @@ from dynamictrf.readers.text import clean, some
 MATCHES = ("all", "any", "ordered")
 _LONGEST_TEXT = 20_000
 _MOST_ITEMS = 5000
-_TRUTHS = {
-    **dict.fromkeys(("yes", "true", "wahr", "vrai", "verdadero"), "yes"),
-    **dict.fromkeys(("no", "false", "falsch", "faux", "falso"), "no"),
-}
-_NUMBER = re.compile(r"([-−]?)(\d[\d.,]{0,40})([eE][-+]?\d{1,2})?")
 _FORMULA_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|REF|VALUE|NUM|NULL|SPILL)!)")
 _ARROWS = re.compile("->|→|=>| > ")
 _STRONG = re.compile("[;|\n；]")
@@ -43,11 +39,6 @@ def is_gap(value: Any) -> bool:
 def is_unset(value: Any) -> bool:
     """Tell whether a cell is empty, or holds something such as n/a that means so."""
     return is_gap(value) or (isinstance(value, str) and is_blank(value.strip()))
-
-
-def is_a_name(text: str) -> bool:
-    """Tell whether a text is neither yes, no nor a number, which any graph may hold."""
-    return text.lower() not in _TRUTHS and not _NUMBER.fullmatch(text)
 
 
 def text_of(value: Any, name: str) -> str:
@@ -117,7 +108,7 @@ def answers_of(row: Mapping[str, Any], known: Known) -> tuple[tuple[str, ...], s
     typed = isinstance(literal(value), str)
     if typed and _FORMULA_ERROR.fullmatch(value.strip()):
         raise UserError(f"`answer` is {value.strip()}, a formula's error. Correct the cell.")
-    is_number = typed and _NUMBER.fullmatch(value.strip()) and decimal_mark([value.strip("-− ")])
+    is_number = typed and NUMBER.fullmatch(value.strip()) and decimal_mark([value.strip("-− ")])
     if is_gap(value):
         answers = []
     else:
@@ -140,7 +131,7 @@ def answers_of(row: Mapping[str, Any], known: Known) -> tuple[tuple[str, ...], s
 
 def _spelled(answer: str, known: Known) -> str:
     """Respell yes, no and numbers in one way, unless the graph has this spelling."""
-    truth, number = _TRUTHS.get(answer.lower().rstrip(".")), _NUMBER.fullmatch(answer)
+    truth, number = TRUTHS.get(answer.lower().rstrip(".")), NUMBER.fullmatch(answer)
     if not (truth or number) or known(answer):
         return answer
     if not number or re.match(r"0\d", number[2]):

@@ -1,31 +1,37 @@
-"""Rows with the user's own question: each finds its graph, and the part of it to show."""
+"""Rows with the user's own question: each finds its graph, its answer and its split key.
+
+A row is read with the plain neighbourhood of its nodes, which no selector can change. Splitting and
+sampling go by that, and `stages.selecting` then chooses what to show.
+"""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from dynamictrf.console import notice
 from dynamictrf.digest import digest
 from dynamictrf.errors import UserError, unknown
+from dynamictrf.graph.bounds import MOST_HOPS, Bounds, NoNodeError
+from dynamictrf.graph.index import GraphIndex
+from dynamictrf.graph.linking import subjects
 from dynamictrf.graph.names import folded
-from dynamictrf.graph.neighbourhood import MOST_HOPS, Extent
 from dynamictrf.graph.subgraph import OWN_TASK
 from dynamictrf.problems import Problems
-from dynamictrf.question import KnownAnswer, Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph
 from dynamictrf.readers.graphs import ReadOptions, graph_files, graph_of_triples, read_graph
 from dynamictrf.readers.graphs.listing import no_collection
-from dynamictrf.readers.named_graph import NamedGraph
 from dynamictrf.readers.own_cells import answers_of, is_gap, is_unset, items_of, literal, text_of
 from dynamictrf.readers.rows import shown
 from dynamictrf.readers.text import quoted, some
 
 Row = Mapping[str, Any]
 # Graph files that have been read, or why they cannot be.
-Graphs = dict[tuple[Path, ReadOptions], NamedGraph | UserError]
+Graphs = dict[tuple[Path, ReadOptions], GraphIndex | UserError]
 
+NOTHING = SmallGraph(0, (), names=(), cut=(), incomplete=True)  # shown where no node is found
 _LONGEST_TASK = 100
 
 
@@ -47,8 +53,18 @@ class OwnOptions:
     """What the rows of a file do not say themselves."""
 
     graph: Path | None = None
-    extent: Extent = field(default_factory=Extent)
+    bounds: Bounds = field(default_factory=Bounds)
     read: ReadOptions = field(default_factory=ReadOptions)
+    aliases: Path | None = None
+    needs_a_node: bool = True  # A row that names no node of a large graph is refused.
+
+
+class Asked(NamedTuple):
+    """What a row gives for choosing its part, beside its text."""
+
+    index: GraphIndex
+    about: tuple[int, ...]  # the nodes in its `about` cell
+    bounds: Bounds
 
 
 class OwnRows:
@@ -61,36 +77,42 @@ class OwnRows:
         self._graphs: Graphs = {} if graphs is None else graphs
         self._unshown: set[str] = set()
         self._tasks: dict[str, str] = {}
-        self._last: tuple[object, NamedGraph, str] | None = None
+        self._last: tuple[object, GraphIndex, str] | None = None
         self.files: dict[str, Path] = {}  # by the name that rows give it; "" is the default graph
+        self.asked: dict[str, Asked] = {}  # by question id
 
     def question(self, row: Row, *, answered: bool = True) -> Question:
-        """Return a row's question, with the part of its graph to show."""
+        """Return a row's question, with all of a small graph or the neighbourhood of its nodes."""
         text = question_text(row)
-        graph, source = self._graph(row)
-        extent = self._options.extent
+        index, source = self._graph(row)
+        bounds = self._options.bounds
         if not is_unset(row.get("hops")):
-            extent = replace(extent, hops=hops_of(row["hops"]))
-        given = row.get("about")
-        unset = is_gap(given) or (is_unset(given) and not graph.names.called(str(given)))
-        about = [] if unset else about_of(given, graph)
-        about = about or graph.names.in_text(text)
-        question = graph.question(text, about, extent)
+            bounds = replace(bounds, hops=hops_of(row["hops"]))
+        cell = row.get("about")
+        unset = is_gap(cell) or (is_unset(cell) and not index.names.called(str(cell)))
+        given = [] if unset else about_of(cell, index)
+        about = given or index.names.in_text(text)
+        try:
+            question = index.neighbourhoods.question(text, about, bounds)
+        except NoNodeError:
+            if self._options.needs_a_node:
+                raise
+            question = Question(OWN_TASK, NOTHING, text)
+            about = [node for one in subjects(index.linker.mentions(text)) for node in one.nodes]
         answers, match, outside = None, None, None
         if answered:
-            answers, match = answers_of(row, graph.holds)
-            visible = {*shown_names(question), "yes", "no"}
-            outside = tuple(a for a in answers if folded(a) not in visible and graph.holds(a))
-            keys = (graph.values[folded(a)] for a in outside if not graph.names.called(a))
-            self._unshown.update(key for key in keys if key not in extent.attributes)
+            answers, match = answers_of(row, index.holds)
+            outside = outside_of(question.graph, answers, index)
+            keys = (index.values[folded(a)] for a in outside if not index.names.called(a))
+            self._unshown.update(key for key in keys if key not in bounds.attributes)
         # One wording of a question may name a node, such as "service", that another does not.
-        starts = [node for node in about if not graph.is_generic(node, extent)] or about
-        key = split_key(source, [graph.graph.names[node] for node in starts], text, answers)
+        starts = [node for node in about if not index.is_generic(node, bounds.max_edges)] or about
+        key = split_key(source, index.graph.names.take(starts), text, answers)
         question = labelled(replace(question, split_key=key), row)
         task = self._tasks.setdefault(folded(question.task), question.task)  # as first spelled
-        return replace(
-            question, task=task, known=KnownAnswer(answers, match=match, outside=outside or None)
-        )
+        question = replace(question, task=task, known=KnownAnswer(answers, match, outside or None))
+        self.asked[question.id] = Asked(index, tuple(given), bounds)
+        return question
 
     def sources(self) -> list[str]:
         """Return the name of every graph that was read, and of each other file that it is in."""
@@ -110,21 +132,21 @@ class OwnRows:
                 f"attributes = {shown(sorted(self._unshown))}, or --attribute."
             )
         graphs = [self._graphs.get((path, self._options.read)) for path in self.files.values()]
-        read = [graph.graph for graph in graphs if isinstance(graph, NamedGraph)]
+        read = [graph.graph for graph in graphs if isinstance(graph, GraphIndex)]
         known = list(dict.fromkeys(key for graph in read for key in graph.attributes))
-        for key in self._options.extent.attributes:
+        for key in self._options.bounds.attributes:
             if read and key not in known:
                 none = f"There is no node attribute {key!r}: the graph has none. Leave it out."
                 raise UserError(unknown("node attribute", key, known) if known else none)
 
-    def _graph(self, row: Row) -> tuple[NamedGraph, str]:
+    def _graph(self, row: Row) -> tuple[GraphIndex, str]:
         """Return a row's graph, and a name for it that an edit of its file does not change."""
         if not is_gap(triples := row.get("triples")):
             if not is_gap(row.get("graph")):
                 raise UserError("The row has both `graph` and `triples`. Keep one.")
             if self._last is None or self._last[0] != triples:
                 listed = literal(triples)
-                graph = NamedGraph(graph_of_triples(listed, "`triples`"))
+                graph = GraphIndex(graph_of_triples(listed, "`triples`"))
                 self._last = triples, graph, digest({"triples": sorted(map(str, listed))})
             return self._last[1:]
         name = "" if is_gap(row.get("graph")) else text_of(row["graph"], "graph")
@@ -155,7 +177,7 @@ def graph_path(name: str, folder: Path) -> Path:
 
 
 @no_collection()
-def _read(path: Path, options: ReadOptions, *, quiet: bool) -> NamedGraph:
+def _read(path: Path, options: ReadOptions, *, quiet: bool) -> GraphIndex:
     try:
         exists = path.exists()
     except OSError:
@@ -171,7 +193,7 @@ def _read(path: Path, options: ReadOptions, *, quiet: bool) -> NamedGraph:
             notice(
                 "In a question set, such flags go under `read`, as in: read = { header = false }"
             )
-    return NamedGraph(graph)
+    return GraphIndex(graph)
 
 
 def question_text(row: Row) -> str:
@@ -203,10 +225,16 @@ def split_key(graph: str, about: Iterable[str], text: str, answers: Sequence[str
     return "k" + digest({"graph": graph, "about": shared})[:15]
 
 
-def shown_names(question: Question) -> set[str]:
+def shown_names(graph: SmallGraph) -> set[str]:
     """Return the folded names and attribute values that the model sees."""
-    values = (value for own in question.graph.attributes or () for _, value in own)
-    return set(map(folded, [*(question.graph.names or ()), *values]))
+    values = (value for own in graph.attributes or () for _, value in own)
+    return set(map(folded, [*(graph.names or ()), *values]))
+
+
+def outside_of(graph: SmallGraph, answers: Iterable[str], index: GraphIndex) -> tuple[str, ...]:
+    """Return the answers that the whole graph has, and that a part of it lacks."""
+    visible = {*shown_names(graph), "yes", "no"}
+    return tuple(a for a in answers if folded(a) not in visible and index.holds(a))
 
 
 def hops_of(value: Any) -> int:
@@ -217,7 +245,7 @@ def hops_of(value: Any) -> int:
     return int(text)
 
 
-def about_of(value: Any, graph: NamedGraph) -> list[int]:
+def about_of(value: Any, graph: GraphIndex) -> list[int]:
     """Return the nodes that an `about` cell names."""
     about = []
     for name in items_of(value, "about", lambda name: bool(graph.names.called(name)), is_list=True):

@@ -91,21 +91,25 @@ def _as_exported(row: Row, answered: bool) -> Question:
     """Read an own question that carries its graph, with numbered nodes, as `export` has it."""
     values = _values(row, {name: _FIELDS[name] for name in ("nodes", "edges", "directed")} | _SHOWN)
     question = Question.from_row(values | {"task": OWN_TASK, "question": question_text(row)})
-    validate_nodes(question)
+    if question.nodes or question.edges:  # A question for which no node was found has none.
+        validate_nodes(question)
     sizes = {"names": question.nodes, "attributes": question.nodes}
     for name, size in (
         sizes | dict.fromkeys(("relations", "edge_attributes"), len(question.edges))
     ).items():
         if name in values and len(values[name]) != size:
             raise UserError(f"`{name}` has {len(values[name]):,} items. Give {_SHOWN[name][1]}.")
-    for name in ("about", "cut"):
-        if not set(values.get(name, ())) <= set(range(question.nodes)):
+    places = {name: values.get(name, ()) for name in ("about", "cut")}
+    for name, nodes in (
+        places | {"cut_lists": [c[0] for c in values.get("cut_lists", ())]}
+    ).items():
+        if not set(nodes) <= set(range(question.nodes)):
             raise UserError(f"`{name}` is {shown(values[name])}. Give {_SHOWN[name][1]}.")
     names = question.graph.names or tuple(map(str, range(question.nodes)))
     about = tuple(NodeNames(names).in_text(question.text or ""))
     question = question.with_graph(names=names, about=values.get("about", about))
     if answered:
-        known = shown_names(question) | set(map(folded, question.known.outside or ()))
+        known = shown_names(question.graph) | set(map(folded, question.known.outside or ()))
         answers, match = answers_of(row, lambda a: folded(a) in known)
         outside = tuple(answer for answer in question.known.outside or () if answer in answers)
         question = replace(
@@ -236,6 +240,13 @@ def _pair(value: Any) -> tuple[str, str]:
     raise _BadValueError(value)
 
 
+def _cut_list(value: Any) -> tuple[int, str, bool, int, int]:
+    match value:
+        case [node, str(relation), backwards, count, total]:
+            return _whole(node), clean(relation), _flag(backwards), _whole(count), _whole(total)
+    raise _BadValueError(value)
+
+
 def _each(convert: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, ...]]:
     return lambda value: tuple(map(convert, _items(value)))
 
@@ -265,6 +276,8 @@ _SHOWN: dict[str, tuple[Callable[[Any], Any], str]] = {
     "edge_attributes": (_each(_each(_pair)), "a list of [key, value] for each edge"),
     "about": (_each(_whole), "a list of nodes' numbers"),
     "cut": (_each(_whole), "a list of nodes' numbers"),
+    "cut_lists": (_each(_cut_list), "a list of [node, relation, backwards, shown, total]"),
+    "incomplete": (lambda value: _flag(value) or None, "true or false"),
     "outside": (_each(_name), "a list of answers"),
 }
 QUESTION_FIELDS = (*_FIELDS, *_SHOWN, "question", "graph", "triples", "hops", "match", "split_key")

@@ -14,21 +14,30 @@ from pydantic import (
 )
 
 from dynamictrf.errors import UserError, unknown
-from dynamictrf.graph.neighbourhood import HOPS, MAX_EDGES, MOST_EDGES, MOST_HOPS, Extent
+from dynamictrf.graph.bounds import (
+    CONTEXT_TOKENS,
+    FEWEST_TOKENS,
+    MAX_EDGES,
+    MOST_EDGES,
+    MOST_HOPS,
+    Bounds,
+    Select,
+)
 from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.readers.graphs import ReadOptions
 from dynamictrf.readers.own_questions import OwnOptions
 from dynamictrf.settings.section import Location, Section, limited
-from dynamictrf.trfs.names import PAPER_TRFS
+from dynamictrf.trfs.names import PAPER_TRFS, WIDE
 
 DEFAULT_PER_TASK = 20
 MOST_PER_TASK, MOST_SAMPLES = 100_000, 1000
 HELD_OUT = 0.3
-OWN_TRFS = ("dot", "neato", "triples", "yaml", "turtle", "cypher")
+OWN_TRFS = ("dot", "neato", "triples", "yaml", "turtle", "cypher", f"triples{WIDE}")
 
 _GENERATED_ONLY = ("families", "sample_from", "directed")
 # What the rows of a file of own questions do not say themselves.
-OWN_ONLY = ("graph", "hops", "max_edges", "attributes", "read")
+LEARNED_ONLY = ("context_tokens", "tokenizer", "aliases")
+OWN_ONLY = ("graph", "select", "hops", "max_edges", "attributes", "read", *LEARNED_ONLY)
 BASELINES = ("plain", "cot", "bag", "algorithmic", "graphdpr", "gita")
 
 
@@ -51,16 +60,33 @@ class QuestionSet(Section):
     sample_from: Location | None = Field(None, description="A graph file to take samples of.")
     directed: bool | None = Field(None, description="Generate graphs with one-way edges.")
     graph: Location | None = Field(None, description="For own questions that name no graph.")
-    hops: int | None = Field(None, ge=1, le=MOST_HOPS, description=f"Default: {HOPS}.")
+    select: Select | None = Field(None, description="Default: the one that it started with.")
+    hops: int | None = Field(
+        None, ge=1, le=MOST_HOPS, description="Default: 3; a neighbourhood, 2."
+    )
     max_edges: int | None = Field(None, ge=2, le=MOST_EDGES, description=f"Default: {MAX_EDGES}.")
+    context_tokens: int | None = Field(
+        None, ge=FEWEST_TOKENS, description=f"The most in a part. Default: {CONTEXT_TOKENS}."
+    )
+    tokenizer: Location | None = Field(None, description="A tokenizer.json that counts them.")
+    aliases: Location | None = Field(None, description="A table of nodes and their other names.")
     attributes: list[str] | None = Field(None, description="The node attributes to show.")
     read: dict[str, bool | str] | None = Field(None, description="Flags for reading graph files.")
 
-    @property
-    def own_options(self) -> OwnOptions:
-        extent = Extent.of(self.hops, self.max_edges, self.attributes)
+    def own_options(self, select: Select) -> OwnOptions:
+        """Return what its rows do not say themselves. `select` is the experiment's own."""
+        graph, tokenizer, aliases = (
+            Path(path) if path else None for path in (self.graph, self.tokenizer, self.aliases)
+        )
+        bounds = Bounds(self.select or select).given(
+            hops=self.hops,
+            max_edges=self.max_edges,
+            context_tokens=self.context_tokens,
+            attributes=self.attributes,
+            tokenizer=tokenizer,
+        )
         flags: dict[str, Any] = self.read or {}
-        return OwnOptions(Path(self.graph) if self.graph else None, extent, ReadOptions(**flags))
+        return OwnOptions(graph, bounds, ReadOptions(**flags), aliases, bounds.select != "learned")
 
     @field_validator("attributes", mode="before")
     @classmethod
@@ -161,6 +187,7 @@ class Evaluation(Section):
         description=f"The share of the own questions. Default: {HELD_OUT}.",
     )
     no_graph: bool = Field(True, description="Ask own questions without their graph, too.")
+    neighbourhood: bool = Field(True, description="Ask them with the plain neighbourhood, too.")
     k: Annotated[int, limited(MOST_SAMPLES)] = Field(3, gt=0)
     mode: Literal["all", "routed"] = Field("all", description="routed: ask only chosen TRFs.")
     baselines: list[Annotated[str, AfterValidator(_known_baseline)]] = Field(

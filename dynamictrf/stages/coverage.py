@@ -1,6 +1,5 @@
 """How much of what own questions need is in the graphs that the model is shown."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -9,20 +8,23 @@ from dynamictrf.graph.names import folded
 from dynamictrf.question import Question
 from dynamictrf.readers.own_questions import shown_names
 from dynamictrf.readers.text import quoted
-from dynamictrf.trfs.names import LAYOUTS
+from dynamictrf.trfs.names import has_picture
 from dynamictrf.trfs.pictures.source import MAX_NAMED_NODES, picture_obstacle
 from dynamictrf.trfs.prompts import IN_PLACE_OF_A_PICTURE
 
 
 def coverage(questions: Iterable[Question], trfs: Iterable[str]) -> dict[str, Any] | None:
-    """None without own questions. An answer is named if the graph has it as a name or a value."""
+    """Count how many own questions are shown their answers. Return None if there are none.
+
+    An answer is named if the graph has it as a node's name or as an attribute's value.
+    """
     own = list({q.id: q for q in questions if q.is_own}.values())
     if not own:
         return None
     named = [(q, inside) for q in own if (inside := _is_inside(q)) is not None]
     lost = [question for question, inside in named if not inside]
     edges = sorted(len(question.edges) for question in own)
-    pictures = any(re.split("[:+]", trf)[0] in LAYOUTS for trf in trfs)
+    pictures = any(map(has_picture, trfs))
     obstacles = list(filter(None, map(picture_obstacle, own))) if pictures else []
     return {
         "questions": len(own),
@@ -32,6 +34,8 @@ def coverage(questions: Iterable[Question], trfs: Iterable[str]) -> dict[str, An
         "first_outside": lost[0].text if lost else None,
         "in_part": sum(question.graph.cut is not None for question in own),
         "cut": sum(bool(question.graph.cut) for question in own),
+        "incomplete": sum(not question.graph.complete for question in own),
+        "no_node": sum(not question.nodes for question in own),
         "median_edges": edges[len(edges) // 2],
         "most_edges": edges[-1],
         "no_picture": len(obstacles),
@@ -40,7 +44,7 @@ def coverage(questions: Iterable[Question], trfs: Iterable[str]) -> dict[str, An
 
 
 def _is_inside(question: Question) -> bool | None:
-    visible = shown_names(question) - {"yes", "no"}
+    visible = shown_names(question.graph) - {"yes", "no"}
     found = any(folded(answer) in visible for answer in question.known.values or ())
     if not question.known.outside:
         return found or None
@@ -61,11 +65,16 @@ def describe_coverage(found: Mapping[str, Any]) -> Iterator[str]:
         )
     if inside < named:
         yield (
-            f"The first outside is that of {quoted(found['first_outside'])}. Raise hops or "
-            "max_edges, or name the attributes to show."
+            f"The first outside is that of {quoted(found['first_outside'])}. Add examples like it, "
+            "raise max_edges, context_tokens or hops, or name the attributes to show."
         )
     if named < count:
         yield f"For {counted(count - named, 'question')}, the answer is no name in the graph."
+    if found["no_node"]:
+        yield (
+            f"No node is found for {counted(found['no_node'], 'question')}, and each counts as a "
+            "miss. Name a node in it, or give `about` or aliases."
+        )
     if found["cut"]:
         yield (
             f"Hubs are cut for {counted(found['cut'], 'question')}: each relation gets a share of "

@@ -26,6 +26,7 @@ from dynamictrf.stages.evaluating import planned_requests
 from dynamictrf.stages.planning import later_probe_calls
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.stages.questions import evaluation_sets, probe_questions
+from dynamictrf.stages.reselecting import calls_bought_again
 from dynamictrf.storage.batches import OpenBatches
 
 # Assumptions, which hold only until there is a reply to learn from.
@@ -162,9 +163,11 @@ def estimate(ws: Workspace) -> dict[str, Any]:
     left = remaining(model, ws.spent())
     tell_of_older_pictures(ws, missing)
     held_out = [question for group in evaluation_sets(ws).values() for question in group]
-    own = coverage([*probe_questions(ws), *held_out], ws.experiment.probe.trfs)
+    probed = probe_questions(ws)
+    own = coverage([*probed, *held_out], ws.experiment.probe.trfs)
     if own:
         own["no_graph_calls"] = count_calls(r for r in missing if r.trf == NO_GRAPH.name)
+        own["calls_bought_again"] = calls_bought_again(ws, [*probed, *held_out], missing)
         own["held_out"] = len({q.id for q in held_out if q.text is not None})
     return {
         **_summary(model, usage.for_calls(calls)),
@@ -270,6 +273,11 @@ def describe_estimate(model: Model, found: dict[str, Any]) -> str:
             f"Own questions: {own['questions']:,}, of which {own['held_out']:,} are evaluated. "
             f"Of the calls to buy, {own['no_graph_calls']:,} ask those with no graph."
         )
+        if again := own["calls_bought_again"]:
+            split += (
+                f"\nThe selector or the graph has changed, so {counted(again, 'call')} would be "
+                "bought again, for questions that are now shown another part."
+            )
         return "\n".join([*lines, "", split, *describe_coverage(own), *missing_pictures(own)])
     lines += ["", "A whole probe, by plan:"]
     for name, plan in found["plans"].items():

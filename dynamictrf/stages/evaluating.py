@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 import pandas as pd
@@ -10,8 +11,8 @@ from dynamictrf.engine.requests import Request, count_calls
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.evaluation.gate import VersionChoices
-from dynamictrf.evaluation.methods import CHAINED, NO_GRAPH, STEPS, Route, Step
-from dynamictrf.question import Question
+from dynamictrf.evaluation.methods import CHAINED, NEIGHBOURHOOD, NO_GRAPH, STEPS, Route, Step
+from dynamictrf.question import Question, Variant
 from dynamictrf.routers.recommendation import DEFAULT_TRF, plain_trf
 from dynamictrf.settings.router import ROUTERS
 from dynamictrf.stages.evaluation_routes import (
@@ -23,15 +24,27 @@ from dynamictrf.stages.evaluation_routes import (
     version_to_evaluate,
 )
 from dynamictrf.stages.questions import evaluation_sets
-from dynamictrf.stages.versions import Published, current_number, open_router, read_current
+from dynamictrf.stages.selecting import Selecting, open_selector, todays_selecting
+from dynamictrf.stages.versions import (
+    Published,
+    current_manifest,
+    current_number,
+    open_router,
+    read_current,
+    waiting_manifest,
+)
+
+_AS_BEFORE = " as before"  # After a TRF, it labels a call with the current version's part.
 
 
 class Calls:
     """The calls of one evaluation, and the version that it scores."""
 
-    def __init__(self, ws: Workspace) -> None:
+    def __init__(self, ws: Workspace, *, upcoming: bool = False) -> None:
+        """With `upcoming`, they are the calls that a rebuild would make after its training."""
         self.ws, self._settings = ws, ws.experiment.evaluation
-        self.sets = evaluation_sets(ws)
+        self._selecting = _selecting(ws, upcoming)
+        self.sets = evaluation_sets(ws, self._selecting)
         self.questions = list({q.id: q for group in self.sets.values() for q in group}.values())
         steps = [step for baseline in self._settings.baselines for step in STEPS[baseline]]
         self._openings = [step for step in steps if not step.quotes]
@@ -39,15 +52,51 @@ class Calls:
 
     @cached_property
     def published(self) -> Published:
-        return version_to_evaluate(self.ws)
+        published = version_to_evaluate(self.ws)
+        open_selector(self.ws, Selecting.of(published.manifest).selector)  # It may be damaged.
+        return published
 
     @cached_property
     def incumbent(self) -> VersionChoices | None:
         """The current version's choices, if it can serve and another version is being scored."""
+        if self._behind_its_selector:
+            return self._behind_its_selector[0]
         if current_number(self.ws) != self.published.number:
             with suppress(UserError):
-                return version_choices(current_version(self.ws), self.questions)
+                current = current_version(self.ws)
+                open_selector(self.ws, Selecting.of(current.manifest).selector)
+                return version_choices(current, self.questions)
         return None
+
+    @property
+    def gate_questions(self) -> list[Question]:
+        """The questions that the current version shows otherwise, with its parts as variants."""
+        return self._behind_its_selector[1] if self._behind_its_selector else []
+
+    @cached_property
+    def _behind_its_selector(self) -> tuple[VersionChoices, list[Question]] | None:
+        """The current version's choices and `gate_questions`, if it has another selector."""
+        try:
+            theirs = Selecting.of(manifest) if (manifest := current_manifest(self.ws)) else None
+            if theirs in (None, self._selecting):
+                return None
+            current, sets = current_version(self.ws), evaluation_sets(self.ws, theirs)
+        except UserError:  # It cannot serve.
+            return None
+        by_words = {(q.text, q.split_key): q for group in sets.values() for q in group if q.is_own}
+        before = [by_words.get((q.text, q.split_key), q) for q in self.questions]
+        choices, changed = version_choices(current, before), []
+        labels = dict[str, str](), dict[str, str]()
+        for ours, other in zip(self.questions, before, strict=True):
+            variants = {}
+            for side, chosen in zip(labels, (choices.served, choices.routed), strict=True):
+                label, shown = chosen[other.id], other.shown_in(chosen[other.id])
+                if shown.id != ours.shown_in(label).id:
+                    label += _AS_BEFORE
+                    variants[label] = Variant(shown.graph, shown.known.outside)
+                side[ours.id] = label
+            changed += [replace(ours, variants=variants)] if variants else []
+        return VersionChoices(*labels), changed
 
     @cached_property
     def routes(self) -> list[Route]:
@@ -57,10 +106,10 @@ class Calls:
     def _first(self) -> list[Request]:
         return self.first_round()
 
-    def rounds(self) -> Iterator[list[Request]]:
+    def rounds(self, *, with_gate: bool = False) -> Iterator[list[Request]]:
         """Yield the rounds of requests. Buy each before taking the next."""
         _ = self.routes  # Routing comes first: it is free, and can fail.
-        yield self._first
+        yield [*self._first, *self.gate_requests()] if with_gate else self._first
         if self.endings:
             yield self.second_round(self._first)
 
@@ -77,15 +126,32 @@ class Calls:
             choosers = [route.choices for route in self.routes] if routed else []
             if routed and self.incumbent:
                 choosers += [self.incumbent.served, self.incumbent.routed]
-        requests = []
+        requests, plain = [], plain_trf(self.ws.experiment.probe.trfs)
+        selected = any(NEIGHBOURHOOD.name in question.variants for question in self.questions)
         for question in self.questions:
-            trfs = [*every, *(choices[question.id] for choices in choosers)]
+            chosen = (choices[question.id] for choices in choosers)
+            trfs = [*every, *(trf for trf in chosen if not trf.endswith(_AS_BEFORE))]
             steps = {step.label: step for step in [*map(Step, trfs), *self._openings]}
             if question.text is not None and self._settings.no_graph:
                 steps[NO_GRAPH.name] = Step(NO_GRAPH.name, "no_graph")
             samples = range(self._settings.k)
             requests += [self._request(question, step, samples) for step in steps.values()]
+            if question.is_own and selected and self._settings.neighbourhood:
+                requests.append(self._as_variant(question, NEIGHBOURHOOD.name, plain))
         return requests
+
+    def gate_requests(self) -> list[Request]:
+        """Return the calls for the parts that the current version shows and this one does not."""
+        return [
+            self._as_variant(question, label, label.removesuffix(_AS_BEFORE))
+            for question in self.gate_questions
+            for label in question.variants
+        ]
+
+    def _as_variant(self, question: Question, label: str, trf: str) -> Request:
+        """Ask a question in a TRF, with the part that it holds under `label`."""
+        prompt = self.ws.presenter.prompt(question.shown_in(label), trf)
+        return self.ws.request(question, label, prompt, range(self._settings.k))
 
     def second_round(self, first: Sequence[Request]) -> list[Request]:
         """Return the last call of each chain whose earlier steps have their replies."""
@@ -115,6 +181,17 @@ class Calls:
         return self.ws.request(question, step.label, prompt, samples)
 
 
+def _selecting(ws: Workspace, upcoming: bool) -> Selecting:
+    """Return the selection of the version that is evaluated, or today's if a new one will be."""
+    with suppress(UserError):  # Whatever needs the version says what is damaged.
+        current = read_current(ws)
+        if current and (current.pinned or not upcoming):
+            selecting = Selecting.of(waiting_manifest(ws) or current_manifest(ws) or {})
+            open_selector(ws, selecting.selector)
+            return selecting
+    return todays_selecting(ws)
+
+
 def _side_by_side(replies: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
     wide = replies.pivot(index=["question_id", "sample"], columns="trf", values="text")
     return wide.reindex(columns=labels).dropna().reset_index()
@@ -122,7 +199,7 @@ def _side_by_side(replies: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
 
 def check_evaluation(ws: Workspace) -> None:
     """Raise now whatever would stop the evaluation after the probe has been paid for."""
-    Calls(ws)
+    Calls(ws, upcoming=True)
     read_current(ws)
     for donor in donors(ws):
         open_router(donor.ws, donor.manifest, donor.manifest["chosen"])
@@ -130,7 +207,7 @@ def check_evaluation(ws: Workspace) -> None:
 
 def planned_requests(ws: Workspace) -> tuple[list[Request], int]:
     """Return the requests that are known now, and at most how many calls will follow them."""
-    settings, calls = ws.experiment.evaluation, Calls(ws)
+    settings, calls = ws.experiment.evaluation, Calls(ws, upcoming=True)
     answers = len(calls.questions) * settings.k
     undecided = settings.mode == "routed" and usable_routers(ws) is None
     first = calls.first_round(routed=not undecided)
@@ -139,4 +216,4 @@ def planned_requests(ws: Workspace) -> tuple[list[Request], int]:
     if undecided:
         routers = len(ROUTERS) + len(settings.transfer_from) + 2 * bool(read_current(ws))
         later += min(routers, len(ws.experiment.probe.trfs) - 1) * answers
-    return [*first, *second], later
+    return [*first, *calls.gate_requests(), *second], later

@@ -13,7 +13,8 @@ from dynamictrf.digest import digest, digest_bytes
 from dynamictrf.engine.requests import Request
 from dynamictrf.engine.workspace import Workspace, earliest
 from dynamictrf.errors import UserError
-from dynamictrf.grading import grade, grader_digest
+from dynamictrf.evaluation.methods import NO_GRAPH
+from dynamictrf.grading import Grade, grade, grader_digest
 from dynamictrf.gre import Outcomes, bill
 from dynamictrf.question import Question
 from dynamictrf.routers.outcome import OutcomeRouter, predicted
@@ -150,6 +151,8 @@ def _fingerprint(ws: Workspace, questions: Sequence[Question]) -> str:
     return digest(
         {
             "questions": [question.id for question in questions],
+            "parts": [{r: q.shown_in(r).id for r in q.variants} for q in questions if q.variants]
+            or None,
             "calls": [ws.cache.name, experiment.probe.trfs, experiment.probe.k],
             "answers": [[k.values, k.match] for k in own_answers if k.values] or None,
             "plan": planned_rounds(ws, probe_pool(ws)) if experiment.probe.adaptive else None,
@@ -184,9 +187,13 @@ def graded(
 def _grade(
     rows: pd.DataFrame, questions: Mapping[str, Question], experiment: Experiment
 ) -> pd.DataFrame:
-    columns = (rows[name].tolist() for name in ("question_id", "text", "finish"))
-    replies = list(zip(*columns, strict=True))
-    known = {r: grade(questions[r[0]], r[1], finish=r[2]) for r in dict.fromkeys(replies)}
+    columns = (rows[name].tolist() for name in ("question_id", "trf", "text", "finish"))
+    # TRFs that are sent the same part share a grade.
+    replies = [
+        (id_, trf if trf in questions[id_].variants or not questions[id_].nodes else "", *reply)
+        for id_, trf, *reply in zip(*columns, strict=True)
+    ]
+    known = {r: _grade_one(questions[r[0]], *r[1:]) for r in dict.fromkeys(replies)}
     verdicts = [known[reply] for reply in replies]
     written = rows["output_tokens"] + rows["reasoning_tokens"]
     return rows.assign(
@@ -198,6 +205,15 @@ def _grade(
         tokens=_counted_tokens(rows, experiment),
         bill=bill(rows["input_tokens"], written, experiment.model).astype(float),
     )
+
+
+def _grade_one(question: Question, route: str, reply: str, finish: str) -> Grade:
+    """Grade a reply by the part that it was shown. With no node found, `ask` would have refused."""
+    shown = question.shown_in(route)
+    verdict = grade(shown, reply, finish=finish)
+    if shown.nodes or route == NO_GRAPH.name:
+        return verdict
+    return replace(verdict, correct=False, reason="no node was found for the question")
 
 
 def _said(parsed: object) -> str:

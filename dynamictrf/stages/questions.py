@@ -1,224 +1,181 @@
-"""An experiment's questions. They are stored when first made, and read back from then on."""
+"""An experiment's questions as the model is shown them. They are stored when first made."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
-from weakref import WeakKeyDictionary
 
-from dynamictrf.console import counted, notice
+from dynamictrf.console import progress
 from dynamictrf.digest import digest
 from dynamictrf.engine.workspace import Workspace
-from dynamictrf.errors import UserError, unknown
-from dynamictrf.plugins.tables import Tables
-from dynamictrf.problems import PROBLEMS
-from dynamictrf.problems.families import SAMPLE
-from dynamictrf.problems.generation import generate, sample
-from dynamictrf.question import Question
+from dynamictrf.errors import UserError
+from dynamictrf.evaluation.methods import NEIGHBOURHOOD, STEPS
+from dynamictrf.graph.bounds import NoNodeError, Select
+from dynamictrf.graph.index import GraphIndex
+from dynamictrf.graph.selection.learned import UNTRAINED, Learned
+from dynamictrf.question import Question, SmallGraph, Variant
 from dynamictrf.readers.graphs.listing import no_collection
-from dynamictrf.readers.held_out import sampled_family
-from dynamictrf.readers.own_questions import Graphs, OwnRows, graph_path
-from dynamictrf.readers.question_files import has_own_questions, read_questions
-from dynamictrf.settings.questions import DEFAULT_PER_TASK, HELD_OUT, OWN_ONLY, QuestionSet
+from dynamictrf.readers.own_questions import NOTHING, Asked, outside_of
+from dynamictrf.readers.text import quoted
+from dynamictrf.routers.recommendation import DEFAULT_TRF
+from dynamictrf.stages.question_sets import (
+    OwnFile,
+    Picked,
+    held_out_sets,
+    opened,
+    probe_set,
+    with_plugins,
+)
+from dynamictrf.stages.selecting import (
+    SELECTION_VERSION,
+    Selecting,
+    folds_of,
+    keys_of,
+    open_selector,
+    todays_selecting,
+    trained_selectors,
+)
 from dynamictrf.stages.stored_questions import Made, StoredQuestions, file_digest
-
-# Raised when a file's rows come to mean something else, so that stored copies are read anew.
-_READER_VERSION, _OWN_VERSION = 2, 1
-
-
-@dataclass
-class _Opened:
-    """So that a command reads each file of own questions, and each of their graphs, once."""
-
-    files: dict[object, list[Question]] = field(default_factory=dict)
-    graphs: Graphs = field(default_factory=dict)
-
-
-_OPENED: WeakKeyDictionary[Workspace, _Opened] = WeakKeyDictionary()
+from dynamictrf.trfs.showing import show
 
 
 def probe_questions(ws: Workspace) -> list[Question]:
-    spec = ws.experiment.probe.questions
-    if sides := _sides(ws):
-        questions = _sampled(sides[0], spec.per_task, spec.seed or 0)
-    else:
-        questions = _questions(ws, spec, spec.seed or 0)
+    """Return the probe's questions. An own one is shown the part that its fold's selector chose."""
+    picked, folds = probe_set(ws), trained_selectors(ws).folds
+    selectors = [folds[fold] if folds else None for fold in folds_of(picked)]
+    questions = _selected(ws, picked, ws.select, selectors)
     if ws.tables.used_digests():
         evaluation_sets(ws)  # While the plug-in is here: `status` needs them too.
     return questions
 
 
-def evaluation_sets(ws: Workspace) -> dict[str, list[Question]]:
-    """A set takes from the probe's what it does not say itself."""
-    probe, settings = ws.experiment.probe.questions, ws.experiment.evaluation
-    sets: dict[str, list[Question]] = {}
-    sides = _sides(ws)
-    for spec in settings.questions:
-        held_out = sides[1] if sides and _names_no_source(spec) else None
-        default = "held out" if held_out else "random"
-        name = spec.name or (Path(spec.file).name.partition(".")[0] if spec.file else default)
-        if name in sets:
-            raise UserError(f"Two sets in evaluation.questions are named {name!r}. Rename one.")
-        seed = (probe.seed or 0) + 1 if spec.seed is None else spec.seed
-        if held_out:
-            held_out = _wanted(held_out, spec.model_copy(update={"file": probe.file}))
-            sets[name] = _sampled(held_out, None if settings.names_no_set else spec.per_task, seed)
-        else:
-            sets[name] = _questions(ws, spec.model_copy(update=_inherited(spec, probe)), seed)
-    if graphs := _OPENED.get(ws, _Opened()).graphs:
-        with suppress(UserError):  # Whatever needs the probe says what is wrong with it.
-            _own_file(ws, probe, probe.seed or 0)
-        graphs.clear()  # They can take a gigabyte.
-    return sets
-
-
-def _inherited(spec: QuestionSet, probe: QuestionSet) -> dict[str, Any]:
-    if spec.file:
-        return {key: getattr(probe, key) for key in OWN_ONLY if getattr(spec, key) is None}
-    if probe.file:
-        return {}
-    inherited: dict[str, Any] = {
-        "tasks": spec.tasks or probe.tasks,
-        "nodes": spec.nodes or probe.nodes,
+def evaluation_sets(ws: Workspace, selecting: Selecting | None = None) -> dict[str, list[Question]]:
+    """Return the evaluation's sets by name, behind a version's selector or else today's."""
+    sets = held_out_sets(ws)
+    if selecting is None and any(picked.file for picked in sets.values()):
+        selecting = todays_selecting(ws)
+    select, selector = selecting or Selecting(ws.select)
+    shown = {
+        name: _selected(ws, picked, picked.select or select, [selector] * len(picked.questions))
+        for name, picked in sets.items()
     }
-    if not (spec.families or spec.sample_from):
-        inherited |= {"families": probe.families, "sample_from": probe.sample_from}
-    if spec.directed is None:
-        inherited["directed"] = probe.directed
-    return inherited
+    if (files := opened(ws)).graphs and not ws.tables.used_digests():
+        with suppress(UserError):  # Whatever needs the probe says what is wrong with it.
+            probe_questions(ws)
+        files.close()  # Graphs can take a gigabyte.
+    return shown
 
 
-def _names_no_source(spec: QuestionSet) -> bool:
-    return not (spec.file or spec.tasks or spec.families or spec.sample_from or spec.directed)
-
-
-def _sides(ws: Workspace) -> tuple[list[Question], list[Question]] | None:
-    """The probe's file of own questions, split, where the evaluation has no others in mind."""
-    spec, settings = ws.experiment.probe.questions, ws.experiment.evaluation
-    if any(map(_names_no_source, settings.questions)) and (
-        every := _own_file(ws, spec, spec.seed or 0)
-    ):
-        return _split(_wanted(every, spec), settings.held_out or HELD_OUT)
+def whole_graph(ws: Workspace, question: Question) -> GraphIndex | None:
+    """Return the graph that an own question's part is of, or None if its row held only the part."""
+    for picked in (probe_set(ws), *held_out_sets(ws).values()):
+        if picked.file and (asked := picked.file.asked_in_words(question)):
+            return asked.index
     return None
 
 
-def _split(questions: list[Question], share: float) -> tuple[list[Question], list[Question]]:
-    """For the probe, and held out. A side depends on no other question, unless one is empty."""
-    keys = [question.split_key or question.graph_id for question in questions]
-    if len(set(keys)) == 1:
-        keys = [question.graph_id for question in questions]
-    lots = [int(digest({"split": key})[:8], 16) / 16**8 for key in keys]
-    if len(ranked := sorted(set(lots))) == 1:
-        return questions, questions  # A probe can run, and `run` says that this is too few.
-    bound = min(max(share, ranked[1]), ranked[-1])
-    sides: tuple[list[Question], list[Question]] = [], []
-    for question, lot in zip(questions, lots, strict=True):
-        sides[lot < bound].append(question)
-    return sides
+def graphs_digest(ws: Workspace) -> str:
+    """Return a digest of the files of own questions and of their graphs, without parsing them."""
+    files = (picked.file for picked in (probe_set(ws), *held_out_sets(ws).values()))
+    return digest({"files": sorted({file.version for file in files if file})})
 
 
-def _questions(ws: Workspace, spec: QuestionSet, seed: int) -> list[Question]:
-    if every := _own_file(ws, spec, seed):
-        return _sampled(_wanted(every, spec), spec.per_task, seed)
-    kept = _kept(ws, spec, seed)
-    return _with_plugins(
-        ws, kept.get(lambda: (_make(spec, seed, ws.pins["generator"], ws.tables), {}))
-    )
-
-
-def _with_plugins(ws: Workspace, stored: list[Question]) -> list[Question]:
-    """A plug-in's answers and texts are worked out here: before any call, and to be kept."""
-    questions = ws.tables.solved(stored)
-    if dropped := len(stored) - len(questions):
-        notice(f"Left out {counted(dropped, 'stored question')} that a solver has no answer for.")
-    for trf in filter(ws.tables.adds_text, ws.experiment.probe.trfs):
-        for question in questions:
-            ws.presenter.describe(question, trf)
-    ws.keep_plugin_results()
-    return questions
-
-
-def _kept(ws: Workspace, spec: QuestionSet, seed: int) -> StoredQuestions:
-    recipe = spec.model_dump(exclude={"name", *OWN_ONLY})
-    recipe |= {"seed": seed, "generator": ws.pins["generator"]}
-    for key, path in (("file", spec.file), ("sample_from", spec.sample_from)):
-        recipe[key] = path and file_digest(Path(path))
-        if path and not recipe[key]:
-            cause = "cannot be read" if Path(path).is_file() else "does not exist"
-            raise UserError(f"The {'question' if spec.file else 'graph'} file {path} {cause}.")
-    recipe["reader"] = spec.file and _READER_VERSION
-    recipe["plugins"] = ws.tables.shapes(spec.tasks or (), spec.families or (), spec.nodes)
-    return StoredQuestions(ws, recipe)
-
-
-def _own_file(ws: Workspace, spec: QuestionSet, seed: int) -> list[Question] | None:
-    """Every question of a file that has own ones, or None for any other set."""
-    if not spec.file or _kept(ws, spec, seed).exists():
-        return None
-    file, options = Path(spec.file), spec.own_options
+def _selected(
+    ws: Workspace, picked: Picked, select: Select, selectors: Sequence[str | None]
+) -> list[Question]:
+    """Give each own question of a set the part that its selector chooses, and its direct answer."""
+    if (file := picked.file) is None or not (select == "learned" or any(selectors)):
+        return picked.questions
+    own = [(q, name) for q, name in zip(picked.questions, selectors, strict=True) if q.is_own]
+    routes, bounds, wording = _routes(ws), file.options.bounds, ws.experiment.prompts
     recipe = {
-        "file": file_digest(file),
-        "graph": options.graph and options.graph.name,
-        "extent": asdict(options.extent),
-        "read": spec.read,
-        "own": _OWN_VERSION,
+        "file": file.version,
+        "questions": [(question.id, selector) for question, selector in own],
+        "bounds": [select, bounds.hops, bounds.context_tokens, _digest_of(bounds.tokenizer)],
+        "routes": sorted(routes),
+        "wording": [ws.pins["prompts"], wording and _digest_of(Path(wording))],
+        "plugins": ws.tables.digests if any(map(ws.tables.adds_text, routes)) else None,
+        "selection": SELECTION_VERSION,
     }
-    stored, opened = StoredQuestions(ws, recipe), _OPENED.setdefault(ws, _Opened())
-    if not (stored.exists() or has_own_questions(file, ws.tables.problems)):
-        return None
-
-    def source(name: str) -> str | None:
-        path = graph_path(name, file.parent) if name else options.graph
-        return file_digest(path) if path else None
-
-    @no_collection()
-    def read() -> Made:
-        rows = OwnRows(file, options, opened.graphs)
-        questions = read_questions(file, ws.tables.problems, rows)
-        return list({q.id: q for q in questions}.values()), {n: source(n) for n in rows.sources()}
-
-    if (key := (file, options, stored.name)) not in opened.files:
-        opened.files[key] = _with_plugins(ws, stored.get(read, source))
-    return opened.files[key]
+    stored, kept = StoredQuestions(ws, recipe), opened(ws).selected
+    if stored.name not in kept:
+        shown = iter(stored.get(lambda: _make(ws, file, own, select, routes)))
+        questions = (_beside(next(shown), q) if q.is_own else q for q in picked.questions)
+        kept[stored.name] = with_plugins(ws, list({q.id: q for q in questions}.values()))
+    return kept[stored.name]
 
 
-def _make(spec: QuestionSet, seed: int, version: int, tables: Tables) -> list[Question]:
-    if spec.file:
-        questions = _wanted(read_questions(Path(spec.file), tables.problems), spec)
-        return _sampled(questions, spec.per_task, seed)
-    per_task, nodes = spec.per_task or DEFAULT_PER_TASK, spec.nodes or (3, 30)
-    own = {SAMPLE: sampled_family(Path(spec.sample_from), nodes[0])} if spec.sample_from else {}
-    return generate(
-        spec.tasks,
-        per_task,
-        nodes,
-        seed,
-        version,
-        families=[*(spec.families or ()), *own],
-        directed=bool(spec.directed),
-        problems=tables.problems,
-        known_families=tables.families | own,
-    )
+def _digest_of(path: Path | None) -> str | None:
+    return path and file_digest(path / "tokenizer.json" if path.is_dir() else path)
 
 
-def _wanted(questions: list[Question], spec: QuestionSet) -> list[Question]:
-    least, most = spec.nodes or (0, float("inf"))
-    tasks = list(dict.fromkeys(question.task for question in questions))
-    for task in spec.tasks or ():
-        if task not in tasks and task not in PROBLEMS:
-            raise UserError(
-                f"{spec.file} has no question with the tasks asked for. "
-                + unknown("task", task, tasks)
-            )
-    distinct = {
-        question.id: question
-        for question in questions
-        if (not spec.tasks or question.task in spec.tasks) and least <= question.nodes <= most
-    }
-    if not distinct:
-        raise UserError(f"{spec.file} has no question with the tasks and nodes asked for.")
-    return list(distinct.values())
+def _routes(ws: Workspace) -> list[str]:
+    """Return every route that a question may be sent by. Each needs a part within the budget."""
+    steps = (step for baseline in ws.experiment.evaluation.baselines for step in STEPS[baseline])
+    others = (DEFAULT_TRF if step.wording else step.label for step in steps)
+    return list(dict.fromkeys([*ws.experiment.probe.trfs, *others]))
 
 
-def _sampled(questions: list[Question], per_task: int | None, seed: int) -> list[Question]:
-    return sample(questions, per_task, seed) if per_task else questions
+def _beside(shown: Question, plain: Question) -> Question:
+    """Add the plain neighbourhood as a variant, for the evaluation's row of that name."""
+    if plain.graph == shown.graph:
+        return shown
+    variant = Variant(plain.graph, plain.known.outside)
+    return replace(shown, variants={**shown.variants, NEIGHBOURHOOD.name: variant})
+
+
+@no_collection()
+def _make(
+    ws: Workspace,
+    file: OwnFile,
+    own: Sequence[tuple[Question, str | None]],
+    select: Select,
+    routes: Sequence[str],
+) -> Made:
+    shown = []
+    with progress("Selecting", len(own)) as advance:
+        for question, selector in own:
+            if asked := file.asked.get(question.id):
+                learned = open_selector(ws, selector)
+                learned = UNTRAINED if learned.saw(keys_of(question, asked)) else learned
+                direct = learned.direct(asked.index, question.text or "", asked.about).answer
+                question = replace(question, direct=(direct and tuple(direct)) or None)
+                if select == "learned":
+                    question = _with_parts(ws, question, asked, learned, routes)
+            shown.append(question)
+            advance(1)
+    lost = [question.text or "" for question in shown if not question.nodes]
+    if 2 * len(lost) > len(shown):
+        raise UserError(
+            f"{file.path}: {len(lost):,} of {len(shown):,} questions name no node of their graph, "
+            f"and a search by their words finds none. The first is {quoted(lost[0])}.\n"
+            "Check that this is the right graph, or give the rows `about`."
+        )
+    return shown, {}
+
+
+def _with_parts(
+    ws: Workspace, question: Question, asked: Asked, learned: Learned, routes: Sequence[str]
+) -> Question:
+    """Return the question with its selected parts, each with the answers that it lacks."""
+
+    def variant(graph: SmallGraph) -> Variant:
+        return Variant(graph, outside_of(graph, question.known.values or (), asked.index) or None)
+
+    bounds, text = replace(asked.bounds, select="learned"), question.text or ""
+    try:
+        shown = show(
+            asked.index,
+            text,
+            bounds,
+            learned,
+            about=asked.about,
+            routes=routes,
+            presenter=ws.presenter,
+        )
+    except NoNodeError:
+        shown = replace(question, graph=NOTHING)
+    graph, outside = variant(shown.graph)
+    variants = {route: variant(other.graph) for route, other in shown.variants.items()}
+    known = replace(question.known, outside=outside)
+    return replace(question, graph=graph, known=known, variants=variants)

@@ -13,7 +13,7 @@ import pandas as pd
 from dynamictrf.console import counted
 from dynamictrf.digest import digest
 from dynamictrf.engine.budget import dollars
-from dynamictrf.engine.requests import Request
+from dynamictrf.engine.requests import Request, count_calls
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.evaluation.faults import broken_trfs, routed_replies
 from dynamictrf.evaluation.gate import VersionChoices, run_gate
@@ -77,6 +77,10 @@ def _gate(calls: Calls, report: Report) -> tuple[str, str]:
     """Return `passed`, `rejected` or `waiting` for a version that is not current, and why."""
     number, current = calls.published.number, versions.current_number(calls.ws)
     passed, reason, evidence = True, "that one can no longer serve", report.evidence
+    if requests := calls.gate_requests():
+        replies = _priced(calls.ws, graded(calls.ws, calls.gate_questions, requests, _COLUMNS))
+        asked = {**evidence.asked, "the gate": count_calls(requests)}
+        evidence = replace(evidence, answers=pd.concat([evidence.answers, replies]), asked=asked)
     if calls.incumbent:
         new = VersionChoices(report.grid.served, evidence.routed_by(evidence.chosen))
         passed, reason = run_gate(evidence, report.grid, new, calls.incumbent)

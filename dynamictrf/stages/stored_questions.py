@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from dynamictrf.console import notice
 from dynamictrf.digest import digest, digest_bytes
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, Variant
 from dynamictrf.readers.graphs.listing import no_collection
 
 # The questions, and the digest of each other file that they were made from, by some name.
@@ -22,23 +23,35 @@ _RECORD = {"file", "ids", "sources"}
 
 
 class StoredQuestions:
-    def __init__(self, ws: Workspace, recipe: Mapping[str, object]) -> None:
-        self._ws, self.name = ws, digest(recipe)
+    """The questions that one recipe gives, under the recipe's digest."""
+
+    def __init__(self, ws: Workspace, recipe: Mapping[str, object] | str) -> None:
+        self._ws, self.name = ws, recipe if isinstance(recipe, str) else digest(recipe)
         self._folder = ws.records / "questions"
         self._file, self._record = f"{self.name}.jsonl", f"{self.name}.json"
+        self.sources: Mapping[str, str | None] = {}  # as `get` found them
 
     def exists(self) -> bool:
         return self._folder.exists(self._file) or self._folder.exists(self._record)
 
+    def intact(self) -> list[Question]:
+        """Return the stored questions as far as they can be read, and make none."""
+        return _leading(self._folder.read(self._file) or b"")
+
     def get(
         self, make: Callable[[], Made], source: Callable[[str], str | None] = lambda _: None
     ) -> list[Question]:
-        """`source` gives today's digest of a file that `make` names."""
+        """Return the stored questions, making them if they are absent, outdated or damaged.
+
+        `source` gives today's digest of a file that `make` names.
+        """
         record, data = self._read_record(), self._folder.read(self._file)
         edited = record and any(source(name) != then for name, then in record["sources"].items())
         if record and not edited and data is not None and digest_bytes(data) == record["file"]:
+            self.sources = record["sources"]
             return unpacked(data)
         questions, sources = make()
+        self.sources = sources
         if record and not edited:
             self._repair(_ids(questions) == record["ids"])
         elif not record and data is not None and not sources:
@@ -79,7 +92,7 @@ class StoredQuestions:
 
 
 def file_digest(path: Path) -> str | None:
-    """None if it cannot be read."""
+    """Return the digest of a file's bytes, or None if it cannot be read."""
     try:
         stat = path.stat()
         if stat.st_size < 1_000_000:  # Two quick edits can have one time.
@@ -106,21 +119,27 @@ class _Numbers(dict[Hashable, int]):
 
 @no_collection()
 def packed(questions: Iterable[Question]) -> bytes:
-    """A row a line. Own questions point into a first line, which has each node and edge once."""
+    """Write a row a line. Own questions point into a first line, with each node and edge once."""
     nodes, edges, parts = _Numbers(), _Numbers(), _Numbers()
-    rows = []
-    for question in questions:
-        row = question.to_row()
-        if question.graph.names:
-            attributes = question.graph.attributes or ((),) * question.nodes
-            ends = tuple(map(nodes.__getitem__, zip(question.graph.names, attributes, strict=True)))
-            labels = question.graph.relations or (None,) * len(question.edges)
+
+    def row_of(question: Question) -> dict[str, Any]:
+        row, graph = question.to_row(), question.graph
+        if graph.names:
+            attributes = graph.attributes or ((),) * graph.nodes
+            ends = tuple(map(nodes.__getitem__, zip(graph.names, attributes, strict=True)))
+            labels = graph.relations or (None,) * len(graph.edges)
             links = tuple(
                 edges[ends[edge[0]], ends[edge[1]], label, *edge[2:]]
-                for edge, label in zip(question.edges, labels, strict=True)
+                for edge, label in zip(graph.edges, labels, strict=True)
             )
             row = {k: v for k, v in row.items() if k not in _GRAPH} | {"part": parts[ends, links]}
-        rows.append(row)
+        variants = {
+            route: row_of(Question("", graph, "", KnownAnswer(outside=outside)))
+            for route, (graph, outside) in question.variants.items()
+        }
+        return row | {k: v for k, v in (("variants", variants), ("direct", question.direct)) if v}
+
+    rows = list(map(row_of, questions))
     shared = [{"nodes": list(nodes), "edges": list(edges), "parts": list(parts)}] * bool(parts)
     return b"".join(orjson.dumps(row) + b"\n" for row in [*shared, *rows])
 
@@ -131,7 +150,7 @@ def unpacked(data: bytes) -> list[Question]:
 
 
 def _leading(data: bytes) -> list[Question]:
-    """The questions before any damage."""
+    """Return the questions that come before any damage."""
     questions: list[Question] = []
     with suppress(ValueError, TypeError, LookupError, AttributeError):
         questions.extend(_questions(data))
@@ -144,10 +163,19 @@ def _questions(data: bytes) -> Iterator[Question]:
         if "parts" in row:
             nodes = [(name, tuple(map(tuple, own))) for name, own in row["nodes"]]
             parts = [_part(ends, links, nodes, row["edges"]) for ends, links in row["parts"]]
-        elif "part" in row:
-            yield Question.from_row(row).with_graph(**parts[row["part"]])
-        elif "edges" in row:
-            yield Question.from_row(row)
+        elif "part" in row or "edges" in row:
+            yield _question(row, parts)
+
+
+def _question(row: Mapping[str, Any], parts: Sequence[Mapping[str, Any]]) -> Question:
+    question = Question.from_row(row)
+    if "part" in row:
+        question = question.with_graph(**parts[row["part"]])
+    if "variants" not in row and "direct" not in row:
+        return question
+    others = {route: _question(other, parts) for route, other in row.get("variants", {}).items()}
+    variants = {route: Variant(other.graph, other.known.outside) for route, other in others.items()}
+    return replace(question, variants=variants, direct=tuple(row.get("direct", ())) or None)
 
 
 def _part(ends: list[int], links: list[int], nodes: list[Any], edges: list[Any]) -> dict[str, Any]:

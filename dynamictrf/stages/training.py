@@ -22,6 +22,7 @@ from dynamictrf.routers.training import train_routers
 from dynamictrf.stages import versions
 from dynamictrf.stages.fitting import inputs_digest, save_router
 from dynamictrf.stages.probing import preferences
+from dynamictrf.stages.selecting import Selecting, open_selector, todays_selecting
 from dynamictrf.stages.versions import Current, DamagedVersionError, Manifest
 from dynamictrf.storage.folder import Folder
 
@@ -109,6 +110,7 @@ def publish(
         "settings": ws.experiment.model_dump(mode="json"),
         "model": ws.identity,
         "pins": ws.pins,
+        "selector": todays_selecting(ws).selector,
         "served_models": sorted(ws.cache.index().served_models),
         "spent": asdict(ws.spent()),
         "counts": {
@@ -147,7 +149,7 @@ def _is_a_repeat(ws: Workspace, previous: Manifest, manifest: Manifest) -> bool:
     def content(of: Manifest) -> list[Any]:
         settings = of["settings"]
         asked = settings["model"]["revision"], settings["evaluation"]["questions"]
-        return [of["routers"], of["counts"], of["accuracy"], *asked]
+        return [of["routers"], of["counts"], of["accuracy"], Selecting.of(of), *asked]
 
     return content(previous) == content(manifest) and not versions.model_change(ws, previous)
 
@@ -247,6 +249,7 @@ def _first_decision(ws: Workspace, manifest: Manifest, held: Current) -> tuple[b
         for kind in versions.kinds_to_open(current):
             versions.open_router(ws, current, kind, slow=True)
         versions.read_preferences(ws, number)
+        open_selector(ws, Selecting.of(current).selector)
     except DamagedVersionError as error:
         notice(str(error).partition("\n")[0])
         return True, f"It is current, since version {number} is damaged."

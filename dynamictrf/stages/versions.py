@@ -1,4 +1,4 @@
-"""Published versions of the preference dataset and the routers, and which one is current."""
+"""Published versions of the preferences, the routers and the selector, and which one is current."""
 
 import io
 import json
@@ -25,6 +25,7 @@ Manifest = dict[str, Any]
 RECOMMENDATION = "recommendation.json"
 
 _MANIFEST_FIELDS = ("version", "settings", "counts", "routers", "kinds", "chosen", "accuracy")
+_TRAINED = ("routers", "selector")
 # The parts of a model's identity that say which model it is. The rest say how it is asked.
 _WHICH_MODEL = {"provider", "name", "commit", "adapter"}
 # The first release's manifests have no identity, only the settings that it came from.
@@ -384,7 +385,7 @@ def was_passed_over(ws: Workspace, manifest: Manifest, current: Current) -> bool
     if not current.newest or current.newest == current.version:
         return False
     newest = read_record(_folder(ws, current.newest), "manifest.json", ["routers"])
-    return newest is not None and newest["routers"] == manifest["routers"]
+    return newest is not None and all(newest.get(k) == manifest.get(k) for k in _TRAINED)
 
 
 def how_to_override(number: int) -> str:

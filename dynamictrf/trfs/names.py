@@ -11,6 +11,7 @@ SHAPES = ("ellipse", "circle", "box")
 NODE_STYLES = ("filled", "dashed", "dotted", "bold")
 WIDTHS = (1, 2, 4, 8)
 PAPER_TRFS = ("dot", "neato", "circo", "fdp", "sfdp", "set", "list", "matrix")
+WIDE = "@wide"  # After a TRF, it asks for the edges around the likely paths too.
 
 # GITQA's augmentation subsets, each named for the one attribute of `Style` that it varies.
 AUGMENTATIONS: dict[str, tuple[str, ...] | tuple[int, ...]] = {
@@ -42,13 +43,18 @@ class Style:
 class Trf:
     style: Style | None
     text: str | None
+    wide: bool = False  # it is sent a wider part of the graph
 
 
 @cache
 def parse_trf(name: str, texts: tuple[str, ...] = tuple(TEXTS)) -> Trf:
-    """Read `dot`, `set`, `neato:box:dashed:2` or `dot+set`."""
+    """Read `dot`, `set`, `neato:box:dashed:2` or `dot+set`, perhaps followed by `@wide`."""
     if name in texts:
         return Trf(None, name)
+    if "@" in name:
+        if name.partition("@")[1:] != ("@", WIDE[1:]):
+            raise UserError(f"Cannot read the TRF {name!r}: only {WIDE} may follow a TRF.")
+        return replace(parse_trf(name.removesuffix(WIDE), texts), wide=True)
     if name.count("+") > 1 or name.partition("+")[0] in texts:
         raise UserError(f"Cannot read the TRF {name!r}: a pair is one picture, then one text.")
     picture, plus, text = name.partition("+")
@@ -59,7 +65,7 @@ def parse_trf(name: str, texts: tuple[str, ...] = tuple(TEXTS)) -> Trf:
 
 def has_picture(name: str) -> bool:
     """For any name, a plug-in's or an outcome file's too."""
-    return name.partition("+")[0].partition(":")[0] in LAYOUTS
+    return name.removesuffix(WIDE).partition("+")[0].partition(":")[0] in LAYOUTS
 
 
 def gitqa_base(task: str) -> Style:

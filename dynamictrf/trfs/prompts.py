@@ -87,7 +87,10 @@ class Presenter:
 
     def describe(self, question: Question, trf: str) -> Prompt:
         """Describe the graph alone, with no question."""
+        question = question.shown_in(trf)
         form, problem = parse_trf(trf, tuple(self.texts)), problem_of(question)
+        if question.is_own and not question.nodes:
+            return Prompt(self._wording["own"]["nothing"].format(), None)
         shown = _shown(question, problem, self.pictures_version)
         if form.style and shown.too_much_to_draw:
             form = Trf(None, form.text or IN_PLACE_OF_A_PICTURE)
@@ -144,11 +147,12 @@ class Presenter:
 
     def _answer_format(self, question: Question, problem: Problem[Any]) -> str:
         """Return the sentence that tells the model how to give its answer."""
+        named = question.graph.names is not None
         if self.structured:
             words = self._wording["structured"]
-            answer = words["own" if question.graph.names else problem.answer_format].format()
+            answer = words["own" if named else problem.answer_format].format()
             return words["instruction"].format(answer=answer)
-        if question.graph.names:
+        if named:
             return self._wording["own"]["answer_format"].format()
         return self._template(problem, "answer_format", problem.answer_format).format()
 
@@ -157,7 +161,20 @@ class Presenter:
         cut = question.graph.cut
         words, listed = self._wording["own"], ", ".join(plain(names[node]) for node in cut or ())
         sentences = [] if cut is None else [words["part"].format()]
-        return [*sentences, words["cut"].format(names=listed)] if listed else sentences
+        lists = [
+            words["cut_list" + ("_to" if backwards else "_from") * question.directed].format(
+                shown=count,
+                total=total,
+                relation=f"{plain(relation)} " if relation else "",
+                name=plain(names[node]),
+            )
+            for node, relation, backwards, count, total in question.graph.cut_lists or ()
+        ]
+        if listed:
+            sentences.append(words["cut"].format(names=listed))
+        if lists:
+            sentences.append(words["cut_lists"].format(lists="; ".join(lists)))
+        return sentences
 
     def _named_legend(self, question: Question, shown: "_Shown", *, alone: bool) -> list[str]:
         words, sentences = self._wording["own"], []

@@ -1,14 +1,13 @@
 import json
+from functools import partial
 
 import pytest
 
 from dynamictrf.graph.graph import Graph
 from dynamictrf.graph.index import GraphIndex
-from dynamictrf.graph.selection.calibration import calibrate
-from dynamictrf.graph.selection.direct import DirectWeights, direct
-from dynamictrf.graph.selection.labels import Example, label
-from dynamictrf.graph.selection.paths import PathModel
-from dynamictrf.graph.selection.training import fit
+from dynamictrf.graph.selection.calibration import learn
+from dynamictrf.graph.selection.labels import Example
+from dynamictrf.graph.selection.learned import Learned
 from tests.support.fleet import FLEET, fleet_examples
 
 TWINS = [
@@ -20,10 +19,8 @@ TWINS = [
 
 def learned(examples):
     index = GraphIndex(Graph.from_triples(FLEET + TWINS))
-    labelled = label(index, examples := list(examples))
-    weights = fit(index, labelled)
-    saved = json.loads(json.dumps(calibrate(index, weights, examples, labelled).to_json()))
-    return lambda text: direct(PathModel(index, weights), DirectWeights.from_json(saved), text)
+    saved = json.loads(json.dumps(learn(index, list(examples))[0].to_json()))
+    return partial(Learned.from_json(saved).direct, index)
 
 
 @pytest.fixture(scope="module")

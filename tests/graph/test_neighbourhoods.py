@@ -4,16 +4,18 @@ from collections import Counter
 import pytest
 
 from dynamictrf.errors import UserError
+from dynamictrf.graph.bounds import Bounds
+from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.names import NodeNames
-from dynamictrf.graph.neighbourhood import Extent
 from dynamictrf.readers.graphs import graph_of_triples
-from dynamictrf.readers.named_graph import NamedGraph
+from dynamictrf.trfs.showing import show
 
 FAR_AWAY = [[f"far {n}", "near", f"far {n + 1}"] for n in range(100)]
 
 
 def shown(triples, text, **extent):
-    question = NamedGraph(graph_of_triples(triples, "t")).question(text, None, Extent(**extent))
+    index = GraphIndex(graph_of_triples(triples, "t"))
+    question = show(index, text, Bounds("neighbourhood", **extent))
     names = question.graph.names
     edges = zip(question.edges, question.graph.relations, strict=True)
     return question, [[names[u], relation, names[v]] for (u, v), relation in edges]

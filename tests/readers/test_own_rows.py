@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from dynamictrf.errors import UserError
-from dynamictrf.graph.neighbourhood import Extent
+from dynamictrf.graph.bounds import Bounds
 from dynamictrf.readers.outcome_files import read_routed
 from dynamictrf.readers.own_questions import OwnOptions, OwnRows
 from dynamictrf.readers.question_files import read_questions, write_questions
@@ -34,7 +34,7 @@ def table(folder, *rows):
 
 
 def read(file, **extent):
-    options = OwnOptions(file.parent / "kb.tsv", Extent(**extent))
+    options = OwnOptions(file.parent / "kb.tsv", Bounds(**extent))
     return read_questions(file, own=OwnRows(file, options))
 
 

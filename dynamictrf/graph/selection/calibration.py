@@ -1,7 +1,7 @@
-"""Learning when the `direct` route may answer, and calibrating it on held-out examples."""
+"""Training selectors by cross-fitting, which also tells when the `direct` route may answer."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
 import numpy as np
@@ -22,37 +22,70 @@ from dynamictrf.graph.selection.direct import (
     traits_of,
 )
 from dynamictrf.graph.selection.features import NONE, OTHER, SUBJECT, Masked
-from dynamictrf.graph.selection.labels import Example, Labelled
-from dynamictrf.graph.selection.paths import PathModel, PathWeights
+from dynamictrf.graph.selection.labels import Example, Labelled, label
+from dynamictrf.graph.selection.learned import FOLDS, Learned
+from dynamictrf.graph.selection.paths import PathModel
 from dynamictrf.graph.selection.training import fit
 
-_FOLDS, _MOST_HELD_OUT = 4, 600
+_MOST_HELD_OUT = 1000
 _LEAST_FOR_A_CUE = 4  # examples
 _STOP_STEMS = frozenset([*stems(STOP_WORDS), SUBJECT, OTHER])
 
 
-def calibrate(
-    index: GraphIndex,
-    weights: PathWeights,
-    examples: Sequence[Example],
-    labelled: Sequence[Labelled | None],
-) -> DirectWeights:
-    """Learn the checks of `direct` from all examples, and its confidence by cross-validation."""
-    rows, right = [], []
-    for fold in range(_FOLDS):
-        kept = [n for n in range(len(examples)) if n % _FOLDS != fold]
-        some = [labelled[n] for n in kept]
-        model = PathModel(index, fit(index, some))
-        checks = _checks(model, [examples[n] for n in kept], some)
-        for example in examples[fold::_FOLDS]:
-            found = live_readings(model, example.text, example.about)
-            if found and not objection(checks, found[0]):
-                rows.append(evidence(checks, found))
-                right.append(_is_exact(index.graph.names.take(found[0].result.nodes), example))
-        if (fold + 1) * len(examples) >= _FOLDS * _MOST_HELD_OUT:
-            break
-    checks = _checks(PathModel(index, weights), examples, labelled)
-    return replace(checks, calibration=_logistic(rows, right))
+def learn(
+    index: GraphIndex, examples: Sequence[Example], folds: Sequence[Set[str]] | None = None
+) -> tuple[Learned, list[Learned]]:
+    """Return a selector that is trained on all the examples, and one for each fold.
+
+    A fold is a set of examples' keys, and its selector is trained on the examples that have none of
+    them. The others calibrate `direct`, for every selector but that fold's own.
+    """
+    if folds is None:
+        folds = [{key for e in examples[n::FOLDS] for key in e.own_keys} for n in range(FOLDS)]
+    labelled, selectors, trials = label(index, examples), [], []
+    for fold in folds:
+        taught = [n for n, example in enumerate(examples) if example.own_keys.isdisjoint(fold)]
+        selectors.append(
+            _trained(index, [examples[n] for n in taught], [labelled[n] for n in taught])
+        )
+        held_out = [example for example in examples if not example.own_keys.isdisjoint(fold)]
+        trials.append(list(_trials(index, selectors[-1], held_out[: _MOST_HELD_OUT // len(folds)])))
+
+    def calibrated(learned: Learned, without: int | None) -> Learned:
+        tried = [trial for n, some in enumerate(trials) if n != without for trial in some]
+        calibration = _logistic([row for row, _ in tried], [right for _, right in tried])
+        return replace(learned, checks=replace(learned.checks, calibration=calibration))
+
+    final = calibrated(_trained(index, examples, labelled), None)
+    return final, [calibrated(learned, n) for n, learned in enumerate(selectors)]
+
+
+def _trained(
+    index: GraphIndex, examples: Sequence[Example], labelled: Sequence[Labelled | None]
+) -> Learned:
+    """Fit the path model and the checks of `direct`, whose confidence is not calibrated yet."""
+    weights, answered = fit(index, labelled), list(filter(None, labelled))
+    steps = {step for one in answered for step in one.paths[one.fits.argmax()].tolist()} - {NONE}
+    return Learned(
+        weights,
+        _checks(PathModel(index, weights), examples, labelled),
+        frozenset(index.graph.relations[step // 2] for step in steps),
+        frozenset(key for example in examples for key in example.own_keys),
+        len(examples),
+        len(answered),
+    )
+
+
+def _trials(
+    index: GraphIndex, learned: Learned, held_out: Sequence[Example]
+) -> Iterator[tuple[list[float], bool]]:
+    """Yield the evidence for each example that passes the checks, and whether it came out right."""
+    model = PathModel(index, learned.paths)
+    for example in held_out:
+        found = live_readings(model, example.text, example.about)
+        if found and not objection(learned.checks, found[0]):
+            names = index.graph.names.take(found[0].result.nodes)
+            yield evidence(learned.checks, found), _is_exact(names, example)
 
 
 def _is_exact(names: Sequence[str], example: Example) -> bool:
@@ -66,15 +99,15 @@ def _checks(
     """Collect the words, cues and paths of the examples that one path answers exactly."""
     exact: list[tuple[Masked, list[int], int]] = []
     balance: Counter[str] = Counter()
-    for example, label in zip(examples, labelled, strict=True):
-        if label and label.fits.max() == 1:
-            paths = label.paths[label.fits == 1]
-            scores = model.scores(label.question, paths, model.column_scores(label.question))
+    for example, found in zip(examples, labelled, strict=True):
+        if found and found.fits.max() == 1:
+            paths = found.paths[found.fits == 1]
+            scores = model.scores(found.question, paths, model.column_scores(found.question))
             steps = [step for step in paths[scores.argmax()].tolist() if step != NONE]
-            exact.append((label.question, steps, len(example.answers)))
-            balance.update(set(label.question.stems))
+            exact.append((found.question, steps, len(example.answers)))
+            balance.update(set(found.question.stems))
         else:
-            said = label.question.stems if label else stems(words(example.text))
+            said = found.question.stems if found else stems(words(example.text))
             balance.subtract(set(said))
 
     traits = defaultdict(list)

@@ -42,6 +42,11 @@ class Example:
     answers: tuple[str, ...]
     any_will_do: bool = False  # one of the answers is enough
     about: tuple[int, ...] = ()  # its nodes, if they are given and need no linking
+    keys: frozenset[str] = frozenset()  # that its rewordings share; by default, its text
+
+    @property
+    def own_keys(self) -> frozenset[str]:
+        return self.keys or frozenset([self.text])
 
 
 @dataclass(frozen=True, eq=False)

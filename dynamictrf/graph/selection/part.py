@@ -3,14 +3,17 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from dynamictrf.graph.graph import Graph
 from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.selection.readings import Reading
 from dynamictrf.graph.selection.relevance import Fact
+from dynamictrf.graph.subgraph import Subgraph
+from dynamictrf.question import SmallGraph
 
 _MOST_CUT_LISTS = 5
 
@@ -36,6 +39,13 @@ class Part:
     edge_descriptions: Mapping[int, str]
     cut_lists: tuple[CutList, ...]
     complete: bool  # false if edges that the question may need were left out
+
+    def shown(self, graph: Graph, attributes: Sequence[str] = ()) -> SmallGraph:
+        """Return it as a question shows it, in an order that hints at no answer."""
+        ordered = Subgraph.of(graph, self.edges, self.about, others=self.nodes)
+        shown = ordered.shown(graph, attributes, self.node_descriptions, self.edge_descriptions)
+        lists = sorted((ordered.nodes.index(cut.node), *cut[1:]) for cut in self.cut_lists)
+        return replace(shown, cut_lists=tuple(lists) or None, incomplete=not self.complete or None)
 
 
 @dataclass(frozen=True, eq=False)

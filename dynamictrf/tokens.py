@@ -1,0 +1,51 @@
+"""Counting a text's tokens, with a tokenizer's file or by an estimate that errs high."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+
+from dynamictrf.errors import UserError
+
+TokenCounter = Callable[[str], int]
+
+# One match is one token, so a word in a sentence takes fewer than a name or an identifier.
+# Stored prompts are cut by this count, so it must not change.
+_TOKEN = re.compile(
+    r" [a-z]{1,8}(?![a-z]*\))|[A-Z][a-z]{1,3}|(?<=[(_])[a-z]{1,3}|[a-z]{1,4}|[A-Z]{1,2}"
+    r"|\n *| {2,}| (?=[\d\x80-\U0010ffff])|\"[,:]|->|[^ ]"
+)
+
+
+def count_tokens(text: str) -> int:
+    """Estimate a text's tokens with no tokenizer, a little above what common ones count.
+
+    Each digit is a token, and so is each byte of a character outside ASCII but its first.
+    """
+    wide = 0 if text.isascii() else sum(1 + (c > "\uffff") for c in text if c > "\u07ff")
+    return len(_TOKEN.findall(text)) + wide
+
+
+def token_counter(tokenizer: Path | None) -> TokenCounter:
+    """Return a counter that uses a Hugging Face `tokenizer.json`, or else `count_tokens`."""
+    if tokenizer is None:
+        return count_tokens
+    file = tokenizer / "tokenizer.json" if tokenizer.is_dir() else tokenizer
+    if not file.is_file():
+        raise UserError(f"The tokenizer file {file} does not exist.")
+    return _counter_of(file, file.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=4)
+def _counter_of(file: Path, _modified: int) -> TokenCounter:
+    try:
+        from tokenizers import Tokenizer
+    except ImportError:
+        raise UserError("Counting with `tokenizer` needs: pip install tokenizers") from None
+    try:
+        loaded = Tokenizer.from_file(str(file))
+    except Exception as error:  # The library raises no narrower kind.
+        raise UserError(f"{file} is not a tokenizer.json of Hugging Face: {error}") from None
+    loaded.no_truncation()
+    loaded.no_padding()
+    return lambda text: len(loaded.encode(text, add_special_tokens=False))
