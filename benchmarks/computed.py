@@ -22,8 +22,8 @@ from dynamictrf.graph.graph import Graph
 from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.names import folded
 from dynamictrf.graph.query import Follow, Query, answer_of, run
-from dynamictrf.graph.selection.calibration import calibrate
-from dynamictrf.graph.selection.direct import Direct, direct, live_readings
+from dynamictrf.graph.selection.calibration import learn
+from dynamictrf.graph.selection.direct import Direct, live_readings
 from dynamictrf.graph.selection.labels import Example, label
 from dynamictrf.graph.selection.paths import PathModel
 from dynamictrf.graph.selection.training import fit
@@ -53,12 +53,8 @@ class MetaQA:
         return self.trained(self.train[:EXAMPLES])
 
     def trained(self, rows: Sequence[Row]) -> Callable[[str], Direct]:
-        examples = examples_of(rows)
-        labelled = label(self.index, examples)
-        weights = fit(self.index, labelled)
-        checks = calibrate(self.index, weights, examples, labelled)
-        model = PathModel(self.index, weights)
-        return lambda text: direct(model, checks, text)
+        learned, _ = learn(self.index, examples_of(rows))
+        return lambda text: learned.direct(self.index, text)
 
 
 def examples_of(rows: Sequence[Row]) -> list[Example]:

@@ -1,12 +1,22 @@
-"""The names of the two routes that compute an answer on the whole graph."""
+"""The two routes that compute an answer on the whole graph, and the questions that need them."""
 
+import re
 from collections.abc import Iterable
+
+from dynamictrf.graph.names import folded, words
+from dynamictrf.graph.search import search_terms
+from dynamictrf.question import Question
 
 DIRECT, QUERY = "direct", "query"
 COMPUTED = (DIRECT, QUERY)
 # The labels of the calls that follow a failed query: its second try, and then reading the graph.
 RETRY, READING = "query-retry", "query-read"
 FOLLOW_UPS = (RETRY, READING)
+
+_AGGREGATE = re.compile(
+    r"\b(?:how many|(?:number|count|sum) of|count|total|average|most|least|fewest|commonest|"
+    r"(?:larg|bigg|small|high|low|old|new|young|lat|earli|long|short|busi)est)\b"
+)
 
 
 def with_a_model(routes: Iterable[str]) -> list[str]:
@@ -17,3 +27,27 @@ def with_a_model(routes: Iterable[str]) -> list[str]:
 def showing_the_graph(routes: Iterable[str]) -> list[str]:
     """Return the routes in which a model reads the graph."""
     return [route for route in routes if route not in COMPUTED]
+
+
+def is_aggregate(question: Question) -> bool:
+    """Tell whether an own question's words ask for a count, a total or an extreme."""
+    text = folded(question.text or "")
+    for name in question.graph.about_names:  # Such as the film "The Longest Day".
+        text = re.sub(rf"(?<!\w){re.escape(folded(name))}(?!\w)", " ", text)
+    return bool(_AGGREGATE.search(text))
+
+
+def needs_whole_graph(question: Question) -> bool:
+    """Tell whether a question asks for an aggregate or a list of which its part has only some.
+
+    A named node's cut list is asked for if the words name its relation, or it is all that is shown.
+    """
+    graph = question.graph
+    if graph.complete and graph.nodes:
+        return False
+    said = set(search_terms(words(question.text or "")))
+    return is_aggregate(question) or any(
+        set(graph.relations or ()) == {relation} or said & set(search_terms(words(relation)))
+        for node, relation, *_ in graph.cut_lists or ()
+        if node in (graph.about or ())
+    )
