@@ -24,7 +24,7 @@ from dynamictrf.stages.fitting import inputs_digest, save_router
 from dynamictrf.stages.probing import preferences
 from dynamictrf.stages.selecting import Selecting, open_selector, todays_selecting
 from dynamictrf.stages.versions import Current, DamagedVersionError, Manifest
-from dynamictrf.storage.folder import Folder
+from dynamictrf.storage.folder import DamagedFileError, Folder
 
 _SUMMARY = ("routers", "kinds", "chosen", "validation", "notes")
 
@@ -250,7 +250,7 @@ def _first_decision(ws: Workspace, manifest: Manifest, held: Current) -> tuple[b
             versions.open_router(ws, current, kind, slow=True)
         versions.read_preferences(ws, number)
         open_selector(ws, Selecting.of(current).selector)
-    except DamagedVersionError as error:
+    except (DamagedVersionError, DamagedFileError) as error:
         notice(str(error).partition("\n")[0])
         return True, f"It is current, since version {number} is damaged."
     if (change := versions.model_change(ws, current)) and change.another_model:

@@ -156,8 +156,9 @@ def test_a_question_takes_the_task_and_hops_of_the_rows_that_are_worded_like_it(
     assert len(route("Whose is it?", about="Service 50", hops=1).nodes) == 4
     with pytest.raises(UserError, match="names no node"):
         route("Whose is it?")
+    assert route("Whose is Servise 50?").about == ("Service 50",)
     with pytest.raises(UserError, match="Did you mean 'Service 50'"):
-        route("Whose is Servise 50?")
+        route("Whose is Servise 50?", select="neighbourhood")
     with pytest.raises(UserError, match="Did you mean 'owners'"):
         route("Whose is Service 50?", task="owner")
 

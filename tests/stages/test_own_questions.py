@@ -83,7 +83,8 @@ def test_a_corrected_answer_is_graded_again_and_buys_nothing(workload):
     assert workload.study.buy() == 0
 
 
-def test_an_edit_of_the_graph_changes_only_the_questions_near_it(workload):
+def test_an_edit_of_the_graph_changes_only_the_neighbourhoods_near_it(workload):
+    workload.study.questions(select="neighbourhood")
     before = {question.id for question in probe_questions(workload.study.ws)}
     workload.triples.append(("Service 30", "runs on", "Host A"))
     after = probe_questions(workload.save())
@@ -95,8 +96,8 @@ def test_an_edit_of_the_graph_changes_only_the_questions_near_it(workload):
 def test_the_store_holds_each_name_once(workload):
     ws = workload.study.ws
     made = probe_questions(ws)
-    [file] = (ws.records.local / "questions").glob("*.jsonl")
-    assert file.read_text().count('"Service 7"') == 1
+    files = (ws.records.local / "questions").glob("*.jsonl")  # the file's rows, and their parts
+    assert [file.read_text().count('"Service 7"') for file in files] == [1, 1]
     assert probe_questions(workload.study.ws) == made
 
 
@@ -107,9 +108,9 @@ def test_estimate_gives_the_share_of_answers_shown_and_prices_the_baseline(workl
     found = json.loads(cli("estimate", workload.study.file, "--json").out)
     own = found["own_questions"]
     assert (own["questions"], own["named_answers"], own["inside"]) == (17, 16, 14)
-    assert (own["no_graph_calls"], found["evaluation_calls"]) == (len(held_out), 3 * len(held_out))
+    assert (own["no_graph_calls"], found["evaluation_calls"]) == (len(held_out), 4 * len(held_out))
     assert "87.5% of the named answers" in cli("estimate", workload.study.file).out
-    workload.study.set(evaluation={"no_graph": False})
+    workload.study.set(evaluation={"no_graph": False, "neighbourhood": False})
     assert "(probe" in (text := cli("estimate", workload.study.file).out)
     assert f"evaluation {2 * len(held_out)})" in text and not workload.study.provider.calls
 
@@ -141,11 +142,12 @@ DAMAGE = [cut, Path.unlink, lambda file: file.write_bytes(b""), lambda f: f.writ
 def test_a_damaged_stored_file_is_made_again(workload, damage, suffix):
     ws = workload.study.ws
     questions = probe_questions(ws)
-    [file] = (ws.records.local / "questions").glob(f"*.{suffix}")
-    whole = file.read_bytes()
-    damage(file)
+    files = list((ws.records.local / "questions").glob(f"*.{suffix}"))
+    whole = [file.read_bytes() for file in files]
+    for file in files:
+        damage(file)
     assert probe_questions(workload.study.ws) == questions
-    assert file.read_bytes() == whole
+    assert [file.read_bytes() for file in files] == whole and len(files) == 2
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
