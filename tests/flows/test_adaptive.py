@@ -104,11 +104,15 @@ def test_a_run_spends_its_calls_on_the_contenders_and_shows_its_rounds(study, cl
     assert cli("probe", study.file).status == 0
     assert len(study.provider.calls) == bought
 
+    # Training cannot tell whether a router on fewer replies is worse, so the evaluation decides.
     study.set(probe={"calls": 60})
-    assert "60 replies against 160 for version 1" in cli("train", study.file).err
+    assert "Version 1 stays current until `dynamictrf evaluate`" in cli("train", study.file).err
+    listed = as_json(cli, "versions", study)
+    assert [(v["counts"]["replies"], v["current"]) for v in listed] == [(160, True), (60, False)]
     study.set(probe={"calls": 170})
     assert cli("probe", study.file).status == 0
-    assert "holds no replies out" in cli("train", study.file).err
+    assert len(study.provider.calls) <= bought + 10
+    assert as_json(cli, "status", study)["plan"]["replies"] == 170
 
 
 @pytest.mark.slow
