@@ -30,10 +30,12 @@ def status(file: ExperimentFile, as_json: AsJson = False) -> None:
 
 def export(
     file: ExperimentFile,
-    table: Annotated[Literal["questions", "replies", "preferences", "results"], typer.Argument()],
+    table: Annotated[
+        Literal["questions", "replies", "preferences", "results", "answers"], typer.Argument()
+    ],
     out: Annotated[Path, typer.Argument(help="A .parquet, .csv or .jsonl file.")],
 ) -> None:
-    """Write the probe's questions, replies or preferences, or the results."""
+    """Write the probe's questions, replies or preferences, or the results and answers."""
     from dynamictrf.readers.question_files import write_questions
     from dynamictrf.readers.rows import check_table_path, write_table
     from dynamictrf.stages.exporting import TABLES

@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
+from dynamictrf.evaluation.methods import NEIGHBOURHOOD
 from dynamictrf.evaluation.result_grid import Evidence
 from dynamictrf.evaluation.scorer import Scope, within
 from dynamictrf.routers.recommendation import DEFAULT_TRF
@@ -68,6 +69,30 @@ def trade_off(evidence: Evidence, results: pd.DataFrame) -> Chart | None:
     if not path.empty:
         note += " The line follows the router as a higher alpha trades accuracy for brevity."
     return Chart(f"Accuracy against {evidence.counted}", note, svg.getvalue())
+
+
+def answers_shown(curve: pd.DataFrame) -> Chart | None:
+    """Chart how many questions each selection shows their answer, against its size in tokens."""
+    if curve.empty:
+        return None
+    svg = io.BytesIO()
+    with _axes(svg, "mean tokens of graph, as triples", "questions shown their answer (%)") as axes:
+        for colour, (name, rows) in zip(
+            _COLOURS, curve.groupby("selection", sort=False), strict=False
+        ):
+            label = "plain neighbourhood" if name == NEIGHBOURHOOD.name else "learned selection"
+            axes.plot(rows["tokens"].clip(1), 100 * rows["shown"], "o-", color=colour, label=label)
+        now = curve[curve["scale"] == 1]
+        ring: dict[str, Any] = {"color": "black", "fillstyle": "none", "markersize": 13}
+        axes.plot(now["tokens"].clip(1), 100 * now["shown"], "o", label="your settings", **ring)
+        axes.set_ylim(-4, 106)
+        _logarithmic(axes)
+    note = (
+        f"On {curve['questions'].iloc[0]:,} held-out questions, as max_edges and context_tokens go "
+        "from a thirtieth of your settings to four times them. Up and to the left is better. A "
+        "selection that stops growing has all that it looks for. No model was called for this."
+    )
+    return Chart("Answers shown against tokens", note, svg.getvalue())
 
 
 def learning(curve: pd.DataFrame, measure: str) -> Chart:

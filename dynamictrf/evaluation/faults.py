@@ -17,7 +17,7 @@ _NAMED = 4
 def broken_trfs(replies: pd.DataFrame, where: str = "") -> Iterator[str]:
     """Name the TRFs whose replies are mostly cut off, refused or unreadable.
 
-    The rows have `task`, `trf`, `finish` and `parsed`. A reply counts for one fault at most.
+    The rows have `task`, `trf`, `finish` and `outcome`. A reply counts for one fault at most.
     """
     cut, refused = replies["finish"] == "length", replies["finish"] == "refused"
     kinds = {
@@ -27,7 +27,7 @@ def broken_trfs(replies: pd.DataFrame, where: str = "") -> Iterator[str]:
         ),
         "were refusals": (refused, "Read the samples in the report."),
         "held no answer that could be read": (
-            ~replies["parsed"].astype(bool) & ~cut & ~refused,
+            (replies["outcome"] == "unreadable") & ~cut & ~refused,
             "They count as wrong. Read the samples in the report.",
         ),
     }

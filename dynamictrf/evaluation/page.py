@@ -93,13 +93,15 @@ def terminal_summary(verdict: Verdict, results: pd.DataFrame, width: int) -> str
     notes = dict.fromkeys(line for table in tables for line in table.note.split("\n"))
     faults, cautions = verdict.warnings[: verdict.faults], verdict.warnings[verdict.faults :]
     advice = verdict.table
-    opening = [verdict.headline.upper(), verdict.sentence, verdict.certainty]
+    opening = [verdict.headline.upper(), verdict.sentence]
     paragraphs = [
         *(f"{table.title}\n\n{to_terminal(table, width)}" for table in tables),
         "\n".join(wrapped(note, width) for note in notes),
         "\n".join(wrapped(note, width, "- ") for note in verdict.notes),
         *([to_columns(advice, width), wrapped(advice.note, width)] if advice else []),
-        "\n".join(wrapped(line, width) for line in opening if line),
+        "\n".join(wrapped(line, width) for line in [*opening, verdict.certainty] if line),
+        wrapped(verdict.selection, width),
+        wrapped(verdict.causes, width),
         "\n".join(wrapped(fault, width, "!! ") for fault in faults),
         "\n".join(wrapped(caution, width, "! ") for caution in cautions),
     ]
@@ -113,5 +115,5 @@ def markdown_summary(verdict: Verdict, results: pd.DataFrame, location: str) -> 
         f"- The full report: {markdown_text(location)}",
     ]
     tables = map(to_markdown, filter(None, [verdict.table, *domain_tables(results)]))
-    opening = f"**{markdown_text(verdict.sentence)}** {markdown_text(verdict.certainty)}"
+    opening = f"**{markdown_text(verdict.sentence)}** {markdown_text(' '.join(verdict.details))}"
     return "\n\n".join([f"## {verdict.headline}", opening, "\n".join(remarks), *tables])

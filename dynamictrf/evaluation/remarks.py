@@ -7,28 +7,41 @@ from dynamictrf.console import counted
 from dynamictrf.evaluation.bootstrap import MIN_GRAPHS
 from dynamictrf.evaluation.decision import NOISE, Decision
 from dynamictrf.evaluation.faults import broken_trfs
-from dynamictrf.evaluation.methods import LOOKUP, NO_GRAPH, listed, named, router_name
+from dynamictrf.evaluation.methods import (
+    LOOKUP,
+    NEIGHBOURHOOD,
+    NO_GRAPH,
+    listed,
+    named,
+    router_name,
+)
 from dynamictrf.evaluation.result_grid import BEST_GUESS
 from dynamictrf.evaluation.scorer import within
 from dynamictrf.evaluation.table import interval, percent
 
 STEADY_GRAPHS = 30
+_YARDSTICKS = [NO_GRAPH.name, NEIGHBOURHOOD.name]
 
 
 def faults(case: Decision) -> Iterator[str]:
     """Yield the warnings that undermine the verdict."""
     if case.evidence.many_missing:
         yield from _missing(case)
-    yield from broken_trfs(case.replies[case.replies["trf"] != NO_GRAPH.name])
+    if case.unshown:
+        yield (
+            f"On {case.names(case.unshown)}, most questions are not shown their answer, so the "
+            "scores there say little about the model."
+        )
+    yield from broken_trfs(case.replies[~case.replies["trf"].isin(_YARDSTICKS)])
     for answer in dict.fromkeys(case.fixed_answers.values()):
         scopes = [scope for scope, its in case.fixed_answers.items() if its == answer]
         trfs = sorted({trf for scope in scopes for trf in case.choices(scope)})
         yield (
-            f'On {case.names(scopes)}, the model nearly always answers "{answer}" in '
+            f"On {case.names(scopes)}, the model nearly always {answering(case, answer)} in "
             f"{listed(list(map(named, trfs)))}."
         )
     yield from _at_chance(case, with_interval=True)
-    adds = {scope: case.graph_adds(scope) for scope in case.tasks}
+    adds = {scope: case.graph_adds(scope) for scope in case.tasks if scope not in case.unshown}
     if unhelped := [scope for scope, lead in adds.items() if lead.has_interval and lead.value <= 0]:
         yield (
             f"On {case.names(unhelped)}, {named(case.use)} is no better than asking with no "
@@ -42,12 +55,13 @@ def cautions(case: Decision) -> Iterator[str]:
     if not case.evidence.many_missing:
         yield from _missing(case)
     yield from _at_chance(case, with_interval=False)
-    skill = {scope: case.lead(BEST_GUESS, scope) for scope in case.tasks}
+    tasks = [scope for scope in case.tasks if scope not in case.unshown]
+    skill = {scope: case.lead(BEST_GUESS, scope) for scope in tasks}
     if unsure := [
         scope for scope, lead in skill.items() if lead.value > NOISE and not lead.low > 0
     ]:
         yield f"The lead over chance could be luck on {case.names(unsure)}."
-    adds = {scope: case.graph_adds(scope) for scope in case.tasks}
+    adds = {scope: case.graph_adds(scope) for scope in tasks}
     if unsure := [
         scope
         for scope, lead in adds.items()
@@ -98,6 +112,12 @@ def notes(case: Decision) -> Iterator[str]:
     yield from case.evidence.notes
 
 
+def answering(case: Decision, answer: str) -> str:
+    """Say that the model gives an answer, unless that may be a name: Prefect gets the verdict."""
+    private = case.evidence.has_own_questions and answer not in ("yes", "no")
+    return "gives one answer" if private else f'answers "{answer}"'
+
+
 def how_to_ask_more(case: Decision) -> str:
     own = case.evidence.has_own_questions
     return f"{'Add questions, or raise held_out' if own else 'Raise per_task'} in [evaluation]."
@@ -113,8 +133,9 @@ def _missing(case: Decision) -> Iterator[str]:
 
 
 def _at_chance(case: Decision, *, with_interval: bool) -> Iterator[str]:
-    """Name the tasks at chance, except those with a fixed answer, which has its own warning."""
-    skill = {s: case.lead(BEST_GUESS, s) for s in case.tasks if s not in case.fixed_answers}
+    """Name the tasks at chance, except those for which another warning gives the reason."""
+    explained = [*case.fixed_answers, *case.unshown]
+    skill = {s: case.lead(BEST_GUESS, s) for s in case.tasks if s not in explained}
     scopes = [
         s for s, lead in skill.items() if lead.value <= NOISE and lead.has_interval == with_interval
     ]

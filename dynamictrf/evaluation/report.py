@@ -9,9 +9,16 @@ from itertools import zip_longest
 import pandas as pd
 from PIL import Image
 
-from dynamictrf.evaluation import breakdowns, charts
+from dynamictrf.evaluation import breakdowns, charts, misses
 from dynamictrf.evaluation.charts import Chart
-from dynamictrf.evaluation.methods import HONEST_IDEAL, IDEAL, LOOKUP, RECOMMENDED, router_name
+from dynamictrf.evaluation.methods import (
+    HONEST_IDEAL,
+    IDEAL,
+    LOOKUP,
+    NEIGHBOURHOOD,
+    RECOMMENDED,
+    router_name,
+)
 from dynamictrf.evaluation.rankings import preference_tables
 from dynamictrf.evaluation.result_grid import (
     GUESS_TOKENS,
@@ -28,6 +35,7 @@ from dynamictrf.evaluation.score_tables import (
 )
 from dynamictrf.evaluation.scorer import Scope, Scorer, headings, read_estimate, within
 from dynamictrf.evaluation.table import (
+    MISSING,
     Cell,
     ReportTable,
     interval,
@@ -150,7 +158,7 @@ class Report:
         return _glossary(self.evidence, self.verdict)
 
     def samples(self, exchanges: Mapping[str, Sequence[Exchange]]) -> Iterator[Sample]:
-        questions = {q.id: q for group in self.evidence.sets.values() for q in group}
+        questions = self.evidence.questions
         for heading, id_ in self.picks:
             yield Sample(heading, questions[id_], self.grid.served[id_], exchanges[id_])
 
@@ -163,6 +171,11 @@ def build_report(evidence: Evidence) -> Report:
     if evidence.counted != "tokens":
         results["counted"] = evidence.counted
     sections: dict[str, list[Part | None]] = {
+        "Selection": [
+            charts.answers_shown(evidence.shown_curve),
+            _shown_table(evidence.shown_curve),
+        ],
+        "Misses": [misses.causes_table(evidence, result_grid)],
         "Results": [_yardsticks(evidence, results), *score_tables(results)],
         "Gains": [
             router_gains(scorer, router, [evidence.plain, LOOKUP]),
@@ -194,6 +207,39 @@ def build_report(evidence: Evidence) -> Report:
         list(pick_questions(result_grid)),
         result_grid,
         scorer.results(RECOMMENDED),
+    )
+
+
+def with_misses(report: Report, texts: Mapping[tuple[str, int], str]) -> Report:
+    """Add the list of misses. `texts` has their replies, by question id and sample."""
+    if not texts:
+        return report
+    table = misses.misses_table(report.evidence, report.grid, texts)
+    return replace(
+        report, sections={**report.sections, "Misses": [*report.sections["Misses"], table]}
+    )
+
+
+def _shown_table(curve: pd.DataFrame) -> ReportTable | None:
+    """Tabulate the points of the chart of answers shown."""
+    if curve.empty:
+        return None
+    blocks = [
+        [
+            [
+                Cell(str(name)),
+                Cell(f"{row['max_edges']:,}", best=row["scale"] == 1),
+                Cell(MISSING if name == NEIGHBOURHOOD.name else f"{row['context_tokens']:,}"),
+                Cell(f"{row['tokens']:,.0f}"),
+                Cell(percent(row["shown"]), best=row["scale"] == 1),
+            ]
+            for _, row in rows.iterrows()
+        ]
+        for name, rows in curve.groupby("selection", sort=False)
+    ]
+    head = ["select", "max_edges", "context_tokens", "mean tokens", "shown their answer (%)"]
+    return ReportTable(
+        "shown", "At other limits", "Your settings are in bold.", head, blocks, curve
     )
 
 
@@ -240,6 +286,7 @@ def _yardsticks(evidence: Evidence, results: pd.DataFrame) -> str:
             HONEST_IDEAL.name in methods
         ),
         f"Chance is a blind guess{length}.": True,
+        "Where it guesses a name, it picks from the plain neighbourhood.": own,
         "The rows below it are rules that use no model.": not rules.empty,
         f"The small figures are 95% intervals, from resampling {unit}.": (
             results["accuracy_low"].notna().any()
@@ -256,6 +303,9 @@ def _glossary(evidence: Evidence, verdict: Verdict) -> dict[str, str]:
         "GRE": f"accuracy, discounted by a reply's {evidence.counted} (to the power {alpha:g})",
     }
     terms = {term: meaning for term, meaning in terms.items() if term == "TRF" or term in said}
+    if verdict.selection:
+        terms["selection"] = "the edges that your examples show a question to need"
+        terms["plain neighbourhood"] = "the edges near the question's nodes, up to max_edges"
     terms |= {router_name(k): does for k, does in _ROUTERS.items() if router_name(k) in said}
     shown = {word.strip(",") for row in verdict.tasks for word in row["use"].split()}
     shown.add(verdict.against)

@@ -54,7 +54,8 @@ class Evidence:
     """All that a report is made from.
 
     `answers` has a row per question, label and sample: the graded replies, with a chain of calls
-    folded into its last. A label, in the column `trf`, is a TRF or a baseline's own prompt.
+    folded into its last, and the `cause` of each miss. A label, in the column `trf`, is a TRF or a
+    baseline's own prompt.
     """
 
     experiment: Experiment
@@ -73,6 +74,13 @@ class Evidence:
     plan: str = ""  # Where an adaptive probe stands.
     probe: Outcomes | None = None  # The replies that the routers learned from...
     probe_routes: Routes = field(default_factory=dict)  # ...and their choices for a sample.
+    # How many own questions are shown their answer at other bounds, this selection's rows first.
+    shown_curve: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    @cached_property
+    def questions(self) -> dict[str, Question]:
+        """The questions of every set, by id."""
+        return {q.id: q for group in self.sets.values() for q in group}
 
     @property
     def plain(self) -> str:
@@ -96,8 +104,7 @@ class Evidence:
     @cached_property
     def outcomes(self) -> Outcomes:
         """How each of the probe's TRFs did on the held-out questions."""
-        questions = {q.id: q for group in self.sets.values() for q in group}
-        return Outcomes.from_samples(questions, self.billed, self.experiment.probe.trfs)
+        return Outcomes.from_samples(self.questions, self.billed, self.experiment.probe.trfs)
 
     def routed_by(self, kind: str) -> Mapping[str, str]:
         """Return the choices of the version's router of this kind."""
@@ -227,10 +234,15 @@ def _labels(evidence: Evidence, ids: list[str]) -> dict[Method, list[str]]:
     settings = evidence.experiment.evaluation
     # Where only the chosen TRFs were asked, a TRF's own mean would cover just its best questions.
     singles = evidence.experiment.probe.trfs if settings.mode == "all" else [evidence.plain]
+    # A built-in task's graph is shown whole under either selection.
+    unselected = [
+        NEIGHBOURHOOD.name if evidence.questions[i].is_own else evidence.plain for i in ids
+    ]
     return {
         **{Method(trf, "trf"): [trf] * len(ids) for trf in singles},
         **{Method(name, "baseline"): [label_of(name)] * len(ids) for name in settings.baselines},
-        **{m: [m.name] * len(ids) for m in (NEIGHBOURHOOD, NO_GRAPH) if m.name in evidence.asked},
+        **({NEIGHBOURHOOD: unselected} if NEIGHBOURHOOD.name in evidence.asked else {}),
+        **({NO_GRAPH: [NO_GRAPH.name] * len(ids)} if NO_GRAPH.name in evidence.asked else {}),
         **{route.method: [route.choices[id_] for id_ in ids] for route in evidence.routes},
     }
 
@@ -251,7 +263,9 @@ def _ideals(evidence: Evidence, ids: list[str]) -> dict[Method, pd.DataFrame]:
 
 
 def _without_a_model(questions: Sequence[Question], length: float) -> dict[Method, pd.DataFrame]:
-    guesses = pd.DataFrame({"correct": [chance(q) for q in questions], "tokens": length})
+    """Score a blind guess and the rules. A guess gets no help from the learned selection."""
+    blind = [chance(question.shown_in(NEIGHBOURHOOD.name)) for question in questions]
+    guesses = pd.DataFrame({"correct": blind, "tokens": length})
     rules = pd.DataFrame([reference_rules(question) for question in questions], dtype=float)
     return {CHANCE: guesses} | {
         Method(str(name), "rule"): rules[name].to_frame("correct") for name in rules

@@ -108,6 +108,28 @@ class Scorer:
                 )
         return pd.DataFrame(rows)
 
+    def tasks_of(self, scope: Scope) -> list[Scope]:
+        """Return the tasks that a scope's figures draw on."""
+        if scope.task != OVERALL:
+            return [scope]
+        return [s for s in self.rows if s.domain == scope.domain and s not in self.thin]
+
+    def change(
+        self, method: str, against: str, scope: Scope, measure: str, *, relative: bool = False
+    ) -> Estimate:
+        """Return the paired difference in any measure or, if `relative`, its share of `against`."""
+        means, graphs = [], []
+        for task in self.tasks_of(scope):
+            frame = self.result_grid.measures[measure].loc[self.rows[task], [method, against]]
+            if (both := frame.notna().all(axis=1)).any():
+                means.append(
+                    self._resamplers[task].means(frame.where(both, axis=0).to_numpy(float))
+                )
+                graphs.append(self._resamplers[task].graphs(both.to_numpy()))
+        ours, theirs = np.mean(means, axis=0) if means else np.full((2, 1), nan)
+        base = np.where(theirs > 0, theirs, nan) if relative else 1
+        return estimate((ours - theirs) / base, graphs)
+
     def _scores(
         self, methods: Sequence[str], *, paired: bool
     ) -> Iterator[tuple[Scope, dict[str, _Score]]]:
@@ -193,12 +215,7 @@ class Scorer:
         return {"accuracy": accuracy, "tokens": tokens, "gre": efficiency}
 
     def _asked(self, scope: Scope) -> int:
-        whole = scope.task == OVERALL
-        return sum(
-            len(rows)
-            for task, rows in self.rows.items()
-            if task == scope or (whole and task.domain == scope.domain and task not in self.thin)
-        )
+        return sum(len(self.rows[task]) for task in self.tasks_of(scope))
 
 
 def read_estimate(row: "pd.Series[Any]", name: str) -> Estimate:

@@ -8,11 +8,11 @@ from typing import Any
 import pandas as pd
 
 from dynamictrf.console import counted
-from dynamictrf.evaluation import remarks
+from dynamictrf.evaluation import misses, remarks, selection
 from dynamictrf.evaluation.advice import advice_table, known, mixture
 from dynamictrf.evaluation.bootstrap import MIN_GRAPHS
 from dynamictrf.evaluation.decision import NOISE, Decision, Outcome
-from dynamictrf.evaluation.methods import RECOMMENDED, named
+from dynamictrf.evaluation.methods import NEIGHBOURHOOD, RECOMMENDED, named
 from dynamictrf.evaluation.power import more_questions
 from dynamictrf.evaluation.result_grid import BEST_GUESS, Evidence
 from dynamictrf.evaluation.scorer import OVERALL, Scope, Scorer, within
@@ -23,12 +23,15 @@ SMALLEST_GAP = 0.05  # of accuracy, or a share of GRE. A smaller one takes too m
 
 _HEADLINES: dict[Outcome, str] = {
     "gain": "A clear gain",
+    "saving": "A clear saving",
     "trade": "A trade",
+    "loss": "A loss from selection",
     "tie": "Too close to call",
     "no_gain": "Nothing to gain from routing",
     "guessing": "Not shown to beat chance",
     "too_few": "Too few questions",
 }
+_BACK = 'set select = "neighbourhood"'
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,15 @@ class Verdict:
     against: str | None = None
     tasks: list[dict[str, Any]] = field(default_factory=list)
     confirmed: bool = True  # whether the held-out questions alone show a gain
+    selection: str = ""  # what the learned selection gained on the plain neighbourhood
+    selection_gain: dict[str, dict[str, float | None]] = field(default_factory=dict)
+    causes: str = ""  # the largest cause of the misses, and what to change
+    misses: dict[str, int] = field(default_factory=dict)  # by cause, the largest first
+
+    @property
+    def details(self) -> list[str]:
+        """The paragraphs that follow the sentence."""
+        return list(filter(None, [self.certainty, self.selection, self.causes]))
 
     @property
     def headline(self) -> str:
@@ -64,8 +76,9 @@ class Verdict:
             return None
         note = "Figures are means over the held-out questions."
         if self.against and not all(row["unchanged"] for row in self.tasks):
+            sending = "" if self.against == NEIGHBOURHOOD.name else "always sending "
             note += (
-                f" Each arrow goes from always sending {named(self.against)} to the route shown. "
+                f" Each arrow goes from {sending}{named(self.against)} to the route shown. "
                 "Beside accuracy is the 95% interval of its change, in points."
             )
         if all(row["usd_per_1000"] is None for row in self.tasks):
@@ -74,38 +87,68 @@ class Verdict:
 
 
 def judge(evidence: Evidence, scorer: Scorer, results: pd.DataFrame) -> Verdict:
-    case = Decision(evidence, scorer, results)
-    faults, (more, advice) = list(remarks.faults(case)), _questions_to_settle(case)
+    """Judge the whole route against the plain neighbourhood, or else against the plain TRF."""
+    routing = Decision(evidence, scorer, results)
+    whole = Decision(evidence, scorer, results, of_selection=True)
+    case = whole if whole.gain(whole.summary).has_interval else routing
+    faults, (more, advice) = list(remarks.faults(routing)), _questions_to_settle(routing)
+    certainty, notes = [*_price(case), *_certainty(case)], list(remarks.notes(routing))
+    if case is routing:
+        certainty.append(advice)
+    else:
+        notes.insert(0, f"{_choice_of_route(routing)} {advice}".strip())
+    gained = selection.gains(whole, evidence.plain, NEIGHBOURHOOD.name)
     return Verdict(
         _sentence(case),
-        [*faults, *remarks.cautions(case)],
-        list(remarks.notes(case)),
+        [*faults, *remarks.cautions(routing)],
+        notes,
         case.outcome,
-        " ".join(filter(None, [*_price(case), *_certainty(case), advice])),
+        " ".join(filter(None, certainty)),
         more,
         len(faults),
         case.use,
-        case.plain,
+        case.baseline,
         list(_rows(case)),
         case.outcome == "gain" and bool(case.confirmed(case.summary)),
+        selection.describe(whole, gained),
+        selection.as_json(gained),
+        misses.explain(evidence, case.grid),
+        misses.count_causes(misses.served_misses(evidence, case.grid)),
     )
 
 
-def _sentence(case: Decision) -> str:
-    opening, plain = f"For {case.evidence.experiment.model.name},", named(case.plain)
-    reasons = {
+def _why_the_plain_trf(case: Decision) -> str | None:
+    """Say why the plain TRF stays, if it does."""
+    return {
         "too_few": f"there are too few {case.unit}s to tell whether another route is better",
         "guessing": "it is not shown to beat chance, but no route is shown to do better",
         "tie": f"another route looks better on {case.names(case.unproven or case.tasks)}, but is "
         "not shown to be",
         "no_gain": "no other route does better",
-    }
-    if case.outcome in reasons:
-        return f"{opening} always send {plain}: {reasons[case.outcome]}."
+    }.get(case.outcome)
+
+
+def _choice_of_route(routing: Decision) -> str:
+    """Say what the choice of route adds to the selection."""
+    plain = named(routing.baseline)
+    if reason := _why_the_plain_trf(routing):
+        return f"The selected edges are sent as {plain}: {reason}."
+    changes = selection.in_words(selection.gains(routing, RECOMMENDED, routing.baseline))
+    return f"The choice of route alone, against {plain} on the selected edges: {changes}."
+
+
+def _sentence(case: Decision) -> str:
+    opening, plain = f"For {case.evidence.experiment.model.name},", named(case.baseline)
+    if reason := _why_the_plain_trf(case):
+        return f"{opening} always send {plain}: {reason}."
     verb = "always send" if case.use in case.evidence.experiment.probe.trfs else "use"
     how = (
         "route by task, as in the table" if case.use == RECOMMENDED else f"{verb} {named(case.use)}"
     )
+    if case.outcome == "loss":
+        how = _BACK
+    elif case.of_selection and verb != "use":
+        how = f"send the selected edges as {named(case.use)}"
     found = case.figures(case.summary)
 
     def side(end: str) -> str:
@@ -118,6 +161,7 @@ def _sentence(case: Decision) -> str:
     if found.get("accuracy_before") is None:
         return f"{opening} {how}, going by the probe."
     where = "" if case.summary == case.whole else f"on {case.titles[case.summary]}, "
+    where += "the selected edges give " * (case.outcome == "loss")
     return f"{opening} {how}: {where}{side('')}, against {side('_before')} with {plain}."
 
 
@@ -142,18 +186,25 @@ def _price(case: Decision) -> Iterator[str]:
     if accuracy * usd > 0:
         what = "further right answer costs" if accuracy > 0 else "right answer that is lost saves"
         yield f"Each {what} ${significant(usd / 1000 / accuracy)}."
+    if case.of_selection and case.gain(scope).high < 0:
+        yield f"To keep that accuracy, {_BACK}."
     if case.uses_gre:
         yield "GRE prefers it. To route for accuracy, take alpha and tokens out of [router]."
 
 
 def _certainty(case: Decision) -> Iterator[str]:
+    scope = case.summary
+    if case.of_selection:
+        if (case.choices(scope) != case.evidence.plain).any():
+            changes = selection.in_words(selection.gains(case, RECOMMENDED, case.baseline))
+            yield f"The whole route: {changes}."
+        return
     if case.outcome not in ("gain", "trade"):
         return
-    scope = case.summary
     if (gain := case.gain(scope)).has_interval:
         yield f"The change in accuracy has a 95% interval of {interval(gain, '+.1f', 100)} points."
     if case.uses_gre:
-        ratio = case.read(RECOMMENDED, case.plain, scope, "gre_ratio")
+        ratio = case.read(RECOMMENDED, case.baseline, scope, "gre_ratio")
         doubt = f"95% interval {interval(ratio, '.2f')}" if ratio.has_interval else "no interval"
         if not isnan(ratio.value):
             yield f"Its GRE is {number(ratio.value, '.2f')} times as high ({doubt})."
@@ -184,7 +235,7 @@ def _questions_to_settle(case: Decision) -> tuple[int | None, str]:
                     "gre_gain",
                     SMALLEST_GAP * within(case.results, scope)["gre"].max(),
                 )
-            gap = case.read(rival, case.plain, scope, measure)
+            gap = case.read(rival, case.baseline, scope, measure)
             if max(-gap.low, gap.high) >= smallest > 0:
                 asked += (count := len(case.scorer.rows[scope]))
                 more += more_questions(gap, max(abs(gap.value), smallest), count)
@@ -221,15 +272,21 @@ def _finding(case: Decision, scope: Scope) -> tuple[str, str]:
     skill = case.lead(BEST_GUESS, scope)
     if isnan(skill.value):
         return "bad", "no replies"
+    if scope in case.unshown:
+        return "bad", "answers not shown"
     if (answer := case.fixed_answers.get(scope)) is not None:
-        return "bad", f'always answers "{answer}"'
+        return "bad", f"always {remarks.answering(case, answer)}"
     if skill.has_interval and skill.value <= NOISE:
         return "bad", "no better than chance"
     if skill.has_interval and case.graph_adds(scope).value <= NOISE:
         return "bad", "no better than no graph"
     if case.changes(scope):
+        if case.is_worse(scope):
+            return "bad", ", ".join(case.drawbacks(scope))
         if drawbacks := case.drawbacks(scope):
             return "unsure", f"trade: {', '.join(drawbacks)}"
+        if case.only_saves(scope):
+            return "good", "cheaper"
         return ("good", "better") if case.confirmed(scope) else ("unsure", "likely better")
     few = scope.task != OVERALL and case.recommendation.advice(scope.task).graphs < LEAST_GRAPHS
     if few or not skill.has_interval:

@@ -20,7 +20,8 @@ from dynamictrf.stages.questions import evaluation_sets
 from dynamictrf.stages.versions import stale_warning
 
 _USAGE = ["input_tokens", "output_tokens", "reasoning_tokens", "seconds"]
-_COLUMNS = ["question_id", "task", "trf", "correct", "parsed", "said", "finish", *_USAGE]
+_GRADE = ["correct", "parsed", "said", "outcome"]
+_COLUMNS = ["question_id", "task", "trf", *_GRADE, "finish", *_USAGE]
 
 
 class _Side:

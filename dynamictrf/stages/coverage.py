@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from dynamictrf.console import counted
-from dynamictrf.graph.names import folded
+from dynamictrf.evaluation.causes import named_answer_is_shown
 from dynamictrf.question import Question
-from dynamictrf.readers.own_questions import shown_names
 from dynamictrf.readers.text import quoted
 from dynamictrf.trfs.names import has_picture
 from dynamictrf.trfs.pictures.source import MAX_NAMED_NODES, picture_obstacle
@@ -21,7 +20,7 @@ def coverage(questions: Iterable[Question], trfs: Iterable[str]) -> dict[str, An
     own = list({q.id: q for q in questions if q.is_own}.values())
     if not own:
         return None
-    named = [(q, inside) for q in own if (inside := _is_inside(q)) is not None]
+    named = [(q, inside) for q in own if (inside := named_answer_is_shown(q)) is not None]
     lost = [question for question, inside in named if not inside]
     edges = sorted(len(question.edges) for question in own)
     pictures = any(map(has_picture, trfs))
@@ -41,14 +40,6 @@ def coverage(questions: Iterable[Question], trfs: Iterable[str]) -> dict[str, An
         "no_picture": len(obstacles),
         "first_no_picture": obstacles[0] if obstacles else None,
     }
-
-
-def _is_inside(question: Question) -> bool | None:
-    visible = shown_names(question.graph) - {"yes", "no"}
-    found = any(folded(answer) in visible for answer in question.known.values or ())
-    if not question.known.outside:
-        return found or None
-    return found and question.known.match == "any"
 
 
 def describe_coverage(found: Mapping[str, Any]) -> Iterator[str]:

@@ -202,6 +202,7 @@ def _grade(
         said=pd.Series([_said(v.parsed) for v in verdicts], rows.index, dtype=str),
         tagged=pd.Series([v.tagged for v in verdicts], rows.index, dtype=bool),
         reason=pd.Series([v.reason for v in verdicts], rows.index, dtype=str),
+        outcome=pd.Series([v.outcome for v in verdicts], rows.index, dtype=str),
         tokens=_counted_tokens(rows, experiment),
         bill=bill(rows["input_tokens"], written, experiment.model).astype(float),
     )
@@ -213,7 +214,8 @@ def _grade_one(question: Question, route: str, reply: str, finish: str) -> Grade
     verdict = grade(shown, reply, finish=finish)
     if shown.nodes or route == NO_GRAPH.name:
         return verdict
-    return replace(verdict, correct=False, reason="no node was found for the question")
+    reason = "no node was found for the question"
+    return replace(verdict, correct=False, outcome="wrong", reason=reason)
 
 
 def _said(parsed: object) -> str:

@@ -18,6 +18,7 @@ from dynamictrf.engine.workspace import Workspace
 from dynamictrf.evaluation.faults import broken_trfs, routed_replies
 from dynamictrf.evaluation.gate import VersionChoices, run_gate
 from dynamictrf.evaluation.methods import CHAINED, CHAINS, fold_chains, listed
+from dynamictrf.evaluation.misses import misses_to_list
 from dynamictrf.evaluation.page import render_page
 from dynamictrf.evaluation.report import (
     Exchange,
@@ -26,6 +27,7 @@ from dynamictrf.evaluation.report import (
     build_report,
     table_files,
     with_history,
+    with_misses,
 )
 from dynamictrf.evaluation.result_grid import MEASURES, Evidence
 from dynamictrf.evaluation.scorer import OVERALL
@@ -35,6 +37,7 @@ from dynamictrf.routers.recommending import candidate_kinds, sample_routes
 from dynamictrf.routers.training import learning_curve
 from dynamictrf.settings.router import ROUTERS
 from dynamictrf.stages import versions
+from dynamictrf.stages.answers import evaluated_answers, priced
 from dynamictrf.stages.coverage import coverage, describe_coverage, missing_pictures
 from dynamictrf.stages.evaluating import Calls
 from dynamictrf.stages.evaluation_routes import alpha_routes, caveats, donor_caveats, donors
@@ -42,9 +45,11 @@ from dynamictrf.stages.evaluations import FIGURES, PAGE, results_by_version, wri
 from dynamictrf.stages.planning import AdaptivePlan, describe_progress
 from dynamictrf.stages.probing import graded, probe_requests, training_outcomes
 from dynamictrf.stages.questions import probe_questions
+from dynamictrf.stages.selecting import Selecting
+from dynamictrf.stages.shown_curve import shown_curve
 
 _CALL = ["request", "question_id", "trf", "sample", "served_model"]
-_COLUMNS = [*_CALL, "parsed", "said", "tagged", "finish", *MEASURES]
+_COLUMNS = [*_CALL, "parsed", "said", "tagged", "outcome", "finish", *MEASURES]
 _OTHER_ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0)
 _THIN = 0.02  # of GRE, left to gain
 
@@ -63,6 +68,7 @@ def write_report(calls: Calls) -> Report:
         record["gate"], record["decision"] = _gate(calls, report)
         report = replace(report, verdict=_with_decision(report.verdict, record))
     report = with_history(report, results_by_version(ws, record))
+    report = with_misses(report, _missed_texts(ws, requests, report))
     exchanges = _exchanges(calls, requests, {id_ for _, id_ in report.picks})
     files = {versions.RECOMMENDATION: _recommendation(calls, report), **table_files(report)}
     write_evaluation(ws, record, files | {PAGE: render_page(report, exchanges)})
@@ -78,7 +84,7 @@ def _gate(calls: Calls, report: Report) -> tuple[str, str]:
     number, current = calls.published.number, versions.current_number(calls.ws)
     passed, reason, evidence = True, "that one can no longer serve", report.evidence
     if requests := calls.gate_requests():
-        replies = _priced(calls.ws, graded(calls.ws, calls.gate_questions, requests, _COLUMNS))
+        replies = priced(calls.ws, graded(calls.ws, calls.gate_questions, requests, _COLUMNS))
         asked = {**evidence.asked, "the gate": count_calls(requests)}
         evidence = replace(evidence, answers=pd.concat([evidence.answers, replies]), asked=asked)
     if calls.incumbent:
@@ -144,7 +150,7 @@ def _evidence(calls: Calls, requests: Sequence[Request]) -> Evidence:
     return Evidence(
         experiment=ws.experiment,
         sets=calls.sets,
-        answers=fold_chains(_priced(ws, replies)),
+        answers=evaluated_answers(calls, replies),
         asked=_asked(calls, requests),
         routes=[*calls.routes, *alpha_routes(ws, published, calls.questions)],
         chosen=published.chosen,
@@ -171,21 +177,29 @@ def _evidence(calls: Calls, requests: Sequence[Request]) -> Evidence:
         plan=describe_progress(plan.progress()) if plan else "",
         probe=probe,
         probe_routes=sample_routes({kind: published.routers[kind] for kind in kinds}, probe),
+        shown_curve=shown_curve(ws, Selecting.of(published.manifest)),
     )
 
 
-def _priced(ws: Workspace, replies: pd.DataFrame) -> pd.DataFrame:
-    """Give today's prices to the replies that were bought with none."""
-    written = replies["output_tokens"] + replies["reasoning_tokens"]
-    if (usd := ws.experiment.model.cost(replies["input_tokens"], written)) is None:
-        return replies
-    return replies.assign(cost_usd=replies["cost_usd"].astype(float).fillna(usd))
+def _missed_texts(
+    ws: Workspace, requests: Sequence[Request], report: Report
+) -> dict[tuple[str, int], str]:
+    """Return the replies of the misses that the report lists, by question id and sample."""
+    listed = misses_to_list(report.evidence, report.grid)
+    samples = {(i, trf): n for i, trf, n in listed[["question_id", "trf", "sample"]].values}
+    wanted = [
+        r.only([samples[key]]) for r in requests if (key := (r.question_id, r.trf)) in samples
+    ]
+    if not wanted:
+        return {}
+    rows = ws.replies(wanted, ["question_id", "sample", "text"])
+    return {(id_, sample): text for id_, sample, text in rows.itertuples(index=False)}
 
 
 def _broken_in_the_probe(ws: Workspace) -> Iterator[str]:
     """Name the probe's faulty TRFs, which a routed evaluation does not ask and so cannot see."""
     if ws.experiment.evaluation.mode == "routed":
-        columns = ["task", "trf", "finish", "parsed"]
+        columns = ["task", "trf", "finish", "outcome"]
         replies = graded(ws, probe_questions(ws), probe_requests(ws), columns)
         yield from broken_trfs(replies, "probe ")
 

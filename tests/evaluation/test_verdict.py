@@ -159,7 +159,11 @@ def test_a_router_that_always_takes_the_edge_set_gains_nothing():
 
 @pytest.mark.parametrize(
     ("column", "value", "said"),
-    [("finish", "length", "cut off"), ("finish", "refused", "refusals"), ("parsed", False, "read")],
+    [
+        ("finish", "length", "cut off"),
+        ("finish", "refused", "refusals"),
+        ("outcome", "unreadable", "read"),
+    ],
 )
 @pytest.mark.parametrize(("questions", "place"), [(120, "(100%)"), (60, "on connectivity (100%)")])
 def test_a_trf_that_is_mostly_faulty_leads_the_verdict(column, value, said, questions, place):
@@ -172,3 +176,27 @@ def test_a_trf_that_is_mostly_faulty_leads_the_verdict(column, value, said, ques
 
     assert verdict.headline == "1 fault to look at before you decide"
     assert f'"matrix" {place}' in verdict.warnings[0] and said in verdict.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("cause", "advice"),
+    [
+        ("the model", "stronger model"),
+        ("reply cut off", "model.max_tokens"),
+        ("abstained", "declined"),
+        ("reply unreadable", "structured = true"),
+        ("no node found", "aliases"),
+    ],
+)
+def test_the_verdict_names_the_largest_cause_of_misses_and_a_change(cause, advice):
+    def blame(rows):
+        missed = rows.index[~rows["correct"]]
+        rows.loc[missed, "cause"] = cause
+        rows.loc[missed[:3], "cause"] = "answer not shown"
+        return rows
+
+    verdict = verdict_on({"set": (0.8, 4)}, router="set", lookup="set", change=blame)
+
+    assert list(verdict.misses) == [cause, "answer not shown"]
+    assert verdict.misses["answer not shown"] == 3
+    assert cause in verdict.causes and advice in verdict.causes

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from dynamictrf.evaluation.causes import MODEL
 from dynamictrf.evaluation.methods import Method, Route, label_of
 from dynamictrf.evaluation.result_grid import Evidence
 from dynamictrf.gre import Outcomes
@@ -52,6 +53,8 @@ def answers(asked, truths, k, rng=None):
     truth = rows["question_id"].map({question.id: question.answer for question in asked})
     said = truth.where(rows["correct"], truth.map({"yes": "no", "no": "yes"}).fillna("0"))
     read = {"parsed": True, "tagged": True, "said": said, "finish": "stop"}
+    read["outcome"] = rows["correct"].map({True: "right", False: "wrong"})
+    read["cause"] = rows["correct"].map({True: "", False: MODEL})
     return rows.assign(
         **usage, **read, cost_usd=(25 + rows["tokens"]) / 1e5, seconds=0.5 + rows["tokens"] / 50
     )

@@ -1,0 +1,84 @@
+"""Each miss gets the first step of its route that failed."""
+
+import pandas as pd
+import pytest
+
+from dynamictrf.evaluation.causes import with_causes
+from dynamictrf.question import KnownAnswer, Question, SmallGraph, Variant
+from dynamictrf.readers.own_questions import NOTHING
+from tests.support.shown_questions import QUESTIONS
+
+
+def asked(text, *answers, match="all", outside=None, **graph):
+    part = {"names": ("Ann", "Alien", "Heat", "2"), "relations": ("directed",) * 2, "about": (0,)}
+    shown = SmallGraph(4, ((0, 1), (0, 2)), **part | graph)
+    return Question("own", shown, text, KnownAnswer(answers, match, outside))
+
+
+def cause_of(question, outcome="wrong", finish="stop", trf="triples"):
+    reply = {"question_id": question.id, "trf": trf, "outcome": outcome, "finish": finish}
+    return with_causes(pd.DataFrame([reply]), {question.id: question})["cause"].item()
+
+
+FILMS, COUNT = "What did Ann direct?", "How many films did Ann direct?"
+SHOWN = asked(FILMS, "Alien", "Heat")
+
+
+@pytest.mark.parametrize("question", [SHOWN, QUESTIONS["cycle"]])
+@pytest.mark.parametrize(
+    ("outcome", "finish", "cause"),
+    [
+        ("right", "length", ""),
+        ("wrong", "stop", "the model"),
+        ("wrong", "length", "reply cut off"),
+        ("cut_off", "length", "reply cut off"),
+        ("unreadable", "stop", "reply unreadable"),
+        ("unreadable", "refused", "abstained"),
+        ("abstained", "stop", "abstained"),
+    ],
+)
+def test_with_the_answer_shown_the_cause_lies_in_the_reply(question, outcome, finish, cause):
+    assert cause_of(question, outcome, finish) == cause
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        asked(FILMS, "Up", outside=("Up",)),
+        asked(FILMS, "Alien", "Up", outside=("Up",), cut=(0,)),
+        asked(COUNT, "90", cut=(0,)),
+        asked(COUNT, "2", incomplete=True),  # Though a node is called "2".
+        asked("Which is Ann's longest film?", "Heat", incomplete=True),
+        asked("Combien de films a faits Ann ?", "90", cut=(0,)),
+        asked("Did Ann direct 2?", "yes", about=(0, 3), cut=(0,)),
+        asked("Why did Ann retire?", "ill health", incomplete=True),
+    ],
+    ids=lambda question: question.text,
+)
+@pytest.mark.parametrize("outcome", ["wrong", "abstained", "cut_off"])
+def test_what_a_part_lacks_is_never_the_models_mistake(question, outcome):
+    assert cause_of(question, outcome) == "answer not shown"
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        asked(FILMS, "Alien", "Up", match="any", outside=("Up",), cut=(0,)),
+        asked(COUNT, "2"),
+        asked(COUNT, "2", outside=("2",), names=("Ann", "Alien", "Heat", "Up")),
+        asked("Who made Most?", "Alien", names=("Most", "Alien", "Heat", "2"), cut=(1,)),
+        asked("Did Ann direct Heat?", "yes", about=(0, 2), cut=(0,)),
+        asked("Why?", "ill health", incomplete=True, edge_attributes=((("n", "Ill health."),), ())),
+    ],
+    ids=lambda question: question.text,
+)
+def test_a_part_that_has_enough_leaves_the_miss_to_the_model(question):
+    assert cause_of(question) == "the model"
+
+
+def test_each_route_is_judged_by_its_own_part():
+    lacking = Variant(SmallGraph(1, (), names=("Ann",)), ("Alien", "Heat"))
+    variants = {"neighbourhood": Variant(NOTHING), "set": lacking}
+    question = Question("own", SHOWN.graph, FILMS, SHOWN.known, variants=variants)
+    causes = [cause_of(question, trf=trf) for trf in ("triples", "neighbourhood", "set", "cot")]
+    assert causes == ["the model", "no node found", "answer not shown", "answer not shown"]
