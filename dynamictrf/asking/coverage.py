@@ -14,6 +14,7 @@ from dynamictrf.asking.subgraphs import first_side
 from dynamictrf.asking.tasks import TASKS
 from dynamictrf.asking.vocabulary import COMMON, ENDS, TRAVELLERS
 from dynamictrf.errors import UserError
+from dynamictrf.graph.graph import Texts
 from dynamictrf.graph.names import words
 from dynamictrf.readers.graphs import SimpleGraph
 from dynamictrf.readers.graphs.headings import words as heading_words
@@ -44,6 +45,12 @@ _TECHNICAL_NAMES = {"topological_sort": "topo", "matching": "matching"}
 _DENIES = re.compile(
     r"no|not|never|closed|blocked|broken|down|denied|deny|forbidden|disabled|inactive|cancell?ed"
 )
+# Headings of a column that can say that a row is no edge, or the opposite of one.
+_SWITCH = re.compile(
+    rf"{_DENIES.pattern}|open|up|active|enabled|available|allowed|exists?|present|connected|linked"
+    r"|deleted|removed|status|sign"
+)
+_SWITCH_VALUES = {"0", "1", "-1", "+1", "true", "false", "yes", "no", "y", "n", "+", "-", ""}
 _NAMES_EACH_EDGE = frozenset({"name", "title", "ref", "key", "id"})
 _STEM = 5
 
@@ -79,8 +86,25 @@ def turns_on_labels(intent: Intent, graph: SimpleGraph) -> bool:
     )
 
 
+def _refuse_switched_edges(intent: Intent, source: GraphSource) -> None:
+    """Refuse a question that a column such as `open`, with yes and no, could change."""
+    if intent.chosen or intent.task == "node_count":
+        return
+    said = {_stem(kind[0]) for kind in _ONE_KIND.finditer(intent.text.casefold())}
+    for column, cells in source.listing.values.items():
+        if any(_SWITCH.fullmatch(word) or _stem(word) in said for word in heading_words(column)):
+            values = {cell.casefold().removesuffix(".0") for cell in Texts.of(cells).distinct()[0]}
+            if len(values) > 1 and values <= _SWITCH_VALUES:
+                raise UserError(
+                    f"The answer may turn on the column {quoted(column)}, which a solver cannot "
+                    "read. Nothing was bought.\nRemove the rows that are no edges, or pass "
+                    f"--task {intent.task} to count every row."
+                )
+
+
 def require_label_column(intent: Intent, graph: SimpleGraph, source: GraphSource) -> None:
-    """Refuse a question that turns on a column of text which the reader did not take as labels."""
+    """Refuse a question that turns on a column which the reader did not take as labels."""
+    _refuse_switched_edges(intent, source)
     if graph.label_column or source.options.relation:
         return
     for column in source.text_columns:

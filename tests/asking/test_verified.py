@@ -173,3 +173,21 @@ def test_a_column_that_may_be_the_labels_is_not_ignored(graph_file):
     with pytest.raises(UserError, match='--relation "mode"'):
         ask(path, "Is there a road from A to B?", dry_run=True)
     assert ask(path, "Is there an edge from A to B?", dry_run=True).task == "edge_existence"
+
+
+@pytest.mark.parametrize(
+    ("column", "question"),
+    [
+        ("open 1 0", "Can I get from A to C?"),
+        ("isActive TRUE FALSE", "Is there a path from A to C?"),
+        ("closed 0 1", "How many roads are there?"),
+        ("sign 1 -1", "Are B and C friends?"),
+        ("friends 1.0 0.0", "Who are B's friends?"),
+    ],
+)
+def test_a_column_that_switches_edges_off_is_not_ignored(graph_file, column, question):
+    text = "source,target,{}\nA,B,{}\nB,C,{}\n"
+    heading, on, off = column.split()
+    with pytest.raises(UserError, match=f"column '{heading}'"):
+        ask(graph_file(text.format(heading, on, off)), question, dry_run=True)
+    assert ask(graph_file(text.format(heading, on, on)), question, dry_run=True).prompt
