@@ -312,3 +312,16 @@ def test_a_unit_may_follow_its_number_with_no_space(read, unit):
 def test_a_crossed_out_diagonal_is_no_loop(read):
     graph = read(",A,B,C\nA,x,5,\nB,5,x,2\nC,,2,x\n")
     assert (graph.weights, graph.loops) == ((5, 2), {})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "k8s service,s3 bucket\nweb,logs\napi,logs\n",
+        "service,database\nweb,database\napi,database\n",
+        "user.name,repo.name\nann.lee,site\nbo,site\n",
+    ],
+)
+def test_a_header_with_digits_dots_or_a_nodes_name_is_not_taken_for_an_edge(read, text):
+    with pytest.raises(UserError, match="--header or --no-header"):
+        read(text)

@@ -176,8 +176,10 @@ def _is_header(table: Table) -> bool:
         for n, cell in enumerate(first[:100])
         if n > 1
     )
+    # In "service,database", the second heading may be a node's name too.
+    heading = any(_is_heading(c) for c, seen in zip(first[:2], again, strict=False) if not seen)
     if any(again[:2]) and not titled:
-        if not _may_be_counts(first, body):
+        if any(map(is_weight, worded)) or not (heading or _may_be_counts(first, body)):
             return any(map(is_weight, worded))
     elif worded or (not any(again) and all(map(is_common_heading, filled[:2]))):
         return True
@@ -192,11 +194,19 @@ def _is_header(table: Table) -> bool:
 
 
 def _is_data(row: Sequence[str], body: Rows) -> bool:
-    """Tell whether a row is written as no header is: as "Ann likes Bo", or with digits."""
+    """Tell whether a row is written as "Ann likes Bo", or with digits or signs as others are."""
     if [cell.lstrip('"')[:1].isupper() for cell in row] == [True, False, True]:
         return True
     letters = all(len(cell) == 1 for each in (row, *body) for cell in each[:1])
-    return letters or any(re.search(r"\d|[@/]|\w\.\w", cell) for cell in row)
+    below = " ".join(cell for each in body for cell in each[: len(row)])
+    signs = (r"\d", "[@/]", r"\w\.\w")
+    cells = "" if any(map(_is_heading, row)) else " ".join(row)
+    return letters or any(re.search(sign, cells) and re.search(sign, below) for sign in signs)
+
+
+def _is_heading(cell: str) -> bool:
+    """Tell whether a cell is a common heading, as "task" is and "task 1" is not."""
+    return is_common_heading(cell) and not any(map(str.isdigit, cell))
 
 
 def _may_be_counts(first: Sequence[str], body: Rows) -> bool:
