@@ -87,7 +87,8 @@ class Cap:
             notice(
                 f"{self._experiment.named_after} has no `name`, and seems to be "
                 f"{' or '.join(sorted(self._originals))} renamed or copied, so they share one cap. "
-                "For a cap of its own, give it a new `name`."
+                "To keep the routers too, set `name` to the old one. For a cap of its own, set "
+                "a new one."
             )
 
     @cached_property

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 
+from dynamictrf import ask_many
 from dynamictrf.errors import CapError, UserError
 from dynamictrf.settings import load_experiment
 from tests.support.provider import Answer
@@ -58,10 +59,32 @@ def test_another_experiment_has_a_cap_of_its_own(study, provider, tmp_path, own)
     assert study.ws.spent().calls == 3
 
 
-def test_init_writes_the_name(cli, tmp_path):
-    cli("init", tmp_path / "my acme.toml")
-    renamed = (tmp_path / "my acme.toml").rename(tmp_path / "b.toml")
-    assert load_experiment(renamed).name == "my acme"
+@pytest.fixture
+def first(study, provider, cli, tmp_path):
+    """The file that `init` writes, with a cap of three calls that is used up."""
+    study.file = tmp_path / "first.toml"
+    cli("init", study.file, "--model", "m1", "--base-url", f"{provider.url}/v1")
+    text = study.file.read_text().replace("# max_calls = 40000", "max_calls = 3")
+    study.file.write_text(text)
+    ask_to_the_cap(study.file)
+    return study.file
+
+
+def ask_to_the_cap(file):
+    rows = [(f"n{n}", "next", f"n{n + 1}") for n in range(6)]
+    ask_many(rows, [f"Is there a path from n0 to n{n}?" for n in range(1, 7)], file)
+
+
+def test_the_file_that_init_writes_keeps_its_cap_when_renamed(first, provider):
+    ask_to_the_cap(first.rename(first.with_name("renamed.toml")))
+    assert len(provider.calls) == 3
+
+
+def test_a_copy_of_that_file_with_another_model_is_another_experiment(first, provider):
+    (copy := first.with_name("new.toml")).write_text(first.read_text().replace('"m1"', '"m2"'))
+    ask_to_the_cap(copy)
+    assert [call.model for call in provider.calls] == ["m1"] * 3 + ["m2"] * 3
+    assert (load_experiment(first).name, load_experiment(copy).name) == ("first", "new")
 
 
 def test_a_file_that_moves_without_its_store_is_stopped(study, tmp_path):
