@@ -67,6 +67,7 @@ class SavedFacts(UserDict[str, Any]):
     def __init__(self, folder: Folder, name: str) -> None:
         super().__init__()
         self._folder, self._name = folder, name
+        self.path = f"{folder}/{name}"
         with suppress(DamagedFileError):
             self.data = folder.read_json(name) or {}
 

@@ -20,6 +20,7 @@ from dynamictrf.engine.asks import Ask, AskGroup, Bought
 from dynamictrf.engine.batch import buy_in_batches, collect_batches
 from dynamictrf.engine.connection import SENDING_SHARDS, Connection
 from dynamictrf.engine.dispatch import Dispatcher, Workers
+from dynamictrf.engine.endpoints import require_same_weights
 from dynamictrf.engine.loop import block_on, engine_loop, on_engine_loop
 from dynamictrf.engine.purchase import Purchase, require_a_cap
 from dynamictrf.engine.requests import AGAIN, Request, Shard, unwritable
@@ -47,6 +48,7 @@ class Client:
     ) -> None:
         self.ws = ws
         self._api_key, self._share, self._stays_open = api_key, share, stays_open
+        self._weights_checked = False
         # All that follows belongs to the engine's loop.
         self._connection: Connection | None = None
         self._environment: dict[str, str] = {}  # as it was when the connection was made
@@ -98,6 +100,7 @@ class Client:
         It first takes in what earlier runs left: killed shards' journals, and ended batches.
         """
         ws = self.ws
+        block_on(self._check_weights())
         with self._writing():
             ws.store.claims.live()  # A dead run's claims then fall silent along with its lock.
             with ws.lock("buying", f"a run's {stage} stage") as lock:
@@ -134,7 +137,12 @@ class Client:
                 gc.unfreeze()
             await connection.close()
 
+    async def _check_weights(self) -> None:
+        await require_same_weights(self.ws.store, self.ws.experiment.model, self._api_key)
+        self._weights_checked = True
+
     async def _buy(self, purchase: Purchase, workers: Workers) -> None:
+        await self._check_weights()
         with self._writing():
             await asyncio.to_thread(self.ws.begin_buying)
             if self.ws.experiment.model.batch and purchase.lock:
@@ -169,6 +177,8 @@ class Client:
 
     def _look_up(self, requests: Sequence[Request]) -> list[Ask]:
         """Make an ask of each request, and answer those that are cached."""
+        if not self._weights_checked:
+            block_on(self._check_weights())
         asks = list(map(Ask, requests))
         for ask, row in zip(asks, self.ws.cache.find([ask.call for ask in asks]), strict=True):
             if row:

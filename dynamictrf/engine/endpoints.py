@@ -4,12 +4,15 @@ A cache key leaves the endpoint out, so one folder can hold the replies of sever
 call their models by one name. An experiment sees only the rows from its own addresses.
 """
 
+import asyncio
 import json
 from contextlib import suppress
 
 from dynamictrf.errors import UserError
+from dynamictrf.providers.opening import NO_KEY, Key, find_key, weights_fact
 from dynamictrf.settings import Experiment
 from dynamictrf.settings.addresses import canonical
+from dynamictrf.settings.model import Model
 from dynamictrf.storage.batches import OpenBatches
 from dynamictrf.storage.folder import DamagedFileError
 from dynamictrf.storage.store import Store
@@ -40,6 +43,28 @@ def own_endpoints(store: Store, experiment: Experiment, folder: str) -> frozense
             "If this file is a copy that is to be a second experiment, give it its own `name`."
         )
     return named
+
+
+async def require_same_weights(store: Store, model: Model, api_key: str | None) -> None:
+    """Raise `UserError` if the server has loaded other weights than those that gave its replies.
+
+    Only a server that has named its weights before is asked.
+    """
+    facts = await asyncio.to_thread(store.server_facts, model)
+    if not (before := facts.get(weights_fact(model))):
+        return
+    from dynamictrf.providers.openai.servers import loaded_weights  # It loads the SDK.
+
+    key = Key(NO_KEY, None)
+    with suppress(UserError):  # Cached replies need no key.
+        key = find_key(model, api_key)
+    if (now := await loaded_weights(model, key)) and now != before:
+        raise UserError(
+            f"{model.endpoint} now serves {now}, but the stored replies of {model.name} came from "
+            f"{before}.\nLoad those weights again, or ask the new ones afresh with another `name` "
+            f"under [model], or with: revision = {json.dumps(_next_revision(model.revision))}\n"
+            f"If the weights were only renamed, delete {facts.path}."
+        )
 
 
 def used_endpoints(store: Store, experiment: str, folder: str) -> frozenset[str]:

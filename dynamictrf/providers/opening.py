@@ -66,6 +66,11 @@ def model_identity(model: Model) -> dict[str, object]:
     return {name: value for name, value in identity.items() if value is not None}
 
 
+def weights_fact(model: Model) -> str:
+    """Name the fact about a server that says which weights gave the model's replies."""
+    return f"weights {model.revision or ''}".strip()
+
+
 def without_billing_fields(identity: dict[str, Any]) -> dict[str, Any]:
     """Drop the fields of `extra` that change only what a call costs."""
     fields = identity.get("extra", {}).items()

@@ -12,6 +12,11 @@ def count_pieces(text: str) -> int:
     return len(_PIECE.findall(text))
 
 
+def fewest_tokens(text: str) -> int:
+    """Count the pieces but for spaces, which some tokenizers join to the digits after them."""
+    return sum(piece != " " for piece in _PIECE.findall(text))
+
+
 def split_thinking(content: str) -> tuple[str, str]:
     """Split a reply into its opening thought and the rest. The template may have opened the tag."""
     thought, end, rest = content.partition("</think>")

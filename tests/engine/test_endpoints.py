@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from dynamictrf import ask
+from dynamictrf.engine.client import Client
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.settings import load_experiment
@@ -165,3 +166,29 @@ def test_replies_that_were_keyed_with_such_a_field_still_hit(study, tmp_path):
     assert study.set(model={"extra": BILLING[0]}).buy() == 8
     assert study.ws.identity["extra"] == BILLING[0]
     assert [study.set(model={"extra": extra}).buy() for extra in (*BILLING, {})] == [0] * 4
+
+
+def load(provider, owner, weights):
+    listed = {"id": "loopback-vlm", "owned_by": owner, "root": weights, "meta": {"size": 1000}}
+    provider.pages = {"/v1/models": {"data": [listed]}, "/props": {"model_path": weights}}
+
+
+@pytest.mark.parametrize("owner", ["llamacpp", "vllm"])
+def test_other_weights_under_one_name_get_no_replies_of_the_old(study, provider, tmp_path, owner):
+    (graph := tmp_path / "g.csv").write_text("from,to\na,b\nb,c\n")
+    load(provider, owner, "/models/small")
+    study.set(model={"temperature": 0}).buy()
+    ask(graph, "Is there a cycle?", study.file)
+    load(provider, owner, "/models/large")
+    other = Study(provider, tmp_path, "other").set(probe={"k": 1}, model={"temperature": 0})
+    for command in (
+        lambda: ask(graph, "Is there a cycle?", other.file),
+        lambda: ask(graph, "Can a reach c?", study.file),
+        lambda: Client(other.ws).locked_purchase(probe_requests(other.ws), "probe").__enter__(),
+    ):
+        with pytest.raises(UserError, match=r'(?s)large.*came from.*small.*revision = "2"'):
+            command()
+    assert len(provider.calls) == 9
+    assert other.set(model={"revision": "2"}).buy() == 8
+    load(provider, owner, "/models/small")
+    assert not ask(graph, "Can a reach c?", study.file).cached

@@ -208,6 +208,7 @@ def test_cached_input_is_part_of_the_input_and_has_its_own_prices(api, capsys):
 
 
 EDGES = " ".join(f"({u}, {v})" for u in range(40) for v in range(u))  # over 4,096 tokens anywhere
+ROWS = "0 1 " * 1020  # 2,040 tokens where a space joins the next digit
 
 
 def read_as(prompt_tokens, **more):
@@ -222,9 +223,15 @@ def read_as(prompt_tokens, **more):
         (EDGES, read_as(2051, system_fingerprint="fp_ollama"), None),
         (EDGES, read_as(2048), 2048),
         (EDGES, read_as(1502), 3000),
-        (EDGES * 3, read_as(2050), None),
+        (EDGES, read_as(2050), None),
     ],
-    ids=["by its context", "by its fingerprint", "an old release", "an odd context", "by size"],
+    ids=[
+        "by its context",
+        "by its fingerprint",
+        "an old release",
+        "an odd context",
+        "at a gateway",
+    ],
 )
 def test_a_prompt_that_ollama_cut_fails_and_names_the_cure(openai, text, answer, context):
     openai.server.ollama_context = context
@@ -235,7 +242,7 @@ def test_a_prompt_that_ollama_cut_fails_and_names_the_cure(openai, text, answer,
 
 @pytest.mark.parametrize(
     ("text", "tokens", "context"),
-    [(EDGES[:3600], 2050, 4096), (EDGES, 2050, 32768), (EDGES, 2050, None), (EDGES, 2077, 4096)],
+    [(EDGES[:3600], 2050, 4096), (EDGES, 2050, 32768), (ROWS, 2050, None), (EDGES, 2077, 4096)],
     ids=["that size by chance", "another context", "another server", "another count"],
 )
 def test_an_honest_count_is_not_taken_for_a_cut(openai, text, tokens, context):

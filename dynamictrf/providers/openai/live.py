@@ -18,7 +18,7 @@ from dynamictrf.providers.openai.wire import (
     rejection,
     request_body,
 )
-from dynamictrf.providers.opening import Key
+from dynamictrf.providers.opening import Key, weights_fact
 from dynamictrf.providers.sampling import RepeatWatch
 from dynamictrf.providers.streaming import OnData, StreamingReasoner, drain, events, receive
 from dynamictrf.settings.model import Model
@@ -26,6 +26,7 @@ from dynamictrf.settings.model import Model
 _STREAMING = {"stream": True, "stream_options": {"include_usage": True}}
 _LAST_EVENT = re.compile(rb"\ndata: ?\[DONE\]")
 _TRIAL_SILENCE_S = 1.0
+_UNTOLD = servers.ServedModel()
 
 
 class OpenAIReasoner(StreamingReasoner):
@@ -42,12 +43,12 @@ class OpenAIReasoner(StreamingReasoner):
         self._trial_over: asyncio.Event | None = None
         self._trial_active_at = 0.0
         self._checks_sampling = not self._official and model.temperature != 0
-        self._overrides_lookup: asyncio.Task[Document | None] | None = None
+        self._lookup: asyncio.Task[servers.ServedModel | None] | None = None
         self._repeats = RepeatWatch()
 
     async def close(self) -> None:
-        if self._overrides_lookup:
-            self._overrides_lookup.cancel()
+        if self._lookup:
+            self._lookup.cancel()
         await self._connection.close()
 
     async def _ask(self, message: Message, on_data: OnData) -> Reply:
@@ -87,7 +88,10 @@ class OpenAIReasoner(StreamingReasoner):
                     await over.wait()
 
     async def _send(self, message: Message, on_data: OnData, *, stream: bool) -> Reply:
-        fields = await self._sampling_overrides() | request_body(self._model, message)
+        served = await self._served_model()
+        fields = request_body(self._model, message)
+        if self._checks_sampling:
+            fields = served.sampling_overrides | fields
         body = await self._post(_STREAMING | fields if stream else fields, on_data)
         chunks = events(body)
         completion = join_chunks(chunks, self._failures) if chunks else parse(body)
@@ -105,6 +109,8 @@ class OpenAIReasoner(StreamingReasoner):
             await servers.refuse_if_cut(self._connection, message, reply, completion)
         if self._checks_sampling:
             self._repeats.add(message, reply)
+        if served.weights:
+            self._facts.setdefault(weights_fact(self._model), served.weights)
         return reply
 
     async def _post(self, fields: Document, on_data: OnData) -> bytes:
@@ -120,17 +126,17 @@ class OpenAIReasoner(StreamingReasoner):
             raise self._failures.rejected(said)
         return body
 
-    async def _sampling_overrides(self) -> Document:
-        """Look the overrides up, once for all calls, or again if the server was not up."""
-        if not self._checks_sampling:
-            return {}
-        if self._overrides_lookup is None:
-            looking = servers.sampling_overrides(self._connection)
-            self._overrides_lookup = asyncio.create_task(looking)
-        overrides = await asyncio.shield(self._overrides_lookup)
-        if overrides is None:
-            self._overrides_lookup = None
-        return overrides or {}
+    async def _served_model(self) -> servers.ServedModel:
+        """Look the model up, once for all calls, or again if the server was not up."""
+        if self._official:
+            return _UNTOLD
+        if self._lookup is None:
+            looking = servers.look_up_model(self._connection, self._model.name)
+            self._lookup = asyncio.create_task(looking)
+        served = await asyncio.shield(self._lookup)
+        if served is None:
+            self._lookup = None
+        return served or _UNTOLD
 
     def _without_counts(self, first_chunk: Document, error: MissingUsageError) -> CallError:
         """Stop streaming if this server's streams lack token counts. Return the error to raise."""

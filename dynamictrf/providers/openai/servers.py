@@ -2,6 +2,8 @@
 
 import re
 from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import PurePath
 
 import aiohttp
 
@@ -14,41 +16,72 @@ from dynamictrf.providers.base import (
     as_count,
     as_dict,
     as_dicts,
+    as_text,
 )
 from dynamictrf.providers.openai.connection import HttpConnection
+from dynamictrf.providers.opening import Key
 from dynamictrf.providers.sampling import NEUTRAL, too_narrow
-from dynamictrf.providers.tokens import count_pieces, left_by_cut, prompt_was_cut
+from dynamictrf.providers.tokens import count_pieces, fewest_tokens, left_by_cut, prompt_was_cut
 from dynamictrf.settings.model import Model
 
-_MOST_CHARACTERS_A_TOKEN = 7
 # Ollama drops a reply once one token has come over 30 times in a row.
 _REPEATED_TOKEN = re.compile(r"(.{1,32}?)(?:\s*\1){29}\s*\Z", re.DOTALL)
 _REPEAT_WINDOW = 1000  # characters
 _LOOKUP_ERRORS = (aiohttp.ClientError, TimeoutError, ValueError)
 
 
-async def sampling_overrides(connection: HttpConnection) -> Document | None:
-    """Return request fields that stop the checkpoint's defaults from making all samples alike.
+@dataclass(frozen=True)
+class ServedModel:
+    """What a server tells of the model that it has loaded."""
 
-    llama.cpp tells its defaults, so only the narrow ones are replaced. vLLM and SGLang do not, so
-    all are. Other servers may refuse these fields, and get none. The result is None while the
-    server is down or loading.
+    # Request fields that stop the checkpoint's defaults from making all samples alike.
+    sampling_overrides: Document = field(default_factory=dict)
+    weights: str = ""  # their file or folder, if the server tells
+
+
+async def look_up_model(connection: HttpConnection, name: str) -> ServedModel | None:
+    """Read the server's pages about its model. Return None while it is down or loading.
+
+    llama.cpp tells its sampling defaults, so only the narrow ones are replaced. vLLM and SGLang do
+    not, so all are. Other servers may refuse those fields, and get none.
     """
     try:
         status, listing = await connection.get("models")
-        owners = [model.get("owned_by") for model in as_dicts(listing.get("data"))]
+        models = as_dicts(listing.get("data"))
+        owners = [model.get("owned_by") for model in models]
         if "llamacpp" in owners:
             status, properties = await connection.get("/props")
-            defaults = as_dict(as_dict(properties.get("default_generation_settings")).get("params"))
-            narrow = {n: value for n, value in NEUTRAL.items() if too_narrow(n, defaults.get(n))}
-            return None if status == 503 else narrow
+            return None if status == 503 else _at_llama_cpp(models[0], properties)
     except aiohttp.ClientConnectorError:
         return None
     except _LOOKUP_ERRORS:
-        return {}
+        return ServedModel()
     if status == 503:
         return None
-    return dict(NEUTRAL) if "vllm" in owners or "sglang" in owners else {}
+    if "vllm" not in owners and "sglang" not in owners:
+        return ServedModel()
+    folder = next((as_text(model.get("root")) for model in models if model.get("id") == name), "")
+    return ServedModel(dict(NEUTRAL), folder)
+
+
+def _at_llama_cpp(listed: Document, properties: Document) -> ServedModel:
+    defaults = as_dict(as_dict(properties.get("default_generation_settings")).get("params"))
+    narrow = {
+        name: value for name, value in NEUTRAL.items() if too_narrow(name, defaults.get(name))
+    }
+    file = PurePath(as_text(properties.get("model_path"))).name
+    size = as_count(as_dict(listed.get("meta")).get("size"))
+    return ServedModel(narrow, f"{file} ({size:,} bytes)" if file and size else "")
+
+
+async def loaded_weights(model: Model, key: Key) -> str:
+    """Name the weights that the server has loaded, or return "" if it is down or does not tell."""
+    connection = HttpConnection(model, key)
+    try:
+        served = await look_up_model(connection, model.name)
+    finally:
+        await connection.close()
+    return served.weights if served else ""
 
 
 def with_ending_if_dropped(completion: Document, message: Message, model: Model) -> Document:
@@ -88,7 +121,7 @@ async def refuse_if_cut(
         cut = any(read in left_by_cut(context) for context in contexts)
     else:
         ollama = completion.get("system_fingerprint") == "fp_ollama"
-        cut = ollama or len(message.text) > _MOST_CHARACTERS_A_TOKEN * read
+        cut = ollama or fewest_tokens(message.text) > read
     if cut:
         raise CallError(
             Fault.PROMPT,
