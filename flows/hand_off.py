@@ -46,7 +46,7 @@ def hand_off(stage: Flow[..., Any], experiment: Experiment) -> None:
     child = cast(FlowRun, run)
     with get_client(sync_client=True) as client:
         try:
-            child = _wait(client, child, stage.name, experiment)
+            child = wait_for_stage(client, child, stage.name, experiment)
         except BaseException:
             with suppress(Exception):
                 _cancel(client, client.read_flow_run(child.id))
@@ -60,7 +60,9 @@ def hand_off(stage: Flow[..., Any], experiment: Experiment) -> None:
         raise PublicError(f"{ended} {child.state.message or ''}")
 
 
-def _wait(client: SyncPrefectClient, child: FlowRun, stage: str, experiment: Experiment) -> FlowRun:
+def wait_for_stage(
+    client: SyncPrefectClient, child: FlowRun, stage: str, experiment: Experiment
+) -> FlowRun:
     """Return the run once it has ended. Mark it as crashed if its heartbeat stops."""
     child = _wait_for_start(client, child, stage, experiment)
     # Prefect leaves a killed worker's run Running for ever, so listen to the stage's own lock.

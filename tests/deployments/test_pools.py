@@ -101,7 +101,7 @@ def test_a_stage_whose_worker_died_is_marked_crashed(study, cli, prefect, monkey
     train = run_deployment("train/orphaned", timeout=0)
     with get_client(sync_client=True) as client:
         client.set_flow_run_state(train.id, Running(), force=True)
-        assert hand_off._wait(client, train, "train", study.experiment).state.is_crashed()
+        assert hand_off.wait_for_stage(client, train, "train", study.experiment).state.is_crashed()
 
 
 def test_a_probe_placed_on_a_pool_with_no_worker_is_withdrawn(study, cli, cpu_worker):

@@ -24,7 +24,7 @@ def test_a_store_that_cannot_be_read_neither_cancels_nor_crashes_a_stage(study, 
 
     with get_client(sync_client=True) as client, ThreadPoolExecutor(1) as pool:
         child = client.create_flow_run(train, state=Running())
-        waited = pool.submit(hand_off._wait, client, child, "train", study.experiment)
+        waited = pool.submit(hand_off.wait_for_stage, client, child, "train", study.experiment)
         eventually(lambda: len(reads) > 3 or waited.done())
         assert client.read_flow_run(child.id).state.is_running()
         client.set_flow_run_state(child.id, Completed(), force=True)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from dynamictrf.errors import UserError
 from dynamictrf.question import KnownAnswer, Question, SmallGraph, TaskInputs
@@ -117,23 +118,22 @@ class KilledError(Exception):
 
 
 @pytest.fixture
-def steps(monkeypatch):
-    """Records each training step, and stops the run before the one at `kill_at`."""
+def steps():
+    """Records each optimiser step, and stops the run before the one at `kill_at`."""
 
     class Steps(list):
         kill_at = None
 
-    taken, step = Steps(), encoder_training._TrialRun._step
+    taken = Steps()
 
-    def counted(run, number):
+    def count(optimiser, *_):
         if len(taken) == taken.kill_at:
             taken.kill_at = None
             raise KilledError
-        taken.append(number)
-        step(run, number)
+        taken.append(optimiser)
 
-    monkeypatch.setattr(encoder_training._TrialRun, "_step", counted)
-    return taken
+    with register_optimizer_step_pre_hook(count):
+        yield taken
 
 
 @pytest.mark.parametrize(("save_every_s", "resumed_at"), [(300, 3), (-1, 4)])
@@ -143,14 +143,14 @@ def test_resumed_training_equals_unbroken(
     monkeypatch.setattr(encoder_training, "_SAVE_EVERY_S", save_every_s)
     outcomes = planted.outcomes(planted.questions(26), lambda q: {"a": (1, 4), "b": (0, 4)})
     unbroken = train(tiny, outcomes).routers["encoder"].scores(NEW)
-    assert steps == list(range(9))
+    assert len(steps) == 9
     steps.clear()
     steps.kill_at = 4
     with pytest.raises(KilledError):
         train(tiny, outcomes, tmp_path)
     (tmp_path / f"{CHECKPOINT_FILE}.partial").write_bytes(b"half of the next checkpoint")
     resumed = train(tiny, outcomes, tmp_path).routers["encoder"].scores(NEW)
-    assert steps == [0, 1, 2, 3, *range(resumed_at, 9)]
+    assert len(steps) == 4 + 9 - resumed_at
     pd.testing.assert_frame_equal(resumed, unbroken, check_exact=True)
 
 
@@ -175,7 +175,7 @@ def test_the_grid_keeps_its_best_trial_across_a_kill(tiny, tmp_path, steps, monk
     with pytest.raises(KilledError):
         train(tiny, outcomes, tmp_path, grid=True)
     searched = train(tiny, outcomes, tmp_path, grid=True).routers["encoder"]
-    assert steps == [0, 1] * 3
+    assert len(steps) == 2 * 3
     assert "The best of the grid: learning_rate = 0.01," in capfd.readouterr().err
     alone = train(tiny, outcomes, learning_rate=1e-2, epochs=2, batch_size=64).routers["encoder"]
     pd.testing.assert_frame_equal(searched.scores(NEW), alone.scores(NEW))
