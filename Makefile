@@ -12,7 +12,7 @@ install: $(READY)
 $(READY): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet -c constraints.txt torch
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[torch,dask,dev]"
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[torch,dask,mcp,retrievers,dev]"
 	touch $@
 
 demo: $(READY)

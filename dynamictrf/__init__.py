@@ -8,20 +8,25 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dynamictrf.asking.api import Answer, ask, ask_async, ask_many, routed_messages
+    from dynamictrf.asking.contexts import Context, context
     from dynamictrf.asking.opening import OpenGraph, open_graph
     from dynamictrf.errors import StoppedError, UserError
+    from dynamictrf.graph.bounds import NoNodeError
     from dynamictrf.plugins.definition import problem
     from dynamictrf.settings import Experiment, load_experiment
 
 _HOMES = {
     "Answer": "asking.api",
+    "Context": "asking.contexts",
     "Experiment": "settings",
+    "NoNodeError": "graph.bounds",
     "OpenGraph": "asking.opening",
     "StoppedError": "errors",
     "UserError": "errors",
     "ask": "asking.api",
     "ask_async": "asking.api",
     "ask_many": "asking.api",
+    "context": "asking.contexts",
     "load_experiment": "settings",
     "open_graph": "asking.opening",
     "problem": "plugins.definition",
@@ -29,13 +34,16 @@ _HOMES = {
 }
 __all__ = [
     "Answer",
+    "Context",
     "Experiment",
+    "NoNodeError",
     "OpenGraph",
     "StoppedError",
     "UserError",
     "ask",
     "ask_async",
     "ask_many",
+    "context",
     "load_experiment",
     "open_graph",
     "problem",

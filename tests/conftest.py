@@ -95,3 +95,14 @@ def cli(monkeypatch):
         return Ran(ended.value.code or 0, out.getvalue(), err.getvalue())
 
     return run
+
+
+@pytest.fixture
+def films(tmp_path):
+    """Three hundred films by ten directors: too many edges to show whole."""
+    rows = [(f"Film {n}", "directed_by", f"Director {n % 10}") for n in range(300)]
+    rows += [(f"Film {n}", "has_genre", "Drama") for n in range(300)]
+    rows += [("Alien", "directed_by", "Ridley Scott")]
+    path = tmp_path / "films.tsv"
+    path.write_text("".join("\t".join(row) + "\n" for row in rows))
+    return path

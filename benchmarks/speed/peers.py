@@ -10,7 +10,6 @@ from benchmarks.speed.measuring import ROOT, Server, bare_environment
 REQUIREMENTS = {
     "curator": ["bespokelabs-curator==0.1.31"],
     "inspect": ["inspect-ai==0.3.298", "openai"],
-    "retrievers": ["langchain-core==1.9.8", "llama-index-core==0.14.26"],
 }
 
 
@@ -24,11 +23,6 @@ def peer_python(name: str) -> Path:
         subprocess.run([python, "-m", "pip", "install", "-q", *REQUIREMENTS[name]], check=True)
         stamp.write_text(wanted)
     return python
-
-
-def peer_packages(name: str) -> Path:
-    """Install the peer, and return its folder of packages, for use beside dynamictrf's own."""
-    return next(peer_python(name).parents[1].glob("lib/python*/site-packages"))
 
 
 def peer_environment(home: Path, server: Server) -> dict[str, str]:

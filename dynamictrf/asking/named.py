@@ -28,7 +28,7 @@ from dynamictrf.readers.own_cells import is_unset
 from dynamictrf.readers.own_questions import about_of, hops_of
 from dynamictrf.readers.text import quoted, some
 from dynamictrf.trfs.prompts import Presenter
-from dynamictrf.trfs.showing import show
+from dynamictrf.trfs.showing import Routes, show
 
 if TYPE_CHECKING:
     from dynamictrf.asking.experiments import OpenExperiment
@@ -75,7 +75,7 @@ class NamedQuestion:
     learned: Learned
     about: tuple[int, ...]  # its nodes, if they are given and need no linking
 
-    def shown(self, routes: Collection[str] = (), presenter: Presenter | None = None) -> Question:
+    def shown(self, routes: Routes = (), presenter: Presenter | None = None) -> Question:
         """Return the question with its parts, as `trfs.showing.show` chooses them."""
         try:
             question = show(
@@ -94,7 +94,7 @@ class NamedQuestion:
             raise NoNodeError(f"{error}{hint}") from None
         return replace(question, task=self.task)
 
-    def notes(self, shown: SmallGraph) -> list[str]:
+    def notes(self, shown: SmallGraph, tokens_flag: str = "--context-tokens") -> list[str]:
         """Say which nodes were matched, and how much of the graph a part is."""
         if shown.cut is None:
             return []
@@ -107,7 +107,7 @@ class NamedQuestion:
         about = some(shown.about_names) if shown.about else "the question's words"
         note += f"{counted(len(shown.edges), 'edge')}, chosen from {about}."
         if not shown.complete:
-            flag = "--max-edges" if len(shown.edges) == bounds.max_edges else "--context-tokens"
+            flag = "--max-edges" if len(shown.edges) == bounds.max_edges else tokens_flag
             note += f" Edges that the question may need are left out: {flag} shows more."
         return [note]
 

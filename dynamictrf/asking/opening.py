@@ -5,13 +5,16 @@ import threading
 import time
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from dynamictrf.asking.graph_files import FileVersion
 from dynamictrf.asking.sources import GraphSource
 from dynamictrf.console import notice
 from dynamictrf.errors import UserError, unknown
 from dynamictrf.readers.graphs import ReadOptions, as_listing
+
+if TYPE_CHECKING:
+    from dynamictrf.asking.probed import ProbedQuestions
 
 _QUIET_S = 0.1  # An edited file is read once nothing has been written to it for this long.
 _LONGEST_WAIT_S = 2.0  # If one thread reads for longer, the others use the earlier version.
@@ -126,6 +129,15 @@ def open_graph(graph: Any, **flags: Unpack[ReadFlags]) -> OpenGraph:
 def overridden(options: ReadOptions, given: ReadOptions) -> ReadOptions:
     """Return `options` with the flags that `given` sets."""
     return replace(options, **{name: v for name, v in vars(given).items() if v is not None})
+
+
+def options_for(graph: Any, given: ReadOptions, probed: "ProbedQuestions | None") -> ReadOptions:
+    """Return how to read a graph. The probe's own graph takes the probe's flags as defaults."""
+    if isinstance(graph, OpenGraph):
+        graph, given = graph.path, overridden(graph.options, given)
+    if not (probed and isinstance(graph, str | Path) and probed.is_about(Path(graph))):
+        return given
+    return overridden(probed.options.read, given)
 
 
 _latest: list[GraphSource] = []  # the file that was last given by its path

@@ -4,11 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from dynamictrf.asking.graph_files import FileVersion
-from dynamictrf.asking.intent import Intent
-from dynamictrf.asking.mentions import NameIndex
 from dynamictrf.asking.saved_indexes import saved_index
 from dynamictrf.asking.tasks import FREE
 from dynamictrf.graph.index import GraphIndex
@@ -22,6 +20,10 @@ from dynamictrf.readers.graphs import (
 from dynamictrf.readers.graphs.headings import is_index, may_be_labels, words
 from dynamictrf.readers.numbers import is_number
 from dynamictrf.readers.text import some
+
+if TYPE_CHECKING:  # A context has no need of these, and they are slow to import.
+    from dynamictrf.asking.intent import Intent
+    from dynamictrf.asking.mentions import NameIndex
 
 # Tasks whose answers take no account of direction, and which are solved on undirected graphs.
 _IGNORE_DIRECTION = frozenset(
@@ -63,7 +65,9 @@ class GraphSource:
         return GraphIndex(self.as_written.labelled)
 
     @cached_property
-    def index(self) -> NameIndex:
+    def index(self) -> "NameIndex":
+        from dynamictrf.asking.mentions import NameIndex
+
         return NameIndex(self.listing.names, self.listing.attributes)
 
     @cached_property
@@ -81,7 +85,7 @@ class GraphSource:
         values = self.listing.values
         return [name for name, cells in values.items() if any(map(is_number, cells[:20]))]
 
-    def graph(self, intent: Intent, **flags: Any) -> SimpleGraph:
+    def graph(self, intent: "Intent", **flags: Any) -> SimpleGraph:
         """Return the graph with the direction and weights that a question, or `flags`, call for."""
         problem, listing, options = intent.problem, self.listing, replace(self.options, **flags)
         # Headings such as `caller,callee` make edges one-way, but need not rule these tasks out.

@@ -9,6 +9,7 @@ import typer
 from dynamictrf.cli import (
     ask,
     compare,
+    context,
     demo,
     deploy,
     gitqa,
@@ -47,6 +48,8 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     deploy.deploy,
     deploy.serve,
     ask.ask,
+    context.context,
+    context.mcp,
     ask.draw,
     questions.grade,
     routers.fit,

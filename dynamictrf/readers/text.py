@@ -8,8 +8,6 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
-import chardet
-
 from dynamictrf.errors import UserError
 
 MAX_BYTES = 1_000_000_000
@@ -45,6 +43,8 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 def decode(data: bytes, path: Path) -> str:
     """Decode UTF-8, UTF-16, UTF-32, Windows-1252 or what XML declares, with `\\n` line ends."""
     allowed = None if data.startswith(b"<?xml") else _ENCODINGS
+    import chardet  # It is slow to import, and most files are UTF-8.
+
     found = chardet.detect(data, include_encodings=allowed, max_bytes=len(data) + 1)
     try:
         text = data.decode(found["encoding"] or "utf-8")

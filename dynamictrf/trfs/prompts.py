@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from dynamictrf.errors import UserError
-from dynamictrf.grading.schemas import answer_schema
 from dynamictrf.problems import Problem, problem_of
 from dynamictrf.question import Question
 from dynamictrf.trfs.escaping import plain
@@ -79,6 +78,8 @@ class Presenter:
 
     def parts(self, question: Question, trf: str) -> Parts:
         """Build the pieces that the plain prompt and the baselines are put together from."""
+        from dynamictrf.grading.schemas import answer_schema  # A context need not load the grader.
+
         problem = problem_of(question)
         graph = self.describe(question, trf)
         asked = self._question(question, problem), self._answer_format(question, problem)

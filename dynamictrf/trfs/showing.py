@@ -17,7 +17,10 @@ from dynamictrf.tokens import token_counter
 from dynamictrf.trfs.names import parse_trf
 from dynamictrf.trfs.prompts import IN_PLACE_OF_A_PICTURE, Presenter
 
-_default_presenter = cache(Presenter)
+# The routes to cut a part for, or what chooses them once the question has its first part.
+Routes = Collection[str] | Callable[[Question], Collection[str]]
+
+default_presenter = cache(Presenter)
 
 
 def show(
@@ -27,7 +30,7 @@ def show(
     learned: Learned | None = None,
     *,
     about: Sequence[int] = (),
-    routes: Collection[str] = (),
+    routes: Routes = (),
     presenter: Presenter | None = None,
 ) -> Question:
     """Return an own question with the part of its graph to show. `about` gives its nodes.
@@ -37,10 +40,10 @@ def show(
     """
     if bounds.select == "neighbourhood":
         return index.neighbourhoods.question(text, about or index.names.in_text(text), bounds)
-    presenter = presenter or _default_presenter()
+    presenter = presenter or default_presenter()
     parts = _Parts(index, text, bounds, learned or UNTRAINED, about, presenter)
     graph, variants = parts.fitting(IN_PLACE_OF_A_PICTURE, False), {}
-    for route in routes:
+    for route in routes(Question(OWN_TASK, graph, text)) if callable(routes) else routes:
         trf = parse_trf(route, tuple(presenter.texts))
         if (own := parts.fitting(trf.text or IN_PLACE_OF_A_PICTURE, trf.wide)) != graph:
             variants[route] = Variant(own)

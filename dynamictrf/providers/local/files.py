@@ -6,6 +6,7 @@ import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -98,6 +99,12 @@ def _settings_file(name: str, file: str) -> Path:
             if try_to_load_from_cache(name, file, revision=folder.name) is None:
                 hf_hub_download(name, file, revision=folder.name)
     return folder / file
+
+
+def tokenizer_file(name: str) -> Path | None:
+    """Return the model's tokenizer.json, if it is on this machine and can be loaded here."""
+    path = _config_folder(name) / "tokenizer.json"
+    return path if path.is_file() and find_spec("tokenizers") else None
 
 
 def sees_pictures(name: str) -> bool:

@@ -1,0 +1,1 @@
+"""The server that gives agents and other languages a graph's contexts, schema and queries."""

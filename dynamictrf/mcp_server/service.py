@@ -1,0 +1,103 @@
+"""What the server can do, whichever protocol asks for it."""
+
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+from dynamictrf.asking.contexts import Context, Contexts, check_budget, opened_experiment
+from dynamictrf.console import notice
+from dynamictrf.errors import ExpectedError
+from dynamictrf.graph.query import answer_of, run
+from dynamictrf.graph.schema import Schema
+from dynamictrf.graph.written_queries import read_query
+
+MOST_NAMES, MOST_CHARACTERS = 200, 10_000  # in one answer
+_CHECK_EVERY_S = 0.2  # Looking for a new version costs more than making a context.
+
+
+@dataclass(frozen=True)
+class Served:
+    """The arguments of the `mcp` command, from which each worker opens its own `Service`."""
+
+    graph: Path
+    experiment: Path | None
+    max_tokens: int | None
+    flags: Mapping[str, Any]  # those of `context`
+
+
+@dataclass(frozen=True)
+class QueryAnswer:
+    """The result of a query."""
+
+    answer: list[str]  # names in alphabetical order, or one count
+    count: int  # of the nodes found
+    complete: bool  # false if `answer` has only the first names
+    notes: tuple[str, ...]
+
+
+class Service:
+    """Answers from the latest graph and experiment that could be read. Threads may share it."""
+
+    def __init__(self, served: Served) -> None:
+        check_budget(served.max_tokens)
+        self._served = served
+        self._contexts = Contexts(opened_experiment(served.experiment), served.flags)
+        self._graph = self._contexts.open(served.graph)
+        self._checked_at, self._checking = time.monotonic(), threading.Lock()
+        self._warnings: tuple[str, ...] = ()
+
+    def context(
+        self, question: str, max_tokens: int | None = None, about: Sequence[str] = ()
+    ) -> Context:
+        """Return a question's context. A direct answer too long to send is left out."""
+        budget = self._served.max_tokens if max_tokens is None else max_tokens
+        cells = {"about": list(about)} if about else {}
+        found = self._current().of(self._graph, question, budget, **cells)
+        too_long = found.answer and _bounded(found.answer) != found.answer
+        answer = None if too_long else found.answer
+        return replace(found, answer=answer, notes=(*self._warnings, *found.notes))
+
+    def schema(self, question: str = "") -> str:
+        """Return the graph's relations and attributes, with examples."""
+        source = self._current().source(self._graph)
+        index, graph = source.graph_index, source.graph_index.graph
+        size = f"The graph has {graph.node_count:,} nodes and {graph.edge_count:,} edges."
+        schema = index.cached(Schema, lambda: Schema(index))
+        return "\n".join([*source.warnings, size, schema.text(question)])
+
+    def query(self, written: str) -> QueryAnswer:
+        """Run a query that is written as JSON."""
+        source = self._current().source(self._graph)
+        query = read_query(index := source.graph_index, written)
+        result = run(index, query)
+        answer = _bounded(every := answer_of(index, query, result))
+        return QueryAnswer(answer, len(result.nodes), len(answer) == len(every), source.warnings)
+
+    def _current(self) -> Contexts:
+        """Open the experiment again now and then, to find an edit or a newly published version."""
+        if self._served.experiment:
+            with self._checking:
+                if time.monotonic() - self._checked_at > _CHECK_EVERY_S:
+                    self._reopen()
+                    self._checked_at = time.monotonic()
+        return self._contexts
+
+    def _reopen(self) -> None:
+        try:
+            opened = opened_experiment(self._served.experiment)
+            self._contexts, self._warnings = Contexts(opened, self._served.flags), ()
+        except (ExpectedError, OSError) as error:
+            warnings = (f"{error} The experiment is used as it was last read.",)
+            if warnings != self._warnings:
+                notice(warnings[0])
+            self._warnings = warnings
+
+
+def _bounded(names: list[str]) -> list[str]:
+    """Return the first names, as many as one answer may hold."""
+    lengths = accumulate(map(len, names[:MOST_NAMES]))
+    return names[: sum(length <= MOST_CHARACTERS for length in lengths)]

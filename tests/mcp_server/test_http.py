@@ -1,0 +1,125 @@
+import json
+import re
+import signal
+import socket
+import subprocess
+import sys
+
+import httpx
+import pytest
+from starlette.testclient import TestClient
+
+import dynamictrf
+from dynamictrf.mcp_server.access import Access
+from dynamictrf.mcp_server.http import http_app
+from dynamictrf.mcp_server.service import Served, Service
+from tests.support.mcp_client import check_tools
+from tests.support.skilled import train
+from tests.support.study import eventually
+
+ALIEN = {"question": "Who directed Alien?"}
+TOKEN = "a-secret-of-some-length"
+
+
+def client_of(graph, experiment=None, host="127.0.0.1"):
+    """Return a client that calls the app in this process, with no socket."""
+    app = http_app(Service(Served(graph, experiment, None, {})), Access.of(host), 8000)
+    return TestClient(app, base_url="http://127.0.0.1:8000")
+
+
+@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_the_command_serves_mcp_and_plain_json_on_loopback(films, workers):
+    command = [sys.executable, "-m", "dynamictrf", "mcp", films, "--http", "0"]
+    with subprocess.Popen([*command, f"--workers={workers}"], stderr=subprocess.PIPE) as server:
+        try:
+            url = re.search(r"http://127\.0\.0\.1:\d+", server.stderr.readline().decode())[0]
+            check_tools(f"{url}/mcp")
+            reply = httpx.post(f"{url}/context", json=ALIEN, timeout=60, trust_env=False)
+        finally:
+            server.send_signal(signal.SIGINT)
+        assert b"Traceback" not in server.stderr.read()
+    assert reply.json() == json.loads(json.dumps(vars(dynamictrf.context(films, **ALIEN))))
+
+
+def test_a_bad_request_gets_its_cause_and_the_server_goes_on(films):
+    client = client_of(films)
+    for body, status, cause in [
+        ('{"question": ""}', 400, "empty"),
+        ('{"question": "Who directed Alien?", "max_tokens": 5}', 400, "too small"),
+        ('{"question": "Who directed Alien?", "max_tokens": 0}', 400, "too small"),
+        ('{"question": "Who directed Alien?", "max_tokens": true}', 400, "`max_tokens`"),
+        ('{"question": "Who directed Alien?", "graph": "other.tsv"}', 400, "`graph`"),
+        ('{"question": "Who?", "about": ["Alian"]}', 400, "Did you mean 'Alien'"),
+        ('{"question": "Xyzzy?"}', 400, "names no node"),
+        ('{"question": ["Alien"]}', 400, "`question`"),
+        ('{"question": "\\ud800"}', 400, "JSON"),
+        ("Who directed Alien?", 400, "JSON"),
+        ("[" * 50_000, 400, "JSON"),
+        (b"\xff\xfe", 400, "JSON"),
+        ("", 400, "JSON"),
+        (" " * 100_001, 413, "100,000 bytes"),
+        (iter([b" " * 60_000] * 2), 413, "100,000 bytes"),
+    ]:
+        reply = client.post("/context", content=body)
+        assert reply.status_code == status and cause in reply.json()["error"], body
+    assert client.post("/context", json=ALIEN).json()["about"] == ["Alien"]
+
+
+@pytest.mark.parametrize("route", ["/context", "/mcp"])
+def test_other_origins_and_hosts_are_refused(films, route):
+    with client_of(films) as client:
+        for origin in ("https://site.example", "null", "http://localhost:3000"):
+            assert client.post(route, json=ALIEN, headers={"origin": origin}).status_code == 403
+        for host in ("site.example:8000", "localhost.site.example"):
+            assert client.post(route, json=ALIEN, headers={"host": host}).status_code == 421
+        own = client.post(route, json=ALIEN, headers={"origin": "http://localhost:8000"})
+        assert own.status_code == (200 if route == "/context" else 400)
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "192.0.2.1", "", "site.example"])
+def test_an_address_beyond_loopback_is_refused_without_a_token(monkeypatch, host):
+    monkeypatch.setenv("DYNAMICTRF_TOKEN", " ")
+    with pytest.raises(dynamictrf.UserError, match=r"DYNAMICTRF_TOKEN|IP address"):
+        Access.of(host)
+
+
+def test_with_a_token_every_request_needs_it(films, monkeypatch):
+    monkeypatch.setenv("DYNAMICTRF_TOKEN", "short")
+    with pytest.raises(dynamictrf.UserError, match="under 16 characters"):
+        Access.of("0.0.0.0")
+    monkeypatch.setenv("DYNAMICTRF_TOKEN", TOKEN)
+    client = client_of(films, host="0.0.0.0")
+    for route in ("/context", "/mcp"):
+        for given in (b"", b"Bearer", b"Bearer \xe9", f"Basic {TOKEN}", f"Bearer {TOKEN}x"):
+            reply = client.post(route, json=ALIEN, headers={"authorization": given})
+            assert reply.status_code == 401
+    headers = {"authorization": f"Bearer {TOKEN}", "host": "graphs.example"}
+    assert client.post("/context", json=ALIEN, headers=headers).status_code == 200
+    headers["origin"] = "https://site.example"
+    assert client.post("/context", json=ALIEN, headers=headers).status_code == 403
+
+
+def test_the_command_names_what_keeps_it_from_starting(cli, films):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for arguments, cause in [
+            ((films, "--http", taken.getsockname()[1]), "Choose another port"),
+            ((films, "--host", "127.0.0.1"), "go with --http"),
+            ((films, "--max-tokens", 0), "too small"),
+            ((films.with_name("gone.tsv"), "--http", 0), "No such file"),
+        ]:
+            ran = cli("mcp", *arguments)
+            assert ran.status == 2 and cause in ran.err
+
+
+def test_a_new_version_is_picked_up_and_a_spoiled_experiment_is_outlived(workload, study):
+    client = client_of(workload.folder / "map.csv", study.file)
+
+    def asked():
+        return client.post("/context", json={"question": "Who owns Service 7?"}).json()
+
+    assert asked()["trf"] == "triples"
+    train(study)
+    eventually(lambda: asked()["trf"] == "set", seconds=10)
+    study.file.write_text("[model")
+    eventually(lambda: any("last read" in note for note in asked()["notes"]), seconds=10)
+    assert asked()["trf"] == "set"
