@@ -23,6 +23,8 @@ from dynamictrf.settings.prices import GivenPrices, Prices, model_prices
 from dynamictrf.settings.providers import PROVIDERS, Provider
 from dynamictrf.settings.section import Location, Section, folder_or_hub_name, limited
 
+# Models that run only at their maker's: those with closed weights, and Ollama's "cloud" ones.
+_HOSTED = re.compile(r"\b(gpt-\d|chatgpt|claude-|gemini-|grok-\d)|(^|/)o\d\b|[-:]cloud$", re.I)
 _ONE_REPLY = "Each sample is a call of its own: set probe.k."
 _THE_CAP = "The budget counts on the cap: set model.max_tokens."
 _THE_PROMPT = "The prompt is written for each question."
@@ -194,10 +196,8 @@ class Model(Section):
 
     @property
     def on_this_machine(self) -> bool:
-        """Whether prompts stay here. Ollama forwards those for its "cloud" models."""
-        if self.local:
-            return True
-        return is_loopback(self.base_url or "") and not self.name.endswith(("-cloud", ":cloud"))
+        """Whether prompts stay here. A gateway on this machine forwards a hosted model's."""
+        return self.local or (is_loopback(self.base_url or "") and not _HOSTED.search(self.name))
 
     @property
     def priced(self) -> bool:
