@@ -142,6 +142,13 @@ def test_claude_is_asked_to_cache_only_a_prompt_that_is_sent_again(study, provid
     assert {"cache_control" in call.parts[-1] for call in provider.calls} == {cached}
 
 
+def test_a_server_that_ignores_max_tokens_is_found_out_by_its_first_reply(study, provider):
+    provider.cap_fields, provider.writing_s = (), 0.2
+    provider.responder = lambda call: Answer("yes", output_tokens=2000)
+    buy_to_the_cap(study.set(model={**PRICES, "budget_usd": 0.05, "concurrency": 16}))
+    assert 0.02 < provider.spent(2.0, 10.0) <= 0.05
+
+
 def test_a_server_that_ignores_stream_options_costs_one_call_once(study, provider):
     provider.streams = "uncounted"
     assert study.set(model={"concurrency": 16}).buy() == 8 + 1

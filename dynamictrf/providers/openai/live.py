@@ -41,7 +41,7 @@ class OpenAIReasoner(StreamingReasoner):
         if self._counts is False:
             self._streams = False
         self._trial_over: asyncio.Event | None = None
-        self._trial_active_at = 0.0
+        self._trial_active_at, self._trial_overran = 0.0, False
         self._checks_sampling = not self._official and model.temperature != 0
         self._lookup: asyncio.Task[servers.ServedModel | None] | None = None
         self._repeats = RepeatWatch()
@@ -61,6 +61,9 @@ class OpenAIReasoner(StreamingReasoner):
             if self._trial_over is None:
                 return await self._ask_as_trial(message, on_data)
             await self._wait_for_trial(self._trial_over)
+            if self._trial_overran and self._model.budget_usd is not None:
+                # It was reserved for a reply of `max_tokens`. Its next attempt is reserved anew.
+                raise CallError(Fault.TRANSIENT, "Not sent, since the server ignores max_tokens.")
             if self._counts is None:
                 return await self._send_with_timeout(message, on_data, stream=False)
         return await super()._ask(message, on_data)
@@ -75,7 +78,10 @@ class OpenAIReasoner(StreamingReasoner):
             on_data()
 
         try:
-            return await super()._ask(message, note_data)
+            reply = await super()._ask(message, note_data)
+            written = reply.output_tokens + reply.reasoning_tokens
+            self._trial_overran = written > (self._model.max_tokens or written)
+            return reply
         finally:
             self._trial_over = None
             over.set()
