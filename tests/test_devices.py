@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 
@@ -44,3 +46,11 @@ def test_the_gpu_pool_does_not_fall_back_to_the_cpu_beside_a_gpu(monkeypatch, ca
     assert choose_device("cpu").type == "cpu"
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert choose_device().type == "cpu"
+
+
+def test_cudnn_attention_is_turned_off_on_a_gpu(monkeypatch):
+    made = SimpleNamespace(device=torch.device("cuda:0"))
+    monkeypatch.setattr(torch, "zeros", lambda *_, **__: made)
+    torch.backends.cuda.enable_cudnn_sdp(True)
+    assert choose_device("cuda") == made.device
+    assert not torch.backends.cuda.cudnn_sdp_enabled()

@@ -2,6 +2,7 @@
 
 import io
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -104,6 +105,13 @@ def test_a_delete_succeeds_though_the_folders_marker_is_refused(s3):
     with pytest.raises(OSError):
         folder.delete("b")
     assert folder.names() == ["b"]
+
+
+@pytest.mark.slow
+def test_a_stalled_write_is_waited_for(s3):
+    s3.refuse = lambda method, key: time.sleep(12 * (method == "PUT"))
+    Folder.at("s3://bucket/store").write("a", b"1")
+    assert s3.objects == {"store/a": b"1"}
 
 
 def test_small_files_are_merged_on_s3_whatever_becomes_of_markers(s3):
