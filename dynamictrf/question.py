@@ -17,6 +17,8 @@ CutLists = tuple[tuple[int, str, bool, int, int], ...]
 ALWAYS_DIRECTED = frozenset({"topological_sort", "max_flow"})
 ANSWER_IN_THE_ID = frozenset({"link_prediction", "node_classification"})
 
+GENERATED = "generated"  # the `family` of an own question that was made from its graph
+
 
 @dataclass(frozen=True)
 class SmallGraph:
@@ -120,6 +122,11 @@ class Question:
     def is_own(self) -> bool:
         """Whether it is in the user's own words."""
         return isinstance(self.asked, str)
+
+    @property
+    def is_generated(self) -> bool:
+        """Whether it is an own question that was made from the graph, and not asked by anyone."""
+        return self.is_own and self.family == GENERATED
 
     @property
     def text(self) -> str | None:

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dynamictrf.cli import own_flags
-from dynamictrf.cli.arguments import Plugins, reads_graph
+from dynamictrf.cli.arguments import Plugins, open_workspace, reads_graph
+from dynamictrf.cli.outputs import refuse_overwriting
 from dynamictrf.console import counted, notice
 from dynamictrf.errors import UserError
 
@@ -99,6 +100,29 @@ def nlgraph(
     from dynamictrf.readers.nlgraph import read_nlgraph
 
     _write(read_nlgraph(folder, task, graph_set.value), out)
+
+
+@app.command("graph")
+@reads_graph
+def from_graph(
+    graph: Annotated[Path, typer.Argument(metavar="GRAPH", help="A graph file or folder.")],
+    out: Out,
+    options: "ReadOptions",
+    count: Annotated[
+        int | None, typer.Option(min=1, max=100_000, help="How many questions. Default: 1,000.")
+    ] = None,
+    seed: Seed = 0,
+    experiment: Annotated[
+        Path | None, typer.Option(metavar="EXP.toml", help="Have its model word the questions.")
+    ] = None,
+) -> None:
+    """Make questions in words, with known answers, from a graph alone."""
+    from dynamictrf.generating.files import write_from_graph
+    from dynamictrf.readers.graphs import graph_files
+
+    refuse_overwriting([out], graph_files(graph, options).paths if graph.exists() else ())
+    ws = open_workspace(experiment) if experiment else None
+    write_from_graph(graph, out, options, count, seed, ws)
 
 
 @app.command()

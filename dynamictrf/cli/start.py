@@ -28,7 +28,7 @@ _OWN = """\
 k = {k}
 
 [probe.questions]
-{paths}
+{paths}{sample}
 select = "learned"               # learn from your answers which edges of a large graph to show
 max_edges = {max_edges}                   # ...at most so many,
 context_tokens = {tokens}            # ...in at most so many tokens
@@ -40,6 +40,8 @@ plan = "adaptive"                # ask where a call can change a route; "full" a
 calls = {calls:<24} # at most; per_task or the file is the pool that it draws from
 """
 _OWN_EVALUATION = "held_out = 0.3                   # this share is kept out of the probe"
+_SAMPLE = 150  # of the generated questions, for the probe and for the evaluation
+_PROBE_SAMPLE = f"\n{f'per_task = {_SAMPLE}':32} # go to the model; the selector learns from all"
 _OWN_EVALUATION_K = 2  # A file has no more questions to give, so each is asked again.
 _NO_ATTRIBUTES = '# attributes = ["owner"]         # the node attributes to show'
 _NO_BASE_URL = '# base_url = "http://127.0.0.1:8000/v1"'
@@ -55,7 +57,12 @@ def init(
     questions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Your own questions, with their answers.")
     ] = None,
-    graph: own_flags.Graph = None,
+    graph: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Their graph. Alone, it has questions generated from it."
+        ),
+    ] = None,
     attribute: own_flags.Attributes = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="The model's name.")] = None,
     provider: Annotated[str, typer.Option(metavar="NAME", help="Such as local.")] = "openai",
@@ -70,12 +77,12 @@ def init(
         raise UserError(f"{file} exists already. Name another file, or remove it first.")
     if provider not in PROVIDERS:
         raise UserError(unknown("--provider", provider, PROVIDERS))
-    if (graph or attribute) and not questions:
-        raise UserError("--graph and --attribute are for your own questions. Add --questions FILE.")
+    if attribute and not (questions or graph):
+        raise UserError("--attribute is for your own graph. Add --graph FILE or --questions FILE.")
     if paper and plan not in (None, "paper"):
         raise UserError(f"--paper and --plan {plan} name two plans. Give one of them.")
     # Own questions are usually few, and all worth asking.
-    plan = "paper" if paper else plan or ("small" if questions else "starter")
+    plan = "paper" if paper else plan or ("small" if questions or graph else "starter")
     plans = FIRST_PLANS | PLANS
     chosen = plans[plan]
     offered = "\n".join(
@@ -90,10 +97,15 @@ def init(
     evaluation = f"questions = {{ per_task = {chosen.evaluation_per_task} }}"
     evaluation = f"{evaluation:32} # `estimate` says how small a gap so many can detect"
     evaluation_k = chosen.evaluation_k
-    if questions:
+    is_sampled = not questions and plan == "small"
+    if questions := questions or (_generate_questions(file, graph) if graph else None):
         k = chosen.k if plan == "paper" else 1
-        probe = _own_probe(file, questions, graph, attribute, k, adaptive)
-        evaluation, evaluation_k = _OWN_EVALUATION, max(evaluation_k, _OWN_EVALUATION_K)
+        probe = _own_probe(file, questions, graph, attribute, k, adaptive, is_sampled=is_sampled)
+        evaluation = _OWN_EVALUATION
+        if is_sampled:
+            evaluation += f"\nquestions = {{ per_task = {_SAMPLE} }}"
+        else:
+            evaluation_k = max(evaluation_k, _OWN_EVALUATION_K)
     structured = questions and not base_url  # Nothing says that your own server takes a schema.
     sampled = "temperature" in PROVIDERS[provider].settings
     template = Template((files("dynamictrf.cli") / "init.toml").read_text(encoding="utf-8"))
@@ -116,6 +128,26 @@ def init(
     notice(f"Wrote {file}. {first}: dynamictrf estimate {file}")
 
 
+def _generate_questions(file: Path, graph: Path) -> Path:
+    """Write questions about a graph beside an experiment file, and return their file."""
+    from dynamictrf.generating.files import write_from_graph
+    from dynamictrf.readers.graphs import ReadOptions
+
+    out = file.with_name(f"{file.stem}-questions.jsonl")
+    if out.resolve().exists():
+        raise UserError(f"{out} exists already. Add --questions {out}, or remove it first.")
+    try:
+        write_from_graph(graph, out, ReadOptions())
+    except UserError as error:
+        if " --" not in str(error):
+            raise
+        raise UserError(
+            f"{error}\nGive that flag to `dynamictrf questions graph`, and its output to "
+            "--questions. The experiment then needs the flag too, under `read`."
+        ) from None
+    return out
+
+
 def _own_probe(
     file: Path,
     questions: Path,
@@ -123,6 +155,8 @@ def _own_probe(
     attributes: list[str] | None,
     k: int,
     adaptive: str,
+    *,
+    is_sampled: bool,
 ) -> str:
     from dynamictrf.graph.bounds import CONTEXT_TOKENS, MAX_EDGES
     from dynamictrf.readers.question_files import has_own_questions
@@ -144,6 +178,7 @@ def _own_probe(
         trfs=_toml(OWN_TRFS),
         k=k,
         paths="\n".join(paths),
+        sample=_PROBE_SAMPLE if is_sampled else "",
         tokens=CONTEXT_TOKENS,
         max_edges=MAX_EDGES,
         attributes=f"attributes = {_toml(attributes)}" if attributes else _NO_ATTRIBUTES,

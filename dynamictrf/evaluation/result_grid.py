@@ -91,6 +91,12 @@ class Evidence:
         return any(q.is_own for group in self.sets.values() for q in group)
 
     @property
+    def generated_share(self) -> float:
+        """The share of the evaluated questions that were made from the graph."""
+        flags = [q.is_generated for group in self.sets.values() for q in group]
+        return sum(flags) / max(len(flags), 1)
+
+    @property
     def many_missing(self) -> bool:
         return len(self.answers) < (1 - _MANY_MISSING) * sum(self.asked.values())
 

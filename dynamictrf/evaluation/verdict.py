@@ -100,7 +100,7 @@ def judge(evidence: Evidence, scorer: Scorer, results: pd.DataFrame) -> Verdict:
     gained = selection.gains(whole, evidence.plain, NEIGHBOURHOOD.name)
     return Verdict(
         _sentence(case),
-        [*faults, *remarks.cautions(routing)],
+        [*faults, *_generated(evidence), *remarks.cautions(routing)],
         notes,
         case.outcome,
         " ".join(filter(None, certainty)),
@@ -115,6 +115,17 @@ def judge(evidence: Evidence, scorer: Scorer, results: pd.DataFrame) -> Verdict:
         misses.explain(evidence, case.grid),
         misses.count_causes(misses.served_misses(evidence, case.grid)),
     )
+
+
+def _generated(evidence: Evidence) -> Iterator[str]:
+    """Warn that generated questions stand in for real ones, if any do."""
+    if share := evidence.generated_share:
+        yield (
+            f"{'The' if share == 1 else 'Some of the'} evaluated questions were generated from the "
+            "graph. People ask other things in other words, so expect less of real questions, "
+            "above all from the selector and the direct route. Add some real ones, with their "
+            "answers, to the question file: the evaluation then uses those."
+        )
 
 
 def _why_the_plain_trf(case: Decision) -> str | None:
@@ -138,7 +149,9 @@ def _choice_of_route(routing: Decision) -> str:
 
 
 def _sentence(case: Decision) -> str:
-    opening, plain = f"For {case.evidence.experiment.model.name},", named(case.baseline)
+    generated = " on generated questions" * (case.evidence.generated_share == 1)
+    opening = f"For {case.evidence.experiment.model.name}{generated},"
+    plain = named(case.baseline)
     if reason := _why_the_plain_trf(case):
         return f"{opening} always send {plain}: {reason}."
     verb = "always send" if case.use in case.evidence.experiment.probe.trfs else "use"

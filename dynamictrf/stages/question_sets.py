@@ -37,6 +37,7 @@ from dynamictrf.stages.stored_questions import Made, StoredQuestions, file_diges
 
 # Raised when a file's rows come to mean something else, so that stored copies are read anew.
 _READER_VERSION, _OWN_VERSION = 2, 1
+_LEAST_REAL_HELD_OUT = 100  # of a file that has generated questions too
 
 
 @dataclass(eq=False)
@@ -163,9 +164,23 @@ def _sides(ws: Workspace) -> tuple[Picked, Picked] | None:
     if (file := _own_file(ws, spec, spec.seed or 0)) is None:
         return None
     if (file, 0) not in (kept := opened(ws).sets):
-        sides = _split(_wanted(file.questions, spec), settings.held_out or HELD_OUT)
+        sides = _split_real(_wanted(file.questions, spec), settings.held_out or HELD_OUT)
         kept.update({(file, n): Picked(side, side, file) for n, side in enumerate(sides)})
     return kept[file, 0], kept[file, 1]
+
+
+def _split_real(questions: list[Question], share: float) -> tuple[list[Question], list[Question]]:
+    """Split a file. If it mixes generated questions with real ones, only real ones are held out.
+
+    While those are few, that is all of them.
+    """
+    real = [question for question in questions if not question.is_generated]
+    if len(real) == len(questions) or not any(question.is_own for question in real):
+        return _split(questions, share)
+    if len(real) > _LEAST_REAL_HELD_OUT:
+        real = _split(real, max(share, _LEAST_REAL_HELD_OUT / len(real)))[1]
+    held_out = {question.id for question in real}
+    return [question for question in questions if question.id not in held_out], real
 
 
 def _split(questions: list[Question], share: float) -> tuple[list[Question], list[Question]]:

@@ -125,11 +125,13 @@ def _train(ws: Workspace, picked: Picked, held_out: list[Picked]) -> Selectors:
         if row.index is index and keys.isdisjoint(evaluated):
             any_will_do = known.match == "any"
             text, answers = question.text or "", known.values or ()
-            examples.append(Example(text, answers, any_will_do, row.about, keys))
+            generated = question.is_generated
+            examples.append(Example(text, answers, any_will_do, row.about, keys, generated))
     if len(examples) < FEWEST_EXAMPLES:
         return Selectors()
     # In order of a hash, so that the file's order changes nothing, and a new row little.
-    examples.sort(key=lambda example: digest({"text": example.text, "keys": sorted(example.keys)}))
+    # Real ones come first, so that none is cut in favour of a generated one.
+    examples.sort(key=lambda e: (e.generated, digest({"text": e.text, "keys": sorted(e.keys)})))
     final, others = learn(index, examples[:MOST_EXAMPLES], folds)
     return Selectors(_store(ws, final), tuple(_store(ws, learned) for learned in others))
 

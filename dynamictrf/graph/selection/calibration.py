@@ -65,6 +65,7 @@ def _trained(
 ) -> Learned:
     """Fit the path model and the checks of `direct`, whose confidence is not calibrated yet."""
     weights, answered = fit(index, labelled), list(filter(None, labelled))
+    weights = replace(weights, generated=2 * sum(e.generated for e in examples) > len(examples))
     steps = {step for one in answered for step in one.paths[one.fits.argmax()].tolist()} - {NONE}
     return Learned(
         weights,

@@ -43,6 +43,7 @@ class Example:
     any_will_do: bool = False  # one of the answers is enough
     about: tuple[int, ...] = ()  # its nodes, if they are given and need no linking
     keys: frozenset[str] = frozenset()  # that its rewordings share; by default, its text
+    generated: bool = False  # It was worded from the relations' names, and not by a person.
 
     @property
     def own_keys(self) -> frozenset[str]:

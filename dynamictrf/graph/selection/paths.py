@@ -44,6 +44,7 @@ class PathWeights:
     # For each first step of those, the other steps that its subjects often have: their type.
     siblings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     may_return: bool = False  # whether an answer may be the node that the question starts from
+    generated: bool = False  # Most examples were generated, and so lack people's own words.
 
     def to_json(self) -> dict[str, Any]:
         """Return the weights as plain data, the same for the same weights."""
@@ -60,6 +61,7 @@ class PathWeights:
             usual=tuple(map(tuple, data["usual"])),
             siblings={step: tuple(others) for step, others in data["siblings"].items()},
             may_return=data["may_return"],
+            generated=data.get("generated", False),
         )
 
 

@@ -24,7 +24,7 @@ _MOST_SUBJECTS, _MOST_NARROWED, _MOST_READINGS = 4, 3, 8
 _EFFORT = 10
 _UNLIKELY = 0.001
 # Stop words that do not change what is asked.
-_IDLE = STOP_WORDS - {"and", "or", "no", "not", "than", "how", "many", "much", "why", "if", "all"}
+IDLE = STOP_WORDS - {"and", "or", "no", "not", "than", "how", "many", "much", "why", "if", "all"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ class Reading:
     @property
     def is_familiar(self) -> bool:
         """Whether it accounts for each of the question's names and content words."""
-        return len(self.narrowings) == len(self.others) and _IDLE.issuperset(self.unexplained)
+        return len(self.narrowings) == len(self.others) and IDLE.issuperset(self.unexplained)
 
 
 def readings(model: PathModel, text: str, mentions: Sequence[Mention]) -> list[Reading]:

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import inf, log
 
+from dynamictrf.graph.graph import DESCRIPTION
 from dynamictrf.graph.index import GraphIndex
-from dynamictrf.graph.linking import Mention, subjects
+from dynamictrf.graph.linking import STRONG, Mention, subjects
 from dynamictrf.graph.names import Word, placed_words
 from dynamictrf.graph.search import search_terms, stems
 from dynamictrf.graph.selection.features import LONGEST
+from dynamictrf.graph.selection.guesses import with_guesses
 from dynamictrf.graph.selection.part import Selection
 from dynamictrf.graph.selection.paths import PathModel, PathWeights
 from dynamictrf.graph.selection.readings import Reading, readings
@@ -36,9 +38,18 @@ class _Likely:
     edges: list[int]
 
     @property
+    def is_probable(self) -> bool:
+        return sum(reading.probability for reading in self.readings) >= _SURE
+
+    @property
     def is_sure(self) -> bool:
-        probable = sum(reading.probability for reading in self.readings) >= _SURE
-        return probable and self.readings[0].is_familiar
+        return self.is_probable and self.readings[0].is_familiar
+
+    @property
+    def uses_every_name(self) -> bool:
+        """Whether the best reading uses each mention that is clearly a name."""
+        best = self.readings[0]
+        return all(other in best.mentions for other in best.others if other.strength > 2 * STRONG)
 
     @property
     def is_whole(self) -> bool:
@@ -68,14 +79,21 @@ class Selector:
         text, weights = unicodedata.normalize("NFC", text), self.model.weights
         mentions = self.index.linker.mentions(text, weights.ordinary, about)
         words = placed_words(text)
-        likely = _likely([r for r in readings(self.model, text, mentions) if len(r.path) <= hops])
-        if widen or not (weights.known and likely.is_sure):
+        found = readings(self.model, text, mentions)
+        # Where the graph has descriptions, a new word may be one of theirs, and not a relation's.
+        graph = self.index.graph
+        described = DESCRIPTION in (*graph.attributes, *graph.edge_attributes)
+        guesses = weights.generated and any(graph.relations) and not described
+        found = with_guesses(found) if guesses else found
+        likely = _likely([reading for reading in found if len(reading.path) <= hops])
+        enough = likely.is_sure or (guesses and likely.is_probable and likely.uses_every_name)
+        if widen or not (weights.known and enough):
             return self._widely(words, mentions, likely, max_edges, hops)
         nodes, terms = _nodes(likely.readings[0].mentions), search_terms(w.text for w in words)
         facts = [*map(Fact, likely.edges[:max_edges])]
         facts += rank_sentences(self.index, likely.edges, nodes, terms)
         needed = frozenset(likely.edges) if likely.is_whole else None
-        return Selection(self.index, nodes, facts, needed, likely.readings, sure=True)
+        return Selection(self.index, nodes, facts, needed, likely.readings, sure=likely.is_sure)
 
     def _widely(
         self,
