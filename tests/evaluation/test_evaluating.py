@@ -55,7 +55,7 @@ def test_one_experiment_gives_every_table_and_buys_exactly_what_was_planned(lab,
     assert overall(results, "accuracy")["router of other"] == 0.5
     tables = report_folder(ws).local / "tables"
     names = "trfs baselines out_of_domain gains transfer alpha preferences rankings agreement"
-    names += " by_size by_answer replies cost time learning_curve"
+    names += " by_size by_answer replies cost time learning_curve causes"
     assert {file.name for file in tables.iterdir()} == {
         f"{name}.{form}" for name in names.split() for form in ("parquet", "md", "tex")
     }

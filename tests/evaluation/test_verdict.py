@@ -132,7 +132,7 @@ def test_a_good_model_on_a_file_of_mostly_yes_is_not_accused_of_one_answer():
     made = questions("connectivity", 400)
     asked = [q for n, q in enumerate(made) if q.answer == "yes" or n < 30]
 
-    verdict = verdict_on({"set": (1, 100), "list": (0.99, 4), "matrix": (1, 16)}, asked=asked)
+    verdict = verdict_on({"set": (1, 100), "list": (0.99, 4), "matrix": (1, 99)}, asked=asked)
 
     assert (verdict.use, verdict.faults) == ("list", 0)
 
