@@ -10,6 +10,7 @@ from dynamictrf.console import notice
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.grading import grader_digest
 from dynamictrf.stages import versions
+from dynamictrf.stages.records import read_record
 from dynamictrf.stages.versions import kept_folder
 from dynamictrf.storage.folder import Folder
 
@@ -51,7 +52,7 @@ def rejection(ws: Workspace, manifest: versions.Manifest) -> str | None:
     """Return the gate's words if it has rejected this version's routers, under any number."""
     for other in reversed(versions.readable_manifests(ws)):
         if other["routers"] == manifest["routers"]:
-            record = versions.read_record(kept_folder(ws, other["version"]), RECORD, ["gate"])
+            record = read_record(kept_folder(ws, other["version"]), RECORD, ["gate"])
             if record and record["gate"] == "rejected":
                 return str(record["decision"])
     return None
@@ -69,7 +70,7 @@ def results_by_version(ws: Workspace, unwritten: Mapping[str, Any] | None = None
         if unwritten and number == unwritten["version"]:
             continue
         folder = kept_folder(ws, number)
-        if record := versions.read_record(folder, RECORD, [*_ABOUT, *FIGURES]):
+        if record := read_record(folder, RECORD, [*_ABOUT, *FIGURES]):
             records.append(record)
         else:
             notice(

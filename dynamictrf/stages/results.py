@@ -21,6 +21,7 @@ from dynamictrf.stages.evaluations import (
     report_folder,
     report_location,
 )
+from dynamictrf.stages.records import read_record
 
 
 def results_table(ws: Workspace) -> pd.DataFrame:
@@ -80,7 +81,7 @@ def _grade_again(ws: Workspace, record: Mapping[str, Any]) -> bool:
 
 def _read_latest(ws: Workspace) -> tuple[dict[str, Any], pd.DataFrame] | None:
     folder = report_folder(ws)
-    record = versions.read_record(folder, RECORD, ["version", "model", "sizes"])
+    record = read_record(folder, RECORD, ["version", "model", "sizes"])
     if record is None and not evaluated_versions(ws):
         # The first release kept no record. Its report goes with the last version that it wrote.
         old = [manifest for manifest in versions.readable_manifests(ws) if "model" not in manifest]

@@ -20,7 +20,7 @@ from dynamictrf.graph.selection.learned import FOLDS, UNTRAINED, Learned
 from dynamictrf.question import Question
 from dynamictrf.readers.own_questions import Asked
 from dynamictrf.stages.question_sets import Picked, held_out_sets, opened, probe_set
-from dynamictrf.stages.versions import DamagedVersionError, read_record
+from dynamictrf.stages.records import DamagedVersionError, read_record
 
 SELECTION_VERSION = 1  # Raising it selects every experiment's parts again, which buys calls.
 FEWEST_EXAMPLES, MOST_EXAMPLES = 10, 2000

@@ -17,8 +17,8 @@ from dynamictrf.graph.selection.learned import UNTRAINED, Learned
 from dynamictrf.question import Question
 from dynamictrf.readers.own_questions import NOTHING, Asked, outside_of
 from dynamictrf.stages.question_sets import OwnFile, held_out_sets, opened
+from dynamictrf.stages.records import read_record
 from dynamictrf.stages.selecting import SELECTION_VERSION, Selecting, keys_of, open_selector
-from dynamictrf.stages.versions import read_record
 from dynamictrf.tokens import token_counter
 from dynamictrf.trfs.prompts import IN_PLACE_OF_A_PICTURE
 from dynamictrf.trfs.showing import show

@@ -22,8 +22,9 @@ from dynamictrf.routers.training import train_routers
 from dynamictrf.stages import versions
 from dynamictrf.stages.fitting import inputs_digest, save_router
 from dynamictrf.stages.probing import preferences
+from dynamictrf.stages.records import DamagedVersionError, read_record
 from dynamictrf.stages.selecting import Selecting, open_selector, todays_selecting
-from dynamictrf.stages.versions import Current, DamagedVersionError, Manifest
+from dynamictrf.stages.versions import Current, Manifest
 from dynamictrf.storage.folder import DamagedFileError, Folder
 
 _SUMMARY = ("routers", "kinds", "chosen", "validation", "notes")
@@ -37,7 +38,7 @@ def train(ws: Workspace, outcomes: Outcomes) -> dict[str, Any]:
     _require_a_probe(ws, outcomes)
     inputs = inputs_digest(ws, outcomes)
     folder = ws.records / "routers" / inputs
-    if summary := versions.read_record(folder, "training.json", _SUMMARY):
+    if summary := read_record(folder, "training.json", _SUMMARY):
         if all(versions.intact_router(ws, summary, kind) for kind in summary["kinds"]):
             notice("The outcomes and the settings are unchanged, so the routers are too.")
             return {name: value for name, value in summary.items() if name != "sizes"}

@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
@@ -15,6 +15,7 @@ from dynamictrf.errors import UserError, has_extra, require_extra
 from dynamictrf.routers.base import FILE_NAME, FORMAT_VERSION, Router, load_router
 from dynamictrf.routers.recommendation import Advice, Recommendation, plain_trf
 from dynamictrf.settings.router import ROUTERS, RouterSettings
+from dynamictrf.stages.records import DamagedVersionError, read_record
 from dynamictrf.storage.folder import Folder
 
 if TYPE_CHECKING:  # `ask` has no need of it, and it takes half a second to import.
@@ -33,10 +34,6 @@ _IDENTITY_SETTINGS = (
     *("provider", "name", "adapter", "revision", "temperature", "top_p", "max_tokens"),
     *("reasoning_effort", "image_detail", "image_splitting", "extra"),
 )
-
-
-class DamagedVersionError(UserError):
-    """A file of a version is missing or unreadable. Training publishes a whole one."""
 
 
 @dataclass(frozen=True)
@@ -76,15 +73,6 @@ class ModelChange:
         changes = (f"{k} was {shown(a)} and is {shown(b)}" for k, (a, b) in self.settings.items())
         what = "another model" if self.another_model else "other model settings"
         return f"{what} ({'; '.join(changes)})"
-
-
-def read_record(folder: Folder, name: str, fields: Collection[str]) -> dict[str, Any] | None:
-    """Read a JSON object with these fields. Return None if the file is missing or damaged."""
-    with suppress(ValueError):
-        record = json.loads(folder.read(name) or b"")
-        if isinstance(record, dict) and record.keys() >= set(fields):
-            return record
-    return None
 
 
 def version_numbers(ws: Workspace) -> list[int]:
