@@ -41,6 +41,7 @@ class Graph:
     relations: tuple[str | None, ...] | None = None
     attributes: tuple[tuple[tuple[str, str], ...], ...] | None = None
     details: tuple[tuple[str | None, str], ...] | None = None  # each edge's label and details
+    partial: bool = False  # A node with no edge here may have some that were left out.
 
     @classmethod
     def of(cls, question: Question, problem: Problem[Any]) -> Self:
@@ -74,6 +75,7 @@ class Graph:
             relations,
             attributes,
             details,
+            bool(question.graph.incomplete),
         )
 
     @property

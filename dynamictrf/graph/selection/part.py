@@ -62,7 +62,8 @@ class Selection:
     def part(self, max_edges: int, fits: Callable[[Part], bool] = lambda _: True) -> Part:
         """Return the best facts that have at most `max_edges` edges, and that `fits` accepts.
 
-        `fits` is the budget in tokens. If it accepts no fact, the part has only the linked nodes.
+        `fits` is the budget in tokens. If the linked nodes leave no room for a fact, only those
+        with a fact are kept. If no fact fits, the part has the linked nodes, or else nothing.
         """
         edges: set[int] = set()
         facts = []
@@ -70,13 +71,21 @@ class Selection:
             if fact.edge is None or fact.edge in edges or len(edges) < max_edges:
                 facts.append(fact)
                 edges.update(() if fact.edge is None else (fact.edge,))
-        if fits(whole := self._part_of(facts)):
+        if fits(whole := self._part_of(facts, self.about)):
             return whole
-        counts = range(1, len(facts))
-        count = bisect_left(counts, True, key=lambda n: not fits(self._part_of(facts[:n])))
-        return self._part_of(facts[:count])
 
-    def _part_of(self, facts: Sequence[Fact]) -> Part:
+        def most_that_fit(kept: Sequence[int]) -> int:
+            counts = range(1, len(facts) + 1)
+            return bisect_left(counts, True, key=lambda n: not fits(self._part_of(facts[:n], kept)))
+
+        for kept in (self.about, ()):
+            if count := most_that_fit(kept):
+                return self._part_of(facts[:count], kept)
+        linked = self._part_of((), self.about)
+        return linked if fits(linked) else self._part_of((), ())
+
+    def _part_of(self, facts: Sequence[Fact], kept: Sequence[int]) -> Part:
+        """Return the part that has these facts, and the `kept` nodes even if no fact has them."""
         graph = self.index.graph
         edges = list(dict.fromkeys(fact.edge for fact in facts if fact.edge is not None))
         ends = np.column_stack([graph.heads[edges], graph.tails[edges]]).ravel().tolist()
@@ -88,10 +97,11 @@ class Selection:
             texts, owner = (by_node, node) if edge is None else (by_edge, edge)
             if owner is not None:
                 texts[owner] = f"{texts[owner]} {sentence}" if owner in texts else sentence
-        nodes = tuple(dict.fromkeys([*self.about, *ends, *by_node]))
+        nodes = tuple(dict.fromkeys([*kept, *ends, *by_node]))
+        about = tuple(node for node in self.about if node in nodes)
         complete = self.needed is not None and self.needed.issubset(edges)
         cut = () if complete else self._cut_lists(edges)
-        return Part(self.about, nodes, tuple(edges), by_node, by_edge, cut, complete)
+        return Part(about, nodes, tuple(edges), by_node, by_edge, cut, complete)
 
     def _cut_lists(self, edges: Sequence[int]) -> tuple[CutList, ...]:
         """Return the lists that look whole and are not: the linked nodes', and other long ones."""
