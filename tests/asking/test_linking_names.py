@@ -1,0 +1,82 @@
+import json
+
+import pytest
+
+from dynamictrf import UserError, ask
+
+FILMS = [
+    *(("Tom Hanks", "starred_in", title) for title in ("Big", "Cast Away", "The Lighthouse Keeper")),
+    ("Julie Andrews", "starred_in", "Star!"),
+    *((f"Extra {n}", "starred_in", "Ben-Hur") for n in range(100)),
+]
+
+
+def route(question, graph=FILMS, **flags):
+    return ask(graph, question, names=True, dry_run=True, **flags)
+
+
+def test_a_mistyped_name_is_linked_and_an_ordinary_word_is_not():
+    answer = route("what did Tom Hank star in")
+    assert (answer.about, answer.complete) == (("Tom Hanks",), True)
+    assert "Cast Away" in answer.nodes and "Star!" not in answer.nodes
+
+
+def test_a_part_that_lacks_edges_is_not_complete_and_names_the_flag():
+    answer = route("Who starred in Ben-Hur?")
+    assert not answer.complete and "--max-edges shows more" in answer.notes[-1]
+    assert "--context-tokens" in route("Who starred in Ben-Hur?", context_tokens=99).notes[-1]
+
+
+def test_a_question_that_names_no_node_is_searched_by_its_words():
+    assert "Tom Hanks" in route("who kept the lighthouses?").nodes
+    with pytest.raises(UserError, match="a search by its words finds none"):
+        route("What is a zeppelin?")
+
+
+def test_the_command_says_which_nodes_matched(cli, graph_file):
+    graph = graph_file("head,relation,tail\n" + "\n".join(map(",".join, FILMS)))
+    command = "ask", graph, "what did Tom Hank star in", "--names", "--dry-run"
+    assert "About:    Tom Hanks" in "".join([(ran := cli(*command)).out, ran.err])
+    found = json.loads(cli(*command, "--json").out)
+    assert (found["about"], found["complete"]) == (["Tom Hanks"], True)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "node,alias\nTom Hanks,Woody\n",
+        "alias\tnode\r\nWoody\tTom Hanks\r\n",
+        "Tom Hanks,Sheriff;Woody\nJulie Andrews,Mary\n",
+        "Tom Hanks,Sheriff,Woody\nJulie Andrews,Mary\n",
+        "\ufeffname;alias\ntom hanks;Woody\n",
+    ],
+)
+def test_aliases_come_from_the_users_file(tmp_path, table):
+    (file := tmp_path / "aliases.csv").write_text(table, encoding="utf-8", newline="")
+    assert route("What was Woody in?", aliases=file).about == ("Tom Hanks",)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [("Woody\nMary\n", "two columns"), ("", "empty|two columns"), ("a,b\nc,d\n", "none of the")],
+)
+def test_a_file_that_gives_no_alias_is_refused(tmp_path, table, message):
+    (file := tmp_path / "aliases.csv").write_text(table)
+    with pytest.raises(UserError, match=message):
+        route("What was Woody in?", aliases=file)
+
+
+def test_aliases_come_from_an_attribute(graph_file):
+    edges = "; ".join(f'"{head}" -> "{tail}"' for head, _, tail in FILMS)
+    graph = graph_file(f'digraph {{ "Tom Hanks" [aliases="Sheriff; Woody"]; {edges} }}')
+    assert route("What was Woody in?", graph).about == ("Tom Hanks",)
+
+
+def test_an_experiments_aliases_serve_its_rows_and_its_asks(workload, cli):
+    (workload.folder / "aliases.csv").write_text("Service 7,Ledger\n")
+    workload.rows = [*workload.rows[:4], ["Who owns Ledger?", "Team 7"]]
+    workload.save()
+    file = workload.study.questions(aliases="aliases.csv").file
+    assert json.loads(cli("estimate", file, "--json").out)["own_questions"]["inside"] == 5
+    answer = ask(workload.folder / "map.csv", "What calls Ledger?", file, dry_run=True)
+    assert answer.about == ("Service 7",)

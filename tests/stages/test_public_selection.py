@@ -1,0 +1,46 @@
+"""What the defaults show of public graphs. `pytest -s` prints the figures in docs/selection.md."""
+
+import gzip
+import json
+import random
+from statistics import median
+
+import pytest
+
+from dynamictrf import ask
+from dynamictrf.engine.workspace import Workspace
+from dynamictrf.settings import load_experiment
+from tests.support.shared import public_data
+
+
+def with_a_typo(row, rng):
+    """Return the question in lower case, with a letter of its name dropped, added or changed."""
+    name, letter = row["true_start"], rng.choice("abcdefghijklmnopqrstuvwxyz")
+    at = rng.choice([at for at, character in enumerate(name) if character.isalpha()] or [0])
+    head, old, new, tail = name[:at], name[at], name[at + 1 : at + 2], name[at + 2 :]
+    typed = rng.choice([new, letter + old + new, letter + new, new + old])
+    return row["question"].replace(name, head + typed + tail).lower()
+
+
+@pytest.mark.slow
+def test_metaqas_answers_are_shown_in_few_edges_with_the_defaults(cli, tmp_path):
+    folder, file = public_data("metaqa"), tmp_path / "movies.toml"
+    with gzip.open(folder / "train.jsonl.gz") as train, gzip.open(folder / "test.jsonl.gz") as test:
+        (tmp_path / "q.jsonl").write_bytes(b"".join(train.readlines()[:300]))
+        rows = list(map(json.loads, test))
+    graph, rng = folder / "kb.tsv.gz", random.Random(0)
+    assert cli("init", file, "--questions", tmp_path / "q.jsonl", "--graph", graph).status == 0
+    assert Workspace(load_experiment(file)).select == "learned"
+
+    def shown(hops, wording):
+        asked = [row for row in rows if row["true_hops"] == hops]
+        parts = [ask(graph, wording(row), file, dry_run=True, trf="triples") for row in asked]
+        found = sum(set(r["answer"]) <= set(p.nodes) for r, p in zip(asked, parts, strict=True))
+        return 100 * found / len(asked), median(part.prompt.count("\n(") for part in parts)
+
+    for hops, least, most_edges in ((1, 99.5, 4), (2, 99, 8), (3, 84, 25)):
+        share, edges = shown(hops, lambda row: row["question"])
+        mistyped = shown(hops, lambda row: with_a_typo(row, rng))
+        print(f"{hops} hops: {share}% in {edges} edges; mistyped, {mistyped[0]}% in {mistyped[1]}")
+        assert share >= least and 0 < edges <= most_edges
+        assert mistyped[0] > share - 3
