@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize, sparse, special
 
 from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.names import STOP_WORDS, folded, words
@@ -21,7 +21,8 @@ from dynamictrf.graph.selection.direct import (
     path_name,
     traits_of,
 )
-from dynamictrf.graph.selection.features import NONE, OTHER, SUBJECT, Masked
+from dynamictrf.graph.selection.features import NONE, OTHER, SUBJECT, Columns, Masked
+from dynamictrf.graph.selection.guesses import RARE
 from dynamictrf.graph.selection.labels import Example, Labelled, label
 from dynamictrf.graph.selection.learned import FOLDS, Learned
 from dynamictrf.graph.selection.paths import PathModel
@@ -65,7 +66,9 @@ def _trained(
 ) -> Learned:
     """Fit the path model and the checks of `direct`, whose confidence is not calibrated yet."""
     weights, answered = fit(index, labelled), list(filter(None, labelled))
-    weights = replace(weights, generated=2 * sum(e.generated for e in examples) > len(examples))
+    if 2 * sum(example.generated for example in examples) > len(examples):
+        onward = index.cached(_onward_shares, lambda: _onward_shares(index))
+        weights = replace(weights, generated=True, onward=onward)
     steps = {step for one in answered for step in one.paths[one.fits.argmax()].tolist()} - {NONE}
     return Learned(
         weights,
@@ -75,6 +78,19 @@ def _trained(
         len(examples),
         len(answered),
     )
+
+
+def _onward_shares(index: GraphIndex) -> dict[str, dict[str, float]]:
+    """Return `PathWeights.onward`, without the shares that are too small to tell from none."""
+    graph, steps = index.graph, index.steps
+    names = Columns(graph.relations, graph.directed).steps
+    has = sparse.csr_array((np.ones(len(steps.keys)), np.divmod(steps.keys, steps.count)))
+    both = (has.T @ has).tocoo()
+    shares = both.data / both.diagonal()[both.row]
+    onward: dict[str, dict[str, float]] = defaultdict(dict)
+    for at in np.flatnonzero(shares > RARE).tolist():
+        onward[names[both.row[at] ^ graph.directed]][names[both.col[at]]] = round(shares[at], 2)
+    return dict(onward)
 
 
 def _trials(

@@ -92,8 +92,9 @@ class Selector:
         nodes, terms = _nodes(likely.readings[0].mentions), search_terms(w.text for w in words)
         facts = [*map(Fact, likely.edges[:max_edges])]
         facts += rank_sentences(self.index, likely.edges, nodes, terms)
-        needed = frozenset(likely.edges) if likely.is_whole else None
-        return Selection(self.index, nodes, facts, needed, likely.readings, sure=likely.is_sure)
+        # A guess may lack a step, so its part is never called complete.
+        needed = frozenset(likely.edges) if likely.is_whole and likely.is_sure else None
+        return Selection(self.index, nodes, facts, needed, likely.readings, sure=True)
 
     def _widely(
         self,
