@@ -15,7 +15,7 @@ from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.names import folded, words
 from dynamictrf.problems import Problems
 from dynamictrf.question import Question, SmallGraph
-from dynamictrf.readers.own_cells import is_gap, text_of
+from dynamictrf.readers.own_cells import is_gap, is_unset, text_of
 from dynamictrf.readers.own_questions import graph_path, is_own, labelled, question_text
 from dynamictrf.readers.rows import read_rows
 
@@ -41,7 +41,6 @@ class ProbedQuestions:
         self.options = spec.own_options(select)
         self.tasks: dict[str, str] = {}  # by their folded spelling
         self._rows: list[ProbedRow] = []
-        self._worded = lru_cache(maxsize=4096)(self._find_worded)
         # A machine that only asks may lack the file. Then `graph` tells of own questions.
         self.has_own = bool(spec.graph)
         if spec.file:
@@ -77,8 +76,15 @@ class ProbedQuestions:
         return min(rows, key=lambda row: (row.graph and row.graph.resolve()) != path, default=None)
 
     def alike(self, text: str, graph: GraphIndex) -> ProbedRow | None:
-        """Return the first row that differs from the text only in the nodes that it names."""
-        return self._worded(_without_names(text, graph), graph) if self._rows else None
+        """Return the first row that differs from the text only in the nodes that it names.
+
+        Return None if no row has `hops` and all have one task, since a row then adds nothing.
+        """
+        if not self._differ:
+            return None
+        # The graph holds the cache, so that an edit of the graph frees both.
+        worded = graph.cached(self, lambda: lru_cache(4096)(self._find_worded))
+        return worded(_without_names(text, graph), graph)
 
     def _find_worded(self, pieces: Sequence[str], graph: GraphIndex) -> ProbedRow | None:
         pattern = "[^\n\t]+".join(map(re.escape, pieces))
@@ -87,6 +93,10 @@ class ProbedQuestions:
             if _without_names(row.text, graph) == pieces:
                 return row
         return None
+
+    @cached_property
+    def _differ(self) -> bool:
+        return len(self.tasks) > 1 or not all(is_unset(row.hops) for row in self._rows)
 
     @cached_property
     def _graphs(self) -> set[Path]:

@@ -14,6 +14,7 @@ Ids = NDArray[np.int32]
 
 DESCRIPTION = "description"  # The attribute that holds a node's or an edge's prose.
 _BATCH = 4096
+_FEW = 24  # Taking so few texts one by one is quicker than a call of an Arrow kernel.
 
 
 class Texts(Sequence[str]):
@@ -61,7 +62,9 @@ class Texts(Sequence[str]):
 
     def take(self, positions: Sequence[int] | NDArray[Any]) -> list[str]:
         """Return the texts at these positions, much faster than one at a time."""
-        return self.at(positions)[:]
+        if len(positions) <= _FEW:
+            return [self.array[at].as_py() for at in positions]
+        return self.at(positions).array.to_pylist()  # type: ignore[no-any-return]
 
 
 def first_seen(values: NDArray[Any]) -> tuple[Ids, NDArray[Any]]:

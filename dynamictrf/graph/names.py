@@ -50,6 +50,10 @@ TRUTHS = {
 NUMBER = re.compile(r"([-−]?)(\d[\d.,]{0,40})([eE][-+]?\d{1,2})?")
 LONGEST_NAME = 40  # words
 _MOST_COMPARED = 200_000
+_ENDINGS = (
+    *(("ies", "y"), ("es", ""), ("s", ""), ("men", "man"), ("y", "ies"), ("", "s")),
+    *(("ves", "f"), ("ives", "ife")),
+)
 
 
 class Word(NamedTuple):
@@ -65,14 +69,15 @@ def words(text: str) -> list[str]:
     return [word for word in _WORD.findall(_plain(text)) if word]
 
 
-def placed_words(text: str) -> list[Word]:
+@lru_cache(maxsize=16)  # Linking, reading and ranking each split the same question.
+def placed_words(text: str) -> tuple[Word, ...]:
     """Return the words of a text that is in Unicode's NFC form, each with its offsets."""
     pieces = [text.lower()] if text.isascii() else [_plain(letter) for letter in text]
     origin: Sequence[int] = range(len(text))
     if not text.isascii():
         origin = [at for at, piece in enumerate(pieces) for _ in piece]
     found = (word for word in _WORD.finditer("".join(pieces)) if word[1])
-    return [Word(word[1], origin[word.start()], origin[word.end() - 1] + 1) for word in found]
+    return tuple(Word(w[1], origin[w.start()], origin[w.end() - 1] + 1) for w in found)
 
 
 def _plain(text: str) -> str:
@@ -97,12 +102,11 @@ def compact(key: str) -> str:
     return (key if key.isascii() else folded(anyascii(key))).replace(" ", "")
 
 
-def other_forms(key: str) -> Iterator[str]:
-    """Yield what a folded name may be in the other grammatical number."""
-    if len(key) > 3 and key[-1].isalpha():
-        endings = [("ies", "y"), ("es", ""), ("s", ""), ("men", "man"), ("y", "ies"), ("", "s")]
-        endings += [("ves", "f"), ("ives", "ife")]
-        yield from (key.removesuffix(one) + other for one, other in endings if key.endswith(one))
+def other_forms(key: str) -> list[str]:
+    """Return what a folded name may be in the other grammatical number."""
+    if len(key) <= 3 or not key[-1].isalpha():
+        return []
+    return [key.removesuffix(one) + other for one, other in _ENDINGS if key.endswith(one)]
 
 
 def fold_all(texts: Texts) -> Texts:
@@ -139,9 +143,13 @@ class KeyIndex:
 
     def find_hashes(self, wanted: NDArray[np.uint64]) -> Iterator[tuple[int, Ids]]:
         """Do as `find` does, for keys that are hashed already."""
-        first, last = (self.hashes.searchsorted(wanted, side) for side in ("left", "right"))
-        for number in np.flatnonzero(first < last).tolist():
-            yield number, self.positions[first[number] : last[number]]
+        if not len(self.hashes):
+            return
+        first = self.hashes.searchsorted(wanted)
+        [found] = (self.hashes.take(first, mode="clip") == wanted).nonzero()
+        last = self.hashes.searchsorted(wanted[found], "right").tolist()
+        for number, start, end in zip(found.tolist(), first[found].tolist(), last, strict=True):
+            yield number, self.positions[start:end]
 
 
 class NodeNames:

@@ -18,6 +18,7 @@ _MOST_COMPARED, _MOST_CLOSE = 3000, 12
 _LONGEST_HALF = 32  # bytes that count towards its hash
 _MIX = np.uint64(0x9E3779B97F4A7C15)  # odd, with well-spread bits
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+_PADDING, _SIDES = np.zeros(_LONGEST_HALF + 8, np.uint8), np.arange(2)
 _POWERS = np.cumprod(np.full(64, _MIX))
 
 
@@ -81,16 +82,16 @@ def _halves(keys: Texts, changes: Sequence[int]) -> NDArray[np.uint64]:
     """
     _, offsets, content = keys.array.buffers()
     bounds = np.frombuffer(offsets, np.int64, len(keys) + 1)
-    data = np.r_[np.frombuffer(content or b"", np.uint8), np.zeros(_LONGEST_HALF + 8, np.uint8)]
+    data = np.concatenate([np.frombuffer(content or b"", np.uint8), _PADDING])
     eight_bytes = np.ndarray((len(data) - 7,), "<u8", data, strides=(1,))
-    lengths = np.diff(bounds)[:, None] + changes
-    sizes = np.stack([lengths // 2, (lengths - 1) // 2], axis=-1).clip(0, _LONGEST_HALF)
+    lengths = (bounds[1:] - bounds[:-1])[:, None, None] + np.array(changes)[:, None]
+    sizes = np.minimum(np.maximum((lengths - _SIDES) >> 1, 0), _LONGEST_HALF)
     starts = bounds[1:, None, None] - sizes
     starts[..., 0] = bounds[:-1, None]
-    hashes = (2 * lengths[..., None] + [0, 1]).astype(np.uint64)
+    hashes = (2 * lengths + _SIDES).astype(np.uint64)
     hashes += _digit_hashes(data, bounds)[:, None, None]
     for skipped in range(0, int(sizes.max(initial=0)), 8):
-        piece = eight_bytes[starts + skipped] & _LOW_BYTES[(sizes - skipped).clip(0, 8)]
+        piece = eight_bytes[starts + skipped] & _LOW_BYTES.take(sizes - skipped, mode="clip")
         hashes = np.where(sizes > skipped, hashes * _MIX + piece, hashes)
     return hashes.ravel()
 
@@ -98,6 +99,8 @@ def _halves(keys: Texts, changes: Sequence[int]) -> NDArray[np.uint64]:
 def _digit_hashes(data: NDArray[np.uint8], bounds: NDArray[np.int64]) -> NDArray[np.uint64]:
     """Hash the sequence of digits in each text, given the texts' bytes and bounds."""
     places = np.flatnonzero((data >= ord("0")) & (data <= ord("9")))
+    if not len(places):
+        return np.zeros(len(bounds) - 1, np.uint64)
     firsts = places.searchsorted(bounds)
     places = places[: firsts[-1]]
     ranks = np.arange(len(places)) - firsts[:-1].repeat(np.diff(firsts))

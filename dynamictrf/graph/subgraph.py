@@ -45,7 +45,7 @@ class Subgraph:
         nodes = in_hash_order(graph, range(graph.node_count) if cut is None else ends)
         hashes = [name_hash(f"{u}\t{label or None}\t{v}") for u, label, v in graph.triples(rows)]
         rows = [rows[n] for n in sorted(range(len(rows)), key=hashes.__getitem__)]
-        starts = in_hash_order(graph, set(about))
+        starts = tuple(filter(set(about).__contains__, nodes))
         return cls(nodes, tuple(rows), starts, None if cut is None else tuple(cut))
 
     @classmethod

@@ -14,7 +14,7 @@ from dynamictrf.graph.selection.relevance import Fact
 from dynamictrf.graph.subgraph import OWN_TASK, Subgraph
 from dynamictrf.question import Question, SmallGraph, Variant
 from dynamictrf.tokens import token_counter
-from dynamictrf.trfs.names import parse_trf
+from dynamictrf.trfs.names import WIDE, parse_trf
 from dynamictrf.trfs.prompts import IN_PLACE_OF_A_PICTURE, Presenter
 
 # The routes to cut a part for, or what chooses them once the question has its first part.
@@ -45,7 +45,8 @@ def show(
     graph, variants = parts.fitting(IN_PLACE_OF_A_PICTURE, False), {}
     for route in routes(Question(OWN_TASK, graph, text)) if callable(routes) else routes:
         trf = parse_trf(route, tuple(presenter.texts))
-        if (own := parts.fitting(trf.text or IN_PLACE_OF_A_PICTURE, trf.wide)) != graph:
+        form = route.removesuffix(WIDE) if trf.text else IN_PLACE_OF_A_PICTURE
+        if (own := parts.fitting(form, trf.wide)) != graph:
             variants[route] = Variant(own)
     return Question(OWN_TASK, graph, text, variants=variants)
 
@@ -67,6 +68,7 @@ class _Parts:
         self._count = token_counter(bounds.tokenizer)
         self._is_small = bounds.allow_all_of(index.graph)
         self._fitted: dict[tuple[str, bool], SmallGraph] = {}
+        self._latest: tuple[Part, Sequence[str], SmallGraph] | None = None
         if not self._is_small:
             bounds.check_named(len(about))
 
@@ -86,18 +88,24 @@ class _Parts:
 
     def _cut(self, selection: Selection, fits: Callable[[SmallGraph], bool]) -> SmallGraph:
         """Cut a selection to the budget. Attributes go if they leave no room for any fact."""
-        graph, chosen = self._index.graph, self._bounds.attributes
+        chosen = self._bounds.attributes
 
         def cut_with(attributes: Sequence[str]) -> tuple[Part, SmallGraph]:
             part = selection.part(
-                self._bounds.max_edges, lambda p: fits(p.shown(graph, attributes))
+                self._bounds.max_edges, lambda p: fits(self._shown(p, attributes))
             )
-            return part, part.shown(graph, attributes)
+            return part, self._shown(part, attributes)
 
         part, shown = cut_with(chosen)
         if chosen and not part.edges and not fits(shown):
             return replace(cut_with(())[1], incomplete=True)
         return shown
+
+    def _shown(self, part: Part, attributes: Sequence[str]) -> SmallGraph:
+        """Return a part as it is shown. The one that is chosen is often the last that was tried."""
+        if self._latest is None or self._latest[:2] != (part, attributes):
+            self._latest = part, attributes, part.shown(self._index.graph, attributes)
+        return self._latest[2]
 
     @cached_property
     def _whole(self) -> SmallGraph:

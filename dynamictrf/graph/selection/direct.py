@@ -5,7 +5,6 @@ logistic model that was fitted on held-out examples gives the chance that the an
 """
 
 import math
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ import numpy as np
 from dynamictrf.graph.query import Query
 from dynamictrf.graph.selection.features import OTHER, SUBJECT, Masked, explained
 from dynamictrf.graph.selection.paths import Path, PathModel
-from dynamictrf.graph.selection.readings import Reading, readings
+from dynamictrf.graph.selection.readings import Reading, read
 from dynamictrf.graph.steps import Crossing
 
 SURE = 0.9  # the least chance of being exactly right at which it answers
@@ -92,8 +91,7 @@ def direct(
 
 def live_readings(model: PathModel, text: str, about: Sequence[int] = ()) -> list[Reading]:
     """Return the few likeliest readings that find something, the best first."""
-    text = unicodedata.normalize("NFC", text)
-    found = readings(model, text, model.index.linker.mentions(text, model.weights.ordinary, about))
+    _, found = read(model, text, about)
     likely = (r for rank, r in enumerate(found[:4]) if rank == 0 or r.probability > 0.005)
     return [reading for reading in likely if len(reading.result.nodes)]
 

@@ -1,7 +1,7 @@
 """The path model: which paths of up to three steps a question is likely to mean."""
 
 import heapq
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -84,6 +84,7 @@ class PathModel:
         self.index, self.weights = index, weights
         self.columns = Columns(index.graph.relations, index.graph.directed)
         self._shared = np.array([weights.shared[name] for name in SHARED])
+        self.recent: dict[Hashable, Any] = {}  # kept by `readings.read`
 
     @cached_property
     def _rows(self) -> dict[str, tuple[NDArray[np.int64], NDArray[np.float64]]]:

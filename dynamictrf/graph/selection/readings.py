@@ -1,5 +1,6 @@
 """The readings of a question: the queries that it may mean, each with its probability."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +23,7 @@ from dynamictrf.graph.selection.paths import (
 _PER_STRENGTH = 3.0  # log odds that a mention is the subject, for each unit of its strength
 _MOST_SUBJECTS, _MOST_NARROWED, _MOST_READINGS = 4, 3, 8
 _EFFORT = 10
+_MOST_RECENT = 16
 _UNLIKELY = 0.001
 # Stop words that do not change what is asked.
 IDLE = STOP_WORDS - {"and", "or", "no", "not", "than", "how", "many", "much", "why", "if", "all"}
@@ -69,7 +71,23 @@ class Reading:
         return len(self.narrowings) == len(self.others) and IDLE.issuperset(self.unexplained)
 
 
-def readings(model: PathModel, text: str, mentions: Sequence[Mention]) -> list[Reading]:
+def read(
+    model: PathModel, text: str, about: Sequence[int] = ()
+) -> tuple[Sequence[Mention], Sequence[Reading]]:
+    """Return a question's mentions and its readings. `about` gives its nodes in place of linking.
+
+    The last few are kept, since both selection and `direct` read each question.
+    """
+    text = unicodedata.normalize("NFC", text)
+    if (found := model.recent.get(key := (text, *about))) is None:
+        if len(model.recent) >= _MOST_RECENT:
+            model.recent.clear()
+        mentions = model.index.linker.mentions(text, model.weights.ordinary, about)
+        found = model.recent[key] = mentions, _readings(model, text, mentions)
+    return found
+
+
+def _readings(model: PathModel, text: str, mentions: Sequence[Mention]) -> list[Reading]:
     """Return a question's likeliest readings, the best first.
 
     Their probabilities fall short of 1 by that of the paths which its subject does not have.

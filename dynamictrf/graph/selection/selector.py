@@ -14,7 +14,7 @@ from dynamictrf.graph.selection.features import LONGEST
 from dynamictrf.graph.selection.guesses import with_guesses
 from dynamictrf.graph.selection.part import Selection
 from dynamictrf.graph.selection.paths import PathModel, PathWeights
-from dynamictrf.graph.selection.readings import Reading, readings
+from dynamictrf.graph.selection.readings import Reading, read
 from dynamictrf.graph.selection.relevance import (
     CROWD,
     Fact,
@@ -77,9 +77,7 @@ class Selector:
         paths are ranked too, even where the selector is sure.
         """
         text, weights = unicodedata.normalize("NFC", text), self.model.weights
-        mentions = self.index.linker.mentions(text, weights.ordinary, about)
-        words = placed_words(text)
-        found = readings(self.model, text, mentions)
+        words, (mentions, found) = placed_words(text), read(self.model, text, about)
         # Where the graph has descriptions, a new word may be one of theirs, and not a relation's.
         graph = self.index.graph
         described = DESCRIPTION in (*graph.attributes, *graph.edge_attributes)
