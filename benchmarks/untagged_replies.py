@@ -1,12 +1,14 @@
 """Collect real replies that have no answer tags from small local models, to be labelled.
 
-python -m benchmarks.untagged_replies OUT.jsonl MODEL...
+python -m benchmarks.untagged_replies OUT.jsonl SEED COUNT MODEL...
 
-Each model is asked built-in and own questions, half of them without the line that asks for tags.
+Each model is asked built-in and own questions, half of them without the line that asks for tags,
+until it has given COUNT replies without tags. A model may be listed twice, for a second seed.
 Add `says` to each row before grading it: see tests/grading/test_real_replies.py.
 """
 
 import json
+import random
 import sys
 from pathlib import Path
 
@@ -18,7 +20,7 @@ from dynamictrf.problems.generation import generate
 from dynamictrf.question import KnownAnswer, Question, SmallGraph
 from dynamictrf.trfs.prompts import Presenter
 
-MAX_TOKENS, BATCH = 80, 32
+MAX_TOKENS, BATCH = 80, 25
 GRAPHS = {
     "Checkout|calls|Ledger; Payments|owns|Checkout; Risk|owns|Search; Search|calls|Index": [
         ("Who owns the service that calls Ledger?", "Payments"),
@@ -78,13 +80,16 @@ def prompts(seed):
         yield question, "\n".join(lines)
 
 
-def replies(name, seed):
+def replies(name, seed, count):
+    """Yield `count` replies without tags, or fewer if the questions run out."""
     torch.manual_seed(seed)
     tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
-    model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.bfloat16)
-    asked = sorted(prompts(seed), key=lambda pair: len(pair[1]))
-    for start in range(0, len(asked), BATCH):
-        batch = asked[start : start + BATCH]
+    model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    pool = list(prompts(seed))
+    random.Random(seed).shuffle(pool)
+    pool[:count] = sorted(pool[:count], key=lambda pair: len(pair[1]))  # for less padding
+    while batch := pool[: min(count, BATCH)]:
+        del pool[: len(batch)]
         chats = [[{"role": "user", "content": text}] for _, text in batch]
         inputs = tokenizer.apply_chat_template(
             chats, add_generation_prompt=True, padding=True, return_tensors="pt", return_dict=True
@@ -95,22 +100,24 @@ def replies(name, seed):
         for (question, _), tokens in zip(
             batch, output[:, inputs["input_ids"].shape[1] :], strict=True
         ):
-            yield {
-                "model": name,
-                "asked": question.to_row(),
-                "reply": tokenizer.decode(tokens, skip_special_tokens=True),
-                "finish": "stop" if tokenizer.eos_token_id in tokens else "length",
-            }
+            reply = tokenizer.decode(tokens, skip_special_tokens=True)
+            if "</answer>" not in reply:
+                count -= 1
+                yield {
+                    "model": name,
+                    "asked": question.to_row(),
+                    "reply": reply,
+                    "finish": "stop" if tokenizer.eos_token_id in tokens else "length",
+                }
 
 
 def main():
     torch.set_num_threads(1)
-    out, *models = sys.argv[1:]
-    with Path(out).open("w", encoding="utf-8") as file:
-        for seed, name in enumerate(models):
-            untagged = [row for row in replies(name, seed) if "</answer>" not in row["reply"]]
-            file.writelines(json.dumps(row) + "\n" for row in untagged)
-            file.flush()
+    out, seed, count, *models = sys.argv[1:]
+    with Path(out).open("w", encoding="utf-8", buffering=1) as file:
+        for place, name in enumerate(models):
+            for row in replies(name, int(seed) + place, int(count)):
+                print(json.dumps(row), file=file)
 
 
 if __name__ == "__main__":
