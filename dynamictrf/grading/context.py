@@ -45,6 +45,12 @@ class Context:
     def _stems(self) -> frozenset[str]:
         return frozenset(stems(word for word in words(self.text) if word not in STOP_WORDS))
 
+    @cached_property
+    def relation_stems(self) -> frozenset[str]:
+        """The stems of the graph's relations."""
+        said = words(" ".join({relation for _, relation, _ in self.triples}))
+        return frozenset(stems(word for word in said if word not in STOP_WORDS))
+
     def has_word(self, word: str) -> bool:
         """Say whether the question has this word in some form, as "owns" is of "owner"."""
         return any(alike(stem, other) for stem in stems([word.lower()]) for other in self._stems)

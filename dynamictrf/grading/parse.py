@@ -24,7 +24,7 @@ from dynamictrf.grading.parsers.numbers import (
 from dynamictrf.grading.parsers.paths import PathParser
 from dynamictrf.grading.parsers.sets import EdgeSetParser, NodeSetParser
 from dynamictrf.grading.parsers.yes_no import YesNoParser
-from dynamictrf.grading.passages import passages, without_boxes
+from dynamictrf.grading.passages import Passage, passages, without_boxes
 from dynamictrf.problems import answers
 
 OwnKind = Literal["yes_no", "number", "names", "ordered"]
@@ -78,20 +78,31 @@ def parse(extracted: Extracted, parser: Parser, *, cut_off: bool = False) -> lis
     if cut_off and "\n" in said[-1]:  # The list may have gone on.
         said[-1] = ""
     for passage in passages(said, cut_off=cut_off, whole=parser.spread_out):
-        values = [value for claim in passage.marked for value in _marked(claim, parser)]
-        if passage.marked and not values:
-            continue
-        clauses = _clauses(passage.stated, parser)
-        clauses = [c for c in clauses if not passage.only or passage.only.search(c)]
-        if clauses:
-            values += parser.read(clauses, marked=marked and parser.spread_out)
-        if values:
+        if values := _read(passage, parser, marked=marked):
             return values
     return _marked(without_boxes(plain(text)), parser) if marked and " " not in text else []
 
 
-def _marked(text: str, parser: Parser) -> list[Any]:
-    return parser.read(_clauses([first_sentence(text)], parser), marked=True)
+def _read(passage: Passage, parser: Parser, *, marked: bool) -> list[Any]:
+    """Read one passage. `marked` says that the whole text is in answer tags or the like."""
+    # Outside tags, "the answer is" may lead into any prose, and any prose holds names.
+    is_trusted = marked or not parser.spread_out
+    values = [value for claim in passage.marked for value in _marked(claim, parser, is_trusted)]
+    if passage.marked and not values:
+        return []
+    if marked and parser.spread_out and passage.agreeing:
+        return parser.read(_clauses(passage.agreeing, parser), marked=True)
+    clauses = _clauses(passage.stated, parser)
+    if clauses := [c for c in clauses if not passage.only or passage.only.search(c)]:
+        values += parser.read(clauses, marked=marked and parser.spread_out)
+    if values and passage.agreeing and not marked:
+        others = parser.read(_clauses(passage.agreeing, parser), marked=False)
+        return others and values + others
+    return values
+
+
+def _marked(text: str, parser: Parser, is_trusted: bool = True) -> list[Any]:
+    return parser.read(_clauses([first_sentence(text)], parser), marked=is_trusted)
 
 
 def _clauses(said: Sequence[str], parser: Parser) -> list[str]:

@@ -51,6 +51,7 @@ class Passage(NamedTuple):
     marked: Sequence[str] = ()  # The reply calls each of these its answer.
     stated: Sequence[str] = ()
     only: re.Pattern[str] | None = None  # If given, only the clauses that match are read.
+    agreeing: Sequence[str] = ()  # If given, these must give the same answer, and no other.
 
 
 def passages(sentences: Sequence[str], *, cut_off: bool, whole: bool) -> Iterator[Passage]:
@@ -88,31 +89,35 @@ def _passages(
             yield Passage([box for _, part in boxes for box in _BOX.findall(part)])
     if revised and goes_on:
         return
+    yield from _prose(sentences, opening, cut_off=cut_off, goes_on=goes_on, whole=whole)
 
+
+def _prose(
+    sentences: Sequence[str], opening: Sequence[str], *, cut_off: bool, goes_on: bool, whole: bool
+) -> Iterator[Passage]:
+    """Yield the places where a reply may state an answer without calling it one."""
     closing = sentences[-1:] if goes_on else sentences[-2:]
-    concluding = [sentence for sentence in closing if CONCLUDES.search(sentence)]
-    if cut_off:  # What a reply concludes on its way is a step.
-        if _OPENING_VERDICT.match(sentences[0]) or not _NOT_A_PLAIN_STATEMENT.search(sentences[0]):
-            yield Passage((), sentences[:1])
-        return
     ends = list(dict.fromkeys([sentences[0], *closing]))
-    if concluding:
+    concluding = [sentence for sentence in closing if CONCLUDES.search(sentence)]
+    if concluding and not cut_off:  # What a cut-off reply concludes on its way is a step.
         yield Passage((), concluding, _SUPERLATIVE)
+        yield Passage((), [*concluding, *opening], None if opening else CONCLUDES)
+    if goes_on:
+        is_working = _NOT_A_PLAIN_STATEMENT.search(sentences[0]) or any(
+            map(_GOES_ON.search, sentences)
+        )
+        if _OPENING_VERDICT.match(sentences[0]) or not is_working:
+            yield Passage((), sentences[:1], agreeing=sentences)
+        return
     if not whole:
         yield Passage((), ends, _SUPERLATIVE)
-    if concluding:
-        yield Passage((), [*concluding, *opening], None if opening else CONCLUDES)
-        yield Passage((), concluding)
-    if goes_on:
-        yield Passage((), opening and ends)
-        return
-    yield Passage((), sentences if whole else ends)
+    yield Passage((), ends, agreeing=sentences)
     # The conclusion may be followed by a few sentences that explain it.
-    for sentence in reversed(sentences[-_CONCLUSION_WITHIN:]):
-        if _GOES_ON.search(sentence):
+    for place in reversed(range(len(sentences))[-_CONCLUSION_WITHIN:]):
+        if _GOES_ON.search(sentences[place]):
             break
-        if CONCLUDES.search(sentence):
-            yield Passage((), [sentence])
+        if CONCLUDES.search(sentences[place]):
+            yield Passage((), [sentences[place]], agreeing=sentences[place:])
             break
 
 

@@ -15,7 +15,7 @@ from dynamictrf.question import Question
 
 @pytest.mark.parametrize(
     ("file", "replies", "most_misread", "most_unread"),
-    [("real_replies_1.jsonl", 205, 2, 22), ("real_replies_2.jsonl", 98, 4, 9)],
+    [("real_replies_1.jsonl", 205, 0, 26), ("real_replies_2.jsonl", 98, 1, 15)],
 )
 def test_real_untagged_replies_are_seldom_misread(file, replies, most_misread, most_unread):
     lines = Path(__file__).with_name(file).read_text(encoding="utf-8").splitlines()

@@ -261,10 +261,11 @@ def test_plain_replies_are_graded_without_the_libraries_for_values():
     program = """
 import sys
 from dynamictrf.grading import grade
-from dynamictrf.question import Question
+from dynamictrf.question import KnownAnswer, Question, SmallGraph
 names = "Ida", "1984-03-07", "12 km", "Lyon"
+graph = SmallGraph(4, ((0, 1),), names=names)
 for answer in (*names, "7", "yes"):
-    question = Question("own", 4, ((0, 1),), text="What?", names=names, answers=(answer,))
+    question = Question("own", graph, "What?", KnownAnswer((answer,)))
     assert grade(question, f"<answer>{answer}</answer>").correct
 assert not grade(question, "<answer>Lyon</answer>").correct
 print(*{"pint", "babel", "dateutil.parser"} & sys.modules.keys())

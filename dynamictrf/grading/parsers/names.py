@@ -14,6 +14,7 @@ from dynamictrf.grading.clauses import ABSTAINS, NEGATION
 from dynamictrf.grading.context import Context, alike
 from dynamictrf.grading.masking import KINDS, NAME, is_ordinary, mentions
 from dynamictrf.grading.parsers.base import Parser
+from dynamictrf.grading.statements import is_an_object_already, is_plain, stops_short
 from dynamictrf.grading.vocabulary import normal
 from dynamictrf.graph.names import STOP_WORDS, words
 from dynamictrf.graph.search import stems
@@ -46,6 +47,7 @@ _ASKS_TO_CHOOSE = re.compile(r"[,:] [^,]+ or [^,]+$")
 _OFFERS = re.compile(r"\b(?:candidates?|options?|possib\w++|could|one of|either)\b")
 _KIND_ASKED = re.compile(r"(?i)\b(?:which|what) \w++(?! (?:is|are|was|were|do|does|did)\b)")
 _MOST_UNKNOWN = 20  # items in a row that the graph lacks
+_SHORT = 5  # words, as in "Based on the graph, Payments"
 _NEAR = 300  # characters on either side of a list
 
 
@@ -60,6 +62,9 @@ class _Listed(NamedTuple):
     rivals: bool
     before: str
     after: str
+
+
+_Clause = tuple[str, list[_Listed]]
 
 
 def _is_the_complement(listed: _Listed) -> bool:
@@ -147,21 +152,22 @@ class NamesParser(Parser):
         may_be_bare = marked or len(clauses) == 1
         lists = [(c, found) for c in said if (found := self.in_clause(c, marked=may_be_bare))]
         alone = [found for _, found in lists if self._is_alone(found)]
-        for group in (
-            alone if alone and (alone[0] is lists[0][1] or alone[-1] is lists[-1][1]) else [],
-            [found for clause, found in lists if self._restates(clause, found)],
-            [found for clause, found in lists if marked or self._is_relevant(clause)],
-        ):
-            if chosen := self._chosen(group):
-                names = self._distinct([name for listed in chosen for name in listed.names])
-                if self._taken_back.intersection(names):
-                    return []
-                doubt = any(n.rivals or _OFFERS.search(n.before) for n in chosen)
+        if alone and (alone[0] is lists[0][1] or alone[-1] is lists[-1][1]):
+            return self._answer([listed for found in alone for listed in found])
+        for group in ([(c, found) for c, found in lists if self._restates(c, found)], lists):
+            if chosen := self._chosen([found for _, found in group]):
+                is_stated = marked or self._is_stated(chosen, group, lists)
                 # Facts about other nodes, one after another, do not make a list.
                 astray = [n for n in chosen if not self._names_a_subject(n.before + n.after)]
-                doubt |= group is not alone and len(astray) > 1
-                return [Either(names) if doubt and len(names) > 1 else names]
+                return self._answer(chosen, doubt=len(astray) > 1) if is_stated else []
         return []
+
+    def _answer(self, chosen: Sequence[_Listed], *, doubt: bool = False) -> list[list[str]]:
+        names = self._distinct([name for listed in chosen for name in listed.names])
+        if self._taken_back.intersection(names):
+            return []
+        doubt |= any(n.rivals or _OFFERS.search(n.before) for n in chosen)
+        return [Either(names) if doubt and len(names) > 1 else names]
 
     def in_clause(self, clause: str, *, marked: bool) -> list[_Listed]:
         """Return the clause's lists of names, with any item that the graph lacks."""
@@ -186,7 +192,8 @@ class NamesParser(Parser):
         """Give an item of a list a placeholder, if it looks like a name that the graph lacks."""
         said = re.sub(f"^{_ARTICLE}", "", found["item"])
         grammar = [is_ordinary(word, self._context) for word in said.split() if word != "of"]
-        if any(grammar) or re.match(r"\w+(?:ed|ing) ", said):
+        is_a_relation = self._context.relation_stems.intersection(stems(words(said)))
+        if any(grammar) or is_a_relation or re.match(r"\w+(?:ed|ing) ", said):
             return found[0]
         return found[0].removesuffix(found["item"]) + self._placeholder(said)
 
@@ -212,12 +219,31 @@ class NamesParser(Parser):
         asks_for_a_place = _ASKS_FOR_A_PLACE.search(context.text)
         return bool(asks_for_a_place) or context.subjects.isdisjoint(context.neighbours(region))
 
-    def _is_relevant(self, clause: str) -> bool:
-        """Say whether a clause is short, or has a node or a word of the question."""
-        said = clause.split()
-        return (
-            len(said) < 9 or self._names_a_subject(clause) or any(map(self._context.has_word, said))
-        )
+    def _is_stated(
+        self, chosen: Sequence[_Listed], read: Sequence[_Clause], every: Sequence[_Clause]
+    ) -> bool:
+        """Say whether plain clauses give the chosen names, and no stray name follows them."""
+        context = self._context
+        names = {name for listed in chosen for name in listed.names}
+        stated, last = set[str](), 0
+        for place, (clause, found) in enumerate(every):
+            given = {tuple(listed.names) for listed in found if listed in chosen}
+            if len(given) == 1 and is_plain(clause, context):
+                stated.update(*given)
+                last = place
+        expected = names.union(context.subjects, *map(context.neighbours, names))
+        later = {name for _, found in every[last + 1 :] for n in found for name in n.names}
+        if stated != names or any(name in context.vocabulary for name in later - expected):
+            return False
+        if any(is_an_object_already(listed.before, context) for listed in chosen):
+            return False
+        clauses = [clause for clause, _ in read]
+        if read is every and not all(is_plain(clause, context) for clause in clauses):
+            return False
+        text = " ".join(clauses)
+        if self._names_a_subject(text):
+            return not stops_short(clauses, context)
+        return len(text.split()) <= _SHORT or any(map(context.has_word, words(text)))
 
     def _names_a_subject(self, text: str) -> bool:
         names = (self._names[int(number)] for number in re.findall(r"ǂ(\d+)ǂ", text))

@@ -7,6 +7,7 @@ from dynamictrf.grading.clauses import BULLET, CONCLUDES, NEGATION
 from dynamictrf.grading.context import Context
 from dynamictrf.grading.parsers.base import NODE, Parser, any_of
 from dynamictrf.grading.vocabulary import normal
+from dynamictrf.graph.names import words
 from dynamictrf.problems.answers import Number, PairCount
 from dynamictrf.values import (
     NUMERAL,
@@ -250,9 +251,15 @@ class OwnNumberParser(NumberParser):
         return re.sub(r"[¢-¥₠-₿]|(?<=\d) ?(?:%|°[CF]?)", "", text)
 
     def read(self, clauses: Sequence[str], *, marked: bool) -> list[float]:
-        """Fall back on the numbers that the question does not hold, unless they are bounds."""
+        """Fall back on numbers that the question lacks, unless they are bounds or off its topic."""
         numbers = super().read(clauses, marked=marked)
         if numbers or any(_NOT_EXACT.search(c) or NEGATION.search(c) for c in clauses):
             return numbers
+        clauses = [clause for clause in clauses if marked or not self._is_off_topic(clause)]
         said = in_digits(_PRONOUN.sub("", BULLET.sub("", "\n".join(clauses))))
         return values_of([n for n in re.findall(VALUE, said) if n not in self._asked_about])
+
+    def _is_off_topic(self, clause: str) -> bool:
+        """Say whether a clause counts something, and has no word of the question."""
+        counts = re.search(r"\d [a-z]", in_digits(clause))
+        return bool(counts) and not any(map(self._context.has_word, words(clause)))

@@ -1,0 +1,95 @@
+"""Prose without tags is read only where it plainly states one answer.
+
+The replies and their readings are model-labelled.
+"""
+
+import pytest
+
+from dynamictrf.grading import grade, read_answer
+from dynamictrf.question import KnownAnswer, Question, SmallGraph, TaskInputs
+from tests.grading.test_values_and_names import asked
+
+FACTS = (
+    "Mira Voss|directed|Night Ferry; Mira Voss|born in|Ghent; Mira Voss|born on|1971-05-02; "
+    "Tom Reed|starred in|Night Ferry; Ann Pike|starred in|Night Ferry; Tom Reed|born in|Cork; "
+    "Night Ferry|budget|€4 million; Ann Pike|mother|Eve Pike"
+)
+DIRECTOR = asked("Who directed Night Ferry?", "Mira Voss", FACTS)
+BIRTHPLACE = asked("Where was the maker of Night Ferry born?", "Ghent", FACTS)
+BIRTHDAY = asked("When was Mira Voss born?", "1971-05-02", FACTS)
+CAST = asked("Who starred in Night Ferry?", "Tom Reed|Ann Pike", FACTS)
+BUDGET = asked("What was the original budget of Night Ferry?", "€4 million", FACTS)
+MOTHER = asked("Who is Ann Pike's mother?", "Eve Pike", FACTS)
+ACTORS = asked("How many actors starred in Night Ferry?", "2", FACTS)
+EDGES = Question("edge_count", SmallGraph(3, ((0, 1), (1, 2))), known=KnownAnswer.of("2"))
+LINKED = Question(
+    "connectivity", EDGES.graph, TaskInputs(source=0, target=2), KnownAnswer.of("yes")
+)
+
+
+def cases(*rows):
+    return pytest.mark.parametrize(("question", "reply"), rows, ids=[r[:60] for _, r in rows])
+
+
+@cases(
+    (DIRECTOR, "Night Ferry was directed by Mira Voss."),
+    (DIRECTOR, "The director of Night Ferry is Mira Voss."),
+    (DIRECTOR, "Mira Voss is the person who directed Night Ferry."),
+    (DIRECTOR, "Mira Voss directed the film Night Ferry."),
+    (DIRECTOR, "Mira Voss made Night Ferry."),
+    (DIRECTOR, "Mira Voss directed it."),
+    (DIRECTOR, "Looking at the triples provided, it is clear that Mira Voss directed Night Ferry."),
+    (DIRECTOR, "Mira Voss directed Night Ferry. She is a Belgian film maker, born in Ghent."),
+    (DIRECTOR, "Mira Voss directed Night Ferry, according to the graph."),
+    (DIRECTOR, "The graph has the triple (Mira Voss, directed, Night Ferry).\n\n**Mira Voss**"),
+    (DIRECTOR, "The answer is Mira Voss, as the first line of the graph shows."),
+    (BIRTHPLACE, "Mira Voss directed Night Ferry, and she was born in Ghent."),
+    (BIRTHPLACE, "The maker of Night Ferry is Mira Voss. Mira Voss was born in Ghent."),
+    (BIRTHPLACE, "The maker of Night Ferry, Mira Voss, was born in Ghent, Belgium."),
+    (BIRTHPLACE, "She was born in Ghent."),
+    (BIRTHDAY, "Mira Voss was born on May 2, 1971, in Ghent."),
+    (BIRTHDAY, "Mira Voss's date of birth is 2 May 1971."),
+    (CAST, "Tom Reed and Ann Pike both starred in Night Ferry."),
+    (CAST, "The following actors starred in Night Ferry:\n\n1. Tom Reed\n2. Ann Pike"),
+    (BUDGET, "The budget of Night Ferry was €4 million."),
+    (MOTHER, "Eve Pike is the mother of Ann Pike."),
+    (MOTHER, "Her mother is Eve Pike."),
+    (ACTORS, "Night Ferry has a cast of two."),
+    (ACTORS, "There are two."),
+    (ACTORS, "Two: Tom Reed and Ann Pike."),
+    (EDGES, "The graph has 2 edges. One joins 0 and 1. The other joins 1 and 2. That is all."),
+)
+def test_a_plain_statement_is_read(question, reply):
+    assert grade(question, reply).outcome == "right"
+
+
+@cases(
+    (DIRECTOR, "Night Ferry belongs with films shot near Ghent."),
+    (DIRECTOR, "The maker of Night Ferry was born in Ghent."),
+    (DIRECTOR, "Night Ferry directed Tom Reed."),
+    (DIRECTOR, "The answer is: each line links a subject such as Tom Reed to some object."),
+    (DIRECTOR, "(Tom Reed, starred in, Night Ferry)\n(Mira Voss, directed, Night Ferry)"),
+    (BIRTHPLACE, "The maker of Night Ferry is Mira Voss."),
+    (MOTHER, "Ann Pike is the mother of Eve Pike."),
+    (CAST, "Tom Reed starred in Night Ferry. Ann Pike shares top billing there."),
+    (CAST, "Night Ferry starred extras and Tom Reed."),
+    (ACTORS, "The graph has 9 lines."),
+    (EDGES, "The graph has 2 edges. There are 3 edges. Each is a pair. Pairs are unordered."),
+)
+def test_anything_less_plain_is_unread(question, reply):
+    assert grade(question, reply).outcome == "unreadable"
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "parsed"),
+    [
+        (DIRECTOR, "Mira Voss directed Night Ferry. She was born in Ghent. Her", ["Mira Voss"]),
+        (CAST, "Tom Reed starred in Night Ferry. Ann Pike starred in Night Ferry. Eve", None),
+        (EDGES, "The graph has 2 edges. They meet at node 1. One of", 2),
+        (EDGES, "The graph has 3 edges. We need to count them one by one. The first", None),
+        (LINKED, "Yes, they are connected. We need to pass node 1. From there", "yes"),
+        (LINKED, "Yes. Node 0 has one edge. So no, they are apart. Node", None),
+    ],
+)
+def test_the_opening_of_a_cut_off_reply_counts_if_the_rest_agrees(question, reply, parsed):
+    assert read_answer(question, reply, finish="length") == parsed
