@@ -93,10 +93,9 @@ class GraphIndex:
     def relation_words(self) -> RelationWords:
         return RelationWords(self.graph.relations)
 
-    @cached_property
+    @property
     def node_descriptions(self) -> WordIndex | None:
-        texts = self.graph.attributes.get(DESCRIPTION)
-        return None if texts is None else WordIndex.of(texts)
+        return self.linker.descriptions
 
     @cached_property
     def edge_descriptions(self) -> WordIndex | None:

@@ -10,7 +10,7 @@ from typing import Literal
 
 import pyarrow.compute as pc
 
-from dynamictrf.graph.graph import Graph
+from dynamictrf.graph.graph import DESCRIPTION, Graph
 from dynamictrf.graph.names import (
     STOP_WORDS,
     NodeNames,
@@ -106,6 +106,11 @@ class Linker:
     def name_words(self) -> WordIndex:
         return WordIndex.of(self.names.keys)
 
+    @cached_property
+    def descriptions(self) -> WordIndex | None:
+        texts = self.graph.attributes.get(DESCRIPTION)
+        return None if texts is None else WordIndex.of(texts)
+
     def mentions(
         self, text: str, ordinary: Collection[str] = (), about: Sequence[int] = ()
     ) -> list[Mention]:
@@ -142,7 +147,16 @@ class Linker:
 
         runs = [run for run in runs if len(run[2]) > 2 and question.may_be_mistyped(*run[:2])]
         for number, nodes in index.close([key for *_, key in runs]):
-            question.add(*runs[number][:2], nodes, "typo")
+            start, end, _ = runs[number]
+            if not self._is_a_known_word(question.said[start:end]):
+                question.add(start, end, nodes, "typo")
+
+    def _is_a_known_word(self, said: Sequence[str]) -> bool:
+        """Tell whether a run is one word that the descriptions use: "book" is no typo of "cook"."""
+        content = [word for word in said if word not in STOP_WORDS]
+        if len(content) != 1 or self.descriptions is None:
+            return False
+        return bool(len(self.descriptions.holding(stems(content))))
 
     def _add_dates(self, question: "_Wording", text: str) -> None:
         """Add the dates that a node spells another way, such as 7 March 2024 for 2024-03-07."""

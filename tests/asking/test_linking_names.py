@@ -5,7 +5,10 @@ import pytest
 from dynamictrf import UserError, ask
 
 FILMS = [
-    *(("Tom Hanks", "starred_in", title) for title in ("Big", "Cast Away", "The Lighthouse Keeper")),
+    *(
+        ("Tom Hanks", "starred_in", title)
+        for title in ("Big", "Cast Away", "The Lighthouse Keeper")
+    ),
     ("Julie Andrews", "starred_in", "Star!"),
     *((f"Extra {n}", "starred_in", "Ben-Hur") for n in range(100)),
 ]

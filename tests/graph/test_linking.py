@@ -102,3 +102,10 @@ def test_a_mention_says_where_it_stands():
 def test_every_way_to_split_a_name_gives_the_same_words(texts):
     assert list(fold_all(Texts(texts))) == list(map(folded, texts))
     assert [[word.text for word in placed_words(text)] for text in texts] == list(map(words, texts))
+
+
+def test_a_word_that_the_descriptions_use_is_no_typo():
+    graph = graph_of(["The Cook", "Ida Hale"])
+    linker = Linker(replace(graph, attributes={"description": Texts(["", "A book on hail.", ""])}))
+    assert linked("Who wrote the book?", linker) == []
+    assert linked("Who paid the coook?", linker) == ["The Cook"]

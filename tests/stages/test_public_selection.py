@@ -3,11 +3,13 @@
 import gzip
 import json
 import random
+import re
+from pathlib import Path
 from statistics import median
 
 import pytest
 
-from dynamictrf import ask
+from dynamictrf import ask, context, open_graph
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.settings import load_experiment
 from tests.support.shared import public_data
@@ -44,3 +46,19 @@ def test_metaqas_answers_are_shown_in_few_edges_with_the_defaults(cli, tmp_path)
         print(f"{hops} hops: {share}% in {edges} edges; mistyped, {mistyped[0]}% in {mistyped[1]}")
         assert share >= least and 0 < edges <= most_edges
         assert mistyped[0] > share - 3
+
+
+@pytest.mark.slow
+def test_graphrags_sample_shows_its_answers_in_600_tokens_with_no_examples():
+    graph = open_graph(public_data("graphrag"))
+
+    def shown(name):
+        lines = (Path(__file__).parents[2] / f"benchmarks/{name}.jsonl").read_text().splitlines()
+        for row in map(json.loads, lines):
+            found = context(graph, row["question"], max_tokens=600)
+            assert found.tokens <= 600
+            yield any(re.search(rf"\b{re.escape(a)}", found.text, re.I) for a in row["answer"])
+
+    first, fresh = sum(shown("carol_questions")), sum(shown("carol_questions_fresh"))
+    print(f"Of 30 each: {first} of the first set, and {fresh} of the held-out one")
+    assert first >= 27

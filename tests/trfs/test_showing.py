@@ -9,7 +9,7 @@ from dynamictrf.tokens import count_tokens, token_counter
 from dynamictrf.trfs.prompts import Presenter
 from dynamictrf.trfs.showing import show
 
-FORMS = ["triples", "yaml", "turtle", "cypher", "set", "matrix", "triples@wide"]
+FORMS = ["triples", "yaml", "turtle", "cypher", "set", "matrix", "triples@wide", "dot+yaml"]
 RURIA = Graph.from_triples((f"Person {n}", "lives_in", "Ruria") for n in range(300))
 
 

@@ -1,8 +1,9 @@
 """Ranking edges and descriptions by their relevance to a question, with no examples to go by."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import log1p
 from textwrap import wrap
 from typing import NamedTuple
@@ -25,11 +26,14 @@ CROWD = 0.45  # lost for each e-fold of a list's length
 _SPOKEN = 2.2  # gained for a relation that the question speaks of, once on a path
 _MEETING = 3.0  # gained for an edge that joins two of the question's nodes' surroundings
 _TEXT = 0.7  # gained for each unit of BM25
-_HEAD_START = 0.6  # lost by a sentence for each e-fold of its edge's or node's rank
+_HEAD_START = 0.4  # lost by a sentence for each e-fold of its edge's or node's rank
+_BARE_EDGE = 1.5  # lost by the sentence of an edge with no label, whose ends take tokens too
+_NEARBY = 0.4  # the share of a word's worth that the other sentences of its description get
 _OF_A_HUB = 3  # edges ranked of a list that could never be shown, past the first hop
-_MOST_DESCRIBED_EDGES, _MOST_DESCRIBED_NODES = 40, 12
+_MOST_DESCRIBED_EDGES, _MOST_DESCRIBED_NODES = 40, 24
 _SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)(?<!Mrs\.)\s+(?=[\"'“‘(]?[A-ZÀ-Þ])|(?<=[。！？\n])"
+    r"(?:(?<=[.!?])|(?<=[.!?][\"”]))(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)(?<!Mrs\.)"
+    r"\s+(?=[\"'“‘(]?[A-ZÀ-Þ])|(?<=[。！？\n])"
 )
 _LONGEST_SENTENCE = 400
 
@@ -175,15 +179,34 @@ def rank_sentences(
         described += ((Fact(None, node), name, text, n) for n, (node, name, text) in named)
 
     rarity = dict(zip(terms, indexed.rarities(terms), strict=True))
+    edge_cost = 0 if any(graph.relations) else _BARE_EDGE
     scores: dict[Fact, float] = {}
     for owner, title, text, rank in described:
-        for number, sentence in enumerate(sentences(text)):
-            said = stems(words(f"{title} {sentence}"))
-            fit = sum(rarity[term] for term in terms if term in said)
-            brevity = (20 / max(len(said), 20)) ** 0.3
-            lag = _HEAD_START * (log1p(rank) + log1p(number) / 3)
-            scores[owner._replace(number=number, sentence=sentence)] = brevity * fit - lag
+        lag = _HEAD_START * log1p(rank) + edge_cost * (owner.edge is not None)
+        fits = sorted(_fits(title, text, rarity), reverse=True)
+        for place, (fit, number, sentence) in enumerate(fits):
+            scores[owner._replace(number=number, sentence=sentence)] = fit - lag - log1p(place)
     return sorted(scores, key=scores.__getitem__, reverse=True)
+
+
+def _fits(title: str, text: str, rarity: Mapping[str, float]) -> Iterator[tuple[float, int, str]]:
+    """Yield how well each sentence of a description fits some stems, with its number.
+
+    A stem counts in full in the title, which every sentence is about, and in a short sentence. It
+    counts in part where only another sentence has it.
+    """
+    named, split = set(stems(words(title))), _stemmed_sentences(text)
+    of_title = sum(worth for term, worth in rarity.items() if term in named)
+    found = [t for t in rarity if t not in named and any(t in said for _, said in split)]
+    for number, (sentence, said) in enumerate(split):
+        brevity = (20 / max(len(said), 20)) ** 0.3
+        fit = sum(rarity[term] * (brevity if term in said else _NEARBY) for term in found)
+        yield of_title + fit - _HEAD_START / 2 * log1p(number), number, sentence
+
+
+@lru_cache(maxsize=2048)
+def _stemmed_sentences(text: str) -> list[tuple[str, list[str]]]:
+    return [(sentence, stems(words(sentence))) for sentence in sentences(text)]
 
 
 def sentences(text: str) -> list[str]:

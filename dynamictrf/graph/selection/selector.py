@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from math import inf, log
 
 from dynamictrf.graph.graph import DESCRIPTION
@@ -27,7 +28,7 @@ from dynamictrf.graph.selection.relevance import (
 _WORTH_AN_EDGE = 0.003  # A further reading is shown if its probability for each new edge is this.
 _SURE = 0.8  # the least probability of the readings shown, for showing nothing else
 _LEAD = 2.0  # what the edges of a certain path score above the linked node
-_MOST_FOUND = 8  # nodes that a search by words may add
+_MOST_FOUND = 8  # nodes that a search by words may add; twice as many may add their sentences
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ class Selector:
         named = [*subjects(mentions), *(m for r in likely.readings[:1] for m in r.mentions)]
         about = _nodes(named)[:max_edges]
         searched = index.node_descriptions or index.edge_descriptions or not about
-        found = search_nodes(index, terms, _MOST_FOUND) if searched else {}
+        found = search_nodes(index, terms, 2 * _MOST_FOUND) if searched else {}
         weak = [m for m in mentions[:_MOST_FOUND] if not any(map(m.overlaps, named))]
         said = [w.text for w in words if not any(m.start <= w.start < m.end for m in named)]
         spoken = index.relation_words.spoken(said, stems(said))
@@ -115,7 +116,7 @@ class Selector:
 
         labelled = any(index.graph.relations)
         edges = _merged(ranked, likely.readings if labelled else (), max_edges)
-        sentences = rank_sentences(index, edges, list(dict.fromkeys([*found, *about])), terms)
+        sentences = rank_sentences(index, edges, list(dict.fromkeys([*about, *found])), terms)
         if labelled or not index.edge_descriptions:
             facts = _in_turn([*map(Fact, edges)], sentences)
         else:  # An edge with no label says nothing without its description.
@@ -150,7 +151,8 @@ def _starts(
     """Score the nodes to start from: linked ones, then those found by words, then weak names."""
     starts = dict.fromkeys(_nodes([mention for mention in weak if mention.strength > 0.5]), -3.0)
     best = max(found.values(), default=1)
-    starts |= {node: 2 * (score / best - 1) - 2 * bool(about) for node, score in found.items()}
+    leading = islice(found.items(), _MOST_FOUND)
+    starts |= {node: 2 * (score / best - 1) - 2 * bool(about) for node, score in leading}
     return starts | dict.fromkeys(about, 0.0)
 
 
