@@ -7,6 +7,7 @@ default bounds, and learns from as many generated questions as `init --graph` gi
 """
 
 import argparse
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -58,7 +59,9 @@ def shown(index: GraphIndex, bounds: Bounds, learned: Learned, rows: Sequence[Ex
 
 
 def compare(index: GraphIndex, sets: Mapping[str, Sequence[Example]], seed: int) -> None:
+    began = time.process_time()
     learned = trained(index, seed)
+    print(f"Generating and training took {time.process_time() - began:.0f} CPU seconds.")
     for name, rows in sets.items():
         print(f"{name}, {len(rows):,} questions")
         print(f"  neighbourhood {shown(index, Bounds('neighbourhood'), UNTRAINED, rows)}")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
 import numpy as np
-from scipy import optimize, sparse, special
+from scipy import optimize, special
 
 from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.names import STOP_WORDS, folded, words
@@ -20,9 +20,9 @@ from dynamictrf.graph.selection.direct import (
     pairs_of,
     path_name,
     traits_of,
+    wording_of,
 )
-from dynamictrf.graph.selection.features import NONE, OTHER, SUBJECT, Columns, Masked
-from dynamictrf.graph.selection.guesses import RARE
+from dynamictrf.graph.selection.features import NONE, OTHER, SUBJECT, Masked
 from dynamictrf.graph.selection.labels import Example, Labelled, label
 from dynamictrf.graph.selection.learned import FOLDS, Learned
 from dynamictrf.graph.selection.paths import PathModel
@@ -50,6 +50,8 @@ def learn(
             _trained(index, [examples[n] for n in taught], [labelled[n] for n in taught])
         )
         held_out = [example for example in examples if not example.own_keys.isdisjoint(fold)]
+        if not selectors[-1].paths.generated:  # Generated trials make any wording look easy.
+            held_out = [example for example in held_out if not example.generated]
         trials.append(list(_trials(index, selectors[-1], held_out[: _MOST_HELD_OUT // len(folds)])))
 
     def calibrated(learned: Learned, without: int | None) -> Learned:
@@ -66,9 +68,7 @@ def _trained(
 ) -> Learned:
     """Fit the path model and the checks of `direct`, whose confidence is not calibrated yet."""
     weights, answered = fit(index, labelled), list(filter(None, labelled))
-    if 2 * sum(example.generated for example in examples) > len(examples):
-        onward = index.cached(_onward_shares, lambda: _onward_shares(index))
-        weights = replace(weights, generated=True, onward=onward)
+    weights = replace(weights, generated=2 * sum(e.generated for e in examples) > len(examples))
     steps = {step for one in answered for step in one.paths[one.fits.argmax()].tolist()} - {NONE}
     return Learned(
         weights,
@@ -78,19 +78,6 @@ def _trained(
         len(examples),
         len(answered),
     )
-
-
-def _onward_shares(index: GraphIndex) -> dict[str, dict[str, float]]:
-    """Return `PathWeights.onward`, without the shares that are too small to tell from none."""
-    graph, steps = index.graph, index.steps
-    names = Columns(graph.relations, graph.directed).steps
-    has = sparse.csr_array((np.ones(len(steps.keys)), np.divmod(steps.keys, steps.count)))
-    both = (has.T @ has).tocoo()
-    shares = both.data / both.diagonal()[both.row]
-    onward: dict[str, dict[str, float]] = defaultdict(dict)
-    for at in np.flatnonzero(shares > RARE).tolist():
-        onward[names[both.row[at] ^ graph.directed]][names[both.col[at]]] = round(shares[at], 2)
-    return dict(onward)
 
 
 def _trials(
@@ -152,6 +139,7 @@ def _checks(
         },
         paths={path: dict(counts) for path, counts in most.items()},
         single=frozenset(p for p, seen in sizes.items() if seen.count(1) > 0.9 * len(seen) > 3),
+        wordings=frozenset(wording_of(model, q, s) for q, s, _ in exact if model.weights.generated),
     )
 
 

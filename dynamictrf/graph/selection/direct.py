@@ -42,6 +42,8 @@ class DirectWeights:
     # For each of their paths, the most cues that a question had for each relation.
     paths: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     single: frozenset[str] = frozenset()  # the paths that nearly always have one answer
+    # If the examples were generated: each one's `wording_of`, and no other question is answered.
+    wordings: frozenset[str] = frozenset()
     calibration: Sequence[float] = tuple(EVIDENCE.values())
 
     def to_json(self) -> dict[str, Any]:
@@ -51,7 +53,9 @@ class DirectWeights:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         """Invert `to_json`."""
-        sets = {key: frozenset(data[key]) for key in ("safe", "pairs", "single")}
+        sets = {
+            key: frozenset(data.get(key, ())) for key in ("safe", "pairs", "single", "wordings")
+        }
         return cls(**{**data, **sets})
 
 
@@ -115,6 +119,9 @@ def objection(weights: DirectWeights, reading: Reading) -> str | None:
     if pairs[0] not in weights.pairs or question.clipped:
         return "no example is worded like it"
 
+    if model.weights.generated and wording_of(model, question, steps) not in weights.wordings:
+        return "it has seen mostly generated questions, and none that is worded the same"
+
     traits, cued = traits_of(model, steps), cues_of(weights.cues, question)
     rare = [weights.rare[stem] for stem in question.stems if stem in weights.rare]
     if not traits >= cued.keys() or any(map(traits.isdisjoint, rare)):
@@ -153,6 +160,11 @@ def pairs_of(question: Masked) -> list[str]:
     """Return a question's neighbouring stems. The first pair has its opening word alone."""
     stems = ["^", *question.stems]
     return [f"{one} {other}" for one, other in zip(stems, [*stems[1:], "$"], strict=True)]
+
+
+def wording_of(model: PathModel, question: Masked, steps: Sequence[int]) -> str:
+    """Return a question's words, with its names masked, and the path that they stand for."""
+    return f"{' '.join(question.said)} = {path_name(model, steps)}"
 
 
 def path_name(model: PathModel, steps: Sequence[int] | Path) -> str:

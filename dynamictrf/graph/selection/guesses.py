@@ -41,7 +41,6 @@ _WEIGHTS = {
 _TRUST = {True: 0.9, False: 0.1}  # in the learned readings, by whether the best one is familiar
 _EFFORT = 24
 _UNLIKELY = 0.002
-RARE = 0.05  # the share of nodes below which all steps onward count as equally unusual
 
 
 def with_guesses(found: Sequence[Reading]) -> list[Reading]:

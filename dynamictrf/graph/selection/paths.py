@@ -45,8 +45,6 @@ class PathWeights:
     siblings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     may_return: bool = False  # whether an answer may be the node that the question starts from
     generated: bool = False  # Most examples were generated, and so lack people's own words.
-    # Then, for each step, the share of the nodes that it reaches which can take each next step.
-    onward: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
         """Return the weights as plain data, the same for the same weights."""
@@ -64,7 +62,6 @@ class PathWeights:
             siblings={step: tuple(others) for step, others in data["siblings"].items()},
             may_return=data["may_return"],
             generated=data.get("generated", False),
-            onward=data.get("onward", {}),
         )
 
 
