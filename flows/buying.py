@@ -19,23 +19,28 @@ from dynamictrf.engine.client import Client
 from dynamictrf.engine.connection import GRACE_S, SENDING_SHARDS
 from dynamictrf.engine.dispatch import Workers
 from dynamictrf.engine.loop import block_on
-from dynamictrf.engine.purchase import Purchase
+from dynamictrf.engine.purchase import Purchase, only_stragglers_left
 from dynamictrf.engine.requests import (
     AGAIN,
     Request,
     Shard,
     calls_of,
     count_calls,
+    place_questions,
+    without,
 )
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import StoppedError, UserError, require_extra
 from dynamictrf.settings import Experiment
 from dynamictrf.settings.operations import Cluster
+from dynamictrf.stages.computing import with_follow_ups
 from dynamictrf.stages.status import describe_spend, failure_table
+from dynamictrf.storage.claims import Call
 from dynamictrf.storage.lock import Lock
 from dynamictrf.tasks.artifacts import LiveProgress, show_failures, show_picture, show_text
 from dynamictrf.tasks.privacy import revealed
 from dynamictrf.tasks.shards import ShardWork, block_key, run_shard, send_here, send_on_cluster
+from dynamictrf.trfs.computed import FOLLOW_UPS
 
 _BAR_EVERY_S, _UI_EVERY_S = 1.0, 5.0
 _WORKER_WAIT_S = 300
@@ -45,9 +50,31 @@ _answered: set[tuple[str | None, str]] = set()
 
 
 def buy(ws: Workspace, requests: Sequence[Request], stage: str, only: Collection[str] = ()) -> None:
-    """Buy the missing calls, in the shards named or in all. Raise `StoppedError` if any is left."""
-    if not requests:
-        return
+    """Buy the missing calls, in the shards named or in all. Raise `StoppedError` if any is left.
+
+    The calls that follow a failed query are bought too, once its reply is there.
+    """
+    places = place_questions(requests, ws.experiment.probe.shard_size, stage) if only else {}
+    wanted = [r for r in requests if not only or places[r.question_id].shard in only]
+    asked: set[Call] = set()
+    stragglers = None
+    while requests:
+        try:
+            _buy_once(ws, requests, stage, only)
+        except StoppedError as error:
+            if not only_stragglers_left(ws, requests):
+                raise
+            stragglers = error  # Training goes on without them, so the other queries must finish.
+        asked, only = asked | calls_of(requests), ()
+        later = [r for r in with_follow_ups(ws, wanted) if r.trf in FOLLOW_UPS]
+        requests = without(ws.missing(later), asked) if later else []
+    if stragglers:
+        raise stragglers
+
+
+def _buy_once(
+    ws: Workspace, requests: Sequence[Request], stage: str, only: Collection[str]
+) -> None:
     model = ws.experiment.model
     client = Client(ws, block_key(model))
     with client.locked_purchase(requests, stage, only) as purchase:

@@ -1,5 +1,6 @@
 """What `ask` returns, and how the command line prints it."""
 
+import json
 import textwrap
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -13,6 +14,7 @@ _JUDGES = {"solver": "the exact solver", "labels": "your labels", "answer": "you
 _LABEL_WIDTH = 10
 _NODES_SHOWN = 60
 _REPLY_SHOWN = 300
+_EDGES_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Answer:
     predicted_accuracy: float | None = None
     predicted_tokens: float | None = None
 
-    answer: str | None = None  # the model's, in the user's names; None if it gave none
+    answer: str | None = None  # in the user's names; None if the model gave none
     path: tuple[str, ...] | None = None  # the same as nodes, for a path or an order
     correct: bool | None = None  # None where nothing can check it
     reason: str | None = None  # why it is wrong
@@ -47,6 +49,9 @@ class Answer:
     checked_by: str | None = None  # "solver", "labels", or "answer" for the one in its row
     about: tuple[str, ...] = ()  # the nodes that a question with names was linked to
     complete: bool = True  # false if edges that the question may need were left out
+    model_calls: int | None = None  # cached ones too; 0 if the answer needed no model
+    query: dict[str, Any] | None = None  # what was run on the whole graph to give the answer
+    support: tuple[tuple[str, str, str], ...] = ()  # the edges that this query took to it
 
     @property
     def verified(self) -> bool:
@@ -65,21 +70,31 @@ def report(answer: Answer) -> str:
     rows = [*_outcome(answer), *_route(answer), *_usage(answer)]
     indent = "\n" + " " * _LABEL_WIDTH  # so that no name or reply can pass for a row
     lines = [f"{label + ':':{_LABEL_WIDTH}}" + text.replace("\n", indent) for label, text in rows]
-    if answer.reply is None:
+    if answer.reply is None and not answer.query:
         picture = ", sent with a picture of the graph" if has_picture(answer.trf) else ""
         lines += ["", f"Prompt{picture}:", answer.prompt]
     return printable("\n".join(lines))
 
 
 def _outcome(answer: Answer) -> Iterator[tuple[str, str]]:
-    if answer.reply is None:
+    if answer.reply is None and not answer.query:
         return
     if answer.answer is None:
-        start = textwrap.shorten(answer.reply, _REPLY_SHOWN, placeholder=" ...")
+        start = textwrap.shorten(answer.reply or "", _REPLY_SHOWN, placeholder=" ...")
         yield "Answer", f"None could be read from the reply: {start!r}"
     else:
         yield "Answer", answer.answer
-    if answer.correct is None and answer.right_answer:
+    if not answer.complete:
+        yield "Partial", "The model saw only some of the edges, so a count or a list may be short."
+    if answer.query:
+        yield "Query", json.dumps(answer.query, ensure_ascii=False)
+        edges = [" | ".join(filter(None, edge)) for edge in answer.support[:_EDGES_SHOWN]]
+        more = ["... (--json has more)"] * (len(answer.support) > _EDGES_SHOWN)
+        yield "Edges", "\n".join([*edges, *more]) or "None."
+    if answer.correct is None and answer.reason:
+        yield "Check", f"Not the model's mistake: {answer.reason}."
+        yield "Right", answer.right_answer or ""
+    elif answer.correct is None and answer.right_answer:
         yield "Check", "Unverified: the file can be read in two ways, with different answers."
         yield "Solver", answer.right_answer
     elif answer.correct is None:
@@ -87,7 +102,7 @@ def _outcome(answer: Answer) -> Iterator[tuple[str, str]]:
     elif answer.correct:
         yield "Check", f"Correct, verified by {_JUDGES[answer.checked_by or 'solver']}."
     else:
-        yield "Check", f"The model is wrong: {answer.reason}."
+        yield "Check", f"The {'query' if answer.query else 'model'} is wrong: {answer.reason}."
         if answer.right_answer:
             yield "Right", answer.right_answer
 
@@ -110,12 +125,15 @@ def _route(answer: Answer) -> Iterator[tuple[str, str]]:
 
 
 def _usage(answer: Answer) -> Iterator[tuple[str, str]]:
+    if answer.model_calls == 0:
+        yield "Cost", "Nothing: no model was asked."
     if answer.reply is None:
         return
     from dynamictrf.engine.budget import dollars
 
     reasoning = f", {answer.reasoning_tokens:,} reasoning" if answer.reasoning_tokens else ""
-    yield "Tokens", f"{answer.input_tokens:,} in, {answer.output_tokens:,} out{reasoning}"
+    calls = f", in {answer.model_calls} calls" if (answer.model_calls or 0) > 1 else ""
+    yield "Tokens", f"{answer.input_tokens:,} in, {answer.output_tokens:,} out{reasoning}{calls}"
     if answer.cached:
         yield "Cost", "Nothing: the reply was cached."
     else:

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 from dynamictrf.asking.answer import Answer
 from dynamictrf.asking.checking import with_reply
 from dynamictrf.asking.opening import OpenGraph, ReadFlags
-from dynamictrf.asking.planning import Plan, Planner, Query, Recipient
+from dynamictrf.asking.plan import Plan, Query
+from dynamictrf.asking.planning import Planner, Recipient
 from dynamictrf.asking.posing import PosedQuestion
 from dynamictrf.errors import UserError, unknown
 from dynamictrf.graph.bounds import Select
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
     from dynamictrf.asking.many import QuestionList, Questions
+    from dynamictrf.engine.asks import Bought
     from dynamictrf.engine.workspace import Workspace
     from dynamictrf.settings import Experiment
 
@@ -84,13 +86,15 @@ def ask(
 
     from dynamictrf.engine.client import client_for
 
-    client = client_for(ws)
-    (future,) = client.submit([plan.request(ws)])
-    try:
-        return plan.answered(future.result(), asked_at)
-    finally:
-        if future.cancel():  # by Ctrl-C
-            client.leave()
+    client, bought = client_for(ws), list["Bought"]()
+    while request := plan.request(ws, bought):
+        (future,) = client.submit([request])
+        try:
+            bought.append(future.result())
+        finally:
+            if future.cancel():  # by Ctrl-C
+                client.leave()
+    return plan.answered(bought, asked_at)
 
 
 async def ask_async(
@@ -110,7 +114,11 @@ async def ask_async(
 
     from dynamictrf.engine.client import client_for
 
-    bought = await client_for(ws).ask(plan.request(ws))
+    bought, request = list["Bought"](), plan.request(ws)
+    while request:
+        bought.append(await client_for(ws).ask(request))
+        # Only a query can lead to another call, and running it takes time.
+        request = plan.writing and await asyncio.to_thread(plan.request, ws, bought)
     return await asyncio.to_thread(plan.answered, bought, asked_at)
 
 

@@ -24,6 +24,8 @@ from dynamictrf.problems.best_set import BestSet
 from dynamictrf.problems.graphs import path_weight, step_weights
 from dynamictrf.problems.tsp import closed
 from dynamictrf.question import Question
+from dynamictrf.readers.own_questions import outside_of
+from dynamictrf.trfs.computed import is_aggregate, needs_whole_graph
 from dynamictrf.trfs.escaping import in_markup, in_mermaid, quoted, tagless
 
 _NODE = r"\d{1,9}(?!\d|\.\d)"
@@ -160,8 +162,23 @@ def _checked_by_user(
             verdict = grade_answer(expected, " -> ".join(answer.path or ()) or answer.answer or "")
         else:
             verdict = grade(expected, reply, finish=finish)
+    if not verdict.correct and _was_cut(posed, expected):
+        reason = "the part that the model saw lacks edges that the answer needs"
+        return replace(answer, reason=reason, right_answer=known_answer(expected))
     reason = None if verdict.correct else verdict.reason
     return _judged(answer, "answer", reason, known_answer(expected))
+
+
+def _was_cut(posed: PosedQuestion, expected: Question) -> bool:
+    """Tell whether the part that was shown could not have given the user's answer."""
+    if posed.named is None:
+        return False
+    known = expected.known.values or ()
+    outside = outside_of(posed.question.graph, known, posed.named.index)
+    lacking = len(outside) == len(known) if expected.known.match == "any" else bool(outside)
+    if is_aggregate(posed.question):  # A count may be the name of some node.
+        return needs_whole_graph(posed.question)
+    return lacking
 
 
 def _is_expected(posed: PosedQuestion, question: Question) -> bool | None:

@@ -17,10 +17,12 @@ from dynamictrf.settings import Experiment, load_experiment
 from dynamictrf.stages import versions
 from dynamictrf.stages.question_sets import opened
 from dynamictrf.stages.selecting import Selecting, open_selector, todays_selecting
+from dynamictrf.stages.solved import SOLVED_FILE, stored_examples
 from dynamictrf.stages.stored_questions import file_digest
+from dynamictrf.trfs.querying import Solved
 
 _KEPT = 8
-_RECORDS = ("pins.json", "schedule.json")
+_RECORDS = ("pins.json", "schedule.json", SOLVED_FILE)
 
 
 class OpenExperiment:
@@ -39,6 +41,11 @@ class OpenExperiment:
     def probed(self) -> ProbedQuestions:
         ws = self.ws
         return ProbedQuestions(ws.experiment.probe.questions, ws.tables.problems, ws.select)
+
+    @cached_property
+    def solved(self) -> list[Solved]:
+        """The solved questions that the probe's prompts for a query show."""
+        return stored_examples(self.ws)
 
     def selection(self) -> tuple[Select, Learned]:
         """Return the current version's selection and selector or, before one exists, today's."""

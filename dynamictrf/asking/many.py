@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from dynamictrf.asking.answer import Answer
 from dynamictrf.asking.graph_files import FileVersion
-from dynamictrf.asking.planning import Plan, Planner, Query
+from dynamictrf.asking.plan import Plan, Query
+from dynamictrf.asking.planning import Planner
 from dynamictrf.asking.sources import GraphSource
 from dynamictrf.asking.tasks import FREE, askable
 from dynamictrf.console import counted, progress
@@ -28,6 +29,7 @@ from dynamictrf.readers.rows import shown
 
 if TYPE_CHECKING:
     from dynamictrf.engine.asks import Bought
+    from dynamictrf.engine.requests import Request
     from dynamictrf.engine.workspace import Workspace
 
 Row = Mapping[str, Any]
@@ -102,8 +104,12 @@ class QuestionList:
             costs = [cost for cost in bought if cost is not None]
             price = f" for {dollars(sum(costs))}" if costs else ""
             said[0] += f": {len(replied) - len(bought):,} cached, {len(bought):,} bought{price}"
-        if checked := [answer.correct for answer in replied if answer.correct is not None]:
+        if computed := sum(answer.model_calls == 0 for answer in answers):
+            said.append(f"For {computed:,}, no model was asked")
+        if checked := [answer.correct for answer in answers if answer.correct is not None]:
             said.append(f"Of {len(checked):,} that could be checked, {sum(checked):,} right")
+        if unshown := sum(answer.correct is None and bool(answer.reason) for answer in answers):
+            said.append(f"{unshown:,} could not be right, since the model saw too little")
         if self.bad_rows:
             said.append(f"{counted(len(self.bad_rows), 'row')} could not be asked")
         return [*lines, ". ".join(said) + "."]
@@ -113,25 +119,40 @@ class QuestionList:
     ) -> None:
         from dynamictrf.engine.client import client_for
 
-        requests = [plan.request(ws) for plan in plans.values()]
         client = client_for(ws)
-        waiting = dict(zip(client.submit(requests), plans, strict=True))
-        self.submitted = True
+        bought: dict[int, list[Bought]] = {at: [] for at in plans}
+        requests: dict[int, Request] = {}  # of the next round, by position
+        waiting: dict[Future[Bought], int] = {}
 
-        def take(future: "Future[Bought]") -> None:
-            plan = plans[at := waiting[future]]
+        def go_on(at: int) -> bool:
+            """Queue a question's next call or, if it needs none, give its answer."""
+            if request := plans[at].request(ws, bought[at]):
+                requests[at] = request
+                return False
+            self.answers[at] = plans[at].answered(bought[at], since)
+            done(at)
+            return True
+
+        def take(future: "Future[Bought]") -> bool:
+            at = waiting.pop(future)
             try:
-                self.answers[at] = plan.answered(future.result(), since)
+                bought[at].append(future.result())
             except StoppedError as error:
-                self.answers[at] = replace(plan.dry_run(), error=str(error))
+                self.answers[at] = replace(plans[at].dry_run(), error=str(error))
                 self.stops.append(str(error))
-            done(waiting.pop(future))
+                done(at)
+                return True
+            return go_on(at)
 
         try:
-            with progress("Asking", len(waiting)) as advance:
-                for future in as_completed(waiting):
-                    take(future)
-                    advance(1)
+            with progress("Asking", len(plans)) as advance:
+                advance(sum(map(go_on, plans)))
+                while requests or not self.submitted:
+                    waiting.update(zip(client.submit([*requests.values()]), requests, strict=True))
+                    self.submitted = True
+                    requests.clear()
+                    for future in as_completed(waiting):
+                        advance(take(future))
         except BaseException:
             for future in waiting:
                 future.cancel()

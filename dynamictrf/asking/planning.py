@@ -1,13 +1,12 @@
 """Everything before the call, which costs nothing: understand, pose, route and solve."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from dynamictrf.asking import routing
-from dynamictrf.asking.answer import Answer
-from dynamictrf.asking.checking import solve, with_reply
+from dynamictrf.asking.checking import solve
+from dynamictrf.asking.computing import query_writing
 from dynamictrf.asking.coverage import (
     require_label_column,
     turns_on_labels,
@@ -17,8 +16,9 @@ from dynamictrf.asking.coverage import (
 from dynamictrf.asking.dependencies import read_dependency
 from dynamictrf.asking.intent import MAX_QUESTION_CHARACTERS, Intent, understand
 from dynamictrf.asking.mentions import spaced
-from dynamictrf.asking.named import PartFlags, named_question
+from dynamictrf.asking.named import named_question
 from dynamictrf.asking.opening import OpenGraph, overridden, source_of
+from dynamictrf.asking.plan import Plan, Query
 from dynamictrf.asking.posing import PosedQuestion, pose_free, pose_known
 from dynamictrf.asking.sources import GraphSource
 from dynamictrf.asking.tasks import FREE, askable
@@ -27,87 +27,20 @@ from dynamictrf.graph.bounds import NoNodeError
 from dynamictrf.graph.names import folded
 from dynamictrf.plugins.tables import Tables
 from dynamictrf.problems import OWN
-from dynamictrf.question import KnownAnswer
+from dynamictrf.question import KnownAnswer, Question
 from dynamictrf.readers.graphs import ReadOptions, SimpleGraph
 from dynamictrf.readers.own_cells import answers_of, text_of
+from dynamictrf.readers.own_questions import NOTHING
+from dynamictrf.trfs.computed import COMPUTED, QUERY, is_aggregate, showing_the_graph
 from dynamictrf.trfs.escaping import quoted as escaped
 from dynamictrf.trfs.names import parse_trf
 from dynamictrf.trfs.prompts import Presenter
 
 if TYPE_CHECKING:
     from dynamictrf.asking.experiments import OpenExperiment
-    from dynamictrf.engine.asks import Bought
-    from dynamictrf.engine.requests import Request
-    from dynamictrf.engine.workspace import Workspace
 
 # Who gets the prompt: the experiment's model, the caller's own client, or nobody.
 Recipient = Literal["experiment", "caller", "nobody"]
-
-_ENDINGS = {
-    "length": "The reply was cut off. Raise max_tokens under [model] to let it finish.",
-    "refused": "The model refused to answer.",
-}
-
-
-@dataclass(frozen=True)
-class Query(PartFlags):
-    """A question as the user gave it: its text, the flags, and the cells of its row."""
-
-    question: str = ""
-    task: str | None = None
-    source: str | None = None
-    target: str | None = None
-    trf: str | None = None
-    labels: str | None = None
-    names: bool | None = None
-    label: str | None = None  # a `task` that is an own question's label, and names no problem
-    expected: Mapping[str, Any] = field(default_factory=dict)  # a row's `answer` and `match`
-
-
-@dataclass(frozen=True)
-class Plan:
-    """A question that is ready to be sent."""
-
-    query: Query
-    posed: PosedQuestion
-    choice: routing.Choice
-
-    def request(self, ws: "Workspace") -> "Request":
-        return ws.request(self.posed.question, self.choice.trf, self.choice.prompt, [0])
-
-    def dry_run(self) -> Answer:
-        """Return the answer as it stands before any reply."""
-        posed, choice = self.posed, self.choice
-        arrow = f' (each arrow means "{posed.arrow}")' if posed.arrow else ""
-        return Answer(
-            task=self.query.label or FREE if posed.problem is OWN else posed.question.task,
-            read_as=posed.reading + arrow,
-            trf=choice.trf,
-            why=choice.why,
-            prompt=choice.prompt.text,
-            nodes=posed.names,
-            notes=posed.notes + choice.warnings,
-            predicted_accuracy=choice.accuracy,
-            predicted_tokens=choice.tokens,
-            question=self.query.question,
-            names_sent=bool(posed.question.graph.names),
-            about=posed.question.graph.about_names,
-            complete=posed.question.graph.complete,
-        )
-
-    def answered(self, bought: "Bought", asked_at: float) -> Answer:
-        """Return the answer with the model's reply, checked, and what that reply cost."""
-        row = bought.row
-        answer = with_reply(self.dry_run(), self.posed, row["text"], row["finish"])
-        return replace(
-            answer,
-            notes=(*answer.notes, *filter(None, [_ENDINGS.get(row["finish"])])),
-            input_tokens=row["input_tokens"],
-            output_tokens=row["output_tokens"],
-            reasoning_tokens=row["reasoning_tokens"],
-            cost_usd=bought.cost_usd(asked_at),
-            cached=not bought.paid,
-        )
 
 
 class Planner:
@@ -141,7 +74,11 @@ class Planner:
         if query.given and not self.may_send_names:
             flag = query.given[0].replace("_", "-")
             raise UserError(f"--{flag} applies only with --names. Add that.")
-        if query.trf:
+        self._computes = recipient != "caller"  # Its client sends one prompt, and reads the reply.
+        if query.trf in COMPUTED and self._computes:
+            if not self.may_send_names:
+                raise UserError(f"--trf {query.trf} applies only with --names. Add that.")
+        elif query.trf:
             parse_trf(query.trf, tuple(self._presenter.texts))
 
     def options_for(self, graph: Any, given: ReadOptions) -> ReadOptions:
@@ -167,13 +104,19 @@ class Planner:
         posed = self._pose(source, query)
         posed = replace(posed, notes=(*source.warnings, *posed.notes))
         # Routing refuses a huge graph, so it comes before solving.
-        choice = routing.choose(posed, self._presenter, self.opened, query.trf)
-        posed = _as_sent(posed, choice.trf)
-        return Plan(query, _with_expected(solve(posed), source, query), choice)
+        named = posed.named if self._computes else None
+        choice = routing.choose(posed, self._presenter, self.opened, query.trf, named)
+        if posed.refusal and choice.trf != QUERY:
+            way = "\n--trf query has the model write a query on the whole graph."
+            way *= self._computes and is_aggregate(posed.question)
+            raise NoNodeError(f"{posed.refusal}{way}\n--no-names shows the whole graph, bare.")
+        writing = query_writing(posed, self.opened) if choice.trf == QUERY else None
+        posed = _as_sent(posed, choice.reading or choice.trf)
+        return Plan(query, _with_expected(solve(posed), source, query), choice, writing)
 
     def _pose(self, source: GraphSource, query: Query) -> PosedQuestion:
         """Pose a known problem for its solver, and any other with names or with numbers."""
-        shaped = bool(query.given)
+        shaped = bool(query.given) or query.trf in COMPUTED
         names = self._always_names or (self.may_send_names and bool(shaped or source.wording))
         intent, graph, notes = self._understand(source, query, names)
         # A known problem that only its shape or size keeps from the solver needs no labels.
@@ -235,7 +178,7 @@ class Planner:
         """Tell whether a question is sent as written, even if a solver could check it."""
         if query.task not in (None, FREE) or query.source or query.target:
             return False
-        if query.about is not None or query.hops is not None:
+        if query.about is not None or query.hops is not None or query.trf in COMPUTED:
             return True
         return self._always_names and bool(
             (self._probed and self._probed.same(_text(query), source.path))
@@ -250,14 +193,15 @@ class Planner:
         if query.label:
             named = replace(named, task=self.own_tasks.get(folded(query.label), query.label))
         probed = self.opened.ws.experiment.probe.trfs if self.opened else []
+        routes = showing_the_graph([query.trf] if query.trf not in (None, *COMPUTED) else probed)
         try:
-            question = named.shown([query.trf] if query.trf else probed, self._presenter)
-        except NoNodeError as error:
-            raise NoNodeError(f"{error}\n--no-names shows the whole graph, bare.") from None
+            question, refusal = named.shown(routes, self._presenter), None
+        except NoNodeError as error:  # A query needs no node to start from.
+            question, refusal = Question(named.task, NOTHING, named.text), str(error)
         question = replace(question, asked=named.text + intent.legend)
         notes = (*named.index.graph.notes, *filter(None, [intent.doubt]))
         names = question.graph.names or ()
-        return PosedQuestion(question, OWN, names, named.text, notes, named=named)
+        return PosedQuestion(question, OWN, names, named.text, notes, named=named, refusal=refusal)
 
 
 def _text(query: Query) -> str:
@@ -267,12 +211,11 @@ def _text(query: Query) -> str:
 
 
 def _as_sent(posed: PosedQuestion, trf: str) -> PosedQuestion:
-    """Return an own question with the part that its route is sent, and a note on that part."""
+    """Return an own question with the part that its route is sent."""
     if posed.named is None:
         return posed
     question = posed.question.shown_in(trf)
-    notes = (*posed.notes, *posed.named.notes(question.graph))
-    return replace(posed, question=question, names=question.graph.names or (), notes=notes)
+    return replace(posed, question=question, names=question.graph.names or ())
 
 
 def _left_out(source: GraphSource, posed: PosedQuestion, names: bool) -> list[str]:

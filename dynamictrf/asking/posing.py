@@ -48,6 +48,7 @@ class PosedQuestion:
     true_class: str | None = None  # the target's class in the user's own labels
     expected: Question | None = None  # the same as an own question, with the user's answer
     named: NamedQuestion | None = None  # how an own question's part was chosen
+    refusal: str | None = None  # why it has no part, so that only a query can answer it
 
     @property
     def told_arrow(self) -> str | None:

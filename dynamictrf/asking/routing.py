@@ -1,16 +1,27 @@
-"""Choosing the TRF for one question, among those that can hold its graph."""
+"""Choosing one question's route: a computed one, or a TRF that can hold its graph."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from dynamictrf.asking.named import NamedQuestion
 from dynamictrf.asking.paper import DEFAULT_TRFS, GPT, PREFERRED
 from dynamictrf.asking.posing import PosedQuestion
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
+from dynamictrf.graph.query import Query
 from dynamictrf.question import Question
 from dynamictrf.readers.text import some
-from dynamictrf.routers.recommendation import Advice, plain_trf
+from dynamictrf.routers.recommendation import Advice, reading_trf
+from dynamictrf.trfs.computed import (
+    COMPUTED,
+    DIRECT,
+    QUERY,
+    is_aggregate,
+    needs_whole_graph,
+    showing_the_graph,
+    with_a_model,
+)
 from dynamictrf.trfs.names import PAPER_TRFS, parse_trf
 from dynamictrf.trfs.pictures.source import picture_obstacle
 from dynamictrf.trfs.prompts import IN_PLACE_OF_A_PICTURE, Presenter, Prompt
@@ -26,24 +37,56 @@ _SHOW_PARALLEL_EDGES = ("set", "list")
 @dataclass(frozen=True)
 class Choice:
     trf: str
-    prompt: Prompt
+    prompt: Prompt  # the one that shows the graph
     why: str
     accuracy: float | None = None  # these two as expected of the task, on this route
     tokens: float | None = None
     warnings: tuple[str, ...] = ()
+    reading: str | None = None  # for `query`, the TRF that is read if no query gives an answer
+    direct: Query | None = None  # for `direct`, the query that gives the answer
+    advice: Advice | None = None  # the current version's, for the question's task
 
 
-def by_paper(posed: PosedQuestion, presenter: Presenter, trfs: Sequence[str], model: str) -> Choice:
-    """Take the TRF that the paper prefers for the task, where there is no version to go by."""
-    task = posed.question.task
-    preferred = PREFERRED.get(task, {}).get(model, ())
-    order = [*[IN_PLACE_OF_A_PICTURE] * bool(posed.question.graph.names), *preferred]
-    order += DEFAULT_TRFS
+def _reading_trfs(opened: "OpenExperiment | None") -> list[str]:
+    routes = opened.ws.experiment.probe.trfs if opened else [*PAPER_TRFS, IN_PLACE_OF_A_PICTURE]
+    return showing_the_graph(routes) or [reading_trf(routes)]
+
+
+def _paper_rank(question: Question, model: str) -> Callable[[str], int]:
+    """Return a function that gives a TRF's place among the paper's preferences."""
+    order = [*[IN_PLACE_OF_A_PICTURE] * (question.graph.names is not None)]
+    order += [*PREFERRED.get(question.task, {}).get(model, ()), *DEFAULT_TRFS]
 
     def rank(trf: str) -> int:
         plain = trf.partition("+")[0].partition(":")[0]
         return order.index(plain) if plain in order else len(order)
 
+    return rank
+
+
+def _is_same_kind(question: Question, own_tasks: Collection[str]) -> bool:
+    """Tell whether the question is like the probe's. An own label may be a built-in task's name."""
+    return not own_tasks or (question.graph.names is not None) == (question.task in own_tasks)
+
+
+def _advised(
+    question: Question, trfs: Sequence[str], published: "Published", same_kind: bool
+) -> tuple[Advice, str, list[str]]:
+    """Return a version's advice, the route with a model that it takes, and `trfs` in order."""
+    recommendation = published.recommendation
+    advice = recommendation.advice(question.task) if same_kind else recommendation.otherwise
+    if not (first := advice.trf):
+        scores = published.routers[str(advice.router)].ranking(question)
+        first = max(with_a_model(scores), key=scores.__getitem__)
+    accuracy, plain = published.manifest["accuracy"].get(question.task, {}), reading_trf(trfs)
+    ranked = sorted(trfs, key=lambda trf: (trf != first, trf != plain, -accuracy.get(trf, 0.0)))
+    return advice, first, ranked
+
+
+def by_paper(posed: PosedQuestion, presenter: Presenter, trfs: Sequence[str], model: str) -> Choice:
+    """Take the TRF that the paper prefers for the task, where there is no version to go by."""
+    task = posed.question.task
+    preferred, rank = PREFERRED.get(task, {}).get(model, ()), _paper_rank(posed.question, model)
     choice = first_that_fits(posed, presenter, sorted(trfs, key=rank))
     if rank(choice.trf) < len(preferred):
         place = ("first", "second", "third")[rank(choice.trf)]
@@ -56,7 +99,59 @@ def by_paper(posed: PosedQuestion, presenter: Presenter, trfs: Sequence[str], mo
 
 
 def choose(
-    posed: PosedQuestion, presenter: Presenter, opened: "OpenExperiment | None", trf: str | None
+    posed: PosedQuestion,
+    presenter: Presenter,
+    opened: "OpenExperiment | None",
+    trf: str | None,
+    named: NamedQuestion | None = None,
+) -> Choice:
+    """Choose a route. It may be a computed one only if `named` gives the question's graph."""
+    if named is None and trf in COMPUTED:
+        raise UserError(f"--trf {trf} is for a question in your own words. Leave out --task.")
+    if named is None or trf not in (None, *COMPUTED):
+        return _with_a_model(posed, presenter, opened, trf, queries=False)
+    routes = opened.ws.experiment.probe.trfs if opened else [QUERY]
+
+    def by_query(why: str) -> Choice:
+        read = first_that_fits(posed, presenter, [reading_trf(routes)])
+        return Choice(QUERY, read.prompt, why, reading=read.trf)
+
+    if trf == QUERY:
+        return by_query("You chose it.")
+    choice = _with_a_model(posed, presenter, opened, None, queries=QUERY in routes)
+    advice = choice.advice
+    if opened and not opened.probed.has_own:  # Its routes are for the built-in tasks.
+        queries = QUERY in routes or named.bounds.select == "learned"
+    else:
+        queries = QUERY in routes and (advice is None or advice.queries)
+    if queries and choice.trf != QUERY and needs_whole_graph(posed.question.shown_in(choice.trf)):
+        choice = by_query("It asks to count, rank or list more than can be shown.")
+    elif opened and advice is None and with_a_model(routes) == [QUERY]:
+        choice = by_query("It is the experiment's only route that can take any question.")
+    served = advice.direct if advice and DIRECT in routes else None
+    return _unless_direct(choice, named, served) if served or trf == DIRECT else choice
+
+
+def _unless_direct(choice: Choice, named: NamedQuestion, accuracy: float | None) -> Choice:
+    """Take `direct` if it answers, or else say why it leaves the question to the next route."""
+    found = named.learned.direct(named.index, named.text, named.about)
+    if found.declined:
+        return replace(choice, why=f"{choice.why} The direct route declined: {found.declined}.")
+    why = f"The likeliest query is {min(found.confidence, 0.99):.0%} sure to be right. " + (
+        "The evaluation shows such answers to be as accurate as the model's."
+        if accuracy
+        else "You chose it."
+    )
+    return Choice(DIRECT, choice.prompt, why, accuracy, reading=choice.reading, direct=found.query)
+
+
+def _with_a_model(
+    posed: PosedQuestion,
+    presenter: Presenter,
+    opened: "OpenExperiment | None",
+    trf: str | None,
+    *,
+    queries: bool,
 ) -> Choice:
     """Take the user's `trf`, or what the current version recommends, or the paper's preference."""
     if posed.counts_parallel_edges:
@@ -69,14 +164,15 @@ def choose(
         return replace(choice, why="It lists parallel edges one by one.")
     if trf:
         return replace(first_that_fits(posed, presenter, [trf]), why="You chose it.")
+    trfs = _reading_trfs(opened)
     if opened is None:
-        return by_paper(posed, presenter, (*PAPER_TRFS, IN_PLACE_OF_A_PICTURE), GPT)
+        return by_paper(posed, presenter, trfs, GPT)
     experiment, (published, stale) = opened.ws.experiment, opened.current()
-    trfs = experiment.probe.trfs
     if published is None:
         choice = by_paper(posed, presenter, trfs, experiment.model.service.paper_model)
     else:
-        choice = by_version(posed, presenter, trfs, published, opened.probed.tasks.values())
+        tasks = opened.probed.tasks.values()
+        choice = by_version(posed, presenter, trfs, published, tasks, queries=queries)
         if (goal := published.recommendation.goal) != experiment.router.goal:
             warning = (
                 f"Version {published.number} routes for {goal}, and the experiment now asks for "
@@ -94,20 +190,20 @@ def by_version(
     trfs: Sequence[str],
     published: "Published",
     own_tasks: Collection[str],
+    *,
+    queries: bool,
 ) -> Choice:
-    """Send what the version recommends for the question's task, or else the plain TRF."""
-    question, recommendation = posed.question, published.recommendation
-    named, by_task = bool(question.graph.names), published.manifest["accuracy"]
-    # An own question's label may equal the name of a built-in task.
-    same_kind = not own_tasks or named == (question.task in own_tasks)
-    advice = recommendation.advice(question.task) if same_kind else recommendation.otherwise
-    first = advice.trf
-    if advice.router:
-        scores = published.routers[advice.router].ranking(question)
-        first = max(scores, key=scores.__getitem__)
-    accuracy, plain = by_task.get(question.task, {}), plain_trf(trfs)
-    ranked = sorted(trfs, key=lambda trf: (trf != first, trf != plain, -accuracy.get(trf, 0.0)))
-    choice = first_that_fits(posed, presenter, ranked)
+    """Send what the version recommends for the task, or else the plain TRF.
+
+    Only with `queries` may that be `query`.
+    """
+    question = posed.question
+    named, by_task = bool(posed.named), published.manifest["accuracy"]
+    same_kind = _is_same_kind(question, own_tasks)
+    advice, first, ranked = _advised(question, trfs, published, same_kind)
+    choice = replace(first_that_fits(posed, presenter, ranked), advice=advice)
+    if first == QUERY and queries:
+        choice = replace(choice, trf=QUERY, reading=choice.trf, why="")
 
     why = _why(advice, published, question.task if same_kind else None)
     if choice.trf != first:
@@ -201,6 +297,7 @@ def first_that_fits(posed: PosedQuestion, presenter: Presenter, ranked: Sequence
             if any_text
             else "Try --trf list."
         )
+        + " With --names, a query can count or rank over all of it." * is_aggregate(question)
     )
 
 

@@ -43,7 +43,7 @@ def ask(
     task: Annotated[Text, typer.Option(help="Such as shortest_path, free, or own label.")] = None,
     source: Annotated[Text, typer.Option(help="The node to start from.")] = None,
     target: Annotated[Text, typer.Option(help="The node to end at, or to classify.")] = None,
-    trf: Annotated[Text, typer.Option(help="Use this TRF instead of routing.")] = None,
+    trf: Annotated[Text, typer.Option(help="Use this TRF, direct or query.")] = None,
     labels: Annotated[Text, typer.Option(help="The node attribute or file with classes.")] = None,
     names: Annotated[
         bool | None,

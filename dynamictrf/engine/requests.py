@@ -12,6 +12,7 @@ from dynamictrf.providers.base import CallError, Fault
 from dynamictrf.storage.claims import Call
 from dynamictrf.storage.journal import JournalName
 from dynamictrf.storage.replies import Row
+from dynamictrf.trfs.computed import FOLLOW_UPS
 from dynamictrf.trfs.prompts import Prompt
 
 AGAIN = "Everything bought so far is saved. Run the same command again to go on."
@@ -61,8 +62,9 @@ def place_questions(requests: Iterable[Request], size: int, stage: str) -> dict[
     """Assign each question id to a shard of about `size` calls, whatever is cached."""
     calls: Counter[tuple[str, str]] = Counter()
     for request in requests:
-        calls[request.task, request.question_id] += len(request.samples)
-    per_shard = max(1, round(size / max(calls.values(), default=1)))
+        first = request.trf not in FOLLOW_UPS  # Which calls follow depends on the cached replies.
+        calls[request.task, request.question_id] += first * len(request.samples)
+    per_shard = max(1, round(size / max([1, *calls.values()])))
     prefix = "" if stage == "probe" else f"{stage}-"
     seen: Counter[str] = Counter()
     places = {}

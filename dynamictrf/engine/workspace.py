@@ -28,12 +28,13 @@ from dynamictrf.providers.opening import (
 from dynamictrf.question import Question
 from dynamictrf.settings import Experiment
 from dynamictrf.settings.operations import Schedule
-from dynamictrf.settings.questions import DEFAULT_PER_TASK
+from dynamictrf.settings.questions import DEFAULT_PER_TASK, OWN_TRFS
 from dynamictrf.storage.folder import DamagedFileError, Folder
 from dynamictrf.storage.ledger import Spend
 from dynamictrf.storage.lock import Lock
 from dynamictrf.storage.replies import Replies
 from dynamictrf.storage.store import Store, model_folder_name
+from dynamictrf.trfs.computed import showing_the_graph
 from dynamictrf.trfs.names import WIDE
 from dynamictrf.trfs.pictures.source import PICTURES_VERSION
 from dynamictrf.trfs.prompts import PROMPTS_VERSION, Presenter, Prompt
@@ -67,13 +68,14 @@ class Workspace:
         self.ledger = self.store.ledger(experiment.name)
         self.cap = Cap(self.store, experiment, self.ledger)
         self.pins: dict[str, int] = _read_pins(self.records)
+        predates_selection = "selection" not in self.pins
         if experiment.probe.pictures_version:
             self.pins = self.pins | {"pictures": experiment.probe.pictures_version}
         if select := experiment.probe.questions.select:
             self.pins = self.pins | {"selection": SELECTIONS.index(select) + 1}
         self.select = selection_of(self.pins)
         if self.select == "neighbourhood":
-            self.experiment = _without_wide_routes(self.experiment)
+            self.experiment = _for_a_neighbourhood(self.experiment, predates_selection)
 
     def begin(self) -> None:
         """Create the store, and pin the versions of the prompts, pictures and selection."""
@@ -236,9 +238,15 @@ def selection_of(pins: Mapping[str, int]) -> Select:
     return SELECTIONS[min(pins.get("selection", 1), len(SELECTIONS)) - 1]
 
 
-def _without_wide_routes(experiment: Experiment) -> Experiment:
-    """Replace each wide route with its TRF, since a neighbourhood has only one width."""
-    trfs = list(dict.fromkeys(trf.removesuffix(WIDE) for trf in experiment.probe.trfs))
+def _for_a_neighbourhood(experiment: Experiment, predates_selection: bool) -> Experiment:
+    """Replace each wide route with its TRF, since a neighbourhood has only one width.
+
+    An experiment that began before the computed routes existed does not gain them by default.
+    """
+    routes = experiment.probe.trfs
+    if predates_selection and routes == list(OWN_TRFS):
+        routes = showing_the_graph(routes)
+    trfs = list(dict.fromkeys(trf.removesuffix(WIDE) for trf in routes))
     probe = experiment.probe.model_copy(update={"trfs": trfs})
     return experiment.model_copy(update={"probe": probe})
 
@@ -254,7 +262,7 @@ def _read_pins(records: Folder) -> dict[str, int]:
         and any((records / kept).names() for kept in ("ledger", "questions"))
         and not records.exists(_PINS)
     ):
-        pins = dict.fromkeys(_LATEST, 1)
+        pins = dict.fromkeys(_FIELDS[_PINS], 1)
         notice(f"{records}/{_PINS} is missing. Version 1 of the prompts and pictures is assumed.")
     return pins or _LATEST
 

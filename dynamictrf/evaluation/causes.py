@@ -21,7 +21,8 @@ UNREADABLE = "reply unreadable"
 ABSTAINED = "abstained"
 MODEL = "the model"
 WRONG_PATH = "wrong path"  # `direct` answered, and no model was asked.
-CAUSES = (NO_NODE, NOT_SHOWN, WRONG_PATH, CUT_OFF, UNREADABLE, ABSTAINED, MODEL)
+WRONG_QUERY = "wrong query"  # The model wrote one that ran, and gave another answer.
+CAUSES = (NO_NODE, NOT_SHOWN, WRONG_PATH, WRONG_QUERY, CUT_OFF, UNREADABLE, ABSTAINED, MODEL)
 BEFORE_THE_MODEL = (NO_NODE, NOT_SHOWN, WRONG_PATH)
 
 # A baseline with its own wording is sent the part of the default TRF.
@@ -40,13 +41,16 @@ def with_causes(replies: pd.DataFrame, questions: Mapping[str, Question]) -> pd.
             return None
         return NO_NODE if not shown.nodes else NOT_SHOWN if lacks_answer(shown) else None
 
-    def cause(id_: str, label: str, outcome: str, finish: str) -> str:
+    def cause(id_: str, label: str, outcome: str, finish: str, computed: bool, calls: int) -> str:
         if outcome == "right":
             return ""
+        if computed:
+            return WRONG_QUERY if calls else WRONG_PATH
         by_finish = {"refused": ABSTAINED, "length": CUT_OFF}.get(finish)
         return lack(id_, label) or by_finish or _BY_OUTCOME.get(outcome, MODEL)
 
-    columns = (replies[name].tolist() for name in ("question_id", "trf", "outcome", "finish"))
+    names = ("question_id", "trf", "outcome", "finish", "computed", "calls")
+    columns = (replies[name].tolist() for name in names)
     return replies.assign(cause=pd.Series(list(map(cause, *columns)), replies.index, dtype=str))
 
 

@@ -15,6 +15,7 @@ from dynamictrf.evaluation.methods import NEIGHBOURHOOD, NO_GRAPH, RECOMMENDED, 
 from dynamictrf.evaluation.result_grid import BEST_GUESS, Evidence
 from dynamictrf.evaluation.scorer import OVERALL, Scope, Scorer, headings, read_estimate, within
 from dynamictrf.routers.recommending import SERIOUS_LOSS
+from dynamictrf.trfs.computed import COMPUTED
 
 NOISE = 1e-9
 _SAME_BILL = 0.005  # A bill that differs by a smaller share is the same.
@@ -76,7 +77,8 @@ class Decision:
         """The one TRF or router that every task is to use, or else `RECOMMENDED`."""
         advised = (self.recommendation.advice(scope.task) for scope in self.tasks)
         names = {advice.trf or router_name(str(advice.router)) for advice in advised}
-        return names.pop() if len(names) == 1 else RECOMMENDED
+        computed = set(self.grid.served.values()) & set(COMPUTED)
+        return names.pop() if len(names | computed) == 1 else RECOMMENDED
 
     @cached_property
     def unproven(self) -> dict[Scope, str]:

@@ -40,6 +40,7 @@ class Route:
     method: Method
     choices: Mapping[str, str]
     alpha: float | None = None
+    model_choices: Mapping[str, str] | None = None  # the next best where it chooses `direct`
 
 
 IDEAL = Method("ideal routing", "ideal")

@@ -13,6 +13,7 @@ from dynamictrf.evaluation.result_grid import Evidence, ResultGrid, right_answer
 from dynamictrf.evaluation.scorer import task_title
 from dynamictrf.evaluation.table import Cell, ReportTable
 from dynamictrf.question import Question
+from dynamictrf.trfs.computed import QUERY
 
 MOST_LISTED = 100
 _LONGEST_CELL = 300
@@ -23,6 +24,8 @@ _ADVICE = {
     "the nodes in a file under `aliases`, or give the rows `about`.",
     causes.WRONG_PATH: 'For those, "direct" followed a path to another answer. Check their known '
     "answers, and add examples of such questions.",
+    causes.WRONG_QUERY: "For those, the model's query ran and gave another answer. Read the "
+    "queries in the report, and add examples of such questions or try a stronger model.",
     causes.CUT_OFF: "Raise model.max_tokens, which asks everything afresh.",
     causes.UNREADABLE: "Those replies hold no answer, or several. Read them in the report, and "
     "reword the request for an answer in a file under `prompts`.",
@@ -83,8 +86,12 @@ def _how_to_show_more(evidence: Evidence, missed: list[Question]) -> Iterator[st
         changes.append(
             f"For {counted(len(cut), 'question')}, a count or a list was asked of a cut graph."
         )
-        if "query" not in evidence.experiment.probe.trfs:
-            changes.append('Add "query" to probe.trfs, which computes it on the whole graph.')
+        changes.append(
+            'The "query" route did not compute it: read its replies in the report, and try '
+            "structured = true under [model] or a stronger model."
+            if QUERY in evidence.experiment.probe.trfs
+            else 'Add "query" to probe.trfs, which computes it on the whole graph.'
+        )
     mends = False
     if not ours.empty:
         now = ours[ours["scale"] == 1].iloc[0]

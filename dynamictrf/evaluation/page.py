@@ -101,6 +101,7 @@ def terminal_summary(verdict: Verdict, results: pd.DataFrame, width: int) -> str
         *([to_columns(advice, width), wrapped(advice.note, width)] if advice else []),
         "\n".join(wrapped(line, width) for line in [*opening, verdict.certainty] if line),
         wrapped(verdict.selection, width),
+        wrapped(verdict.computed, width),
         wrapped(verdict.causes, width),
         "\n".join(wrapped(fault, width, "!! ") for fault in faults),
         "\n".join(wrapped(caution, width, "! ") for caution in cautions),

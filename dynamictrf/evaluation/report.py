@@ -9,7 +9,7 @@ from itertools import zip_longest
 import pandas as pd
 from PIL import Image
 
-from dynamictrf.evaluation import breakdowns, charts, misses
+from dynamictrf.evaluation import breakdowns, charts, computed, misses
 from dynamictrf.evaluation.charts import Chart
 from dynamictrf.evaluation.methods import (
     HONEST_IDEAL,
@@ -48,6 +48,7 @@ from dynamictrf.evaluation.table import (
 from dynamictrf.evaluation.verdict import Verdict, judge
 from dynamictrf.gre import Objective
 from dynamictrf.question import Question
+from dynamictrf.trfs.computed import DIRECT, QUERY
 from dynamictrf.trfs.names import has_picture
 from dynamictrf.trfs.texts.forms import TEXTS
 
@@ -67,6 +68,8 @@ _TEXTS = {
     "incident": "a sentence for each node",
     "edge_list": "a line of text for each edge",
     "triples": "a line of subject, relation and object for each edge",
+    DIRECT: "an answer from the whole graph, along a path that your examples taught, with no model",
+    QUERY: "the model writes a query, which is run on the whole graph",
 }
 
 Part = ReportTable | Chart | str
@@ -89,6 +92,7 @@ class Exchange:
     reason: str
     tokens: float
     finish: str
+    computed: str = ""  # the start of an answer that was computed on the whole graph
 
 
 @dataclass(frozen=True)
@@ -175,6 +179,7 @@ def build_report(evidence: Evidence) -> Report:
             charts.answers_shown(evidence.shown_curve),
             _shown_table(evidence.shown_curve),
         ],
+        "Computed routes": [computed.table(evidence, result_grid)],
         "Misses": [misses.causes_table(evidence, result_grid)],
         "Results": [_yardsticks(evidence, results), *score_tables(results)],
         "Gains": [
@@ -315,7 +320,7 @@ def _glossary(evidence: Evidence, verdict: Verdict) -> dict[str, str]:
 
 def _meaning(trf: str) -> str | None:
     picture, _, text = trf.partition("+")
-    if not has_picture(trf):
+    if trf in _TEXTS or not has_picture(trf):
         return _TEXTS.get(trf, "the graph as text in that format" if trf in TEXTS else None)
     drawn = f"a picture in Graphviz's {picture.partition(':')[0]} layout"
     return f"{drawn}, with the text {text}" if text else drawn

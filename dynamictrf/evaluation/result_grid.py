@@ -29,6 +29,7 @@ from dynamictrf.question import Question
 from dynamictrf.routers.recommendation import Recommendation, plain_trf
 from dynamictrf.routers.recommending import Routes, candidate_kinds, recommend
 from dynamictrf.settings import Experiment
+from dynamictrf.trfs.computed import DIRECT
 
 MEASURES = (
     "correct",
@@ -239,7 +240,9 @@ def _labels(evidence: Evidence, ids: list[str]) -> dict[Method, list[str]]:
     """Return the label whose replies each TRF, baseline and router reads for each question."""
     settings = evidence.experiment.evaluation
     # Where only the chosen TRFs were asked, a TRF's own mean would cover just its best questions.
-    singles = evidence.experiment.probe.trfs if settings.mode == "all" else [evidence.plain]
+    singles = evidence.experiment.probe.trfs
+    if settings.mode != "all":
+        singles = [trf for trf in singles if trf in (evidence.plain, DIRECT)]
     # A built-in task's graph is shown whole under either selection.
     unselected = [
         NEIGHBOURHOOD.name if evidence.questions[i].is_own else evidence.plain for i in ids

@@ -25,6 +25,7 @@ from dynamictrf.evaluation.table import (
     number,
     percent,
 )
+from dynamictrf.trfs.computed import COMPUTED
 
 Blocks = Sequence[Sequence[Kind]]
 
@@ -135,6 +136,8 @@ def _note(rows: pd.DataFrame, *, floored: bool) -> str:
             sentences.append(f'The baseline {name} is the TRF "{label_of(name)}".')
     if (rows["kind"] == "no_graph").any():
         sentences.append('The row "no graph" is the model given the question alone.')
+    if rows["method"].isin(COMPUTED).any():
+        sentences.append("Where a computed route has no answer, its row has the plain TRF's.")
     if (rows["questions"] < rows["asked"]).any():
         sentences.append("* Some questions have no reply, and are left out.")
     if floored:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from dynamictrf.console import counted
-from dynamictrf.evaluation import misses, remarks, selection
+from dynamictrf.evaluation import computed, misses, remarks, selection
 from dynamictrf.evaluation.advice import advice_table, known, mixture
 from dynamictrf.evaluation.bootstrap import MIN_GRAPHS
 from dynamictrf.evaluation.decision import NOISE, Decision, Outcome
@@ -56,11 +56,12 @@ class Verdict:
     selection_gain: dict[str, dict[str, float | None]] = field(default_factory=dict)
     causes: str = ""  # the largest cause of the misses, and what to change
     misses: dict[str, int] = field(default_factory=dict)  # by cause, the largest first
+    computed: str = ""  # how much `direct` and `query` answered, and what they are served for
 
     @property
     def details(self) -> list[str]:
         """The paragraphs that follow the sentence."""
-        return list(filter(None, [self.certainty, self.selection, self.causes]))
+        return list(filter(None, [self.certainty, self.selection, self.computed, self.causes]))
 
     @property
     def headline(self) -> str:
@@ -114,6 +115,7 @@ def judge(evidence: Evidence, scorer: Scorer, results: pd.DataFrame) -> Verdict:
         selection.as_json(gained),
         misses.explain(evidence, case.grid),
         misses.count_causes(misses.served_misses(evidence, case.grid)),
+        computed.describe(evidence, case.grid),
     )
 
 

@@ -3,6 +3,7 @@
 Only the last step sees the known answer.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -29,6 +30,7 @@ __all__ = [
     "chance",
     "grade",
     "grade_answer",
+    "grade_computed",
     "grader_digest",
     "known_answer",
     "parse_answer",
@@ -42,10 +44,14 @@ Outcome = Literal["right", "wrong", "abstained", "unreadable", "cut_off"]
 GRADING_CODE = (
     "grading/**/*.py",
     "problems/*.py",
+    "graph/comparing.py",
     "graph/names.py",
+    "graph/query.py",
     "graph/search.py",
+    "graph/written_queries.py",
     "plugins/adapters.py",
     "question.py",
+    "trfs/querying.py",
     "values.py",
 )
 _OWN_NOUNS = {
@@ -78,6 +84,15 @@ def grade(question: Question, reply: str, name: Namer = str, *, finish: str = "s
 def grade_answer(question: Question, text: str) -> Grade:
     """Grade a text that holds only an answer, as if it stood in answer tags."""
     return _graded(question, text, Extracted(text.strip(), True, True), str, False)
+
+
+def grade_computed(question: Question, values: Sequence[str]) -> Grade:
+    """Grade what a query found for an own question: names, or one count, or yes or no."""
+    is_a_value = len(values) == 1 and answer_kind(question) in ("yes_no", "number")
+    if is_a_value and (verdict := grade_answer(question, values[0])).parsed is not None:
+        return verdict
+    fault = compare.fault(question, list(values))
+    return Grade(not fault, list(values), fault or "correct", True, "wrong" if fault else "right")
 
 
 def _graded(question: Question, reply: str, found: Extracted, name: Namer, cut_off: bool) -> Grade:

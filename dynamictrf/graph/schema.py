@@ -1,7 +1,7 @@
 """A graph's schema as text: what someone must know to write a query on it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -22,7 +22,8 @@ class Schema:
     graph seldom changes a prompt that holds it.
     """
 
-    def __init__(self, index: GraphIndex) -> None:
+    def __init__(self, index: GraphIndex, attributes: Collection[str] | None = None) -> None:
+        """Describe only these `attributes` of nodes, or all of them if that is None."""
         self._index, graph, names = index, index.graph, index.linker.names.index
         hashes = np.empty_like(names.hashes)
         hashes[names.positions] = names.hashes
@@ -33,7 +34,8 @@ class Schema:
             for size, end in zip(self._sizes, self._sizes.cumsum(), strict=True)
         ]
         self._values: dict[str, list[str]] = {}
-        for key in [key for key in graph.attributes if key != DESCRIPTION][:MOST_ATTRIBUTES]:
+        keys = [key for key in graph.attributes if attributes is None or key in attributes]
+        for key in [key for key in keys if key != DESCRIPTION][:MOST_ATTRIBUTES]:
             present = filter(None, graph.attributes[key].at(names.positions[:10_000]))
             self._values[key] = list(dict.fromkeys(present))[: EXAMPLES + 1]
 

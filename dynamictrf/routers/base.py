@@ -13,6 +13,7 @@ from dynamictrf.errors import UserError, require_extra, unknown
 from dynamictrf.gre import Outcomes
 from dynamictrf.question import Question
 from dynamictrf.settings.router import ROUTERS, RouterSettings
+from dynamictrf.trfs.computed import DIRECT
 
 if TYPE_CHECKING:  # Routing one question needs none, and it takes half a second to import.
     import pandas as pd
@@ -86,6 +87,20 @@ def unseen_task(question: Question, tasks: Collection[str]) -> str | None:
 
 def choose(router: Router, questions: Sequence[Question], alpha: float | None = None) -> list[str]:
     return [str(trf) for trf in router.scores(questions, alpha).idxmax(axis=1)]
+
+
+def best_routes(
+    scores: "pd.DataFrame", questions: Sequence[Question], *, direct: bool
+) -> dict[str, str]:
+    """Return each question's best route by its id, and the next best where `direct` declines.
+
+    Without `direct`, it is the best of the routes that call a model.
+    """
+    picks = scores.idxmax(axis=1)
+    if DIRECT in scores and len(scores.columns) > 1:
+        answered = np.array([direct and q.direct is not None for q in questions], bool)
+        picks = picks.where(answered, scores.drop(columns=DIRECT).idxmax(axis=1))
+    return dict(zip((question.id for question in questions), map(str, picks), strict=True))
 
 
 def eligible(accuracy: Array, min_accuracy: float | None) -> NDArray[np.bool_]:

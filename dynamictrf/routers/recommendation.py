@@ -8,18 +8,34 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from dynamictrf.question import Question
+from dynamictrf.trfs.computed import (
+    DIRECT,
+    QUERY,
+    needs_whole_graph,
+    showing_the_graph,
+    with_a_model,
+)
 
 DEFAULT_TRF = "set"
 
 
 def plain_trf(trfs: Sequence[str]) -> str:
     """Return the TRF that is sent without evidence for another: a plain list of the edges."""
-    return next((trf for trf in (DEFAULT_TRF, "triples") if trf in trfs), trfs[0])
+    others = showing_the_graph(trfs) or with_a_model(trfs)
+    return next((trf for trf in (DEFAULT_TRF, "triples") if trf in trfs), others[0])
+
+
+def reading_trf(trfs: Sequence[str]) -> str:
+    """Return the TRF in which the model reads the graph, where a computed route has no answer."""
+    return plain_trf(showing_the_graph(trfs) or ["triples"])
 
 
 @dataclass(frozen=True)
 class Advice:
-    """One task's route: the TRF `trf` or, if that is None, the router of the kind `router`."""
+    """One task's route: the TRF `trf` or, if that is None, the router of the kind `router`.
+
+    It takes the questions that `direct` and `queries` leave to it.
+    """
 
     trf: str | None = None
     router: str | None = None
@@ -28,6 +44,18 @@ class Advice:
     tokens: float | None = None  # the mean length of a reply, where it is known
     gain: float = 0.0  # the accuracy that it is expected to add to the plain TRF's
     unproven: str | None = None  # a TRF or a router that looks better, but lacks the evidence
+    direct: float | None = None  # the expected accuracy of direct answers, if they are served
+    queries: bool = False  # whether `query` takes the counts and lists that a part would cut
+
+    def instead_of(self, route: str, question: Question) -> str:
+        """Return `query` if it is to take the question from `route`, and else that route."""
+        return QUERY if self.queries and needs_whole_graph(question.shown_in(route)) else route
+
+    def route(self, question: Question, routes: Mapping[str, Mapping[str, str]]) -> str:
+        """Return a question's route. `routes` has each router's choices, other than `direct`."""
+        if self.direct and question.direct is not None:
+            return DIRECT
+        return self.instead_of(self.trf or routes[str(self.router)][question.id], question)
 
 
 @dataclass(frozen=True)
@@ -50,6 +78,6 @@ class Recommendation:
     def choices(
         self, questions: Sequence[Question], routes: Mapping[str, Mapping[str, str]]
     ) -> dict[str, str]:
-        """Return each question's TRF by its id. `routes` has the same for each kind of router."""
-        advised = ((question.id, self.advice(question.task)) for question in questions)
-        return {id_: advice.trf or routes[str(advice.router)][id_] for id_, advice in advised}
+        """Return each question's route by its id. `routes` has the same for each kind of router."""
+        advised = ((question, self.advice(question.task)) for question in questions)
+        return {question.id: advice.route(question, routes) for question, advice in advised}

@@ -6,6 +6,10 @@ keeps the luckiest of many candidates from looking better than it is.
 
 The regression may be wrong about a model, and cannot see all that an encoder has learned. So an
 estimate is never allowed outside the interval that the held-out replies alone give for it.
+
+The `direct` route can take only some questions, so it is no candidate beside the others. It goes
+in front of the chosen route, if its answers are as accurate as that route's on the same questions.
+So does `query`, for the counts and lists that a part would cut, unless it did worse on those.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,17 +18,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from dynamictrf.gre import Objective, Outcomes
+from dynamictrf.grading import grade_computed
+from dynamictrf.gre import MARGIN, Objective, Outcomes
 from dynamictrf.question import Question
-from dynamictrf.routers.base import Array, Router, choose, eligible
+from dynamictrf.routers.base import Array, Router, best_routes, eligible
 from dynamictrf.routers.outcome import Design, enough_questions, task_rows
 from dynamictrf.routers.recommendation import Advice, Recommendation, plain_trf
 from dynamictrf.routers.regression import MAX_ROUNDS, SPREAD
 from dynamictrf.settings.router import LIGHT_KINDS, RouterSettings
+from dynamictrf.trfs.computed import DIRECT, QUERY, needs_whole_graph, with_a_model
 
-Routes = Mapping[str, Mapping[str, str]]  # by kind of router, each question id's TRF
+Routes = Mapping[str, Mapping[str, str]]  # by kind of router, each question's route but `direct`
 
 LEAST_GRAPHS = 20  # A task with replies on fewer keeps the plain TRF, whatever they show.
+_FEWEST = 5  # held-out answers that `direct` needs, and cut questions that can rule `query` out
 SERIOUS_LOSS = 0.03  # of accuracy
 _LOSS_RISK = 0.1  # The highest chance of such a loss at which a cheaper route is taken.
 _SURE = 0.8  # The chance of being better that any other route needs.
@@ -47,8 +54,11 @@ def sample_routes(routers: Mapping[str, Router], probe: Outcomes) -> dict[str, d
     questions, rng = list(probe.population().questions.values()), np.random.default_rng(0)
     rows = (rng.permutation(rows)[:_SAMPLE] for rows in task_rows(questions).values())
     sample = [questions[row] for of_task in rows for row in of_task]
-    ids = [question.id for question in sample]
-    return {k: dict(zip(ids, choose(r, sample), strict=True)) for k, r in routers.items() if ids}
+    return {
+        kind: best_routes(router.scores(sample), sample, direct=False)
+        for kind, router in routers.items()
+        if sample
+    }
 
 
 def recommend(
@@ -82,7 +92,7 @@ def recommend(
             ]
             tried = enough_questions(asked[rows].sum(axis=0))
             trfs = [trf for trf, its in zip(pooled.trfs, tried, strict=True) if its]
-            candidates = [Advice(trf) for trf in dict.fromkeys([plain, *trfs])]
+            candidates = [Advice(trf) for trf in dict.fromkeys([plain, *with_a_model(trfs)])]
             candidates += [Advice(router=kind) for kind in routes if routed]
             found = _Estimates.of(candidates, [questions[r] for r in sample], pooled, routes, draws)
             if held_out:
@@ -92,8 +102,59 @@ def recommend(
             advice = found.advice(settings, chance.get(task, 0.0)) if known else Advice(plain)
             if advice.accuracy is not None:  # Half a miss keeps it short of certainty.
                 advice = replace(advice, accuracy=(graphs * advice.accuracy + 0.5) / (graphs + 1))
-            tasks[task] = replace(advice, graphs=graphs)
-    return Recommendation(tasks, Advice(plain), settings.goal, held_out is not None)
+            its, advice = [questions[row] for row in rows], replace(advice, graphs=graphs)
+            tasks[task] = _with_computed(advice, its, pooled, held_out, routes)
+    otherwise = _with_computed(Advice(plain), questions, pooled, held_out, routes)
+    return Recommendation(tasks, otherwise, settings.goal, held_out is not None)
+
+
+def _with_computed(
+    advice: Advice,
+    questions: Sequence[Question],
+    pooled: Outcomes,
+    held_out: Outcomes | None,
+    routes: Routes,
+) -> Advice:
+    """Put `query` and then `direct` in front of a route, each for the questions that suit it."""
+    routed = [q for q in questions if not advice.router or q.id in routes[advice.router]]
+
+    def accuracy(rival: Advice, asked: Sequence[Question]) -> Array:
+        columns = np.array([pooled.trfs.index(rival.route(q, routes)) for q in asked], int)
+        return pooled.accuracy.loc[[q.id for q in asked]].to_numpy()[np.arange(len(asked)), columns]
+
+    if QUERY in pooled.trfs:
+        cut = list(filter(needs_whole_graph, routed))
+        gains = pd.Series(accuracy(Advice(QUERY), cut) - accuracy(advice, cut)).dropna()
+        advice = replace(advice, queries=bool(len(gains) < _FEWEST or gains.mean() >= 0))
+    if DIRECT in pooled.trfs and held_out:
+        answered = [question for question in routed if question.direct is not None]
+        direct = _direct_accuracy(answered, accuracy(advice, answered), held_out)
+        advice = replace(advice, direct=direct)
+    return advice
+
+
+def _direct_accuracy(
+    answered: Sequence[Question], theirs: Array, held_out: Outcomes
+) -> float | None:
+    """Return the accuracy of the direct answers, or None unless it is as high as `theirs`.
+
+    The two are compared on the questions that both answered, of which some must be held out. As
+    for any cheaper route, a serious loss must be unlikely.
+    """
+    ours = np.array([grade_computed(q, q.direct or ()).correct for q in answered], float)
+    graphs = pd.Series([question.graph_id for question in answered], dtype=str)
+    gains = pd.Series(ours - theirs).groupby(graphs).mean().dropna()
+    tested = np.array([q.id in held_out.questions for q in answered], bool) & ~np.isnan(theirs)
+    if len(gains) < LEAST_GRAPHS or graphs[tested].nunique() < _FEWEST:
+        return None
+    # A Bayesian bootstrap, with half a lost question and half a won one as its prior.
+    values, counts = np.unique(gains, return_counts=True)
+    weights = np.random.default_rng(0).dirichlet([*counts, 0.5, 0.5], 10 * _DRAWS)
+    draws = weights @ [*values, -1.0, 1.0]
+    draws += _shift_into_interval(draws.mean(), np.where(tested, ours - theirs, np.nan), graphs)
+    if (draws < -SERIOUS_LOSS).mean() > _LOSS_RISK or draws.mean() < -MARGIN:
+        return None
+    return float((ours.sum() + 0.5) / (len(ours) + 1))
 
 
 def _pooled(probe: Outcomes, held_out: Outcomes | None) -> Outcomes:

@@ -27,16 +27,19 @@ from dynamictrf.settings.operations import Alerts, Cluster, Pools, Schedule
 from dynamictrf.settings.questions import MOST_SAMPLES, OWN_TRFS, Evaluation, QuestionSet
 from dynamictrf.settings.router import ROUTERS, RouterSettings
 from dynamictrf.settings.section import Location, Section, beside_the_file, limited
+from dynamictrf.trfs.computed import DIRECT, showing_the_graph
 from dynamictrf.trfs.names import PAPER_TRFS, parse_trf
 from dynamictrf.trfs.pictures.source import PICTURES_VERSION
 
 _ADAPTIVE_CALLS = 5600
 
 
-def _each_once(names: list[str]) -> list[str]:
+def _routes(names: list[str]) -> list[str]:
     for name in names:
         if names.count(name) > 1:
             raise ValueError(f"{name!r} is listed twice.")
+    if names == [DIRECT]:
+        raise ValueError(f'"{DIRECT}" may decline, so it needs another route. Add "triples".')
     return names
 
 
@@ -57,7 +60,7 @@ def _folder_name(name: str) -> str:
 
 class Probe(Section):
     questions: QuestionSet = QuestionSet()
-    trfs: Annotated[list[str], AfterValidator(_each_once)] = Field(list(PAPER_TRFS), min_length=1)
+    trfs: Annotated[list[str], AfterValidator(_routes)] = Field(list(PAPER_TRFS), min_length=1)
     k: Annotated[int, limited(MOST_SAMPLES)] = Field(
         3, gt=0, description="Samples of each question in each TRF."
     )
@@ -150,7 +153,7 @@ class Experiment(Section):
 
     def unknown_name(self, tables: Tables) -> str | None:
         """Describe the first TRF, task or family that `tables` lacks, if there is one."""
-        for trf in self.probe.trfs:
+        for trf in showing_the_graph(self.probe.trfs):
             try:
                 parse_trf(trf, tuple(tables.texts))
             except UserError as error:

@@ -27,12 +27,13 @@ from dynamictrf.problems import PROBE_TASKS
 from dynamictrf.readers.graphs import ReadOptions
 from dynamictrf.readers.own_questions import OwnOptions
 from dynamictrf.settings.section import Location, Section, limited
+from dynamictrf.trfs.computed import COMPUTED
 from dynamictrf.trfs.names import PAPER_TRFS, WIDE
 
 DEFAULT_PER_TASK = 20
 MOST_PER_TASK, MOST_SAMPLES = 100_000, 1000
 HELD_OUT = 0.3
-OWN_TRFS = ("dot", "neato", "triples", "yaml", "turtle", "cypher", f"triples{WIDE}")
+OWN_TRFS = ("dot", "neato", "triples", "yaml", "turtle", "cypher", f"triples{WIDE}", *COMPUTED)
 
 _GENERATED_ONLY = ("families", "sample_from", "directed")
 # What the rows of a file of own questions do not say themselves.

@@ -13,9 +13,10 @@ from dynamictrf.stages.probing import graded
 
 _USAGE = ["input_tokens", "output_tokens", "reasoning_tokens", "cost_usd", "seconds"]
 _READ = ["question_id", "task", "trf", "sample", "text", "correct", "outcome", "reason", "finish"]
+_COMPUTED = ["computed", "query", "calls"]
 _EXPORTED = [
     *("task", "question", "known_answer", "reply", "correct", "cause", "reason", "trf", "served"),
-    *("sample", "about", "prompt", "finish", *_USAGE, "set", "question_id"),
+    *("sample", "about", "prompt", "finish", *_COMPUTED, *_USAGE, "set", "question_id"),
 ]
 
 
@@ -40,7 +41,7 @@ def answers_table(ws: Workspace) -> pd.DataFrame:
     if not calls.any_answered():
         raise UserError("The evaluation has no replies. Buy them with `dynamictrf evaluate`.")
     rows = evaluated_answers(
-        calls, graded(ws, calls.questions, requests, [*_READ, "tokens", *_USAGE])
+        calls, graded(ws, calls.questions, requests, [*_READ, *_COMPUTED, "tokens", *_USAGE])
     )
     questions = {question.id: question for question in calls.questions}
     sets = {q.id: name for name, group in reversed(calls.sets.items()) for q in group}
@@ -54,7 +55,7 @@ def answers_table(ws: Workspace) -> pd.DataFrame:
         reply=rows["text"],
         served=rows["trf"] == rows["question_id"].map(served),
         about=["; ".join(question.graph.about_names) for question in shown],
-        prompt=[prompts[key] for key in keys],
+        prompt=[prompts.get(key, "") for key in keys],
         set=rows["question_id"].map(sets),
     )
     return rows[_EXPORTED].astype(dict.fromkeys(_USAGE[:3], "Int64"))

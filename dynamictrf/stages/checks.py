@@ -13,6 +13,7 @@ from dynamictrf.providers.local.files import check_local
 from dynamictrf.providers.opening import check_model
 from dynamictrf.question import Question, SmallGraph
 from dynamictrf.routers.training import check_router
+from dynamictrf.stages.computing import second_tries
 from dynamictrf.stages.evaluating import check_evaluation, planned_requests
 from dynamictrf.stages.planning import later_probe_calls
 from dynamictrf.stages.probing import prior, probe_pool, probe_requests
@@ -37,7 +38,8 @@ def check_run(ws: Workspace, api_key: str | None, *, deployed: bool) -> None:
     if not (deployed and experiment.pools.probe_on_gpu):
         evaluation, later_calls = planned_requests(ws)
         missing = ws.missing([*probe_requests(ws), *evaluation])
-        require_a_cap(experiment.model, count_calls(missing) + later_calls + later_probe_calls(ws))
+        later_calls += later_probe_calls(ws) + second_tries(missing)
+        require_a_cap(experiment.model, count_calls(missing) + later_calls)
         check_reasoner(ws, missing, api_key)
 
 

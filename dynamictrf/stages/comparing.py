@@ -14,6 +14,7 @@ from dynamictrf.evaluation.faults import broken_trfs, fixed_answer
 from dynamictrf.evaluation.scorer import task_title
 from dynamictrf.question import Question
 from dynamictrf.settings.experiment import read_experiment
+from dynamictrf.stages.computing import route_requests
 from dynamictrf.stages.evaluation_routes import caveats, current_version, version_choices
 from dynamictrf.stages.probing import graded
 from dynamictrf.stages.questions import evaluation_sets
@@ -48,8 +49,8 @@ class _Side:
         requests = [
             request
             for question in questions
-            for request in ws.requests(
-                [question], [choices[question.id]], ws.experiment.evaluation.k
+            for request in route_requests(
+                ws, [question], [choices[question.id]], ws.experiment.evaluation.k
             )
         ]
         ws.ledger.accounts()  # It names any part that has been lost.

@@ -21,6 +21,7 @@ from dynamictrf.evaluation.power import detectable_gap
 from dynamictrf.settings.model import Model
 from dynamictrf.settings.questions import PLANS
 from dynamictrf.stages.checks import tell_of_older_pictures
+from dynamictrf.stages.computing import second_tries
 from dynamictrf.stages.coverage import coverage, describe_coverage, missing_pictures
 from dynamictrf.stages.evaluating import planned_requests
 from dynamictrf.stages.planning import later_probe_calls
@@ -168,6 +169,7 @@ def estimate(ws: Workspace) -> dict[str, Any]:
     if own:
         own["no_graph_calls"] = count_calls(r for r in missing if r.trf == NO_GRAPH.name)
         own["calls_bought_again"] = calls_bought_again(ws, [*probed, *held_out], missing)
+        own["second_tries"] = second_tries(missing)
         own["held_out"] = len({q.id for q in held_out if q.text is not None})
     return {
         **_summary(model, usage.for_calls(calls)),
@@ -273,6 +275,11 @@ def describe_estimate(model: Model, found: dict[str, Any]) -> str:
             f"Own questions: {own['questions']:,}, of which {own['held_out']:,} are evaluated. "
             f"Of the calls to buy, {own['no_graph_calls']:,} ask those with no graph."
         )
+        if tries := own["second_tries"]:
+            split += (
+                f"\nA query that fails gets a second try, which is not counted above: up to "
+                f"{counted(tries, 'more call')}."
+            )
         if again := own["calls_bought_again"]:
             split += (
                 f"\nThe selector or the graph has changed, so {counted(again, 'call')} would be "

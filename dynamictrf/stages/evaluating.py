@@ -13,8 +13,9 @@ from dynamictrf.errors import UserError
 from dynamictrf.evaluation.gate import VersionChoices
 from dynamictrf.evaluation.methods import CHAINED, NEIGHBOURHOOD, NO_GRAPH, STEPS, Route, Step
 from dynamictrf.question import Question, Variant
-from dynamictrf.routers.recommendation import DEFAULT_TRF, plain_trf
+from dynamictrf.routers.recommendation import DEFAULT_TRF, plain_trf, reading_trf
 from dynamictrf.settings.router import ROUTERS
+from dynamictrf.stages.computing import first_request, with_follow_ups
 from dynamictrf.stages.evaluation_routes import (
     current_version,
     donors,
@@ -33,6 +34,7 @@ from dynamictrf.stages.versions import (
     read_current,
     waiting_manifest,
 )
+from dynamictrf.trfs.computed import DIRECT, QUERY, needs_whole_graph
 
 _AS_BEFORE = " as before"  # After a TRF, it labels a call with the current version's part.
 
@@ -91,11 +93,11 @@ class Calls:
             variants = {}
             for side, chosen in zip(labels, (choices.served, choices.routed), strict=True):
                 label, shown = chosen[other.id], other.shown_in(chosen[other.id])
-                if shown.id != ours.shown_in(label).id:
+                if _asks_otherwise(label, shown, ours.shown_in(label)):
                     label += _AS_BEFORE
                     variants[label] = Variant(shown.graph, shown.known.outside)
                 side[ours.id] = label
-            changed += [replace(ours, variants=variants)] if variants else []
+            changed += [replace(ours, variants=variants, direct=other.direct)] if variants else []
         return VersionChoices(*labels), changed
 
     @cached_property
@@ -120,17 +122,20 @@ class Calls:
 
     def first_round(self, *, routed: bool = True) -> list[Request]:
         """Return the requests that need no earlier reply. Without `routed`, no router's choices."""
-        every, choosers = self.ws.experiment.probe.trfs, []
+        every = probed = self.ws.experiment.probe.trfs
+        choosers = []
         if self._settings.mode == "routed":
-            every = [plain_trf(every)]
-            choosers = [route.choices for route in self.routes] if routed else []
+            every = [plain_trf(probed), *[DIRECT] * (DIRECT in probed)]  # `direct` buys nothing.
+            choosers = [r.model_choices or r.choices for r in self.routes] if routed else []
             if routed and self.incumbent:
                 choosers += [self.incumbent.served, self.incumbent.routed]
-        requests, plain = [], plain_trf(self.ws.experiment.probe.trfs)
+        requests, plain = [], reading_trf(probed)
         selected = any(NEIGHBOURHOOD.name in question.variants for question in self.questions)
         for question in self.questions:
             chosen = (choices[question.id] for choices in choosers)
             trfs = [*every, *(trf for trf in chosen if not trf.endswith(_AS_BEFORE))]
+            if QUERY in probed and any(needs_whole_graph(question.shown_in(t)) for t in trfs):
+                trfs.append(QUERY)
             steps = {step.label: step for step in [*map(Step, trfs), *self._openings]}
             if question.text is not None and self._settings.no_graph:
                 steps[NO_GRAPH.name] = Step(NO_GRAPH.name, "no_graph")
@@ -138,7 +143,7 @@ class Calls:
             requests += [self._request(question, step, samples) for step in steps.values()]
             if question.is_own and selected and self._settings.neighbourhood:
                 requests.append(self._as_variant(question, NEIGHBOURHOOD.name, plain))
-        return requests
+        return with_follow_ups(self.ws, requests)
 
     def gate_requests(self) -> list[Request]:
         """Return the calls for the parts that the current version shows and this one does not."""
@@ -150,8 +155,8 @@ class Calls:
 
     def _as_variant(self, question: Question, label: str, trf: str) -> Request:
         """Ask a question in a TRF, with the part that it holds under `label`."""
-        prompt = self.ws.presenter.prompt(question.shown_in(label), trf)
-        return self.ws.request(question, label, prompt, range(self._settings.k))
+        request = first_request(self.ws, question.shown_in(label), trf, range(self._settings.k))
+        return replace(request, question_id=question.id, trf=label)
 
     def second_round(self, first: Sequence[Request]) -> list[Request]:
         """Return the last call of each chain whose earlier steps have their replies."""
@@ -173,12 +178,17 @@ class Calls:
     def _request(
         self, question: Question, step: Step, samples: Iterable[int], **earlier: str
     ) -> Request:
-        presenter = self.ws.presenter
-        if step.wording:
-            prompt = presenter.baseline(step.wording, question, DEFAULT_TRF, **earlier)
-        else:
-            prompt = presenter.prompt(question, step.label)
+        if not step.wording:
+            return first_request(self.ws, question, step.label, samples)
+        prompt = self.ws.presenter.baseline(step.wording, question, DEFAULT_TRF, **earlier)
         return self.ws.request(question, step.label, prompt, samples)
+
+
+def _asks_otherwise(route: str, before: Question, now: Question) -> bool:
+    """Tell whether a route's answer may differ behind two selectors. A query needs no selector."""
+    if route == DIRECT and (before.direct or now.direct):
+        return before.direct != now.direct
+    return route != QUERY and before.id != now.id
 
 
 def _selecting(ws: Workspace, upcoming: bool) -> Selecting:

@@ -14,15 +14,17 @@ from dynamictrf.evaluation.gate import VersionChoices
 from dynamictrf.evaluation.methods import Method, Route, router_name
 from dynamictrf.gre import Objective
 from dynamictrf.question import Question
-from dynamictrf.routers.base import Router, choose
+from dynamictrf.routers.base import Router, best_routes
 from dynamictrf.settings import load_experiment
 from dynamictrf.settings.router import ROUTERS, RouterSettings
 from dynamictrf.stages import versions
 from dynamictrf.stages.probing import training_outcomes
 from dynamictrf.stages.questions import evaluation_sets, probe_questions
+from dynamictrf.stages.records import DamagedVersionError
 from dynamictrf.stages.training import train
-from dynamictrf.stages.versions import DamagedVersionError, Manifest, Published, routed_trfs
+from dynamictrf.stages.versions import Manifest, Published, routed_trfs
 from dynamictrf.storage.folder import Folder
+from dynamictrf.trfs.computed import with_a_model
 
 _ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0)
 _PAPER_ALPHAS = (0.0, 0.5, 1.0)
@@ -49,7 +51,7 @@ def donors(ws: Workspace) -> list[Donor]:
                 f"evaluation.transfer_from: {file} has no router yet.\n"
                 f"Run first: dynamictrf probe {file} && dynamictrf train {file}"
             )
-        if not set(routed_trfs(manifest)) & set(ws.experiment.probe.trfs):
+        if not set(with_a_model(routed_trfs(manifest))) & set(ws.experiment.probe.trfs):
             raise UserError(
                 f"evaluation.transfer_from: the router of {file} chooses among "
                 f"{', '.join(routed_trfs(manifest))}. Add one of those to probe.trfs, or leave "
@@ -84,13 +86,11 @@ def current_version(ws: Workspace) -> Published:
 
 def version_choices(published: Published, questions: Sequence[Question]) -> VersionChoices:
     """Return the TRF that a version serves for each question, and the one its router picks."""
-    ids = [question.id for question in questions]
-    routes = {
-        kind: dict(zip(ids, choose(router, questions), strict=True))
-        for kind, router in published.routers.items()
-    }
+    scores = {kind: router.scores(questions) for kind, router in published.routers.items()}
+    routes = {kind: best_routes(its, questions, direct=False) for kind, its in scores.items()}
     return VersionChoices(
-        published.recommendation.choices(questions, routes), routes[published.chosen]
+        published.recommendation.choices(questions, routes),
+        best_routes(scores[published.chosen], questions, direct=True),
     )
 
 
@@ -219,5 +219,5 @@ def _donor_caveats(ws: Workspace, donor: Donor, graphs: set[str]) -> Iterator[st
 def _route(
     method: Method, scores: pd.DataFrame, questions: Sequence[Question], alpha: float | None = None
 ) -> Route:
-    picks = map(str, scores.idxmax(axis=1))
-    return Route(method, dict(zip((q.id for q in questions), picks, strict=True)), alpha)
+    choices, others = (best_routes(scores, questions, direct=direct) for direct in (True, False))
+    return Route(method, choices, alpha, others)

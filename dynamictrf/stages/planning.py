@@ -16,6 +16,7 @@ from dynamictrf.routers.planner import NEGLIGIBLE, ProbePlanner, Standing, mean_
 from dynamictrf.stages import rounds
 from dynamictrf.stages.probing import graded, prior, probe_pool
 from dynamictrf.stages.rounds import Call
+from dynamictrf.trfs.computed import most_calls
 
 _COLUMNS = ["question_id", "trf", "correct", "tokens", "bill"]
 _STATES = {
@@ -53,8 +54,11 @@ class AdaptivePlan:
     @property
     def calls_left(self) -> int:
         """The most that later rounds can ask."""
-        grid = len(self.pool) * len(self._probe.trfs) * self._probe.k
-        return min(self._probe.most_calls, grid) - sum(map(len, self._rounds))
+        probe, planned = self._probe, most_calls(call.trf for call in chain(*self._rounds))
+        grid = len(self.pool) * most_calls(probe.trfs) * probe.k
+        left = min(probe.most_calls, grid) - planned
+        fits = grid <= probe.most_calls or all(most_calls([trf]) <= left for trf in probe.trfs)
+        return left if fits else 0
 
     def later_calls(self) -> int:
         """Return `calls_left`, or 0 if the plan has stopped."""
@@ -94,7 +98,7 @@ class AdaptivePlan:
             state = "settled" if gain is not None and gain < NEGLIGIBLE else "exhausted"
         else:
             state = "planning" if self.calls_left else "spent"
-        asked = {(request.task, request.trf) for request in self.requests}
+        asked = {(r.task, r.trf) for r in self.requests if r.trf in self._probe.trfs}
         return {
             "state": state,
             "rounds": sum(map(bool, self._rounds)),

@@ -14,15 +14,18 @@ from dynamictrf.engine.requests import Request
 from dynamictrf.engine.workspace import Workspace, earliest
 from dynamictrf.errors import UserError
 from dynamictrf.evaluation.methods import NO_GRAPH
-from dynamictrf.grading import Grade, grade, grader_digest
+from dynamictrf.grading import Grade, grade, grade_computed, grader_digest
 from dynamictrf.gre import Outcomes, bill
 from dynamictrf.question import Question
 from dynamictrf.routers.outcome import OutcomeRouter, predicted
 from dynamictrf.settings import Experiment, load_experiment
+from dynamictrf.stages.computing import answer_chunks, computed_digest, route_requests
 from dynamictrf.stages.questions import evaluation_sets, probe_questions
 from dynamictrf.stages.rounds import planned_rounds, round_requests
+from dynamictrf.trfs.computed import COMPUTED
 
 _COLUMNS = ["question_id", "trf", "correct", "tokens", "bill"]
+_OF_COMPUTED_ROUTES = ["computed", "query", "calls"]
 _TIMING = ["trf", "seconds", "output_tokens", "reasoning_tokens"]
 _PRIORS: WeakKeyDictionary[Workspace, OutcomeRouter] = WeakKeyDictionary()
 
@@ -33,7 +36,7 @@ def probe_requests(ws: Workspace, questions: Sequence[Question] | None = None) -
     if probe.adaptive and not questions:
         pool = probe_pool(ws)
         return round_requests(ws, pool, chain(*planned_rounds(ws, pool)))
-    return ws.requests(questions or probe_questions(ws), probe.trfs, probe.k)
+    return route_requests(ws, questions or probe_questions(ws), probe.trfs, probe.k)
 
 
 def probe_pool(ws: Workspace) -> list[Question]:
@@ -154,6 +157,7 @@ def _fingerprint(ws: Workspace, questions: Sequence[Question]) -> str:
             "parts": [{r: q.shown_in(r).id for r in q.variants} for q in questions if q.variants]
             or None,
             "calls": [ws.cache.name, experiment.probe.trfs, experiment.probe.k],
+            "computed": computed_digest(ws, questions),
             "answers": [[k.values, k.match] for k in own_answers if k.values] or None,
             "plan": planned_rounds(ws, probe_pool(ws)) if experiment.probe.adaptive else None,
             "prompts": [ws.pins, digest_bytes(wording)],
@@ -174,20 +178,23 @@ def graded(
 ) -> pd.DataFrame:
     """Return the cached replies with their grades. Naming `columns` keeps texts out of memory."""
     by_id = {question.id: question for question in questions}
-    chunks = (_grade(chunk, by_id, ws.experiment) for chunk in ws.reply_chunks(requests))
+    chunks = (_grade(chunk, by_id, ws.experiment) for chunk in answer_chunks(ws, requests))
     if ws.experiment.router.tokens != "seconds" or (columns and "tokens" not in columns):
         rows = earliest(chunks, columns)
     else:
         rows = earliest(chunks, columns and list({*columns, *_TIMING}))
         rows = rows.assign(tokens=_milliseconds(rows))[list(columns or rows.columns)]
     ws.keep_plugin_results()
-    return rows if columns else rows.drop(columns=["said", "bill"])
+    if columns:
+        return rows
+    of_routes = [] if set(ws.experiment.probe.trfs) & set(COMPUTED) else _OF_COMPUTED_ROUTES
+    return rows.drop(columns=["said", "bill", *of_routes])
 
 
 def _grade(
     rows: pd.DataFrame, questions: Mapping[str, Question], experiment: Experiment
 ) -> pd.DataFrame:
-    columns = (rows[name].tolist() for name in ("question_id", "trf", "text", "finish"))
+    columns = (rows[name].tolist() for name in ("question_id", "trf", "text", "finish", "computed"))
     # TRFs that are sent the same part share a grade.
     replies = [
         (id_, trf if trf in questions[id_].variants or not questions[id_].nodes else "", *reply)
@@ -197,6 +204,7 @@ def _grade(
     verdicts = [known[reply] for reply in replies]
     written = rows["output_tokens"] + rows["reasoning_tokens"]
     return rows.assign(
+        computed=rows["computed"].notna(),
         correct=pd.Series([v.correct for v in verdicts], rows.index, dtype=bool),
         parsed=pd.Series([v.parsed is not None for v in verdicts], rows.index, dtype=bool),
         said=pd.Series([_said(v.parsed) for v in verdicts], rows.index, dtype=str),
@@ -208,8 +216,12 @@ def _grade(
     )
 
 
-def _grade_one(question: Question, route: str, reply: str, finish: str) -> Grade:
+def _grade_one(
+    question: Question, route: str, reply: str, finish: str, computed: Sequence[str] | None
+) -> Grade:
     """Grade a reply by the part that it was shown. With no node found, `ask` would have refused."""
+    if computed is not None:
+        return grade_computed(question, computed)
     shown = question.shown_in(route)
     verdict = grade(shown, reply, finish=finish)
     if shown.nodes or route == NO_GRAPH.name:

@@ -11,13 +11,12 @@ from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.evaluation.methods import NEIGHBOURHOOD, STEPS
 from dynamictrf.graph.bounds import NoNodeError, Select
-from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.selection.learned import UNTRAINED, Learned
 from dynamictrf.question import Question, SmallGraph, Variant
 from dynamictrf.readers.graphs.listing import no_collection
 from dynamictrf.readers.own_questions import NOTHING, Asked, outside_of
 from dynamictrf.readers.text import quoted
-from dynamictrf.routers.recommendation import DEFAULT_TRF
+from dynamictrf.routers.recommendation import DEFAULT_TRF, reading_trf
 from dynamictrf.stages.question_sets import (
     OwnFile,
     Picked,
@@ -36,6 +35,7 @@ from dynamictrf.stages.selecting import (
     trained_selectors,
 )
 from dynamictrf.stages.stored_questions import Made, StoredQuestions, file_digest
+from dynamictrf.trfs.computed import COMPUTED, QUERY, is_aggregate, showing_the_graph
 from dynamictrf.trfs.showing import show
 
 
@@ -59,18 +59,19 @@ def evaluation_sets(ws: Workspace, selecting: Selecting | None = None) -> dict[s
         name: _selected(ws, picked, picked.select or select, [selector] * len(picked.questions))
         for name, picked in sets.items()
     }
-    if (files := opened(ws)).graphs and not ws.tables.used_digests():
+    needed = ws.tables.used_digests() or QUERY in ws.experiment.probe.trfs
+    if (files := opened(ws)).graphs and not needed:
         with suppress(UserError):  # Whatever needs the probe says what is wrong with it.
             probe_questions(ws)
         files.close()  # Graphs can take a gigabyte.
     return shown
 
 
-def whole_graph(ws: Workspace, question: Question) -> GraphIndex | None:
-    """Return the graph that an own question's part is of, or None if its row held only the part."""
+def row_of(ws: Workspace, question: Question) -> Asked | None:
+    """Return an own question's whole graph and bounds, or None if its row held only the part."""
     for picked in (probe_set(ws), *held_out_sets(ws).values()):
         if picked.file and (asked := picked.file.asked_in_words(question)):
-            return asked.index
+            return asked
     return None
 
 
@@ -144,7 +145,8 @@ def _make(
                     question = _with_parts(ws, question, asked, learned, routes)
             shown.append(question)
             advance(1)
-    lost = [question.text or "" for question in shown if not question.nodes]
+    # A query can count or rank over the whole graph, from no node.
+    lost = [q.text or "" for q in shown if not (q.nodes or (QUERY in routes and is_aggregate(q)))]
     if 2 * len(lost) > len(shown):
         raise UserError(
             f"{file.path}: {len(lost):,} of {len(shown):,} questions name no node of their graph, "
@@ -162,6 +164,7 @@ def _with_parts(
     def variant(graph: SmallGraph) -> Variant:
         return Variant(graph, outside_of(graph, question.known.values or (), asked.index) or None)
 
+    reading = reading_trf(ws.experiment.probe.trfs)
     bounds, text = replace(asked.bounds, select="learned"), question.text or ""
     try:
         shown = show(
@@ -170,12 +173,14 @@ def _with_parts(
             bounds,
             learned,
             about=asked.about,
-            routes=routes,
+            routes=showing_the_graph(routes),
             presenter=ws.presenter,
         )
     except NoNodeError:
         shown = replace(question, graph=NOTHING)
     graph, outside = variant(shown.graph)
     variants = {route: variant(other.graph) for route, other in shown.variants.items()}
+    if reading in variants:  # It is read where a computed route gives no answer.
+        variants |= {route: variants[reading] for route in COMPUTED if route in routes}
     known = replace(question.known, outside=outside)
     return replace(question, graph=graph, known=known, variants=variants)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
+from itertools import starmap
 from typing import Any
 
 import pandas as pd
@@ -38,6 +39,7 @@ from dynamictrf.routers.training import learning_curve
 from dynamictrf.settings.router import ROUTERS
 from dynamictrf.stages import versions
 from dynamictrf.stages.answers import evaluated_answers, priced
+from dynamictrf.stages.computing import DirectRequest, exchanged
 from dynamictrf.stages.coverage import coverage, describe_coverage, missing_pictures
 from dynamictrf.stages.evaluating import Calls
 from dynamictrf.stages.evaluation_routes import alpha_routes, caveats, donor_caveats, donors
@@ -47,8 +49,10 @@ from dynamictrf.stages.probing import graded, probe_requests, training_outcomes
 from dynamictrf.stages.questions import probe_questions
 from dynamictrf.stages.selecting import Selecting
 from dynamictrf.stages.shown_curve import shown_curve
+from dynamictrf.trfs.computed import FOLLOW_UPS
+from dynamictrf.trfs.prompts import Prompt
 
-_CALL = ["request", "question_id", "trf", "sample", "served_model"]
+_CALL = ["question_id", "trf", "sample", "computed", "calls"]
 _COLUMNS = [*_CALL, "parsed", "said", "tagged", "outcome", "finish", *MEASURES]
 _OTHER_ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0)
 _THIN = 0.02  # of GRE, left to gain
@@ -68,7 +72,7 @@ def write_report(calls: Calls) -> Report:
         record["gate"], record["decision"] = _gate(calls, report)
         report = replace(report, verdict=_with_decision(report.verdict, record))
     report = with_history(report, results_by_version(ws, record))
-    report = with_misses(report, _missed_texts(ws, requests, report))
+    report = with_misses(report, _missed_texts(calls, requests, report))
     exchanges = _exchanges(calls, requests, {id_ for _, id_ in report.picks})
     files = {versions.RECOMMENDATION: _recommendation(calls, report), **table_files(report)}
     write_evaluation(ws, record, files | {PAGE: render_page(report, exchanges)})
@@ -157,7 +161,7 @@ def _evidence(calls: Calls, requests: Sequence[Request]) -> Evidence:
         probed_tasks=published.manifest["accuracy"].keys(),
         preferences={name: versions.read_preferences(*source) for name, source in sources.items()},
         curve=learning_curve(probe, settings),
-        facts=_facts(calls, replies)
+        facts=_facts(calls, requests)
         | ({"Shown": " ".join(describe_coverage(shown))} if shown else {}),
         faults=[
             *_broken_in_the_probe(ws),
@@ -182,7 +186,7 @@ def _evidence(calls: Calls, requests: Sequence[Request]) -> Evidence:
 
 
 def _missed_texts(
-    ws: Workspace, requests: Sequence[Request], report: Report
+    calls: Calls, requests: Sequence[Request], report: Report
 ) -> dict[tuple[str, int], str]:
     """Return the replies of the misses that the report lists, by question id and sample."""
     listed = misses_to_list(report.evidence, report.grid)
@@ -192,7 +196,7 @@ def _missed_texts(
     ]
     if not wanted:
         return {}
-    rows = ws.replies(wanted, ["question_id", "sample", "text"])
+    rows = graded(calls.ws, calls.questions, wanted, ["question_id", "sample", "text"])
     return {(id_, sample): text for id_, sample, text in rows.itertuples(index=False)}
 
 
@@ -225,13 +229,15 @@ def _thin_alphas(plan: AdaptivePlan, alpha: float) -> Iterator[str]:
 
 def _asked(calls: Calls, requests: Sequence[Request]) -> dict[str, int]:
     k = calls.ws.experiment.evaluation.k
-    questions = Counter(request.trf for request in requests if request.trf not in CHAINED)
+    steps = {*CHAINED, *FOLLOW_UPS}
+    questions = Counter(request.trf for request in requests if request.trf not in steps)
     questions.update({step.label: len(calls.questions) for step in calls.endings})
     return {label: count * k for label, count in questions.items()}
 
 
-def _facts(calls: Calls, replies: pd.DataFrame) -> dict[str, str]:
+def _facts(calls: Calls, requests: Sequence[Request]) -> dict[str, str]:
     experiment, manifest, spent = calls.ws.experiment, calls.published.manifest, calls.ws.spent()
+    replies = calls.ws.replies(requests, ["request", "sample", "served_model", "cost_usd"])
     model, bought = experiment.model, replies.drop_duplicates(["request", "sample"])
     sampling = model.model_dump(include={"temperature", "top_p", "max_tokens"}, exclude_none=True)
     scores = ", ".join(f"{kind} {score:.2f}" for kind, score in manifest["validation"].items())
@@ -255,11 +261,15 @@ def _facts(calls: Calls, replies: pd.DataFrame) -> dict[str, str]:
     }
 
 
+def _has_first_sample(request: Request) -> bool:
+    return 0 in (request.answered if isinstance(request, DirectRequest) else request.samples)
+
+
 def _exchanges(
     calls: Calls, requests: Sequence[Request], ids: Collection[str]
 ) -> dict[str, list[Exchange]]:
     """Return the first sample of each label, for each of these questions."""
-    firsts = [r.only([0]) for r in requests if r.question_id in ids and 0 in r.samples]
+    firsts = [r.only([0]) for r in requests if r.question_id in ids and _has_first_sample(r)]
     exchanges: dict[str, list[Exchange]] = {id_: [] for id_ in ids}
     if not firsts:
         return exchanges
@@ -267,18 +277,19 @@ def _exchanges(
     replies = graded(calls.ws, calls.questions, firsts, columns)
     replies["tokens"] = replies["output_tokens"] + replies["reasoning_tokens"]
     texts = replies.set_index(["question_id", "trf"])["text"].to_dict()
-    prompts = {(request.question_id, request.trf): request.prompt for request in firsts}
+    sent = {(request.question_id, request.trf): request for request in firsts}
 
-    def call(id_: str, label: str) -> SentCall:
-        prompt = prompts[id_, label]
+    def call(prompt: Prompt, reply: str) -> SentCall:
         png = calls.ws.store.pictures.get(prompt.picture.identity) if prompt.picture else None
-        return SentCall(prompt.text, texts[id_, label], png)
+        return SentCall(prompt.text, reply, png)
 
     for _, row in fold_chains(replies).iterrows():
         id_, label = row["question_id"], row["trf"]
         labels = [step.label for step in CHAINS[label]] if label in CHAINS else [label]
-        made = [call(id_, step) for step in labels]
-        exchanges[id_].append(
-            Exchange(label, made, *row[["correct", "reason", "tokens", "finish"]])
-        )
+        made = exchanged(calls.ws, sent[id_, label]) or [
+            (sent[id_, step].prompt, texts[id_, step]) for step in labels if row["calls"]
+        ]
+        verdict = row[["correct", "reason", "tokens", "finish"]]
+        found = row["said"] if row["computed"] else ""
+        exchanges[id_].append(Exchange(label, list(starmap(call, made)), *verdict, computed=found))
     return exchanges

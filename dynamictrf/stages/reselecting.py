@@ -6,8 +6,9 @@ from dynamictrf.engine.requests import Request
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.question import Question
 from dynamictrf.stages.question_sets import opened
+from dynamictrf.stages.records import read_record
 from dynamictrf.stages.stored_questions import StoredQuestions
-from dynamictrf.stages.versions import read_record
+from dynamictrf.trfs.computed import showing_the_graph
 
 _FILE = "selections/latest.json"
 _REMEMBERED = 3  # runs, since the last may have stopped before it bought anything
@@ -30,7 +31,7 @@ def calls_bought_again(
         for question in StoredQuestions(ws, name).intact():
             earlier.setdefault((question.text, question.split_key), []).append(question)
     today = {question.id: (question.text, question.split_key) for question in questions}
-    trfs = set(ws.experiment.probe.trfs)
+    trfs = set(showing_the_graph(ws.experiment.probe.trfs))
     then = [
         (request, [old.key for old in ws.requests(olds, [request.trf], 1)])
         for request in missing

@@ -7,7 +7,7 @@ grader, another objective or another machine's rounding changes only the rounds 
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import accumulate, count
 from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakSet
@@ -19,7 +19,9 @@ from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.question import Question
 from dynamictrf.routers.planner import first_round
+from dynamictrf.stages.computing import first_request, with_follow_ups
 from dynamictrf.storage.folder import Folder
+from dynamictrf.trfs.computed import most_calls
 
 _WARNED: WeakSet[Workspace] = WeakSet()
 
@@ -33,7 +35,7 @@ class Call(NamedTuple):
 def planned_rounds(ws: Workspace, pool: Sequence[Question]) -> list[list[Call]]:
     """Return each round's calls that the experiment allows. The first round needs no file."""
     probe, ids = ws.experiment.probe, {question.id for question in pool}
-    if (cells := len({q.task for q in pool}) * len(probe.trfs)) > probe.most_calls:
+    if (cells := len({q.task for q in pool}) * most_calls(probe.trfs)) > probe.most_calls:
         raise UserError(
             f"probe.calls is {probe.most_calls:,}, and asking each task once in each TRF takes "
             f"{cells:,}.\nRaise it, to about {100 * cells:,}, or name fewer TRFs."
@@ -48,7 +50,9 @@ def planned_rounds(ws: Workspace, pool: Sequence[Question]) -> list[list[Call]]:
             if call.question_id in ids and call.trf in probe.trfs and call.sample < probe.k
             if call not in taken
         ]
-        rounds.append(allowed[: probe.most_calls - len(taken)])
+        left = probe.most_calls - most_calls(call.trf for call in taken)
+        totals = accumulate(most_calls([call.trf]) for call in allowed)
+        rounds.append([call for call, total in zip(allowed, totals, strict=True) if total <= left])
         taken.update(rounds[-1])
     return rounds
 
@@ -99,11 +103,8 @@ def round_requests(ws: Workspace, pool: Iterable[Question], calls: Iterable[Call
     for call in calls:
         samples.setdefault((call.question_id, call.trf), []).append(call.sample)
     by_id = {question.id: question for question in pool}
-    return [
-        request.only(numbers)
-        for (id_, trf), numbers in samples.items()
-        for request in ws.requests([by_id[id_]], [trf], 1)
-    ]
+    first = [first_request(ws, by_id[id_], trf, numbers) for (id_, trf), numbers in samples.items()]
+    return with_follow_ups(ws, first)
 
 
 def _folder(ws: Workspace) -> Folder:

@@ -29,11 +29,19 @@ def showing_the_graph(routes: Iterable[str]) -> list[str]:
     return [route for route in routes if route not in COMPUTED]
 
 
+def most_calls(routes: Iterable[str]) -> int:
+    """Return the most calls that one sample of each of these routes can take."""
+    return sum(1 + len(FOLLOW_UPS) * (route == QUERY) for route in routes)
+
+
 def is_aggregate(question: Question) -> bool:
     """Tell whether an own question's words ask for a count, a total or an extreme."""
-    text = folded(question.text or "")
-    for name in question.graph.about_names:  # Such as the film "The Longest Day".
-        text = re.sub(rf"(?<!\w){re.escape(folded(name))}(?!\w)", " ", text)
+    asked = question.text or ""
+    text = folded(asked)
+    for name in question.graph.about_names:
+        # "The Longest Day" is a film, but "most" is the film "Most" only if it is written so.
+        if len(words(name)) > 1 or (name in asked and not name.islower()):
+            text = re.sub(rf"(?<!\w){re.escape(folded(name))}(?!\w)", " ", text)
     return bool(_AGGREGATE.search(text))
 
 

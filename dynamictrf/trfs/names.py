@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from dynamictrf.errors import UserError, unknown
+from dynamictrf.trfs.computed import COMPUTED
 from dynamictrf.trfs.texts.forms import TEXTS
 
 LAYOUTS = ("dot", "neato", "circo", "fdp", "sfdp", "twopi")
@@ -51,6 +52,8 @@ def parse_trf(name: str, texts: tuple[str, ...] = tuple(TEXTS)) -> Trf:
     """Read `dot`, `set`, `neato:box:dashed:2` or `dot+set`, perhaps followed by `@wide`."""
     if name in texts:
         return Trf(None, name)
+    if name in COMPUTED:
+        raise UserError(f"{name!r} computes an answer, and is no way to show a graph.")
     if "@" in name:
         if name.partition("@")[1:] != ("@", WIDE[1:]):
             raise UserError(f"Cannot read the TRF {name!r}: only {WIDE} may follow a TRF.")

@@ -102,20 +102,26 @@ class Querying:
     """Asks for queries on one graph, and runs them. Build it once for any number of questions."""
 
     def __init__(
-        self, index: GraphIndex, solved: Sequence[Solved] = (), *, structured: bool = False
+        self,
+        index: GraphIndex,
+        solved: Sequence[Solved] = (),
+        attributes: Sequence[str] = (),
+        *,
+        structured: bool = False,
     ) -> None:
-        """With `structured`, each prompt carries the JSON schema of a query."""
+        """Prompts show only these `attributes`. With `structured`, they carry a JSON schema."""
         self.index, self._solved, self._structured = index, solved, structured
+        self._attributes = attributes
         self.outcome = lru_cache(maxsize=4096)(self._outcome)
 
-    def prompt(self, question: Question) -> Prompt:
-        """Build the first prompt. What all questions share comes first, for a server's cache."""
-        text, shown = question.text or "", question.graph
+    def prompt(self, question: Question, about: Sequence[int] = ()) -> Prompt:
+        """Build the first prompt. `about` gives further nodes that the question is about.
+
+        What all questions share comes first, for a server's cache.
+        """
+        text = question.text or ""
         mentioned = subjects(self.index.linker.mentions(text))
-        names = [
-            *self.index.graph.names.take([node for m in mentioned for node in m.nodes]),
-            *(shown.names[node] for node in shown.about or () if shown.names),
-        ]
+        names = self.index.graph.names.take([*(n for m in mentioned for n in m.nodes), *about])
         # A rewording has the question's split key, or at least one of its nodes.
         examples = (
             block
@@ -204,7 +210,7 @@ class Querying:
 
     @cached_property
     def _schema(self) -> Schema:
-        return Schema(self.index)
+        return Schema(self.index, self._attributes)
 
     @cached_property
     def _json_schema(self) -> str:
@@ -228,6 +234,14 @@ class Querying:
             by={"anyOf": [text, {"type": "null"}]},
         )
         return json.dumps(whole)
+
+
+def querying_on(
+    index: GraphIndex, solved: Sequence[Solved], attributes: Sequence[str], *, structured: bool
+) -> Querying:
+    """Return the `Querying` for these settings, which is built only once for an index."""
+    key = Querying, repr(solved), tuple(attributes), structured
+    return index.cached(key, lambda: Querying(index, solved, attributes, structured=structured))
 
 
 def _object(**fields: Any) -> dict[str, Any]:
