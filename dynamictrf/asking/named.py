@@ -99,7 +99,7 @@ class NamedQuestion:
         if shown.cut is None:
             return []
         graph, bounds = self.index.graph, self.bounds
-        note = f"The model sees a subgraph of {shown.nodes:,} of the {graph.node_count:,} nodes: "
+        note = f"The subgraph has {shown.nodes:,} of the {graph.node_count:,} nodes: "
         if bounds.select == "neighbourhood":
             hops = counted(bounds.hops or NEIGHBOURHOOD_HOPS, "hop")
             cut = " Some edges of the crowded ones are left out: --max-edges shows more."

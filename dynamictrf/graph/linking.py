@@ -41,7 +41,7 @@ _ALIAS_KEYS = frozenset(
 )
 _DATE_SPELLINGS = ("%Y-%m-%d", "%Y-%m-%dT00:00:00Z", "%d.%m.%Y", "%-d %B %Y", "%B %-d, %Y")
 _LONGEST_LOOSE = 12  # words
-_MOST_PARTIAL = 12
+_MOST_PARTIAL, _MOST_STEMMED = 12, 200
 _QUOTES = "\"'“”‘’`«»[]"
 _BEFORE_A_KIND = frozenset({"which", "what", "whose", "many", "each", "every", "any", "all"})
 _BREAKS = frozenset(",;?")
@@ -96,7 +96,8 @@ class Linker:
         self.graph, self.names = graph, NodeNames(graph.names)
         self._aliases = list(aliases)
         said = (word for relation in graph.relations for word in relation_words(relation))
-        self._relation_stems = frozenset(stem[:5] for stem in stems(said))
+        self.relation_stems = frozenset(stems(said))
+        self._openings = frozenset(stem[:5] for stem in self.relation_stems)
 
     @cached_property
     def spellings(self) -> Spellings:
@@ -121,7 +122,7 @@ class Linker:
         text in Unicode's NFC form.
         """
         text = unicodedata.normalize("NFC", text)
-        question = _Wording(text, ordinary, self._relation_stems, self.names)
+        question = _Wording(text, ordinary, self._openings, self.names)
         for start, end, nodes in self.names.spans(question.said):
             question.add(start, end, nodes, "exact")
         self._add_loose(question)
@@ -170,9 +171,22 @@ class Linker:
     def _add_partial(self, question: "_Wording") -> None:
         """Add the runs of words that only a few names contain, such as a surname."""
         for start, end in question.unexplained():
-            nodes = self.name_words.holding(stems(question.said[start:end]))
-            if 0 < len(nodes) <= _MOST_PARTIAL:
-                question.add(start, end, nodes.tolist(), "partial")
+            question.add(start, end, self._containing(question.said[start:end]), "partial")
+        for at, fit, capitalised in question.doubtful():
+            nodes = self._containing(question.said[at : at + 1])
+            if fit == "typo":
+                question.add(at, at + 1, nodes, "partial")
+            else:  # "Moor" means "Cy Moor" as readily as a node called "moor".
+                named = zip(nodes, self.graph.names.take(nodes), strict=True)
+                question.add(at, at + 1, (n for n, s in named if capitalised in s), "spelling")
+
+    def _containing(self, said: Sequence[str]) -> list[int]:
+        """Return the nodes whose names have these words, or none if they are more than a few."""
+        nodes: list[int] = self.name_words.holding(stems(said))[: _MOST_STEMMED + 1].tolist()
+        if _MOST_PARTIAL < len(nodes) <= _MOST_STEMMED:  # "Hanks" has the stem of every Hank.
+            keys = zip(nodes, self.names.keys.take(nodes), strict=True)
+            nodes = [node for node, key in keys if set(said) <= set(key.split())]
+        return nodes if len(nodes) <= _MOST_PARTIAL else []
 
 
 class _Wording:
@@ -233,6 +247,21 @@ class _Wording:
             for start in range(len(free) - length + 1):
                 if all(free[start : start + length]):
                     yield start, start + length
+
+    def doubtful(self) -> Iterator[tuple[int, Fit, str]]:
+        """Yield the place, fit and text of each word whose best mention is a poor one of it alone.
+
+        That is a typo, or a node in lower case for a word with a capital.
+        """
+        for (start, end, nodes), mention in list(self._found.items()):
+            if (
+                end - start == 1
+                and self._worth[start] > 1
+                and mention.strength == self._best[start]
+            ):
+                lowered = self._capitals[start] and self._names.names[nodes[0]].islower()
+                if mention.fit == "typo" or (lowered and len(nodes) == 1):
+                    yield start, mention.fit, self._text[mention.start : mention.end]
 
     def add(self, start: int, end: int, nodes: Iterable[int], fit: Fit) -> None:
         """Record that a run of words may name these nodes, unless a closer fit already does."""

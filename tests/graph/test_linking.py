@@ -72,6 +72,13 @@ def test_a_question_is_linked_to_the_nodes_that_it_means(text, nodes):
     assert linked(text) == nodes
 
 
+def test_a_surname_is_kept_beside_a_typo_or_a_node_in_lower_case():
+    hanks = ["Tom Hanks", *(f"Hank {letter * 3}" for letter in "abcdefghijklmn")]
+    linker = Linker(graph_of([*hanks, "Shanks", "moor", "Cy Moor", "The moor path"]))
+    assert linked("what did hanks star in", linker) == ["Shanks", "Tom Hanks"]
+    assert linked("What did Moor direct?", linker) == ["Cy Moor", "moor"]
+
+
 def test_another_number_is_no_typo():
     mentions = Linker(graph_of(NAMES)).mentions("Who owns Service 14?")
     assert "typo" not in {mention.fit for mention in mentions}

@@ -83,6 +83,21 @@ def test_with_no_examples_the_relations_that_are_named_come_first():
     assert (set(triples), part.complete) == (set(rows[-3:-1]), False)
 
 
+def test_a_named_relations_list_is_whole_before_its_films_other_edges():
+    starred = {(f"Film {n}", "starred_actors", "Ida Hale") for n in range(30)}
+    rows = [*sorted(starred), *((f"Film {n}", "has_tags", "ida hale") for n in range(20))]
+    rows += [(f"Film {n}", f"fact_{k}", f"Value {n} {k}") for n in range(30) for k in range(5)]
+    rows += [("Ida Hale", f"detail_{k}", f"Detail {k}") for k in range(12)]
+    selector = Selector(GraphIndex(Graph.from_triples(rows)))
+    assert set(shown(selector, "what did Ida Hal star in", max_edges=30)[1]) == starred
+
+
+def test_a_relations_word_finds_no_node():
+    rows = [("Big", "directed_by", "Ida Hale"), ("Big", "has_tags", "direction")]
+    selection = Selector(GraphIndex(Graph.from_triples(rows))).select("who directed Zzyzx", 80)
+    assert (selection.about, selection.facts) == ((), [])
+
+
 def test_a_cut_list_says_how_long_it_is():
     graph = Graph.from_triples((f"Person {n}", "lives_in", "Ruria") for n in range(300))
     part, _ = shown(Selector(GraphIndex(graph)), "Who lives in Ruria?", max_edges=20)

@@ -29,6 +29,7 @@ _TEXT = 0.7  # gained for each unit of BM25
 _HEAD_START = 0.4  # lost by a sentence for each e-fold of its edge's or node's rank
 _BARE_EDGE = 1.5  # lost by the sentence of an edge with no label, whose ends take tokens too
 _NEARBY = 0.4  # the share of a word's worth that the other sentences of its description get
+NO_ORIGIN = -1  # of a start that is too doubtful for a meeting with it to count
 _OF_A_HUB = 3  # edges ranked of a list that could never be shown, past the first hop
 _MOST_DESCRIBED_EDGES, _MOST_DESCRIBED_NODES = 40, 24
 _SENTENCE_END = re.compile(
@@ -56,20 +57,29 @@ class Ranked:
     whole: bool  # it has every edge within two hops
 
 
+class Start(NamedTuple):
+    """A node to rank the edges around."""
+
+    node: int
+    score: float
+    origin: int  # the same for the nodes that one name may stand for, which therefore never meet
+
+
 class _Reached(NamedTuple):
     """The edges of one hop, with a row for each."""
 
     edges: Ids
     far: Ids
     scores: Floats
-    origin: Ids  # the node that the way started from
+    origin: Ids  # that of the way's start
     spoken: NDArray[np.int64]  # the question's words that the way has used
     parent: NDArray[np.int64]  # its row in the hop before
+    sizes: NDArray[np.int64]  # of its list
 
 
 def rank_edges(
     index: GraphIndex,
-    starts: Mapping[int, float],
+    starts: Sequence[Start],
     spoken: Spoken,
     terms: Sequence[str],
     most: int,
@@ -78,12 +88,14 @@ def rank_edges(
     """Rank the edges around some nodes, each of which starts with a score.
 
     An edge loses by its distance and by the length of its list, and gains where the question has
-    the words of its relation or description. Past two hops, only such edges count.
+    the words of its relation or description. Past two hops, only such edges count. A start's own
+    list of such a relation loses nothing by its length, if all of it can be shown.
     """
-    nodes, count = np.fromiter(starts, np.int32), len(starts)
-    unused, seen = np.zeros(count, np.int64), np.sort(nodes)
-    reached = [_Reached(nodes, nodes, np.fromiter(starts.values(), float), nodes, unused, unused)]
-    rows, whole = np.arange(count), True
+    nodes, first, origins = np.array(starts, float).reshape(-1, 3).T
+    nodes, origins = nodes.astype(np.int32), origins.astype(np.int32)
+    unused, seen = np.zeros(len(nodes), np.int64), np.sort(nodes)
+    reached = [_Reached(nodes, nodes, first, origins, unused, unused, unused)]
+    rows, whole = np.arange(len(nodes)), True
     for hop in range(hops):
         level, is_whole = _hop(index, reached[-1], rows, spoken, terms, most, hop)
         reached.append(level)
@@ -94,6 +106,8 @@ def rank_edges(
         rows, seen = rows[:most], distinct(np.r_[seen, level.far])
     for level, before in zip(reached[:1:-1], reached[-2:0:-1], strict=True):
         np.maximum.at(before.scores, level.parent, level.scores)
+    near = reached[1]
+    near.scores[:] += CROWD * np.log(near.sizes) * ((near.spoken != 0) & (near.sizes <= most))
     edges, scores = [r.edges for r in reached[1:]], [r.scores for r in reached[1:]]
     if described := index.edge_descriptions:
         found, fits = described.search(terms, most)
@@ -134,11 +148,13 @@ def _hop(
         scores -= hop and np.maximum(before.scores[parent], 0)
     origin = before.origin[parent]
     if not hop and len(nodes) > 1:
-        pairs = distinct(np.r_[far, nodes].astype(np.int64) << 32 | np.r_[origin, nodes]) >> 32
+        ends, origins = np.r_[far, nodes].astype(np.int64), np.r_[origin, before.origin[rows]]
+        pairs = distinct((ends << 32 | origins)[origins != NO_ORIGIN]) >> 32
         scores = scores + _MEETING * is_among(far, pairs[1:][pairs[1:] == pairs[:-1]])
     used = before.spoken[parent] | spoken.words[labels]
     onward = edges != before.edges[parent] if hop else slice(None)
-    level = _Reached._make(column[onward] for column in (edges, far, scores, origin, used, parent))
+    columns = edges, far, scores, origin, used, parent, sizes.repeat(taken)
+    level = _Reached._make(column[onward] for column in columns)
     return level, bool((taken == sizes).all())
 
 
@@ -149,13 +165,17 @@ def _best_first(edges: Ids, scores: Floats, whole: bool) -> Ranked:
 
 
 def search_nodes(index: GraphIndex, terms: Sequence[str], most: int) -> dict[int, float]:
-    """Return the nodes whose names or descriptions best fit some stems, with their BM25 scores."""
+    """Return the nodes whose names or descriptions best fit some stems, with their BM25 scores.
+
+    A relation's word finds no name: "who directed it" is not about a node called "direction".
+    """
     found: dict[int, float] = {}
-    for column in filter(None, (index.linker.name_words, index.node_descriptions)):
-        for node, score in zip(
-            *(part.tolist() for part in column.search(terms, most)), strict=True
-        ):
-            found[node] = found.get(node, 0) + score
+    in_names = [term for term in terms if term not in index.linker.relation_stems]
+    for column, wanted in ((index.linker.name_words, in_names), (index.node_descriptions, terms)):
+        if column:
+            nodes, scores = column.search(wanted, most)
+            for node, score in zip(nodes.tolist(), scores.tolist(), strict=True):
+                found[node] = found.get(node, 0) + score
     return dict(sorted(found.items(), key=lambda item: -item[1])[:most])
 
 

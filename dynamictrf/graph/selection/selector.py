@@ -18,8 +18,10 @@ from dynamictrf.graph.selection.paths import PathModel, PathWeights
 from dynamictrf.graph.selection.readings import Reading, read
 from dynamictrf.graph.selection.relevance import (
     CROWD,
+    NO_ORIGIN,
     Fact,
     Ranked,
+    Start,
     rank_edges,
     rank_sentences,
     search_nodes,
@@ -112,7 +114,8 @@ class Selector:
         weak = [m for m in mentions[:_MOST_FOUND] if not any(map(m.overlaps, named))]
         said = [w.text for w in words if not any(m.start <= w.start < m.end for m in named)]
         spoken = index.relation_words.spoken(said, stems(said))
-        ranked = rank_edges(index, _starts(about, found, weak), spoken, terms, max_edges, hops)
+        starts = _starts(named, found, weak, max_edges)
+        ranked = rank_edges(index, starts, spoken, terms, max_edges, hops)
 
         labelled = any(index.graph.relations)
         edges = _merged(ranked, likely.readings if labelled else (), max_edges)
@@ -146,14 +149,16 @@ def _nodes(mentions: Sequence[Mention]) -> tuple[int, ...]:
 
 
 def _starts(
-    about: Sequence[int], found: Mapping[int, float], weak: Sequence[Mention]
-) -> dict[int, float]:
+    named: Sequence[Mention], found: Mapping[int, float], weak: Sequence[Mention], most: int
+) -> list[Start]:
     """Score the nodes to start from: linked ones, then those found by words, then weak names."""
-    starts = dict.fromkeys(_nodes([mention for mention in weak if mention.strength > 0.5]), -3.0)
+    starts = [Start(n, -3.0, NO_ORIGIN) for m in weak if m.strength > 0.5 for n in m.nodes]
     best = max(found.values(), default=1)
-    leading = islice(found.items(), _MOST_FOUND)
-    starts |= {node: 2 * (score / best - 1) - 2 * bool(about) for node, score in leading}
-    return starts | dict.fromkeys(about, 0.0)
+    for node, score in islice(found.items(), _MOST_FOUND):
+        starts.append(Start(node, 2 * (score / best - 1) - 2 * bool(named), node))
+    linked = {n: next(filter(m.overlaps, named)).nodes[0] for m in named for n in m.nodes}
+    starts += (Start(node, 0.0, origin) for node, origin in islice(linked.items(), most))
+    return list({start.node: start for start in starts}.values())
 
 
 def _merged(ranked: Ranked, likely: Sequence[Reading], max_edges: int) -> list[int]:
