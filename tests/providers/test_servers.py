@@ -62,7 +62,7 @@ def dropped(pieces, field="content"):
 
 
 @pytest.mark.parametrize("field", ["content", "reasoning"])
-@pytest.mark.parametrize("token", [" 0", "0", "ha", "-- "])
+@pytest.mark.parametrize("token", [" 0", "0", "ha", "-- ", "\n"])
 def test_a_reply_that_ollama_drops_for_repeating_is_kept_as_cut_off(openai, token, field):
     reply = openai.answering(dropped([token] * 31, field)).ask()
     assert (reply.finish, len(openai.server.calls)) == ("length", 1)

@@ -96,7 +96,8 @@ def with_ending_if_dropped(completion: Document, message: Message, model: Model)
         return completion
     said = as_dict(choices[0].get("message"))
     written = "".join(t for t in (said.get("reasoning"), said.get("content")) if isinstance(t, str))
-    if not _REPEATED_TOKEN.search(" ".join(written[-_REPEAT_WINDOW:].split()) or written[-31:]):
+    blanks = len(written) - len(written.rstrip())
+    if blanks < 30 and not _REPEATED_TOKEN.search(" ".join(written[-_REPEAT_WINDOW:].split())):
         return completion
     read = count_pieces(message.text) + model.service.picture_tokens * bool(message.png)
     tokens = max(31, count_pieces(written))
