@@ -13,7 +13,7 @@ from dynamictrf.evaluation.comparison import MEASURES, conclude, paired
 from dynamictrf.evaluation.faults import broken_trfs, fixed_answer
 from dynamictrf.evaluation.scorer import task_title
 from dynamictrf.question import Question
-from dynamictrf.settings.experiment import read_experiment
+from dynamictrf.settings.experiment import Experiment, read_experiment
 from dynamictrf.stages.computing import route_requests
 from dynamictrf.stages.evaluation_routes import caveats, current_version, version_choices
 from dynamictrf.stages.probing import graded
@@ -28,8 +28,8 @@ _COLUMNS = ["question_id", "task", "trf", *_GRADE, "finish", *_USAGE]
 class _Side:
     """One of the two experiments, with its current version."""
 
-    def __init__(self, file: Path) -> None:
-        self.file, self.ws = file, Workspace(read_experiment(file, stored=True))
+    def __init__(self, file: Path, experiment: Experiment) -> None:
+        self.file, self.ws = file, Workspace(experiment)
         self.name, self._model = self.ws.experiment.name, self.ws.experiment.model
         try:
             self._published = current_version(self.ws)
@@ -88,9 +88,7 @@ class _Side:
 
 def compare(first: Path, second: Path) -> dict[str, Any]:
     """Compare two experiments on the evaluation questions that they share. This buys nothing."""
-    a, b = sides = _Side(first), _Side(second)
-    if first.samefile(second):
-        raise UserError(f"Both files are {first}. Name two experiments, one for each model.")
+    a, b = sides = _sides(first, second)
     if a.name == b.name:
         a.name, b.name = str(first), str(second)
     ids = [id_ for id_, q in a.questions.items() if _same_answers(q, b.questions.get(id_))]
@@ -101,6 +99,12 @@ def compare(first: Path, second: Path) -> dict[str, Any]:
             "you changed."
         )
     replies = [side.replies(ids) for side in sides]
+    one_model = a.ws.experiment.store == b.ws.experiment.store and a.ws.shares_replies_with(b.ws)
+    if one_model and replies[0].equals(replies[1]):
+        raise UserError(
+            f"{first} and {second} ask one model by the same routes, so they have the same "
+            "replies.\nGive one of them another `name` or `revision` under [model], and run it."
+        )
     means = [rows.groupby("question_id")[MEASURES].mean() for rows in replies]
     if not (both := [id_ for id_ in ids if all(id_ in side.index for side in means)]):
         raise UserError(
@@ -110,7 +114,8 @@ def compare(first: Path, second: Path) -> dict[str, Any]:
     about = [(a.questions[id_].task, a.questions[id_].graph_id) for id_ in both]
     questions = pd.DataFrame(about, both, ["task", "graph"])
     figures = paired(questions, means[0].loc[both], means[1].loc[both])
-    warnings = [
+    warnings = ["Both ask one model, so only their routes and prices differ."] if one_model else []
+    warnings += [
         f"{side.name}: {warning}"
         for side, rows in zip(sides, replies, strict=True)
         for warning in side.warnings(rows, ids)
@@ -128,6 +133,19 @@ def compare(first: Path, second: Path) -> dict[str, Any]:
         "warnings": warnings,
         **figures,
     }
+
+
+def _sides(first: Path, second: Path) -> tuple[_Side, _Side]:
+    """Open both experiments, and refuse two files that are one experiment."""
+    a, b = (read_experiment(file, stored=True) for file in (first, second))
+    if first.samefile(second):
+        raise UserError(f"Both files are {first}. Name two experiments, one for each model.")
+    if (a.name, a.store) == (b.name, b.store):
+        raise UserError(
+            f'{first} and {second} are one experiment, "{a.name}", with one current version.\n'
+            "Give one of them another `name` at the top, and run both. No reply is bought again."
+        )
+    return _Side(first, a), _Side(second, b)
 
 
 def _same_answers(ours: Question, theirs: Question | None) -> bool:

@@ -93,6 +93,18 @@ def test_what_stops_a_comparison_is_named_with_the_way_out(lab, cli):
     assert lab.provider.calls == []
 
 
+def test_a_copy_is_never_taken_for_a_second_model(lab, cli):
+    old, copy = evaluated(lab, "old"), lab.folder / "copy.toml"
+    old.write_text(f'name = "old"\n{old.read_text()}')
+    copy.write_text(old.read_text().replace('name = "old",', 'name = "newer",'))
+    ran = cli("compare", old, copy)
+    assert ran.status == 2 and 'are one experiment, "old"' in ran.err
+
+    lab.trained("twin", model={"name": "old"}, **EVALUATION)
+    ran = cli("compare", old, lab.folder / "twin.toml")
+    assert ran.status == 2 and "same replies" in ran.err
+
+
 @pytest.mark.parametrize(
     ("accuracy", "usd", "count", "opening"),
     [
