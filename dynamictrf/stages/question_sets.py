@@ -14,7 +14,7 @@ from dynamictrf.console import counted, notice
 from dynamictrf.digest import digest
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError, unknown
-from dynamictrf.graph.bounds import NEIGHBOURHOOD_HOPS, Select
+from dynamictrf.graph.bounds import CONTEXT_TOKENS, NEIGHBOURHOOD_HOPS, Select
 from dynamictrf.graph.selection.learned import Learned
 from dynamictrf.plugins.tables import Tables
 from dynamictrf.problems import PROBLEMS
@@ -256,7 +256,7 @@ def _own_file(ws: Workspace, spec: QuestionSet, seed: int) -> OwnFile | None:
     if not (stored.exists() or has_own_questions(file, problems)):
         return None
     for setting in LEARNED_ONLY if bounds.select == "neighbourhood" else ():
-        if getattr(spec, setting):
+        if getattr(spec, setting) not in (None, CONTEXT_TOKENS):  # `init` writes the default.
             raise UserError(
                 f"{setting} does not apply to a neighbourhood, which is what this experiment "
                 'shows. Leave it out, or set select = "learned", which buys the calls again.'

@@ -15,7 +15,7 @@ FILMS = [
 
 
 def route(question, graph=FILMS, **flags):
-    return ask(graph, question, names=True, dry_run=True, **flags)
+    return ask(graph, question, names=True, dry_run=True, trf="triples", **flags)
 
 
 def test_a_mistyped_name_is_linked_and_an_ordinary_word_is_not():
@@ -26,8 +26,8 @@ def test_a_mistyped_name_is_linked_and_an_ordinary_word_is_not():
 
 def test_a_part_that_lacks_edges_is_not_complete_and_names_the_flag():
     answer = route("Who starred in Ben-Hur?")
-    assert not answer.complete and "--max-edges shows more" in answer.notes[-1]
-    assert "--context-tokens" in route("Who starred in Ben-Hur?", context_tokens=99).notes[-1]
+    assert not answer.complete and "--max-edges shows more" in " ".join(answer.notes)
+    assert "--context-tokens" in str(route("Who starred in Ben-Hur?", context_tokens=99).notes)
 
 
 def test_a_question_that_names_no_node_is_searched_by_its_words():

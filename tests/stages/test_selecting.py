@@ -136,6 +136,25 @@ def test_an_experiment_keeps_the_neighbourhood_that_it_started_with(fleet):
     assert fleet.study.questions(select="learned").buy() > 0
 
 
+def test_init_writes_learned_and_one_word_turns_it_into_the_neighbourhood(fleet, cli):
+    file = fleet.folder / "new.toml"
+    cli("init", file, "--questions", fleet.folder / "q.jsonl", "--graph", fleet.graph)
+
+    def median_edges(select):
+        file.write_text(written.replace('select = "learned"', f'select = "{select}"'))
+        return json.loads(cli("estimate", file, "--json").out)["own_questions"]["median_edges"]
+
+    written = file.read_text().replace('"dot", "neato", ', "")
+    assert median_edges("learned") < 10 < median_edges("neighbourhood")
+
+
+def test_hops_is_an_upper_bound_on_a_learned_path(fleet):
+    text = "Where are the sisters of Ship 41 based?"
+    assert "Ship 5" in fleet.route(text, trf="triples").nodes
+    near = fleet.route(text, trf="triples", hops=1)
+    assert set(near.nodes) == {"Ship 41", "Yard 5", "Line 1", "Port 6", "Mutual 2"}
+
+
 def test_a_row_with_no_node_is_a_miss_and_a_file_of_them_is_refused(fleet, cli):
     fleet.answers["Who won?"] = ("Yard 1",)
     fleet.save()
