@@ -77,11 +77,14 @@ def answers_shown(curve: pd.DataFrame) -> Chart | None:
         return None
     svg = io.BytesIO()
     with _axes(svg, "mean tokens of graph, as triples", "questions shown their answer (%)") as axes:
-        for colour, (name, rows) in zip(
-            _COLOURS, curve.groupby("selection", sort=False), strict=False
-        ):
-            label = "plain neighbourhood" if name == NEIGHBOURHOOD.name else "learned selection"
-            axes.plot(rows["tokens"].clip(1), 100 * rows["shown"], "o-", color=colour, label=label)
+        for name, rows in curve.groupby("selection", sort=False):
+            # The neighbourhood is dashed, so that both lines show where they overlap.
+            label, line, colour = (
+                ("plain neighbourhood", "s--", _COLOURS[1])
+                if name == NEIGHBOURHOOD.name
+                else ("learned selection", "o-", _COLOURS[0])
+            )
+            axes.plot(rows["tokens"].clip(1), 100 * rows["shown"], line, color=colour, label=label)
         now = curve[curve["scale"] == 1]
         ring: dict[str, Any] = {"color": "black", "fillstyle": "none", "markersize": 13}
         axes.plot(now["tokens"].clip(1), 100 * now["shown"], "o", label="your settings", **ring)
@@ -90,7 +93,8 @@ def answers_shown(curve: pd.DataFrame) -> Chart | None:
     note = (
         f"On {curve['questions'].iloc[0]:,} held-out questions, as max_edges and context_tokens go "
         "from a thirtieth of your settings to four times them. Up and to the left is better. A "
-        "selection that stops growing has all that it looks for. No model was called for this."
+        "selection that stops growing has all that it looks for, and a graph that fits the limits "
+        "is shown whole. No model was called for this."
     )
     return Chart("Answers shown against tokens", note, svg.getvalue())
 

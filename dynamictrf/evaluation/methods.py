@@ -63,6 +63,8 @@ def named(method: str) -> str:
     """Name a method in a sentence. A TRF is quoted, since its name may be a common word."""
     if method.endswith(router_name("")) or method.startswith(("router of ", RECOMMENDED)):
         return f"the {method}"
+    if method == NEIGHBOURHOOD.name:
+        return "the plain neighbourhood"
     return f'"{DEFAULT_TRF if method == "plain" else method}"'
 
 

@@ -13,7 +13,7 @@ from dynamictrf.evaluation.result_grid import Evidence, ResultGrid, right_answer
 from dynamictrf.evaluation.scorer import task_title
 from dynamictrf.evaluation.table import Cell, ReportTable
 from dynamictrf.question import Question
-from dynamictrf.trfs.computed import QUERY
+from dynamictrf.trfs.computed import DIRECT, QUERY
 
 MOST_LISTED = 100
 _LONGEST_CELL = 300
@@ -31,8 +31,8 @@ _ADVICE = {
     "reword the request for an answer in a file under `prompts`.",
     causes.ABSTAINED: "The model was shown the answer, and declined to give one. Read its reasons "
     "in the report, or try another model.",
-    causes.MODEL: "It was shown what it needed. Try a stronger model, and set the two side by "
-    "side with `dynamictrf compare`.",
+    causes.MODEL: "It was shown the answer. Try a stronger model, and set the two side by side "
+    "with `dynamictrf compare`.",
 }
 
 
@@ -61,7 +61,8 @@ def explain(evidence: Evidence, grid: ResultGrid) -> str:
     rows = misses[misses["cause"] == largest].drop_duplicates("question_id")
     missed = [evidence.questions[i].shown_in(trf) for i, trf in rows[["question_id", "trf"]].values]
     advice = " ".join(_advice(evidence, largest, missed))
-    return f"It missed {len(misses):,} of {counted(replies, 'answer')}. {shares} {advice}"
+    wrong = f"{len(misses):,} of {counted(replies, 'answer')}"
+    return f"The recommended route missed {wrong}. {shares} {advice}"
 
 
 def _quoted(cause: str) -> str:
@@ -75,6 +76,15 @@ def _advice(evidence: Evidence, cause: str, missed: list[Question]) -> Iterator[
         yield "Set structured = true under [model], which holds each reply to a JSON schema."
     else:
         yield _ADVICE[cause]
+    if cause == causes.MODEL and _could_answer_directly(evidence, missed):
+        yield 'Or add "direct" to probe.trfs, which answers with no model where it is sure.'
+
+
+def _could_answer_directly(evidence: Evidence, missed: list[Question]) -> bool:
+    """Tell whether `direct` is left out, though it has a graph file and examples to learn from."""
+    probe = evidence.experiment.probe
+    learns = bool(probe.questions.file) and not evidence.shown_curve.empty
+    return learns and DIRECT not in probe.trfs and any(q.is_own for q in missed)
 
 
 def _how_to_show_more(evidence: Evidence, missed: list[Question]) -> Iterator[str]:

@@ -134,6 +134,8 @@ def _note(rows: pd.DataFrame, *, floored: bool) -> str:
     for name in rows["method"][rows["kind"] == "baseline"].unique():
         if not STEPS[name][-1].wording:
             sentences.append(f'The baseline {name} is the TRF "{label_of(name)}".')
+    if (rows["kind"] == "neighbourhood").any():
+        sentences.append('The row "neighbourhood" is the plain TRF with no learned selection.')
     if (rows["kind"] == "no_graph").any():
         sentences.append('The row "no graph" is the model given the question alone.')
     if rows["method"].isin(COMPUTED).any():

@@ -52,7 +52,7 @@ def describe(case: Decision, found: Gains) -> str:
     if not found:
         return ""
     doubt = "" if found["accuracy"].has_interval else " There are too few questions for intervals."
-    sides = f"against the plain neighbourhood, both as {named(case.evidence.plain)}"
+    sides = f"against {named(case.baseline)}, both as {named(case.evidence.plain)}"
     return f"Selection {sides}: {in_words(found)}.{doubt}"
 
 

@@ -15,8 +15,9 @@ def asked(text, *answers, match="all", outside=None, **graph):
     return Question("own", shown, text, KnownAnswer(answers, match, outside))
 
 
-def cause_of(question, outcome="wrong", finish="stop", trf="triples"):
+def cause_of(question, outcome="wrong", finish="stop", trf="triples", computed=False, calls=1):
     reply = {"question_id": question.id, "trf": trf, "outcome": outcome, "finish": finish}
+    reply |= {"computed": computed, "calls": calls}
     return with_causes(pd.DataFrame([reply]), {question.id: question})["cause"].item()
 
 
@@ -82,3 +83,10 @@ def test_each_route_is_judged_by_its_own_part():
     question = Question("own", SHOWN.graph, FILMS, SHOWN.known, variants=variants)
     causes = [cause_of(question, trf=trf) for trf in ("triples", "neighbourhood", "set", "cot")]
     assert causes == ["the model", "no node found", "answer not shown", "answer not shown"]
+
+
+def test_a_computed_answer_is_not_excused_by_the_part_that_it_never_read():
+    lacking = asked(FILMS, "Jaws", outside=("Jaws",))
+    assert cause_of(lacking, trf="direct", computed=True, calls=0) == "wrong path"
+    assert cause_of(lacking, trf="query", computed=True) == "wrong query"
+    assert cause_of(lacking, trf="direct") == "answer not shown"  # It declined, and the model read.

@@ -138,3 +138,16 @@ def test_export_has_every_answer_and_the_report_keeps_replies_as_text(reader, cl
     before = questions.read_bytes()
     refused = cli("export", study.file, "answers", questions)
     assert "which is an input" in refused.err and questions.read_bytes() == before
+
+
+def test_a_model_that_misreads_is_advised_the_direct_route_which_buys_nothing(reader):
+    study = reader.study
+    study.provider.responder = lambda call: Answer("<answer>Vicky</answer>", 5)
+    verdict = run(study)
+    assert next(iter(verdict.misses)) == "the model" and 'add "direct"' in verdict.causes
+
+    study.provider.reset()
+    study.set(probe={"trfs": ["triples", "direct"]})
+    mended = run(study)
+    assert sum(mended.misses.values()) < sum(verdict.misses.values()) / 2
+    assert 'add "direct"' not in mended.causes and not study.provider.calls
