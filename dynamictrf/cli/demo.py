@@ -16,10 +16,9 @@ Images Inbox Invoices Ledger Login Loyalty Mail Maps Meetings News Notes Offers 
 Payroll Photos Polls Pricing Profiles Quotes Ratings Receipts Refunds Reports Returns Reviews
 Search Shipping Stock Surveys Taxes Tickets Uploads Videos Wallet
 """
-_FACTS = {
-    "owned by": ("Who owns {}?", "Alpha Bravo Delta Echo Kilo Lima Oscar Tango"),
-    "runs in": ("Where does {} run?", "Dublin London Milan Oslo Paris Seoul Sydney Tokyo"),
-}
+_TEAMS = "Alpha Bravo Delta Echo Kilo Lima Oscar Tango"
+_LEADS = "Amara Boris Chloe Dmitri Elena Farid Greta Hugo"
+_CITIES = "Dublin London Milan Oslo Paris Seoul Sydney Tokyo"
 # So small a model does better without the answer tags.
 _WORDING = '[own]\nanswer_format = "Answer with one name."\n'
 
@@ -48,7 +47,7 @@ def demo(
     # An older release's demo.toml is the paper's, and stays as it is.
     caveat = _CAVEATS[load_experiment(file).probe.questions.file is None]
     notice(
-        f"\n{caveat}\n\nSee its replies:    dynamictrf export {file} replies replies.csv\n"
+        f"\n{caveat}\n\nSee its answers:    dynamictrf export {file} answers answers.csv\n"
         "Try your own model: dynamictrf init"
     )
 
@@ -65,16 +64,24 @@ def write_demo(folder: Path, *, paper: bool) -> Path:
 
 
 def _service_map() -> dict[str, str]:
+    """Make up a graph of 188 edges, and questions that take one step or two."""
     from dynamictrf.problems.seeded import SeededRandom
 
     rng, services = SeededRandom(demo=0), _SERVICES.split()
-    graph, questions = ["head,relation,tail"], ["task,question,answer"]
+    leads = dict(zip(_TEAMS.split(), _LEADS.split(), strict=True))
+    graph = ["head,relation,tail", *(f"{team},led by,{lead}" for team, lead in leads.items())]
+    questions = ["task,question,answer"]
     for service in services:
-        graph.append(f"{service},calls,{rng.choice([s for s in services if s != service])}")
-        for relation, (question, answers) in _FACTS.items():
-            answer = rng.choice(answers.split())
-            graph.append(f"{service},{relation},{answer}")
-            questions.append(f"look-up,{question.format(service)},{answer}")
+        called = rng.choice([other for other in services if other != service])
+        team, city = rng.choice(list(leads)), rng.choice(_CITIES.split())
+        facts = {"calls": called, "owned by": team, "runs in": city}
+        graph += [f"{service},{relation},{tail}" for relation, tail in facts.items()]
+        asked = {
+            f"Who owns {service}?": team,
+            f"Where does {service} run?": city,
+            f"Who leads the team that owns {service}?": leads[team],
+        }
+        questions += [f"look-up,{question},{answer}" for question, answer in asked.items()]
     return {
         "services.csv": "\n".join(graph) + "\n",
         "questions.csv": "\n".join(questions) + "\n",

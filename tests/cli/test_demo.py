@@ -11,6 +11,7 @@ def test_the_demo_shows_each_answer_and_evaluates_enough_for_an_interval(tmp_pat
     ws = Workspace(load_experiment(write_demo(tmp_path, paper=False)))
     (evaluated,) = evaluation_sets(ws).values()
     assert len({question.graph_id for question in evaluated}) >= MIN_GRAPHS
+    assert all(len(q.edges) < len(q.shown_in("neighbourhood").edges) for q in evaluated)
     assert all(q.known.values[0] in q.graph.names for q in [*probe_questions(ws), *evaluated])
 
 
