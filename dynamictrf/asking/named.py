@@ -108,6 +108,7 @@ class NamedQuestion:
         note += f"{counted(len(shown.edges), 'edge')}, chosen from {about}."
         if not shown.complete:
             flag = "--max-edges" if len(shown.edges) == bounds.max_edges else tokens_flag
+            flag += " or --hops" * bool(bounds.hops)
             note += f" Edges that the question may need are left out: {flag} shows more."
         return [note]
 

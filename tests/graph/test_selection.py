@@ -92,6 +92,20 @@ def test_a_named_relations_list_is_whole_before_its_films_other_edges():
     assert set(shown(selector, "what did Ida Hal star in", max_edges=30)[1]) == starred
 
 
+def test_a_cut_keeps_both_edges_of_a_node_that_joins_two_names():
+    rows = [(f"Film {n}", "p1", "Ida Hale") for n in range(40)]
+    rows += [(f"Film {n}", "p2", "Bo Moor") for n in range(34, 44)]
+    selector = Selector(GraphIndex(Graph.from_triples(rows)))
+    _, triples = shown(selector, "Name a film with Ida Hale and Bo Moor", max_edges=4)
+    assert len({film for film, _, _ in triples}) == 2
+
+
+def test_all_within_two_hops_of_an_unlabelled_graph_is_complete():
+    graph = Graph.from_triples((f"Stop {n}", "", f"Stop {n + 1}") for n in range(200))
+    part, triples = shown(Selector(GraphIndex(graph)), "What comes after Stop 50?")
+    assert (len(triples), part.complete) == (4, True)
+
+
 def test_a_relations_word_finds_no_node():
     rows = [("Big", "directed_by", "Ida Hale"), ("Big", "has_tags", "direction")]
     selection = Selector(GraphIndex(Graph.from_triples(rows))).select("who directed Zzyzx", 80)

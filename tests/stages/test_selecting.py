@@ -153,6 +153,7 @@ def test_hops_is_an_upper_bound_on_a_learned_path(fleet):
     assert "Ship 5" in fleet.route(text, trf="triples").nodes
     near = fleet.route(text, trf="triples", hops=1)
     assert set(near.nodes) == {"Ship 41", "Yard 5", "Line 1", "Port 6", "Mutual 2"}
+    assert not near.complete and "--hops shows more" in " ".join(near.notes)
 
 
 def test_a_row_with_no_node_is_a_miss_and_a_file_of_them_is_refused(fleet, cli):

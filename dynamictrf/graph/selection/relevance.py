@@ -74,7 +74,7 @@ class _Reached(NamedTuple):
     origin: Ids  # that of the way's start
     spoken: NDArray[np.int64]  # the question's words that the way has used
     parent: NDArray[np.int64]  # its row in the hop before
-    sizes: NDArray[np.int64]  # of its list
+    sizes: NDArray[np.int64]  # of its list, or 1 where it is ranked by a meeting
 
 
 def rank_edges(
@@ -140,22 +140,31 @@ def _hop(
     order = np.argsort(-scores, kind="stable")
     taken[order[(taken[order].cumsum() - taken[order]) > 25 * most]] = 0
 
-    at = ranges(steps.starts[lists], taken)
+    at, whole = ranges(steps.starts[lists], taken), bool((taken == sizes).all())
     edges, far = steps.adjacency.edges[at], steps.adjacency.neighbours[at]
     parent, scores, labels = (column.repeat(taken) for column in (parent, scores, labels))
     if described := index.edge_descriptions:
         scores = scores + _TEXT * described.scores(terms, edges) * (0.5 if hop else 1)
         scores -= hop and np.maximum(before.scores[parent], 0)
-    origin = before.origin[parent]
+    origin, sizes = before.origin[parent], sizes.repeat(taken)
     if not hop and len(nodes) > 1:
         ends, origins = np.r_[far, nodes].astype(np.int64), np.r_[origin, before.origin[rows]]
         pairs = distinct((ends << 32 | origins)[origins != NO_ORIGIN]) >> 32
-        scores = scores + _MEETING * is_among(far, pairs[1:][pairs[1:] == pairs[:-1]])
+        meets = is_among(far, pairs[1:][pairs[1:] == pairs[:-1]])
+        scores[meets], sizes[meets] = _MEETING + _together(scores[meets], far[meets]), 1
     used = before.spoken[parent] | spoken.words[labels]
     onward = edges != before.edges[parent] if hop else slice(None)
-    columns = edges, far, scores, origin, used, parent, sizes.repeat(taken)
+    columns = edges, far, scores, origin, used, parent, sizes
     level = _Reached._make(column[onward] for column in columns)
-    return level, bool((taken == sizes).all())
+    return level, whole
+
+
+def _together(scores: Floats, nodes: Ids) -> Floats:
+    """Give the edges that meet at a node their best score, so that a cut does not part them."""
+    found, group = np.unique(nodes, return_inverse=True)
+    best = np.full(len(found), -np.inf)
+    np.maximum.at(best, group, scores)
+    return np.asarray(best[group] - 1e-6 * group)
 
 
 def _best_first(edges: Ids, scores: Floats, whole: bool) -> Ranked:

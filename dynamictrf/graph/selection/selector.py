@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from math import inf, log
 
@@ -89,7 +89,9 @@ class Selector:
         likely = _likely([reading for reading in found if len(reading.path) <= hops])
         enough = likely.is_sure or (guesses and likely.is_probable and likely.uses_every_name)
         if widen or not (weights.known and enough):
-            return self._widely(words, mentions, likely, max_edges, hops)
+            wide = self._widely(words, mentions, likely, max_edges, hops)
+            too_far = bool(found) and len(found[0].path) > hops and any(graph.relations)
+            return replace(wide, needed=None) if too_far else wide
         nodes, terms = _nodes(likely.readings[0].mentions), search_terms(w.text for w in words)
         facts = [*map(Fact, likely.edges[:max_edges])]
         facts += rank_sentences(self.index, likely.edges, nodes, terms)
@@ -118,14 +120,15 @@ class Selector:
         ranked = rank_edges(index, starts, spoken, terms, max_edges, hops)
 
         labelled = any(index.graph.relations)
-        edges = _merged(ranked, likely.readings if labelled else (), max_edges)
+        paths = likely if labelled else _Likely([], [])  # Without labels, every path is alike.
+        edges = _merged(ranked, paths.readings, max_edges)
         sentences = rank_sentences(index, edges, list(dict.fromkeys([*about, *found])), terms)
         if labelled or not index.edge_descriptions:
             facts = _in_turn([*map(Fact, edges)], sentences)
         else:  # An edge with no label says nothing without its description.
             facts = [*sentences, *map(Fact, edges)]
-        whole = ranked.whole and likely.is_whole and bool(about)
-        needed = frozenset([*ranked.edges.tolist(), *likely.edges]) if whole else None
+        whole = ranked.whole and paths.is_whole and bool(about)
+        needed = frozenset([*ranked.edges.tolist(), *paths.edges]) if whole else None
         return Selection(index, about or tuple(found)[:1], facts, needed, likely.readings)
 
 
