@@ -89,7 +89,7 @@ class Contexts:
         self._trf: str | None = given.pop("trf", None)
         if isinstance(attribute := given.get("attribute"), str):
             given["attribute"] = (attribute,)
-        self._flags, self._opened = PartFlags(**given), opened
+        self._flags, self.opened = PartFlags(**given), opened
         self._probed = opened.probed if opened else None
         # Loading the version now lets a server keep its earlier state if this one is damaged.
         self._published, self._stale = opened.current() if opened else (None, None)
@@ -112,15 +112,27 @@ class Contexts:
 
     def of(self, graph: Any, question: str, max_tokens: int | None = None, **cells: Any) -> Context:
         """Return a question's context. `cells` are its own `about` and `hops`."""
+        source = self.source(graph)
+        found = self.made(self.named(source, question, max_tokens, **cells))
+        return replace(found, notes=(*source.warnings, *found.notes))
+
+    def named(
+        self, source: GraphSource, question: str, max_tokens: int | None, **cells: Any
+    ) -> NamedQuestion:
+        """Check a question, and return it with all that decides its context."""
         if question is None or not str(question).strip():
             raise UserError('The question is empty. Ask one, such as "Who directed Alien?".')
         check_budget(max_tokens)
-        source, opened = self.source(graph), self._opened
+        opened = self.opened
         flags = replace(self._flags, **cells) if cells else self._flags
         named = named_question(source, text_of(question, "question"), flags, opened)
         tokenizer = named.bounds.tokenizer or (opened and _own_tokenizer(opened))
         bounds = named.bounds.given(context_tokens=max_tokens, tokenizer=tokenizer)
-        named = replace(named, bounds=bounds)
+        return replace(named, bounds=bounds)
+
+    def made(self, named: NamedQuestion) -> Context:
+        """Select and write a question's part, within its budget."""
+        bounds = named.bounds
         trf, shown, text, tokens = self._written(named)
         if tokens > bounds.context_tokens and bounds.select == "neighbourhood":
             named = replace(named, bounds=replace(bounds, select="learned"))
@@ -131,12 +143,11 @@ class Contexts:
                 "Give a larger one."
             )
         notes = (
-            *source.warnings,
             *named.index.graph.notes,
             *named.notes(shown, "--max-tokens"),
             self._stale,
         )
-        direct = named.learned.direct(named.index, named.text, named.about) if opened else None
+        direct = named.learned.direct(named.index, named.text, named.about) if self.opened else None
         return Context(
             text=text,
             tokens=tokens,
@@ -175,9 +186,9 @@ class Contexts:
 
     def _routed(self, question: Question) -> str:
         """Return the first TRF that `ask` would try and that has no picture."""
-        if self._opened is None:
+        if self.opened is None:
             return IN_PLACE_OF_A_PICTURE
-        published = self._opened.current()[0]
+        published = self.opened.current()[0]
         first = IN_PLACE_OF_A_PICTURE
         if published:
             advice = published.recommendation.advice(question.task)

@@ -8,7 +8,11 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from cachetools import LRUCache, cached
+
 from dynamictrf.asking.contexts import Context, Contexts, check_budget, opened_experiment
+from dynamictrf.asking.named import NamedQuestion
+from dynamictrf.asking.sources import GraphSource
 from dynamictrf.console import notice
 from dynamictrf.errors import ExpectedError
 from dynamictrf.graph.query import answer_of, run
@@ -16,6 +20,7 @@ from dynamictrf.graph.schema import Schema
 from dynamictrf.graph.written_queries import read_query
 
 MOST_NAMES, MOST_CHARACTERS = 200, 10_000  # in one answer
+_CACHED_TOKENS, _ENTRY_TOKENS = 2_000_000, 200  # about 25 MB in all, and one entry's overhead
 _CHECK_EVERY_S = 0.2  # Looking for a new version costs more than making a context.
 
 
@@ -49,17 +54,22 @@ class Service:
         self._graph = self._contexts.open(served.graph)
         self._checked_at, self._checking = time.monotonic(), threading.Lock()
         self._warnings: tuple[str, ...] = ()
+        recent = LRUCache[Any, Context](_CACHED_TOKENS, lambda found: found.tokens + _ENTRY_TOKENS)
+        self._made = cached(recent, lock=threading.Lock())(_bounded_context)
+        self._cached_for: tuple[Contexts, GraphSource] | None = None
 
     def context(
         self, question: str, max_tokens: int | None = None, about: Sequence[str] = ()
     ) -> Context:
-        """Return a question's context. A direct answer too long to send is left out."""
+        """Return a question's context, from the cache if it was asked lately."""
         budget = self._served.max_tokens if max_tokens is None else max_tokens
         cells = {"about": list(about)} if about else {}
-        found = self._current().of(self._graph, question, budget, **cells)
-        too_long = found.answer and _bounded(found.answer) != found.answer
-        answer = None if too_long else found.answer
-        return replace(found, answer=answer, notes=(*self._warnings, *found.notes))
+        source = (contexts := self._current()).source(self._graph)
+        if self._cached_for != (contexts, source):  # The entries would keep an old graph alive.
+            self._cached_for = contexts, source
+            self._made.cache_clear()
+        found = self._made(contexts, contexts.named(source, question, budget, **cells))
+        return replace(found, notes=(*self._warnings, *source.warnings, *found.notes))
 
     def schema(self, question: str = "") -> str:
         """Return the graph's relations and attributes, with examples."""
@@ -88,13 +98,21 @@ class Service:
 
     def _reopen(self) -> None:
         try:
-            opened = opened_experiment(self._served.experiment)
-            self._contexts, self._warnings = Contexts(opened, self._served.flags), ()
+            if (opened := opened_experiment(self._served.experiment)) is not self._contexts.opened:
+                self._contexts = Contexts(opened, self._served.flags)
+            self._warnings = ()
         except (ExpectedError, OSError) as error:
             warnings = (f"{error} The experiment is used as it was last read.",)
             if warnings != self._warnings:
                 notice(warnings[0])
             self._warnings = warnings
+
+
+def _bounded_context(contexts: Contexts, named: NamedQuestion) -> Context:
+    """Return a context without its direct answer, if that is too long to send."""
+    found = contexts.made(named)
+    too_long = found.answer and _bounded(found.answer) != found.answer
+    return replace(found, answer=None) if too_long else found
 
 
 def _bounded(names: list[str]) -> list[str]:
