@@ -10,20 +10,27 @@ from dynamictrf.errors import UserError
 TokenCounter = Callable[[str], int]
 
 # One match is one token, so a word in a sentence takes fewer than a name or an identifier.
-# Stored prompts are cut by this count, so it must not change.
+# Stored prompts are cut by this count, so neither pattern may change.
 _TOKEN = re.compile(
     r" [a-z]{1,8}(?![a-z]*\))|[A-Z][a-z]{1,3}|(?<=[(_])[a-z]{1,3}|[a-z]{1,4}|[A-Z]{1,2}"
     r"|\n *| {2,}| (?=[\d\x80-\U0010ffff])|\"[,:]|->|[^ ]"
 )
+# Where a word takes a further token: at two letters that English seldom joins, in a long word, and
+# at a letter of Armenian, Syriac, Thaana or N'Ko, which tokenizers spell in bytes.
+_RARE = re.compile(
+    r"[b-df-hj-np-tv-xz](?=[bcdfgkmnpvwx](?<!n[cdgkn]|r[cdgkmnp]|l[dm]|m[bmp]|s[cp]|ck|ff|pp|tw))"
+    r"|[jqvxz](?=[hlrst])|[a-z](?=[jqz])|[a-z](?<=[a-z]{10})(?![a-z])|[\u0530-\u058f\u0700-\u07ff]"
+)
 
 
+@lru_cache(maxsize=8)  # A text is counted to see if it fits, and again to report its size.
 def count_tokens(text: str) -> int:
     """Estimate a text's tokens with no tokenizer, a little above what common ones count.
 
     Each digit is a token, and so is each byte of a character outside ASCII but its first.
     """
     wide = 0 if text.isascii() else sum(1 + (c > "\uffff") for c in text if c > "\u07ff")
-    return len(_TOKEN.findall(text)) + wide
+    return len(_TOKEN.findall(text)) + len(_RARE.findall(text)) + wide
 
 
 def token_counter(tokenizer: Path | None) -> TokenCounter:

@@ -18,7 +18,7 @@ from dynamictrf.readers.graphs import ReadOptions
 from dynamictrf.readers.own_cells import is_gap, is_unset, literal, text_of
 from dynamictrf.readers.own_questions import graph_path, question_text
 from dynamictrf.tokens import token_counter
-from dynamictrf.trfs.names import has_picture, parse_trf
+from dynamictrf.trfs.names import parse_trf
 from dynamictrf.trfs.prompts import IN_PLACE_OF_A_PICTURE, Presenter
 from dynamictrf.trfs.showing import default_presenter
 
@@ -92,7 +92,7 @@ class Contexts:
         self._flags, self.opened = PartFlags(**given), opened
         self._probed = opened.probed if opened else None
         # Loading the version now lets a server keep its earlier state if this one is damaged.
-        self._published, self._stale = opened.current() if opened else (None, None)
+        self._stale = opened.current()[1] if opened else None
         if opened:
             opened.selection()
         self._presenter: Presenter = opened.ws.presenter if opened else default_presenter()
@@ -185,20 +185,12 @@ class Contexts:
         return trf, question.shown_in(trf).graph, text, token_counter(named.bounds.tokenizer)(text)
 
     def _routed(self, question: Question) -> str:
-        """Return the first TRF that `ask` would try and that has no picture."""
+        """Return the experiment's TRF for a question. Only an experiment loads the routing."""
         if self.opened is None:
             return IN_PLACE_OF_A_PICTURE
-        published = self.opened.current()[0]
-        first = IN_PLACE_OF_A_PICTURE
-        if published:
-            advice = published.recommendation.advice(question.task)
-            first = advice.trf
-            if advice.router:
-                scores = published.routers[advice.router].ranking(question)
-                first = max(scores, key=scores.__getitem__)
-        return (
-            IN_PLACE_OF_A_PICTURE if has_picture(first) or first in ("query", "direct") else first
-        )
+        from dynamictrf.asking.routing import text_trf
+
+        return text_trf(question, self.opened)
 
     def _lacks_room(self, named: NamedQuestion, shown: SmallGraph) -> bool:
         """Tell whether a part has no fact only because of the budget."""

@@ -1,5 +1,6 @@
 """`open_graph`: a graph that is read once for many questions, and again when its file changes."""
 
+import gc
 import os
 import threading
 import time
@@ -108,6 +109,8 @@ class OpenGraph:
                 notice(warnings[0])
             source.warnings = warnings
         self._readings[options] = source, now
+        if now.is_large:  # Earlier versions hold reference cycles, and would pile up.
+            gc.collect()
 
 
 def open_graph(graph: Any, **flags: Unpack[ReadFlags]) -> OpenGraph:

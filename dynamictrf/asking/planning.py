@@ -1,7 +1,6 @@
 """Everything before the call, which costs nothing: understand, pose, route and solve."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from dynamictrf.asking import routing
@@ -17,7 +16,7 @@ from dynamictrf.asking.dependencies import read_dependency
 from dynamictrf.asking.intent import MAX_QUESTION_CHARACTERS, Intent, understand
 from dynamictrf.asking.mentions import spaced
 from dynamictrf.asking.named import named_question
-from dynamictrf.asking.opening import OpenGraph, overridden, source_of
+from dynamictrf.asking.opening import options_for, source_of
 from dynamictrf.asking.plan import Plan, Query
 from dynamictrf.asking.posing import PosedQuestion, pose_free, pose_known
 from dynamictrf.asking.sources import GraphSource
@@ -82,13 +81,7 @@ class Planner:
             parse_trf(query.trf, tuple(self._presenter.texts))
 
     def options_for(self, graph: Any, given: ReadOptions) -> ReadOptions:
-        """Return how to read a graph. The probe's own graph takes the probe's flags as defaults."""
-        probed = self._probed
-        if isinstance(graph, OpenGraph):
-            graph, given = graph.path, overridden(graph.options, given)
-        if not (probed and isinstance(graph, str | Path) and probed.is_about(Path(graph))):
-            return given
-        return overridden(probed.options.read, given)
+        return options_for(graph, given, self._probed)
 
     def open(self, graph: Any, options: ReadOptions) -> GraphSource:
         return source_of(graph, self.options_for(graph, options))

@@ -22,7 +22,7 @@ from dynamictrf.trfs.computed import (
     showing_the_graph,
     with_a_model,
 )
-from dynamictrf.trfs.names import PAPER_TRFS, parse_trf
+from dynamictrf.trfs.names import PAPER_TRFS, has_picture, parse_trf
 from dynamictrf.trfs.pictures.source import picture_obstacle
 from dynamictrf.trfs.prompts import IN_PLACE_OF_A_PICTURE, Presenter, Prompt
 
@@ -45,6 +45,17 @@ class Choice:
     reading: str | None = None  # for `query`, the TRF that is read if no query gives an answer
     direct: Query | None = None  # for `direct`, the query that gives the answer
     advice: Advice | None = None  # the current version's, for the question's task
+
+
+def text_trf(question: Question, opened: "OpenExperiment") -> str:
+    """Return the first TRF that `ask` would try for an own question and that has no picture."""
+    trfs = _reading_trfs(opened)
+    if published := opened.current()[0]:
+        same_kind = _is_same_kind(question, opened.probed.tasks.values())
+        trfs = _advised(question, trfs, published, same_kind)[2]
+    else:
+        trfs.sort(key=_paper_rank(question, opened.ws.experiment.model.service.paper_model))
+    return next((trf for trf in trfs if not has_picture(trf)), IN_PLACE_OF_A_PICTURE)
 
 
 def _reading_trfs(opened: "OpenExperiment | None") -> list[str]:

@@ -1,6 +1,5 @@
 """Serving over HTTP: MCP at /mcp, and plain JSON at /context."""
 
-import gc
 import socket
 from functools import partial
 
@@ -39,9 +38,10 @@ def serve(served: Served, access: Access, port: int, workers: int) -> None:
     """Serve until interrupted. With port 0, the system chooses one."""
     with _listening(access, port) as listener:
         port = listener.getsockname()[1]
-        Service(served)  # This reports a fault once, and saves the index for the workers to map.
+        service = Service(served)  # This reports a fault once, and saves the index for workers.
+        one = partial(http_app, service, access, port)
         config = uvicorn.Config(
-            partial(_worker_app, served, access, port),
+            one if workers == 1 else partial(_worker_app, served, access, port),
             factory=True,
             workers=workers,
             ws="none",
@@ -91,9 +91,7 @@ def http_app(service: Service, access: Access, port: int) -> ASGIApp:
 
 
 def _worker_app(served: Served, access: Access, port: int) -> ASGIApp:
-    app = http_app(Service(served), access, port)
-    gc.freeze()  # What is loaded by now stays, so the collector need not walk it again.
-    return app
+    return http_app(Service(served), access, port)
 
 
 def _listening(access: Access, port: int) -> socket.socket:

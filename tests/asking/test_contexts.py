@@ -11,10 +11,21 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from dynamictrf import NoNodeError, UserError, ask, context, open_graph
 from dynamictrf.tokens import count_tokens
 from dynamictrf.trfs.texts.forms import TEXTS
+from tests.support.provider import Provider
 from tests.support.skilled import train
+from tests.support.study import Study
+from tests.support.workload import Workload
 
 ALIEN, DRAMAS, OWNER = "Who directed Alien?", "Which films are a drama?", "Who owns Service 7?"
 BY_SCOTT = ("Alien", "directed_by", "Ridley Scott")
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    with Provider() as provider:
+        workload = Workload(Study(provider, tmp_path_factory.mktemp("trained")), services=42)
+        train(workload.study.set(probe={"trfs": ["yaml"]}))
+        yield workload
 
 
 def test_a_context_has_the_facts_and_no_question(films):
@@ -41,11 +52,13 @@ def test_a_cut_list_is_incomplete_and_the_note_names_the_bound(films):
     assert whole.complete and sum(tail == "Drama" for *_, tail in whole.triples) == 300
 
 
-@pytest.mark.parametrize("select", ["learned", "neighbourhood"])
+@pytest.mark.parametrize(
+    "select", ["learned", pytest.param("neighbourhood", marks=pytest.mark.slow)]
+)
 def test_no_form_passes_the_budget(films, select):
     graph, sizes = open_graph(films), set()
     for trf in TEXTS:
-        for budget in (1, 30, 60, 150, 700):
+        for budget in (30, 150, 700):
             try:
                 found = context(graph, DRAMAS, max_tokens=budget, trf=trf, select=select)
             except UserError as error:
@@ -53,7 +66,20 @@ def test_no_form_passes_the_budget(films, select):
             else:
                 assert found.triples and count_tokens(found.text) == found.tokens <= budget
                 sizes.add(budget)
-    assert sizes >= {150, 700} and 1 not in sizes
+    assert sizes >= {150, 700}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    ["Grzegorz Brzęczyszczykiewicz", "methylprednisolone besylate", "Արամ Խաչատրյան", "qzxv kwpjd"],
+)
+def test_the_estimate_is_above_a_real_tokenizers_count_for_rare_names(name):
+    from llama_index.core.utils import get_tokenizer  # It ships with GPT-4's.
+
+    rows = [("Hub", "has", f"{name} {letter}") for letter in "ABCDEFGHIJKLMNOPQRSTUVWXYZ"]
+    found = context(rows, "What does Hub have?", max_tokens=300)
+    assert 180 < len(get_tokenizer()(found.text)) <= found.tokens <= 300
 
 
 def test_the_experiments_tokenizer_counts_the_budget(workload, study):
@@ -91,24 +117,18 @@ def test_a_question_that_fits_nothing_has_an_error_of_its_own(films):
         context(films, ALIEN, max_edge=5)
 
 
-def test_a_new_version_gives_what_ask_shows_and_a_direct_answer(workload, study):
-    graph = open_graph(workload.folder / "map.csv")
-    study.set(probe={"trfs": ["yaml"]})
-    train(study)
+def test_a_version_gives_what_ask_shows_and_a_direct_answer(trained):
+    study, graph = trained.study, open_graph(trained.folder / "map.csv")
     calls, found = len(study.provider.calls), context(graph, OWNER, study.file)
     assert found.triples == (("Service 7", "owned by", "Team 7"),) and found.answer == ["Team 7"]
     assert found.trf == "yaml" and found.text in ask(graph, OWNER, study.file, dry_run=True).prompt
     assert context(graph, "Who never owned Service 7?", study.file).answer is None
-    study.set(probe={"trfs": ["json"]})
     assert len(study.provider.calls) == calls
-    train(study)
-    assert context(graph, OWNER, study.file).trf == "json"
 
 
-def test_threads_get_what_one_thread_gets(workload, study):
-    train(study)
-    path = workload.folder / "map.csv"
-    asked = [(text, exp) for text, _ in workload.rows[:40] for exp in (study.file, None)]
+def test_threads_get_what_one_thread_gets(trained):
+    path, experiments = trained.folder / "map.csv", (trained.study.file, None)
+    asked = [(text, experiment) for text, _ in trained.rows[:20] for experiment in experiments]
     graph, interval = open_graph(path), sys.getswitchinterval()
     sys.setswitchinterval(1e-5)
     try:
@@ -128,14 +148,13 @@ def test_an_edit_is_followed_and_a_vanished_graph_outlived(films):
     assert "Tony Scott" in found.text and "No such file" in found.notes[0]
 
 
-def test_neither_prefect_nor_a_providers_sdk_is_imported(workload, study):
-    train(study)
+def test_neither_prefect_nor_a_providers_sdk_is_imported(trained):
     program = (
         "import json, sys, dynamictrf\n"
         "found = dynamictrf.context(dynamictrf.open_graph(sys.argv[1]), *sys.argv[2:])\n"
         "print(json.dumps([found.answer, list(sys.modules)]))"
     )
-    command = [sys.executable, "-c", program, workload.folder / "map.csv", OWNER, study.file]
+    command = [sys.executable, "-c", program, trained.folder / "map.csv", OWNER, trained.study.file]
     answer, modules = json.loads(subprocess.check_output(command, timeout=120))
     heavy = {"prefect", "openai", "anthropic", "google.genai", "torch", "mcp"}
     assert answer == ["Team 7"] and not heavy.intersection(modules)

@@ -1,6 +1,7 @@
 import gzip
 import os
 import stat
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import networkx as nx
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dynamictrf import UserError, ask, ask_many, open_graph, routed_messages
+from dynamictrf import UserError, ask, ask_many, context, open_graph, routed_messages
 from dynamictrf.asking import saved_indexes
 
 QUESTION = "Who directed Alien?"
@@ -115,6 +116,16 @@ def test_a_damaged_index_is_made_again(graph_file, cache):
 def test_a_graph_opens_where_no_index_can_be_written(graph_file, cache):
     cache.write_text("A file stops even root from making the folder.")
     assert "Ridley Scott" in shown(open_graph(graph_file(LARGE, "kb.tsv"))).prompt
+
+
+def test_earlier_versions_of_an_edited_graph_are_freed(graph_file, cache):
+    graph = open_graph(graph_file(LARGE, "kb.tsv"))
+    assert "Ridley" in context(graph, QUESTION).text
+    first = weakref.ref(graph.source().graph_index)
+    for name in ("Sidney", "Tony"):
+        graph_file(LARGE.replace("Ridley", name), "kb.tsv")
+        assert name in context(graph, QUESTION).text
+    assert first() is None
 
 
 def test_indexes_do_not_pile_up(graph_file, cache, monkeypatch):

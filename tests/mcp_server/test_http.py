@@ -111,13 +111,25 @@ def test_the_command_names_what_keeps_it_from_starting(cli, films):
             assert ran.status == 2 and cause in ran.err
 
 
+def test_a_repeated_request_follows_the_graph_through_edits_and_half_writes(films):
+    client, whole = client_of(films), films.read_text()
+    first = client.post("/context", json=ALIEN).json()
+    assert client.post("/context", json=ALIEN).json() == first
+    films.write_text(whole[:1000].rstrip())
+    during = client.post("/context", json=ALIEN).json()
+    assert during["text"] == first["text"] and "half written" in during["notes"][0]
+    films.write_text(whole.replace("Ridley", "Tony"))
+    after = client.post("/context", json=ALIEN).json()
+    assert "Tony Scott" in after["text"] and after["notes"] == first["notes"]
+
+
 def test_a_new_version_is_picked_up_and_a_spoiled_experiment_is_outlived(workload, study):
     client = client_of(workload.folder / "map.csv", study.file)
 
     def asked():
         return client.post("/context", json={"question": "Who owns Service 7?"}).json()
 
-    assert asked()["trf"] == "triples"
+    assert asked()["trf"] == "list"
     train(study)
     eventually(lambda: asked()["trf"] == "set", seconds=10)
     study.file.write_text("[model")

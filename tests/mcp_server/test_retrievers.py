@@ -11,6 +11,7 @@ import dynamictrf
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", ["langchain_retriever.py", "llamaindex_retriever.py"])
 def test_a_retriever_returns_the_context_or_nothing(films, example, monkeypatch, capsys):
     monkeypatch.setenv("LANGSMITH_TRACING", "false")
