@@ -154,6 +154,12 @@ def test_the_question_and_the_graph_settle_what_a_reply_names(text, answer, fact
     assert grade(asked(text, answer, facts), f"<answer>{reply}</answer>").correct == correct
 
 
+@pytest.mark.parametrize("name", ["Team 77", "Service 0", "Vicky", "Team 5 and Team 77"])
+def test_a_tagged_name_that_the_graph_lacks_is_wrong_and_not_unreadable(name):
+    question = asked("Who owns service 5?", "Team 5", "Service 5|owned by|Team 5")
+    assert grade(question, f"<answer>{name}</answer>").outcome == "wrong"
+
+
 TRIANGLE = Question("cycle", SmallGraph(3, ((0, 1), (1, 2), (2, 0))), known=KnownAnswer.of("yes"))
 OWNS = "Checkout|calls|Ledger; Payments|owns|Checkout; Risk|owns|Search; Ledger|built|1990"
 

@@ -191,9 +191,11 @@ class NamesParser(Parser):
     def _unknown_item(self, found: re.Match[str]) -> str:
         """Give an item of a list a placeholder, if it looks like a name that the graph lacks."""
         said = re.sub(f"^{_ARTICLE}", "", found["item"])
+        kind, _, number = said.partition(" ")
+        is_numbered = number.isdigit() and kind not in STOP_WORDS  # as "Team 77" is
         grammar = [is_ordinary(word, self._context) for word in said.split() if word != "of"]
         is_a_relation = self._context.relation_stems.intersection(stems(words(said)))
-        if any(grammar) or is_a_relation or re.match(r"\w+(?:ed|ing) ", said):
+        if (any(grammar) and not is_numbered) or is_a_relation or re.match(r"\w+(?:ed|ing) ", said):
             return found[0]
         return found[0].removesuffix(found["item"]) + self._placeholder(said)
 
