@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, replace
 from enum import StrEnum
 from itertools import islice
@@ -102,11 +103,36 @@ def nlgraph(
     _write(read_nlgraph(folder, task, graph_set.value), out)
 
 
+def _without_real_questions(out: Path) -> Path:
+    """Refuse an output file to which someone has added questions of their own."""
+    from dynamictrf.question import GENERATED
+    from dynamictrf.readers.rows import rows_or_faults
+
+    real = False
+    with suppress(UserError):  # It is no question file, or there is none.
+        rows = (row for _, row in rows_or_faults(out) if not isinstance(row, UserError))
+        real = out.is_file() and any(
+            r.get("question") and r.get("family") != GENERATED for r in rows
+        )
+    if real:
+        raise UserError(f"{out} has questions that were not generated. Choose another name.")
+    return out
+
+
 @app.command("graph")
 @reads_graph
 def from_graph(
     graph: Annotated[Path, typer.Argument(metavar="GRAPH", help="A graph file or folder.")],
-    out: Out,
+    out: Annotated[
+        Path,
+        typer.Option(
+            "--out",
+            "-o",
+            metavar="FILE",
+            help="A .jsonl, .csv or .parquet file to write.",
+            callback=_without_real_questions,
+        ),
+    ],
     options: "ReadOptions",
     count: Annotated[
         int | None, typer.Option(min=1, max=100_000, help="How many questions. Default: 1,000.")

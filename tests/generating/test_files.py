@@ -104,6 +104,13 @@ def test_a_graph_is_never_overwritten_and_one_with_no_question_is_refused(cli, w
     assert ran.status == 2 and "No question can be made" in ran.err and not out.exists()
 
 
+def test_a_file_with_real_questions_is_never_overwritten(cli, workload):
+    made = generate(cli, workload, "--count", 5)
+    made.write_text(text := made.read_text() + '{"question": "Who?", "answer": "Team 1"}\n')
+    ran = cli("questions", "graph", workload.folder / "map.csv", "-o", made)
+    assert ran.status == 2 and "not generated" in ran.err and made.read_text() == text
+
+
 def test_init_with_a_graph_alone_needs_no_cap_and_keeps_an_older_file(cli, workload):
     file, graph = workload.folder / "new/app.toml", workload.folder / "map.csv"
     assert cli("init", file, "--graph", graph, "--model", "m").status == 0
@@ -119,6 +126,7 @@ def test_init_with_a_graph_alone_needs_no_cap_and_keeps_an_older_file(cli, workl
     assert made.read_text() == "mine" and not file.exists()
 
 
+@pytest.mark.slow
 def test_the_verdict_says_generated_until_real_questions_are_added(cli, workload):
     made = generate(cli, workload, "--count", 60)
     study = workload.study.questions(file=made.name).set(probe={"trfs": ["triples"]})
