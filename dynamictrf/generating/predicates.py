@@ -159,8 +159,8 @@ def _predicate(relation: str, directed: bool) -> Predicate:
         return Predicate(said[1], " ".join(said[2:]))
     if first in _PREPOSITIONS and rest and not is_open:
         return _of_noun(rest)
-    if verb := _active_verb(first, last, is_open):
-        return Predicate(verb, rest) if is_open or not rest else _of_noun(rest, verb)
+    if active := _active_verb(first, last, is_open):
+        return Predicate(active, rest) if is_open or not rest else _of_noun(rest, active)
     if last == "of" and rest and not first.endswith(("ed", "made", "ble")):
         noun = _singular_of(whole.removesuffix(" of"))
         return Predicate("is", f"{with_article(noun)} of", head_noun=noun)
