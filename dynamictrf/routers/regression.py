@@ -32,6 +32,8 @@ _MAX_STEP = 2.0
 # Variances of each group of inputs before any data. The guess weighs as one parameter.
 _GUESS = np.array([0.25, 0.05, 0.05, 0.05])
 _COMMON = np.array([100.0, 1.0, 0.25, 1.0])
+# Where an input separates right from wrong replies, its variance would otherwise grow without end.
+_MOST_VARIANCE = 1000.0
 _POOLING = 4.0  # A task's variances lean on those of all tasks, by this many parameters.
 _NOISE_GUESS_WEIGHT = 5.0
 _REPEAT_CORRELATION = 0.25  # Only weighs pairs against each other when their k differs.
@@ -296,7 +298,7 @@ def _support(left: _Likelihood, groups: Groups) -> Array:
 def _updated(variance: Array, support: Array) -> Array:
     """Update a variance: the weights' sum of squares over the number that the data determine."""
     updated: Array = (variance**2 * support[0] + _GUESS) / (variance * support[1] + 1)
-    return updated
+    return np.minimum(updated, _MOST_VARIANCE)
 
 
 def _pooled(variances: Array, support: Array) -> Array:
@@ -304,4 +306,4 @@ def _pooled(variances: Array, support: Array) -> Array:
     squares, determined = variances**2 * support[0], variances * support[1]
     overall = (squares.sum(axis=0) + _GUESS) / (determined.sum(axis=0) + 1)
     pooled: Array = (squares + _POOLING * overall) / (determined + _POOLING)
-    return pooled
+    return np.minimum(pooled, _MOST_VARIANCE)
