@@ -49,7 +49,7 @@ def ours(folder: Path, count: int) -> str:
     settings = {
         "store": f"store-{count}",
         "model": {"provider": "openai", "name": "unused"},
-        "probe": {"questions": {"file": "q.csv", "graph": "kb.tsv", "hops": 2}},
+        "probe": {"questions": {"file": "q.csv", "graph": "kb.tsv", "select": "neighbourhood"}},
     }
     seconds = []
     for _ in ("made", "read back"):

@@ -9,7 +9,7 @@ from statistics import median
 
 import pytest
 
-from dynamictrf import ask, context, open_graph
+from dynamictrf import context, open_graph
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.settings import load_experiment
 from tests.support.shared import public_data
@@ -33,12 +33,14 @@ def test_metaqas_answers_are_shown_in_few_edges_with_the_defaults(cli, tmp_path)
     graph, rng = folder / "kb.tsv.gz", random.Random(0)
     assert cli("init", file, "--questions", tmp_path / "q.jsonl", "--graph", graph).status == 0
     assert Workspace(load_experiment(file)).select == "learned"
+    opened = open_graph(graph)
 
     def shown(hops, wording):
         asked = [row for row in rows if row["true_hops"] == hops]
-        parts = [ask(graph, wording(row), file, dry_run=True, trf="triples") for row in asked]
-        found = sum(set(r["answer"]) <= set(p.nodes) for r, p in zip(asked, parts, strict=True))
-        return 100 * found / len(asked), median(part.prompt.count("\n(") for part in parts)
+        parts = [context(opened, wording(row), file).triples for row in asked]
+        nodes = ({node for head, _, tail in part for node in (head, tail)} for part in parts)
+        found = sum(set(row["answer"]) <= ends for row, ends in zip(asked, nodes, strict=True))
+        return 100 * found / len(asked), median(map(len, parts))
 
     for hops, least, most_edges in ((1, 99.5, 4), (2, 99, 8), (3, 84, 25)):
         share, edges = shown(hops, lambda row: row["question"])
