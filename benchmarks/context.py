@@ -1,9 +1,10 @@
 """`context` on MetaQA, beside LlamaIndex's property graph retrieval and networkx's `ego_graph`.
 
-python -m benchmarks.context DATA [--questions 20] [--store FOLDER]
+python -m benchmarks.context DATA [--questions 20] [--every 5] [--store FOLDER]
 
 DATA holds metaqa/. Every method is given each question's start node, and the peers its depth too.
-Times are CPU time, and every text is counted with tiktoken's cl100k_base.
+Times are CPU time, and every text is counted with tiktoken's cl100k_base. Ctrl-C prints the
+table for the questions so far.
 """
 
 import argparse
@@ -11,10 +12,12 @@ import gc
 import gzip
 import json
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
@@ -24,7 +27,7 @@ import dynamictrf
 from benchmarks.speed.measuring import machine, print_table
 
 BUDGETS = (200, 500, 1500, 25_000)
-MOST_SECONDS = 5  # A question that takes a method more CPU time is left out for all of them.
+MOST_SECONDS = 8  # A question that takes a peer more CPU time is left out of its comparison.
 Triples = list[tuple[str, str, str]]
 Method = Callable[[dict], tuple[Triples, str]]
 
@@ -52,11 +55,11 @@ def trained_experiment(metaqa: Path, folder: Path) -> Path:
     from tests.support.provider import Provider
     from tests.support.study import Study
 
+    if (folder / "published").exists():
+        return folder / "movies.toml"
     folder.mkdir(exist_ok=True)
     with Provider() as provider:
         study = Study(provider, folder, "movies")
-        if (folder / "published").exists():
-            return folder / "movies.toml"
         rows = read_rows(metaqa / "train.jsonl.gz")[::3]
         lines = (json.dumps({key: row[key] for key in ("question", "answer")}) for row in rows)
         (folder / "train.jsonl").write_text("\n".join(lines))
@@ -138,13 +141,19 @@ def give_up(*_: object) -> None:
     raise TimeoutError
 
 
-def against(peer: Score, own: Iterable[Score]) -> str:
-    """Compare a peer with the smallest of our contexts that shows as many answers."""
-    if equal := [one for one in own if one.every >= peer.every and one.share >= peer.share]:
-        best = min(equal, key=lambda one: one.tokens)
-        times = peer.tokens / best.tokens, peer.milliseconds / best.milliseconds
-        return "{:,.1f}x the tokens, {:,.1f}x the time".format(*times)
-    return "shows more answers"
+def cells(got: Score) -> list[str]:
+    return [f"{got.every:.0%}", f"{got.tokens:,.0f}", f"{got.milliseconds:,.1f}"]
+
+
+def against(peer: str, own: Iterable[str], scored: list[dict[str, Score]]) -> list[str]:
+    """Compare a peer with our smallest budget that shows as many answers, on the same questions."""
+    means = {name: mean_of(one[name] for one in scored) for name in (peer, *own)}
+    theirs, row = means.pop(peer), [peer, str(len(scored))]
+    for name, got in means.items():
+        if got.every >= theirs.every and got.share >= theirs.share:
+            ratios = theirs.tokens / got.tokens, theirs.milliseconds / got.milliseconds
+            return [*row, *cells(theirs), name, *cells(got), *(f"{r:,.1f}x" for r in ratios)]
+    return [*row, *cells(theirs), "none shows as many", *[""] * 5]
 
 
 def main() -> None:
@@ -152,39 +161,54 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--questions", type=int, default=20, help="of each depth")
     parser.add_argument("--store", type=Path, help="keeps the trained experiment for the next run")
+    parser.add_argument("--every", type=int, default=5, help="LlamaIndex gets one question in N")
     options = parser.parse_args()
     from llama_index.core.utils import get_tokenizer
 
     metaqa = options.data / "metaqa"
     with gzip.open(metaqa / "kb.tsv.gz", "rt") as file:
         triples = [tuple(line.rstrip("\n").split("\t")) for line in file][1:]
-    tests, table = read_rows(metaqa / "test.jsonl.gz"), []
+    tests = read_rows(metaqa / "test.jsonl.gz")
     with TemporaryDirectory() as scratch:
         experiment = trained_experiment(metaqa, options.store or Path(scratch))
         # Each opens the graph for itself, so that none reuses another's reading of a question.
         graph = partial(dynamictrf.open_graph, metaqa / "kb.tsv.gz")
-        own = {f"context, {n:,} tokens": partial(ours, graph(), experiment, n) for n in BUDGETS}
+        own = {f"{n:,} tokens": partial(ours, graph(), experiment, n) for n in BUDGETS}
         peers = {"LlamaIndex": llamaindex(triples), "ego_graph": ego_graph(triples)}
-        methods = own | {"context, no experiment": partial(ours, graph(), None, 1500)} | peers
-        for method in methods.values():
+        methods = own | {"no experiment": partial(ours, graph(), None, 1500)} | peers
+        for method in (methods[name] for name in methods if name not in peers):
             method([row for row in tests if row["true_hops"] == 1][-1])  # to warm it up
         gc.freeze()  # or else each method would pay for walking the others' objects
         signal.signal(signal.SIGVTALRM, give_up)
         by_depth: dict[str, list[dict[str, Score]]] = {hops: [] for hops in "123"}
-        for hops, scored in by_depth.items():
-            for row in [row for row in tests if row["true_hops"] == int(hops)][: options.questions]:
-                with suppress(TimeoutError):
-                    scored.append({n: score(methods[n], row, get_tokenizer()) for n in methods})
+        rounds = zip(*([r for r in tests if r["true_hops"] == n] for n in (1, 2, 3)), strict=False)
+        with suppress(KeyboardInterrupt):
+            for row in chain.from_iterable(islice(rounds, options.questions)):
+                scores, scored = {}, by_depth[str(row["true_hops"])]
+                for name, method in methods.items():
+                    if name != "LlamaIndex" or len(scored) % options.every == 0:
+                        with suppress(*[TimeoutError] * (name in peers)):
+                            scores[name] = score(method, row, get_tokenizer())
+                scored.append(scores)
+                print(".", end="", file=sys.stderr, flush=True)
     by_depth["all"] = [one for scored in by_depth.values() for one in scored]
-    for hops, scored in by_depth.items():
-        means = {name: mean_of(one[name] for one in scored) for name in methods if scored}
-        for name, got in means.items():
-            cells = "{:.0%} {:.0%} {:,.0f} {:,.1f}".format(*got).split()
-            cells.append(against(got, map(means.get, own)) if name in peers else "")
-            table.append([f"{hops} ({len(scored)})", name, *cells])
-    print(f"On {machine()}\n")
-    heads = ["hops (questions)", "", "every answer", "answers", "tokens", "ms", "against context"]
-    print_table(heads, table)
+    print(f"\n{len(by_depth['all'])} questions, on {machine()}\n")
+    heads = ["every answer", "tokens", "ms"]
+    table = [
+        [hops, name, *cells(mean_of(one[name] for one in scored))]
+        for hops, scored in by_depth.items()
+        for name in methods
+        if scored and name not in peers
+    ]
+    print_table(["hops", "context", *heads], table)
+    table = [
+        [hops, *against(peer, own, finished)]
+        for peer in peers
+        for hops, scored in by_depth.items()
+        if (finished := [one for one in scored if peer in one])
+    ]
+    print()
+    print_table(["hops", "peer", "questions", *heads, "context", *heads, "tokens", "time"], table)
 
 
 if __name__ == "__main__":

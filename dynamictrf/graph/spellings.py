@@ -93,7 +93,7 @@ def _halves(keys: Texts, changes: Sequence[int]) -> NDArray[np.uint64]:
     for skipped in range(0, int(sizes.max(initial=0)), 8):
         piece = eight_bytes[starts + skipped] & _LOW_BYTES.take(sizes - skipped, mode="clip")
         hashes = np.where(sizes > skipped, hashes * _MIX + piece, hashes)
-    return hashes.ravel()
+    return np.asarray(hashes.ravel())
 
 
 def _digit_hashes(data: NDArray[np.uint8], bounds: NDArray[np.int64]) -> NDArray[np.uint64]:
