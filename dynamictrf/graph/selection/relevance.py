@@ -151,7 +151,9 @@ def _hop(
         ends, origins = np.r_[far, nodes].astype(np.int64), np.r_[origin, before.origin[rows]]
         pairs = distinct((ends << 32 | origins)[origins != NO_ORIGIN]) >> 32
         meets = is_among(far, pairs[1:][pairs[1:] == pairs[:-1]])
-        scores[meets], sizes[meets] = _MEETING + _together(scores[meets], far[meets]), 1
+        if not described:  # A sentence stands alone, and keeps the score of its own words.
+            scores[meets], sizes[meets] = _together(scores[meets], far[meets]), 1
+        scores += _MEETING * meets
     used = before.spoken[parent] | spoken.words[labels]
     onward = edges != before.edges[parent] if hop else slice(None)
     columns = edges, far, scores, origin, used, parent, sizes
