@@ -118,7 +118,7 @@ async def ask_async(
     while request:
         bought.append(await client_for(ws).ask(request))
         # Only a query can lead to another call, and running it takes time.
-        request = plan.writing and await asyncio.to_thread(plan.request, ws, bought)
+        request = await asyncio.to_thread(plan.request, ws, bought) if plan.writing else None
     return await asyncio.to_thread(plan.answered, bought, asked_at)
 
 

@@ -163,8 +163,8 @@ def _checked_by_user(
         else:
             verdict = grade(expected, reply, finish=finish)
     if not verdict.correct and _was_cut(posed, expected):
-        reason = "the part that the model saw lacks edges that the answer needs"
-        return replace(answer, reason=reason, right_answer=known_answer(expected))
+        why = "the part that the model saw lacks edges that the answer needs"
+        return replace(answer, reason=why, right_answer=known_answer(expected))
     reason = None if verdict.correct else verdict.reason
     return _judged(answer, "answer", reason, known_answer(expected))
 

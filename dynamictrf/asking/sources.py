@@ -38,7 +38,7 @@ class GraphSource:
     def __init__(self, given: Listing | FileVersion, options: ReadOptions) -> None:
         self._given, self.options = given, options
         self.version = given if isinstance(given, FileVersion) else None
-        self.path = self.version and self.version.path
+        self.path = self.version.path if self.version else None
         self.warnings: tuple[str, ...] = ()  # why a later version is not used
         self._merged = lru_cache(maxsize=8)(self._merge)
 

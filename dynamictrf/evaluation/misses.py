@@ -8,7 +8,7 @@ from dynamictrf.console import counted, printable
 from dynamictrf.evaluation import causes
 from dynamictrf.evaluation.causes import CAUSES, is_cut_aggregate
 from dynamictrf.evaluation.faults import routed_replies
-from dynamictrf.evaluation.methods import NEIGHBOURHOOD
+from dynamictrf.evaluation.methods import NEIGHBOURHOOD, NO_GRAPH
 from dynamictrf.evaluation.result_grid import Evidence, ResultGrid, right_answer
 from dynamictrf.evaluation.scorer import task_title
 from dynamictrf.evaluation.table import Cell, ReportTable
@@ -148,7 +148,7 @@ def _is_cut_list(question: Question) -> bool:
 
 def causes_table(evidence: Evidence, grid: ResultGrid) -> ReportTable | None:
     """Tabulate the misses by cause, for the recommended route and for each label that was asked."""
-    answers = evidence.answers[evidence.answers["trf"] != causes.NO_GRAPH.name]
+    answers = evidence.answers.loc[evidence.answers["trf"] != NO_GRAPH.name]
     groups = {"recommended route": routed_replies(answers, grid.served)}
     groups |= {str(label): rows for label, rows in answers.groupby("trf", sort=False)}
     if not (present := [cause for cause in CAUSES if (answers["cause"] == cause).any()]):

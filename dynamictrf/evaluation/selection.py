@@ -1,6 +1,6 @@
 """What one method gains on another in accuracy, tokens and dollars, as the verdict words it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from math import isnan
 
 from dynamictrf.evaluation.advice import known
@@ -12,7 +12,7 @@ from dynamictrf.evaluation.table import number, significant
 Gains = Mapping[str, Estimate]
 
 # For each figure: its name in a sentence, how to write a value, and the value's unit.
-_WORDS = {
+_WORDS: dict[str, tuple[str, Callable[[float], str], str]] = {
     "accuracy": ("accuracy", lambda share: number(100 * share, "+.1f"), " points"),
     "input_tokens_share": ("input tokens", lambda share: number(100 * share, "+.0f") + "%", ""),
     "usd_per_1000": (

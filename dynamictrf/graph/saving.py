@@ -108,7 +108,8 @@ class _Reader:
                 kind = getattr(sys.modules.get(module), name, None)
                 if not (isinstance(kind, type) and kind.__module__.startswith(_PACKAGE)):
                     raise ValueError(f"{module}.{name} is no part of a graph's index.")
-                self._objects.append(made := object.__new__(kind))
+                made: object = object.__new__(kind)
+                self._objects.append(made)
                 vars(made).update(self.decode(fields))
                 return made
             case [kind, *items]:

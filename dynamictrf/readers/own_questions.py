@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from unicodedata import normalize
 
 from dynamictrf.console import notice
@@ -59,7 +59,8 @@ class OwnOptions:
     needs_a_node: bool = True  # A row that names no node of a large graph is refused.
 
 
-class Asked(NamedTuple):
+@dataclass(frozen=True)
+class Asked:
     """What a row gives for choosing its part, beside its text."""
 
     index: GraphIndex

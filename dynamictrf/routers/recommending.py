@@ -120,7 +120,8 @@ def _with_computed(
 
     def accuracy(rival: Advice, asked: Sequence[Question]) -> Array:
         columns = np.array([pooled.trfs.index(rival.route(q, routes)) for q in asked], int)
-        return pooled.accuracy.loc[[q.id for q in asked]].to_numpy()[np.arange(len(asked)), columns]
+        rows: Array = pooled.accuracy.loc[[q.id for q in asked]].to_numpy()
+        return np.take_along_axis(rows, columns[:, None], axis=1).ravel()
 
     if QUERY in pooled.trfs:
         cut = list(filter(needs_whole_graph, routed))

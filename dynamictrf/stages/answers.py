@@ -50,8 +50,8 @@ def answers_table(ws: Workspace) -> pd.DataFrame:
     shown = [questions[id_].shown_in(label) for id_, label, _ in keys]
     served = version_choices(calls.published, calls.questions).served
     rows = rows.assign(
-        question=[question.text for question in shown],
-        known_answer=list(map(right_answer, shown)),
+        question=pd.Series([question.text for question in shown], rows.index),
+        known_answer=pd.Series([right_answer(question) for question in shown], rows.index),
         reply=rows["text"],
         served=rows["trf"] == rows["question_id"].map(served),
         about=["; ".join(question.graph.about_names) for question in shown],

@@ -132,7 +132,7 @@ class _Chain:
     def folded(self, ws: Workspace) -> Row:
         """Return its last reply, with the tokens, cost and time of all of its calls."""
         totals = {name: sum(row[name] for row in self.rows) for name in _SUMMED}
-        row = self.rows[-1] | totals | {"trf": QUERY, "position": self.position}
+        row: Row = self.rows[-1] | totals | {"trf": QUERY, "position": self.position}
         row["calls"] = len(self.rows)
         if not self.computed:
             return row | {"query": "", "computed": None}

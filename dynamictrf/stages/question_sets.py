@@ -4,7 +4,7 @@ Nothing here depends on a selector. An own question still has its plain neighbou
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -57,7 +57,7 @@ class OwnFile:
         indexes = {row.index for row in rows.values()}
         aliases, needed = self.options.aliases, len(indexes) == 1
         aliased = {index: with_aliases(index, aliases, needed=needed) for index in indexes}
-        return {id_: row._replace(index=aliased[row.index]) for id_, row in rows.items()}
+        return {id_: replace(row, index=aliased[row.index]) for id_, row in rows.items()}
 
     def asked_in_words(self, question: Question) -> Asked | None:
         """Return the row of a question, whichever part it is shown."""

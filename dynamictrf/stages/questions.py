@@ -107,7 +107,7 @@ def _selected(
 
 
 def _digest_of(path: Path | None) -> str | None:
-    return path and file_digest(path / "tokenizer.json" if path.is_dir() else path)
+    return file_digest(path / "tokenizer.json" if path.is_dir() else path) if path else None
 
 
 def _routes(ws: Workspace) -> list[str]:

@@ -289,7 +289,7 @@ def _exchanges(
         made = exchanged(calls.ws, sent[id_, label]) or [
             (sent[id_, step].prompt, texts[id_, step]) for step in labels if row["calls"]
         ]
-        verdict = row[["correct", "reason", "tokens", "finish"]]
+        verdict = {name: row[name] for name in ("correct", "reason", "tokens", "finish")}
         found = row["said"] if row["computed"] else ""
-        exchanges[id_].append(Exchange(label, list(starmap(call, made)), *verdict, computed=found))
+        exchanges[id_].append(Exchange(label, list(starmap(call, made)), **verdict, computed=found))
     return exchanges

@@ -116,7 +116,7 @@ def _train(ws: Workspace, picked: Picked, held_out: list[Picked]) -> Selectors:
         key
         for other in held_out
         for question in other.questions
-        for key in keys_of(question, other.file and other.file.asked.get(question.id))
+        for key in keys_of(question, other.file.asked.get(question.id) if other.file else None)
     }
     examples, folds = [], [set[str]() for _ in range(FOLDS)]
     for question, row, fold in rows:
