@@ -49,6 +49,8 @@ def serve(served: Served, access: Access, port: int, workers: int) -> None:
             access_log=False,
             log_level="warning",
             timeout_graceful_shutdown=5,
+            # With the default of 5 s, a busy machine restarts its workers before they can load.
+            timeout_worker_healthcheck=120,
         )
         url = f"http://{access.url_host}:{port}"
         notice(f"Serving {served.graph} at {url}/mcp and {url}/context. Stop it with Ctrl-C.")
