@@ -1,7 +1,8 @@
 """Real replies without answer tags, from SmolLM2-135M-Instruct and SmolLM2-360M-Instruct.
 
 `benchmarks/untagged_replies.py` collected them. `says` is the answer that a reply gives, right or
-wrong, or null where it gives none. These labels are model-labelled.
+wrong, or null where it gives none. These labels are model-labelled. The third file is held out:
+no rule has been fitted to it.
 """
 
 import json
@@ -15,7 +16,11 @@ from dynamictrf.question import Question
 
 @pytest.mark.parametrize(
     ("file", "replies", "most_misread", "most_unread"),
-    [("real_replies_1.jsonl", 205, 0, 26), ("real_replies_2.jsonl", 98, 1, 15)],
+    [
+        ("real_replies_1.jsonl", 205, 0, 26),
+        ("real_replies_2.jsonl", 98, 1, 15),
+        ("real_replies_3.jsonl", 200, 6, 25),
+    ],
 )
 def test_real_untagged_replies_are_seldom_misread(file, replies, most_misread, most_unread):
     lines = Path(__file__).with_name(file).read_text(encoding="utf-8").splitlines()
