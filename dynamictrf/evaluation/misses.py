@@ -31,8 +31,8 @@ _ADVICE = {
     "reword the request for an answer in a file under `prompts`.",
     causes.ABSTAINED: "The model was shown the answer, and declined to give one. Read its reasons "
     "in the report, or try another model.",
-    causes.MODEL: "It was shown the answer. Try a stronger model, and set the two side by side "
-    "with `dynamictrf compare`.",
+    causes.MODEL: "The model was shown the answer. Try a stronger one, and set the two side by "
+    "side with `dynamictrf compare`.",
 }
 
 
