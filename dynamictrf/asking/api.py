@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from dynamictrf.asking.answer import Answer
 from dynamictrf.asking.checking import with_reply
 from dynamictrf.asking.opening import OpenGraph, ReadFlags
-from dynamictrf.asking.plan import Plan, Query
+from dynamictrf.asking.plan import AskArguments, Plan
 from dynamictrf.asking.planning import Planner, Recipient
 from dynamictrf.asking.posing import PosedQuestion
 from dynamictrf.errors import UserError, unknown
@@ -178,8 +178,8 @@ def open_list(
     """Read the graph and the questions, ready to be run."""
     from dynamictrf.asking.many import QuestionList
 
-    planner, query, options = _prepare("", experiment, _recipient(experiment, dry_run), flags)
-    return QuestionList(planner, graph, options, query, questions)
+    planner, arguments, options = _prepare("", experiment, _recipient(experiment, dry_run), flags)
+    return QuestionList(planner, graph, options, arguments, questions)
 
 
 def _recipient(experiment: "ExperimentSource", dry_run: bool) -> Recipient:
@@ -200,14 +200,14 @@ def _plan(
     recipient: Recipient,
     flags: Flags,
 ) -> tuple[Plan, "Workspace | None"]:
-    planner, query, options = _prepare(question, experiment, recipient, flags)
-    plan = planner.plan(planner.open(graph, options), query)
+    planner, arguments, options = _prepare(question, experiment, recipient, flags)
+    plan = planner.plan(planner.open(graph, options), arguments)
     return plan, planner.opened.ws if planner.opened else None
 
 
 def _prepare(
     question: str, experiment: "ExperimentSource", recipient: Recipient, flags: Flags
-) -> tuple[Planner, Query, ReadOptions]:
+) -> tuple[Planner, AskArguments, ReadOptions]:
     """Sort the flags into those for the planner, the question and the graph's reader."""
     given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
     for name in flags.keys() - Flags.__optional_keys__:
@@ -219,5 +219,5 @@ def _prepare(
         one = isinstance(given[name], str | int | os.PathLike)
         given[name] = tuple(map(str, [given[name]] if one else given[name]))
     plugins = given.pop("plugin", ())
-    query = Query(question, **given)
-    return Planner(experiment, query, plugins, recipient), query, ReadOptions(**reading)
+    arguments = AskArguments(question, **given)
+    return Planner(experiment, arguments, plugins, recipient), arguments, ReadOptions(**reading)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from dynamictrf.asking.answer import Answer
 from dynamictrf.asking.graph_files import FileVersion
-from dynamictrf.asking.plan import Plan, Query
+from dynamictrf.asking.plan import AskArguments, Plan
 from dynamictrf.asking.planning import Planner
 from dynamictrf.asking.sources import GraphSource
 from dynamictrf.asking.tasks import FREE, askable
@@ -46,9 +46,14 @@ class QuestionList:
     """
 
     def __init__(
-        self, planner: Planner, graph: Any, options: ReadOptions, query: Query, questions: Questions
+        self,
+        planner: Planner,
+        graph: Any,
+        options: ReadOptions,
+        arguments: AskArguments,
+        questions: Questions,
     ) -> None:
-        self._planner, self._options, self._query = planner, options, query
+        self._planner, self._options, self._arguments = planner, options, arguments
         is_file = isinstance(questions, str | os.PathLike)
         self._folder = Path(questions).parent if is_file else Path()  # type: ignore[arg-type]
         self._rows = _rows(questions)
@@ -170,25 +175,25 @@ class QuestionList:
             for name in ("task", "source", "target")
             if not is_gap(row.get(name))
         }
-        query, planner = self._query, self._planner
+        arguments, planner = self._arguments, self._planner
         if not is_gap(row.get("answer")) and row["answer"] != []:
-            query = replace(query, expected={k: row.get(k) for k in ("answer", "match")})
+            arguments = replace(arguments, expected={k: row.get(k) for k in ("answer", "match")})
         task = cells.pop("task", None)
         # Beside an answer, as in a probe's file, `task` is only a label.
-        is_label = query.expected or folded(task or "") in planner.own_tasks
+        is_label = arguments.expected or folded(task or "") in planner.own_tasks
         if task != FREE and task in askable(planner.tables.problems) and not is_label:
-            query = replace(query, task=task)
+            arguments = replace(arguments, task=task)
         elif task:
-            free = FREE in (task, query.task)
-            query = replace(
-                query, task=FREE if free else None, label=None if task == FREE else task
+            free = FREE in (task, arguments.task)
+            arguments = replace(
+                arguments, task=FREE if free else None, label=None if task == FREE else task
             )
         if planner.may_send_names:
             given = {name: row[name] for name in ("about", "hops") if not is_unset(row.get(name))}
-            query = replace(query, **given)
-        text = "" if query.task and is_gap(row.get("question")) else question_text(row)
-        ends: dict[str, Any] = {} if query.expected and not query.task else cells
-        return planner.plan(self._source(row), replace(query, question=text, **ends))
+            arguments = replace(arguments, **given)
+        text = "" if arguments.task and is_gap(row.get("question")) else question_text(row)
+        ends: dict[str, Any] = {} if arguments.expected and not arguments.task else cells
+        return planner.plan(self._source(row), replace(arguments, question=text, **ends))
 
     def _source(self, row: Row) -> GraphSource:
         """Return the graph that a row gives or names, or else the common one."""

@@ -28,7 +28,7 @@ _ENDINGS = {
 
 
 @dataclass(frozen=True)
-class Query(PartFlags):
+class AskArguments(PartFlags):
     """A question as the user gave it: its text, the flags, and the cells of its row."""
 
     question: str = ""
@@ -46,7 +46,7 @@ class Query(PartFlags):
 class Plan:
     """A question with its route. `direct` takes no call, `query` up to three, and a TRF one."""
 
-    query: Query
+    arguments: AskArguments
     posed: PosedQuestion
     choice: Choice
     writing: QueryWriting | None = None
@@ -122,7 +122,7 @@ class Plan:
             way = "" if self.writing else " --trf query computes it on the whole graph."
             part.append(f"The answer is partial: it counts or lists only what is shown.{way}")
         return Answer(
-            task=self.query.label or FREE if posed.problem is OWN else posed.question.task,
+            task=self.arguments.label or FREE if posed.problem is OWN else posed.question.task,
             read_as=posed.reading + arrow,
             trf=choice.trf,
             why=choice.why,
@@ -131,7 +131,7 @@ class Plan:
             notes=(*posed.notes, *part, *choice.warnings),
             predicted_accuracy=choice.accuracy,
             predicted_tokens=choice.tokens,
-            question=self.query.question,
+            question=self.arguments.question,
             names_sent=graph.names is not None,
             about=graph.about_names,
             complete=graph.complete or not reads,

@@ -17,7 +17,7 @@ from dynamictrf.asking.intent import MAX_QUESTION_CHARACTERS, Intent, understand
 from dynamictrf.asking.mentions import spaced
 from dynamictrf.asking.named import named_question
 from dynamictrf.asking.opening import options_for, source_of
-from dynamictrf.asking.plan import Plan, Query
+from dynamictrf.asking.plan import AskArguments, Plan
 from dynamictrf.asking.posing import PosedQuestion, pose_free, pose_known
 from dynamictrf.asking.sources import GraphSource
 from dynamictrf.asking.tasks import FREE, askable
@@ -46,7 +46,11 @@ class Planner:
     """Plans any number of questions for one experiment, or for none."""
 
     def __init__(
-        self, experiment: Any, query: Query, plugins: tuple[str, ...], recipient: Recipient
+        self,
+        experiment: Any,
+        arguments: AskArguments,
+        plugins: tuple[str, ...],
+        recipient: Recipient,
     ) -> None:
         self.opened: OpenExperiment | None = None
         if experiment is not None:
@@ -66,19 +70,19 @@ class Planner:
         if allowed is None:  # The caller's own client may be anywhere.
             allowed = bool(model and recipient == "experiment" and model.on_this_machine)
         # Whether every free question has names, and whether one that needs them may.
-        self._always_names = own if query.names is None else query.names
-        self.may_send_names = self._always_names or (allowed and query.names is None)
-        self._stops_without_names = query.names is None and recipient != "nobody"
+        self._always_names = own if arguments.names is None else arguments.names
+        self.may_send_names = self._always_names or (allowed and arguments.names is None)
+        self._stops_without_names = arguments.names is None and recipient != "nobody"
 
-        if query.given and not self.may_send_names:
-            flag = query.given[0].replace("_", "-")
+        if arguments.given and not self.may_send_names:
+            flag = arguments.given[0].replace("_", "-")
             raise UserError(f"--{flag} applies only with --names. Add that.")
         self._computes = recipient != "caller"  # Its client sends one prompt, and reads the reply.
-        if query.trf in COMPUTED and self._computes:
+        if arguments.trf in COMPUTED and self._computes:
             if not self.may_send_names:
-                raise UserError(f"--trf {query.trf} applies only with --names. Add that.")
-        elif query.trf:
-            parse_trf(query.trf, tuple(self._presenter.texts))
+                raise UserError(f"--trf {arguments.trf} applies only with --names. Add that.")
+        elif arguments.trf:
+            parse_trf(arguments.trf, tuple(self._presenter.texts))
 
     def options_for(self, graph: Any, given: ReadOptions) -> ReadOptions:
         return options_for(graph, given, self._probed)
@@ -86,36 +90,36 @@ class Planner:
     def open(self, graph: Any, options: ReadOptions) -> GraphSource:
         return source_of(graph, self.options_for(graph, options))
 
-    def plan(self, source: GraphSource, query: Query) -> Plan:
+    def plan(self, source: GraphSource, arguments: AskArguments) -> Plan:
         """Plan one question. Raise UserError if it cannot be answered as it stands."""
-        if self._always_names and (task := query.task) and task != FREE:
+        if self._always_names and (task := arguments.task) and task != FREE:
             known = askable(self.tables.problems)
             if label := self.own_tasks.get(folded(task)):
-                query = replace(query, task=None, label=label)
+                arguments = replace(arguments, task=None, label=label)
             elif task not in known:
                 raise UserError(unknown("--task", task, [*self.own_tasks.values(), *known]))
-        posed = self._pose(source, query)
+        posed = self._pose(source, arguments)
         posed = replace(posed, notes=(*source.warnings, *posed.notes))
         # Routing refuses a huge graph, so it comes before solving.
         named = posed.named if self._computes else None
-        choice = routing.choose(posed, self._presenter, self.opened, query.trf, named)
+        choice = routing.choose(posed, self._presenter, self.opened, arguments.trf, named)
         if posed.refusal and choice.trf != QUERY:
             way = "\n--trf query has the model write a query on the whole graph."
             way *= self._computes and is_aggregate(posed.question)
             raise NoNodeError(f"{posed.refusal}{way}\n--no-names shows the whole graph, bare.")
         writing = query_writing(posed, self.opened) if choice.trf == QUERY else None
         posed = _as_sent(posed, choice.reading or choice.trf)
-        return Plan(query, _with_expected(solve(posed), source, query), choice, writing)
+        return Plan(arguments, _with_expected(solve(posed), source, arguments), choice, writing)
 
-    def _pose(self, source: GraphSource, query: Query) -> PosedQuestion:
+    def _pose(self, source: GraphSource, arguments: AskArguments) -> PosedQuestion:
         """Pose a known problem for its solver, and any other with names or with numbers."""
-        shaped = bool(query.given) or query.trf in COMPUTED
+        shaped = bool(arguments.given) or arguments.trf in COMPUTED
         names = self._always_names or (self.may_send_names and bool(shaped or source.wording))
-        intent, graph, notes = self._understand(source, query, names)
+        intent, graph, notes = self._understand(source, arguments, names)
         # A known problem that only its shape or size keeps from the solver needs no labels.
         needs_names = intent.problem is OWN and not intent.doubt and source.wording
         if intent.problem is OWN and names and (self._always_names or shaped or needs_names):
-            return self._pose_named(source, query, intent)
+            return self._pose_named(source, arguments, intent)
         if needs_names and self._stops_without_names:
             raise UserError(
                 f"The question may need {source.wording}, which are not sent unless you ask. "
@@ -126,29 +130,29 @@ class Planner:
         if intent.problem is OWN:
             posed = pose_free(intent, graph)
         else:
-            posed = pose_known(intent, graph, source, query.labels)
+            posed = pose_known(intent, graph, source, arguments.labels)
         return replace(posed, notes=(*posed.notes, *notes, *_left_out(source, posed, names)))
 
     def _understand(
-        self, source: GraphSource, query: Query, names: bool
+        self, source: GraphSource, arguments: AskArguments, names: bool
     ) -> tuple[Intent, SimpleGraph, list[str]]:
         """Return what is asked, the graph as it reads it, and notes.
 
         The intent is a known problem only if that problem's solver covers it.
         """
-        if names and self._is_own(source, query):
-            return Intent(FREE, OWN, spaced(query.question), ()), source.as_written, []
+        if names and self._is_own(source, arguments):
+            return Intent(FREE, OWN, spaced(arguments.question), ()), source.as_written, []
         index = source.index
         intent, notes = None, list[str]()
-        if not (query.task or query.source or query.target):
-            intent, notes = read_dependency(spaced(query.question), index, source)
+        if not (arguments.task or arguments.source or arguments.target):
+            intent, notes = read_dependency(spaced(arguments.question), index, source)
         intent = intent or understand(
-            query.question,
+            arguments.question,
             index,
             source.columns,
-            task=query.task,
-            source=query.source,
-            target=query.target,
+            task=arguments.task,
+            source=arguments.source,
+            target=arguments.target,
             problems=self.tables.problems,
             as_written=names,
         )
@@ -167,26 +171,32 @@ class Planner:
             intent = replace(intent.as_free(), doubt=doubt, legend=legend)
         return intent, graph, notes
 
-    def _is_own(self, source: GraphSource, query: Query) -> bool:
+    def _is_own(self, source: GraphSource, arguments: AskArguments) -> bool:
         """Tell whether a question is sent as written, even if a solver could check it."""
-        if query.task not in (None, FREE) or query.source or query.target:
+        if arguments.task not in (None, FREE) or arguments.source or arguments.target:
             return False
-        if query.about is not None or query.hops is not None or query.trf in COMPUTED:
+        if arguments.about is not None or arguments.hops is not None or arguments.trf in COMPUTED:
             return True
         return self._always_names and bool(
-            (self._probed and self._probed.same(_text(query), source.path))
-            or query.expected
-            or query.label
-            or len(query.question) > MAX_QUESTION_CHARACTERS
+            (self._probed and self._probed.same(_text(arguments), source.path))
+            or arguments.expected
+            or arguments.label
+            or len(arguments.question) > MAX_QUESTION_CHARACTERS
         )
 
-    def _pose_named(self, source: GraphSource, query: Query, intent: Intent) -> PosedQuestion:
+    def _pose_named(
+        self, source: GraphSource, arguments: AskArguments, intent: Intent
+    ) -> PosedQuestion:
         """Pose a question as a probe poses an own question, so that the two share replies."""
-        named = named_question(source, _text(query), query, self.opened)
-        if query.label:
-            named = replace(named, task=self.own_tasks.get(folded(query.label), query.label))
+        named = named_question(source, _text(arguments), arguments, self.opened)
+        if arguments.label:
+            named = replace(
+                named, task=self.own_tasks.get(folded(arguments.label), arguments.label)
+            )
         probed = self.opened.ws.experiment.probe.trfs if self.opened else []
-        routes = showing_the_graph([query.trf] if query.trf not in (None, *COMPUTED) else probed)
+        routes = showing_the_graph(
+            [arguments.trf] if arguments.trf not in (None, *COMPUTED) else probed
+        )
         try:
             question, refusal = named.shown(routes, self._presenter), None
         except NoNodeError as error:  # A query needs no node to start from.
@@ -197,10 +207,10 @@ class Planner:
         return PosedQuestion(question, OWN, names, named.text, notes, named=named, refusal=refusal)
 
 
-def _text(query: Query) -> str:
-    if not spaced(query.question):
+def _text(arguments: AskArguments) -> str:
+    if not spaced(arguments.question):
         raise UserError('The question is empty. Ask one, such as "Is there a cycle?".')
-    return text_of(query.question, "question")
+    return text_of(arguments.question, "question")
 
 
 def _as_sent(posed: PosedQuestion, trf: str) -> PosedQuestion:
@@ -222,10 +232,12 @@ def _left_out(source: GraphSource, posed: PosedQuestion, names: bool) -> list[st
     return [f"{left_out} For an unchecked answer that uses them, pass {flags}."]
 
 
-def _with_expected(posed: PosedQuestion, source: GraphSource, query: Query) -> PosedQuestion:
+def _with_expected(
+    posed: PosedQuestion, source: GraphSource, arguments: AskArguments
+) -> PosedQuestion:
     """Add the answer that the question's row gives, if it gives one."""
-    if not query.expected:
+    if not arguments.expected:
         return posed
-    answers, match = answers_of(query.expected, source.graph_index.holds)
+    answers, match = answers_of(arguments.expected, source.graph_index.holds)
     own = replace(posed.question, plugin=None, asked=posed.reading).with_graph(names=posed.names)
     return replace(posed, expected=replace(own, known=KnownAnswer(answers, match=match)))
