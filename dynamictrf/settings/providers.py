@@ -39,8 +39,8 @@ PROVIDERS = {
         project_tiers=True,
     ),
     "gemini": Provider(
-        reasoner="gemini:GeminiReasoner",
-        batches="gemini:GeminiBatches",
+        reasoner="gemini.live:GeminiReasoner",
+        batches="gemini.batches:GeminiBatches",
         settings=(*_API, *_SAMPLING, "batch"),
         picture_tokens=1120,
         url="https://generativelanguage.googleapis.com",
@@ -50,7 +50,7 @@ PROVIDERS = {
         paper_model="Gemini 2.5 Pro",
     ),
     "vertex": Provider(
-        reasoner="gemini:VertexReasoner",
+        reasoner="gemini.live:VertexReasoner",
         settings=(*_API, *_SAMPLING, "project", "location"),
         picture_tokens=1120,
         url="https://aiplatform.googleapis.com",

@@ -5,7 +5,7 @@ import pytest
 from openai import OpenAI
 
 from dynamictrf.providers.base import Message
-from dynamictrf.providers.gemini import request_body as gemini_body
+from dynamictrf.providers.gemini.wire import request_body as gemini_body
 from dynamictrf.providers.openai.wire import request_body as openai_body
 from dynamictrf.settings.model import Model
 from tests.support.provider import Answer, Http, Stream, rate_limit

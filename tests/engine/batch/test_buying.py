@@ -4,7 +4,7 @@ import pytest
 
 from dynamictrf.engine.client import buy_directly
 from dynamictrf.errors import StoppedError, UserError
-from dynamictrf.providers.gemini import GeminiBatches
+from dynamictrf.providers.gemini.batches import GeminiBatches
 from dynamictrf.providers.openai.batches import OpenAIBatches
 from tests.support.provider import Answer, Http
 
