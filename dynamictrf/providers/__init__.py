@@ -1,1 +1,1 @@
-"""One file per provider: a call goes in, replies or a classified error come out."""
+"""A file or folder for each provider: a call goes in, replies or a classified error come out."""

@@ -3,13 +3,13 @@
 import asyncio
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import aclosing, contextmanager, suppress
+from collections.abc import Collection, Sequence
+from contextlib import aclosing, suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import aiohttp
 import anthropic
 import httpx2
 import orjson
@@ -35,7 +35,7 @@ from dynamictrf.providers.base import (
     output_lines,
     parse,
 )
-from dynamictrf.providers.failures import Failures, Rejection, retry_after
+from dynamictrf.providers.failures import Failures, Rejection
 from dynamictrf.providers.opening import Key
 from dynamictrf.providers.streaming import (
     OnData,
@@ -44,6 +44,7 @@ from dynamictrf.providers.streaming import (
     events,
     most_connections,
     receive,
+    sdk_errors,
     sdk_timeout,
 )
 from dynamictrf.providers.tokens import thinking_share
@@ -329,16 +330,4 @@ def open_client(model: Model, key: Key) -> anthropic.AsyncAnthropic:
     )
 
 
-@contextmanager
-def classified(failures: Failures) -> Iterator[None]:
-    """Turn HTTP errors into `CallError`. None is chained, since they may quote the key."""
-    try:
-        yield
-    except anthropic.APIStatusError as error:
-        response = error.response
-        said = rejection(error.status_code, parse(response.content), retry_after(response.headers))
-        raise failures.rejected(said) from None
-    except (anthropic.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError) as error:
-        raise failures.unreachable(error) from None
-    except ValueError as error:
-        raise failures.garbled(str(error)) from None
+classified = partial(sdk_errors, anthropic, rejection)

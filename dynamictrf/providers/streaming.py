@@ -3,16 +3,18 @@
 import asyncio
 import re
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import aiohttp
 import httpx2
 
 from dynamictrf.console import notice
 from dynamictrf.providers.base import Message, Reply, ServerFacts, parse
-from dynamictrf.providers.failures import Failures, MaybeStreamingError
+from dynamictrf.providers.failures import Failures, MaybeStreamingError, Rejection, retry_after
 from dynamictrf.providers.opening import Key
 from dynamictrf.settings.model import Model
 
@@ -149,3 +151,23 @@ def most_connections(model: Model) -> int:
 def sdk_timeout(model: Model) -> httpx2.Timeout:
     """Return a timeout for connecting only. The caller times the rest of a request."""
     return httpx2.Timeout(None, connect=connect_timeout_s(model))
+
+
+@contextmanager
+def sdk_errors(
+    sdk: ModuleType, rejection: Callable[[int, Any, float | None], Rejection], failures: Failures
+) -> Iterator[None]:
+    """Turn the errors of OpenAI's or Anthropic's SDK into `CallError`.
+
+    None is chained, since they may quote the key. `rejection` reads an error response.
+    """
+    try:
+        yield
+    except sdk.APIStatusError as error:
+        response = error.response
+        said = rejection(error.status_code, parse(response.content), retry_after(response.headers))
+        raise failures.rejected(said) from None
+    except (sdk.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError) as error:
+        raise failures.unreachable(error) from None
+    except ValueError as error:  # Bytes that it cannot decode, in a status line or a header.
+        raise failures.garbled(str(error)) from None

@@ -1,12 +1,9 @@
 """What live calls and batches share: the request, the reply, the errors and the SDK's client."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-import aiohttp
-import httpx2
 import openai
 import orjson
 
@@ -19,11 +16,11 @@ from dynamictrf.providers.base import (
     as_dict,
     as_dicts,
     as_text,
-    parse,
 )
-from dynamictrf.providers.failures import Failures, Rejection, retry_after
+from dynamictrf.providers.failures import Failures, Rejection
 from dynamictrf.providers.opening import Key
 from dynamictrf.providers.streaming import (
+    sdk_errors,
     sdk_timeout,
 )
 from dynamictrf.providers.tokens import split_thinking, thinking_share
@@ -215,16 +212,4 @@ def _headers(model: Model, key: Key) -> dict[str, Any]:
     return {**headers, "Authorization": f"Bearer {key.value}"}
 
 
-@contextmanager
-def classified(failures: Failures) -> Iterator[None]:
-    """Turn HTTP errors into `CallError`. None is chained, since they may quote the key."""
-    try:
-        yield
-    except openai.APIStatusError as error:
-        response = error.response
-        said = rejection(error.status_code, parse(response.content), retry_after(response.headers))
-        raise failures.rejected(said) from None
-    except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError) as error:
-        raise failures.unreachable(error) from None
-    except ValueError as error:  # Bytes that it cannot decode, in a status line or a header.
-        raise failures.garbled(str(error)) from None
+classified = partial(sdk_errors, openai, rejection)
