@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from dynamictrf.errors import UserError, unknown
 from dynamictrf.graph.graph import Texts
+from dynamictrf.readers.delimited import split_text
 from dynamictrf.readers.limits import (
     MAX_CELLS,
     MAX_DOCUMENT_BYTES,
@@ -25,7 +26,16 @@ from dynamictrf.readers.limits import (
 )
 from dynamictrf.readers.safe_xml import check_xml
 from dynamictrf.readers.table import Table, encode_texts
-from dynamictrf.readers.text import clean, too_large
+from dynamictrf.readers.text import clean, decode, too_large
+
+
+def read_any_table(data: bytes, path: Path) -> Table:
+    """Read a workbook's first sheet, a Parquet file or delimited text, as the content says."""
+    if data.startswith(b"PK\x03\x04"):
+        return next(iter(read_sheets(data, path).values()), Table.of(str(path), []))
+    if data.startswith(b"PAR1") and b"\x00" in data:
+        return read_parquet(data, path)
+    return split_text(decode(data, path), str(path))
 
 
 def read_sheets(data: bytes, path: Path, sheet: str | None = None) -> dict[str, Table]:

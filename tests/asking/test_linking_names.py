@@ -1,5 +1,6 @@
 import json
 
+import pandas as pd
 import pytest
 
 from dynamictrf import UserError, ask
@@ -52,11 +53,32 @@ def test_the_command_says_which_nodes_matched(cli, graph_file):
         "Tom Hanks,Sheriff;Woody\nJulie Andrews,Mary\n",
         "Tom Hanks,Sheriff,Woody\nJulie Andrews,Mary\n",
         "\ufeffname;alias\ntom hanks;Woody\n",
+        "node,alias\nTom Hanks,Sheriff,Woody\n",
+        "alias,language,node\nWoody,en,Tom Hanks\n",
+        'node,aliases\nTom Hanks,"Sheriff, Woody"\n',
+        "node,alias\nTom Hanks,\"['Sheriff', 'Woody']\"\n",
     ],
 )
 def test_aliases_come_from_the_users_file(tmp_path, table):
     (file := tmp_path / "aliases.csv").write_text(table, encoding="utf-8", newline="")
     assert route("What was Woody in?", aliases=file).about == ("Tom Hanks",)
+
+
+@pytest.mark.parametrize("name", ["aliases.xlsx", "aliases.parquet"])
+def test_aliases_come_from_a_workbook_or_parquet(tmp_path, name):
+    table, file = pd.DataFrame({"node": ["Tom Hanks"], "alias": ["Woody"]}), tmp_path / name
+    (table.to_excel if file.suffix == ".xlsx" else table.to_parquet)(file, index=False)
+    assert route("What was Woody in?", aliases=file).about == ("Tom Hanks",)
+
+
+def test_only_columns_of_names_give_aliases(tmp_path, capsys):
+    (file := tmp_path / "aliases.csv").write_text(
+        "Cast list\nid,name,alias,type\n1,Tom Hanks,Woody,Comedian\n2,Nobody,Noman,Comedian\n"
+    )
+    assert set(route("Was Woody in Big?", aliases=file).about) == {"Tom Hanks", "Big"}
+    said = capsys.readouterr().err
+    assert "'id', 'type'" in said and "skipped 1 row. The graph has no 'Nobody'" in said
+    assert route("Was a Comedian in Big?", aliases=file).about == ("Big",)
 
 
 @pytest.mark.parametrize(

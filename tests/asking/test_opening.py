@@ -41,6 +41,16 @@ def test_every_kind_of_graph_opens_and_serves_every_call(graph_file):
         assert routed_messages(graph, QUESTION, names=True)[0]["content"] == prompt
 
 
+def test_rows_of_two_ends_and_a_value_are_not_taken_for_triples():
+    network = nx.MultiDiGraph([(u, v, {"relation": label}) for u, label, v in ROWS])
+    with pytest.raises(UserError, match="Pass the graph itself"):
+        open_graph(network.edges(data="relation"))
+    roads = [("Depot", "Mill", 4), ("Mill", "Farm", 2), ("Farm", "Depot", 7)]
+    with pytest.raises(UserError, match="two ends and a value"):
+        open_graph(roads)
+    assert ("Depot", "Mill", "4") in context(roads, "Depot?", format="triples").triples
+
+
 def test_a_flag_of_the_call_overrides_that_of_the_open_graph(graph_file):
     path = graph_file(TEXT, "kb.tsv")
     graph = open_graph(path, directed=False)

@@ -34,11 +34,11 @@ from dynamictrf.readers.graphs.neo4j import read_neo4j_table
 from dynamictrf.readers.graphs.notations import read_notation
 from dynamictrf.readers.graphs.objects import from_networkx, read_json, read_objects
 from dynamictrf.readers.graphs.rdf import SYNTAXES, read_rdf
-from dynamictrf.readers.graphs.relations import from_triples
+from dynamictrf.readers.graphs.relations import are_edges, from_triples
 from dynamictrf.readers.limits import MAX_DOCUMENT_BYTES, MAX_GRAPH_BYTES
-from dynamictrf.readers.spreadsheets import read_frame, read_parquet, read_sheets
+from dynamictrf.readers.spreadsheets import read_any_table, read_frame, read_parquet, read_sheets
 from dynamictrf.readers.table import Table
-from dynamictrf.readers.text import decode, read_bytes, some, too_large
+from dynamictrf.readers.text import decode, quoted, read_bytes, some, too_large
 
 _READERS: dict[str, Callable[[str, str], Listing]] = {
     "graphml": read_xml,
@@ -106,10 +106,17 @@ def as_listing(graph: Any, options: ReadOptions) -> Listing:
         listing = from_networkx(graph)
     elif hasattr(graph, "reset_index") and hasattr(graph, "columns"):
         listing = _read_table(read_frame(graph, "the DataFrame"), replace(options, header=True))
+    elif type(graph).__module__.startswith("networkx."):
+        raise UserError(f"The graph is networkx's {type(graph).__name__}. Pass the graph itself.")
     elif isinstance(graph, Iterable) and not isinstance(graph, str | bytes | Mapping):
         rows = [row.tolist() if hasattr(row, "tolist") else row for row in graph]
         keyed = rows and isinstance(rows[0], dict)
         listing = read_objects(rows, "the rows") if keyed else from_triples(rows, "the rows")
+        if not keyed and options.format != "triples" and are_edges(rows):
+            raise UserError(
+                f"Rows such as {quoted(str(rows[0]))} look like two ends and a value. Give head, "
+                'relation and tail, or a DataFrame. If they are that, pass format="triples".'
+            )
     else:
         raise UserError(
             f"The graph is a {type(graph).__name__}. Pass the path of a file, a networkx graph, a "
@@ -128,7 +135,8 @@ def read_listing(path: Path, options: ReadOptions) -> Listing:
         listings = [_read(parts, options, paired) for parts in files.edges]
         listing = joined(listings, str(path))
         if files.nodes:
-            listing = with_nodes(listing, [_node_table(parts) for parts in files.nodes])
+            tables = [read_any_table(_bytes_of(parts), parts[0]) for parts in files.nodes]
+            listing = with_nodes(listing, tables)
         elif notes := unread_nodes_note(path):
             listing = replace(listing, notes=[*listing.notes, *notes])
     if not listing.names:
@@ -139,15 +147,6 @@ def read_listing(path: Path, options: ReadOptions) -> Listing:
 def _bytes_of(parts: Parts) -> bytes:
     """Return a file's content, or that of a header's file followed by its rows' files."""
     return b"\n".join(read_bytes(path, MAX_GRAPH_BYTES) for path in parts)
-
-
-def _node_table(parts: Parts) -> Table:
-    data, path = _bytes_of(parts), parts[0]
-    if data.startswith(b"PK\x03\x04"):
-        return next(iter(read_sheets(data, path).values()), Table.of(str(path), []))
-    if data.startswith(b"PAR1") and b"\x00" in data:
-        return read_parquet(data, path)
-    return split_text(decode(data, path), str(path))
 
 
 def _read(parts: Parts, options: ReadOptions, paired: bool) -> Listing:

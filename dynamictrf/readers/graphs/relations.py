@@ -49,6 +49,12 @@ def are_triples(rows: Sequence[Sequence[str]]) -> bool:
     return chained > crossed or crossed == 0
 
 
+def are_edges(rows: Sequence[Sequence[object]]) -> bool:
+    """Tell whether rows of three are plainly two ends and a value, as networkx lists edges."""
+    heads, middles, tails = ({row[n] for row in rows} for n in range(3))
+    return 2 * len(heads & middles) > len(middles) and len(heads & middles) > len(heads & tails)
+
+
 def from_triples(rows: object, origin: str) -> Listing:
     """Read `[head, relation, tail]` rows. A name may be a number, and a relation null."""
     if not isinstance(rows, list | tuple) or not rows:
