@@ -73,6 +73,8 @@ def opened_experiment(source: Any) -> "OpenExperiment | None":
     """Open an experiment, if one is given. Only then is the engine imported."""
     if source is None:
         return None
+    if isinstance(source, Integral):
+        raise TypeError(f"The experiment is {source}. Pass a budget as max_tokens={source}.")
     from dynamictrf.asking.experiments import open_experiment
 
     return open_experiment(source, ())
@@ -103,8 +105,10 @@ class Contexts:
             )
 
     def open(self, path: Path) -> OpenGraph:
-        """Open a graph's file with the reading flags, or else with those of the probe."""
-        return OpenGraph(path, options_for(path, self._options, self._probed))
+        """Open a graph's file as the flags or the probe say, and check the flags against it."""
+        graph = OpenGraph(path, options_for(path, self._options, self._probed))
+        named_question(self.source(graph), "", self._flags, self.opened)
+        return graph
 
     def source(self, graph: Any) -> GraphSource:
         """Return the latest reading of a graph."""

@@ -49,8 +49,10 @@ class PartFlags:
     aliases: str | None = None
 
     def __post_init__(self) -> None:
-        if self.max_edges is not None and self.max_edges not in range(2, MOST_EDGES + 1):
-            raise UserError(f"max_edges is {self.max_edges!r}. Give 2 to {MOST_EDGES:,}.")
+        if (edges := self.max_edges) is not None and (
+            isinstance(edges, float) or edges not in range(2, MOST_EDGES + 1)
+        ):
+            raise UserError(f"max_edges is {edges!r}. Give 2 to {MOST_EDGES:,}.")
         if (tokens := self.context_tokens) is not None and not (
             isinstance(tokens, int) and tokens >= FEWEST_TOKENS
         ):

@@ -37,6 +37,24 @@ def test_a_context_has_the_facts_and_no_question(films):
     assert found.text in ask(films, ALIEN, names=True, dry_run=True).prompt
 
 
+@pytest.mark.parametrize(
+    ("flag", "cause"),
+    [("--attribute", "no node attribute"), ("--aliases", "does not exist")],
+)
+def test_a_bad_flag_stops_a_list_or_a_server_at_its_start(cli, films, tmp_path, flag, cause):
+    (file := tmp_path / "questions.txt").write_text(ALIEN)
+    for command in (("context", films, "--questions", file), ("mcp", films)):
+        ran = cli(*command, flag, "missing")
+        assert (ran.status, ran.out) == (2, "") and cause in ran.err
+
+
+def test_a_misplaced_budget_or_a_fractional_limit_is_named(films):
+    with pytest.raises(TypeError, match="max_tokens=500"):
+        context(films, ALIEN, 500)
+    with pytest.raises(UserError, match="max_edges is"):
+        context(films, ALIEN, max_edges=10.0)
+
+
 def test_a_graph_need_not_be_opened_first():
     frame = pd.DataFrame([BY_SCOTT], columns=["head", "relation", "tail"])
     network = nx.DiGraph([("Alien", "Ridley Scott", {"relation": "directed_by"})])
