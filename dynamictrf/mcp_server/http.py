@@ -31,7 +31,7 @@ class ContextRequest(BaseModel):
 
     question: QuestionText
     max_tokens: Budget = None
-    about: list[str] = Field([], max_length=100)
+    about: list[str] | None = Field(None, max_length=100)
 
 
 def serve(served: Served, access: Access, port: int, workers: int) -> None:

@@ -59,7 +59,7 @@ class Service:
         self._cached_for: tuple[Contexts, GraphSource] | None = None
 
     def context(
-        self, question: str, max_tokens: int | None = None, about: Sequence[str] = ()
+        self, question: str, max_tokens: int | None = None, about: Sequence[str] | None = None
     ) -> Context:
         """Return a question's context, from the cache if it was asked lately."""
         budget = self._served.max_tokens if max_tokens is None else max_tokens

@@ -9,7 +9,7 @@ from typing import Annotated
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from dynamictrf.errors import ExpectedError
 from dynamictrf.graph.written_queries import WrittenQuery
@@ -23,6 +23,8 @@ QuestionText = Annotated[
 Budget = Annotated[
     int | None,
     Field(le=MOST_TOKENS, strict=True, description="The most tokens that the text may have"),
+    # JSON Schema counts 500.0 as an integer, and clients that have only floats send it.
+    BeforeValidator(lambda n: int(n) if isinstance(n, float) and n.is_integer() else n),
 ]
 _READ_ONLY = ToolAnnotations(
     read_only_hint=True, destructive_hint=False, idempotent_hint=True, open_world_hint=False

@@ -65,6 +65,14 @@ def test_a_bad_request_gets_its_cause_and_the_server_goes_on(films):
     assert client.post("/context", json=ALIEN).json()["about"] == ["Alien"]
 
 
+def test_a_typed_clients_null_and_whole_float_are_taken(films):
+    client = client_of(films)
+    plain = client.post("/context", json=ALIEN | {"max_tokens": 200})
+    typed = client.post("/context", json=ALIEN | {"max_tokens": 200.0, "about": None})
+    assert (typed.status_code, typed.json()) == (200, plain.json())
+    assert client.post("/context", json=ALIEN | {"max_tokens": 200.5}).status_code == 400
+
+
 @pytest.mark.parametrize("route", ["/context", "/mcp"])
 def test_other_origins_and_hosts_are_refused(films, route):
     with client_of(films) as client:
