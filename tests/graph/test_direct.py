@@ -65,3 +65,60 @@ def test_it_declines_where_held_out_examples_show_it_to_be_often_wrong():
         "Which are the sisters of Ship 41?"
     )
     assert found.answer is None and 0.5 < found.confidence < 0.85
+
+
+STAFF = [
+    row
+    for n in range(1, 120)
+    for row in (
+        (f"Clerk {n}", "reports_to", f"Clerk {n // 3}"),
+        (f"Clerk {n}", "lives_in", f"Town {n % 7}"),
+        (f"Town {n % 7}", "located_in", f"Land {n % 7 % 2}"),
+        (f"Clerk {n}", "hired_by", f"Agency {n % 5}"),
+        (f"Clerk {n}", "start_year", f"{1900 + n}"),
+    )
+]
+
+
+def staff_examples(clerks):
+    for n in clerks:
+        boss = n // 3
+        yield Example(f"Who does Clerk {n} report to?", (f"Clerk {boss}",))
+        yield Example(f"Who is the manager of Clerk {n}?", (f"Clerk {boss}",))
+        yield Example(f"Where does Clerk {n} live?", (f"Town {n % 7}",))
+        yield Example(f"Where does the manager of Clerk {n} live?", (f"Town {boss % 7}",))
+        yield Example(f"Who hired Clerk {n}?", (f"Agency {n % 5}",))
+        yield Example(f"Who was Clerk {n} hired by?", (f"Agency {n % 5}",))
+        yield Example(f"When did Clerk {n} start?", (f"{1900 + n}",))
+        yield Example(f"What land is the home of Clerk {n} in?", (f"Land {n % 7 % 2}",))
+
+
+@pytest.fixture(scope="module")
+def staff():
+    index = GraphIndex(Graph.from_triples(sorted(set(STAFF))))
+    saved = json.dumps(learn(index, list(staff_examples(range(11, 21))))[0].to_json())
+    return index, Learned.from_json(json.loads(saved))
+
+
+def test_a_relation_among_one_kind_of_node_is_answered_as_the_examples_word_it(staff):
+    index, trained = staff
+    for example in staff_examples([31]):
+        assert trained.direct(index, example.text).answer == list(example.answers)
+        assert trained.selector(index).select(example.text, 80).sure
+
+
+@pytest.mark.parametrize(
+    ("text", "needed"),
+    [
+        ("Who reports to Clerk 31?", ("Clerk 94", "reports_to", "Clerk 31")),
+        ("Who is Clerk 31 the manager of?", ("Clerk 94", "reports_to", "Clerk 31")),
+        ("Who does the manager of Clerk 31 report to?", ("Clerk 10", "reports_to", "Clerk 3")),
+        ("What land does Clerk 31 live in?", ("Town 3", "located_in", "Land 1")),
+        ("When was Clerk 31 hired?", ("Clerk 31", "start_year", "1931")),
+    ],
+)
+def test_the_examples_words_in_other_roles_are_declined_and_shown_more(staff, text, needed):
+    index, trained = staff
+    assert trained.direct(index, text).answer is None
+    part = trained.selector(index).select(text, 80).part(80)
+    assert needed in index.graph.triples(part.edges)

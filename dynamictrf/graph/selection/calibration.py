@@ -25,8 +25,9 @@ from dynamictrf.graph.selection.direct import (
 from dynamictrf.graph.selection.features import NONE, OTHER, SUBJECT, Masked
 from dynamictrf.graph.selection.labels import Example, Labelled, label
 from dynamictrf.graph.selection.learned import FOLDS, Learned
-from dynamictrf.graph.selection.paths import PathModel
+from dynamictrf.graph.selection.paths import Path, PathModel, as_path
 from dynamictrf.graph.selection.training import fit
+from dynamictrf.graph.selection.usage import joins_one_kind, usages
 
 _MOST_HELD_OUT = 1000
 _LEAST_FOR_A_CUE = 4  # examples
@@ -102,12 +103,15 @@ def _checks(
 ) -> DirectWeights:
     """Collect the words, cues and paths of the examples that one path answers exactly."""
     exact: list[tuple[Masked, list[int], int]] = []
+    taken: list[tuple[Masked, Path, list[int]]] = []
     balance: Counter[str] = Counter()
     for example, found in zip(examples, labelled, strict=True):
         if found and found.fits.max() == 1:
             paths = found.paths[found.fits == 1]
             scores = model.scores(found.question, paths, model.column_scores(found.question))
             steps = [step for step in paths[scores.argmax()].tolist() if step != NONE]
+            path = as_path(paths[scores.argmax()])
+            taken.append((found.question, path, steps[len(path) :]))
             exact.append((found.question, steps, len(example.answers)))
             balance.update(set(found.question.stems))
         else:
@@ -128,6 +132,8 @@ def _checks(
     for question, steps, size in exact:
         most[path_name(model, steps)] |= cues_of(cues, question)
         sizes[path_name(model, steps)].append(size)
+    graph, labels = model.index.graph, {step // 2 for _, path, _ in taken for step in path}
+    two_way = frozenset(graph.relations[n] for n in labels if joins_one_kind(graph, n))
     return DirectWeights(
         safe=frozenset(stem for stem, lead in balance.items() if lead > 0),
         pairs=frozenset(pair for question, _, _ in exact for pair in pairs_of(question)),
@@ -140,6 +146,8 @@ def _checks(
         paths={path: dict(counts) for path, counts in most.items()},
         single=frozenset(p for p, seen in sizes.items() if seen.count(1) > 0.9 * len(seen) > 3),
         wordings=frozenset(wording_of(model, q, s) for q, s, _ in exact if model.weights.generated),
+        usages=frozenset(k for one in taken for u in usages(model, *one, two_way) for k in u.keys),
+        two_way=two_way,
     )
 
 

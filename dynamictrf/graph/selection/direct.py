@@ -16,6 +16,7 @@ from dynamictrf.graph.query import Query
 from dynamictrf.graph.selection.features import OTHER, SUBJECT, Masked, explained
 from dynamictrf.graph.selection.paths import Path, PathModel
 from dynamictrf.graph.selection.readings import Reading, read
+from dynamictrf.graph.selection.usage import usages
 from dynamictrf.graph.steps import Crossing
 
 SURE = 0.9  # the least chance of being exactly right at which it answers
@@ -44,6 +45,8 @@ class DirectWeights:
     single: frozenset[str] = frozenset()  # the paths that nearly always have one answer
     # If the examples were generated: each one's `wording_of`, and no other question is answered.
     wordings: frozenset[str] = frozenset()
+    usages: frozenset[str] = frozenset()  # the keys of those examples' `usages`
+    two_way: frozenset[str] = frozenset()  # their relations that join nodes of one kind
     calibration: Sequence[float] = tuple(EVIDENCE.values())
 
     def to_json(self) -> dict[str, Any]:
@@ -53,10 +56,8 @@ class DirectWeights:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         """Invert `to_json`."""
-        sets = {
-            key: frozenset(data.get(key, ())) for key in ("safe", "pairs", "single", "wordings")
-        }
-        return cls(**{**data, **sets})
+        keys = "safe", "pairs", "single", "wordings", "usages", "two_way"
+        return cls(**{**data, **{key: frozenset(data.get(key, ())) for key in keys}})
 
 
 @dataclass(frozen=True)
@@ -135,10 +136,19 @@ def objection(weights: DirectWeights, reading: Reading) -> str | None:
         return "no example takes the path of its best reading"
     if allowed and any(count > max(allowed.get(trait, 0), 1) for trait, count in cued.items()):
         return "it asks for more steps than its best reading has"
+    if words := unusual_words(weights, reading):
+        return f"no example uses {words!r} so with the path of its best reading"
     first = reading.result.trail[0]
     if isinstance(first, Crossing) and len(set(first.near.tolist())) > 1:
         return "its name fits several nodes"
     return None if reading.result.whole else "its path crosses too many edges"
+
+
+def unusual_words(weights: DirectWeights, reading: Reading) -> str | None:
+    """Return the first words that no example uses as this reading takes them, if there are any."""
+    narrowing = [narrowing.step for narrowing in reading.narrowings]
+    found = usages(reading.model, reading.question, reading.path, narrowing, weights.two_way)
+    return next((usage.words for usage in found if weights.usages.isdisjoint(usage.keys)), None)
 
 
 def evidence(weights: DirectWeights, found: Sequence[Reading]) -> list[float]:

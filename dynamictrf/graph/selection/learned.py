@@ -36,9 +36,12 @@ class Learned:
 
     def selector(self, index: GraphIndex) -> Selector:
         """Return the selector for a graph. On one of another kind, it ranks by relevance."""
-        return index.cached(
-            self, lambda: Selector(index, self.paths if self.suits(index.graph) else None)
-        )
+
+        def made() -> Selector:
+            suits = self.suits(index.graph)
+            return Selector(index, self.paths, self.checks) if suits else Selector(index)
+
+        return index.cached(self, made)
 
     def direct(self, index: GraphIndex, text: str, about: Sequence[int] = ()) -> Direct:
         """Answer a question from its likeliest reading, or decline."""

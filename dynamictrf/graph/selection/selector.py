@@ -11,6 +11,7 @@ from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.linking import STRONG, Mention, subjects
 from dynamictrf.graph.names import Word, placed_words
 from dynamictrf.graph.search import search_terms, stems
+from dynamictrf.graph.selection.direct import DirectWeights, unusual_words
 from dynamictrf.graph.selection.features import LONGEST
 from dynamictrf.graph.selection.guesses import with_guesses
 from dynamictrf.graph.selection.part import Selection
@@ -45,10 +46,6 @@ class _Likely:
         return sum(reading.probability for reading in self.readings) >= _SURE
 
     @property
-    def is_sure(self) -> bool:
-        return self.is_probable and self.readings[0].is_familiar
-
-    @property
     def uses_every_name(self) -> bool:
         """Whether the best reading uses each mention that is clearly a name."""
         best = self.readings[0]
@@ -62,8 +59,14 @@ class _Likely:
 class Selector:
     """Chooses what to show of one graph. With no weights, it ranks by relevance alone."""
 
-    def __init__(self, index: GraphIndex, weights: PathWeights | None = None) -> None:
+    def __init__(
+        self,
+        index: GraphIndex,
+        weights: PathWeights | None = None,
+        checks: DirectWeights | None = None,
+    ) -> None:
         self.index, self.model = index, PathModel(index, weights or PathWeights())
+        self._checks = checks
 
     def select(
         self,
@@ -87,7 +90,8 @@ class Selector:
         guesses = weights.generated and any(graph.relations) and not described
         found = with_guesses(found) if guesses else found
         likely = _likely([reading for reading in found if len(reading.path) <= hops])
-        enough = likely.is_sure or (guesses and likely.is_probable and likely.uses_every_name)
+        sure = likely.is_probable and self._is_like_the_examples(likely.readings[0])
+        enough = sure or (guesses and likely.is_probable and likely.uses_every_name)
         if widen or not (weights.known and enough):
             wide = self._widely(words, mentions, likely, max_edges, hops)
             too_far = bool(found) and len(found[0].path) > hops and any(graph.relations)
@@ -96,8 +100,12 @@ class Selector:
         facts = [*map(Fact, likely.edges[:max_edges])]
         facts += rank_sentences(self.index, likely.edges, nodes, terms)
         # A guess may lack a step, so its part is never called complete.
-        needed = frozenset(likely.edges) if likely.is_whole and likely.is_sure else None
+        needed = frozenset(likely.edges) if likely.is_whole and sure else None
         return Selection(self.index, nodes, facts, needed, likely.readings, sure=True)
+
+    def _is_like_the_examples(self, reading: Reading) -> bool:
+        """Tell whether a reading accounts for its question's words, as the examples use them."""
+        return reading.is_familiar and not (self._checks and unusual_words(self._checks, reading))
 
     def _widely(
         self,
