@@ -133,7 +133,11 @@ def _checks(
         most[path_name(model, steps)] |= cues_of(cues, question)
         sizes[path_name(model, steps)].append(size)
     graph, labels = model.index.graph, {step // 2 for _, path, _ in taken for step in path}
-    two_way = frozenset(graph.relations[n] for n in labels if joins_one_kind(graph, n))
+    implied = {stem: set.intersection(*seen) for stem, seen in sorted(traits.items())}
+    two_way = {
+        relation: [stem for stem in implied if relation in implied[stem]]
+        for relation in sorted(graph.relations[n] for n in labels if joins_one_kind(graph, n))
+    }
     return DirectWeights(
         safe=frozenset(stem for stem, lead in balance.items() if lead > 0),
         pairs=frozenset(pair for question, _, _ in exact for pair in pairs_of(question)),

@@ -46,7 +46,8 @@ class DirectWeights:
     # If the examples were generated: each one's `wording_of`, and no other question is answered.
     wordings: frozenset[str] = frozenset()
     usages: frozenset[str] = frozenset()  # the keys of those examples' `usages`
-    two_way: frozenset[str] = frozenset()  # their relations that join nodes of one kind
+    # Their relations that join nodes of one kind, each with the stems that imply it.
+    two_way: Mapping[str, Sequence[str]] = field(default_factory=dict)
     calibration: Sequence[float] = tuple(EVIDENCE.values())
 
     def to_json(self) -> dict[str, Any]:
@@ -56,7 +57,7 @@ class DirectWeights:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         """Invert `to_json`."""
-        keys = "safe", "pairs", "single", "wordings", "usages", "two_way"
+        keys = "safe", "pairs", "single", "wordings", "usages"
         return cls(**{**data, **{key: frozenset(data.get(key, ())) for key in keys}})
 
 

@@ -5,7 +5,7 @@ those of "Who made it?". The path model scores such pairs alike, though their pa
 """
 
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from math import sqrt
 from typing import NamedTuple
@@ -38,9 +38,12 @@ def usages(
     question: Masked,
     path: Path,
     narrowing: Sequence[int],
-    two_way: Container[str],
+    two_way: Mapping[str, Sequence[str]],
 ) -> Iterator[Usage]:
-    """Yield what ties a question's words to a path, and to the steps that narrow it."""
+    """Yield what ties a question's words to a path, and to the steps that narrow it.
+
+    `two_way` has the relations that join nodes of one kind, each with the stems that imply it.
+    """
     said, stems, names = question.said, question.stems, model.columns.steps
     relations = {step: model.index.graph.relations[step // 2] for step in (*path, *narrowing)}
     first, last = names[path[0]], names[path[-1]]
@@ -59,11 +62,16 @@ def usages(
         times[stem] += word not in _NO_CONTENT
         if times[stem] > 1:
             yield Usage(word, [f"{times[stem]} times {stem} = {len(path) + len(narrowing)} steps"])
-    # Only the order of its words tells which way such a relation is meant, and how often.
-    if any(relation in two_way for relation in relations.values()):
-        taken = " / ".join(names[step] for step in (*path, *narrowing))
+    # Only the order of its words tells which way such a relation is meant.
+    taken = Counter(relations[step] for step in (*path, *narrowing))
+    if not taken.keys().isdisjoint(two_way):
         for pair in map(" ".join, pairwise(["^", *said, "$"])):
-            yield Usage(pair.strip("^$ "), [f"pair {pair} = {taken}"])
+            yield Usage(pair.strip("^$ "), [f"pair {pair} = {names[step]}" for step in relations])
+    # It can be taken again, so "the manager of the boss" has a word too many for one step.
+    for relation in sorted(taken.keys() & two_way.keys()):
+        implying = (w for w, stem in zip(said, stems, strict=True) if stem in two_way[relation])
+        for count, word in enumerate((w for w in implying if w not in _NO_CONTENT), 1):
+            yield Usage(word, [f"{count} words = {taken[relation]} times {relation}"])
 
 
 def _asking_place(said: Sequence[str]) -> int:
