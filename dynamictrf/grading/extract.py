@@ -27,6 +27,10 @@ _ECHO = re.compile(
     r"<answer>[^<]{0,80}</answer>(?: or <answer>[^<]{0,80}</answer>)?",
     re.IGNORECASE,
 )
+# The kinds of answer that the prompt offers, filled in like a form.
+_FORM = re.compile(
+    r"(?im)(?:^[-* ]*+(?:an? )?(?:name|list of names|number|yes or no)(?: is)?:.*\n?){2,}"
+)
 # Markdown and JSON escape the brackets and the slash.
 _TAG = re.compile(r"<\s?(\\?/)?\s?(?:final_)?answer\s?\\?>", re.IGNORECASE)
 _MENTION_OF_TAGS = frozenset({"", "and", "...", "…"})
@@ -77,6 +81,7 @@ def extract(reply: str) -> Extracted:
     reply = reply if corrected is None else corrected
     if (answer := _json_answer(reply)) is not None:
         return Extracted(answer, True, False)
+    reply = _FORM.sub("", reply)
     # A base model goes on to ask and answer questions of its own.
     own = _INVENTED_QUESTION.split(reply, maxsplit=1)[0].strip()
     return Extracted(_tidied(reply if not own or own.endswith(("?", ":")) else own), False, False)

@@ -28,6 +28,7 @@ _GOES_ON = re.compile(
     r"^(?:next|now|then|but|however|wait|hmm|let me(?! know)|let's|let us)\b"
     r"|\b(?:need to|have to|not yet)\b"
 )
+_PLAN = re.compile(r"^to \w++ [^,]*+, (?:we|you|let)\b.*\b(?:need|can|follow|use|let|'s)\b")
 _NOT_A_PLAIN_STATEMENT = re.compile(r"^to |:|[a-z], ")
 _SUPERLATIVE = re.compile(
     r"\b(?:max|minim|largest|greatest|smallest|shortest|lightest|cheapest|least (?![\d ])|best"
@@ -97,7 +98,7 @@ def _prose(
 ) -> Iterator[Passage]:
     """Yield the places where a reply may state an answer without calling it one."""
     closing = sentences[-1:] if goes_on else sentences[-2:]
-    ends = list(dict.fromkeys([sentences[0], *closing]))
+    ends = [s for s in dict.fromkeys([sentences[0], *closing]) if not _PLAN.search(s)]
     concluding = [sentence for sentence in closing if CONCLUDES.search(sentence)]
     if concluding and not cut_off:  # What a cut-off reply concludes on its way is a step.
         yield Passage((), concluding, _SUPERLATIVE)

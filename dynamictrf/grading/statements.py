@@ -5,7 +5,7 @@ unread. The clauses here hold placeholders for names, as `masking` writes them.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from itertools import dropwhile
 
 from dynamictrf.grading.context import Context, alike
@@ -15,14 +15,17 @@ from dynamictrf.graph.search import stems
 
 _MOST_NEW_WORDS = 2  # enough for "date of birth" in place of "born"
 _WORD = re.compile(rf"{NAME}|[^\W\d_ǂ]{{2,}}")
+_LEAD_IN_ENDS = re.compile(r"[,:]|\bthat\b")
 _LAST_WORD = re.compile(r"(?:is the (\w+) of|(\w+)) (?:the |an? )?$")
 
 
 def new_words(clause: str, context: Context) -> list[str]:
     """Return the words that the question lacks, after any lead-in such as "it is clear that"."""
-    said = _WORD.findall(clause)
-    statement = dropwhile(lambda word: "ǂ" not in word and not context.has_word(word), said)
-    return [word for word in statement if "ǂ" not in word and not is_ordinary(word, context)]
+    parts = (_WORD.findall(part) for part in _LEAD_IN_ENDS.split(clause))
+    statement = dropwhile(
+        lambda said: not any("ǂ" in w or context.has_word(w) for w in said), parts
+    )
+    return [w for said in statement for w in said if "ǂ" not in w and not is_ordinary(w, context)]
 
 
 def is_plain(clause: str, context: Context) -> bool:
@@ -36,6 +39,23 @@ def is_plain(clause: str, context: Context) -> bool:
     )
 
 
+def states(clause: str, given: Set[str], others: Set[str], context: Context, alone: bool) -> bool:
+    """Say whether a plain clause about the question's subject gives these names as the answer.
+
+    The clause also names `others`. It may put the question in other words only if the graph has the
+    given names, and it is `alone` in naming anything or follows an edge on from another node.
+    """
+    if not is_plain(clause, context) or is_about_another(others, context):
+        return False
+    new = new_words(clause, context)
+    has_a_word = any(map(context.has_word, words(clause)))
+    if unknown := [name for name in given if name not in context.vocabulary]:
+        is_a_part = any(name in subject.split() for name in unknown for subject in context.subjects)
+        return not new and not is_a_part and (has_a_word or (alone and not others))
+    is_a_second_step = any(given <= context.neighbours(n) for n in others - context.subjects)
+    return alone or is_a_second_step or (has_a_word and len(new) < _MOST_NEW_WORDS)
+
+
 def stops_short(clauses: Sequence[str], context: Context) -> bool:
     """Say whether the clauses leave out a relation that the question asks for, and any synonym.
 
@@ -45,7 +65,14 @@ def stops_short(clauses: Sequence[str], context: Context) -> bool:
     asked = (stem for stem in context.relation_stems if context.has_word(stem))
     new = stems(word for clause in clauses for word in new_words(clause, context))
     is_missing = any(not any(alike(stem, other) for other in said) for stem in asked)
-    return is_missing and context.relation_stems.issuperset(new)
+    return is_missing and (not new or not context.relation_stems.isdisjoint(new))
+
+
+def is_about_another(named: Set[str], context: Context) -> bool:
+    """Say whether a statement names nodes, but none of the question's and none next to those."""
+    shown = {name for name in named if name in context.vocabulary}
+    near = context.subjects.union(*map(context.neighbours, context.subjects))
+    return bool(shown and near) and near.isdisjoint(shown)
 
 
 def is_an_object_already(before: str, context: Context) -> bool:

@@ -22,6 +22,7 @@ BUDGET = asked("What was the original budget of Night Ferry?", "€4 million", F
 MOTHER = asked("Who is Ann Pike's mother?", "Eve Pike", FACTS)
 ACTORS = asked("How many actors starred in Night Ferry?", "2", FACTS)
 EDGES = Question("edge_count", SmallGraph(3, ((0, 1), (1, 2))), known=KnownAnswer.of("2"))
+COVER = Question("vertex_cover", EDGES.graph, known=KnownAnswer.of("1"))
 LINKED = Question(
     "connectivity", EDGES.graph, TaskInputs(source=0, target=2), KnownAnswer.of("yes")
 )
@@ -56,6 +57,17 @@ def cases(*rows):
     (MOTHER, "Her mother is Eve Pike."),
     (ACTORS, "Night Ferry has a cast of two."),
     (ACTORS, "There are two."),
+    (ACTORS, "Night Ferry has 2 actors: Tom Reed and Ann Pike."),
+    (ACTORS, "Based on the graph, **2** actors starred in Night Ferry (Tom Reed and Ann Pike)."),
+    (ACTORS, "Two actors, Tom Reed and Ann Pike, starred in Night Ferry."),
+    (BIRTHDAY, "According to the graph, Mira Voss was born on **May 2, 1971**."),
+    (BUDGET, "Night Ferry cost €4 million."),
+    (DIRECTOR, "The graph shows that Mira Voss directed Night Ferry."),
+    (DIRECTOR, "The person who directed Night Ferry is **Mira Voss**."),
+    (CAST, "The actors who starred in Night Ferry are:\n- **Tom Reed**\n- **Ann Pike**"),
+    (BIRTHPLACE, "1. Mira Voss directed Night Ferry.\n2. She was born in Ghent.\n\nAnswer: Ghent"),
+    (DIRECTOR, "1. Tom Reed\n2. Mira Voss\n\nSo Mira Voss."),
+    (COVER, "The minimum vertex cover is {1}."),
     (ACTORS, "Two: Tom Reed and Ann Pike."),
     (EDGES, "The graph has 2 edges. One joins 0 and 1. The other joins 1 and 2. That is all."),
 )
@@ -74,6 +86,14 @@ def test_a_plain_statement_is_read(question, reply):
     (CAST, "Tom Reed starred in Night Ferry. Ann Pike shares top billing there."),
     (CAST, "Night Ferry starred extras and Tom Reed."),
     (ACTORS, "The graph has 9 lines."),
+    (ACTORS, "Cork has 3 actors."),
+    (ACTORS, "Night Ferry takes up 5 whole rows of this long table."),
+    (BIRTHDAY, "Eve Pike was born on 3 June 1950."),
+    (BIRTHDAY, "A name: 100\nA number: 3\nA yes or no: No"),
+    (MOTHER, "Ann Pike's mother is <name> Pike."),
+    (MOTHER, "Ann Pike is Ann Pike. Ann Pike lives in Cork."),
+    (DIRECTOR, "To see who directed Night Ferry, we can use Tom Reed."),
+    (COVER, "The minimum vertex cover is 1."),
     (EDGES, "The graph has 2 edges. There are 3 edges. Each is a pair. Pairs are unordered."),
 )
 def test_anything_less_plain_is_unread(question, reply):

@@ -17,9 +17,9 @@ from dynamictrf.question import Question
 @pytest.mark.parametrize(
     ("file", "replies", "most_misread", "most_unread"),
     [
-        ("real_replies_1.jsonl", 205, 0, 26),
-        ("real_replies_2.jsonl", 98, 1, 15),
-        ("real_replies_3.jsonl", 200, 6, 25),
+        ("real_replies_1.jsonl", 205, 0, 28),
+        ("real_replies_2.jsonl", 98, 0, 16),
+        ("real_replies_3.jsonl", 200, 0, 27),
     ],
 )
 def test_real_untagged_replies_are_seldom_misread(file, replies, most_misread, most_unread):

@@ -124,4 +124,4 @@ class VectorsParser(Parser):
             if vector := _VECTORS.search(entry.split("\n")[0].rpartition("=")[2]):
                 last[int(node)] = values_of(_COMPONENT.findall(vector[1]))
                 first.setdefault(int(node), last[int(node)])
-        return [first, last] if last else []
+        return [first, last] if len(last) >= (1 if marked else 2) else []

@@ -14,7 +14,7 @@ from dynamictrf.grading.clauses import ABSTAINS, NEGATION
 from dynamictrf.grading.context import Context, alike
 from dynamictrf.grading.masking import KINDS, NAME, is_ordinary, mentions
 from dynamictrf.grading.parsers.base import Parser
-from dynamictrf.grading.statements import is_an_object_already, is_plain, stops_short
+from dynamictrf.grading.statements import is_an_object_already, is_plain, states, stops_short
 from dynamictrf.grading.vocabulary import normal
 from dynamictrf.graph.names import STOP_WORDS, words
 from dynamictrf.graph.search import stems
@@ -28,6 +28,7 @@ _WORDS = r"[^\W_ǂ]++(?:[ '-][^\W_ǂ]++){0,5}?"
 _RIVALS = re.compile(rf"\b{_OR}\b|或|または")
 _BULLET = re.compile(r"^[ \t]*+(?:\d{1,4}[.)]|[-+*•])[ \t]++(?=\S)", re.MULTILINE)
 _REMARK = re.compile(rf"(?m)^(\W*{NAME})[*_`]*+(?:: | [-–—] | \()[^\n]*$")
+_ITEM = re.compile(r"(?m)^[*_`]*+(ǂ\d+ǂ)\W*?$")
 _QUOTED = re.compile(r"\s*+([*_`\"'“«]*+)(.+?)[*_`\"'”»]*\.?\s*", re.DOTALL)
 _NOTHING = re.compile(r"\W*+(?:none|nobody|no one|nothing|∅|there (?:are|is) none)\W*+")
 _DENIES_A_NAME = re.compile(rf"(?:\bnot|n't|\bnever|\bnor|neither)(?: be)? {_ARTICLE}{NAME}")
@@ -81,6 +82,7 @@ class NamesParser(Parser):
         self._context, self._ordered = context, ordered
         self._names: list[str] = []
         self._taken_back: set[str] = set()
+        self._items: set[str] = set()  # the placeholders that make up the reply's bulleted lists
         then = f"|{_THEN}" if ordered else ""
         self._separator = rf"(?: ?(?:{_AND}|{_OR}{then})){{1,2}} ?{_ARTICLE}"
 
@@ -123,6 +125,7 @@ class NamesParser(Parser):
             text = re.sub(
                 rf"(?m)^(?P<item>{_WORDS})$", self._unknown_item, _REMARK.sub(r"\1", text)
             )
+            self._items = set(_ITEM.findall(text))
         self._taken_back = {self._names[int(number)] for number in _TAKEN_BACK.findall(text)}
         text = re.sub(rf"({NAME})[*_`]*+,? (?:which|who) (?=\w)", r"\1, as \1 ", text)
         return re.sub(rf"['‘«「\[]({NAME})['»」\]]", r"\1", text).replace(" & ", " and ")
@@ -145,6 +148,9 @@ class NamesParser(Parser):
         """Read names that stand alone, or else the question restated, or else every clause."""
         if len(clauses) == 1 and _NOTHING.fullmatch(clauses[0]):
             return [[]]
+        items = self._items.intersection(re.findall(NAME, " ".join(clauses)))
+        if not marked and items and items != self._items:  # Part of a list is no answer.
+            return []
         # Where the question asks which node does not do a thing, so may its answer.
         denial = _DENIES_A_NAME if NEGATION.search(self._context.text.lower()) else NEGATION
         said = [c.removeprefix("as ") for c in clauses if not denial.search(c)]
@@ -230,7 +236,10 @@ class NamesParser(Parser):
         stated, last = set[str](), 0
         for place, (clause, found) in enumerate(every):
             given = {tuple(listed.names) for listed in found if listed in chosen}
-            if len(given) == 1 and is_plain(clause, context):
+            named = {name for listed in found for name in listed.names}
+            if len(given) == 1 and states(
+                clause, named & names, named - names, context, len(every) == 1
+            ):
                 stated.update(*given)
                 last = place
         expected = names.union(context.subjects, *map(context.neighbours, names))
@@ -288,7 +297,7 @@ class NamesParser(Parser):
         if len(clauses) and all(map(self._is_alone, clauses)):
             return lists
         if _ASKS_TO_CHOOSE.search(self._context.text):
-            choices = [n for n in lists if subjects.issuperset(n.names)]
+            choices = [n for n in lists if len(n.names) == 1 and n.names[0] in subjects]
             chosen = [n for n in choices if _is_the_complement(n)]
             # "The older is Risk", or else "Risk is older than Search".
             return chosen[-1:] or [

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dynamictrf.grading.clauses import BULLET, CONCLUDES, NEGATION
 from dynamictrf.grading.context import Context
 from dynamictrf.grading.parsers.base import NODE, Parser, any_of
+from dynamictrf.grading.statements import is_about_another, is_plain
 from dynamictrf.grading.vocabulary import normal
 from dynamictrf.graph.names import words
 from dynamictrf.problems.answers import Number, PairCount
@@ -252,6 +253,7 @@ class OwnNumberParser(NumberParser):
 
     def read(self, clauses: Sequence[str], *, marked: bool) -> list[float]:
         """Fall back on numbers that the question lacks, unless they are bounds or off its topic."""
+        clauses = [clause for clause in clauses if marked or not self._is_about_another(clause)]
         numbers = super().read(clauses, marked=marked)
         if numbers or any(_NOT_EXACT.search(c) or NEGATION.search(c) for c in clauses):
             return numbers
@@ -259,7 +261,14 @@ class OwnNumberParser(NumberParser):
         said = in_digits(_PRONOUN.sub("", BULLET.sub("", "\n".join(clauses))))
         return values_of([n for n in re.findall(VALUE, said) if n not in self._asked_about])
 
+    def _is_about_another(self, clause: str) -> bool:
+        named = {found.name for found in self._context.vocabulary.mentions(clause)}
+        return is_about_another({name for name in named if not parse_amount(name)}, self._context)
+
     def _is_off_topic(self, clause: str) -> bool:
-        """Say whether a clause counts something, and has no word of the question."""
-        counts = re.search(r"\d [a-z]", in_digits(clause))
+        """Say whether a clause rambles, or counts something with no word of the question."""
+        clause = in_digits(clause)
+        if not is_plain(re.sub(r"(?<=[a-z]): .*", "", clause), self._context):
+            return True
+        counts = re.search(r"\d [a-z]", clause)
         return bool(counts) and not any(map(self._context.has_word, words(clause)))

@@ -33,6 +33,7 @@ _LEADING = re.compile(
     r" (?:is|are|forms?|makes?)(?: up)? (?:the|an?|its|their|both)\b"
 )
 _OF_A_SIZE = re.compile(r"\b(?:size|number|count|cardinality|degree)\b(?![^:]{0,80}:\s[(\[]?\d++,)")
+_MAY_BE_A_SIZE = re.compile(r"\b(?:set|clique|cover)\b.{0,120}(?:\bis|:) \d++\.?$")
 _EDGE = re.compile(
     rf"[(\[]({NODE}), ?({NODE})(?:, ?[\d.]++)?[)\]](?:: ?[\d.]++| ?\([\d.]++\))?"
     rf"|({NODE}(?:(?: ?(?:->|--?) ?| to ){NODE})++)(?:: ?[\d.]++(?! ?-)| ?\([\d.]++\))?"
@@ -67,7 +68,11 @@ class NodeSetParser(Parser):
             return [[]]
         if NEGATION.search(clause) or CANDIDATE.search(clause):
             return []
-        return self._listed(clause, about=about)
+        return (
+            []
+            if not marked and _MAY_BE_A_SIZE.search(clause)
+            else self._listed(clause, about=about)
+        )
 
     def _listed(self, clause: str, *, about: bool) -> list[Any]:
         """Return the sets that a clause lists. `about` says that it is about the one asked for."""
