@@ -1,60 +1,64 @@
 """Collect real replies that have no answer tags from small local models, to be labelled.
 
-python -m benchmarks.untagged_replies OUT.jsonl SEED COUNT MODEL...
+python -m benchmarks.untagged_replies OUT.jsonl SEED COUNT BASE_URL...
 
-Each model is asked built-in and own questions, half of them without the line that asks for tags,
-until it has given COUNT replies without tags. A model may be listed twice, for a second seed.
-Add `says` to each row before grading it: see tests/grading/test_real_replies.py.
+Each URL is an OpenAI-compatible server of one model, such as llama-server. Each model is asked
+built-in and own questions, half of them without the line that asks for tags, until it has given
+COUNT replies without tags. Add `says` to each row before grading it: see
+tests/grading/test_real_replies.py.
 """
 
 import json
 import random
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from openai import OpenAI
 
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.problems.generation import generate
 from dynamictrf.question import KnownAnswer, Question, SmallGraph
 from dynamictrf.trfs.prompts import Presenter
 
-MAX_TOKENS, BATCH = 80, 25
+MAX_TOKENS, SLOTS = 80, 16
 GRAPHS = {
-    "Checkout|calls|Ledger; Payments|owns|Checkout; Risk|owns|Search; Search|calls|Index": [
-        ("Who owns the service that calls Ledger?", "Payments"),
-        ("Which service calls Ledger?", "Checkout"),
-        ("What does Risk own?", "Search"),
-        ("Does Checkout call Ledger?", "yes"),
-        ("Does Risk own Checkout?", "no"),
-        ("How many services does Payments own?", "1"),
+    "Nora Vik|coaches|Harbour Rovers; Tom Adeyemi|plays for|Harbour Rovers; "
+    "Luis Prado|plays for|Harbour Rovers; Harbour Rovers|beat|Dale United; "
+    "Eva Roth|coaches|Dale United": [
+        ("Who coaches the team that Tom Adeyemi plays for?", "Nora Vik"),
+        ("Who plays for Harbour Rovers?", "Tom Adeyemi|Luis Prado"),
+        ("Which team does Eva Roth coach?", "Dale United"),
+        ("Who coaches Dale United?", "Eva Roth"),
+        ("Did Dale United beat Harbour Rovers?", "no"),
+        ("How many people play for Harbour Rovers?", "2"),
     ],
-    "otter|eats|trout; otter|eats|crab; crab|eats|kelp; heron|eats|frog; frog|eats|mayfly": [
-        ("What does the otter eat?", "trout|crab"),
-        ("What does the heron eat?", "frog"),
-        ("Which animal eats kelp?", "crab"),
-        ("What does the heron's prey eat?", "mayfly"),
-        ("How many things does the otter eat?", "2"),
-        ("Does the crab eat trout?", "no"),
+    "pesto|contains|basil; pesto|contains|garlic; hummus|contains|tahini; "
+    "tahini|made from|sesame; pesto|comes from|Genoa": [
+        ("What does pesto contain?", "basil|garlic"),
+        ("Which dish contains tahini?", "hummus"),
+        ("What is tahini made from?", "sesame"),
+        ("Where does the dish that contains basil come from?", "Genoa"),
+        ("Does pesto contain garlic?", "yes"),
+        ("How many ingredients does hummus contain?", "1"),
     ],
-    "Ida Hale|born on|1984-03-07; Ida Hale|born in|Lyon; Lyon|lies in|France; "
-    "Ida Hale|wrote|The Kiln; Bo Lund|wrote|Salt Road; Bo Lund|born in|Oslo": [
-        ("When was Ida Hale born?", "1984-03-07"),
-        ("In which city was Ida Hale born?", "Lyon"),
-        ("Who wrote The Kiln?", "Ida Hale"),
-        ("Where was the author of Salt Road born?", "Oslo"),
-        ("Which book did Bo Lund write?", "Salt Road"),
-        ("Who is Bo Lund's mother?", "Ida Hale"),
+    "Optics|requires|Calculus; Calculus|requires|Algebra; Mei Tan|teaches|Optics; "
+    "Omar Said|teaches|Algebra; Optics|starts on|2025-09-15; Algebra|held in|Birch Hall": [
+        ("Which course does Optics require?", "Calculus"),
+        ("Who teaches the course that Calculus requires?", "Omar Said"),
+        ("When does Optics start?", "2025-09-15"),
+        ("Where is Algebra held?", "Birch Hall"),
+        ("What does Mei Tan teach?", "Optics"),
+        ("Does Omar Said teach Calculus?", "no"),
     ],
-    "Arle|population|12500; Bure|population|830; Arle Canal|length|12 km; "
-    "Quay Hotel|is in|Arle; Mill Inn|is in|Arle; Quay Hotel|price|€90": [
-        ("What is the population of Arle?", "12500"),
-        ("How long is the Arle Canal?", "12 km"),
-        ("What does the Quay Hotel cost?", "€90"),
-        ("Which hotels are in Arle?", "Quay Hotel|Mill Inn"),
-        ("Which is larger, Arle or Bure?", "Arle"),
-        ("How many people live in Bure?", "830"),
+    "Petrel|carries|timber; Petrel|crew|14; Petrel|sails to|Riga; Marlin|sails to|Riga; "
+    "Marlin|crew|22; Marlin|weight|640 tonnes; Riga|harbour fee|$350": [
+        ("What is the crew of the Petrel?", "14"),
+        ("What is the weight of the Marlin?", "640 tonnes"),
+        ("What is the harbour fee in Riga?", "$350"),
+        ("Which ships sail to Riga?", "Petrel|Marlin"),
+        ("Which has the larger crew, Petrel or Marlin?", "Marlin"),
+        ("What does the Petrel carry?", "timber"),
     ],
 }
 
@@ -80,43 +84,46 @@ def prompts(seed):
         yield question, "\n".join(lines)
 
 
-def replies(name, seed, count):
+def replies(base_url, seed, count):
     """Yield `count` replies without tags, or fewer if the questions run out."""
-    torch.manual_seed(seed)
-    tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
-    model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    client = OpenAI(base_url=base_url, api_key="none")
+    model = client.models.list().data[0].id
+
+    def ask(place, pair):
+        question, text = pair
+        choice = client.chat.completions.create(
+            model=model,
+            messages=[{"role": "user", "content": text}],
+            max_tokens=MAX_TOKENS,
+            temperature=0.7,
+            top_p=1,
+            seed=seed * 1000 + place,
+            extra_body={"top_k": 50, "min_p": 0},
+        ).choices[0]
+        return {
+            "model": model,
+            "asked": question.to_row(),
+            "reply": choice.message.content,
+            "finish": choice.finish_reason,
+        }
+
     pool = list(prompts(seed))
     random.Random(seed).shuffle(pool)
-    pool[:count] = sorted(pool[:count], key=lambda pair: len(pair[1]))  # for less padding
-    while batch := pool[: min(count, BATCH)]:
-        del pool[: len(batch)]
-        chats = [[{"role": "user", "content": text}] for _, text in batch]
-        inputs = tokenizer.apply_chat_template(
-            chats, add_generation_prompt=True, padding=True, return_tensors="pt", return_dict=True
-        )
-        output = model.generate(
-            **inputs, max_new_tokens=MAX_TOKENS, do_sample=True, temperature=0.7
-        )
-        for (question, _), tokens in zip(
-            batch, output[:, inputs["input_ids"].shape[1] :], strict=True
-        ):
-            reply = tokenizer.decode(tokens, skip_special_tokens=True)
-            if "</answer>" not in reply:
-                count -= 1
-                yield {
-                    "model": name,
-                    "asked": question.to_row(),
-                    "reply": reply,
-                    "finish": "stop" if tokenizer.eos_token_id in tokens else "length",
-                }
+    with ThreadPoolExecutor(SLOTS) as threads:
+        while batch := pool[:count]:
+            places = range(len(pool), 0, -1)
+            del pool[:count]
+            for row in threads.map(ask, places, batch):
+                if "</answer>" not in row["reply"].lower():
+                    count -= 1
+                    yield row
 
 
 def main():
-    torch.set_num_threads(1)
-    out, seed, count, *models = sys.argv[1:]
+    out, seed, count, *base_urls = sys.argv[1:]
     with Path(out).open("w", encoding="utf-8", buffering=1) as file:
-        for place, name in enumerate(models):
-            for row in replies(name, int(seed) + place, int(count)):
+        for place, base_url in enumerate(base_urls):
+            for row in replies(base_url, int(seed) + place, int(count)):
                 print(json.dumps(row), file=file)
 
 
