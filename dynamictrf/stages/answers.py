@@ -5,7 +5,7 @@ import pandas as pd
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
 from dynamictrf.evaluation.causes import with_causes
-from dynamictrf.evaluation.methods import fold_chains
+from dynamictrf.evaluation.chains import fold_chains
 from dynamictrf.evaluation.result_grid import right_answer
 from dynamictrf.stages.evaluating import Calls
 from dynamictrf.stages.evaluation_routes import version_choices

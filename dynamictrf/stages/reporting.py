@@ -16,9 +16,10 @@ from dynamictrf.digest import digest
 from dynamictrf.engine.budget import dollars
 from dynamictrf.engine.requests import Request, count_calls
 from dynamictrf.engine.workspace import Workspace
+from dynamictrf.evaluation.chains import fold_chains
 from dynamictrf.evaluation.faults import broken_trfs, routed_replies
 from dynamictrf.evaluation.gate import VersionChoices, run_gate
-from dynamictrf.evaluation.methods import CHAINED, CHAINS, fold_chains, listed
+from dynamictrf.evaluation.methods import CHAINED, CHAINS, listed
 from dynamictrf.evaluation.misses import misses_to_list
 from dynamictrf.evaluation.page import render_page
 from dynamictrf.evaluation.report import (

@@ -7,6 +7,7 @@ import json
 import os
 import random
 import re
+import shutil
 import zlib
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -132,7 +133,8 @@ class Finished:
         ask = ["ask", self.folder / "roads.csv", "Is there a cycle?", "--json", "--experiment"]
         assert cli(*ask, study.file).status == 0
         twin = self.folder / "twin.toml"
-        twin.write_text(f'name = "acme"\n{study.file.read_text()}')
+        twin.write_text(f'name = "acme"\nstore = "twin"\n{study.file.read_text()}')
+        shutil.copytree(self.folder / "store", self.folder / "twin")
         greedy = self._with_one_call_left(study)
         self.commands = {
             **{name: [name, study.file, "--json"] for name in ("status", "estimate")},

@@ -30,7 +30,7 @@ def scorer_of(tasks, graphs, correct, tokens, k=1):
     rows = pd.DataFrame({"domain": "in", "set": "s", "task": tasks, "graph": graphs})
     measures = {"correct": pd.DataFrame(correct), "tokens": pd.DataFrame(tokens)}
     kinds = dict.fromkeys(measures["correct"], "trf")
-    return Scorer(ResultGrid(rows, kinds, measures), alpha=0.5, k=k)
+    return Scorer(ResultGrid(rows, kinds, measures, {}, None, {}), alpha=0.5, k=k)
 
 
 def test_the_tables_recompute_all_70_gre_cells_of_the_papers_table_5():

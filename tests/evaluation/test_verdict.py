@@ -181,7 +181,7 @@ def test_a_trf_that_is_mostly_faulty_leads_the_verdict(column, value, said, ques
 @pytest.mark.parametrize(
     ("cause", "advice"),
     [
-        ("the model", "stronger model"),
+        ("the model", "a stronger one"),
         ("reply cut off", "model.max_tokens"),
         ("abstained", "declined"),
         ("reply unreadable", "structured = true"),

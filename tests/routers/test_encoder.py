@@ -106,7 +106,7 @@ def test_one_label_on_each_side_is_enough_to_train(tiny):
 
 def test_it_keeps_the_floor_on_seen_and_unseen_tasks_and_only_its_own_alpha(tiny):
     outcomes = planted.outcomes(planted.questions(30), planted.trade_off, k=4)
-    router = train(tiny, outcomes, min_accuracy=0.65).routers["encoder"]
+    router = train(tiny, outcomes, min_accuracy=0.65, alpha=0.5).routers["encoder"]
     assert set(choose(router, [NEW[0], Question("diameter", SmallGraph(2, ()))], 0.5)) == {"brief"}
     assert router.scores([]).shape == (0, 3)
     with pytest.raises(UserError, match="another objective than GRE at alpha = 1"):

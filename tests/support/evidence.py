@@ -53,6 +53,7 @@ def answers(asked, truths, k, rng=None):
     truth = rows["question_id"].map({question.id: question.answer for question in asked})
     said = truth.where(rows["correct"], truth.map({"yes": "no", "no": "yes"}).fillna("0"))
     read = {"parsed": True, "tagged": True, "said": said, "finish": "stop"}
+    read |= {"computed": False, "calls": 1}
     read["outcome"] = rows["correct"].map({True: "right", False: "wrong"})
     read["cause"] = rows["correct"].map({True: "", False: MODEL})
     return rows.assign(

@@ -178,6 +178,7 @@ def _is_header(table: Table) -> bool:
     )
     # In "service,database", the second heading may be a node's name too.
     heading = any(_is_heading(c) for c, seen in zip(first[:2], again, strict=False) if not seen)
+    heading = heading and sum(again) < 2 and not _is_data(first, body)
     if any(again[:2]) and not titled:
         if any(map(is_weight, worded)) or not (heading or _may_be_counts(first, body)):
             return any(map(is_weight, worded))
@@ -194,8 +195,10 @@ def _is_header(table: Table) -> bool:
 
 
 def _is_data(row: Sequence[str], body: Rows) -> bool:
-    """Tell whether a row is written as "Ann likes Bo", or with digits or signs as others are."""
+    """Tell whether a row reads as "Ann likes Bo", has a weight, or has signs as others do."""
     if [cell.lstrip('"')[:1].isupper() for cell in row] == [True, False, True]:
+        return True
+    if len(row) == 3 and is_number(row[2]) and not any(map(_is_heading, row)):
         return True
     letters = all(len(cell) == 1 for each in (row, *body) for cell in each[:1])
     below = " ".join(cell for each in body for cell in each[: len(row)])
