@@ -4,6 +4,8 @@ READY := .venv/.installed
 
 export DO_NOT_TRACK := 1
 export PREFECT_SERVER_ANALYTICS_ENABLED := false
+# Without bytecode, each command that a test starts compiles the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test test-slow test-gpu lint format serve gallery bench bench-scale bench-router
 
