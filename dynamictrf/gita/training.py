@@ -71,6 +71,9 @@ def train(plan: FinetunePlan) -> None:
         save_adapter(out, trainer.tuned)
         (out / CHECKPOINT).unlink(missing_ok=True)
     accelerator.wait_for_everyone()
+    # A wrapped model that outlives its process group can deadlock when it frees that group.
+    del trainer
+    accelerator.free_memory()
     accelerator.end_training()
 
 

@@ -68,6 +68,7 @@ def test_a_whole_run_shows_no_name_and_no_picture_and_escapes_labels(clinic, pro
 
 
 @pytest.mark.parametrize("words", ["Invalid input", "Incorrect API key provided, invalid_api_key"])
+@pytest.mark.slow
 def test_a_providers_error_that_quotes_its_input_reaches_only_the_user(
     clinic, provider, cli, hook, words
 ):
@@ -80,6 +81,7 @@ def test_a_providers_error_that_quotes_its_input_reaches_only_the_user(
     assert "HTTP 400" in alert["body"] and "Zyx" not in json.dumps(alert)
 
 
+@pytest.mark.slow
 def test_a_plugins_error_reaches_a_python_caller_but_not_a_calling_flow(clinic, hook):
     plugin = 'def fail(graph):\n    raise KeyError(list(graph))\nTEXTS = {"mine": fail}'
     clinic.file.with_name("mine.py").write_text(plugin)

@@ -61,6 +61,7 @@ def test_evaluate_reads_a_key_from_its_block(cli, prefect, provider, dataset, tm
     assert {call.key for call in provider.calls} == {"sk-from-a-block"}
 
 
+@pytest.mark.slow
 def test_two_processes_under_accelerate_launch_train_the_adapter_that_one_does(
     dataset, tiny, tmp_path
 ):

@@ -81,6 +81,7 @@ def questions_of(file, task, count=4, families=()):
     return generate([task], count, (5, 9), families=families, **known)
 
 
+@pytest.mark.slow
 def test_the_examples_in_the_docs_run(cli, provider, prefect, tmp_path, monkeypatch):
     blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S)
     code = dict(blocks)

@@ -93,6 +93,7 @@ def path_weight(question):
     return sum(weights[frozenset(s)] for s in pairwise(map(int, question.answer.split("->"))))
 
 
+@pytest.mark.slow
 def test_the_full_set_has_the_published_counts_sizes_and_answers(tmp_path):
     """The counts and sizes of the first seven are Table A12 of the DynamicTRF paper."""
     with tarfile.open(public_data("nlgraph-full.tar.xz")) as archive:

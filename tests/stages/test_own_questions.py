@@ -214,6 +214,7 @@ def test_a_graph_too_large_to_draw_is_sent_as_text_and_counted(workload, cli):
     assert "For 1 question, a picture's TRF sends" in cli("estimate", workload.study.file).out
 
 
+@pytest.mark.slow
 def test_pathquestions_answers_are_shown_and_its_rewordings_stay_together(study):
     folder, paths, rows = public_data("pathquestion"), {}, []
     for line in (folder / "PQ-2H.txt").read_text().splitlines():

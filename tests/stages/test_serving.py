@@ -1,6 +1,7 @@
 """What is recommended, served and promoted, from a loopback model's replies to `ask`."""
 
 import json
+import shutil
 
 import networkx as nx
 import pytest
@@ -85,7 +86,8 @@ def test_an_evaluation_that_contradicts_the_probe_overrules_it(study, cli):
 
     assert (evaluate(study).use, served(study).trf) == ("set", "set")
     other = study.file.with_name("other.toml")
-    other.write_text('name = "acme"\n' + study.file.read_text())
+    other.write_text('name = "acme"\nstore = "copy"\n' + study.file.read_text())
+    shutil.copytree(other.with_name("store"), other.with_name("copy"))
     compared = json.loads(cli("compare", study.file, other, "--json").out)
     assert compared["overall"]["tokens"]["a"]["value"] == 50
 

@@ -30,7 +30,7 @@ def test_the_cap_holds_without_the_ledger(study, provider, tmp_path, harm, capsy
     Study(provider, tmp_path, "other").set(model={"revision": "b"}).buy()
     provider.reset()
     provider.fault = lambda call: "drop" if call.number == 3 else None
-    study.set(model={**PRICES, "max_calls": 30}).buy()
+    study.set(name="acme", model={**PRICES, "max_calls": 30}).buy()  # named, so the cap is its own
     before = study.ws.spent()
     for file in tmp_path.glob("store/experiments/*/ledger/*"):
         harm(file)
@@ -61,7 +61,8 @@ def test_each_file_of_a_store_is_recovered_or_named(study, provider, tmp_path, h
     store, whole = tmp_path / "store", tmp_path / "whole"
     shutil.copytree(store, whole)
     files = [file.relative_to(whole) for file in whole.rglob("*.*") if file.suffix != ".jsonl"]
-    assert {"index", "replies", "experiments", "store.json"} == {file.parts[0] for file in files}
+    kinds = {"index", "replies", "experiments", "servers", "store.json"}
+    assert {file.parts[0] for file in files} == kinds
     for file in files:
         shutil.rmtree(store)
         shutil.copytree(whole, store)

@@ -176,9 +176,9 @@ def _is_header(table: Table) -> bool:
         for n, cell in enumerate(first[:100])
         if n > 1
     )
-    # In "service,database", the second heading may be a node's name too.
-    heading = any(_is_heading(c) for c, seen in zip(first[:2], again, strict=False) if not seen)
-    heading = heading and sum(again) < 2 and not _is_data(first, body)
+    # In "service,database", one heading may be a node's name. In a triple, "eats" is no heading.
+    ends = zip(first[: 2 if len(first) == 2 else 1], again, strict=False)
+    heading = any(_is_heading(cell) for cell, seen in ends if not seen)
     if any(again[:2]) and not titled:
         if any(map(is_weight, worded)) or not (heading or _may_be_counts(first, body)):
             return any(map(is_weight, worded))
