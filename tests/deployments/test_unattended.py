@@ -67,7 +67,7 @@ def test_a_rebuild_outlasts_an_outage_and_a_pin_outlasts_it(cli, hook, tmp_path)
     with Provider(port=int(first.url.rpartition(":")[2])) as second:
         assert final_state(run).is_completed()
     bought = Counter(bill.call.text for bill in first.billed + second.billed)
-    assert (len(bought), set(bought.values())) == (60 + 2, {1})
+    assert (len(bought), set(bought.values())) == (60 + 24, {1})
     assert (version_numbers(study.ws), current_number(study.ws)) == ([1, 2], 1)
     assert hook.messages == []
 

@@ -51,7 +51,9 @@ def command(home, *arguments):
 
 
 @pytest.fixture
-def home(tmp_path_factory):
+def home(tmp_path_factory, monkeypatch):
+    """A home for servers of these tests' own, which start only if no other server is named."""
+    monkeypatch.delenv("PREFECT_API_URL", raising=False)
     return tmp_path_factory.getbasetemp() / "own-server"
 
 
