@@ -147,7 +147,7 @@ def sentences(data: Path, budget: int = 600) -> None:
 
 
 def speed(_: Path, triples: int = 1_000_000, questions: int = 1000) -> None:
-    """Time the choice of a part, from the question's text to the part that fits the budget."""
+    """Time the choice of a question's edges, alone and with writing them within the budget."""
     with TemporaryDirectory() as name:
         write_graph(Path(name), triples, 2 * questions)
         index = GraphIndex(read_graph(Path(name, "kb.tsv"), ReadOptions()))
@@ -155,17 +155,27 @@ def speed(_: Path, triples: int = 1_000_000, questions: int = 1000) -> None:
     began = time.process_time()
     learned, _folds = learn(index, [Example(text, (answer,)) for text, answer in rows[:300]])
     print(f"Indexing and training on 300 examples take {time.process_time() - began:.1f} CPU s.")
-    for label, bounds, selector in (
-        ("learned", Bounds(), learned),
-        ("no examples", Bounds(), None),
-        ("neighbourhood", Bounds("neighbourhood"), None),
+    selector = learned.selector(index)
+
+    def selected(text: str) -> Sequence[str]:
+        edges = [fact.edge for fact in selector.select(text, Bounds().max_edges).facts]
+        return index.graph.names.take(index.graph.tails[edges[: Bounds().max_edges]])
+
+    def fitted(bounds: Bounds, chooser: Learned | None, text: str) -> Sequence[str]:
+        return show(index, text, bounds, chooser).graph.names
+
+    for label, names_for in (
+        ("learned, linking and ranking", selected),
+        ("learned, written and fitted to the budget", partial(fitted, Bounds(), learned)),
+        ("no examples, written and fitted", partial(fitted, Bounds(), None)),
+        ("neighbourhood", partial(fitted, Bounds("neighbourhood"), None)),
     ):
         seconds, shown = [], 0
         for text, answer in rows[300 : 301 + questions]:
             began = time.process_time()
-            question = show(index, text, bounds, selector)
+            names = names_for(text)
             seconds.append(time.process_time() - began)
-            shown += answer in question.graph.names
+            shown += answer in names
         median, slow = 1000 * np.percentile(seconds[1:], [50, 99])
         print(
             f"{label}: {median:.1f} CPU ms at the median, {slow:.1f} at the 99th percentile; "

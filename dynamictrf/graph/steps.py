@@ -58,6 +58,8 @@ class Steps:
 
     def available(self, nodes: Ids) -> Positions:
         """Return the steps that at least one of these nodes can take."""
+        if len(nodes) == 1:
+            return self.keys[self.of_node[nodes[0]] : self.of_node[nodes[0] + 1]] % self.count
         return np.bincount(self.keys[self.lists_of(nodes)] % self.count).nonzero()[0]
 
     def sizes(self, nodes: Ids, steps: int | NDArray[Any]) -> tuple[Positions, Positions]:
@@ -80,6 +82,8 @@ class Steps:
 
 def ranges(starts: Positions, sizes: Positions) -> Positions:
     """Return the positions of several ranges, one range after another."""
+    if len(starts) == 1:  # Most steps are taken from one node.
+        return np.arange(starts[0], starts[0] + sizes[0])
     ends = sizes.cumsum()
     return np.asarray(
         (starts - ends + sizes).repeat(sizes) + np.arange(ends[-1] if len(ends) else 0)
@@ -88,6 +92,8 @@ def ranges(starts: Positions, sizes: Positions) -> Positions:
 
 def distinct(ids: NDArray[Any]) -> NDArray[Any]:
     """Return the distinct ids in order. For short arrays this is far quicker than `np.unique`."""
+    if len(ids) < 2:
+        return ids
     ordered = np.sort(ids)
     first = np.ones(len(ordered), bool)
     first[1:] = ordered[1:] != ordered[:-1]

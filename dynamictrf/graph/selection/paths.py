@@ -102,7 +102,8 @@ class PathModel:
         """
         usual, names = self._usual, self.columns.steps
         has = {names[step] for step in set(found[:, 0].tolist())}
-        typical = [not has.isdisjoint(self.weights.siblings[names[s]]) for s in usual[:, 0]]
+        siblings = self.weights.siblings
+        typical = [not has.isdisjoint(siblings[names[step]]) for step in usual[:, 0].tolist()]
         present = (codes(usual, len(names))[:, None] == codes(found, len(names))).any(axis=1)
         return np.asarray(usual[np.array(typical, bool) & ~present])
 
@@ -143,7 +144,7 @@ class PathModel:
         backwards = np.arange(len(anywhere)) % 2
         first, last = first + starts_back * backwards, last + ends_back * backwards
         to_end = (anywhere + last).max() + max(turn, 0)
-        ahead = max(two, three + (anywhere + middle).max()) + to_end, three + to_end
+        ahead = float(max(two, three + (anywhere + middle).max()) + to_end), float(three + to_end)
 
         found: list[Paths] = []
         best = -np.inf
@@ -163,12 +164,14 @@ class PathModel:
             gained = score + anywhere[following]
             gained += turn * at.turns_back(path[-1], following) if path else first[following]
             ended = gained + last[following] + (one, two, three)[len(path)]
-            best = max(best, ended.max(initial=-np.inf))
+            best = float(ended.max(initial=best))
             if len(path) + 1 < LONGEST:
                 gained += middle[following] if path else 0
-                for n in np.argsort(-gained, kind="stable")[:effort].tolist():
-                    longer, so_far = (*path, int(following[n])), float(gained[n])
-                    heapq.heappush(waiting, (-so_far - ahead[len(path)], longer, so_far, nodes))
+                order, hope = np.argsort(-gained, kind="stable")[:effort], ahead[len(path)]
+                for step, so_far in zip(
+                    following[order].tolist(), gained[order].tolist(), strict=True
+                ):
+                    heapq.heappush(waiting, (-so_far - hope, (*path, step), so_far, nodes))
         return np.concatenate(found)
 
     def query(
