@@ -19,7 +19,7 @@ from dynamictrf.graph.linking import subjects
 from dynamictrf.graph.names import folded
 from dynamictrf.graph.query import Aggregate, Follow, Query, answer_of, run
 from dynamictrf.graph.schema import MOST_RELATIONS, Schema
-from dynamictrf.graph.written_queries import MOST_CHARACTERS, read_query, step_name
+from dynamictrf.graph.written_queries import MOST_CHARACTERS, read_query, step_name, written
 from dynamictrf.question import Question
 from dynamictrf.trfs.escaping import quoted
 from dynamictrf.trfs.prompts import Prompt
@@ -139,12 +139,21 @@ class Querying:
         `Failed` means that the tries are over, and the model is to read the graph instead.
         """
         outcome = self.outcome(replies[-1])
+        if isinstance(outcome, Computed) and self._strays(outcome.query, first):
+            outcome = Failed("The query starts from none of the question's nodes.")
         if isinstance(outcome, Computed) or outcome.final or len(replies) >= TRIES:
             return outcome
         reply = _query_text(replies[-1])[:_MOST_QUOTED]
         return replace(
             first, text=_RETRY.format(prompt=first.text, reply=reply, cause=outcome.cause)
         )
+
+    def _strays(self, query: Query, first: Prompt) -> bool:
+        """Tell whether a query names none of its question's nodes, as a copied example does."""
+        asking = first.text.rpartition("\n\nQuestion: ")[2]
+        starts = list(_starts(written(self.index, query)))
+        named = (quoted(name) in asking or folded(name) in folded(asking) for name in starts)
+        return bool(starts) and not asking.endswith("\nNodes: none\nQuery:") and not any(named)
 
     def _outcome(self, reply: str) -> Computed | Failed:
         """Read the query in a reply, and run it."""

@@ -105,10 +105,11 @@ def test_a_cut_count_or_list_is_partial_and_not_the_models_mistake(estate, selec
 
 
 def test_a_wrong_query_is_called_wrong(estate):
-    estate.first_tries = query(["Team 3"], "owns", "count")
+    steps = [{"follow": "owns"}, {"where": "name", "is": "=", "value": "Service 0"}]
+    estate.first_tries = json.dumps({"start": ["Team 20"], "steps": steps, "result": "count"})
     [answer] = ask_many(estate.graph, [{"question": COUNT, "answer": 32}], estate.study.file)
 
-    assert (answer.answer, answer.correct, answer.reason) == ("15", False, "the answer is 32")
+    assert (answer.answer, answer.correct, answer.reason) == ("0", False, "the answer is 32")
 
 
 def test_with_no_experiment_a_dry_run_shows_the_request_for_a_query(estate):

@@ -55,6 +55,7 @@ def test_the_query_in_a_reply_is_run(reply, answer):
         (query(start=["Yard 99"]), "no node 'Yard 99'"),
         (query(ON_LINE_1, IN_PORT_2, result="list"), "Step 3 keeps no node"),
         (query(steps=[], result="list"), "no steps"),
+        (query(start=["Yard 2"]), "none of the question's nodes"),
     ],
     ids=lambda value: value[:20],
 )
