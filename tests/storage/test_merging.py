@@ -149,7 +149,11 @@ def test_a_merge_between_a_readers_listing_and_its_reading_hides_nothing(
 def _buy_and_merge(place, keys):
     buyer = Buyer(place)
     for key in keys:
-        buyer.buy(key).merge()
+        # As in a real purchase, the journal tells the others that this part's account is coming.
+        name, bought = JournalName.new("acme", "m"), events(str(key))
+        buyer.store.journals.writer(name).append(bought)
+        buyer.ledger.seal(name, bought)
+        buyer.merge()
         assert buyer.cache.find([(str(key), 0)])[0]
 
 
