@@ -39,7 +39,7 @@ class Context:
     about: tuple[str, ...]  # the nodes that the question was linked to
     triples: tuple[tuple[str, str, str], ...]  # the edges shown; a missing relation is ""
     complete: bool  # false if edges that the question may need were left out
-    answer: list[str] | None  # that of the `direct` route, unless it declines
+    answer: list[str] | None  # that of the `direct` route, where `ask` would give it
     notes: tuple[str, ...]
 
 
@@ -151,7 +151,8 @@ class Contexts:
             *named.notes(shown, "--max-tokens"),
             self._stale,
         )
-        direct = named.learned.direct(named.index, named.text, named.about) if self.opened else None
+        served = self.opened and self.opened.serves_direct(named.task)
+        direct = named.learned.direct(named.index, named.text, named.about) if served else None
         return Context(
             text=text,
             tokens=tokens,

@@ -19,6 +19,7 @@ from dynamictrf.stages.question_sets import opened
 from dynamictrf.stages.selecting import Selecting, open_selector, todays_selecting
 from dynamictrf.stages.solved import SOLVED_FILE, stored_examples
 from dynamictrf.stages.stored_questions import file_digest
+from dynamictrf.trfs.computed import DIRECT
 from dynamictrf.trfs.querying import Solved
 
 _KEPT = 8
@@ -74,6 +75,12 @@ class OpenExperiment:
         manifest = versions.current_manifest(self.ws)
         stale = versions.stale_warning(self.ws, manifest) if manifest else None
         return versions.current_routers(self.ws, chosen_only=True), stale
+
+    def serves_direct(self, task: str) -> bool:
+        """Tell whether the current version's evaluation lets `direct` answer a task's questions."""
+        published = self.current()[0]
+        shown = published and published.recommendation.advice(task).direct
+        return bool(shown) and DIRECT in self.ws.experiment.probe.trfs
 
     def _fingerprint(self) -> list[object]:
         """Return a fingerprint of all that was loaded. The engine itself follows new replies."""

@@ -1,5 +1,7 @@
 """One version of a graph's files: telling it from the next, and reading exactly that version."""
 
+import fcntl
+import signal
 import stat
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,6 +13,8 @@ from dynamictrf.readers.graphs import Listing, ReadOptions, graph_files, read_li
 
 LARGE_BYTES = 500_000
 _CLOSERS = (b"\n", b"\r", b"}", b"]", b">")  # what the last line of a whole text may end with
+_PACKED = (b"\x1f\x8b", b"PK")  # gzip and xlsx, whose readers notice a missing end
+_ENDING_BYTES = 64
 
 
 class _Stamp(NamedTuple):
@@ -21,6 +25,10 @@ class _Stamp(NamedTuple):
     modified_ns: int = 0
     changed_ns: int = 0
     ending: bytes = b""  # all of a small file, since two quick edits can have one timestamp
+
+    def ends_with(self, signs: tuple[bytes, ...]) -> bool:
+        """Tell whether the last character is one of these, in UTF-8 or a wider encoding."""
+        return self.ending.rstrip(b"\0").endswith(signs)
 
 
 @dataclass(frozen=True)
@@ -74,22 +82,55 @@ class FileVersion:
             raise UserError(f"{self.path} is being written. Try again when it is complete.")
 
     def require_whole(self, earlier: "FileVersion") -> None:
-        """Raise UserError if a file is smaller than `earlier`, and now stops within a line."""
-        before = {stamp.path: stamp for stamp in earlier.stamps if stamp.ending.endswith(b"\n")}
+        """Raise UserError if a file seems to be only partly written since `earlier`."""
+        before = {stamp.path: stamp for stamp in earlier.stamps}
         for now in self.stamps:
-            shrunk = now.path in before and 0 < now.size < before[now.path].size
-            if shrunk and not now.ending.endswith(_CLOSERS):
-                raise UserError(
-                    f"{now.path} looks half written: it has shrunk, and its last line is "
-                    "unfinished. If it is complete, end it with a line break."
-                )
+            if now.size > 0 and now.path in before and now != before[now.path]:
+                with suppress(OSError):  # Reading says what is wrong.
+                    _require_whole(now, before[now.path])
+
+
+class StillOpenError(UserError):
+    """A file is unfinished until its writer closes it, which may change nothing else about it."""
+
+
+def _require_whole(now: _Stamp, before: _Stamp) -> None:
+    """Raise UserError if a file has lost its last line break, or an open writer has more to do.
+
+    A program that keeps the file open and only adds whole lines has no more to do.
+    """
+    with now.path.open("rb", buffering=0) as file:
+        within_line = file.read(2) not in _PACKED and not now.ends_with(_CLOSERS)
+        if within_line and before.ends_with(_CLOSERS[:2]):
+            raise UserError(
+                f"{now.path} looks half written: its last line is unfinished. "
+                "If it is complete, end it with a line break."
+            )
+        file.seek(before.size - len(before.ending))
+        extended = file.read(len(before.ending)) == before.ending
+        if (within_line or not extended) and _has_a_writer(file.fileno()):
+            raise StillOpenError(f"{now.path} is half written: a program still has it open.")
+
+
+def _has_a_writer(descriptor: int) -> bool:
+    """Tell whether a file is open for writing, which Linux shows by refusing a read lease.
+
+    Only the file's owner may ask. The lease ends when the descriptor is closed.
+    """
+    try:
+        # A writer that opens it meanwhile sends us a signal, and the default one would kill us.
+        fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except (OSError, AttributeError) as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def _stamp(path: Path) -> _Stamp:
     with suppress(OSError):
         if stat.S_ISREG((status := path.stat()).st_mode):
             with path.open("rb", buffering=0) as file:
-                file.seek(status.st_size - 1 if status.st_size > LARGE_BYTES else 0)
+                file.seek(status.st_size - _ENDING_BYTES if status.st_size > LARGE_BYTES else 0)
                 ending = file.read(min(status.st_size, LARGE_BYTES))
             return _Stamp(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, ending)
     return _Stamp(path)

@@ -8,7 +8,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from dynamictrf.asking.graph_files import FileVersion
+from dynamictrf.asking.graph_files import FileVersion, StillOpenError
 from dynamictrf.asking.sources import GraphSource
 from dynamictrf.console import notice
 from dynamictrf.errors import UserError, unknown
@@ -108,6 +108,8 @@ class OpenGraph:
             if warnings != source.warnings:
                 notice(warnings[0])
             source.warnings = warnings
+            if isinstance(error, StillOpenError):  # The next call looks again.
+                return
         self._readings[options] = source, now
         if now.is_large:  # Earlier versions hold reference cycles, and would pile up.
             gc.collect()

@@ -12,7 +12,7 @@ from dynamictrf import NoNodeError, UserError, ask, context, open_graph
 from dynamictrf.tokens import count_tokens
 from dynamictrf.trfs.texts.forms import TEXTS
 from tests.support.provider import Provider
-from tests.support.skilled import train
+from tests.support.skilled import evaluate, train
 from tests.support.study import Study
 from tests.support.workload import Workload
 
@@ -24,7 +24,8 @@ BY_SCOTT = ("Alien", "directed_by", "Ridley Scott")
 def trained(tmp_path_factory):
     with Provider() as provider:
         workload = Workload(Study(provider, tmp_path_factory.mktemp("trained")), services=42)
-        train(workload.study.set(probe={"trfs": ["yaml"]}))
+        train(workload.study.set(probe={"trfs": ["yaml", "direct"]}))
+        evaluate(workload.study)
         yield workload
 
 
@@ -139,9 +140,17 @@ def test_a_version_gives_what_ask_shows_and_a_direct_answer(trained):
     study, graph = trained.study, open_graph(trained.folder / "map.csv")
     calls, found = len(study.provider.calls), context(graph, OWNER, study.file)
     assert found.triples == (("Service 7", "owned by", "Team 7"),) and found.answer == ["Team 7"]
-    assert found.trf == "yaml" and found.text in ask(graph, OWNER, study.file, dry_run=True).prompt
+    assert ask(graph, OWNER, study.file).answer == "Team 7" and found.trf == "yaml"
+    assert found.text in ask(graph, OWNER, study.file, trf="yaml", dry_run=True).prompt
     assert context(graph, "Who never owned Service 7?", study.file).answer is None
     assert len(study.provider.calls) == calls
+
+
+def test_no_answer_is_given_until_an_evaluation_has_shown_direct_to_be_accurate(workload, study):
+    train(study.set(probe={"trfs": ["yaml", "direct"]}))
+    graph = workload.folder / "map.csv"
+    assert ask(graph, OWNER, study.file, trf="direct").answer == "Team 7"
+    assert context(graph, OWNER, study.file).answer is None
 
 
 def test_threads_get_what_one_thread_gets(trained):

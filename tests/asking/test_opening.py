@@ -51,6 +51,40 @@ def test_rows_of_two_ends_and_a_value_are_not_taken_for_triples():
     assert ("Depot", "Mill", "4") in context(roads, "Depot?", format="triples").triples
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("Ann", "Alien", "watched"), ("Bo", "Heat", "RATED")],
+        [("ann", "alien", "saw"), ("bo", "heat", "saw"), ("bo", "up", "saw")],
+        [("ann", "alien", 4), ("bo", "heat", 2.5)],
+        [(1, 11, "saw"), (2, 12, "rated"), (3, 12, "liked"), (4, 11, "saw")],
+    ],
+)
+def test_edges_between_two_kinds_of_node_are_not_taken_for_triples(rows):
+    with pytest.raises(UserError, match="two ends and a value"):
+        open_graph(rows)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("Scott", "directed", "Alien"), ("Scott", "produced", "Alien"), ("Bo", "saw", "Alien")],
+        [("Alien", "Genre", "horror"), ("Heat", "Genre", "crime")],
+        [("Alien", "year", "1979"), ("Heat", "year", "1995")],
+        [("otter", "eats", "trout"), ("heron", "hunts", "trout"), ("otter", "likes", "crab")],
+    ],
+)
+def test_triples_between_two_kinds_of_node_are_taken_as_they_are(rows):
+    assert set(context(rows, f"{rows[0][0]}?").triples) == set(rows)
+
+
+def test_a_bare_file_of_two_kinds_of_node_may_have_its_labels_last(graph_file):
+    path = graph_file("Ann,Alien,saw\nAnn,Heat,rated\nBo,Up,saw\nBo,Heat,saw\n", "kb.csv")
+    with pytest.raises(UserError, match="--columns 1,2"):
+        open_graph(path)
+    assert ("Ann", "saw", "Alien") in context(path, "What did Ann see?", columns="1,2").triples
+
+
 def test_a_flag_of_the_call_overrides_that_of_the_open_graph(graph_file):
     path = graph_file(TEXT, "kb.tsv")
     graph = open_graph(path, directed=False)
@@ -78,9 +112,10 @@ def test_every_thread_sees_an_edit(graph_file, monkeypatch, tmp_path):
         ("kb.tsv", None, "No such file"),
         ("kb.tsv", b"", "has no nodes"),
         ("kb.tsv", TEXT.encode()[:27], "half written"),
+        ("kb.tsv", f"{TEXT}Alien\tdirected_by\tDavid Fi".encode(), "half written"),
         ("kb.tsv.gz", gzip.compress(TEXT.encode())[:30], "unfinished gzip"),
     ],
-    ids=["deleted", "emptied", "cut", "cut gzip"],
+    ids=["deleted", "emptied", "cut", "grown", "cut gzip"],
 )
 def test_an_open_graph_outlives_a_spoiled_file(tmp_path, capsys, name, spoiled, cause):
     path, pack = tmp_path / name, gzip.compress if name.endswith("gz") else bytes
@@ -95,6 +130,24 @@ def test_an_open_graph_outlives_a_spoiled_file(tmp_path, capsys, name, spoiled, 
     path.write_bytes(pack(TEXT.replace("Ridley", "Tony").encode()))
     after = shown(graph)
     assert "Tony Scott" in after.prompt and after.notes == before.notes
+
+
+def test_a_file_is_not_served_until_the_program_that_rewrites_it_has_closed_it(graph_file):
+    graph = open_graph(path := graph_file(TEXT, "kb.tsv"))
+    with path.open("w") as file:
+        print("Alien\tdirected_by\tTony Scott", file=file, flush=True)
+        during = context(graph, QUESTION)
+        assert during.triples == tuple(ROWS) and "still has it open" in during.notes[0]
+    assert context(graph, QUESTION).triples == (("Alien", "directed_by", "Tony Scott"),)
+
+
+def test_whole_lines_from_a_program_that_keeps_the_file_open_are_served(graph_file):
+    graph = open_graph(path := graph_file(TEXT.rstrip(), "kb.tsv"))
+    with path.open("a") as file:
+        print("\nAlien\twritten_by\tDan O'Ba", end="", file=file, flush=True)
+        assert "Dan" not in context(graph, QUESTION).text
+        print("nnon", file=file, flush=True)
+        assert "Dan O'Bannon" in context(graph, QUESTION).text
 
 
 def test_a_large_graph_is_mapped_from_a_private_index(graph_file, cache):

@@ -34,7 +34,7 @@ from dynamictrf.readers.graphs.neo4j import read_neo4j_table
 from dynamictrf.readers.graphs.notations import read_notation
 from dynamictrf.readers.graphs.objects import from_networkx, read_json, read_objects
 from dynamictrf.readers.graphs.rdf import SYNTAXES, read_rdf
-from dynamictrf.readers.graphs.relations import are_edges, from_triples
+from dynamictrf.readers.graphs.relations import from_triples, may_be_edges
 from dynamictrf.readers.limits import MAX_DOCUMENT_BYTES, MAX_GRAPH_BYTES
 from dynamictrf.readers.spreadsheets import read_any_table, read_frame, read_parquet, read_sheets
 from dynamictrf.readers.table import Table
@@ -112,7 +112,7 @@ def as_listing(graph: Any, options: ReadOptions) -> Listing:
         rows = [row.tolist() if hasattr(row, "tolist") else row for row in graph]
         keyed = rows and isinstance(rows[0], dict)
         listing = read_objects(rows, "the rows") if keyed else from_triples(rows, "the rows")
-        if not keyed and options.format != "triples" and are_edges(rows):
+        if not keyed and options.format != "triples" and may_be_edges(rows):
             raise UserError(
                 f"Rows such as {quoted(str(rows[0]))} look like two ends and a value. Give head, "
                 'relation and tail, or a DataFrame. If they are that, pass format="triples".'

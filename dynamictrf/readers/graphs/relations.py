@@ -1,6 +1,6 @@
 """Edge labels: which of the edges' values they are, and rows of head, relation and tail."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from dynamictrf.errors import UserError
 from dynamictrf.graph.graph import DESCRIPTION
@@ -13,6 +13,7 @@ from dynamictrf.readers.text import clean, quoted
 
 # Gephi's Type column. In capitals, DIRECTED is what a director did.
 _DIRECTIONS = frozenset({"directed", "undirected", "mutual", "Directed", "Undirected", "Mutual"})
+_NAMES_A_LABEL = 8  # No graph has so many more relations than tails.
 
 
 def choose_relations(
@@ -46,13 +47,38 @@ def are_triples(rows: Sequence[Sequence[str]]) -> bool:
     values = [row[2] for row in rows if len(row) > 2 and not is_blank(row[2])]
     if 10 * sum(map(is_number, values)) >= 8 * len(values):
         return chained > crossed == 0
-    return chained > crossed or crossed == 0
+    # With two kinds of node, no name is in two columns. Labels then repeat more than names do.
+    many = len(middles) > len(tails) and _name_lead(middles, tails) > 0.5
+    many |= len(middles) >= _NAMES_A_LABEL * len(tails) and _name_lead(middles, tails) > -0.5
+    return chained > crossed or (crossed == 0 and not many)
 
 
-def are_edges(rows: Sequence[Sequence[object]]) -> bool:
-    """Tell whether rows of three are plainly two ends and a value, as networkx lists edges."""
-    heads, middles, tails = ({row[n] for row in rows} for n in range(3))
-    return 2 * len(heads & middles) > len(middles) and len(heads & middles) > len(heads & tails)
+def may_be_edges(rows: Sequence[Sequence[object]]) -> bool:
+    """Tell whether rows of three may well be two ends and a value, as networkx lists edges."""
+    heads, middles, tails = ({str(row[n]) for row in rows} for n in range(3))
+    chained, crossed = len(heads & tails), len(heads & middles)
+    if chained or len(middles) < 2:
+        return 2 * crossed > len(middles) and crossed > chained
+    if 2 * crossed > len(middles) or all(map(is_number, tails)):
+        return True
+    lead = _name_lead(middles, tails)
+    if lead > 0.5:
+        return len(middles) >= len(tails) or len(tails) < len(rows)
+    return lead > -0.5 and len(middles) > len(tails) and 2 * len(tails) <= len(rows) > 2
+
+
+def _name_lead(middles: Collection[str], tails: Collection[str]) -> float:
+    """Return how much larger a share of the middle cells than of the last is spelled as names are.
+
+    `Ridley Scott` and `film 7` are, and `directed_by` and `ACTED_IN` are not.
+    """
+
+    def share(cells: Collection[str]) -> float:
+        capitalised = (c[:1].isupper() and not c.isupper() for c in cells)
+        numbered = (any(map(str.isdigit, c)) for c in cells)
+        return sum(map(max, capitalised, numbered)) / len(cells)
+
+    return share(middles) - share(tails)
 
 
 def from_triples(rows: object, origin: str) -> Listing:
