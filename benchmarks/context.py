@@ -1,23 +1,18 @@
 """`context` on MetaQA, beside LlamaIndex's property graph retrieval and networkx's `ego_graph`.
 
-python -m benchmarks.context DATA [--questions 20] [--every 5] [--store FOLDER]
+python -m benchmarks.context DATA [--questions 40] [--store FOLDER]
 
 DATA holds metaqa/. Every method is given each question's start node, and the peers its depth too.
-Times are CPU time, and every text is counted with tiktoken's cl100k_base. Ctrl-C prints the
-table for the questions so far.
+Times are CPU time, and every text is counted with tiktoken's cl100k_base.
 """
 
 import argparse
 import gc
 import gzip
 import json
-import signal
-import sys
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import chain, islice
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
@@ -26,8 +21,8 @@ from typing import NamedTuple
 import dynamictrf
 from benchmarks.speed.measuring import machine, print_table
 
-BUDGETS = (200, 500, 1500, 25_000)
-MOST_SECONDS = 8  # A question that takes a peer more CPU time is left out of its comparison.
+BUDGETS = (100, 200, 500, 1500, 5000, 25_000)
+LLAMAINDEX_LIMIT = 30  # the triples that its retrievers keep by default
 Triples = list[tuple[str, str, str]]
 Method = Callable[[dict], tuple[Triples, str]]
 
@@ -84,11 +79,16 @@ def ours(graph: dynamictrf.OpenGraph, experiment: Path | None, budget: int, row:
 def llamaindex(triples: Triples) -> Method:
     """Make the two calls that its retrievers make once a model or embeddings have found nodes.
 
-    Its default limit of 30 triples is lifted. It cuts the result last, so that costs no time.
+    Its limit is lifted. It cuts the result last, so that costs no time.
     """
     from llama_index.core.graph_stores import EntityNode, Relation, SimplePropertyGraphStore
 
-    store = SimplePropertyGraphStore()
+    class Store(SimplePropertyGraphStore):
+        def get_triplets(self, entity_names=None, **filters):
+            """Look names up in a set. With its own list, three hops can take minutes."""
+            return super().get_triplets(set(entity_names or ()), **filters)
+
+    store = Store()
     store.upsert_nodes([EntityNode(name=name) for name in {n for t in triples for n in t[::2]}])
     store.upsert_relations([Relation(source_id=u, label=r, target_id=v) for u, r, v in triples])
 
@@ -119,96 +119,106 @@ def as_lines(triples: Iterable[tuple[str, str, str]]) -> tuple[Triples, str]:
     return distinct, "\n".join(map(" -> ".join, distinct))
 
 
-def score(method: Method, row: dict, tokenize: Callable[[str], list]) -> Score:
-    """Score a method on one question. Raise `TimeoutError` if that takes it too long."""
-    signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)
-    started = time.process_time()
-    try:
+def scores(method: Method, rows: Sequence[dict], limits: Sequence[int] = ()) -> list[list[Score]]:
+    """Score a method on each question, and then its result as cut to each number of triples."""
+    from llama_index.core.utils import get_tokenizer
+
+    def one(row: dict, triples: Triples, text: str, seconds: float) -> Score:
+        shown = {name for triple in triples for name in triple[::2]}
+        share = mean(answer in shown for answer in row["answer"])
+        return Score(share == 1, share, len(get_tokenizer()(text)), 1000 * seconds)
+
+    gc.collect()
+    gc.freeze()  # or else a method would pay for walking the graphs' objects
+    found = []
+    for row in rows:
+        started = time.process_time()
         triples, text = method(row)
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-    seconds = time.process_time() - started
-    shown = {name for triple in triples for name in triple[::2]}
-    share = mean(answer in shown for answer in row["answer"])
-    return Score(share == 1, share, len(tokenize(text)), 1000 * seconds)
+        seconds = time.process_time() - started
+        results = [(triples, text), *(as_lines(triples[:limit]) for limit in limits)]
+        found.append([one(row, *result, seconds) for result in results])
+    return list(map(list, zip(*found, strict=True)))
 
 
-def mean_of(scores: Iterable[Score]) -> Score:
-    return Score(*map(mean, zip(*scores, strict=True)))
+def peer_scores(metaqa: Path, rows: Sequence[dict], file: Path) -> dict[str, list[Score]]:
+    """Score the peers, unless the file has their scores from an earlier run."""
+    if not file.exists():
+        with gzip.open(metaqa / "kb.tsv.gz", "rt") as lines:
+            triples = [tuple(line.rstrip("\n").split("\t")) for line in lines][1:]
+        [ego] = scores(ego_graph(triples), rows)
+        whole, cut = scores(llamaindex(triples), rows, [LLAMAINDEX_LIMIT])
+        found = {"ego_graph": ego, "LlamaIndex": cut, "LlamaIndex, no limit": whole}
+        file.write_text(json.dumps(found))
+    saved = json.loads(file.read_text())
+    return {peer: [Score(*one) for one in scored] for peer, scored in saved.items()}
 
 
-def give_up(*_: object) -> None:
-    raise TimeoutError
+def own_scores(
+    metaqa: Path, experiment: Path | None, rows: Sequence[dict], warming: dict
+) -> dict[str, list[Score]]:
+    """Score `context` at each budget. Each opens the graph, so that none reuses another's work."""
+    found = {}
+    for budget in BUDGETS:
+        method = partial(ours, dynamictrf.open_graph(metaqa / "kb.tsv.gz"), experiment, budget)
+        method(warming)
+        [found[f"{budget:,}"]] = scores(method, rows)
+    return found
+
+
+def means(scored: dict[str, list[Score]], span: slice) -> dict[str, Score]:
+    """Return each method's mean over some of the questions."""
+    return {name: Score(*map(mean, zip(*each[span], strict=True))) for name, each in scored.items()}
 
 
 def cells(got: Score) -> list[str]:
     return [f"{got.every:.0%}", f"{got.tokens:,.0f}", f"{got.milliseconds:,.1f}"]
 
 
-def against(peer: str, own: Iterable[str], scored: list[dict[str, Score]]) -> list[str]:
-    """Compare a peer with our smallest budget that shows as many answers, on the same questions."""
-    means = {name: mean_of(one[name] for one in scored) for name in (peer, *own)}
-    theirs, row = means.pop(peer), [peer, str(len(scored))]
-    for name, got in means.items():
+def against(theirs: Score, own: dict[str, Score]) -> list[str]:
+    """Compare a peer with our smallest budget that shows as many answers."""
+    for budget, got in own.items():
         if got.every >= theirs.every and got.share >= theirs.share:
             ratios = theirs.tokens / got.tokens, theirs.milliseconds / got.milliseconds
-            return [*row, *cells(theirs), name, *cells(got), *(f"{r:,.1f}x" for r in ratios)]
-    return [*row, *cells(theirs), "none shows as many", *[""] * 5]
+            return [*cells(theirs), budget, *cells(got), *(f"{r:,.1f}x" for r in ratios)]
+    return [*cells(theirs), "none shows as many", *[""] * 5]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--questions", type=int, default=20, help="of each depth")
-    parser.add_argument("--store", type=Path, help="keeps the trained experiment for the next run")
-    parser.add_argument("--every", type=int, default=5, help="LlamaIndex gets one question in N")
+    parser.add_argument("--questions", type=int, default=40, help="of each depth")
+    parser.add_argument("--store", type=Path, help="keeps the selector and the peers' scores")
     options = parser.parse_args()
-    from llama_index.core.utils import get_tokenizer
-
-    metaqa = options.data / "metaqa"
-    with gzip.open(metaqa / "kb.tsv.gz", "rt") as file:
-        triples = [tuple(line.rstrip("\n").split("\t")) for line in file][1:]
+    metaqa, count = options.data / "metaqa", options.questions
     tests = read_rows(metaqa / "test.jsonl.gz")
+    by_depth = [[row for row in tests if row["true_hops"] == hops] for hops in (1, 2, 3)]
+    rows = [row for asked in by_depth for row in asked[:count]]
     with TemporaryDirectory() as scratch:
-        experiment = trained_experiment(metaqa, options.store or Path(scratch))
-        # Each opens the graph for itself, so that none reuses another's reading of a question.
-        graph = partial(dynamictrf.open_graph, metaqa / "kb.tsv.gz")
-        own = {f"{n:,} tokens": partial(ours, graph(), experiment, n) for n in BUDGETS}
-        peers = {"LlamaIndex": llamaindex(triples), "ego_graph": ego_graph(triples)}
-        methods = own | {"no experiment": partial(ours, graph(), None, 1500)} | peers
-        for method in (methods[name] for name in methods if name not in peers):
-            method([row for row in tests if row["true_hops"] == 1][-1])  # to warm it up
-        gc.freeze()  # or else each method would pay for walking the others' objects
-        signal.signal(signal.SIGVTALRM, give_up)
-        by_depth: dict[str, list[dict[str, Score]]] = {hops: [] for hops in "123"}
-        rounds = zip(*([r for r in tests if r["true_hops"] == n] for n in (1, 2, 3)), strict=False)
-        with suppress(KeyboardInterrupt):
-            for row in chain.from_iterable(islice(rounds, options.questions)):
-                scores, scored = {}, by_depth[str(row["true_hops"])]
-                for name, method in methods.items():
-                    if name != "LlamaIndex" or len(scored) % options.every == 0:
-                        with suppress(*[TimeoutError] * (name in peers)):
-                            scores[name] = score(method, row, get_tokenizer())
-                scored.append(scores)
-                print(".", end="", file=sys.stderr, flush=True)
-    by_depth["all"] = [one for scored in by_depth.values() for one in scored]
-    print(f"\n{len(by_depth['all'])} questions, on {machine()}\n")
+        folder = options.store or Path(scratch)
+        experiments = {"a selector": trained_experiment(metaqa, folder), "no experiment": None}
+        peers = peer_scores(metaqa, rows, folder / f"peers-{count}.json")
+        own = {
+            name: own_scores(metaqa, experiment, rows, by_depth[0][-1])
+            for name, experiment in experiments.items()
+        }
+    print(f"{count} questions of each depth, on {machine()}")
+    spans = {str(n + 1): slice(n * count, (n + 1) * count) for n in range(3)} | {"all": slice(None)}
     heads = ["every answer", "tokens", "ms"]
-    table = [
-        [hops, name, *cells(mean_of(one[name] for one in scored))]
-        for hops, scored in by_depth.items()
-        for name in methods
-        if scored and name not in peers
-    ]
-    print_table(["hops", "context", *heads], table)
-    table = [
-        [hops, *against(peer, own, finished)]
-        for peer in peers
-        for hops, scored in by_depth.items()
-        if (finished := [one for one in scored if peer in one])
-    ]
-    print()
-    print_table(["hops", "peer", "questions", *heads, "context", *heads, "tokens", "time"], table)
+    for name, scored in own.items():
+        print(f"\n`context` with {name}\n")
+        table = [
+            [hops, budget, *cells(got)]
+            for hops, span in spans.items()
+            for budget, got in means(scored, span).items()
+        ]
+        print_table(["hops", "budget", *heads], table)
+        table = [
+            [peer, hops, *against(means(peers, span)[peer], means(scored, span))]
+            for peer in peers
+            for hops, span in spans.items()
+        ]
+        print()
+        print_table(["peer", "hops", *heads, "budget", *heads, "tokens", "time"], table)
 
 
 if __name__ == "__main__":

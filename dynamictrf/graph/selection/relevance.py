@@ -23,7 +23,10 @@ Floats = NDArray[np.float64]
 # Scores are rough log odds that an edge is needed.
 _HOP = 1.5  # lost for each hop
 CROWD = 0.45  # lost for each e-fold of a list's length
-_SPOKEN = 2.2  # gained for a relation that the question speaks of, once on a path
+_SPOKEN = 3.5  # gained for a relation that the question speaks of, once on a path
+_IN_ORDER = 0.5  # gained if its word is further from the name than that of the step before
+_TURN = 1.0  # gained for going back along such a relation
+_AGAIN = 1.0  # lost by a further way to the same node
 _MEETING = 3.0  # gained for an edge that joins two of the question's nodes' surroundings
 _TEXT = 0.7  # gained for each unit of BM25
 _HEAD_START = 0.4  # lost by a sentence for each e-fold of its edge's or node's rank
@@ -31,6 +34,7 @@ _BARE_EDGE = 1.5  # lost by the sentence of an edge with no label, whose ends ta
 _NEARBY = 0.4  # the share of a word's worth that the other sentences of its description get
 NO_ORIGIN = -1  # of a start that is too doubtful for a meeting with it to count
 _OF_A_HUB = 3  # edges ranked of a list that could never be shown, past the first hop
+_BEAM, _WIDE_BEAM = 3, 25  # edges scored in one hop, for each that can be shown
 _MOST_DESCRIBED_EDGES, _MOST_DESCRIBED_NODES = 40, 24
 _SENTENCE_END = re.compile(
     r"(?:(?<=[.!?])|(?<=[.!?][\"”]))(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)(?<!Mrs\.)"
@@ -65,6 +69,14 @@ class Start(NamedTuple):
     origin: int  # the same for the nodes that one name may stand for, which therefore never meet
 
 
+class Wording(NamedTuple):
+    """What a question says outside the names of its nodes."""
+
+    spoken: Spoken
+    at: int  # how many of those words come before its first name
+    terms: Sequence[str]  # the stems to search descriptions for
+
+
 class _Reached(NamedTuple):
     """The edges of one hop, with a row for each."""
 
@@ -72,45 +84,46 @@ class _Reached(NamedTuple):
     far: Ids
     scores: Floats
     origin: Ids  # that of the way's start
-    spoken: NDArray[np.int64]  # the question's words that the way has used
+    unused: NDArray[np.int64]  # a bit for each word of a relation that the way has not used
     parent: NDArray[np.int64]  # its row in the hop before
-    sizes: NDArray[np.int64]  # of its list, or 1 where it is ranked by a meeting
+    steps: NDArray[np.int64]
 
 
 def rank_edges(
-    index: GraphIndex,
-    starts: Sequence[Start],
-    spoken: Spoken,
-    terms: Sequence[str],
-    most: int,
-    hops: int,
+    index: GraphIndex, starts: Sequence[Start], wording: Wording, most: int, hops: int
 ) -> Ranked:
-    """Rank the edges around some nodes, each of which starts with a score.
+    """Rank the edges around some nodes, each of which starts with a score, by a beam search.
 
     An edge loses by its distance and by the length of its list, and gains where the question has
-    the words of its relation or description. Past two hops, only such edges count. A start's own
-    list of such a relation loses nothing by its length, if all of it can be shown.
+    the words of its relation or description. Past two hops, only such edges count. An edge scores
+    at least as much as the best that it leads to.
     """
     nodes, first, origins = np.array(starts, float).reshape(-1, 3).T
-    nodes, origins = nodes.astype(np.int32), origins.astype(np.int32)
-    unused, seen = np.zeros(len(nodes), np.int64), np.sort(nodes)
-    reached = [_Reached(nodes, nodes, first, origins, unused, unused, unused)]
-    rows, whole = np.arange(len(nodes)), True
+    nodes, rows = nodes.astype(np.int32), np.arange(len(nodes))
+    unused = np.full(len(nodes), np.bitwise_or.reduce(wording.spoken.words))
+    reached = [_Reached(nodes, nodes, first, origins.astype(np.int32), unused, rows, rows)]
+    seen, whole = set(nodes.tolist()), True
     for hop in range(hops):
-        level, is_whole = _hop(index, reached[-1], rows, spoken, terms, most, hop)
-        reached.append(level)
+        level, is_whole = _hop(index, reached[-1], rows, wording, most, hop)
         order = np.argsort(-level.scores, kind="stable")
-        order = order[~is_among(level.far[order], seen)]
-        rows = order[np.sort(np.unique(level.far[order], return_index=True)[1])]
+        best = dict(zip(level.far[order[::-1]].tolist(), order[::-1].tolist(), strict=True))
+        if hop:  # One way to each node comes before the others, and each way stays together.
+            level.scores[order] -= _AGAIN + 1e-6 * np.arange(len(order))
+            level.scores[list(best.values())] += _AGAIN
+        reached.append(level)
+        is_new = np.zeros(len(order), bool)
+        is_new[[row for node, row in best.items() if node not in seen]] = True
+        rows = order[(is_new & (level.unused != 0) if hop else is_new)[order]]
         whole &= hop > 1 or (is_whole and (hop == 1 or len(rows) <= most))
-        rows, seen = rows[:most], distinct(np.r_[seen, level.far])
+        rows = rows[:most]
+        if not len(rows):
+            break
+        seen.update(best)
     for level, before in zip(reached[:1:-1], reached[-2:0:-1], strict=True):
         np.maximum.at(before.scores, level.parent, level.scores)
-    near = reached[1]
-    near.scores[:] += CROWD * np.log(near.sizes) * ((near.spoken != 0) & (near.sizes <= most))
     edges, scores = [r.edges for r in reached[1:]], [r.scores for r in reached[1:]]
     if described := index.edge_descriptions:
-        found, fits = described.search(terms, most)
+        found, fits = described.search(wording.terms, most)
         edges, scores = [*edges, found], [*scores, _TEXT * fits - 3 * _HOP]
     return _best_first(np.concatenate(edges), np.concatenate(scores), whole)
 
@@ -119,46 +132,77 @@ def _hop(
     index: GraphIndex,
     before: _Reached,
     rows: NDArray[np.int64],
-    spoken: Spoken,
-    terms: Sequence[str],
+    wording: Wording,
     most: int,
     hop: int,
 ) -> tuple[_Reached, bool]:
     """Score the edges that go on from some rows of the hop before. Tell if all were scored."""
-    steps, nodes = index.steps, before.far[rows]
-    lists, counts = steps.lists_of(nodes), steps.of_node[nodes + 1] - steps.of_node[nodes]
-    parent, labels = rows.repeat(counts), steps.keys[lists] % steps.count // 2
-    sizes = steps.starts[lists + 1] - steps.starts[lists]
-    fresh = spoken.words[labels] & ~before.spoken[parent] != 0
-    gain = _SPOKEN * fresh * (spoken.share[labels] + spoken.closest[labels]) / 2
-    scores = before.scores[parent] - _HOP - CROWD * np.log(sizes) + gain
-    taken = np.where(sizes > most, _OF_A_HUB if hop else most, sizes)
-    if index.edge_descriptions and not hop:
-        taken = np.minimum(sizes, 25 * most)  # Their words tell the edges of one list apart.
+    steps, nodes, spoken = index.steps, before.far[rows], wording.spoken
+    described = index.edge_descriptions
+    counts = steps.of_node[nodes + 1] - (first := steps.of_node[nodes])
+    lists, parent = ranges(first, counts), rows.repeat(counts)
+    step = steps.keys[lists] % steps.count
     if hop > 1:
-        taken = taken * fresh
-    order = np.argsort(-scores, kind="stable")
-    taken[order[(taken[order].cumsum() - taken[order]) > 25 * most]] = 0
+        named = spoken.words[step >> 1] & before.unused[parent] != 0
+        lists, parent, step = lists[named], parent[named], step[named]
+    sizes = steps.starts[lists + 1] - (first := steps.starts[lists])
+    scores, unused = _list_scores(wording, before, parent, step, index.graph.directed, hop)
+    is_hub = sizes > most
+    # A start's own list loses nothing by its length, if the question names it and it can be shown.
+    crowded = True if hop else is_hub | (unused == before.unused[parent])
+    scores -= CROWD * np.log(sizes) * crowded
+    taken = np.where(is_hub, _OF_A_HUB if hop else most, sizes)
+    if described and not hop:
+        taken = np.minimum(sizes, _WIDE_BEAM * most)  # Their words tell a list's edges apart.
+    beam = most * (_BEAM if hop and not described else _WIDE_BEAM)
+    if taken.sum() > beam:
+        order = np.argsort(-scores)
+        taken[order[(taken[order].cumsum() - taken[order]) > beam]] = 0
 
-    at, whole = ranges(steps.starts[lists], taken), bool((taken == sizes).all())
+    at, whole = ranges(first, taken), bool((taken == sizes).all())
+    of_list = np.arange(len(taken)).repeat(taken)
+    if hop:
+        onward = steps.adjacency.edges[at] != before.edges[parent[of_list]]
+        at, of_list = at[onward], of_list[onward]
     edges, far = steps.adjacency.edges[at], steps.adjacency.neighbours[at]
-    parent, scores, labels = (column.repeat(taken) for column in (parent, scores, labels))
-    if described := index.edge_descriptions:
-        scores = scores + _TEXT * described.scores(terms, edges) * (0.5 if hop else 1)
+    parent, scores = parent[of_list], scores[of_list]
+    if described:
+        scores += _TEXT * described.scores(wording.terms, edges) * (0.5 if hop else 1)
         scores -= hop and np.maximum(before.scores[parent], 0)
-    origin, sizes = before.origin[parent], sizes.repeat(taken)
+    origin = before.origin[parent]
     if not hop and len(nodes) > 1:
-        ends, origins = np.r_[far, nodes].astype(np.int64), np.r_[origin, before.origin[rows]]
+        ends = np.concatenate([far, nodes]).astype(np.int64)
+        origins = np.concatenate([origin, before.origin[rows]])
         pairs = distinct((ends << 32 | origins)[origins != NO_ORIGIN]) >> 32
-        meets = is_among(far, pairs[1:][pairs[1:] == pairs[:-1]])
-        if not described:  # A sentence stands alone, and keeps the score of its own words.
-            scores[meets], sizes[meets] = _together(scores[meets], far[meets]), 1
-        scores += _MEETING * meets
-    used = before.spoken[parent] | spoken.words[labels]
-    onward = edges != before.edges[parent] if hop else slice(None)
-    columns = edges, far, scores, origin, used, parent, sizes
-    level = _Reached._make(column[onward] for column in columns)
-    return level, whole
+        if (meets := is_among(far, pairs[1:][pairs[1:] == pairs[:-1]])).any():
+            if not described:  # A sentence stands alone, and keeps the score of its own words.
+                scores[meets] = _together(scores[meets], far[meets])
+            scores += _MEETING * meets
+    return _Reached(edges, far, scores, origin, unused[of_list], parent, step[of_list]), whole
+
+
+def _list_scores(
+    wording: Wording,
+    before: _Reached,
+    parent: NDArray[np.int64],
+    step: NDArray[np.int64],
+    directed: bool,
+    hop: int,
+) -> tuple[Floats, NDArray[np.int64]]:
+    """Score a step from each of some rows, and return the words that it leaves unused."""
+    spoken, label, unused = wording.spoken, step >> 1, before.unused[parent]
+    said = spoken.words[label] & unused
+    gain = (_SPOKEN / 2 * (spoken.share + spoken.closest))[label]
+    if hop:
+        last = before.steps[parent]
+        offset = np.abs(spoken.place - wording.at + 0.5) * (spoken.words != 0)
+        gain += _IN_ORDER * np.sign(offset[label] - offset[last >> 1])
+    scores = before.scores[parent] - _HOP + gain * (said != 0)
+    if hop == 1:  # "Films that share a director" names a relation once, and takes it twice.
+        scores += _TURN * ((step == last ^ directed) & (spoken.words[label] != 0))
+    # The first step along a relation that is spoken of twice leaves the later words.
+    once = (spoken.times[label] > 1) & (said == spoken.words[label])
+    return scores, unused & ~np.where(once, said & -said, said)
 
 
 def _together(scores: Floats, nodes: Ids) -> Floats:

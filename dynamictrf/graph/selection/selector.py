@@ -23,6 +23,7 @@ from dynamictrf.graph.selection.relevance import (
     Fact,
     Ranked,
     Start,
+    Wording,
     rank_edges,
     rank_sentences,
     search_nodes,
@@ -83,7 +84,13 @@ class Selector:
         paths are ranked too, even where the selector is sure.
         """
         text, weights = unicodedata.normalize("NFC", text), self.model.weights
-        words, (mentions, found) = placed_words(text), read(self.model, text, about)
+        words = placed_words(text)
+        if not weights.known and hops >= LONGEST:
+            # With no examples, readings only add how several names constrain each other.
+            mentions = self.index.linker.mentions(text, about=about)
+            if len({(m.start, m.end or m.nodes) for m in subjects(mentions)}) < 2:
+                return self._widely(words, mentions, _Likely([], []), max_edges, hops)
+        mentions, found = read(self.model, text, about)
         # Where the graph has descriptions, a new word may be one of theirs, and not a relation's.
         graph = self.index.graph
         described = DESCRIPTION in (*graph.attributes, *graph.edge_attributes)
@@ -122,10 +129,14 @@ class Selector:
         searched = index.node_descriptions or index.edge_descriptions or not about
         found = search_nodes(index, terms, 2 * _MOST_FOUND) if searched else {}
         weak = [m for m in mentions[:_MOST_FOUND] if not any(map(m.overlaps, named))]
-        said = [w.text for w in words if not any(m.start <= w.start < m.end for m in named)]
-        spoken = index.relation_words.spoken(said, stems(said))
+        others = [w for w in words if not any(m.start <= w.start < m.end for m in named)]
+        said, at = (
+            [w.text for w in others],
+            sum(w.start < m.start for w in others for m in named[:1]),
+        )
+        wording = Wording(index.relation_words.spoken(said, stems(said)), at, terms)
         starts = _starts(named, found, weak, max_edges)
-        ranked = rank_edges(index, starts, spoken, terms, max_edges, hops)
+        ranked = rank_edges(index, starts, wording, max_edges, hops)
 
         labelled = any(index.graph.relations)
         paths = likely if labelled else _Likely([], [])  # Without labels, every path is alike.
@@ -174,6 +185,8 @@ def _starts(
 
 def _merged(ranked: Ranked, likely: Sequence[Reading], max_edges: int) -> list[int]:
     """Rank a likely path's edges among the others, by its probability and its size."""
+    if not likely:
+        return list(ranked.edges[:max_edges].tolist())
     scores = dict(zip(ranked.edges[:max_edges].tolist(), ranked.scores.tolist(), strict=False))
     for reading in likely:
         edges = reading.result.edges
@@ -183,8 +196,10 @@ def _merged(ranked: Ranked, likely: Sequence[Reading], max_edges: int) -> list[i
     return sorted(scores, key=lambda edge: -scores[edge])
 
 
-def _in_turn(edges: Sequence[Fact], sentences: Sequence[Fact]) -> list[Fact]:
+def _in_turn(edges: list[Fact], sentences: Sequence[Fact]) -> list[Fact]:
     """Merge two rankings, three edges for each sentence, which is about as long."""
+    if not sentences:
+        return edges
     places = {fact: place / 3 for place, fact in enumerate(edges)}
     places |= {fact: place + 0.5 for place, fact in enumerate(sentences)}
     return sorted(places, key=places.__getitem__)
