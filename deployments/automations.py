@@ -19,7 +19,7 @@ _HEARTBEAT = f"{_RUN}heartbeat"
 # Texts from outside are values here, and never part of the template.
 _BODY = """\
 {{{{ (event.resource.get("prefect.state-message") or "No cause is known.")[:1200] }}}}
-{{{{ flow_run.labels.get("{label}", "This run spent nothing.") }}}}
+{{{{ flow_run.labels.get("{label}", "No spend was recorded.") }}}}
 To go on: prefect deployment run 'rebuild/{name}'
 Run: {{{{ flow_run.name }}}}"""
 

@@ -179,16 +179,16 @@ def _heartbeat(run: Run, records: Folder, experiment: Experiment) -> Iterator[No
     done = threading.Event()
 
     def beat() -> None:
-        labelled = None
-        while True:
-            if run.deployed and experiment.alerts and (spent := spend(experiment)) != labelled:
-                _label(SPENT_LABEL, labelled := spent)
-            if done.wait(BEAT_S):
-                return
-            run.beat(records)
+        run.beat(records)
+        if run.deployed and experiment.alerts:
+            _label(SPENT_LABEL, spend(experiment))
 
-    run.beat(records)
-    thread = threading.Thread(target=copy_context().run, args=[beat], daemon=True)
+    def keep_beating() -> None:
+        while not done.wait(BEAT_S):
+            beat()
+
+    beat()  # The first comes before any call, however soon the run is killed.
+    thread = threading.Thread(target=copy_context().run, args=[keep_beating], daemon=True)
     thread.start()
     try:
         yield

@@ -6,9 +6,11 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from urllib.parse import urljoin
 
 import httpx
 import pytest
+from playwright.sync_api import TimeoutError as PageTimeout
 from prefect.client.orchestration import get_client
 from prefect.deployments import run_deployment
 from prefect.states import Cancelled, Cancelling, Running
@@ -41,6 +43,27 @@ def deploy(cli, study, **tables):
     assert ran.status == 0, ran.err
     with get_client(sync_client=True) as client:
         return client.read_deployment_by_name(f"rebuild/{study.experiment.name}")
+
+
+def sign_in(page, address):
+    page.goto(address)
+    page.wait_for_url("**/v2/runs?*")
+
+
+def visit(page, address, *texts):
+    """Load a page of the UI until it shows these texts.
+
+    A page that is still loading can rewrite its own address, which undoes a click or a tab.
+    """
+    for attempts_left in range(3, -1, -1):
+        page.goto(address)
+        try:
+            for text in texts:
+                page.get_by_text(text).first.wait_for(timeout=30_000)
+            return
+        except PageTimeout:
+            if not attempts_left:
+                raise AssertionError(f"{page.url} shows:\n{page.inner_text('body')}") from None
 
 
 def with_a_plugin(study):
@@ -125,14 +148,10 @@ def test_the_ui_shows_failed_shards_and_retry_buys_only_those(
     address = f"{prefect.address}/v2/runs/flow-run/{rebuild.id}"
 
     with open_page() as page, worker("dynamictrf-gpu", prefect):
-        page.goto(prefect.sign_in_url)
-        page.wait_for_url("**/v2/runs*")
-        page.goto(f"{address}?tab=TaskRuns")
-        for shard in ("cycle-000", "cycle-001", "max_flow-001"):
-            page.get_by_text(shard).first.wait_for()
-        page.get_by_role("tab", name="Artifacts").click()
-        for name in ("progress", "spend", "picture", "failures"):
-            page.get_by_text(f"acme-probe-{name}").first.wait_for()
+        sign_in(page, prefect.sign_in_url)
+        visit(page, f"{address}?tab=TaskRuns", "cycle-000", "cycle-001", "max_flow-001")
+        shown = (f"acme-probe-{name}" for name in ("progress", "spend", "picture", "failures"))
+        visit(page, f"{address}?tab=Artifacts", *shown)
         page.screenshot(path=tmp_path / "artifacts.png")
         page.get_by_text("acme-probe-failures").first.click()
         page.get_by_text("503").first.wait_for()
@@ -148,8 +167,7 @@ def test_the_ui_shows_failed_shards_and_retry_buys_only_those(
         page.goto("about:blank")  # Without a GPU, the run's timeline keeps a core busy.
         eventually(lambda: provider.calls, **LONG)
         assert eventually(lambda: ended(rebuild), **LONG).state.is_completed()
-        page.goto(f"{address}?tab=Artifacts")
-        page.get_by_text("acme-preferences").first.wait_for()
+        visit(page, f"{address}?tab=Artifacts", "acme-preferences")
         page.screenshot(path=tmp_path / "retried.png")
 
     evaluation_calls = 3 * 2
@@ -172,10 +190,9 @@ def test_serve_starts_a_server_with_both_workers(study, tmp_path):
                 url = f"{exported['PREFECT_API_URL']}/work_pools/{pool}"
                 eventually(lambda url=url: '"READY"' in httpx.get(url, auth=login).text, **LONG)
             with open_page() as page:
-                page.goto(line.split()[-1])
-                page.get_by_role("link", name="Deployments").click()
-                page.get_by_text("rebuild").first.wait_for()
+                sign_in(page, line.split()[-1])
                 assert login[1] not in page.url
+                visit(page, urljoin(page.url, "deployments"), "rebuild")
         finally:
             serve.send_signal(signal.SIGINT)
     assert serve.returncode == 130
