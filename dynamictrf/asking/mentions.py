@@ -67,12 +67,10 @@ class NameSpan:
 class NameIndex:
     """A graph's names, and the ids or labels that its file also gives the nodes."""
 
-    def __init__(
-        self, names: Sequence[str], attributes: Mapping[str, Sequence[str | None]]
-    ) -> None:
-        self.names, self._own = names, NodeNames(names)
+    def __init__(self, own: NodeNames, attributes: Mapping[str, Sequence[str | None]]) -> None:
+        self.names, self._own = own.names, own
         aliases = (attributes[key] for key in ("name", "label", "id") if key in attributes)
-        self._aliases = [NodeNames(Texts.of(texts)) for texts in aliases if texts != names]
+        self._aliases = [NodeNames(Texts.of(texts)) for texts in aliases if own.names != texts]
 
     def get(self, text: str) -> int | None:
         """Return the one node that has this name or alias, if there is one."""

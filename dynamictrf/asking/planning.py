@@ -116,9 +116,11 @@ class Planner:
         shaped = bool(arguments.given) or arguments.trf in COMPUTED
         names = self._always_names or (self.may_send_names and bool(shaped or source.wording))
         intent, graph, notes = self._understand(source, arguments, names)
+        if intent.problem is OWN and names and (self._always_names or shaped):
+            return self._pose_named(source, arguments, intent)
         # A known problem that only its shape or size keeps from the solver needs no labels.
         needs_names = intent.problem is OWN and not intent.doubt and source.wording
-        if intent.problem is OWN and names and (self._always_names or shaped or needs_names):
+        if needs_names and names:
             return self._pose_named(source, arguments, intent)
         if needs_names and self._stops_without_names:
             raise UserError(

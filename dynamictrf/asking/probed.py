@@ -68,12 +68,14 @@ class ProbedQuestions:
                     self._rows.append(ProbedRow(question_text(row), task, graph, *cells))
 
     def is_about(self, graph: Path) -> bool:
-        return graph.resolve() in self._graphs
+        return graph in self._graphs or graph.resolve() in self._graphs
 
     def same(self, text: str, graph: Path | None) -> ProbedRow | None:
         """Return the row with exactly this text. Of several, one about this graph is preferred."""
-        rows, path = self._by_text.get(text, []), graph and graph.resolve()
-        return min(rows, key=lambda row: (row.graph and row.graph.resolve()) != path, default=None)
+        if not (rows := self._by_text.get(text)):
+            return None
+        path = graph and graph.resolve()
+        return min(rows, key=lambda row: (row.graph and row.graph.resolve()) != path)
 
     def alike(self, text: str, graph: GraphIndex) -> ProbedRow | None:
         """Return the first row that differs from the text only in the nodes that it names.

@@ -10,6 +10,7 @@ from dynamictrf.asking.graph_files import FileVersion
 from dynamictrf.asking.saved_indexes import saved_index
 from dynamictrf.asking.tasks import FREE
 from dynamictrf.graph.index import GraphIndex
+from dynamictrf.graph.names import NodeNames
 from dynamictrf.problems import OWN, PROBLEMS
 from dynamictrf.readers.graphs import (
     Listing,
@@ -60,15 +61,25 @@ class GraphSource:
     @cached_property
     def graph_index(self) -> GraphIndex:
         """The graph as a probe reads it, with its indexes. Those of a large file are saved."""
-        if self.version and self.version.is_large:
-            return saved_index(self.version, lambda: GraphIndex(self.as_written.labelled))
-        return GraphIndex(self.as_written.labelled)
+
+        def build() -> GraphIndex:
+            index = GraphIndex(self.as_written.labelled)
+            index.linker.names = self._names
+            return index
+
+        return (
+            saved_index(self.version, build) if self.version and self.version.is_large else build()
+        )
+
+    @cached_property
+    def _names(self) -> NodeNames:
+        return NodeNames(self.listing.names)
 
     @cached_property
     def index(self) -> "NameIndex":
         from dynamictrf.asking.mentions import NameIndex
 
-        return NameIndex(self.listing.names, self.listing.attributes)
+        return NameIndex(self._names, self.listing.attributes)
 
     @cached_property
     def columns(self) -> list[str]:

@@ -14,7 +14,6 @@ Ids = NDArray[np.int32]
 
 DESCRIPTION = "description"  # The attribute that holds a node's or an edge's prose.
 _BATCH = 4096
-_FEW = 24  # Taking so few texts one by one is quicker than a call of an Arrow kernel.
 
 
 class Texts(Sequence[str]):
@@ -61,16 +60,25 @@ class Texts(Sequence[str]):
         return Texts(encoded.dictionary), np.asarray(np.from_dlpack(encoded.indices), np.int32)
 
     def take(self, positions: Sequence[int] | NDArray[Any]) -> list[str]:
-        """Return the texts at these positions, much faster than one at a time."""
-        if len(positions) <= _FEW:
-            return [self.array[at].as_py() for at in positions]
-        return self.at(positions).array.to_pylist()  # type: ignore[no-any-return]
+        """Return the texts at these positions. Arrow's own way costs more for a few than this."""
+        _, offsets, content = self.array.buffers()
+        width = "q" if pa.types.is_large_string(self.array.type) else "i"
+        bounds = memoryview(offsets).cast(width)[self.array.offset :][: len(self) + 1]
+        data = memoryview(content or b"")
+        places = positions.tolist() if isinstance(positions, np.ndarray) else positions
+        return [str(data[bounds[at] : bounds[at + 1]], "utf-8") for at in places]
 
 
 def first_seen(values: NDArray[Any]) -> tuple[Ids, NDArray[Any]]:
     """Number distinct values in order of appearance. Return each one's number, and first rows."""
-    codes = np.asarray(np.from_dlpack(in_arrow(values).dictionary_encode().indices), np.int32)
-    return codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+    order = _stable_order(values)
+    ordered, opens = values[order], np.ones(len(values), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=opens[1:])
+    firsts, is_first = order[opens], np.zeros(len(values), bool)
+    is_first[firsts] = True
+    numbers, codes = is_first.cumsum(dtype=np.int32)[firsts] - 1, np.empty(len(values), np.int32)
+    codes[order] = numbers[opens.cumsum(dtype=np.int32) - 1]
+    return codes, np.flatnonzero(is_first)
 
 
 def plain_weight(weight: float) -> float:
@@ -84,14 +92,17 @@ def in_arrow(values: NDArray[Any]) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
 
-def _stable_order(keys: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Return a stable argsort. Sorting keys that end in their positions is several times faster."""
+def _stable_order(keys: NDArray[Any]) -> NDArray[np.int64]:
+    """Return a stable argsort. Sorting ids that end in their positions is several times faster."""
     bits = len(keys).bit_length()
-    if int(keys.max(initial=0)).bit_length() + bits > 63:
+    if keys.dtype.kind != "i" or int(keys.max(initial=0)).bit_length() + bits > 63:
         return np.argsort(keys, kind="stable")
-    packed = keys << bits | np.arange(len(keys))
+    packed = keys.astype(np.int64)
+    packed <<= bits
+    packed |= np.arange(len(keys))
     packed.sort()
-    return packed & ((1 << bits) - 1)
+    packed &= (1 << bits) - 1
+    return packed
 
 
 def _texts_in_arrow(texts: Iterable[str | None]) -> pa.Array:

@@ -1,25 +1,25 @@
 """A graph with the indexes that answering a question needs."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Iterable
 from copy import copy
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Self
 
 import numpy as np
 
 from dynamictrf.graph.graph import DESCRIPTION, Graph
 from dynamictrf.graph.linking import Linker
+from dynamictrf.graph.memo import Memo
 from dynamictrf.graph.names import NodeNames, folded, is_a_name
 from dynamictrf.graph.neighbourhood import Neighbourhoods
 from dynamictrf.graph.relations import RelationWords
 from dynamictrf.graph.search import WordIndex
 from dynamictrf.graph.steps import Steps
 
-Made = TypeVar("Made")
-
 _IS_A = re.compile(r"(?:\w+ )?(?:type|kind|class|category)|(?:is ?)?an?|(?:is )?instance ?of")
 _MOST_CACHED = 16
+_WORDING_ROOM = 150_000  # results times relations, since a result may have a number for each
 
 
 class GraphIndex:
@@ -32,21 +32,19 @@ class GraphIndex:
     def with_aliases(self, aliases: Iterable[tuple[str, int]]) -> Self:
         """Return an index that links these further names too, and shares the rest with this one."""
         other = copy(self)
-        other.linker, other._made = Linker(self.graph, aliases), {}
+        other.linker, other.cached = Linker(self.graph, aliases), Memo(_MOST_CACHED)
         other.linker.names = self.names
         return other
 
-    def cached(self, key: Hashable, make: Callable[[], Made]) -> Made:
-        """Return what `make` builds on this index, such as a selector, building it only once."""
-        if (made := self._made.get(key)) is None:
-            if len(self._made) >= _MOST_CACHED:
-                self._made.clear()
-            made = self._made[key] = make()
-        return made
+    @cached_property
+    def cached(self) -> Memo:
+        """What was built on this index, such as a selector."""
+        return Memo(_MOST_CACHED)
 
     @cached_property
-    def _made(self) -> dict[Hashable, Any]:
-        return {}
+    def by_wording(self) -> Memo:
+        """What was worked out from questions with their names masked, so that others share it."""
+        return Memo(_WORDING_ROOM // max(len(self.graph.relations), 10) + 64)
 
     @property
     def names(self) -> NodeNames:

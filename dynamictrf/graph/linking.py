@@ -8,8 +8,7 @@ from datetime import date
 from functools import cached_property
 from typing import Literal
 
-import pyarrow.compute as pc
-
+from dynamictrf.graph import kernels as pc
 from dynamictrf.graph.graph import DESCRIPTION, Graph
 from dynamictrf.graph.names import (
     STOP_WORDS,
@@ -42,6 +41,7 @@ _ALIAS_KEYS = frozenset(
 _DATE_SPELLINGS = ("%Y-%m-%d", "%Y-%m-%dT00:00:00Z", "%d.%m.%Y", "%-d %B %Y", "%B %-d, %Y")
 _LONGEST_LOOSE = 12  # words
 _MOST_PARTIAL, _MOST_STEMMED = 12, 200
+_NO_RUN = (0, 0)
 _QUOTES = "\"'“”‘’`«»[]"
 _BEFORE_A_KIND = frozenset({"which", "what", "whose", "many", "each", "every", "any", "all"})
 _BREAKS = frozenset(",;?")
@@ -208,8 +208,9 @@ class _Wording:
             else 1 + 0.05 * min(len(word), 8)
             for word, stem in zip(self.said, stems(self.said), strict=True)
         ]
+        self._is_name_like = [w > 1 or c for w, c in zip(self._worth, self._capitals, strict=True)]
         self._best = [0.0] * len(self.said)  # the strongest mention that covers each word
-        self._exact = [(0, 0)] * len(self.said)  # the longest exact name that covers each word
+        self._exact = [_NO_RUN] * len(self.said)  # the longest exact name that covers each word
         self._found: dict[tuple[int, int, tuple[int, ...]], Mention] = {}
         self._seen: set[tuple[int, int, int]] = set()
 
@@ -231,10 +232,12 @@ class _Wording:
         """Tell whether a run has a word worth looking up, and is no piece of an exact name."""
         first, last = self._exact[start]
         inside = first <= start and end <= last and end - start < last - first
-        return not inside and (max(self._worth[start:end]) > 1 or any(self._capitals[start:end]))
+        return not inside and any(self._is_name_like[start:end])
 
     def may_be_mistyped(self, start: int, end: int) -> bool:
-        return self._exact[start] != (start, end)
+        """Tell whether a run has a name-like word beyond those of one exact name."""
+        names = {self._exact[at] for at in range(start, end) if self._is_name_like[at]}
+        return len(names) > 1 or names == {_NO_RUN}
 
     def unexplained(self) -> Iterator[tuple[int, int]]:
         """Yield the runs of name-like words that no good mention covers, the longest first."""

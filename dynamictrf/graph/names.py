@@ -12,12 +12,12 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
-import pyarrow.compute as pc
 from anyascii import anyascii
 from numpy.typing import NDArray
 from rapidfuzz import fuzz, process
 from xxhash import xxh3_64_intdigest
 
+from dynamictrf.graph import kernels as pc
 from dynamictrf.graph.graph import Ids, Texts
 
 # Thai, Lao, Tibetan, Burmese, Khmer, Japanese, Chinese and emoji, where a name may start at any
@@ -106,7 +106,12 @@ def other_forms(key: str) -> list[str]:
     """Return what a folded name may be in the other grammatical number."""
     if len(key) <= 3 or not key[-1].isalpha():
         return []
-    return [key.removesuffix(one) + other for one, other in _ENDINGS if key.endswith(one)]
+    return [key.removesuffix(one) + other for one, other in _endings_of(key[-4:])]
+
+
+@lru_cache(maxsize=4096)
+def _endings_of(last_letters: str) -> list[tuple[str, str]]:
+    return [(one, other) for one, other in _ENDINGS if last_letters.endswith(one)]
 
 
 def fold_all(texts: Texts) -> Texts:

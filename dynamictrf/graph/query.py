@@ -12,7 +12,7 @@ from dynamictrf.graph.comparing import Comparison, QueryError, extreme, satisfyi
 from dynamictrf.graph.graph import Ids
 from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.search import is_among
-from dynamictrf.graph.steps import Crossing, distinct
+from dynamictrf.graph.steps import Crossing, distinct, firsts
 
 MOST_EDGES = 5_000_000  # that one step may cross
 MOST_SECONDS = 5.0
@@ -84,7 +84,7 @@ class Result:
         """The edges that support the nodes found. One way to each node comes before the others."""
         edges, ranks = self.support(self.nodes, np.arange(len(self.nodes)))
         ordered = edges[ranks.argsort(kind="stable")]
-        return np.asarray(ordered[np.sort(np.unique(ordered, return_index=True)[1])])
+        return np.asarray(ordered[np.sort(firsts(ordered))])
 
     def support(self, nodes: Ids, ranks: Ranks) -> tuple[Ids, Ranks]:
         """Walk back from some of the nodes. An edge takes the best rank of those that it serves."""
@@ -95,11 +95,11 @@ class Result:
                 continue
             crossing = passed.where(is_among(passed.far, nodes))
             rank = ranks[nodes.searchsorted(crossing.far)] + MOST_EDGES
-            rank[np.unique(crossing.far, return_index=True)[1]] -= MOST_EDGES
+            rank[firsts(crossing.far)] -= MOST_EDGES
             found.append((crossing.edges, rank))
             order = rank.argsort(kind="stable")
-            nodes, first = np.unique(crossing.near[order], return_index=True)
-            ranks = rank[order][first]
+            best = order[firsts(crossing.near[order])]
+            nodes, ranks = crossing.near[best], rank[best]
         edges, ranked = zip(*reversed(found), strict=True)
         return np.concatenate(edges), np.concatenate(ranked)
 

@@ -6,10 +6,10 @@ from functools import reduce
 from typing import Self
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 from Stemmer import Stemmer
 
+from dynamictrf.graph import kernels as pc
 from dynamictrf.graph.graph import Ids, Texts
 from dynamictrf.graph.names import STOP_WORDS, fold_all, hashed
 

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from dynamictrf.graph import kernels as pc
 from dynamictrf.graph.graph import Ids, Texts
 from dynamictrf.graph.names import VARIANTS, KeyIndex, NodeNames, compact, fold_all, hashed
 

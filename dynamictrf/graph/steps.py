@@ -54,12 +54,14 @@ class Steps:
 
     def lists_of(self, nodes: Ids) -> Positions:
         """Return all the lists of these nodes."""
-        return ranges(self.of_node[nodes], self.of_node[nodes + 1] - self.of_node[nodes])
+        first = self.of_node.take(nodes)
+        return ranges(first, self.of_node[1:].take(nodes) - first)
 
     def available(self, nodes: Ids) -> Positions:
         """Return the steps that at least one of these nodes can take."""
         if len(nodes) == 1:
-            return self.keys[self.of_node[nodes[0]] : self.of_node[nodes[0] + 1]] % self.count
+            node = int(nodes[0])
+            return self.keys[self.of_node[node] : self.of_node[node + 1]] - node * self.count
         return np.bincount(self.keys[self.lists_of(nodes)] % self.count).nonzero()[0]
 
     def sizes(self, nodes: Ids, steps: int | NDArray[Any]) -> tuple[Positions, Positions]:
@@ -70,6 +72,12 @@ class Steps:
 
     def follow(self, nodes: Ids, step: int, most: int) -> Crossing:
         """Take one step from each node. Past `most` edges, the longest lists are cut short."""
+        if len(nodes) == 1:  # Most steps are taken from one node, whose list is one slice.
+            key = int(nodes[0]) * self.count + int(step)
+            start, end = self.starts[self.keys.searchsorted((key, key + 1))].tolist()
+            span = slice(start, min(end, start + most))
+            far, edges = self.adjacency.neighbours[span], self.adjacency.edges[span]
+            return Crossing(nodes.repeat(len(far)), far, edges, end - start <= most)
         first, sizes = self.sizes(nodes, step)
         whole = bool(sizes.sum() <= most)
         if not whole:
@@ -82,8 +90,6 @@ class Steps:
 
 def ranges(starts: Positions, sizes: Positions) -> Positions:
     """Return the positions of several ranges, one range after another."""
-    if len(starts) == 1:  # Most steps are taken from one node.
-        return np.arange(starts[0], starts[0] + sizes[0])
     ends = sizes.cumsum()
     return np.asarray(
         (starts - ends + sizes).repeat(sizes) + np.arange(ends[-1] if len(ends) else 0)
@@ -94,7 +100,19 @@ def distinct(ids: NDArray[Any]) -> NDArray[Any]:
     """Return the distinct ids in order. For short arrays this is far quicker than `np.unique`."""
     if len(ids) < 2:
         return ids
-    ordered = np.sort(ids)
-    first = np.ones(len(ordered), bool)
-    first[1:] = ordered[1:] != ordered[:-1]
-    return np.asarray(ordered[first])
+    ordered = ids.copy()
+    ordered.sort()
+    return ordered[_opens_a_run(ordered)]
+
+
+def firsts(ids: NDArray[Any]) -> Positions:
+    """Return where each distinct id first stands, in the order of the ids."""
+    order = ids.argsort(kind="stable")
+    return order[_opens_a_run(ids[order])] if len(ids) > 1 else order
+
+
+def _opens_a_run(ordered: NDArray[Any]) -> NDArray[np.bool_]:
+    opens = np.empty(len(ordered), bool)
+    opens[0] = True
+    np.not_equal(ordered[1:], ordered[:-1], out=opens[1:])
+    return opens

@@ -41,9 +41,14 @@ class Subgraph:
     ) -> Self:
         """Return these edges with their ends, `about` and `others`; all nodes if `cut` is None."""
         rows = list(edges)
-        ends = {*about, *others, *graph.heads[rows].tolist(), *graph.tails[rows].tolist()}
-        nodes = in_hash_order(graph, range(graph.node_count) if cut is None else ends)
-        hashes = [name_hash(f"{u}\t{label or None}\t{v}") for u, label, v in graph.triples(rows)]
+        heads, tails = graph.heads[rows].tolist(), graph.tails[rows].tolist()
+        shown = [*(range(graph.node_count) if cut is None else {*about, *others, *heads, *tails})]
+        name = dict(zip(shown, graph.names.take(shown), strict=True))
+        nodes = _in_hash_order(name)
+        hashes = [
+            name_hash(f"{name[u]}\t{graph.relations[label] or None}\t{name[v]}")
+            for u, label, v in zip(heads, graph.labels[rows].tolist(), tails, strict=True)
+        ]
         rows = [rows[n] for n in sorted(range(len(rows)), key=hashes.__getitem__)]
         starts = tuple(filter(set(about).__contains__, nodes))
         return cls(nodes, tuple(rows), starts, None if cut is None else tuple(cut))
@@ -116,6 +121,8 @@ class Subgraph:
 
 def _by_item(columns: Mapping[str, Sequence[str]], count: int) -> _Values:
     """Turn columns into each node's or edge's (key, value) pairs, leaving out empty values."""
+    if not columns:
+        return ()
     return tuple(
         tuple((key, values[at]) for key, values in columns.items() if values[at])
         for at in range(count)
@@ -125,7 +132,11 @@ def _by_item(columns: Mapping[str, Sequence[str]], count: int) -> _Values:
 def in_hash_order(graph: Graph, nodes: Iterable[int]) -> tuple[int, ...]:
     """Sort nodes by a hash of their names."""
     listed = list(nodes)
-    hashed = zip(map(name_hash, graph.names.take(listed)), listed, strict=True)
+    return _in_hash_order(dict(zip(listed, graph.names.take(listed), strict=True)))
+
+
+def _in_hash_order(names: Mapping[int, str]) -> tuple[int, ...]:
+    hashed = zip(map(name_hash, names.values()), names, strict=True)
     return tuple(node for _, node in sorted(hashed))
 
 

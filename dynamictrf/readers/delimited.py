@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, islice
 
 import numpy as np
-import pyarrow.compute as pc
 
 from dynamictrf.errors import UserError
+from dynamictrf.graph import kernels as pc
 from dynamictrf.graph.graph import Texts
 from dynamictrf.readers.limits import MAX_CELLS, MAX_ROWS, check_cells, check_count
 from dynamictrf.readers.numbers import is_number

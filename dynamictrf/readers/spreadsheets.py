@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dynamictrf.errors import UserError, unknown
+from dynamictrf.graph import kernels as pc
 from dynamictrf.graph.graph import Texts
 from dynamictrf.readers.delimited import split_text
 from dynamictrf.readers.limits import (

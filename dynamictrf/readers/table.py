@@ -7,9 +7,9 @@ from typing import Any, Self, overload
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dynamictrf.graph import kernels as pc
 from dynamictrf.graph.graph import Ids, Texts, in_arrow
 from dynamictrf.readers.limits import MAX_CELLS, check_cells
 

@@ -13,7 +13,7 @@ from dynamictrf.errors import UserError
 MAX_BYTES = 1_000_000_000
 _CHUNK = 1 << 22
 _ENCODINGS = [f"utf-{n}{order}" for n in (16, 32) for order in ("", "-le", "-be")]
-_ENCODINGS += ["utf-8", "utf-8-sig", "cp1252"]
+_ENCODINGS += ["ascii", "utf-8", "utf-8-sig", "cp1252"]
 _GARBLED = re.compile("Ã[\u00a0-\u00bf]")  # a letter of UTF-8, read as Windows-1252
 
 

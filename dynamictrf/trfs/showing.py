@@ -68,44 +68,36 @@ class _Parts:
         self._count = token_counter(bounds.tokenizer)
         self._is_small = bounds.allow_all_of(index.graph)
         self._fitted: dict[tuple[str, bool], SmallGraph] = {}
-        self._latest: tuple[Part, Sequence[str], SmallGraph] | None = None
         if not self._is_small:
             bounds.check_named(len(about))
 
     def fitting(self, form: str, wide: bool) -> SmallGraph:
         """Return all of a small graph, or else the best facts that fit when written in `form`."""
 
-        def fits(graph: SmallGraph) -> bool:
+        def fill(graph: SmallGraph) -> float:
             written = self._presenter.describe(Question(OWN_TASK, graph, self._text), form)
-            return self._count(written.text) <= self._bounds.context_tokens
+            return self._count(written.text) / self._bounds.context_tokens
 
-        if self._is_small and fits(self._whole):
+        if self._is_small and fill(self._whole) <= 1:
             return self._whole
         wide = wide and self._likely.sure  # A selection that is not sure is wide already.
         if (form, wide) not in self._fitted:
-            self._fitted[form, wide] = self._cut(self._wide if wide else self._likely, fits)
+            self._fitted[form, wide] = self._cut(self._wide if wide else self._likely, fill)
         return self._fitted[form, wide]
 
-    def _cut(self, selection: Selection, fits: Callable[[SmallGraph], bool]) -> SmallGraph:
+    def _cut(self, selection: Selection, fill: Callable[[SmallGraph], float]) -> SmallGraph:
         """Cut a selection to the budget. Attributes go if they leave no room for any fact."""
         chosen = self._bounds.attributes
 
         def cut_with(attributes: Sequence[str]) -> tuple[Part, SmallGraph]:
-            part = selection.part(
-                self._bounds.max_edges, lambda p: fits(self._shown(p, attributes))
-            )
-            return part, self._shown(part, attributes)
+            shown = cache(lambda part: part.shown(self._index.graph, attributes))
+            part = selection.part(self._bounds.max_edges, lambda part: fill(shown(part)))
+            return part, shown(part)
 
         part, shown = cut_with(chosen)
-        if chosen and not part.edges and not fits(shown):
+        if chosen and not part.edges and fill(shown) > 1:
             return replace(cut_with(())[1], incomplete=True)
         return shown
-
-    def _shown(self, part: Part, attributes: Sequence[str]) -> SmallGraph:
-        """Return a part as it is shown. The one that is chosen is often the last that was tried."""
-        if self._latest is None or self._latest[:2] != (part, attributes):
-            self._latest = part, attributes, part.shown(self._index.graph, attributes)
-        return self._latest[2]
 
     @cached_property
     def _whole(self) -> SmallGraph:

@@ -5,13 +5,14 @@ from dynamictrf.asking.mentions import NameIndex
 from dynamictrf.asking.phrasings import PHRASINGS
 from dynamictrf.asking.tasks import TASKS
 from dynamictrf.errors import UserError
+from dynamictrf.graph.names import NodeNames
 from dynamictrf.problems import PROBLEMS
 
 TOWNS = ["Depot", "Mill", "Store", "Store 7", "Store 70", "Old Town", "St. Mary's (north)", "7"]
 
 
 def read(question, names=TOWNS, **flags):
-    intent = understand(question, NameIndex(names, {}), ["cost", "km"], **flags)
+    intent = understand(question, NameIndex(NodeNames(names), {}), ["cost", "km"], **flags)
     nodes = (None if node is None else names[node] for node in (intent.source, intent.target))
     return intent.task, *nodes
 
@@ -258,7 +259,7 @@ def test_awkward_names_are_found(text, names, source, target):
     ],
 )
 def test_fewest_hops_differs_from_cheapest(text, hops):
-    intent = understand(text, NameIndex(TOWNS, {}))
+    intent = understand(text, NameIndex(NodeNames(TOWNS), {}))
     assert (intent.task, intent.phrasing.hops) == ("shortest_path", hops)
 
 
@@ -277,7 +278,7 @@ def test_fewest_hops_differs_from_cheapest(text, hops):
     ],
 )
 def test_only_a_question_that_a_neighbourhood_settles_is_local(text, radius):
-    intent = understand(text, NameIndex(TOWNS, {}))
+    intent = understand(text, NameIndex(NodeNames(TOWNS), {}))
     assert (intent.task, intent.radius) == ("free", radius)
 
 
@@ -320,7 +321,7 @@ def test_flags_override_the_question():
     ],
 )
 def test_an_amount_is_not_taken_for_a_numbered_node(text, nodes):
-    intent = understand(text, NameIndex(list("0123"), {}))
+    intent = understand(text, NameIndex(NodeNames(list("0123")), {}))
     assert [mention.node for mention in intent.mentions] == nodes
     assert intent.task == ("node_degree" if nodes else "free")
 

@@ -120,9 +120,9 @@ def test_a_cut_list_says_how_long_it_is():
 
 def test_a_budget_keeps_the_best_facts_that_fit(fleet):
     selection = fleet.select("Where are the sisters of Ship 41 based?", 80)
-    part = selection.part(80, lambda part: len(part.edges) <= 4)
+    part = selection.part(80, lambda part: len(part.edges) / 4)
     assert (part.edges, part.complete) == (selection.part(80).edges[:4], False)
-    assert selection.part(80, lambda part: False).edges == ()
+    assert selection.part(80, lambda part: 1.01).edges == ()
 
 
 def test_descriptions_are_searched_and_cut_to_their_relevant_sentences():
@@ -135,13 +135,11 @@ def test_descriptions_are_searched_and_cut_to_their_relevant_sentences():
     selector = Selector(GraphIndex(graph))
 
     def best(text):
-        def fits(part):
-            return (
-                len("".join([*part.edge_descriptions.values(), *part.node_descriptions.values()]))
-                < 45
-            )
+        def fill(part):
+            texts = [*part.edge_descriptions.values(), *part.node_descriptions.values()]
+            return len("".join(texts)) / 44
 
-        part = selector.select(text, 80).part(80, fits)
+        part = selector.select(text, 80).part(80, fill)
         return {**part.edge_descriptions, **part.node_descriptions}
 
     assert best("Who mended a harpsichord?") == {150: "This guest mends the harpsichord."}

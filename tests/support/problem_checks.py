@@ -8,6 +8,7 @@ import networkx as nx
 from dynamictrf.asking.intent import understand
 from dynamictrf.asking.mentions import NameIndex
 from dynamictrf.grading import grade
+from dynamictrf.graph.names import NodeNames
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.question import Question, SmallGraph, TaskInputs
 
@@ -47,4 +48,4 @@ def of_size(pick, sets):
 
 
 def task_read(text):
-    return understand(text, NameIndex(NAMES, {}), ["km"]).task
+    return understand(text, NameIndex(NodeNames(NAMES), {}), ["km"]).task

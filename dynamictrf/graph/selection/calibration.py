@@ -108,7 +108,7 @@ def _checks(
     for example, found in zip(examples, labelled, strict=True):
         if found and found.fits.max() == 1:
             paths = found.paths[found.fits == 1]
-            scores = model.scores(found.question, paths, model.column_scores(found.question))
+            scores = model.scores(found.question, paths)
             steps = [step for step in paths[scores.argmax()].tolist() if step != NONE]
             path = as_path(paths[scores.argmax()])
             taken.append((found.question, path, steps[len(path) :]))

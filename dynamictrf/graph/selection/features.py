@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.linking import Mention, subjects
 from dynamictrf.graph.names import STOP_WORDS, Word
-from dynamictrf.graph.relations import MOST_WORDS, Spoken
+from dynamictrf.graph.relations import MOST_WORDS, RelationWords, Spoken
 from dynamictrf.graph.search import stems
 
 # A row for each path: its three steps, then the step by which another named node narrows it.
@@ -93,7 +93,7 @@ def other_names(mentions: Sequence[Mention], subject: Mention) -> list[Mention]:
 def masked(
     index: GraphIndex, words: Sequence[Word], subject: Mention, others: Sequence[Mention]
 ) -> Masked:
-    """Mask a question's names. A question with very many words keeps those around its subject."""
+    """Mask a question's names. Questions that differ only in them get the same object."""
     said = [] if subject.end else [SUBJECT]  # It is given, and not in the text.
     for word in words:
         within = [m for m in (subject, *others) if m.start <= word.start < m.end]
@@ -101,11 +101,16 @@ def masked(
             said.append(word.text)
         elif word.start == within[0].start:
             said.append(SUBJECT if within[0] is subject else OTHER)
-    clipped = len(said) > MOST_WORDS
+    clipped = len(said) > MOST_WORDS  # Then the words around the subject are kept.
     said = said[clipped * max(0, said.index(SUBJECT) - MOST_WORDS // 2) :][:MOST_WORDS]
+    key = tuple(said), clipped
+    return index.by_wording(key, lambda: _masked(index.relation_words, *key))
+
+
+def _masked(relations: RelationWords, said: tuple[str, ...], clipped: bool) -> Masked:
     stemmed = stems(said)
-    spoken = index.relation_words.spoken(said, stemmed)
-    return Masked(tuple(said), tuple(stemmed), said.index(SUBJECT), spoken, clipped)
+    spoken = relations.spoken(said, stemmed)
+    return Masked(said, tuple(stemmed), said.index(SUBJECT), spoken, clipped)
 
 
 class Columns:
@@ -126,24 +131,19 @@ class Columns:
 
     def of(self, paths: Paths) -> NDArray[np.int64]:
         """Return the columns of each path, padded with the column "nothing"."""
-        first, second, third, narrowing = paths.T
-        length = 1 + (second != NONE) + (third != NONE)
-        last = paths[np.arange(len(paths)), length - 1]
+        steps = paths.T.copy()  # With a row for each step, numpy is several times quicker.
+        (first, second, third, _), taken = steps, steps != NONE
+        last = np.where(taken[2], third, np.where(taken[1], second, first))
+        turns = (self.turns_back(steps[:2], steps[1:3]) & taken[1:3]).any(axis=0)
         general, nothing = self.general, len(self.names) - 1
-        turns = self.turns_back(first, second) | (self.turns_back(second, third) & (third != NONE))
-        return np.column_stack(
-            [
-                self.first + first,
-                np.where(third != NONE, self.middle + second, nothing),
-                self.last + last,
-                np.where(paths != NONE, self.relation + paths // 2, nothing),
-                general + length - 1,
-                np.where(first % 2, general + 3, nothing),
-                np.where(last % 2, general + 4, nothing),
-                np.where(turns, general + 5, nothing),
-                np.where(narrowing != NONE, general + 6, nothing),
-            ]
-        )
+        holds = np.array([first & 1, last & 1, turns, taken[3]], bool)
+        found = np.empty((12, len(paths)), np.int64)
+        found[0], found[2] = self.first + first, self.last + last
+        found[1] = np.where(taken[2], self.middle + second, nothing)
+        found[3:7] = np.where(taken, self.relation + (steps >> 1), nothing)
+        found[7] = general + taken[1:3].sum(axis=0)
+        found[8:] = np.where(holds, np.arange(general + 3, nothing)[:, None], nothing)
+        return found.T
 
 
 def explained(question: Masked, paths: Paths) -> NDArray[np.int64]:
@@ -153,25 +153,27 @@ def explained(question: Masked, paths: Paths) -> NDArray[np.int64]:
 
 def shared_features(question: Masked, paths: Paths, new_words: int) -> NDArray[np.float64]:
     """Return a row of the `SHARED` features for each path. `new_words` has a bit for each."""
-    spoken, labels = question.spoken, paths // 2
-    repeated = np.zeros(paths.shape, bool)
-    repeated[:, 1:3] = labels[:, 1:3] == labels[:, :2]
-    closest = np.where(repeated, 0, spoken.closest[labels])
-    offset = spoken.place[labels] - question.at
-    order = np.sign(np.diff(np.abs(offset[:, :3]))) * (closest[:, :2] * closest[:, 1:3] > 0)
-    backwards, words = closest * (paths % 2), explained(question, paths)
-    return np.column_stack(
-        [
-            np.where(repeated, 0, spoken.share[labels]).sum(axis=1),
-            (~repeated & (spoken.share[labels] > 0.75)).sum(axis=1),
-            closest.sum(axis=1),
-            (paths[:, :3] != NONE).sum(axis=1),
-            (repeated & (spoken.times[labels] > 1)).sum(axis=1),
-            np.bitwise_count(words),
-            np.bitwise_count(words & new_words),
-            order.sum(axis=1),
-            (backwards * (offset < 0)).sum(axis=1),
-            (backwards * (offset > 0)).sum(axis=1),
-            paths[:, 3] != NONE,
-        ]
-    )
+    spoken, steps = question.spoken, paths.T.copy()  # a row for each step, as in `Columns.of`
+    labels = steps >> 1
+    repeated = np.zeros(steps.shape, bool)
+    repeated[1:3] = labels[1:3] == labels[:2]
+    once = np.where(repeated, NONE, labels)
+    share, closest, offset = spoken.share[once], spoken.closest[once], spoken.place[once]
+    offset -= question.at
+    distance, backwards = np.abs(offset), closest * (steps & 1)
+    order = np.sign(distance[1:3] - distance[:2]) * (closest[:2] * closest[1:3] > 0)
+    words = np.bitwise_or.reduce(spoken.words[labels])
+    features = [
+        share.sum(axis=0),
+        (share > 0.75).sum(axis=0),
+        closest.sum(axis=0),
+        (steps[:3] != NONE).sum(axis=0),
+        (repeated & (spoken.times[labels] > 1)).sum(axis=0),
+        np.bitwise_count(words),
+        np.bitwise_count(words & new_words),
+        order[0] + order[1],
+        (backwards * (offset < 0)).sum(axis=0),
+        (backwards * (offset > 0)).sum(axis=0),
+        steps[3] != NONE,
+    ]
+    return np.array(features, np.float64).T

@@ -68,9 +68,7 @@ def _guesses(reading: Reading) -> list[tuple[Path, float]]:
     """Return the likely paths from a reading's subject, each with its probability."""
     model, question = reading.model, reading.question
     untrained = PathModel(model.index, PathWeights())
-    paths = untrained.search(
-        question, reading.subject.nodes, untrained.column_scores(question), _EFFORT
-    )
+    paths = untrained.search(question, reading.subject.nodes, _EFFORT)
     scores = _features(model, question, paths) @ np.array(list(_WEIGHTS.values()))
     chances = np.exp(scores - np.logaddexp.reduce(scores))
     return [(as_path(paths[row]), chances[row]) for row in np.flatnonzero(chances > _UNLIKELY)]

@@ -95,7 +95,7 @@ def _label(models: Sequence[PathModel], example: Example) -> Labelled | None:
     narrowed = {n.mention for n in max(fitting, key=fitting.__getitem__)[1]}
     others = [m for m in other_names(mentions, mention) if m in narrowed or m.strength > 2 * STRONG]
     model, question = models[0], masked(index, words, mention, others)
-    rivals = model.search(question, mention.nodes, model.column_scores(question), _RIVAL_EFFORT)
+    rivals = model.search(question, mention.nodes, _RIVAL_EFFORT)
     wider = [as_row(path, way) for (path, way), value in best[2].items() if value < fit]
     return Labelled(
         question,

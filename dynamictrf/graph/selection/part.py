@@ -1,9 +1,9 @@
 """The part of a graph that is shown: a selection's best facts, as many as the budget holds."""
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from dynamictrf.graph.subgraph import Subgraph
 from dynamictrf.question import SmallGraph
 
 _MOST_CUT_LISTS = 5
+_MOST_INTERPOLATED = 5
 
 
 class CutList(NamedTuple):
@@ -28,7 +29,7 @@ class CutList(NamedTuple):
     total: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Part:
     """What to show for one question."""
 
@@ -59,11 +60,12 @@ class Selection:
     readings: Sequence[Reading] = ()  # the likeliest first
     sure: bool = False  # it holds only what the likely readings need
 
-    def part(self, max_edges: int, fits: Callable[[Part], bool] = lambda _: True) -> Part:
-        """Return the best facts that have at most `max_edges` edges, and that `fits` accepts.
+    def part(self, max_edges: int, fill: Callable[[Part], float] = lambda _: 0) -> Part:
+        """Return the best facts that have at most `max_edges` edges, and fit the budget.
 
-        `fits` is the budget in tokens. If the linked nodes leave no room for a fact, only those
-        with a fact are kept. If no fact fits, the part has the linked nodes, or else nothing.
+        `fill` gives the share of the budget that a part takes. If the linked nodes leave no room
+        for a fact, only those with a fact are kept. If no fact fits, the part has the linked nodes,
+        or else nothing.
         """
         edges: set[int] = set()
         facts = []
@@ -71,24 +73,36 @@ class Selection:
             if fact.edge is None or fact.edge in edges or len(edges) < max_edges:
                 facts.append(fact)
                 edges.update(() if fact.edge is None else (fact.edge,))
-        if fits(whole := self._part_of(facts, self.about)):
-            return whole
-
-        def most_that_fit(kept: Sequence[int]) -> int:
-            counts = range(1, len(facts) + 1)
-            return bisect_left(counts, True, key=lambda n: not fits(self._part_of(facts[:n], kept)))
-
         for kept in (self.about, ()):
-            if count := most_that_fit(kept):
-                return self._part_of(facts[:count], kept)
+            if part := self._most_that_fit(facts, kept, fill):
+                return part
         linked = self._part_of((), self.about)
-        return linked if fits(linked) else self._part_of((), ())
+        return linked if fill(linked) <= 1 else self._part_of((), ())
+
+    def _most_that_fit(
+        self, facts: Sequence[Fact], kept: Sequence[int], fill: Callable[[Part], float]
+    ) -> Part | None:
+        """Return the part with the most of the first facts that fits, unless not even one does.
+
+        Writing a part is dear, so the search interpolates. If that is slow, it bisects.
+        """
+        best, count, tries = None, len(facts), 0
+        (few, least), (many, most) = (0, 0.0), (count + 1, inf)
+        while few + 1 < many:
+            if (share := fill(part := self._part_of(facts[:count], kept))) <= 1:
+                best, few, least = part, count, share
+            else:
+                many, most = count, share
+            tries += 1
+            onward = (1 - least) / (most - least) if tries < _MOST_INTERPOLATED else 0.5
+            count = min(max(few + int((many - few) * onward), few + 1), many - 1)
+        return best
 
     def _part_of(self, facts: Sequence[Fact], kept: Sequence[int]) -> Part:
         """Return the part that has these facts, and the `kept` nodes even if no fact has them."""
         graph = self.index.graph
         edges = list(dict.fromkeys(fact.edge for fact in facts if fact.edge is not None))
-        ends = np.column_stack([graph.heads[edges], graph.tails[edges]]).ravel().tolist()
+        ends = np.array([graph.heads.take(edges), graph.tails.take(edges)]).T.ravel().tolist()
         by_node: dict[int, str] = {}
         by_edge: dict[int, str] = {}
         for edge, node, _, sentence in sorted(
@@ -106,8 +120,9 @@ class Selection:
     def _cut_lists(self, edges: Sequence[int]) -> tuple[CutList, ...]:
         """Return the lists that look whole and are not: the linked nodes', and other long ones."""
         graph, rows = self.index.graph, np.array(edges, np.int64)
-        nodes = np.r_[graph.heads[rows], graph.tails[rows]]
-        steps = np.r_[2 * graph.labels[rows], 2 * graph.labels[rows] + graph.directed]
+        nodes = np.concatenate([graph.heads[rows], graph.tails[rows]])
+        forwards = 2 * graph.labels[rows]
+        steps = np.concatenate([forwards, forwards + graph.directed])
         lists = list(zip(nodes.tolist(), steps.tolist(), strict=True))
         totals = dict(zip(lists, self.index.steps.sizes(nodes, steps)[1].tolist(), strict=True))
         cut = [

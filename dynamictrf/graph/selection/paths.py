@@ -1,10 +1,12 @@
 """The path model: which paths of up to three steps a question is likely to mean."""
 
 import heapq
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from itertools import chain
+from math import inf
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 from dynamictrf.graph.graph import Ids
 from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.linking import Mention
+from dynamictrf.graph.memo import Made, Memo
 from dynamictrf.graph.query import Follow, Intersect, Query, run
 from dynamictrf.graph.search import is_among
 from dynamictrf.graph.selection.features import (
@@ -28,6 +31,7 @@ from dynamictrf.graph.steps import distinct
 Path = tuple[int, ...]  # its steps
 
 MOST_CROSSED = 20_000  # edges in one step of a path that is tried
+_MOST_RECENT = 16
 _SAMPLED = 150  # edges that tell which steps can come next
 _MARGIN = 9.0  # A path that scores this far below the best is not looked for.
 
@@ -74,6 +78,22 @@ class Narrowing:
     after: int
 
 
+class _Gains(NamedTuple):
+    """What each step adds to a path's score, as far as that can be told from the step alone."""
+
+    going_on: tuple[list[float], list[float]]  # as the first step, and as the middle one
+    ending: tuple[list[float], ...]  # as the last of one, two and three steps
+    turn: float  # a further gain for going back along the relation before
+    ahead: tuple[float, float]  # the most that a path can still gain after one step, and after two
+
+    def of(self, steps: list[int], gains: list[float], back: int) -> list[float]:
+        """Look up the gains of some steps. `back` is the step that would turn back."""
+        found = [gains[step] for step in steps]
+        if back in steps:
+            found[steps.index(back)] += self.turn
+        return found
+
+
 class PathModel:
     """Learned weights, applied to one graph."""
 
@@ -81,7 +101,11 @@ class PathModel:
         self.index, self.weights = index, weights
         self.columns = Columns(index.graph.relations, index.graph.directed)
         self._shared = np.array([weights.shared[name] for name in SHARED])
-        self.recent: dict[Hashable, Any] = {}  # kept by `readings.read`
+        self.recent = Memo(_MOST_RECENT)  # kept by `readings.read`
+
+    def once(self, work: Callable[..., Made], *wording: Hashable) -> Made:
+        """Return `work(self, *wording)`, which must not depend on which nodes a question names."""
+        return self.index.by_wording((work, self, *wording), lambda: work(self, *wording))
 
     @cached_property
     def _rows(self) -> dict[str, tuple[NDArray[np.int64], NDArray[np.float64]]]:
@@ -115,7 +139,7 @@ class PathModel:
         rows = [as_row(tuple(number[name] for name in path)) for path in kept]
         return np.array(rows, np.int64).reshape(-1, LONGEST + 1)
 
-    def column_scores(self, question: Masked) -> NDArray[np.float64]:
+    def _score_columns(self, question: Masked) -> NDArray[np.float64]:
         """Return what the question's words add to a path for each of its columns."""
         rows = [self._rows[feature] for feature in question.features if feature in self._rows]
         if not rows:
@@ -123,56 +147,62 @@ class PathModel:
         columns, weights = map(np.concatenate, zip(*rows, strict=True))
         return np.asarray(np.bincount(columns, weights, len(self.columns.names)), np.float64)
 
-    def scores(self, question: Masked, paths: Paths, columns: NDArray[np.float64]) -> np.ndarray:
-        """Score paths, given the question's `column_scores`."""
+    def scores(self, question: Masked, paths: Paths) -> NDArray[np.float64]:
+        """Score paths for a question."""
         shared = shared_features(question, paths, question.words_not_in(self.weights.known))
-        return np.asarray(columns[self.columns.of(paths)].sum(axis=1) + shared @ self._shared)
+        by_words = self.once(PathModel._score_columns, question)[self.columns.of(paths)].sum(axis=1)
+        return np.asarray(by_words + shared @ self._shared)
 
-    def search(
-        self, question: Masked, start: Sequence[int], columns: NDArray[np.float64], effort: int
-    ) -> Paths:
-        """Return paths that exist from `start`, extending the `effort` most promising ones."""
-        steps, at, spoken = self.index.steps, self.columns, question.spoken
-        weight = self.weights.shared
+    def _find_gains(self, question: Masked) -> _Gains:
+        at, spoken, weight = self.columns, question.spoken, self.weights.shared
+        columns = self.once(PathModel._score_columns, question)
         named = weight["share of the names spoken"] * spoken.share + spoken.closest * (
             weight["steps spoken of"] + weight["words explained"]
         )
         named += weight["whole names spoken"] * (spoken.share > 0.75)
         anywhere = (columns[at.relation : at.general] + named[:-1] + weight["steps"]).repeat(2)
-        first, middle, last = columns[: at.relation].reshape(3, -1)
-        one, two, three, starts_back, ends_back, turn = columns[at.general : at.general + 6]
-        backwards = np.arange(len(anywhere)) % 2
-        first, last = first + starts_back * backwards, last + ends_back * backwards
-        to_end = (anywhere + last).max() + max(turn, 0)
-        ahead = float(max(two, three + (anywhere + middle).max()) + to_end), float(three + to_end)
+        first, middle, last = columns[: at.relation].reshape(3, -1) + anywhere
+        one, two, three, starts_back, ends_back, turn = columns[at.general :][:6].tolist()
+        first[1::2] += starts_back
+        last[1::2] += ends_back
+        to_end = float(last.max()) + max(turn, 0)
+        ending = first + last - anywhere + one, last + two, last + three
+        return _Gains(
+            (first.tolist(), middle.tolist()),
+            tuple(gains.tolist() for gains in ending),
+            turn,
+            (max(two, three + float(middle.max())) + to_end, three + to_end),
+        )
 
-        found: list[Paths] = []
-        best = -np.inf
-        origin = distinct(np.array(start, np.int32))
-        waiting: list[tuple[float, Path, float, Ids]] = [(-np.inf, (), 0.0, origin)]
-        while waiting and len(found) < effort:
+    def search(self, question: Masked, start: Sequence[int], effort: int) -> Paths:
+        """Return paths that exist from `start`, extending the `effort` most promising ones."""
+        steps, directed = self.index.steps, self.index.graph.directed
+        gains = self.once(PathModel._find_gains, question)
+        extended: list[list[int]] = []  # each as a row, with a `NONE` where its next step goes
+        onward: list[list[int]] = []
+        best, origin = -inf, distinct(np.array(start, np.int32))
+        waiting: list[tuple[float, Path, float, Ids]] = [(-inf, (), 0.0, origin)]
+        while waiting and len(extended) < effort:
             promise, path, score, nodes = heapq.heappop(waiting)
             if -promise < best - _MARGIN:
                 break
-            if path:
+            if taken := len(path):
                 nodes = distinct(steps.follow(nodes, path[-1], _SAMPLED).far)
-                nodes = nodes[~is_among(nodes, origin)] if len(path) > 1 else nodes
-            following = steps.available(nodes)
-            rows = np.full((len(following), LONGEST + 1), NONE)
-            rows[:, : len(path)], rows[:, len(path)] = path, following
-            found.append(rows)
-            gained = score + anywhere[following]
-            gained += turn * at.turns_back(path[-1], following) if path else first[following]
-            ended = gained + last[following] + (one, two, three)[len(path)]
-            best = float(ended.max(initial=best))
-            if len(path) + 1 < LONGEST:
-                gained += middle[following] if path else 0
-                order, hope = np.argsort(-gained, kind="stable")[:effort], ahead[len(path)]
-                for step, so_far in zip(
-                    following[order].tolist(), gained[order].tolist(), strict=True
-                ):
-                    heapq.heappush(waiting, (-so_far - hope, (*path, step), so_far, nodes))
-        return np.concatenate(found)
+                nodes = nodes[~is_among(nodes, origin)] if taken > 1 else nodes
+            following: list[int] = steps.available(nodes).tolist()
+            extended.append(as_row(path))
+            onward.append(following)
+            back = path[-1] ^ directed if path else NONE
+            ended = gains.of(following, gains.ending[taken], back)
+            best = max(best, score + max(ended, default=-inf))
+            if taken + 1 < LONGEST:
+                gained = gains.of(following, gains.going_on[taken], back)
+                for at in sorted(range(len(gained)), key=gained.__getitem__, reverse=True)[:effort]:
+                    longer, so_far = (*path, following[at]), score + gained[at]
+                    heapq.heappush(waiting, (-so_far - gains.ahead[taken], longer, so_far, nodes))
+        found = np.array(extended).repeat([len(following) for following in onward], axis=0)
+        found[np.arange(len(found)), (found == NONE).argmax(axis=1)] = [*chain(*onward)]
+        return found
 
     def query(
         self, start: Sequence[int], path: Path, narrowings: Sequence[Narrowing] = ()

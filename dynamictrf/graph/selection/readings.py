@@ -4,13 +4,21 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import exp
 
 import numpy as np
 
 from dynamictrf.graph.linking import Mention, subjects
 from dynamictrf.graph.names import STOP_WORDS, placed_words
 from dynamictrf.graph.query import Query, Result, run
-from dynamictrf.graph.selection.features import NONE, Masked, explained, masked, other_names
+from dynamictrf.graph.selection.features import (
+    LONGEST,
+    NONE,
+    Masked,
+    explained,
+    masked,
+    other_names,
+)
 from dynamictrf.graph.selection.paths import (
     MOST_CROSSED,
     Narrowing,
@@ -23,7 +31,6 @@ from dynamictrf.graph.selection.paths import (
 _PER_STRENGTH = 3.0  # log odds that a mention is the subject, for each unit of its strength
 _MOST_SUBJECTS, _MOST_NARROWED, _MOST_READINGS = 4, 3, 8
 _EFFORT = 10
-_MOST_RECENT = 16
 _UNLIKELY = 0.001
 # Stop words that do not change what is asked.
 IDLE = STOP_WORDS - {"and", "or", "no", "not", "than", "how", "many", "much", "why", "if", "all"}
@@ -58,17 +65,20 @@ class Reading:
     @cached_property
     def unexplained(self) -> list[str]:
         """The words that it does not account for: new to the examples, or of other relations."""
-        question, spoken = self.question, self.question.spoken
-        steps = [*self.path, *(narrowing.step for narrowing in self.narrowings)]
-        of_relations = int(np.bitwise_or.reduce(spoken.words[spoken.share > 0.75]))
-        left = question.words_not_in(self.model.weights.known) | of_relations
-        left &= ~int(explained(question, np.array([steps]))[0])
-        return [word for place, word in enumerate(question.said) if left >> place & 1]
+        steps = *self.path, *(narrowing.step for narrowing in self.narrowings)
+        return self.model.once(_unexplained, self.question, steps)
 
     @property
     def is_familiar(self) -> bool:
         """Whether it accounts for each of the question's names and content words."""
         return len(self.narrowings) == len(self.others) and IDLE.issuperset(self.unexplained)
+
+
+def _unexplained(model: PathModel, question: Masked, steps: Path) -> list[str]:
+    of_relations = int(np.bitwise_or.reduce(question.spoken.words[question.spoken.share > 0.75]))
+    left = question.words_not_in(model.weights.known) | of_relations
+    left &= ~int(explained(question, np.array([steps]))[0])
+    return [word for place, word in enumerate(question.said) if left >> place & 1]
 
 
 def read(
@@ -79,12 +89,12 @@ def read(
     The last few are kept, since both selection and `direct` read each question.
     """
     text = unicodedata.normalize("NFC", text)
-    if (found := model.recent.get(key := (text, *about))) is None:
-        if len(model.recent) >= _MOST_RECENT:
-            model.recent.clear()
+
+    def make() -> tuple[Sequence[Mention], Sequence[Reading]]:
         mentions = model.index.linker.mentions(text, model.weights.ordinary, about)
-        found = model.recent[key] = mentions, _readings(model, text, mentions)
-    return found
+        return mentions, _readings(model, text, mentions)
+
+    return model.recent((text, *about), make)
 
 
 def _readings(model: PathModel, text: str, mentions: Sequence[Mention]) -> list[Reading]:
@@ -97,9 +107,9 @@ def _readings(model: PathModel, text: str, mentions: Sequence[Mention]) -> list[
     starts = list(dict.fromkeys([*strong, *subjects(mentions)]))[:_MOST_SUBJECTS]
     if not starts:
         return []
-    odds = np.exp(_PER_STRENGTH * np.array([m.strength - mentions[0].strength for m in starts]))
+    odds = [exp(_PER_STRENGTH * (m.strength - mentions[0].strength)) for m in starts]
     tried = []
-    for subject, prior in zip(starts, odds.tolist(), strict=True):
+    for subject, prior in zip(starts, odds, strict=True):
         others = tuple(other_names(mentions, subject))
         question = masked(model.index, words, subject, others)
         paths = list(_paths(model, question, subject, others))
@@ -119,28 +129,41 @@ def _paths(
     model: PathModel, question: Masked, subject: Mention, others: Sequence[Mention]
 ) -> Iterator[tuple[Path, tuple[Narrowing, ...], float]]:
     """Yield the likeliest paths from one name, each with its probability among them."""
-    columns = model.column_scores(question)
-    paths = model.search(question, subject.nodes, columns, _EFFORT)
+    paths = model.search(question, subject.nodes, _EFFORT)
     if not len(paths):
         return
-    scores = model.scores(question, np.vstack([paths, model.lacking(paths)]), columns)
-    ranked = np.argsort(-scores[: len(paths)], kind="stable")
-    ways: list[tuple[Path, tuple[Narrowing, ...], float]] = [
-        (as_path(paths[row]), (), scores[row]) for row in ranked[:_MOST_READINGS].tolist()
-    ]
-    short = [as_path(row) for row in paths[ranked][paths[ranked, 1] == NONE][:2]]
-    tried = dict.fromkeys([*short, *(path for path, _, _ in ways[:_MOST_NARROWED])])
+    best, total, tried = model.once(_ranked, question, paths.tobytes())
+    ways: list[tuple[Path, tuple[Narrowing, ...], float]] = [(p, (), score) for p, score in best]
     narrowed = [
         (path, way)
         for path in (tried if others else ())
         for way in model.narrowings(subject.nodes, path, others, question)
     ]
     if narrowed:
-        more = model.scores(question, np.array([as_row(*way) for way in narrowed]), columns)
+        more = model.scores(question, np.array([as_row(*way) for way in narrowed]))
         ways += ((*way, score) for way, score in zip(narrowed, more.tolist(), strict=True))
-        scores = np.r_[scores, more]
-    total = np.logaddexp.reduce(scores)
+        total = float(np.logaddexp.reduce(more, initial=total))
     for rank, (path, way, score) in enumerate(sorted(ways, key=lambda way: -way[2])):
-        probability = float(np.exp(score - total))
+        probability = exp(score - total)
         if rank == 0 or probability > _UNLIKELY / 10:
             yield path, way, probability
+
+
+def _ranked(
+    model: PathModel, question: Masked, found: bytes
+) -> tuple[list[tuple[Path, float]], float, list[Path]]:
+    """Rank the paths that a search found, given as their array's bytes.
+
+    Return the best with their scores, the log of the summed odds, and those worth narrowing.
+    """
+    paths = np.frombuffer(found, np.int64).reshape(-1, LONGEST + 1)
+    scores = model.scores(question, np.concatenate([paths, model.lacking(paths)]))
+    order = np.argsort(-scores[: len(paths)], kind="stable")
+    ranked, peak = paths[order], scores.max()
+    best = [*map(as_path, ranked[:_MOST_READINGS])]
+    short = map(as_path, ranked[ranked[:, 1] == NONE][:2])
+    return (
+        list(zip(best, scores[order[:_MOST_READINGS]].tolist(), strict=True)),
+        float(peak + np.log(np.exp(scores - peak).sum())),
+        list(dict.fromkeys([*short, *best[:_MOST_NARROWED]])),
+    )

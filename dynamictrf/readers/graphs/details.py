@@ -3,8 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-import pyarrow.compute as pc
-
+from dynamictrf.graph import kernels as pc
 from dynamictrf.graph.graph import DESCRIPTION, Texts
 from dynamictrf.readers.graphs.headings import (
     is_description,

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Mapping
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
+from dynamictrf.graph import kernels as pc
 from dynamictrf.graph.graph import Ids, Texts, first_seen
 from dynamictrf.readers.graphs.arrows import COMES_BEFORE, DEPENDS_ON
 from dynamictrf.readers.graphs.collector import node_names

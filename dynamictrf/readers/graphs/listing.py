@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dynamictrf.errors import UserError, unknown
+from dynamictrf.graph import kernels as pc
 from dynamictrf.graph.graph import Ids, Texts
 from dynamictrf.readers.text import clean, quoted, some
 
