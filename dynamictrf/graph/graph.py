@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
-from typing import Any, Self, overload
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 import pyarrow as pa
@@ -62,8 +62,8 @@ class Texts(Sequence[str]):
     def take(self, positions: Sequence[int] | NDArray[Any]) -> list[str]:
         """Return the texts at these positions. Arrow's own way costs more for a few than this."""
         _, offsets, content = self.array.buffers()
-        width = "q" if pa.types.is_large_string(self.array.type) else "i"
-        bounds = memoryview(offsets).cast(width)[self.array.offset :][: len(self) + 1]
+        width: Literal["q", "i"] = "q" if pa.types.is_large_string(self.array.type) else "i"
+        bounds = memoryview(offsets or b"").cast(width)[self.array.offset :][: len(self) + 1]
         data = memoryview(content or b"")
         places = positions.tolist() if isinstance(positions, np.ndarray) else positions
         return [str(data[bounds[at] : bounds[at + 1]], "utf-8") for at in places]

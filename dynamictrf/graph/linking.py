@@ -10,6 +10,7 @@ from typing import Literal
 
 from dynamictrf.graph import kernels as pc
 from dynamictrf.graph.graph import DESCRIPTION, Graph
+from dynamictrf.graph.memo import Memo
 from dynamictrf.graph.names import (
     STOP_WORDS,
     NodeNames,
@@ -41,6 +42,7 @@ _ALIAS_KEYS = frozenset(
 _DATE_SPELLINGS = ("%Y-%m-%d", "%Y-%m-%dT00:00:00Z", "%d.%m.%Y", "%-d %B %Y", "%B %-d, %Y")
 _LONGEST_LOOSE = 12  # words
 _MOST_PARTIAL, _MOST_STEMMED = 12, 200
+_MOST_RECENT = 512  # questions, since each stage of a run links them again
 _NO_RUN = (0, 0)
 _QUOTES = "\"'“”‘’`«»[]"
 _BEFORE_A_KIND = frozenset({"which", "what", "whose", "many", "each", "every", "any", "all"})
@@ -121,7 +123,14 @@ class Linker:
         they are mentioned, and with an empty stretch if the text lacks them. Offsets refer to the
         text in Unicode's NFC form.
         """
-        text = unicodedata.normalize("NFC", text)
+        key = unicodedata.normalize("NFC", text), frozenset(ordinary), tuple(about)
+        return list(self._recent(key, lambda: self._find(*key)))
+
+    @cached_property
+    def _recent(self) -> Memo:
+        return Memo(_MOST_RECENT)
+
+    def _find(self, text: str, ordinary: Collection[str], about: Sequence[int]) -> list[Mention]:
         question = _Wording(text, ordinary, self._openings, self.names)
         for start, end, nodes in self.names.spans(question.said):
             question.add(start, end, nodes, "exact")
