@@ -1,21 +1,16 @@
-"""Ranking edges and descriptions by their relevance to a question, with no examples to go by."""
+"""Ranking edges by their relevance to a question, with no examples to go by."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from math import log1p
-from textwrap import wrap
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dynamictrf.graph.graph import DESCRIPTION, Ids
+from dynamictrf.graph.graph import Ids
 from dynamictrf.graph.index import GraphIndex
-from dynamictrf.graph.names import words
 from dynamictrf.graph.relations import Spoken
-from dynamictrf.graph.search import is_among, stems
+from dynamictrf.graph.search import is_among
 from dynamictrf.graph.steps import distinct, ranges
 
 Floats = NDArray[np.float64]
@@ -29,18 +24,9 @@ _TURN = 1.0  # gained for going back along such a relation
 _AGAIN = 1.0  # lost by a further way to the same node
 _MEETING = 3.0  # gained for an edge that joins two of the question's nodes' surroundings
 _TEXT = 0.7  # gained for each unit of BM25
-_HEAD_START = 0.4  # lost by a sentence for each e-fold of its edge's or node's rank
-_BARE_EDGE = 1.5  # lost by the sentence of an edge with no label, whose ends take tokens too
-_NEARBY = 0.4  # the share of a word's worth that the other sentences of its description get
 NO_ORIGIN = -1  # of a start that is too doubtful for a meeting with it to count
 _OF_A_HUB = 3  # edges ranked of a list that could never be shown, past the first hop
 _BEAM, _WIDE_BEAM = 3, 25  # edges scored in one hop, for each that can be shown
-_MOST_DESCRIBED_EDGES, _MOST_DESCRIBED_NODES = 40, 24
-_SENTENCE_END = re.compile(
-    r"(?:(?<=[.!?])|(?<=[.!?][\"”]))(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)(?<!Mrs\.)"
-    r"\s+(?=[\"'“‘(]?[A-ZÀ-Þ])|(?<=[。！？\n])"
-)
-_LONGEST_SENTENCE = 400
 
 
 class Fact(NamedTuple):
@@ -232,62 +218,3 @@ def search_nodes(index: GraphIndex, terms: Sequence[str], most: int) -> dict[int
             for node, score in zip(nodes.tolist(), scores.tolist(), strict=True):
                 found[node] = found.get(node, 0) + score
     return dict(sorted(found.items(), key=lambda item: -item[1])[:most])
-
-
-def rank_sentences(
-    index: GraphIndex, edges: Sequence[int], nodes: Sequence[int], terms: Sequence[str]
-) -> list[Fact]:
-    """Split the descriptions of the leading edges and nodes into sentences, and rank them.
-
-    Both lists have their best first, and an earlier one's sentences have a head start.
-    """
-    graph, indexed = index.graph, index.edge_descriptions or index.node_descriptions
-    if indexed is None:
-        return []
-    edges, nodes = edges[:_MOST_DESCRIBED_EDGES], nodes[:_MOST_DESCRIBED_NODES]
-    described: list[tuple[Fact, str, str, int]] = []
-    if (column := graph.edge_attributes.get(DESCRIPTION)) is not None:
-        rows = enumerate(zip(edges, graph.triples(edges), column.take(edges), strict=True))
-        described += ((Fact(edge), " ".join(ends), text, n) for n, (edge, ends, text) in rows)
-    if (column := graph.attributes.get(DESCRIPTION)) is not None:
-        named = enumerate(zip(nodes, graph.names.take(nodes), column.take(nodes), strict=True))
-        described += ((Fact(None, node), name, text, n) for n, (node, name, text) in named)
-
-    rarity = dict(zip(terms, indexed.rarities(terms), strict=True))
-    edge_cost = 0 if any(graph.relations) else _BARE_EDGE
-    scores: dict[Fact, float] = {}
-    for owner, title, text, rank in described:
-        lag = _HEAD_START * log1p(rank) + edge_cost * (owner.edge is not None)
-        fits = sorted(_fits(title, text, rarity), reverse=True)
-        for place, (fit, number, sentence) in enumerate(fits):
-            scores[owner._replace(number=number, sentence=sentence)] = fit - lag - log1p(place)
-    return sorted(scores, key=scores.__getitem__, reverse=True)
-
-
-def _fits(title: str, text: str, rarity: Mapping[str, float]) -> Iterator[tuple[float, int, str]]:
-    """Yield how well each sentence of a description fits some stems, with its number.
-
-    A stem counts in full in the title, which every sentence is about, and in a short sentence. It
-    counts in part where only another sentence has it.
-    """
-    named, split = set(stems(words(title))), _stemmed_sentences(text)
-    of_title = sum(worth for term, worth in rarity.items() if term in named)
-    found = [t for t in rarity if t not in named and any(t in said for _, said in split)]
-    for number, (sentence, said) in enumerate(split):
-        brevity = (20 / max(len(said), 20)) ** 0.3
-        fit = sum(rarity[term] * (brevity if term in said else _NEARBY) for term in found)
-        yield of_title + fit - _HEAD_START / 2 * log1p(number), number, sentence
-
-
-@lru_cache(maxsize=2048)
-def _stemmed_sentences(text: str) -> list[tuple[str, list[str]]]:
-    return [(sentence, stems(words(sentence))) for sentence in sentences(text)]
-
-
-def sentences(text: str) -> list[str]:
-    """Split a description into sentences, and a very long one into pieces."""
-    return [p for sentence in _SENTENCE_END.split(text) for p in _pieces(sentence.strip()) if p]
-
-
-def _pieces(sentence: str) -> list[str]:
-    return wrap(sentence, _LONGEST_SENTENCE) if len(sentence) > _LONGEST_SENTENCE else [sentence]

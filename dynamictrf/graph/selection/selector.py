@@ -25,14 +25,14 @@ from dynamictrf.graph.selection.relevance import (
     Start,
     Wording,
     rank_edges,
-    rank_sentences,
     search_nodes,
 )
+from dynamictrf.graph.selection.sentences import MOST_NODES, rank_sentences
 
 _WORTH_AN_EDGE = 0.003  # A further reading is shown if its probability for each new edge is this.
 _SURE = 0.8  # the least probability of the readings shown, for showing nothing else
 _LEAD = 2.0  # what the edges of a certain path score above the linked node
-_MOST_FOUND = 8  # nodes that a search by words may add; twice as many may add their sentences
+_MOST_FOUND = 8  # nodes that a search by words may start from; more may add their sentences
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ class Selector:
         named = [*subjects(mentions), *(m for r in likely.readings[:1] for m in r.mentions)]
         about = _nodes(named)[:max_edges]
         searched = index.node_descriptions or index.edge_descriptions or not about
-        found = search_nodes(index, terms, 2 * _MOST_FOUND) if searched else {}
+        found = search_nodes(index, terms, MOST_NODES) if searched else {}
         weak = [m for m in mentions[:_MOST_FOUND] if not any(map(m.overlaps, named))]
         others = [w for w in words if not any(m.start <= w.start < m.end for m in named)]
         said, at = (
