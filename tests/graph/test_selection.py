@@ -83,6 +83,39 @@ def test_with_no_examples_the_relations_that_are_named_come_first():
     assert (set(triples), part.complete) == (set(rows[-3:-1]), False)
 
 
+def films():
+    """Return 60 films, with eight facts each. Three are by each of 20 directors."""
+    rows = [(f"Film {n}", "directed_by", f"Director {n // 3}") for n in range(60)]
+    rows += [(f"Film {n}", "written_by", f"Author {n}") for n in range(60)]
+    rows += [(f"Film {n}", f"fact_{k}", f"Value {n} {k}") for n in range(60) for k in range(6)]
+    return Selector(GraphIndex(Graph.from_triples(rows)))
+
+
+def test_with_no_examples_a_shared_relation_is_taken_there_and_back():
+    _, triples = shown(films(), "Who wrote the films that share a director with Film 0?", 6)
+    assert {"Author 1", "Author 2"} <= {tail for *_, tail in triples}
+
+
+def test_with_no_examples_a_relation_is_followed_as_often_as_it_is_named():
+    rows = [(f"Person {n}", "boss", f"Person {n + 1}") for n in range(90)]
+    rows += [(f"Person {n}", f"fact_{k}", f"Value {n} {k}") for n in range(90) for k in range(6)]
+    selector = Selector(GraphIndex(Graph.from_triples(rows)))
+    _, triples = shown(selector, "Who is the boss of the boss of the boss of Person 0?", 3)
+    assert triples == rows[:3]
+
+
+def test_a_sentence_that_repeats_another_comes_after_one_that_adds_something():
+    graph = Graph.from_triples([("Ida", "", f"Guest {n}") for n in range(200)], directed=False)
+    said = [
+        "Ida bakes rye bread.",
+        "Ida often bakes rye bread.",
+        "Ida bakes plum tarts on Sundays.",
+    ]
+    graph = replace(graph, attributes={DESCRIPTION: Texts([" ".join(said), *[None] * 200])})
+    facts = Selector(GraphIndex(graph)).select("What does Ida bake?", 80).facts
+    assert [fact.sentence for fact in facts if fact.sentence] == [said[0], said[2], said[1]]
+
+
 def test_a_named_relations_list_is_whole_before_its_films_other_edges():
     starred = {(f"Film {n}", "starred_actors", "Ida Hale") for n in range(30)}
     rows = [*sorted(starred), *((f"Film {n}", "has_tags", "ida hale") for n in range(20))]

@@ -67,7 +67,7 @@ def with_guesses(found: Sequence[Reading]) -> list[Reading]:
 def _guesses(reading: Reading) -> list[tuple[Path, float]]:
     """Return the likely paths from a reading's subject, each with its probability."""
     model, question = reading.model, reading.question
-    untrained = PathModel(model.index, PathWeights())
+    untrained = model.index.cached(_guesses, lambda: PathModel(model.index, PathWeights()))
     paths = untrained.search(question, reading.subject.nodes, _EFFORT)
     scores = _features(model, question, paths) @ np.array(list(_WEIGHTS.values()))
     chances = np.exp(scores - np.logaddexp.reduce(scores))

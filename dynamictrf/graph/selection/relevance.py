@@ -11,7 +11,7 @@ from dynamictrf.graph.graph import Ids
 from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.relations import Spoken
 from dynamictrf.graph.search import is_among
-from dynamictrf.graph.steps import distinct, ranges
+from dynamictrf.graph.steps import distinct, firsts, ranges
 
 Floats = NDArray[np.float64]
 
@@ -19,7 +19,6 @@ Floats = NDArray[np.float64]
 _HOP = 1.5  # lost for each hop
 CROWD = 0.45  # lost for each e-fold of a list's length
 _SPOKEN = 3.5  # gained for a relation that the question speaks of, once on a path
-_IN_ORDER = 0.5  # gained if its word is further from the name than that of the step before
 _TURN = 1.0  # gained for going back along such a relation
 _AGAIN = 1.0  # lost by a further way to the same node
 _MEETING = 3.0  # gained for an edge that joins two of the question's nodes' surroundings
@@ -55,14 +54,6 @@ class Start(NamedTuple):
     origin: int  # the same for the nodes that one name may stand for, which therefore never meet
 
 
-class Wording(NamedTuple):
-    """What a question says outside the names of its nodes."""
-
-    spoken: Spoken
-    at: int  # how many of those words come before its first name
-    terms: Sequence[str]  # the stems to search descriptions for
-
-
 class _Reached(NamedTuple):
     """The edges of one hop, with a row for each."""
 
@@ -76,7 +67,12 @@ class _Reached(NamedTuple):
 
 
 def rank_edges(
-    index: GraphIndex, starts: Sequence[Start], wording: Wording, most: int, hops: int
+    index: GraphIndex,
+    starts: Sequence[Start],
+    spoken: Spoken,
+    terms: Sequence[str],
+    most: int,
+    hops: int,
 ) -> Ranked:
     """Rank the edges around some nodes, each of which starts with a score, by a beam search.
 
@@ -86,30 +82,28 @@ def rank_edges(
     """
     nodes, first, origins = np.array(starts, float).reshape(-1, 3).T
     nodes, rows = nodes.astype(np.int32), np.arange(len(nodes))
-    unused = np.full(len(nodes), np.bitwise_or.reduce(wording.spoken.words))
+    unused = np.full(len(nodes), np.bitwise_or.reduce(spoken.words))
     reached = [_Reached(nodes, nodes, first, origins.astype(np.int32), unused, rows, rows)]
-    seen, whole = set(nodes.tolist()), True
+    seen, whole = np.sort(nodes), True
     for hop in range(hops):
-        level, is_whole = _hop(index, reached[-1], rows, wording, most, hop)
+        level, is_whole = _hop(index, reached[-1], rows, spoken, terms, most, hop)
         order = np.argsort(-level.scores, kind="stable")
-        best = dict(zip(level.far[order[::-1]].tolist(), order[::-1].tolist(), strict=True))
+        rows = order[np.sort(firsts(level.far[order]))]  # the best way to each node
+        reached.append(level)
         if hop:  # One way to each node comes before the others, and each way stays together.
             level.scores[order] -= _AGAIN + 1e-6 * np.arange(len(order))
-            level.scores[list(best.values())] += _AGAIN
-        reached.append(level)
-        is_new = np.zeros(len(order), bool)
-        is_new[[row for node, row in best.items() if node not in seen]] = True
-        rows = order[(is_new & (level.unused != 0) if hop else is_new)[order]]
+            level.scores[rows] += _AGAIN
+            rows = rows[level.unused[rows] != 0]
+        rows = rows[~is_among(level.far[rows], seen)]
         whole &= hop > 1 or (is_whole and (hop == 1 or len(rows) <= most))
-        rows = rows[:most]
-        if not len(rows):
+        if not len(rows) or hop + 1 == hops:
             break
-        seen.update(best)
+        rows, seen = rows[:most], np.sort(np.concatenate([seen, level.far]))
     for level, before in zip(reached[:1:-1], reached[-2:0:-1], strict=True):
         np.maximum.at(before.scores, level.parent, level.scores)
     edges, scores = [r.edges for r in reached[1:]], [r.scores for r in reached[1:]]
     if described := index.edge_descriptions:
-        found, fits = described.search(wording.terms, most)
+        found, fits = described.search(terms, most)
         edges, scores = [*edges, found], [*scores, _TEXT * fits - 3 * _HOP]
     return _best_first(np.concatenate(edges), np.concatenate(scores), whole)
 
@@ -118,13 +112,13 @@ def _hop(
     index: GraphIndex,
     before: _Reached,
     rows: NDArray[np.int64],
-    wording: Wording,
+    spoken: Spoken,
+    terms: Sequence[str],
     most: int,
     hop: int,
 ) -> tuple[_Reached, bool]:
     """Score the edges that go on from some rows of the hop before. Tell if all were scored."""
-    steps, nodes, spoken = index.steps, before.far[rows], wording.spoken
-    described = index.edge_descriptions
+    steps, nodes, described = index.steps, before.far[rows], index.edge_descriptions
     counts = steps.of_node[nodes + 1] - (first := steps.of_node[nodes])
     lists, parent = ranges(first, counts), rows.repeat(counts)
     step = steps.keys[lists] % steps.count
@@ -132,7 +126,7 @@ def _hop(
         named = spoken.words[step >> 1] & before.unused[parent] != 0
         lists, parent, step = lists[named], parent[named], step[named]
     sizes = steps.starts[lists + 1] - (first := steps.starts[lists])
-    scores, unused = _list_scores(wording, before, parent, step, index.graph.directed, hop)
+    scores, unused = _list_scores(spoken, before, parent, step, index.graph.directed, hop)
     is_hub = sizes > most
     # A start's own list loses nothing by its length, if the question names it and it can be shown.
     crowded = True if hop else is_hub | (unused == before.unused[parent])
@@ -153,7 +147,7 @@ def _hop(
     edges, far = steps.adjacency.edges[at], steps.adjacency.neighbours[at]
     parent, scores = parent[of_list], scores[of_list]
     if described:
-        scores += _TEXT * described.scores(wording.terms, edges) * (0.5 if hop else 1)
+        scores += _TEXT * described.scores(terms, edges) * (0.5 if hop else 1)
         scores -= hop and np.maximum(before.scores[parent], 0)
     origin = before.origin[parent]
     if not hop and len(nodes) > 1:
@@ -168,7 +162,7 @@ def _hop(
 
 
 def _list_scores(
-    wording: Wording,
+    spoken: Spoken,
     before: _Reached,
     parent: NDArray[np.int64],
     step: NDArray[np.int64],
@@ -176,19 +170,14 @@ def _list_scores(
     hop: int,
 ) -> tuple[Floats, NDArray[np.int64]]:
     """Score a step from each of some rows, and return the words that it leaves unused."""
-    spoken, label, unused = wording.spoken, step >> 1, before.unused[parent]
+    label, unused = step >> 1, before.unused[parent]
     said = spoken.words[label] & unused
     gain = (_SPOKEN / 2 * (spoken.share + spoken.closest))[label]
-    if hop:
-        last = before.steps[parent]
-        offset = np.abs(spoken.place - wording.at + 0.5) * (spoken.words != 0)
-        gain += _IN_ORDER * np.sign(offset[label] - offset[last >> 1])
     scores = before.scores[parent] - _HOP + gain * (said != 0)
     if hop == 1:  # "Films that share a director" names a relation once, and takes it twice.
-        scores += _TURN * ((step == last ^ directed) & (spoken.words[label] != 0))
-    # The first step along a relation that is spoken of twice leaves the later words.
-    once = (spoken.times[label] > 1) & (said == spoken.words[label])
-    return scores, unused & ~np.where(once, said & -said, said)
+        scores += _TURN * ((step == before.steps[parent] ^ directed) & (spoken.words[label] != 0))
+    # A step along a relation that is spoken of several times uses only the first of its words.
+    return scores, unused ^ np.where(spoken.times[label] > 1, said & -said, said)
 
 
 def _together(scores: Floats, nodes: Ids) -> Floats:
@@ -201,7 +190,7 @@ def _together(scores: Floats, nodes: Ids) -> Floats:
 
 def _best_first(edges: Ids, scores: Floats, whole: bool) -> Ranked:
     order = np.argsort(-scores, kind="stable")
-    order = order[np.sort(np.unique(edges[order], return_index=True)[1])]
+    order = order[np.sort(firsts(edges[order]))]
     return Ranked(edges[order], scores[order], whole)
 
 

@@ -16,14 +16,13 @@ from dynamictrf.graph.selection.features import LONGEST
 from dynamictrf.graph.selection.guesses import with_guesses
 from dynamictrf.graph.selection.part import Selection
 from dynamictrf.graph.selection.paths import PathModel, PathWeights
-from dynamictrf.graph.selection.readings import Reading, read
+from dynamictrf.graph.selection.readings import Reading, link, read
 from dynamictrf.graph.selection.relevance import (
     CROWD,
     NO_ORIGIN,
     Fact,
     Ranked,
     Start,
-    Wording,
     rank_edges,
     search_nodes,
 )
@@ -84,24 +83,21 @@ class Selector:
         paths are ranked too, even where the selector is sure.
         """
         text, weights = unicodedata.normalize("NFC", text), self.model.weights
-        words = placed_words(text)
-        if not weights.known and hops >= LONGEST:
-            # With no examples, readings only add how several names constrain each other.
-            mentions = self.index.linker.mentions(text, about=about)
-            if len({(m.start, m.end or m.nodes) for m in subjects(mentions)}) < 2:
-                return self._widely(words, mentions, _Likely([], []), max_edges, hops)
-        mentions, found = read(self.model, text, about)
+        words, mentions = placed_words(text), link(self.model, text, about)
+        graph, labelled = self.index.graph, any(self.index.graph.relations)
+        # With no examples, readings only tell how names constrain each other, or if `hops` is low.
+        is_read = weights.known or (labelled and (hops < LONGEST or _has_several_names(mentions)))
+        found = read(self.model, text, about)[1] if is_read else ()
         # Where the graph has descriptions, a new word may be one of theirs, and not a relation's.
-        graph = self.index.graph
         described = DESCRIPTION in (*graph.attributes, *graph.edge_attributes)
-        guesses = weights.generated and any(graph.relations) and not described
+        guesses = weights.generated and labelled and not described
         found = with_guesses(found) if guesses else found
         likely = _likely([reading for reading in found if len(reading.path) <= hops])
         sure = likely.is_probable and self._is_like_the_examples(likely.readings[0])
         enough = sure or (guesses and likely.is_probable and likely.uses_every_name)
         if widen or not (weights.known and enough):
             wide = self._widely(words, mentions, likely, max_edges, hops)
-            too_far = bool(found) and len(found[0].path) > hops and any(graph.relations)
+            too_far = bool(found) and len(found[0].path) > hops and labelled
             return replace(wide, needed=None) if too_far else wide
         nodes, terms = _nodes(likely.readings[0].mentions), search_terms(w.text for w in words)
         facts = [*map(Fact, likely.edges[:max_edges])]
@@ -129,14 +125,10 @@ class Selector:
         searched = index.node_descriptions or index.edge_descriptions or not about
         found = search_nodes(index, terms, MOST_NODES) if searched else {}
         weak = [m for m in mentions[:_MOST_FOUND] if not any(map(m.overlaps, named))]
-        others = [w for w in words if not any(m.start <= w.start < m.end for m in named)]
-        said, at = (
-            [w.text for w in others],
-            sum(w.start < m.start for w in others for m in named[:1]),
-        )
-        wording = Wording(index.relation_words.spoken(said, stems(said)), at, terms)
+        said = [w.text for w in words if not any(m.start <= w.start < m.end for m in named)]
+        spoken = index.relation_words.spoken(said, stems(said))
         starts = _starts(named, found, weak, max_edges)
-        ranked = rank_edges(index, starts, wording, max_edges, hops)
+        ranked = rank_edges(index, starts, spoken, terms, max_edges, hops)
 
         labelled = any(index.graph.relations)
         paths = likely if labelled else _Likely([], [])  # Without labels, every path is alike.
@@ -149,6 +141,10 @@ class Selector:
         whole = ranked.whole and paths.is_whole and bool(about)
         needed = frozenset([*ranked.edges.tolist(), *paths.edges]) if whole else None
         return Selection(index, about or tuple(found)[:1], facts, needed, likely.readings)
+
+
+def _has_several_names(mentions: Sequence[Mention]) -> bool:
+    return len({(m.start, m.end or m.nodes) for m in subjects(mentions)}) > 1
 
 
 def _likely(found: Sequence[Reading]) -> _Likely:
