@@ -14,9 +14,9 @@ from dynamictrf.grading import compare
 from dynamictrf.grading.compare import answer_kind, known_answer
 from dynamictrf.grading.context import context_of
 from dynamictrf.grading.extract import Extracted, extract
-from dynamictrf.grading.parse import abstains, own_parser, parse, parser_for
+from dynamictrf.grading.parse import abstains, own_parser, parse, parser_about
 from dynamictrf.grading.parsers.base import DENIED, Parser
-from dynamictrf.grading.parsers.names import Either
+from dynamictrf.grading.parsers.names import Either, Unsure
 from dynamictrf.grading.passages import without_boxes
 from dynamictrf.problems import problem_of
 from dynamictrf.problems.answers import Namer
@@ -110,6 +110,10 @@ def _graded(question: Question, reply: str, found: Extracted, name: Namer, cut_o
             value = list(value)
             if fault or question.known.match != "any":
                 value, outcome, reason = None, "unreadable", "the reply gives more than one answer"
+        elif isinstance(value, Unsure):  # It is a name only if it is the right one.
+            value = None
+            if fault:
+                outcome, reason = _why_unread(question, reply, found, [], cut_off)
     if is_own and outcome != "right" and compare.is_verbatim(question, found.text):
         outcome, reason = "right", "correct"
     return Grade(outcome == "right", value, reason, found.tagged, outcome)
@@ -140,7 +144,8 @@ def _parser(question: Question) -> Parser:
     if question.is_own:
         return own_parser(answer_kind(question), context_of(question))
     problem = problem_of(question)
-    return parser_for(problem.form, problem.wording.get("question", ""))
+    wording, inputs = problem.wording.get("question", ""), question.inputs
+    return parser_about(problem.form, wording, inputs.source, inputs.target)
 
 
 def _only(values: list[Any]) -> Any | None:
@@ -152,7 +157,7 @@ def _only(values: list[Any]) -> Any | None:
 def read_answer(question: Question, reply: str, *, finish: str = "stop") -> Any | None:
     """Return the one answer that the reply gives, or None, without checking it."""
     value = _only(parse(extract(reply), _parser(question), cut_off=finish == "length"))
-    return None if isinstance(value, Either) else value
+    return None if isinstance(value, Either | Unsure) else value
 
 
 def parse_answer(question: Question, text: str) -> Any | None:

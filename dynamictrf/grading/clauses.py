@@ -53,13 +53,14 @@ _EXCLUDES = (
 )
 _BREAK = re.compile(
     rf",? (?=(?:because|since|while|whereas|with no|without|{_EXCLUDES})\b)"
-    r"|[,;] (?=(?:the (?!ǂ)|there|we|it|this|that|they|which|who|as|not?|i|meaning|giving|only"
-    r"|at most|nothing|none|yes|where)\b)"
+    r"|[,;] (?=(?:the (?!ǂ)|there|we|it|this|that|they|which|who|as(?! well)|not?|i"
+    r"|meaning|giving|only|at most|nothing|none|yes|where)\b)"
     r"|[,;]? and (?=(?:there|it|this|that|no|not|none|nothing|we|i|is|was|his|her|its)\b)"
 )
 _EXCLUDED = re.compile(_EXCLUDES)
 
 _WORDY = re.compile(r"[\w∅]|\[\]|\{\}")
+_NUMBERS = re.compile(r"\d++")
 _CLOSING_LINES = 4
 _LIKE_AN_ITEM = re.compile(r"\W{0,8}(?:[A-Za-z]{1,10}\W{1,4})?\d.{0,70}$")
 _ITEM = re.compile(
@@ -118,15 +119,20 @@ def sentences(reply: str, *, whole: bool = False) -> list[str]:
     """
     units: list[list[str]] = []
     listing = False
-    for line in plain(reply if whole else _without_working(reply)).split("\n"):
-        item = bool(_ITEM.fullmatch(line)) and ". " not in line[5:]
+    lines = plain(reply if whole else _without_working(reply)).split("\n")
+    shapes = ["", *(_NUMBERS.sub("0", line) for line in lines), ""]
+    for line, before, shape, after in zip(lines, shapes, shapes[1:], shapes[2:], strict=False):
+        # Lines that differ only in their numbers make a list too.
+        is_repeated = not whole and "0" in shape and shape in (before, after) and line[-1] != "."
+        item = bool(is_repeated or _ITEM.fullmatch(line)) and ". " not in line[5:]
         first, *others = [line] if item else _SENTENCE_END.split(line)
         if _HEADING.fullmatch(line):
             first += ":"
         if units and item and listing:
             units[-1] += ["\n", first]
         elif units and units[-1][-1].endswith((":", "?", " is", " are")):
-            units[-1] += ["\n" if item else " ", first]
+            # The number of a list's first item is not what its introduction leads to.
+            units[-1] += ["\n", first] if item else [" ", first.removeprefix("1. ")]
         else:
             units.append([first])
         units += ([other] for other in others)
@@ -141,7 +147,7 @@ def _one_line(sentence: str) -> str:
     """Join a list of one item to its introduction, so that "the flow is:" runs on into "7"."""
     head, _, item = sentence.partition("\n")
     is_one_item = item and "\n" not in item and head.endswith((":", " is"))
-    return f"{head} {item}" if is_one_item else sentence
+    return f"{head} {item.removeprefix('1. ')}" if is_one_item else sentence
 
 
 def _without_working(reply: str) -> str:

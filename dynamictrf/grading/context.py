@@ -55,6 +55,11 @@ class Context:
         """Say whether the question has this word in some form, as "owns" is of "owner"."""
         return any(alike(stem, other) for stem in stems([word.lower()]) for other in self._stems)
 
+    def has_preposition(self, word: str) -> bool:
+        """Say whether the question or one of the graph's relations has this small word."""
+        texts = {self.text, *(relation for _, relation, _ in self.triples)}
+        return any(word in words(text) for text in texts)
+
     def neighbours(self, name: str) -> set[str]:
         return {v if u == name else u for u, _, v in self.triples if name in (u, v)}
 

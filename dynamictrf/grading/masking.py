@@ -19,7 +19,7 @@ _GRAMMAR = STOP_WORDS | frozenset(
     but cannot data either else except everyone final first further given graph had
     hence here him hmm however indeed information instead into itself just know known
     let likely maybe more named names neither next nobody none nor nothing now ok okay
-    only order other our overall perhaps question result said shown since sure then
+    only order other our overall perhaps provided question result said shown since sure then
     therefore those through thus too triples unknown via wait well would dr mr mrs ms
     prof""".split()  # noqa: SIM905
 )
@@ -33,6 +33,7 @@ _TOKEN = re.compile(r"[^\s,;()\[\]*_`\"⟦⟧]++(?:,\d{3}[^\s,;()]*+)*+")
 _LONGEST_AMOUNT = 8  # words
 _JOINED = re.compile(r"\w(?:\\?_|-|\.)$")
 _JOINS = re.compile(r"(?:\\?_|-|\.)[^\W_]")
+_INSIDE_A_NAME = re.compile(r" (?:of(?: the)?|de|da|del|van|von|der|upon) ")
 _OPENS_A_SENTENCE = re.compile(r"(?:^|[.!?:\n])[\W\d_]*$")
 _STANDS_ALONE = re.compile(r"[\"'”*`\]⟧]|\.?$|\.\s|\n|[,;] (?!I )[^a-z]| (?:and|or|is|has|\w+s) ")
 
@@ -113,12 +114,19 @@ def _with_unknown_names(text: str, known: list[NameInReply], context: Context) -
         NameInReply("", *word.span())
         for word in _CAPITALISED.finditer(text)
         if word[0][0].isupper() and inside.isdisjoint(range(*word.span()))
-        if not is_ordinary(word[0], context) or f" {word[0]}" in context.text
+        if not is_ordinary(word[0], context)
+        or f" {word[0]}" in context.text
+        # "City" is part of "New York City", but only a label beside a name of the graph.
+        or (word[0].lower() in KINDS and not (inside & _beside(word)))
     ]
     runs: list[NameInReply] = []
     for mention in sorted([*known, *capitals], key=lambda mention: mention.start):
         last = runs[-1] if runs else None
-        if last and text[last.end : mention.start] == " " and not (last.name and mention.name):
+        gap = text[last.end : mention.start] if last else ""
+        if last and not last.name and _INSIDE_A_NAME.fullmatch(gap) and not _opens(last, text):
+            runs[-1] = NameInReply("", last.start, mention.end)
+            continue
+        if last and gap == " " and not (last.name and mention.name):
             other = last if last.name else mention
             if not other.name or text[other.start].isupper():
                 runs[-1] = NameInReply("", last.start, mention.end)
@@ -127,8 +135,21 @@ def _with_unknown_names(text: str, known: list[NameInReply], context: Context) -
     return [
         run if run.name else run._replace(name=text[run.start : run.end])
         for run in runs
-        if run.name
-        or " " in text[run.start : run.end]
-        or text[run.start : run.end] == text.rstrip(".")
-        or not _OPENS_A_SENTENCE.search(text[max(0, run.start - 12) : run.start])
+        if run.name or text[run.start : run.end] == text.rstrip(".") or not _opens(run, text)
+        if run.name or not _is_a_kind_or_relation(text[run.start : run.end].lower(), context)
     ]
+
+
+def _is_a_kind_or_relation(said: str, context: Context) -> bool:
+    return said in KINDS or any(said == relation for _, relation, _ in context.triples)
+
+
+def _beside(word: re.Match[str]) -> set[int]:
+    """Return the places where a name would stand in "Lyon City", "City Lyon" or "City of Lyon"."""
+    return {word.start() - 2, word.end() + 1, word.end() + len(" of ")}
+
+
+def _opens(run: NameInReply, text: str) -> bool:
+    """Say whether a run is one word that opens a sentence, and so has a capital anyway."""
+    before = text[max(0, run.start - 12) : run.start]
+    return " " not in text[run.start : run.end] and bool(_OPENS_A_SENTENCE.search(before))

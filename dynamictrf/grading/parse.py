@@ -5,6 +5,7 @@ A parser is built from the type and from what the model was shown, never from th
 
 import re
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -23,7 +24,7 @@ from dynamictrf.grading.parsers.numbers import (
 )
 from dynamictrf.grading.parsers.paths import PathParser
 from dynamictrf.grading.parsers.sets import EdgeSetParser, NodeSetParser
-from dynamictrf.grading.parsers.yes_no import YesNoParser
+from dynamictrf.grading.parsers.yes_no import OwnYesNoParser, YesNoParser
 from dynamictrf.grading.passages import Passage, passages, without_boxes
 from dynamictrf.problems import answers
 
@@ -40,7 +41,9 @@ _PARSERS: dict[type, Callable[[Any], Parser]] = {
     answers.Colouring: lambda _: ColouringParser(),
     answers.NodeVectors: lambda _: VectorsParser(),
 }
-_FINISHED = re.compile(r"(?s).*(?:(?<!^\d)[.!?](?=\s|$)|\n)|[^,]*[^\W\d](?=,)|")
+_FINISHED = re.compile(r"(?s).*(?:(?<!^\d)[.!?](?=\s|$)|\n)")
+_FIRST_CLAUSE = re.compile(r"[^,]*[^\W\d](?=,)")
+_own_yes_no_parser = lru_cache(maxsize=256)(OwnYesNoParser)
 _own_number_parser = lru_cache(maxsize=256)(OwnNumberParser)
 
 
@@ -52,10 +55,19 @@ def parser_for(form: Any, wording: str = "") -> Parser:
     return _PARSERS[type(form)](form)
 
 
+@lru_cache(maxsize=4096)
+def parser_about(form: Any, wording: str, source: int | None, target: int | None) -> Parser:
+    """Return a parser that knows which nodes its question names."""
+    parser = copy(parser_for(form, wording))
+    named = (source, target, *answers.nodes_in(wording))
+    parser.nodes = frozenset(node for node in named if node is not None)
+    return parser
+
+
 def own_parser(kind: OwnKind, context: Context) -> Parser:
     """Return a parser for one reply to an own question."""
     if kind == "yes_no":
-        return parser_for(answers.YesNo())
+        return _own_yes_no_parser(context.text)
     if kind == "number":
         return _own_number_parser(context)
     return NamesParser(context, ordered=kind == "ordered")
@@ -67,8 +79,10 @@ def parse(extracted: Extracted, parser: Parser, *, cut_off: bool = False) -> lis
     if values := parser.bare(text):
         return values
     cut_off = cut_off and not marked
-    if cut_off and (finished := _FINISHED.match(text)):
-        text = finished[0]  # "The flow is 1" may have been cut from "The flow is 12".
+    if cut_off:  # "The flow is 1" may have been cut from "The flow is 12".
+        # A comma ends a clause, but not a list of names.
+        ends = [_FINISHED] if parser.spread_out else [_FINISHED, _FIRST_CLAUSE]
+        text = next((found[0] for end in ends if (found := end.match(text))), "")
     text = parser.prepare(text)
     # Some models put a whole explanation in the tags, and then name their answer in that.
     explained = BOX_START in text or "answer" in text.lower() or parser.spread_out
@@ -95,6 +109,8 @@ def _read(passage: Passage, parser: Parser, *, marked: bool) -> list[Any]:
     clauses = _clauses(passage.stated, parser)
     if clauses := [c for c in clauses if not passage.only or passage.only.search(c)]:
         values += parser.read(clauses, marked=marked and parser.spread_out)
+    if values and passage.explaining and not marked:
+        values += parser.rivals(values[0], _clauses(passage.explaining, parser))
     if values and passage.agreeing and not marked:
         others = parser.read(_clauses(passage.agreeing, parser), marked=False)
         return others and values + others

@@ -16,7 +16,7 @@ _CUE = re.compile(
     r"| - )\s?"
 )
 _NOT_ITS_ANSWER = re.compile(
-    r"\b(?:(?:wrong|incorrect|naive|tempting|previous|earlier|first|initial|example|possible) $"
+    r"\b(?:(?:no|wrong|incorrect|naive|tempting|previous|earlier|first|initial|example|possible) $"
     r"|(?:not|n't|never) (?:think|say|believe|mean)|(?:one|you|some) (?:might|may|could)"
     r"|(?:if|whether|unless|otherwise|suppose|assuming|provided|when|maybe|perhaps)\b)"
 )
@@ -29,6 +29,7 @@ _GOES_ON = re.compile(
     r"|\b(?:need to|have to|not yet)\b"
 )
 _PLAN = re.compile(r"^to \w++ [^,]*+, (?:we|you|let)\b.*\b(?:need|can|follow|use|let|'s)\b")
+_WORKING = re.compile(r"^to |\bwe (?!get|(?:can )?conclude)")
 _NOT_A_PLAIN_STATEMENT = re.compile(r"^to |:|[a-z], ")
 _SUPERLATIVE = re.compile(
     r"\b(?:max|minim|largest|greatest|smallest|shortest|lightest|cheapest|least (?![\d ])|best"
@@ -42,7 +43,7 @@ _BOX_DOUBTED = re.compile(
     rf"|{BOX_END}\W*+(?:or\b|is (?:not|wrong|incorrect|only)|isn't|would be wrong)"
 )
 _NO_BOXES = str.maketrans("", "", BOX_START + BOX_END)
-_OPENING_VERDICT = re.compile(r"(?:a: )?(?:yes|no|true|false)(?=[,.!]|$)")
+_OPENING_VERDICT = re.compile(r"(?:a: )?(?:yes|no|true|false)(?=[,.!]|$)|^\d++$")
 _CONCLUSION_WITHIN = 6
 
 
@@ -53,6 +54,7 @@ class Passage(NamedTuple):
     stated: Sequence[str] = ()
     only: re.Pattern[str] | None = None  # If given, only the clauses that match are read.
     agreeing: Sequence[str] = ()  # If given, these must give the same answer, and no other.
+    explaining: Sequence[str] = ()  # These need not give an answer, but must not state another.
 
 
 def passages(sentences: Sequence[str], *, cut_off: bool, whole: bool) -> Iterator[Passage]:
@@ -80,8 +82,9 @@ def _passages(
         if is_result and not (cues and cues[-1][0] > place):
             yield Passage(_BOX.findall(part), _afterthoughts(sentences[place + 1 :]))
     if cues:
-        later = _afterthoughts(sentences[cues[-1][0] + 1 :])
-        yield Passage([claim for *_, claim in cues], [*opening, *later])
+        later = sentences[cues[-1][0] + 1 :]
+        claims = [claim for *_, claim in cues]
+        yield Passage(claims, [*opening, *_afterthoughts(later)], explaining=later[:1])
     if boxes:
         after = [boxed[place].rpartition(BOX_END)[2], *sentences[place + 1 :]]
         yield Passage((), after[-2:], _SUPERLATIVE)
@@ -98,7 +101,10 @@ def _prose(
 ) -> Iterator[Passage]:
     """Yield the places where a reply may state an answer without calling it one."""
     closing = sentences[-1:] if goes_on else sentences[-2:]
-    ends = [s for s in dict.fromkeys([sentences[0], *closing]) if not _PLAN.search(s)]
+    ends = list(dict.fromkeys([sentences[0], *closing]))
+    # What "we" do after a plan is still working, and an introduction leads to nothing.
+    working = _WORKING if _PLAN.search(sentences[0]) else _PLAN
+    ends = [s for s in ends if not working.search(s) and not s.endswith(":")]
     concluding = [sentence for sentence in closing if CONCLUDES.search(sentence)]
     if concluding and not cut_off:  # What a cut-off reply concludes on its way is a step.
         yield Passage((), concluding, _SUPERLATIVE)
@@ -111,7 +117,7 @@ def _prose(
             yield Passage((), sentences[:1], agreeing=sentences)
         return
     if not whole:
-        yield Passage((), ends, _SUPERLATIVE)
+        yield Passage((), ends, _SUPERLATIVE, explaining=opening)
     yield Passage((), ends, agreeing=sentences)
     # The conclusion may be followed by a few sentences that explain it.
     for place in reversed(range(len(sentences))[-_CONCLUSION_WITHIN:]):

@@ -14,8 +14,17 @@ from dynamictrf.graph.names import STOP_WORDS, words
 from dynamictrf.graph.search import stems
 
 _MOST_NEW_WORDS = 2  # enough for "date of birth" in place of "born"
+# With these, a reply describes how the prompt is written.
+_NOTATION = frozenset({"subject", "relation", "object", "line", "edge"})
 _WORD = re.compile(rf"{NAME}|[^\W\d_ǂ]{{2,}}")
 _LEAD_IN_ENDS = re.compile(r"[,:]|\bthat\b")
+_PREPOSITION = re.compile(
+    r"\b([^\W\dǂ]*+),? (in|at|on|from|with|after|before|against|near|like|than|until|since"
+    r"|over|under|beside|behind|between|via|through) (?:the |an? )?$"
+)
+_ASKS_WHERE_OR_WHEN = re.compile(
+    r"(?i)\b(?:where|when|city|town|country|\w*place|date|\w*day|year|time)\b"
+)
 _LAST_WORD = re.compile(r"(?:is the (\w+) of|(\w+)) (?:the |an? )?$")
 
 
@@ -33,6 +42,8 @@ def is_plain(clause: str, context: Context) -> bool:
     if re.search(r"ǂ, [^,ǂ]++, ǂ", clause):  # A triple, copied from the prompt.
         return False
     new = new_words(clause, context)
+    if not _NOTATION.isdisjoint(new):
+        return False
     listed = re.findall(r"(\w+)(?:,? and|,? or) (?:the )?ǂ|ǂ,? (?:and|or) (\w+)(?!\w| \w)", clause)
     return len(new) <= _MOST_NEW_WORDS and all(
         is_ordinary(a or b, context) or "ǂ" in a + b for a, b in listed
@@ -51,9 +62,31 @@ def states(clause: str, given: Set[str], others: Set[str], context: Context, alo
     has_a_word = any(map(context.has_word, words(clause)))
     if unknown := [name for name in given if name not in context.vocabulary]:
         is_a_part = any(name in subject.split() for name in unknown for subject in context.subjects)
-        return not new and not is_a_part and (has_a_word or (alone and not others))
+        is_whole = not is_a_part and all(name in context.vocabulary for name in others)
+        return not new and is_whole and (has_a_word or (alone and not others))
     is_a_second_step = any(given <= context.neighbours(n) for n in others - context.subjects)
+    relations = context.relation_stems
+    if not relations.isdisjoint(stems(new)) and any(map(context.has_word, relations)):
+        return is_a_second_step  # The clause tells of another relation than the question's.
     return alone or is_a_second_step or (has_a_word and len(new) < _MOST_NEW_WORDS)
+
+
+def is_only_a_part(before: str, name: str, after: str, context: Context) -> bool:
+    """Say whether the words around a name make it part of a longer answer.
+
+    That is so in "a team near Lyon", "basil with oil" and "14 x 2".
+    """
+    if (found := _PREPOSITION.search(before)) and not context.has_preposition(found[2]):
+        # It may belong to another word for the relation, as "feeds on" is for "eats".
+        is_of_a_verb = found[1] and not is_ordinary(found[1], context)
+        is_expected = is_of_a_verb or _ASKS_WHERE_OR_WHEN.search(context.text)
+        if found[2] not in ("in", "at", "on", "from", "with") or not is_expected:
+            return True
+    # A name that opens the clause is followed by its verb.
+    rest = after.partition("ǂ")[0] if "ǂ" in before else ""
+    new = [word for word in words(rest.partition(",")[0]) if not is_ordinary(word, context)]
+    has_a_unit = name[-1].isdigit() and len(new) == 1 and new[0].isalpha()
+    return bool(new) and not has_a_unit
 
 
 def stops_short(clauses: Sequence[str], context: Context) -> bool:

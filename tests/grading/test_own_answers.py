@@ -5,24 +5,10 @@ import unicodedata
 
 import pytest
 from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from dynamictrf.grading import answer_kind, chance, grade, known_answer
-from dynamictrf.question import KnownAnswer, Question, SmallGraph
+from tests.support.replies import assert_has_a_verdict, own, texts_of
 from tests.support.shared import public_data
-
-
-def own(text, answers, edges, match=None):
-    names = tuple(dict.fromkeys(name for edge in edges for name in edge))
-    numbered = tuple((names.index(u), names.index(v)) for u, v in edges)
-    answers = (answers,) if isinstance(answers, str) else tuple(answers)
-    return Question(
-        "own",
-        SmallGraph(len(names), numbered, names=names),
-        text,
-        KnownAnswer(answers, match=match),
-    )
-
 
 SERVICES = [
     ("Checkout", "Ledger"), ("Payments", "Checkout"), ("Payments API", "Checkout"),
@@ -241,13 +227,9 @@ PIECES = [*"ǂǁ1 ,.:()\n", "Payments", "otter", "crab", " or ", "not ", "answer
 
 
 @settings(max_examples=150, deadline=None, derandomize=True)
-@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=12).map("".join))
+@given(texts_of(PIECES))
 def test_any_text_gets_a_verdict(text):
-    for question in (OWNER, DIET, CHAIN, COUNT, EITHER):
-        for reply in (text, f"<answer>{text}</answer>"):
-            verdict = grade(question, reply)
-            assert verdict.reason
-            assert verdict.parsed is not None or not verdict.correct
+    assert_has_a_verdict(text, (OWNER, DIET, CHAIN, COUNT, EITHER, WHETHER))
 
 
 def test_real_questions_take_their_answers_and_not_the_node_on_the_way():

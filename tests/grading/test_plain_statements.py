@@ -7,7 +7,7 @@ import pytest
 
 from dynamictrf.grading import grade, read_answer
 from dynamictrf.question import KnownAnswer, Question, SmallGraph, TaskInputs
-from tests.grading.test_values_and_names import asked
+from tests.support.replies import LINKED, asked, cases
 
 FACTS = (
     "Mira Voss|directed|Night Ferry; Mira Voss|born in|Ghent; Mira Voss|born on|1971-05-02; "
@@ -21,15 +21,13 @@ CAST = asked("Who starred in Night Ferry?", "Tom Reed|Ann Pike", FACTS)
 BUDGET = asked("What was the original budget of Night Ferry?", "€4 million", FACTS)
 MOTHER = asked("Who is Ann Pike's mother?", "Eve Pike", FACTS)
 ACTORS = asked("How many actors starred in Night Ferry?", "2", FACTS)
+ELDER = asked("Who is older, Tom Reed or Ann Pike?", "Tom Reed", FACTS)
+WHETHER = asked("Did Mira Voss direct Night Ferry?", "yes", FACTS)
 EDGES = Question("edge_count", SmallGraph(3, ((0, 1), (1, 2))), known=KnownAnswer.of("2"))
+DEGREE = Question("node_degree", EDGES.graph, TaskInputs(source=1), KnownAnswer.of("2"))
+TREE = Question("spanning_tree", SmallGraph(3, ((0, 1, 4), (1, 2, 5))))
+NEIGHBOURS = Question("neighbors", EDGES.graph, TaskInputs(source=1))
 COVER = Question("vertex_cover", EDGES.graph, known=KnownAnswer.of("1"))
-LINKED = Question(
-    "connectivity", EDGES.graph, TaskInputs(source=0, target=2), KnownAnswer.of("yes")
-)
-
-
-def cases(*rows):
-    return pytest.mark.parametrize(("question", "reply"), rows, ids=[r[:60] for _, r in rows])
 
 
 @cases(
@@ -70,6 +68,13 @@ def cases(*rows):
     (COVER, "The minimum vertex cover is {1}."),
     (ACTORS, "Two: Tom Reed and Ann Pike."),
     (EDGES, "The graph has 2 edges. One joins 0 and 1. The other joins 1 and 2. That is all."),
+    (DEGREE, "The degree of node 1 is 2."),
+    (NEIGHBOURS, "Node 1 shares an edge with nodes 0 and 2."),
+    (TREE, "The tree is:\nbetween 0 and 1, weight 4\nbetween 1 and 2, weight 5"),
+    (WHETHER, "According to the graph, Mira Voss directed Night Ferry."),
+    (BUDGET, "Night Ferry was priced at €4 million."),
+    (BIRTHPLACE, "The maker of Night Ferry was born in the City of Ghent."),
+    (DIRECTOR, "Answer: Mira Voss\nShe is the one who directed Night Ferry."),
 )
 def test_a_plain_statement_is_read(question, reply):
     assert grade(question, reply).outcome == "right"
@@ -95,6 +100,32 @@ def test_a_plain_statement_is_read(question, reply):
     (DIRECTOR, "To see who directed Night Ferry, we can use Tom Reed."),
     (COVER, "The minimum vertex cover is 1."),
     (EDGES, "The graph has 2 edges. There are 3 edges. Each is a pair. Pairs are unordered."),
+    # The reading would not account for the whole statement.
+    (DIRECTOR, "Night Ferry was directed by Mira Voss fans."),
+    (DIRECTOR, "Night Ferry was directed near Ghent."),
+    (BUDGET, "The original budget of Night Ferry was more than €4 million."),
+    (BIRTHDAY, "Mira Voss was born on the 2nd of May in 1971."),
+    (CAST, "Night Ferry starred Tom Reed, as well as extras."),
+    (CAST, "These starred in Night Ferry:\n1. Tom Reed\n2. some of the crew\n3. Ann Pike"),
+    (DIRECTOR, "The object is Mira Voss."),
+    (DIRECTOR, "(Mira Voss, Directed, Night Ferry)"),
+    (ELDER, "Tom Reed is younger than Ann Pike."),
+    # There are two readings.
+    (DIRECTOR, "A: Night Ferry\n\nThe director of Night Ferry is a person."),
+    (DIRECTOR, "Night Ferry (Mira Voss)"),
+    (DIRECTOR, "Answer: Tom Reed\n\nMira Voss directed Night Ferry."),
+    (DIRECTOR, "Tom Reed\n\nMira Voss directed Night Ferry."),
+    (EDGES, "Answer: 3\n\nThe graph has 2 edges."),
+    (ACTORS, "Answer: 3\n\n2 actors starred in Night Ferry."),
+    (WHETHER, "Yes, Mira Voss did not direct Night Ferry."),
+    # It is no name, or is about something else.
+    (DIRECTOR, "No answer is needed."),
+    (DIRECTOR, "The answer is simple."),
+    (DIRECTOR, "Sorry."),
+    (EDGES, "Node 1 has 2 edges."),
+    (DEGREE, "The degree of node 0 is 1."),
+    (DEGREE, "The graph has 2 edges."),
+    (NEIGHBOURS, "Node 0 is connected to node 1."),
 )
 def test_anything_less_plain_is_unread(question, reply):
     assert grade(question, reply).outcome == "unreadable"
@@ -105,6 +136,7 @@ def test_anything_less_plain_is_unread(question, reply):
     [
         (DIRECTOR, "Mira Voss directed Night Ferry. She was born in Ghent. Her", ["Mira Voss"]),
         (CAST, "Tom Reed starred in Night Ferry. Ann Pike starred in Night Ferry. Eve", None),
+        (CAST, "Night Ferry starred Tom Reed, Ann Pike, Eve", None),
         (EDGES, "The graph has 2 edges. They meet at node 1. One of", 2),
         (EDGES, "The graph has 3 edges. We need to count them one by one. The first", None),
         (LINKED, "Yes, they are connected. We need to pass node 1. From there", "yes"),
@@ -113,3 +145,19 @@ def test_anything_less_plain_is_unread(question, reply):
 )
 def test_the_opening_of_a_cut_off_reply_counts_if_the_rest_agrees(question, reply, parsed):
     assert read_answer(question, reply, finish="length") == parsed
+
+
+@cases(
+    (BIRTHPLACE, "The maker of Night Ferry was born in New York City.", ["New York City"]),
+    (DIRECTOR, "Night Ferry was directed by Friends of Tom Reed.", ["Friends of Tom Reed"]),
+    (DIRECTOR, "Night Ferry was directed by the City of New York.", ["City of New York"]),
+)
+def test_a_name_that_the_graph_lacks_is_read_whole(question, reply, parsed):
+    assert read_answer(question, reply) == parsed
+
+
+def test_a_plain_word_that_the_graph_lacks_counts_only_where_it_is_the_known_answer():
+    genre = asked("What is the genre of Night Ferry?", "noir", FACTS)
+    right, other = grade(genre, "The answer is noir."), grade(genre, "The answer is below.")
+    assert (right.outcome, other.outcome) == ("right", "unreadable")
+    assert right.parsed is other.parsed is None

@@ -8,6 +8,7 @@ from dynamictrf.grading.extract import extract
 from dynamictrf.grading.parse import parse, parser_for
 from dynamictrf.grading.parsers.numbers import number_asked_by
 from dynamictrf.problems.answers import Colouring, EdgeSet, NodeSet, Number, Path, YesNo
+from tests.support.replies import WORK
 
 NEIGHBOURS, CLIQUE, TREE = NodeSet("neighbour|neighbor"), NodeSet("clique"), EdgeSet("tree|mst")
 DEGREE, TRIANGLES = Number("degree", "neighbour|neighbor"), Number(counted="triangle")
@@ -16,7 +17,6 @@ HOPS = number_asked_by("How few edges lead from node {source} to node {target}?"
 DENSITY = number_asked_by("What is the edge density of the graph?")
 COLOURS = Colouring()
 EDGES, TWO_COLOURS = [(0, 1), (1, 2), (1, 3)], {0: 0, 1: 1, 2: 0}
-WORK = "Let me work through it.\nFirst I list the edges.\nThen I search them.\nThat is done.\n"
 
 
 def the_answer(reply, form):

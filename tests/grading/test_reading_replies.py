@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from dynamictrf.grading import grade
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.question import KnownAnswer, Question, SmallGraph, TaskInputs
+from tests.support.replies import CLASS, GNN, assert_has_a_verdict, texts_of
 from tests.support.shared import public_data
 
 WEIGHTED = ((0, 1, 1), (1, 3, 2), (0, 2, 2), (2, 3, 1), (0, 4, 1), (4, 3, 9))
@@ -32,13 +33,6 @@ FLOW = Question(
 MATCHING = Question(
     "matching", SmallGraph(4, ((0, 2), (1, 3))), TaskInputs(hosts=2), KnownAnswer.of("2")
 )
-CLASS = Question(
-    "node_classification",
-    SmallGraph(2, ((0, 1),)),
-    TaskInputs(target=0, labels=(None, 2)),
-    KnownAnswer.of("Class 2"),
-)
-GNN = Question("gnn", SmallGraph(2, ((0, 1),)), TaskInputs(features=((0, 3), (1, 2)), layers=1))
 EVERY_FORM = [CONNECTED, PATH, FLOW, CLASS, GNN]
 WORK = "Let me work through this step by step.\nFirst I list the edges.\nThen I search them.\n"
 
@@ -235,14 +229,9 @@ PIECES = [
 
 
 @settings(max_examples=200, deadline=None, derandomize=True)
-@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=12).map("".join))
+@given(texts_of(PIECES))
 def test_any_text_gets_a_verdict_that_json_can_hold(text):
-    for question in EVERY_FORM:
-        for reply in (text, f"<answer>{text}</answer>"):
-            verdict = grade(question, reply)
-            assert json.dumps(verdict.parsed, allow_nan=False)
-            assert verdict.reason
-            assert verdict.parsed is not None or not verdict.correct
+    assert_has_a_verdict(text, EVERY_FORM)
 
 
 @settings(deadline=None, derandomize=True)

@@ -12,23 +12,7 @@ from hypothesis import strategies as st
 from dynamictrf import grading
 from dynamictrf.grading import answer_kind, grade, read_answer
 from dynamictrf.question import KnownAnswer, Question, SmallGraph
-
-
-def asked(text, answer, facts):
-    """`facts` are "subject|relation|object", separated by semicolons."""
-    triples = [fact.split("|") for fact in facts.split("; ")]
-    names = tuple(dict.fromkeys(name for u, _, v in triples for name in (u, v)))
-    return Question(
-        "own",
-        SmallGraph(
-            len(names),
-            tuple((names.index(u), names.index(v)) for u, _, v in triples),
-            names=names,
-            relations=tuple(relation for _, relation, _ in triples),
-        ),
-        text,
-        KnownAnswer(answer and tuple(answer.split("|"))),
-    )
+from tests.support.replies import asked
 
 
 def value_of(answer, *others, text="What is the value of Hub?"):

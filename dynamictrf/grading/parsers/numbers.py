@@ -8,7 +8,8 @@ from dynamictrf.grading.context import Context
 from dynamictrf.grading.parsers.base import NODE, Parser, any_of
 from dynamictrf.grading.statements import is_about_another, is_plain
 from dynamictrf.grading.vocabulary import normal
-from dynamictrf.graph.names import words
+from dynamictrf.graph.names import STOP_WORDS, words
+from dynamictrf.graph.search import stems
 from dynamictrf.problems.answers import Number, PairCount
 from dynamictrf.values import (
     NUMERAL,
@@ -28,7 +29,7 @@ _LEADING = re.compile(
 # What makes the number before it a term, a bound, a part or one of several.
 _NOT_THE_RESULT = re.compile(
     r" ?(?:[-+×·/^<>≤≥]|x |times\b|plus\b|minus\b|to\b|and\b|[,;]|\n|(?=\d))[ >]*+(?:- )?"
-    r"(?:[\d(]++(?![\d ]*+[a-z])|(?<![-,;\n] )(?<!\n)\d|min|max)|\+|\.\.\."
+    r"(?:[\d(]++(?![\d ]*+[a-z])|(?<![-,;\n] )(?<!\n)\d|min|max)|\+|\.\.\.|\(\d++[-+]"
     r"|(?: units?(?: of flow)?)? (?:or (?:more|less|fewer|so|higher|lower)|at least|(?:so|thus) far"
     r"|(?:on|along|for|in|after) (?:this|that|each|the (?:1st|2nd|last)) (?!graph|network))"
     r"| (?:less|more|fewer) than| (?:pi|sqrt|half|thirds?|quarters?|and a|that|possible|way"
@@ -41,8 +42,8 @@ _LABEL = r"(?<!node )(?<!nodes )(?<!host )(?<!task )(?<!job )(?<!applicant )(?<!
 _PIECE = re.compile(
     r"\b(?:path|route|pipe|edge|arcs?|capacit\w++|bottleneck|whose|which|along|via|step|round"
     r"|iteration|current(?:ly)?|initial(?:ly)?|remaining|additional|residual|another|more|each"
-    r"|1st|2nd|3rd|next|now|bound|limited|(?<!\d )out of|into(?! \d)|leaving|entering|at least"
-    r"|than|where|through (?:node )?\d++)\b"
+    r"|every|1st|2nd|3rd|next|now|bound|limited|(?<!\d )out of|into(?! \d)|leaving|entering"
+    r"|at least|than|where|through (?:node )?\d++)\b"
 )
 _PLURAL = re.compile(r"(?:(?<=edge)|(?<=step)|(?<=path))s\b")
 _IS = (
@@ -57,7 +58,8 @@ _IT_IS = re.compile(
 _HAS = r"(?:ha(?:s|ve)|contains?|are|is|exists?|of|into|found|counted|count|forms?|to|with)"
 _ASKS_HOW_MANY = re.compile(
     r"(?:how (?:many|few|much)|number of) (?:[a-z-]++ ){0,2}?([a-z-]++)"
-    r"(?: (?:are|is) (?:an? )?([a-z-]++)\?|(?<=s)\b| (?:are|is|do|does|did|can|ha[sv]e?|in|of)\b)"
+    r"(?: (?:are|is) (?:an? )?([a-z-]++)\?|(?:(?<=s)|(?<=people))\b"
+    r"| (?:are|is|do|does|did|can|ha[sv]e?|in|of)\b)"
 )
 _ASKS_WHAT = re.compile(
     r"\bwhat(?: is| was|'s) (?:the |[^?]{1,60}?'s )(?:[a-z-]++ ){0,3}?([a-z-]++)"
@@ -108,6 +110,14 @@ class NumberParser(Parser):
     def bare(self, text: str) -> list[float]:
         return values_of([text]) if text.isascii() and text.isdigit() else []
 
+    def rivals(self, answer: float, clauses: Sequence[str]) -> list[float]:
+        return self.read(list(filter(self._is_of_the_whole, clauses)), marked=False)
+
+    def _is_of_the_whole(self, clause: str) -> bool:
+        """Say whether a clause gives the number asked for. An explanation may count its parts."""
+        is_named = self._introduction.search(clause) or self._alone.fullmatch(clause)
+        return bool(is_named) or clause.startswith("the graph has")
+
     def in_clause(self, clause: str, *, marked: bool) -> list[float]:
         clause = in_digits(clause)
         if NEGATION.search(clause):
@@ -141,11 +151,13 @@ class NumberParser(Parser):
         """Read "there are 3 triangles". Without `sure`, "it takes 3 edges" is not enough."""
         head = clause.partition(":")[0]
         head = head if self._count.search(head) else clause
-        found = [] if self._of_a_piece(head) else self._count.finditer(head)
+        is_of_the_graph = len(self.nodes or ()) == 1 and "graph" in head and "node" not in head
+        found = [] if is_of_the_graph or self._of_a_piece(head) else self._count.finditer(head)
         return values_of([m["count"] for m in found if sure or m["has"] or not m.start()])
 
     def _of_a_piece(self, text: str) -> bool:
-        return bool(_PIECE.search(self._subject.sub("", text)))
+        is_tied = bool(_PIECE.search(self._subject.sub("", text)))
+        return is_tied or self.is_about_other_nodes(text)
 
 
 def values_of(numerals: Sequence[str]) -> list[float]:
@@ -261,6 +273,10 @@ class OwnNumberParser(NumberParser):
         said = in_digits(_PRONOUN.sub("", BULLET.sub("", "\n".join(clauses))))
         return values_of([n for n in re.findall(VALUE, said) if n not in self._asked_about])
 
+    def _is_of_the_whole(self, clause: str) -> bool:
+        asked = set(stems(words(self._context.text))).difference(stems(STOP_WORDS))
+        return asked.issubset(stems(words(clause)))
+
     def _is_about_another(self, clause: str) -> bool:
         named = {found.name for found in self._context.vocabulary.mentions(clause)}
         return is_about_another({name for name in named if not parse_amount(name)}, self._context)
@@ -270,5 +286,7 @@ class OwnNumberParser(NumberParser):
         clause = in_digits(clause)
         if not is_plain(re.sub(r"(?<=[a-z]): .*", "", clause), self._context):
             return True
-        counts = re.search(r"\d [a-z]", clause)
-        return bool(counts) and not any(map(self._context.has_word, words(clause)))
+        context, said = self._context, set(words(clause))
+        if not context.relation_stems.isdisjoint(stems(said)):  # The subject alone won't do.
+            said = said.difference(*map(words, context.subjects))
+        return bool(re.search(r"\d [a-z]", clause)) and not any(map(context.has_word, said))

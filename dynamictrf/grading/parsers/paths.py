@@ -117,9 +117,7 @@ class PathParser(Parser):
             return [[] if self._fewest == 1 else DENIED]
         if any(sign.search(clause) for sign in (NEGATION, CANDIDATE, _UNFINISHED, _APART)):
             return []
-        paths = self._steps(clause)
-        # Unmarked, "start at 0 and go to 1" may be the first step of a search.
-        if paths and (marked or len(paths[0]) > 2 or not re.search("[a-z]", clause)):
+        if paths := self._finished_steps(clause, marked):
             return paths
         # In prose, only arrows are sure to make a path. A list must be introduced as one.
         about = marked or bool(_ABOUT_A_PATH.search(clause))
@@ -127,7 +125,9 @@ class PathParser(Parser):
         if about and ends and (via := _VIA.match(clause, ends.end())):
             return [[int(ends[1]), *nodes_in(via[1]), int(ends[2])]]
         intro = _INTRODUCTION.search(clause) if about else None
-        if intro and (paths := self._steps(clause[intro.end() :])):
+        if intro and not marked and self.is_about_other_nodes(clause[: intro.start()]):
+            return []
+        if intro and (paths := self._finished_steps(clause[intro.end() :], marked)):
             return paths
         rest = _ENDS.sub("", clause)
         chains = _ARROWS.findall(rest)
@@ -140,7 +140,13 @@ class PathParser(Parser):
             broken = _LOOSE_ARROW.search(rest) or any(chain.endswith("->") for chain in chains)
             return [] if broken else _joined(chains)
         direct = ends and (about or "take" in clause) and _DIRECT.search(clause)
-        return [[int(ends[1]), int(ends[2])]] if ends and direct else []
+        return [[int(ends[1]), int(ends[2])]] if ends and direct and " or " not in clause else []
+
+    def _finished_steps(self, text: str, marked: bool) -> list[list[int]]:
+        """Read steps. Unmarked, "start at 0 and go to 1" may be the first step of a search."""
+        paths = self._steps(text)
+        is_a_start = paths and len(paths[0]) < 3 and re.search("[a-z]", text)
+        return [] if is_a_start and not marked else paths
 
     def _steps(self, text: str) -> list[list[int]]:
         """Read text that holds nothing but nodes, edges and words such as "then go to"."""

@@ -26,7 +26,8 @@ _INTRODUCED = re.compile(
     rf"(?:{_IS})\s(?:(?:the set|the|only|just|therefore|thus) )*+[(\[]?({_LIST}){_AFTER}"
 )
 _LINKED = re.compile(
-    rf"\b(?:connected|adjacent|linked|joined)(?: only)? (?:to|with) ({_LIST}){_AFTER}"
+    r"\b(?:connected|adjacent|linked|joined|shares (?:an edge|edges))(?: only)? (?:to|with)"
+    rf" ({_LIST}){_AFTER}"
 )
 _LEADING = re.compile(
     rf"(?:(?:so|thus|hence|therefore|only|the set|the),? )*+[(\[]?({_LIST})[)\]]?"
@@ -81,6 +82,9 @@ class NodeSetParser(Parser):
             found = _INTRODUCED.search(clause) or _LEADING.match(clause)
         if not found and self._subject.search("neighbours"):
             found = _LINKED.search(clause)
+            # Only a statement about the question's nodes gives their neighbours.
+            named = set(nodes_in(clause[: found.start()])) if found else None
+            found = None if named and self.nodes and named != self.nodes else found
         # Several lines of several nodes are several sets, or edges.
         if not found or clause.count(":") > 2 or len(re.findall(r"(?m)^\d++, ?\d", found[1])) > 1:
             return []

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from dynamictrf.grading.clauses import NEGATION
+from dynamictrf.grading.clauses import ABSTAINS, NEGATION
 from dynamictrf.grading.parsers.base import Parser, any_of
+from dynamictrf.graph.names import words
+from dynamictrf.graph.search import stems
 from dynamictrf.problems.answers import YesNo
 
 _YES = """
@@ -45,6 +47,7 @@ _GRAPH = r"(?:(?:the|this)(?: \w++)? graph|it)"
 _ADVERB = re.compile(
     r" (?:indeed|clearly|definitely|therefore|thus|(?:most |very )?likely|probably)"
 )
+_AUXILIARIES = frozenset({"do", "does", "did", "is", "are", "was", "were"})
 _EXAMPLE = r"|,? (?:via|through|namely|such as|formed by|involving)\b|,? [(\[]?\d++ ?[-,]"
 
 
@@ -84,15 +87,47 @@ class YesNoParser(Parser):
         return self._restated.sub("", sentence) if "? " in sentence else sentence
 
     def read(self, clauses: Sequence[str], *, marked: bool) -> list[str]:
-        """Read statements only beside the word itself, or where the passage has no such word."""
-        worded = [place for place, clause in enumerate(clauses) if _words(clause, marked)]
-        near = [c for p, c in enumerate(clauses) if not worded or {p, p - 1} & set(worded)]
-        return super().read(near, marked=marked)
+        """Read every clause. In "No, I cannot tell", the first word is no verdict."""
+        excuse = clauses[1] if len(clauses) > 1 and clauses[0] == "no" else ""
+        is_refusal = excuse.startswith("i ") and ABSTAINS.search(excuse)
+        return [] if is_refusal else super().read(clauses, marked=marked)
+
+    def rivals(self, answer: str, clauses: Sequence[str]) -> list[str]:
+        return [verdict for clause in clauses for verdict in self._stated(clause)]
 
     def in_clause(self, clause: str, *, marked: bool) -> list[str]:
+        return [VERDICTS[word] for word in _words(clause, marked)] + self._stated(clause)
+
+    def _stated(self, clause: str) -> list[str]:
+        """Read a clause that affirms or denies what was asked about the question's nodes."""
         statement = _ADVERB.sub("", clause)
-        stated = [verdict for verdict, said in self._statements.items() if said.match(statement)]
-        return [VERDICTS[word] for word in _words(clause, marked)] + stated
+        if self.nodes and " graph is " in statement:
+            return []
+        return [
+            verdict
+            for verdict, said in self._statements.items()
+            if (found := said.match(statement))
+            and not (self.nodes and self.is_about_other_nodes(found[0]))
+        ]
+
+
+class OwnYesNoParser(YesNoParser):
+    """For an own question, whose words in the same order make a statement of its answer."""
+
+    def __init__(self, question: str) -> None:
+        super().__init__(YesNo())
+        self._asked = _gist(question)
+
+    def _stated(self, clause: str) -> list[str]:
+        statement = clause.rpartition(", ")[2]
+        affirmed, denials = re.subn(r"\bnot\b|n't", "", statement)
+        if statement.partition(" ")[0] in _AUXILIARIES or _gist(affirmed) != self._asked:
+            return super()._stated(clause)
+        return ["no" if denials else "yes"]
+
+
+def _gist(text: str) -> list[str]:
+    return stems(word for word in words(text) if word not in _AUXILIARIES | {"the"})
 
 
 def _words(clause: str, marked: bool) -> list[str]:
