@@ -23,42 +23,42 @@ from dynamictrf.trfs.prompts import Presenter
 
 MAX_TOKENS, SLOTS = 80, 16
 GRAPHS = {
-    "Nora Vik|coaches|Harbour Rovers; Tom Adeyemi|plays for|Harbour Rovers; "
-    "Luis Prado|plays for|Harbour Rovers; Harbour Rovers|beat|Dale United; "
-    "Eva Roth|coaches|Dale United": [
-        ("Who coaches the team that Tom Adeyemi plays for?", "Nora Vik"),
-        ("Who plays for Harbour Rovers?", "Tom Adeyemi|Luis Prado"),
-        ("Which team does Eva Roth coach?", "Dale United"),
-        ("Who coaches Dale United?", "Eva Roth"),
-        ("Did Dale United beat Harbour Rovers?", "no"),
-        ("How many people play for Harbour Rovers?", "2"),
+    "Lena Marsh|directed|Winter Light; Ravi Menon|acted in|Winter Light; "
+    "Sofia Brandt|acted in|Winter Light; Winter Light|released in|1998; "
+    "Paul Okoro|directed|The Long Field": [
+        ("Who directed the film that Ravi Menon acted in?", "Lena Marsh"),
+        ("Who acted in Winter Light?", "Ravi Menon|Sofia Brandt"),
+        ("Which film did Paul Okoro direct?", "The Long Field"),
+        ("When was Winter Light released?", "1998"),
+        ("Did Lena Marsh direct The Long Field?", "no"),
+        ("How many people acted in Winter Light?", "2"),
     ],
-    "pesto|contains|basil; pesto|contains|garlic; hummus|contains|tahini; "
-    "tahini|made from|sesame; pesto|comes from|Genoa": [
-        ("What does pesto contain?", "basil|garlic"),
-        ("Which dish contains tahini?", "hummus"),
-        ("What is tahini made from?", "sesame"),
-        ("Where does the dish that contains basil come from?", "Genoa"),
-        ("Does pesto contain garlic?", "yes"),
-        ("How many ingredients does hummus contain?", "1"),
+    "aspirin|treats|fever; aspirin|treats|headache; insulin|treats|diabetes; "
+    "diabetes|affects|pancreas; aspirin|made by|Corvex": [
+        ("What does aspirin treat?", "fever|headache"),
+        ("Which drug treats diabetes?", "insulin"),
+        ("What does diabetes affect?", "pancreas"),
+        ("Who makes the drug that treats fever?", "Corvex"),
+        ("Does aspirin treat headache?", "yes"),
+        ("How many conditions does insulin treat?", "1"),
     ],
-    "Optics|requires|Calculus; Calculus|requires|Algebra; Mei Tan|teaches|Optics; "
-    "Omar Said|teaches|Algebra; Optics|starts on|2025-09-15; Algebra|held in|Birch Hall": [
-        ("Which course does Optics require?", "Calculus"),
-        ("Who teaches the course that Calculus requires?", "Omar Said"),
-        ("When does Optics start?", "2025-09-15"),
-        ("Where is Algebra held?", "Birch Hall"),
-        ("What does Mei Tan teach?", "Optics"),
-        ("Does Omar Said teach Calculus?", "no"),
+    "Jon Aker|reports to|Mira Shah; Mira Shah|reports to|Dana Cole; Jon Aker|works in|Sales; "
+    "Dana Cole|leads|Finance; Jon Aker|joined on|2021-06-14; Sales|based in|Porto": [
+        ("Who does Jon Aker report to?", "Mira Shah"),
+        ("Where is the department that Jon Aker works in based?", "Porto"),
+        ("When did Jon Aker join?", "2021-06-14"),
+        ("Who leads Finance?", "Dana Cole"),
+        ("Which department does Jon Aker work in?", "Sales"),
+        ("Does Dana Cole report to Mira Shah?", "no"),
     ],
-    "Petrel|carries|timber; Petrel|crew|14; Petrel|sails to|Riga; Marlin|sails to|Riga; "
-    "Marlin|crew|22; Marlin|weight|640 tonnes; Riga|harbour fee|$350": [
-        ("What is the crew of the Petrel?", "14"),
-        ("What is the weight of the Marlin?", "640 tonnes"),
-        ("What is the harbour fee in Riga?", "$350"),
-        ("Which ships sail to Riga?", "Petrel|Marlin"),
-        ("Which has the larger crew, Petrel or Marlin?", "Marlin"),
-        ("What does the Petrel carry?", "timber"),
+    "Red Line|stops at|Elm Park; Blue Line|stops at|Elm Park; Red Line|trains|18; "
+    "Blue Line|trains|11; Red Line|length|27 km; Blue Line|fare|£4; Blue Line|ends at|Airport": [
+        ("How many trains does the Red Line have?", "18"),
+        ("What is the length of the Red Line?", "27 km"),
+        ("What is the fare on the Blue Line?", "£4"),
+        ("Which lines stop at Elm Park?", "Red Line|Blue Line"),
+        ("Which has more trains, the Red Line or the Blue Line?", "Red Line"),
+        ("Where does the Blue Line end?", "Airport"),
     ],
 }
 
