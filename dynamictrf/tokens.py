@@ -1,5 +1,6 @@
 """Counting a text's tokens, with a tokenizer's file or by an estimate that errs high."""
 
+import math
 import re
 from collections.abc import Callable
 from functools import lru_cache
@@ -16,21 +17,29 @@ _TOKEN = re.compile(
     r"|\n *| {2,}| (?=[\d\x80-\U0010ffff])|\"[,:]|->|[^ ]"
 )
 # Where a word takes a further token: at two letters that English seldom joins, in a long word, and
-# at a letter of Armenian, Syriac, Thaana or N'Ko, which tokenizers spell in bytes.
+# at a letter of a script that tokenizers spell in bytes, such as Armenian, Tamil or Korean.
 _RARE = re.compile(
     r"[b-df-hj-np-tv-xz](?=[bcdfgkmnpvwx](?<!n[cdgkn]|r[cdgkmnp]|l[dm]|m[bmp]|s[cp]|ck|ff|pp|tw))"
-    r"|[jqvxz](?=[hlrst])|[a-z](?=[jqz])|[a-z](?<=[a-z]{10})(?![a-z])|[\u0530-\u058f\u0700-\u07ff]"
+    r"|[jqvxz](?=[hlrst])|[a-z](?=[jqz])|[a-z](?<=[a-z]{10})(?![a-z])"
+    r"|[eu][wy](?=[aiou])|a(?=[aeo])|eu|ii|uo"
+    r"|[\u0530-\u058f\u0700-\u07ff\u0a00-\u0dff\u0e80-\u1fff\uac00-\ud7af]"
 )
+_MARGIN = 0.03  # for a small vocabulary
+_WIDE_MARGIN = 0.3  # for each byte past a character's first
 
 
 @lru_cache(maxsize=8)  # A text is counted to see if it fits, and again to report its size.
 def count_tokens(text: str) -> int:
     """Estimate a text's tokens with no tokenizer, a little above what common ones count.
 
-    Each digit is a token, and so is each byte of a character outside ASCII but its first.
+    Each digit is a token, and so is each byte of a character outside ASCII but its first. A short
+    text gets a larger margin, since a few rare names can be all of it.
     """
-    wide = 0 if text.isascii() else sum(1 + (c > "\uffff") for c in text if c > "\u07ff")
-    return len(_TOKEN.findall(text)) + len(_RARE.findall(text)) + wide
+    tokens: float = len(_TOKEN.findall(text)) + len(_RARE.findall(text))
+    if not text.isascii():
+        wide = [len(c.encode(errors="replace")) - 1 for c in text if c > "\x7f"]
+        tokens += (1 + _WIDE_MARGIN) * sum(wide) - sum(map(bool, wide))
+    return math.ceil((1 + _MARGIN) * tokens + math.sqrt(tokens) / 2)
 
 
 def token_counter(tokenizer: Path | None) -> TokenCounter:

@@ -101,6 +101,24 @@ def test_the_estimate_is_above_a_real_tokenizers_count_for_rare_names(name):
     assert 180 < len(get_tokenizer()(found.text)) <= found.tokens <= 300
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"])
+def test_the_estimate_is_above_the_count_of_a_small_vocabulary(model):
+    tokenizer, over = Tokenizer.from_pretrained(model), {}
+    for name in (
+        *("서울특별시", "Nguyễn Văn Thiệu", "Пётр Чайковский", "getUserByIdOrNull", "Αριστοτέλης"),
+        *("부산 해운대", "Trần Hưng Đạo", "Жүсіпбек Аймауытов", "דוד בן גוריון", "齋藤龍興"),
+        *("Oluwaseun Adeyemi", "Eyjafjallajökull", "kube-apiserver", "Tyrannosaurus rex"),
+        *("Mäkelä Väinö", "Apichatpong Weerasethakul", "თბილისი", "திருவள்ளுவர்", "libgcrypt20"),
+    ):
+        graph = open_graph([("Hub", "has", f"{name} {chr(65 + n)}") for n in range(26)])
+        for budget in (150, 600):
+            found = context(graph, "What does Hub have?", max_tokens=budget)
+            if (real := len(tokenizer.encode(found.text))) > found.tokens:
+                over[name, budget] = real, found.tokens
+    assert not over
+
+
 def test_the_experiments_tokenizer_counts_the_budget(workload, study):
     by_byte = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer = Tokenizer(models.BPE({c: n for n, c in enumerate(by_byte.alphabet())}, []))
