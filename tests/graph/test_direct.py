@@ -122,3 +122,42 @@ def test_the_examples_words_in_other_roles_are_declined_and_shown_more(staff, te
     assert trained.direct(index, text).answer is None
     part = trained.selector(index).select(text, 80).part(80)
     assert needed in index.graph.triples(part.edges)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Where did Clerk 31 live?",
+        "Where has Clerk 31 lived?",
+        "Where did Clerk 31 use to live?",
+        "Where will Clerk 31 live?",
+        "Who was the manager of Clerk 31?",
+        "Who was the manager of Clerk 31 before?",
+        "Who did Clerk 31 report to?",
+        "Who hires Clerk 31?",
+        "When does Clerk 31 start?",
+    ],
+)
+def test_a_question_about_another_time_than_the_examples_is_declined(staff, text):
+    index, trained = staff
+    assert trained.direct(index, text).answer is None
+
+
+def test_the_tense_of_one_relation_says_nothing_of_another():
+    rows = [(f"Shop {n}", "owned_by", f"Firm {n % 5}") for n in range(40)]
+    rows += [(f"Shop {n}", "founded_by", f"Clerk {n % 7}") for n in range(40)]
+    examples = [
+        Example(text.format(head), (tail,))
+        for head, relation, tail in rows[:15] + rows[40:55]
+        for text in (
+            ("Who owns {}?", "Who is {} owned by?")
+            if relation == "owned_by"
+            else ("Who founded {}?", "Who was {} founded by?")
+        )
+    ]
+    index = GraphIndex(Graph.from_triples(rows))
+    answer = partial(learn(index, examples)[0].direct, index)
+    assert answer("Who is Shop 31 owned by?").answer == ["Firm 1"]
+    assert answer("Who founded Shop 31?").answer == ["Clerk 3"]
+    assert "past tense" in answer("Who owned Shop 31?").declined
+    assert answer("Who was Shop 31 owned by?").answer is None

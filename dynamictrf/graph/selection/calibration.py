@@ -26,11 +26,13 @@ from dynamictrf.graph.selection.features import NONE, OTHER, SUBJECT, Masked
 from dynamictrf.graph.selection.labels import Example, Labelled, label
 from dynamictrf.graph.selection.learned import FOLDS, Learned
 from dynamictrf.graph.selection.paths import Path, PathModel, as_path
+from dynamictrf.graph.selection.tenses import tenses
 from dynamictrf.graph.selection.training import fit
 from dynamictrf.graph.selection.usage import joins_one_kind, usages
 
 _MOST_HELD_OUT = 1000
 _LEAST_FOR_A_CUE = 4  # examples
+_PRIOR_VARIANCE = 4  # A narrower prior leaves the confidence too low on held-out examples.
 _STOP_STEMS = frozenset([*stems(STOP_WORDS), SUBJECT, OTHER])
 
 
@@ -129,9 +131,11 @@ def _checks(
 
     most: dict[str, Counter[str]] = defaultdict(Counter)
     sizes = defaultdict(list)
+    asked_in: dict[str, set[str]] = defaultdict(set)
     for question, steps, size in exact:
         most[path_name(model, steps)] |= cues_of(cues, question)
         sizes[path_name(model, steps)].append(size)
+        asked_in[path_name(model, steps)] |= tenses(question)
     graph, labels = model.index.graph, {step // 2 for _, path, _ in taken for step in path}
     implied = {stem: set.intersection(*seen) for stem, seen in sorted(traits.items())}
     two_way = {
@@ -152,6 +156,7 @@ def _checks(
         wordings=frozenset(wording_of(model, q, s) for q, s, _ in exact if model.weights.generated),
         usages=frozenset(k for one in taken for u in usages(model, *one, two_way) for k in u.keys),
         two_way=two_way,
+        tenses={path: sorted(seen) for path, seen in asked_in.items()},
     )
 
 
@@ -162,7 +167,8 @@ def _logistic(rows: Sequence[Sequence[float]], right: Sequence[bool]) -> list[fl
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         scores, away = features @ weights, weights - prior
-        misfit = (np.logaddexp(0, scores) - outcomes * scores).sum() + away @ away / 2
-        return float(misfit), (special.expit(scores) - outcomes) @ features + away
+        pull = away / _PRIOR_VARIANCE
+        misfit = (np.logaddexp(0, scores) - outcomes * scores).sum() + away @ pull / 2
+        return float(misfit), (special.expit(scores) - outcomes) @ features + pull
 
     return list(optimize.minimize(loss, prior, jac=True).x.round(3).tolist())

@@ -16,6 +16,7 @@ from dynamictrf.graph.query import Query
 from dynamictrf.graph.selection.features import OTHER, SUBJECT, Masked, explained
 from dynamictrf.graph.selection.paths import Path, PathModel
 from dynamictrf.graph.selection.readings import Reading, read
+from dynamictrf.graph.selection.tenses import tenses
 from dynamictrf.graph.selection.usage import usages
 from dynamictrf.graph.steps import Crossing
 
@@ -48,6 +49,7 @@ class DirectWeights:
     usages: frozenset[str] = frozenset()  # the keys of those examples' `usages`
     # Their relations that join nodes of one kind, each with the stems that imply it.
     two_way: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    tenses: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of each path's examples
     calibration: Sequence[float] = tuple(EVIDENCE.values())
 
     def to_json(self) -> dict[str, Any]:
@@ -139,10 +141,21 @@ def objection(weights: DirectWeights, reading: Reading) -> str | None:
         return "it asks for more steps than its best reading has"
     if words := unusual_words(weights, reading):
         return f"no example uses {words!r} so with the path of its best reading"
+    if tense := min(tenses(question) - _tenses_of(weights, model, steps), default=None):
+        return f"no example asks for what its best reading finds in the {tense} tense"
     first = reading.result.trail[0]
     if isinstance(first, Crossing) and len(set(first.near.tolist())) > 1:
         return "its name fits several nodes"
     return None if reading.result.whole else "its path crosses too many edges"
+
+
+def _tenses_of(weights: DirectWeights, model: PathModel, steps: Sequence[int]) -> set[str]:
+    """Return the tenses in which examples ask for a path, or for each of its relations alone."""
+
+    def seen(*path: int) -> set[str]:
+        return set(weights.tenses.get(path_name(model, path), ()))
+
+    return seen(*steps) | set.intersection(*(seen(step) | seen(step ^ 1) for step in steps))
 
 
 def unusual_words(weights: DirectWeights, reading: Reading) -> str | None:
