@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from dynamictrf.asking.answer import Answer
 from dynamictrf.asking.checking import with_reply
-from dynamictrf.asking.computing import QueryWriting, with_result
+from dynamictrf.asking.computing import with_result
 from dynamictrf.asking.named import PartFlags
 from dynamictrf.asking.posing import PosedQuestion
 from dynamictrf.asking.routing import Choice
@@ -14,7 +14,7 @@ from dynamictrf.asking.tasks import FREE
 from dynamictrf.problems import OWN
 from dynamictrf.trfs.computed import COMPUTED, FOLLOW_UPS, READING, needs_whole_graph
 from dynamictrf.trfs.prompts import Prompt
-from dynamictrf.trfs.querying import Computed, Failed
+from dynamictrf.trfs.querying import Computed, Failed, QueryWriting
 
 if TYPE_CHECKING:
     from dynamictrf.engine.asks import Bought
@@ -77,7 +77,7 @@ class Plan:
         answer = replace(self._unanswered(reads=reads or not outcome), reply=last["text"])
         notes = [_ENDINGS.get(last["finish"])]
         if isinstance(outcome, Computed):
-            answer, notes = with_result(answer, self.posed, outcome.query), []
+            answer, notes = with_result(answer, self.posed, outcome), []
         elif outcome and not reads:
             answer = replace(answer, complete=False)
             notes.append(f"No query gave an answer. {outcome.cause} {self.posed.refusal}")

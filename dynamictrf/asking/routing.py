@@ -9,7 +9,6 @@ from dynamictrf.asking.paper import DEFAULT_TRFS, GPT, PREFERRED
 from dynamictrf.asking.posing import PosedQuestion
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError
-from dynamictrf.graph.query import Query
 from dynamictrf.question import Question
 from dynamictrf.readers.text import some
 from dynamictrf.routers.recommendation import Advice, reading_trf
@@ -25,6 +24,7 @@ from dynamictrf.trfs.computed import (
 from dynamictrf.trfs.names import PAPER_TRFS, has_picture, parse_trf
 from dynamictrf.trfs.pictures.source import picture_obstacle
 from dynamictrf.trfs.prompts import IN_PLACE_OF_A_PICTURE, Presenter, Prompt
+from dynamictrf.trfs.querying import Computed
 
 if TYPE_CHECKING:
     from dynamictrf.asking.experiments import OpenExperiment
@@ -43,7 +43,7 @@ class Choice:
     tokens: float | None = None
     warnings: tuple[str, ...] = ()
     reading: str | None = None  # for `query`, the TRF that is read if no query gives an answer
-    direct: Query | None = None  # for `direct`, the query that gives the answer
+    direct: Computed | None = None  # for `direct`, its query and answer
     advice: Advice | None = None  # the current version's, for the question's task
 
 
@@ -146,14 +146,15 @@ def choose(
 def _unless_direct(choice: Choice, named: NamedQuestion, accuracy: float | None) -> Choice:
     """Take `direct` if it answers, or else say why it leaves the question to the next route."""
     found = named.learned.direct(named.index, named.text, named.about)
-    if found.declined:
+    if found.declined or not found.reading:
         return replace(choice, why=f"{choice.why} The direct route declined: {found.declined}.")
     why = f"The likeliest query is {min(found.confidence, 0.99):.0%} sure to be right. " + (
         "The evaluation shows such answers to be as accurate as the model's."
         if accuracy
         else "You chose it."
     )
-    return Choice(DIRECT, choice.prompt, why, accuracy, reading=choice.reading, direct=found.query)
+    computed = Computed.of(named.index, found.reading.query, found.reading.result)
+    return Choice(DIRECT, choice.prompt, why, accuracy, reading=choice.reading, direct=computed)
 
 
 def _with_a_model(

@@ -203,7 +203,8 @@ class Workspace:
         for request in requests:
             bits = held[request.key]
             if samples := [sample for sample in request.samples if not bits >> sample & 1]:
-                missing.append(request.only(samples))
+                # A subclass may hold a whole graph, which must not travel with a shard.
+                missing.append(Request.only(request, samples))
                 held[request.key] = bits | sum(1 << sample for sample in samples)
         return missing
 

@@ -7,7 +7,6 @@ before it. Where either gives no answer, the model reads the graph in the plain 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import pandas as pd
 
@@ -21,7 +20,7 @@ from dynamictrf.stages.questions import graphs_digest, row_of
 from dynamictrf.stages.solved import solved_examples
 from dynamictrf.trfs.computed import COMPUTED, DIRECT, FOLLOW_UPS, QUERY, READING, RETRY
 from dynamictrf.trfs.prompts import Prompt
-from dynamictrf.trfs.querying import Computed, Querying, Solved, querying_on
+from dynamictrf.trfs.querying import Computed, QueryWriting, querying_on
 
 Row = dict[str, Any]
 _SUMMED = ("input_tokens", "output_tokens", "reasoning_tokens", "cost_usd", "seconds")
@@ -38,21 +37,15 @@ class DirectRequest(Request):
         return replace(self, answered=tuple(samples))
 
 
-@dataclass
-class _Queried:
-    """What a workspace keeps for the `query` route, by question id."""
+@dataclass(frozen=True, slots=True)
+class QueryRequest(Request):
+    """Asks for a query, and holds what the calls that follow a failed one need."""
 
-    examples: list[Solved]
-    questions: dict[str, tuple[Question, Querying]] = field(default_factory=dict)
+    question: Question
+    writing: QueryWriting
 
-
-_QUERIED: WeakKeyDictionary[Workspace, _Queried] = WeakKeyDictionary()
-
-
-def _queried(ws: Workspace) -> _Queried:
-    if ws not in _QUERIED:
-        _QUERIED[ws] = _Queried(solved_examples(ws))
-    return _QUERIED[ws]
+    def only(self, samples: Iterable[int]) -> "QueryRequest":
+        return replace(self, samples=tuple(samples))
 
 
 def route_requests(
@@ -67,10 +60,12 @@ def route_requests(
 def first_request(ws: Workspace, question: Question, route: str, samples: Iterable[int]) -> Request:
     """Return the request with which a route begins. With no whole graph, the part is read."""
     if route == QUERY and question.is_own and (row := row_of(ws, question)):
-        kept, structured = _queried(ws), ws.experiment.model.structured
-        asker = querying_on(row.index, kept.examples, row.bounds.attributes, structured=structured)
-        kept.questions[question.id] = question, asker
-        return ws.request(question, QUERY, asker.prompt(question, row.about), samples)
+        examples, structured = solved_examples(ws), ws.experiment.model.structured
+        querying = querying_on(row.index, examples, row.bounds.attributes, structured=structured)
+        writing = querying.writing(question, row.about)
+        sent = ws.request(question, QUERY, writing.first, samples)
+        asked = sent.key, question.id, question.task, QUERY, sent.prompt, sent.samples
+        return QueryRequest(*asked, question, writing)
     prompt = _reading(ws, question) if route in COMPUTED else ws.presenter.prompt(question, route)
     request = ws.request(question, route, prompt, samples)
     if route != DIRECT or question.direct is None:
@@ -104,7 +99,8 @@ class _Chain:
     """The calls of one sample of `query`, and their replies so far."""
 
     position: int  # of its first request
-    requests: list[Request]
+    first: QueryRequest
+    requests: list[Request]  # that one too
     rows: list[Row] = field(default_factory=list)
     computed: Computed | None = None
 
@@ -115,11 +111,10 @@ class _Chain:
     def take(self, ws: Workspace, row: Row) -> None:
         """Add the reply to the last request, and the request that it leads to, if any."""
         self.rows.append(row)
-        first = self.requests[0]
+        first, question = self.first, self.first.question
         if self.requests[-1].trf == READING:
             return
-        question, querying = _queried(ws).questions[first.question_id]
-        after = querying.after(first.prompt, [row["text"] for row in self.rows])
+        after = first.writing.after([row["text"] for row in self.rows])
         if isinstance(after, Computed):
             self.computed = after
         elif isinstance(after, Prompt):
@@ -129,34 +124,29 @@ class _Chain:
                 ws.request(question, READING, _reading(ws, question), first.samples)
             )
 
-    def folded(self, ws: Workspace) -> Row:
+    def folded(self) -> Row:
         """Return its last reply, with the tokens, cost and time of all of its calls."""
         totals = {name: sum(row[name] for row in self.rows) for name in _SUMMED}
         row: Row = self.rows[-1] | totals | {"trf": QUERY, "position": self.position}
         row["calls"] = len(self.rows)
         if not self.computed:
             return row | {"query": "", "computed": None}
-        index = _queried(ws).questions[row["question_id"]][1].index
-        query = as_json(index, self.computed.query)
+        query = as_json(self.first.writing.querying.index, self.computed.query)
         return row | {"query": query, "computed": self.computed.answer, "finish": "stop"}
-
-
-def _is_a_query(ws: Workspace, request: Request) -> bool:
-    return request.trf == QUERY and ws in _QUERIED and request.question_id in _QUERIED[ws].questions
 
 
 def _chains(ws: Workspace, requests: Sequence[Request]) -> list[_Chain]:
     """Follow each sample of `query` through the cache, as far as it has replies."""
     going = chains = [
-        _Chain(position, [request.only([sample])])
+        _Chain(position, first, [first])
         for position, request in enumerate(requests)
-        if _is_a_query(ws, request)
-        for sample in request.samples
+        if isinstance(request, QueryRequest)
+        for first in (request.only([sample]) for sample in request.samples)
     ]
     while going:
         rows = ws.replies([chain.requests[-1] for chain in going]).to_dict("records")
         held = {(row["question_id"], row["sample"]): row for row in rows}
-        calls = ((c, (c.requests[0].question_id, *c.requests[0].samples)) for c in going)
+        calls = ((c, (c.first.question_id, *c.first.samples)) for c in going)
         answered = [(chain, held[call]) for chain, call in calls if call in held]
         for chain, row in answered:
             chain.take(ws, {str(name): value for name, value in row.items()})
@@ -177,10 +167,12 @@ def answer_chunks(ws: Workspace, requests: Sequence[Request]) -> Iterator[pd.Dat
     It is a cached reply, unless `computed` holds an answer from the whole graph. A row of `query`
     stands for all of its `calls`, and `query` then has the query that gave the answer.
     """
-    plain = [r.only(()) if r.trf in FOLLOW_UPS or _is_a_query(ws, r) else r for r in requests]
+    plain = [
+        r.only(()) if r.trf in FOLLOW_UPS or isinstance(r, QueryRequest) else r for r in requests
+    ]
     for chunk in ws.reply_chunks(plain):
         yield (chunk := chunk.assign(query="", computed=None, calls=1))
-    rows = [chain.folded(ws) for chain in _chains(ws, requests) if chain.is_over]
+    rows = [chain.folded() for chain in _chains(ws, requests) if chain.is_over]
     for position, request in enumerate(requests):
         if isinstance(request, DirectRequest):
             rows += (_direct_row(ws, request, position, sample) for sample in request.answered)
@@ -212,5 +204,5 @@ def computed_digest(ws: Workspace, questions: Iterable[Question]) -> str | None:
     routes = ws.experiment.probe.trfs
     if not set(routes) & set(COMPUTED):
         return None
-    queried = QUERY in routes and [graphs_digest(ws), [e.text for e in _queried(ws).examples]]
+    queried = QUERY in routes and [graphs_digest(ws), [e.text for e in solved_examples(ws)]]
     return digest({"direct": [question.direct for question in questions], "query": queried})

@@ -34,6 +34,7 @@ from dynamictrf.settings.questions import (
     QuestionSet,
 )
 from dynamictrf.stages.stored_questions import Made, StoredQuestions, file_digest
+from dynamictrf.trfs.querying import Solved
 
 # Raised when a file's rows come to mean something else, so that stored copies are read anew.
 _READER_VERSION, _OWN_VERSION = 2, 1
@@ -88,6 +89,7 @@ class Opened:
     graphs: Graphs = field(default_factory=dict)
     selectors: dict[str, Learned] = field(default_factory=dict)
     selected: dict[str, list[Question]] = field(default_factory=dict)
+    solved: list[Solved] | None = None
 
     def close(self) -> None:
         """Let go of the graphs. Whatever needs one later reads it again."""

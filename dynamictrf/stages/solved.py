@@ -14,6 +14,7 @@ from dynamictrf.graph.selection.labels import Example
 from dynamictrf.graph.selection.solving import solving_query
 from dynamictrf.graph.written_queries import written
 from dynamictrf.question import Question
+from dynamictrf.stages.question_sets import opened
 from dynamictrf.stages.questions import probe_questions, row_of
 from dynamictrf.storage.folder import DamagedFileError
 from dynamictrf.trfs.querying import Solved
@@ -32,6 +33,13 @@ def stored_examples(ws: Workspace) -> list[Solved]:
 
 
 def solved_examples(ws: Workspace) -> list[Solved]:
+    """Return the examples for this workspace's prompts, which are chosen once."""
+    if (loaded := opened(ws)).solved is None:
+        loaded.solved = _chosen(ws)
+    return loaded.solved
+
+
+def _chosen(ws: Workspace) -> list[Solved]:
     """Keep the stored examples that are still probe questions, and make up their number."""
     own = [q for q in probe_questions(ws) if q.text and q.known.values and len(q.text) <= _LONGEST]
     stored, asked = stored_examples(ws), {(q.text, q.known.values) for q in own}

@@ -6,18 +6,19 @@ The texts and the JSON schema here are part of cache keys, so a changed byte buy
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 
 from dynamictrf.grading.extract import without_drafts
 from dynamictrf.graph.comparing import Comparison, QueryError
+from dynamictrf.graph.graph import Ids
 from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.linking import subjects
 from dynamictrf.graph.names import folded
-from dynamictrf.graph.query import Aggregate, Follow, Query, answer_of, run
+from dynamictrf.graph.query import Aggregate, Follow, Query, Result, answer_of, run
 from dynamictrf.graph.schema import MOST_RELATIONS, Schema
 from dynamictrf.graph.written_queries import MOST_CHARACTERS, read_query, step_name, written
 from dynamictrf.question import Question
@@ -26,6 +27,7 @@ from dynamictrf.trfs.prompts import Prompt
 
 TRIES = 2
 MOST_LISTED = 10_000  # names in an answer
+MOST_SUPPORT = 1000  # edges in an answer
 _MOST_NODES, _MOST_STEPS_OF_A_NODE, _MOST_QUOTED = 8, 12, 1000
 _NO_QUERY = "none"
 _OPENING = re.compile(r'\{\s*"(?:start|steps|result|by)"')
@@ -88,6 +90,13 @@ class Computed:
 
     query: Query
     answer: tuple[str, ...]
+    support: Ids = field(compare=False)  # the edges that it took to the answer
+
+    @classmethod
+    def of(cls, index: GraphIndex, query: Query, result: Result) -> Self:
+        """Keep what an answer needs of a query's result, which may be large."""
+        answer = tuple(answer_of(index, query, result))
+        return cls(query, answer, result.edges[:MOST_SUPPORT].copy())
 
 
 @dataclass(frozen=True)
@@ -114,8 +123,8 @@ class Querying:
         self._attributes = attributes
         self.outcome = lru_cache(maxsize=4096)(self._outcome)
 
-    def prompt(self, question: Question, about: Sequence[int] = ()) -> Prompt:
-        """Build the first prompt. `about` gives further nodes that the question is about.
+    def writing(self, question: Question, about: Sequence[int] = ()) -> "QueryWriting":
+        """Build a question's first prompt. `about` gives further nodes that the question is about.
 
         What all questions share comes first, for a server's cache.
         """
@@ -131,29 +140,8 @@ class Querying:
             and not (question.split_key and example.split_key == question.split_key)
         )
         blocks = [f"{_LANGUAGE} {self._schema.text(text)}", *examples, self._asking(text, names)]
-        return Prompt("\n\n".join(blocks), None, self._json_schema if self._structured else None)
-
-    def after(self, first: Prompt, replies: Sequence[str]) -> Computed | Prompt | Failed:
-        """Return the answer that the last reply gives, or the prompt of another try.
-
-        `Failed` means that the tries are over, and the model is to read the graph instead.
-        """
-        outcome = self.outcome(replies[-1])
-        if isinstance(outcome, Computed) and self._strays(outcome.query, first):
-            outcome = Failed("The query starts from none of the question's nodes.")
-        if isinstance(outcome, Computed) or outcome.final or len(replies) >= TRIES:
-            return outcome
-        reply = _query_text(replies[-1])[:_MOST_QUOTED]
-        return replace(
-            first, text=_RETRY.format(prompt=first.text, reply=reply, cause=outcome.cause)
-        )
-
-    def _strays(self, query: Query, first: Prompt) -> bool:
-        """Tell whether a query names none of its question's nodes, as a copied example does."""
-        asking = first.text.rpartition("\n\nQuestion: ")[2]
-        starts = list(_starts(written(self.index, query)))
-        named = (quoted(name) in asking or folded(name) in folded(asking) for name in starts)
-        return bool(starts) and not asking.endswith("\nNodes: none\nQuery:") and not any(named)
+        first = Prompt("\n\n".join(blocks), None, self._json_schema if self._structured else None)
+        return QueryWriting(self, first, text, frozenset(names))
 
     def _outcome(self, reply: str) -> Computed | Failed:
         """Read the query in a reply, and run it."""
@@ -172,7 +160,7 @@ class Querying:
             cause = "The query has no steps, so it finds only what it starts from."
         if cause:
             return Failed(cause)
-        return Computed(query, tuple(answer_of(self.index, query, result)))
+        return Computed.of(self.index, query, result)
 
     def _why_empty(self, query: Query) -> str | None:
         """Say which step loses the last node, or return None if that means 0 or no.
@@ -243,6 +231,46 @@ class Querying:
             by={"anyOf": [text, {"type": "null"}]},
         )
         return json.dumps(whole)
+
+
+@dataclass(frozen=True)
+class QueryWriting:
+    """The prompts that ask a model for one question's query."""
+
+    querying: Querying
+    first: Prompt
+    question: str
+    nodes: frozenset[str]  # the names of those that the question is linked to
+
+    def after(self, replies: Sequence[str]) -> Computed | Prompt | Failed:
+        """Return the answer that the last reply gives, or the prompt of another try.
+
+        `Failed` means that the tries are over, and the model is to read the graph instead.
+        """
+        outcome = self.querying.outcome(replies[-1])
+        if isinstance(outcome, Computed) and self._strays(outcome.query):
+            outcome = Failed("The query starts from none of the question's nodes.")
+        if isinstance(outcome, Computed) or outcome.final or len(replies) >= TRIES:
+            return outcome
+        reply = _query_text(replies[-1])[:_MOST_QUOTED]
+        text = _RETRY.format(prompt=self.first.text, reply=reply, cause=outcome.cause)
+        return replace(self.first, text=text)
+
+    def follow(self, replies: Sequence[str]) -> tuple[list[Prompt], Computed | Failed | None]:
+        """Return the prompts that the replies so far lead to, and the outcome once there is one."""
+        prompts = [self.first]
+        while len(prompts) <= len(replies):
+            after = self.after(replies[: len(prompts)])
+            if not isinstance(after, Prompt):
+                return prompts, after
+            prompts.append(after)
+        return prompts, None
+
+    def _strays(self, query: Query) -> bool:
+        """Tell whether a query names none of its question's nodes, as a copied example does."""
+        starts = list(_starts(written(self.querying.index, query)))
+        named = (name in self.nodes or folded(name) in folded(self.question) for name in starts)
+        return bool(starts and self.nodes) and not any(named)
 
 
 def querying_on(

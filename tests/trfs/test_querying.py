@@ -60,27 +60,31 @@ def test_the_query_in_a_reply_is_run(reply, answer):
     ids=lambda value: value[:20],
 )
 def test_a_failed_query_gets_one_more_try_with_the_cause(reply, cause):
-    querying = Querying(INDEX, structured=True)
-    first = querying.prompt(asked("How many ships did Yard 1 build?"))
-    second = querying.after(first, [reply])
+    writing = Querying(INDEX, structured=True).writing(asked("How many ships did Yard 1 build?"))
+    first, second = writing.first, writing.after([reply])
     assert second.text.startswith(first.text)
     assert cause in second.text.removeprefix(first.text)
     assert len(second.text) < len(first.text) + 2200
     assert second.schema == first.schema
-    assert isinstance(querying.after(first, [reply, query()]), Computed)
-    assert isinstance(querying.after(first, [reply, reply]), Failed)
+    assert isinstance(writing.after([reply, query()]), Computed)
+    assert isinstance(writing.after([reply, reply]), Failed)
 
 
 def test_a_model_that_says_no_query_fits_is_not_asked_again():
-    querying = Querying(INDEX)
-    assert querying.after(querying.prompt(asked("Why?")), [query(result="none")]).final
+    assert Querying(INDEX).writing(asked("Why?")).after([query(result="none")]).final
+
+
+def test_a_query_may_not_start_from_a_node_that_only_the_prompts_own_words_name():
+    rows = [("Ship 1", "p1", "Yard 1"), ("Ship 2", "p1", "Query")]
+    writing = Querying(GraphIndex(Graph.from_triples(rows))).writing(asked("Is Yard 1 busy?"))
+    assert "none of the question's nodes" in writing.after([query(start=["Query"])]).text
 
 
 def test_the_prompt_does_not_grow_with_the_graph():
     def size(relations, nodes):
         rows = [(f"n{n:05}", f"r{r:04}", "Hub") for r in range(relations) for n in range(nodes)]
         querying = Querying(GraphIndex(Graph.from_triples(rows)), structured=True)
-        prompt = querying.prompt(asked("What leads to Hub?"))
+        prompt = querying.writing(asked("What leads to Hub?")).first
         return len(prompt.text), len(prompt.schema)
 
     assert size(50, 3) == size(400, 40)
@@ -96,7 +100,7 @@ def test_a_question_is_never_shown_its_own_solution_or_a_rewording_of_it():
     ]
 
     def shown(question):
-        before = Querying(INDEX, solved).prompt(question).text.rpartition("Question:")[0]
+        before = Querying(INDEX, solved).writing(question).first.text.rpartition("Question:")[0]
         return [example.text in before for example in examples]
 
     assert shown(asked("Who built Ship 9?")) == [True] * 4
@@ -109,7 +113,7 @@ def test_the_examples_in_the_prompt_follow_its_json_schema():
     solved = [
         Solved(e.text, [], written(INDEX, solving_query(INDEX, e))) for e in fleet_examples([3])
     ]
-    prompt = Querying(INDEX, solved, structured=True).prompt(asked("Who built Ship 9?"))
+    prompt = Querying(INDEX, solved, structured=True).writing(asked("Who built Ship 9?")).first
     ours = prompt.text.partition("Now the graph")[2].split("Query: ")[1:]
     assert len(ours) == 3
     for block in ours:
