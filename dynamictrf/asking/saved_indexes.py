@@ -12,14 +12,13 @@ from functools import cache
 from operator import attrgetter
 from pathlib import Path
 
-from platformdirs import user_cache_path
 from xxhash import xxh3_128
 
 from dynamictrf.asking.graph_files import FileVersion
+from dynamictrf.cache_folder import cache_folder
 from dynamictrf.graph import saving
 from dynamictrf.graph.index import GraphIndex
 
-CACHE_VARIABLE = "DYNAMICTRF_CACHE"
 MOST_KEPT, MOST_IDLE_DAYS = 8, 30
 _GRAPH_PATH, _LOCK = "graph-path", "lock"
 # A `GraphIndex` builds these when they are first read.
@@ -62,7 +61,7 @@ def _build_once(file: Path, graph: bytes, build: Callable[[], GraphIndex]) -> Gr
 
 
 def _root() -> Path:
-    return Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("dynamictrf")) / "indexes"
+    return cache_folder() / "indexes"
 
 
 def _load(file: Path) -> GraphIndex | None:

@@ -23,6 +23,7 @@ from dynamictrf.plugins.tables import Tables
 from dynamictrf.readers.question_files import has_own_questions
 from dynamictrf.readers.text import read_text
 from dynamictrf.settings.model import Model
+from dynamictrf.settings.moves import Home, Sightings
 from dynamictrf.settings.operations import Alerts, Cluster, Pools, Schedule
 from dynamictrf.settings.questions import MOST_SAMPLES, OWN_TRFS, Evaluation, QuestionSet
 from dynamictrf.settings.router import ROUTERS, RouterSettings
@@ -233,21 +234,29 @@ def experiments_in(folder: Path) -> dict[str, Experiment]:
 def _refuse_a_store_left_behind(path: Path, experiment: Experiment) -> None:
     """Raise `UserError` if the file seems to have been moved away from its store.
 
-    It would buy everything again under a fresh cap. The old store is looked for in the working
-    folder and in those above the file.
+    It would buy everything again under a fresh cap. The old store is looked for where the file was
+    last read, and else in the working folder and in those above the file.
     """
-    home, store = path.resolve().parent, Path(experiment.store)
-    if not store.is_relative_to(home) or store.exists():
+    name, model = experiment.name, experiment.model
+    folder, store = path.resolve().parent, Path(experiment.store)
+    if not store.is_absolute():  # It is on S3.
         return
-    for folder in (Path.cwd(), *home.parents):
-        old = folder / store.relative_to(home)
-        spent = os.path.isdir(old / "experiments" / experiment.name / "ledger")  # noqa: PTH112
-        if spent and experiment.name not in experiments_in(folder):
+    seen = Sightings(path, f"{model.name} {model.address}", Home(name, str(folder), str(store)))
+    homes = [home for home in seen.earlier() if home.store != str(store)]
+    in_use = os.path.isdir(store / "experiments")  # noqa: PTH112
+    fresh = store / "experiments" / name if in_use else store
+    if store.is_relative_to(folder) and not store.exists():
+        inside = store.relative_to(folder)
+        homes += (Home(name, str(f), str(f / inside)) for f in (Path.cwd(), *folder.parents))
+    for old in () if not homes or fresh.exists() else homes:
+        spent = os.path.isdir(Path(old.store, "experiments", old.name, "ledger"))  # noqa: PTH112
+        if spent and old.name not in experiments_in(Path(old.folder)):
             raise UserError(
-                f"{path} seems to have moved away from its store, {old}, which holds the replies "
-                f"and the spending of {experiment.name}.\nMove that folder to {store}, or name it "
-                f"in `store`. To start afresh instead, make the empty folder {store}."
+                f"{path} seems to have moved away from its store, {old.store}, which holds the "
+                f"replies and the spending of {old.name}.\nMove that folder to {store}, or name it "
+                f"in `store`. To start afresh instead, make the empty folder {fresh}."
             )
+    seen.record()
 
 
 def _parse(path: Path, stored: bool) -> Experiment:
