@@ -171,9 +171,15 @@ def test_replies_that_were_keyed_with_such_a_field_still_hit(study, tmp_path):
 def load(provider, owner, weights):
     listed = {"id": "loopback-vlm", "owned_by": owner, "root": weights, "meta": {"size": 1000}}
     provider.pages = {"/v1/models": {"data": [listed]}, "/props": {"model_path": weights}}
+    if owner == "library":  # Ollama
+        listed["id"] += ":latest"
+        provider.pages["/api/tags"] = {"models": [{"name": listed["id"], "digest": weights[-5:]}]}
+    elif owner == "openai":  # LiteLLM
+        route = {"model_name": "loopback-vlm", "litellm_params": {"model": weights}}
+        provider.pages["/model/info"] = {"data": [route]}
 
 
-@pytest.mark.parametrize("owner", ["llamacpp", "vllm"])
+@pytest.mark.parametrize("owner", ["llamacpp", "vllm", "library", "openai"])
 def test_other_weights_under_one_name_get_no_replies_of_the_old(study, provider, tmp_path, owner):
     (graph := tmp_path / "g.csv").write_text("from,to\na,b\nb,c\n")
     load(provider, owner, "/models/small")

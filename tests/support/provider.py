@@ -70,7 +70,7 @@ class Provider:
         # True | "ignored" | "uncounted" (it ignores `stream_options`) | an `Http` that refuses it
         self.streams = True
         self.ollama_context = None  # what GET /api/ps tells, if anything
-        self.pages = {}  # the JSON of GET /v1/models and GET /props, by path
+        self.pages = {}  # the JSON of pages such as GET /v1/models, by path
         self.token = Http(200, {"access_token": "loopback-token", "expires_in": 3600})
         self.served_model = None  # the name asked for, unless set
         self.cap_fields = ("max_completion_tokens", "max_tokens", "maxOutputTokens")
@@ -117,7 +117,7 @@ class Provider:
         ):
             app.router.add_post(path, self._serve)
         app.router.add_get("/api/ps", self._loaded_models)
-        for path in ("/v1/models", "/props"):
+        for path in ("/v1/models", "/props", "/api/tags", "/model/info"):
             app.router.add_get(path, self._page)
         app.router.add_post("/token", self._grant_token)
         self.batches.add_routes(app.router)

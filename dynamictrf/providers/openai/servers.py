@@ -36,7 +36,7 @@ class ServedModel:
 
     # Request fields that stop the checkpoint's defaults from making all samples alike.
     sampling_overrides: Document = field(default_factory=dict)
-    weights: str = ""  # their file or folder, if the server tells
+    weights: str = ""  # their file, folder, digest or upstream model, if the server tells
 
 
 async def look_up_model(connection: HttpConnection, name: str) -> ServedModel | None:
@@ -59,9 +59,29 @@ async def look_up_model(connection: HttpConnection, name: str) -> ServedModel | 
     if status == 503:
         return None
     if "vllm" not in owners and "sglang" not in owners:
-        return ServedModel()
+        listed = any(model.get("id") in _tags(name) for model in models)
+        return ServedModel(weights=await _behind_name(connection, name) if listed else "")
     folder = next((as_text(model.get("root")) for model in models if model.get("id") == name), "")
     return ServedModel(dict(NEUTRAL), folder)
+
+
+async def _behind_name(connection: HttpConnection, name: str) -> str:
+    """Return the digest that Ollama has for a name, or the models that LiteLLM routes it to."""
+    with suppress(*_LOOKUP_ERRORS):
+        _, page = await connection.get("/api/tags")
+        for model in as_dicts(page.get("models")):
+            if model.get("name") in _tags(name) and model.get("digest"):
+                return f"{name} ({as_text(model['digest'])[:12]})"
+        _, page = await connection.get("/model/info")
+        routes = (route for route in as_dicts(page.get("data")) if route.get("model_name") == name)
+        models = {as_text(as_dict(route.get("litellm_params")).get("model")) for route in routes}
+        return " and ".join(sorted(models - {""}))
+    return ""
+
+
+def _tags(name: str) -> tuple[str, str]:
+    """Return the names under which a server may list a model. Ollama adds its default tag."""
+    return name, f"{name}:latest"
 
 
 def _at_llama_cpp(listed: Document, properties: Document) -> ServedModel:
