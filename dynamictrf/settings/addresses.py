@@ -2,12 +2,19 @@
 
 import posixpath
 import re
+import time
+from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 _THIS_MACHINE = {"localhost", "127.0.0.1", "::1", "0.0.0.0", "::"}
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+# Programs that listen on this machine in order to pass requests on to another.
+_FORWARDERS = re.compile(
+    r"(?:(?:auto)?ssh\w*|[ps]link|dbclient|kubectl|oc|k9s|kubefwd|socat|ncat|stunnel\d?|cloudflared|"
+    r"ngrok|frp[cs]|chisel|tsh|session-manager|fly(?:ctl)?|code|cursor|litellm)\b"
+)
 
 
 def checked_address(url: str) -> str:
@@ -28,12 +35,36 @@ def checked_address(url: str) -> str:
 
 
 def is_loopback(url: str) -> bool:
-    """Tell whether requests to an address stay on this machine, and pass through no proxy."""
+    """Tell whether requests to an address stay on this machine, and pass no proxy or tunnel."""
     parts = urlsplit(url)
     host = (parts.hostname or "").rstrip(".")
     if host not in _THIS_MACHINE and not re.fullmatch(r"127(\.\d{1,3}){3}", host):
         return False
-    return getproxies().keys().isdisjoint({parts.scheme, "all"}) or bool(proxy_bypass(parts.netloc))
+    if getproxies().keys() & {parts.scheme, "all"} and not proxy_bypass(parts.netloc):
+        return False
+    return not _is_forwarded(parts.port or _DEFAULT_PORTS[parts.scheme], int(time.monotonic()))
+
+
+@lru_cache(maxsize=16)
+def _is_forwarded(port: int, _second: int) -> bool:
+    """Tell whether a tunnel or a gateway listens on a port. It looks at most once a second.
+
+    Another user's sockets cannot be seen, so such a program counts if its arguments have the port.
+    """
+    import psutil
+
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if not _FORWARDERS.match(process.name()):
+                continue
+            try:
+                listening = (c for c in process.net_connections("tcp") if c.status == "LISTEN")
+                if any(connection.laddr.port == port for connection in listening):
+                    return True
+            except psutil.AccessDenied:
+                if re.search(rf"(?<![\d.]){port}(?!\d)", " ".join(process.cmdline())):
+                    return True
+    return False
 
 
 @lru_cache(maxsize=256)

@@ -1,6 +1,9 @@
 import copy
 import json
 import re
+import subprocess
+import sys
+from contextlib import nullcontext
 
 import pytest
 
@@ -64,6 +67,23 @@ def test_names_go_only_to_this_machine_or_where_the_experiment_allows(
     else:
         with pytest.raises(UserError, match="--no-names"):
             ask(*arguments, dry_run=True)
+
+
+LISTENER = """import socket, sys
+with socket.create_server(("127.0.0.1", 0)) as server:
+    print(server.getsockname()[1], flush=True)
+    sys.stdin.read()
+"""
+
+
+@pytest.mark.parametrize(("program", "sent"), [("ssh", False), ("kubectl", False), ("vllm", True)])
+def test_a_tunnels_port_is_not_this_machine(study, graph_file, tmp_path, program, sent):
+    (stand_in := tmp_path / program).symlink_to(sys.executable)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([stand_in, "-c", LISTENER], **pipes) as listener:
+        study.set(model={"base_url": f"http://localhost:{int(listener.stdout.readline())}/v1"})
+        with nullcontext() if sent else pytest.raises(UserError, match="--no-names"):
+            assert "Acme" in ask(graph_file(PEOPLE), WHERE, study.file, dry_run=True).prompt
 
 
 def test_a_loopback_address_behind_a_proxy_is_not_this_machine(study, graph_file, monkeypatch):
