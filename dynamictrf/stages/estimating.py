@@ -34,6 +34,8 @@ from dynamictrf.storage.batches import OpenBatches
 _LOW_DETAIL_TOKENS = 85
 _FEWEST_TOKENS, _MOST_TOKENS = 8, 4096
 _FIRST_TOKEN_S, _TOKENS_PER_S = 1.0, 50.0
+_SLOW_TOKENS_PER_S = 10.0  # of a model on this machine's CPU, over all the calls in flight
+_READ_PER_WRITTEN = 8  # the input tokens that such a model takes as long for as for one of output
 
 _TOKEN = re.compile(r"[^\W\d]+|\d{1,3}|[^\w\s]{1,2}|\n| (?=\d)")
 _MEASURED_CHARACTERS = 400
@@ -63,7 +65,12 @@ class Forecast:
     def __init__(self, ws: Workspace, requests: Sequence[Request]) -> None:
         self._model = model = ws.experiment.model
         columns = ["request", "task", "trf", "input_tokens", "output_tokens", "reasoning_tokens"]
-        rows = ws.replies(requests, [*columns, "seconds"])
+        rows = ws.replies(requests, [*columns, "seconds", "created_at"])
+        # Calls to a model on this machine share its device, so more of them at once are no quicker.
+        self._shared = model.on_this_machine
+        if self._shared:
+            rows["seconds"] *= model.concurrency / _overlap(rows.dropna(subset="seconds"))
+        rows = rows.drop(columns="created_at")
         self.replies = len(rows)
         rows["written"] = rows["output_tokens"] + rows["reasoning_tokens"]
         # A prompt's samples are alike, so each prompt counts as one observation.
@@ -91,14 +98,21 @@ class Forecast:
         if model.priced and calls:  # Each call is priced alone, since a long prompt costs more.
             costs = (model.cost(inputs, total / calls, batch=model.batch) for total in written)
             usd = [float((cost * samples).sum()) for cost in costs]
-        timed = self._seen.dropna(subset="seconds")
-        if len(timed):
-            per_token = timed["seconds"].sum() / max(1.0, timed["written"].sum())
-            seconds = written[0] * per_token, written[1] * per_token
-        else:
-            start = calls * _FIRST_TOKEN_S
-            seconds = start + written[0] / _TOKENS_PER_S, start + written[1] / _TOKENS_PER_S
-        return Usage(calls, float((inputs * samples).sum()), written, seconds, (usd[0], usd[1]))
+        read = float((inputs * samples).sum())
+        return Usage(calls, read, written, self._seconds(calls, read, written), (usd[0], usd[1]))
+
+    def _seconds(
+        self, calls: int, read: float, written: tuple[float, float]
+    ) -> tuple[float, float]:
+        """Estimate the calls' times, added up as if `concurrency` of them were in flight."""
+        per_read = self._shared / _READ_PER_WRITTEN
+        low, high = (tokens + per_read * read for tokens in written)
+        if len(timed := self._seen.dropna(subset="seconds")):
+            work = timed["written"] + per_read * timed["input_tokens"]
+            per_token = timed["seconds"].sum() / max(1.0, work.sum())
+            return low * per_token, high * per_token
+        quick, slow = (calls * _FIRST_TOKEN_S + tokens / _TOKENS_PER_S for tokens in written)
+        return quick, self._model.concurrency * high / _SLOW_TOKENS_PER_S if self._shared else slow
 
     def _text(self, request: Request) -> float:
         return _count_tokens(request.prompt.text) * self._scale
@@ -137,6 +151,16 @@ class Forecast:
         rows = self._seen
         rows = rows if task is None else rows[rows["task"] == task]
         return (rows if trf is None else rows[rows["trf"] == trf])["written"]
+
+
+def _overlap(replies: pd.DataFrame) -> float:
+    """Return the mean number of calls in flight, over the time in which any was."""
+    if not (total := float(replies["seconds"].sum())):
+        return 1.0
+    ends = (replies["created_at"] - replies["created_at"].min()).dt.total_seconds()
+    spans = pd.DataFrame({"start": ends - replies["seconds"], "end": ends}).sort_values("start")
+    covered = spans["end"].cummax().shift(fill_value=-math.inf)
+    return total / float((spans["end"] - spans["start"].clip(lower=covered)).clip(lower=0).sum())
 
 
 def _count_tokens(text: str) -> float:

@@ -71,3 +71,13 @@ def test_an_interrupted_pilot_keeps_the_calls_in_flight(study, provider):
 def test_a_rate_limit_bounds_the_time(study, cli):
     found = estimate(cli, study.set(model={"requests_per_minute": 1, "max_tokens": 10}))
     assert found["seconds"] == [28 * 60, 28 * 60]
+
+
+def test_a_model_on_this_machine_is_not_taken_to_be_quicker_with_more_calls_at_once(
+    study, provider, cli
+):
+    study.set(model={"concurrency": 16, "max_tokens": 8})
+    assert estimate(cli, study)["seconds"][1] > 28
+    provider.latency_s = lambda call: 0.25 * (call.number + 1)  # It answers one at a time.
+    found = estimate(cli, study, "--pilot", 4)
+    assert found["seconds"][0] > 0.5 * found["calls"] * 0.25
