@@ -18,6 +18,8 @@ _DEAREST_PICTURE_MODEL, _DEAREST_PICTURE_TOKENS = "4o-mini", 48_169
 # A later picture may be larger than any measured. It is allowed six times the largest count, up to
 # that of four such tiles, and always half as much again.
 _PICTURE_SPREAD, _FOUR_TILES, _PICTURE_MARGIN = 6, 26_000, 1.5
+# A server that ignores `max_tokens` is allowed this many times its largest excess so far.
+_OVERRUN_SPREAD = 4
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,8 @@ class WorstCase:
         # No tokenizer makes more tokens than the text has bytes. `extra` can hold a system prompt.
         sent = f"{prompt.text}{prompt.schema or ''}{self.model.extra or ''}"
         read = len(sent.encode()) + _CHAT_FRAME_TOKENS + (picture if prompt.picture else 0)
-        return read, max(self.model.max_tokens or 0, self.most_written)
+        limit = self.model.max_tokens or self.most_written
+        return read, limit + _OVERRUN_SPREAD * max(0, self.most_written - limit)
 
     @property
     def _picture_bound(self) -> int:

@@ -3,6 +3,7 @@
 import json
 import shutil
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -96,6 +97,33 @@ def test_a_file_that_moves_without_its_store_is_stopped(study, tmp_path):
     assert study.set(store="../store").buy() == 0
 
 
+@pytest.mark.parametrize("change", ["none", "renamed", "edited", "to another store"])
+def test_a_file_that_moves_to_any_folder_is_stopped(study, provider, tmp_path_factory, change):
+    buy_to_the_cap(study.set(model={"max_calls": 3}))
+    folder = tmp_path_factory.mktemp("elsewhere")
+    if change == "to another store":
+        Study(provider, folder, "other").set(model={"name": "m2"}, probe={"k": 1}).buy()
+    study.file = study.file.rename(folder / ("new.toml" if change == "renamed" else "acme.toml"))
+    if change == "edited":
+        study.set(probe={"k": 2})
+    for _ in range(2):
+        with pytest.raises(UserError, match="moved away from its store") as stop:
+            study.buy()
+    Path(str(stop.value).rpartition("empty folder ")[2].removesuffix(".")).mkdir()
+    buy_to_the_cap(study)
+    assert sum(call.model != "m2" for call in provider.calls) == 6
+
+
+def test_a_file_may_move_with_its_store_or_be_copied_elsewhere(study, tmp_path_factory):
+    study.buy()
+    moved, copied = (tmp_path_factory.mktemp(name) for name in ("moved", "copied"))
+    study.file.with_name("store").rename(moved / "store")
+    study.file = study.file.rename(moved / "acme.toml")
+    assert study.buy() == 0
+    study.file = Path(shutil.copy2(study.file, copied))
+    assert study.buy() == 8
+
+
 @pytest.mark.parametrize("then", [{}, {"revision": "2"}, {"name": "m2"}])
 def test_calls_bought_before_prices_were_set_count_once_they_are(study, provider, cli, then):
     provider.responder = lambda call: Answer("yes", output_tokens=200)
@@ -147,6 +175,15 @@ def test_a_server_that_ignores_max_tokens_is_found_out_by_its_first_reply(study,
     provider.responder = lambda call: Answer("yes", output_tokens=2000)
     buy_to_the_cap(study.set(model={**PRICES, "budget_usd": 0.05, "concurrency": 16}))
     assert 0.02 < provider.spent(2.0, 10.0) <= 0.05
+
+
+def test_the_cap_holds_while_such_a_servers_replies_grow(study, provider):
+    provider.cap_fields = ()
+    provider.latency_s = lambda call: 1.3 if call.number == 0 else 0.05
+    provider.responder = lambda call: Answer("yes", output_tokens=3000 if call.number else 1000)
+    study.questions(per_task=10).set(model={**PRICES, "budget_usd": 0.2, "concurrency": 16})
+    buy_to_the_cap(study)
+    assert 0.1 < provider.spent(2.0, 10.0) <= 0.2
 
 
 def test_a_server_that_ignores_stream_options_costs_one_call_once(study, provider):

@@ -25,7 +25,8 @@ from dynamictrf.settings.model import Model
 
 _STREAMING = {"stream": True, "stream_options": {"include_usage": True}}
 _LAST_EVENT = re.compile(rb"\ndata: ?\[DONE\]")
-_TRIAL_SILENCE_S = 1.0
+# Under a budget, the trial also shows whether the server obeys `max_tokens`, so it gets longer.
+_TRIAL_SILENCE_S, _BUDGETED_TRIAL_SILENCE_S = 1.0, 5.0
 _UNTOLD = servers.ServedModel()
 
 
@@ -88,7 +89,8 @@ class OpenAIReasoner(StreamingReasoner):
 
     async def _wait_for_trial(self, over: asyncio.Event) -> None:
         now = asyncio.get_running_loop().time
-        while not over.is_set() and now() < (until := self._trial_active_at + _TRIAL_SILENCE_S):
+        silence = _TRIAL_SILENCE_S if self._model.budget_usd is None else _BUDGETED_TRIAL_SILENCE_S
+        while not over.is_set() and now() < (until := self._trial_active_at + silence):
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(until):
                     await over.wait()
