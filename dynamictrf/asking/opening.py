@@ -161,6 +161,8 @@ def source_of(graph: Any, options: ReadOptions, *, only_index: bool = False) -> 
     version = FileVersion.of(Path(graph), options, saves_index=only_index)
     with _reading:
         if not (_latest and version.is_regular and _latest[0].version == version):
+            if only_index and _latest and (earlier := _latest[0].version):
+                version.require_whole(earlier)
             _latest.clear()
             _latest.append(GraphSource(version, options))
         return _latest[0].indexed() if only_index else _latest[0].checked()

@@ -141,6 +141,16 @@ def test_a_file_is_not_served_until_the_program_that_rewrites_it_has_closed_it(g
     assert context(graph, QUESTION).triples == (("Alien", "directed_by", "Tony Scott"),)
 
 
+def test_a_context_from_a_path_is_refused_while_the_file_is_half_written(graph_file):
+    context(path := graph_file(TEXT, "kb.tsv"), QUESTION)
+    path.write_text(f"{TEXT}Alien\twritten_by\tDan O'Ba")
+    for _ in range(2):
+        with pytest.raises(UserError, match="half written"):
+            context(path, QUESTION)
+    path.write_text(f"{TEXT}Alien\twritten_by\tDan O'Bannon\n")
+    assert "O'Bannon" in context(path, QUESTION).text
+
+
 def test_whole_lines_from_a_program_that_keeps_the_file_open_are_served(graph_file):
     graph = open_graph(path := graph_file(TEXT.rstrip(), "kb.tsv"))
     with path.open("a") as file:
