@@ -19,20 +19,29 @@ _UNTELLING = STOP_WORDS | {
     *("into", "off", "out", "over", "also", "him", "our", "your", "those", "but", "please", "tell"),
 }
 # A stemmer only cuts endings. Forms that are often another word, such as "left", are not listed.
-_IRREGULAR = """
+_PASTS = """
     become became, begin began begun, break broke broken, bring brought, build built, buy bought,
     catch caught, choose chose chosen, come came, dig dug, draw drew drawn, drink drank,
     drive drove driven, eat ate eaten, fall fell fallen, feed fed, fight fought, flee fled,
-    fly flew flown, forget forgot forgotten, give gave given, go went gone goes, grow grew grown,
+    fly flew flown, forget forgot forgotten, give gave given, go went gone, grow grew grown,
     hang hung, hear heard, hide hid hidden, hold held, keep kept, know knew known, lead led,
     lend lent, lose lost, make made, meet met, pay paid, ride rode ridden, run ran, say said,
     see saw seen, seek sought, sell sold, send sent, shoot shot, show shown, sing sang sung,
     sit sat, sleep slept, speak spoke spoken, spend spent, stand stood, steal stole stolen,
     strike struck, take took taken, teach taught, tell told, think thought, throw threw thrown,
-    wake woke, wear wore worn, win won, write wrote written,
-    child children, foot feet, man men, mouse mice, tooth teeth, wife wives, woman women
+    wake woke, wear wore worn, win won, write wrote written
 """
-_PLAIN = {form: plain for plain, *forms in map(str.split, _IRREGULAR.split(",")) for form in forms}
+_OTHERS = """
+    child children, foot feet, go goes, man men, mouse mice, tooth teeth, wife wives, woman women
+"""
+
+
+def _plain_forms(table: str) -> dict[str, str]:
+    return {form: plain for plain, *forms in map(str.split, table.split(",")) for form in forms}
+
+
+IRREGULAR_PASTS = _plain_forms(_PASTS)
+_PLAIN = IRREGULAR_PASTS | _plain_forms(_OTHERS)
 
 
 def stems(said: Iterable[str]) -> list[str]:

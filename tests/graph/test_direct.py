@@ -150,7 +150,7 @@ def test_the_tense_of_one_relation_says_nothing_of_another():
         Example(text.format(head), (tail,))
         for head, relation, tail in rows[:15] + rows[40:55]
         for text in (
-            ("Who owns {}?", "Who is {} owned by?")
+            ("Who owns {}?", "Who is {} owned by?", "Who runs {}?")
             if relation == "owned_by"
             else ("Who founded {}?", "Who was {} founded by?")
         )
@@ -159,5 +159,7 @@ def test_the_tense_of_one_relation_says_nothing_of_another():
     answer = partial(learn(index, examples)[0].direct, index)
     assert answer("Who is Shop 31 owned by?").answer == ["Firm 1"]
     assert answer("Who founded Shop 31?").answer == ["Clerk 3"]
-    assert "past tense" in answer("Who owned Shop 31?").declined
+    assert answer("Who runs Shop 31?").answer == ["Firm 1"]
+    for verb in ("owned", "ran"):
+        assert "past tense" in answer(f"Who {verb} Shop 31?").declined
     assert answer("Who was Shop 31 owned by?").answer is None
