@@ -30,6 +30,7 @@ _CLEANUP = [
         ("\\", r"\\z", ""),
         ("[", r"\[ ?\]", "∅"),
         ("<", r"<br ?/?>", "\n"),
+        ("", r"(?<=\d)(?:</?[a-z]{1,10}>|[`${}]|\*\*)++(?=\d)", " "),  # Two numbers stay two.
         ("<", r"</?[a-z]{1,10}>", ""),
         ("&", r"&gt;", ">"),
         ("*", r"(?<=\d)(?:\*| \* )(?=\d)", "×"),
@@ -57,7 +58,7 @@ _ESCAPE = re.compile(r"\\u(?![dD][89a-fA-F])([0-9a-fA-F]{4})|\\([_\"\\$%&#])")
 
 def unescaped(text: str) -> str:
     """Undo the escapes of JSON, HTML and markdown that a model copies with a name, keeping case."""
-    text = _HTML_OR_INVISIBLE.sub("", text)
+    text = _HTML_OR_INVISIBLE.sub("", text.replace("</li>", "\n").replace("</p>", "\n"))
     if "\\" in text:
         text = _LATEX_COMMAND.sub(r"\1", text)
         text = _ESCAPE.sub(lambda found: found[2] or chr(int(found[1], 16)), text)

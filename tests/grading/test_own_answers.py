@@ -55,6 +55,7 @@ RIGHT = [
         "The otter eats trout. It also eats crab.", "trout (a fish) and crab (which eats kelp)",
         "The otter eats:\n* **trout**: a fish\n* **crab**: a shellfish", "trout and crab, not kelp",
         "The otter eats trout and crab. The crab eats kelp.", "trout\ncrab",
+        "<ul><li>trout</li><li>crab</li></ul>",
     )),
     *((A_MEAL, text) for text in ("crab", "trout", "trout and crab", "trout or crab")),
     *((CHAIN, text) for text in (

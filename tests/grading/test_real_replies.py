@@ -20,6 +20,7 @@ from dynamictrf.question import Question
         ("real_replies_2.jsonl", 98, 0, 15),
         ("real_replies_3.jsonl", 200, 0, 27),
         ("real_replies_4.jsonl", 200, 0, 20),
+        ("real_replies_5.jsonl", 200, 0, 19),
     ],
 )
 def test_real_untagged_replies_are_seldom_misread(file, replies, most_misread, most_unread):
