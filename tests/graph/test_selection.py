@@ -125,12 +125,30 @@ def test_a_named_relations_list_is_whole_before_its_films_other_edges():
     assert set(shown(selector, "what did Ida Hal star in", max_edges=30)[1]) == starred
 
 
+def test_a_misleading_relation_word_does_not_crowd_out_the_nodes_own_edges():
+    rows = [(f"Film {n}", "starred_actors", "Ida Hale") for n in range(30)]
+    rows += [(f"Film {n}", "starred_actors", f"Extra {n} {k}") for n in range(30) for k in range(3)]
+    rows += [(f"Film {n}", f"fact_{k}", f"Value {n} {k}") for n in range(30) for k in range(5)]
+    rows.append(("Ida Hale", "origin", "Ruria"))
+    selector = Selector(GraphIndex(Graph.from_triples(rows)))
+    assert rows[-1] in shown(selector, "Where was the star Ida Hale born?", max_edges=40)[1]
+
+
 def test_a_cut_keeps_both_edges_of_a_node_that_joins_two_names():
     rows = [(f"Film {n}", "p1", "Ida Hale") for n in range(40)]
     rows += [(f"Film {n}", "p2", "Bo Moor") for n in range(34, 44)]
     selector = Selector(GraphIndex(Graph.from_triples(rows)))
     _, triples = shown(selector, "Name a film with Ida Hale and Bo Moor", max_edges=4)
     assert len({film for film, _, _ in triples}) == 2
+
+
+def test_what_lies_beyond_a_node_that_joins_two_names_comes_before_a_long_list():
+    rows = [(f"Film {n}", "starred", "Ida Hale") for n in range(15)]
+    rows += [(f"Film {n}", "starred", "Bo Moor") for n in range(14, 29)]
+    rows += [(f"Film {n}", "p1", f"Studio {n}") for n in range(29)]
+    selector = Selector(GraphIndex(Graph.from_triples(rows)))
+    _, triples = shown(selector, "Who made the film that starred Ida Hale and Bo Moor?", 20)
+    assert ("Film 14", "p1", "Studio 14") in triples
 
 
 def test_all_within_two_hops_of_an_unlabelled_graph_is_complete():

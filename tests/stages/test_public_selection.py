@@ -61,6 +61,10 @@ def test_graphrags_sample_shows_its_answers_in_600_tokens_with_no_examples():
             assert found.tokens <= 600
             yield any(re.search(rf"\b{re.escape(a)}", found.text, re.I) for a in row["answer"])
 
-    first, fresh = sum(shown("carol_questions")), sum(shown("carol_questions_fresh"))
-    print(f"Of 30 each: {first} of the first set, and {fresh} of the held-out one")
+    first, second, held_out = (
+        sum(shown(f"carol_questions{n}")) for n in ("", "_second", "_held_out")
+    )
+    print(
+        f"Of 30 each: {first} and {second} of the tuning sets, and {held_out} of the held-out one"
+    )
     assert first >= 27

@@ -20,10 +20,12 @@ _HOP = 1.5  # lost for each hop
 CROWD = 0.45  # lost for each e-fold of a list's length
 _SPOKEN = 3.5  # gained for a relation that the question speaks of, once on a path
 _TURN = 1.0  # gained for going back along such a relation
+_UNNAMED = -2.0  # about the most that a second step with no word scores by itself
 _AGAIN = 1.0  # lost by a further way to the same node
 _MEETING = 3.0  # gained for an edge that joins two of the question's nodes' surroundings
 _TEXT = 0.7  # gained for each unit of BM25
 NO_ORIGIN = -1  # of a start that is too doubtful for a meeting with it to count
+_MET = -2  # the origin of a way through a meeting
 _OF_A_HUB = 3  # edges ranked of a list that could never be shown, past the first hop
 _BEAM, _WIDE_BEAM = 3, 25  # edges scored in one hop, for each that can be shown
 
@@ -99,6 +101,8 @@ def rank_edges(
         if not len(rows) or hop + 1 == hops:
             break
         rows, seen = rows[:most], np.sort(np.concatenate([seen, level.far]))
+    if len(reached) > 2 and not index.edge_descriptions:
+        _hold_back_unnamed(*reached[1:3])
     for level, before in zip(reached[:1:-1], reached[-2:0:-1], strict=True):
         np.maximum.at(before.scores, level.parent, level.scores)
     edges, scores = [r.edges for r in reached[1:]], [r.scores for r in reached[1:]]
@@ -157,7 +161,8 @@ def _hop(
         if (meets := is_among(far, pairs[1:][pairs[1:] == pairs[:-1]])).any():
             if not described:  # A sentence stands alone, and keeps the score of its own words.
                 scores[meets] = _together(scores[meets], far[meets])
-            scores += _MEETING * meets
+            scores[meets] += _MEETING
+            origin[meets] = _MET
     return _Reached(edges, far, scores, origin, unused[of_list], parent, step[of_list]), whole
 
 
@@ -178,6 +183,15 @@ def _list_scores(
         scores += _TURN * ((step == before.steps[parent] ^ directed) & (spoken.words[label] != 0))
     # A step along a relation that is spoken of several times uses only the first of its words.
     return scores, unused ^ np.where(spoken.times[label] > 1, said & -said, said)
+
+
+def _hold_back_unnamed(first: _Reached, second: _Reached) -> None:
+    """Put the second steps that use no word behind a start's short lists, keeping their order.
+
+    The first step's word may mislead, as "star" does in "Where was the star Ida Hale born?".
+    """
+    unnamed = (second.unused == first.unused[second.parent]) & (second.origin != _MET)
+    second.scores[:] -= 0.9 * np.maximum(second.scores - _UNNAMED, 0) * unnamed
 
 
 def _together(scores: Floats, nodes: Ids) -> Floats:
