@@ -17,6 +17,7 @@ import re
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
@@ -56,12 +57,23 @@ def start(folder: Path, triples: int) -> None:
     print_table(["process", "seconds", "CPU seconds"], table)
 
 
+def new_questions(metaqa: Path) -> list[str]:
+    """Return MetaQA's test questions, each about many nodes of its subject's kind, all distinct."""
+    rows, names, rng = read_rows(metaqa / "test.jsonl.gz"), defaultdict(list), random.Random(0)
+    for row in rows + read_rows(metaqa / "train.jsonl.gz"):
+        row["kind"] = row["true_path"].partition("_to_")[0]
+        names[row["kind"]].append(row["true_start"])
+    texts = (
+        row["question"].replace(row["true_start"], rng.choice(names[row["kind"]]))
+        for row in rng.choices(rows, k=200_000)
+    )
+    return list(dict.fromkeys(texts))
+
+
 def http(metaqa: Path, experiment: Path | None, requests: int, workers: int, repeat: bool) -> None:
-    """Post MetaQA's test questions. Without `repeat`, a new budget makes each miss the cache."""
-    texts = [row["question"] for row in read_rows(metaqa / "test.jsonl.gz")]
-    random.Random(0).shuffle(texts)
-    budgets = itertools.repeat(1500) if repeat else itertools.cycle(range(1500, 1000, -1))
-    bodies = (json.dumps({"question": text, "max_tokens": n}) for n in budgets for text in texts)
+    """Post questions that all differ or, with `repeat`, the first 1,500 again and again."""
+    texts = new_questions(metaqa)[: 1500 if repeat else None]
+    bodies = (json.dumps({"question": text}) for text in itertools.cycle(texts))
     command = dynamictrf("mcp", metaqa / "kb.tsv.gz", "--http", 0, "--workers", workers)
     command += ["--experiment", experiment] if experiment else []
     with psutil.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True) as server:
