@@ -58,20 +58,19 @@ def start(folder: Path, triples: int) -> None:
 
 
 def new_questions(metaqa: Path) -> list[str]:
-    """Return MetaQA's test questions, each about many nodes of its subject's kind, all distinct."""
+    """Return MetaQA's test questions, each about many random nodes of its subject's kind."""
     rows, names, rng = read_rows(metaqa / "test.jsonl.gz"), defaultdict(list), random.Random(0)
     for row in rows + read_rows(metaqa / "train.jsonl.gz"):
         row["kind"] = row["true_path"].partition("_to_")[0]
         names[row["kind"]].append(row["true_start"])
-    texts = (
+    return [
         row["question"].replace(row["true_start"], rng.choice(names[row["kind"]]))
         for row in rng.choices(rows, k=200_000)
-    )
-    return list(dict.fromkeys(texts))
+    ]
 
 
 def http(metaqa: Path, experiment: Path | None, requests: int, workers: int, repeat: bool) -> None:
-    """Post questions that all differ or, with `repeat`, the first 1,500 again and again."""
+    """Post new questions or, with `repeat`, the first 1,500 again and again."""
     texts = new_questions(metaqa)[: 1500 if repeat else None]
     bodies = (json.dumps({"question": text}) for text in itertools.cycle(texts))
     command = dynamictrf("mcp", metaqa / "kb.tsv.gz", "--http", 0, "--workers", workers)

@@ -24,6 +24,7 @@ _RARE = re.compile(
     r"|[eu][wy](?=[aiou])|a(?=[aeo])|eu|ii|uo"
     r"|[\u0530-\u058f\u0700-\u07ff\u0a00-\u0dff\u0e80-\u1fff\uac00-\ud7af]"
 )
+_WORD = re.compile(r"\s*\S+|\s+")  # Neither pattern looks beyond a word and the spaces before it.
 _MARGIN = 0.03  # for a small vocabulary
 _WIDE_MARGIN = 0.3  # for each byte past a character's first
 
@@ -35,11 +36,16 @@ def count_tokens(text: str) -> int:
     Each digit is a token, and so is each byte of a character outside ASCII but its first. A short
     text gets a larger margin, since a few rare names can be all of it.
     """
-    tokens: float = len(_TOKEN.findall(text)) + len(_RARE.findall(text))
+    tokens: float = sum(map(_word_tokens, _WORD.findall(text)))
     if not text.isascii():
         wide = [len(c.encode(errors="replace")) - 1 for c in text if c > "\x7f"]
         tokens += (1 + _WIDE_MARGIN) * sum(wide) - sum(map(bool, wide))
     return math.ceil((1 + _MARGIN) * tokens + math.sqrt(tokens) / 2)
+
+
+@lru_cache(maxsize=32_768)
+def _word_tokens(word: str) -> int:
+    return len(_TOKEN.findall(word)) + len(_RARE.findall(word))
 
 
 def token_counter(tokenizer: Path | None) -> TokenCounter:

@@ -133,7 +133,8 @@ def open_graph(graph: Any, **flags: Unpack[ReadFlags]) -> OpenGraph:
 
 def overridden(options: ReadOptions, given: ReadOptions) -> ReadOptions:
     """Return `options` with the flags that `given` sets."""
-    return replace(options, **{name: v for name, v in vars(given).items() if v is not None})
+    changes = {name: value for name, value in vars(given).items() if value is not None}
+    return replace(options, **changes) if changes else options
 
 
 def options_for(graph: Any, given: ReadOptions, probed: "ProbedQuestions | None") -> ReadOptions:

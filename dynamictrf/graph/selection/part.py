@@ -17,6 +17,7 @@ from dynamictrf.question import SmallGraph
 
 _MOST_CUT_LISTS = 5
 _MOST_INTERPOLATED = 5
+_FULL, _AIM = 0.98, 0.995  # shares of the budget: near enough to stop, and to aim for
 
 
 class CutList(NamedTuple):
@@ -82,19 +83,19 @@ class Selection:
     def _most_that_fit(
         self, facts: Sequence[Fact], kept: Sequence[int], fill: Callable[[Part], float]
     ) -> Part | None:
-        """Return the part with the most of the first facts that fits, unless not even one does.
+        """Return the part with as many of the first facts as fill the budget, or None if none fits.
 
         Writing a part is dear, so the search interpolates. If that is slow, it bisects.
         """
         best, count, tries = None, len(facts), 0
         (few, least), (many, most) = (0, 0.0), (count + 1, inf)
-        while few + 1 < many:
+        while few + 1 < many and least < _FULL:
             if (share := fill(part := self._part_of(facts[:count], kept))) <= 1:
                 best, few, least = part, count, share
             else:
                 many, most = count, share
             tries += 1
-            onward = (1 - least) / (most - least) if tries < _MOST_INTERPOLATED else 0.5
+            onward = (_AIM - least) / (most - least) if tries < _MOST_INTERPOLATED else 0.5
             count = min(max(few + int((many - few) * onward), few + 1), many - 1)
         return best
 
@@ -120,14 +121,17 @@ class Selection:
     def _cut_lists(self, edges: Sequence[int]) -> tuple[CutList, ...]:
         """Return the lists that look whole and are not: the linked nodes', and other long ones."""
         graph, rows = self.index.graph, np.array(edges, np.int64)
-        nodes = np.concatenate([graph.heads[rows], graph.tails[rows]])
         forwards = 2 * graph.labels[rows]
-        steps = np.concatenate([forwards, forwards + graph.directed])
-        lists = list(zip(nodes.tolist(), steps.tolist(), strict=True))
-        totals = dict(zip(lists, self.index.steps.sizes(nodes, steps)[1].tolist(), strict=True))
+        counts = Counter(zip(graph.heads[rows].tolist(), forwards.tolist(), strict=True))
+        backwards = forwards + graph.directed
+        counts.update(zip(graph.tails[rows].tolist(), backwards.tolist(), strict=True))
+        lists = [one for one in counts.items() if one[1] > 2 or one[0][0] in self.about]
+        lists.sort(key=lambda one: -one[1])
+        nodes, steps = np.array([key for key, _ in lists], np.int32).reshape(-1, 2).T
+        totals = self.index.steps.sizes(nodes, steps)[1].tolist()
         cut = [
-            CutList(node, graph.relations[step // 2], bool(step % 2), shown, totals[node, step])
-            for (node, step), shown in Counter(lists).most_common()
-            if shown < totals[node, step] and (node in self.about or shown > 2)
+            CutList(node, graph.relations[step // 2], bool(step % 2), shown, total)
+            for ((node, step), shown), total in zip(lists, totals, strict=True)
+            if shown < total
         ]
         return tuple(sorted(cut, key=lambda one: one.node not in self.about)[:_MOST_CUT_LISTS])

@@ -179,9 +179,10 @@ def _entries(links: Iterable[Link], names: Sequence[str], words: Templates) -> s
 
 def _afterword(graph: Graph, words: Templates, none: str) -> str:
     """Write what a list of edges leaves out: the isolated nodes, and the nodes' attributes."""
-    names = _names(graph, none)
-    isolated = ", ".join(names[node] for node in graph.isolated if not graph.partial)
-    text = "\n" + words["isolated"].format(names=isolated) if isolated else ""
+    text = ""
+    if not graph.partial and graph.isolated:
+        names = _names(graph, none)
+        text = "\n" + words["isolated"].format(names=", ".join(names[n] for n in graph.isolated))
     return text + attribute_list(graph, words, none)
 
 
