@@ -20,7 +20,7 @@ _HOP = 1.5  # lost for each hop
 CROWD = 0.45  # lost for each e-fold of a list's length
 _SPOKEN = 3.5  # gained for a relation that the question speaks of, once on a path
 _TURN = 1.0  # gained for going back along such a relation
-_UNNAMED = -2.0  # about the most that a second step with no word scores by itself
+_UNNAMED = -2.0  # about what a second step with no word scores, if there are many
 _AGAIN = 1.0  # lost by a further way to the same node
 _MEETING = 3.0  # gained for an edge that joins two of the question's nodes' surroundings
 _TEXT = 0.7  # gained for each unit of BM25
@@ -186,12 +186,14 @@ def _list_scores(
 
 
 def _hold_back_unnamed(first: _Reached, second: _Reached) -> None:
-    """Put the second steps that use no word behind a start's short lists, keeping their order.
+    """Put the second steps that use no word behind a start's short lists, unless they are few.
 
     The first step's word may mislead, as "star" does in "Where was the star Ida Hale born?".
     """
     unnamed = (second.unused == first.unused[second.parent]) & (second.origin != _MET)
-    second.scores[:] -= 0.9 * np.maximum(second.scores - _UNNAMED, 0) * unnamed
+    lead = np.maximum(second.scores - _UNNAMED, 0) * unnamed
+    # They share the odds of their first steps, and keep a tenth of their lead to stay in order.
+    second.scores[:] -= np.minimum(0.9 * lead, np.log(max(np.count_nonzero(lead), 1)))
 
 
 def _together(scores: Floats, nodes: Ids) -> Floats:
