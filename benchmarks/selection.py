@@ -2,12 +2,11 @@
 
 python -m benchmarks.selection DATA [PART ...]
 
-DATA is a folder that holds metaqa/, pathquestion/ and graphrag/. The parts are peers, sentences
-and speed. No model is called. `peers` needs: pip install --no-binary pcst-fast pcst-fast
+DATA is a folder that holds metaqa/ and pathquestion/. The parts are peers and speed.
+No model is called. `peers` needs: pip install --no-binary pcst-fast pcst-fast
 """
 
 import argparse
-import json
 import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
@@ -131,21 +130,6 @@ def peers(data: Path) -> None:
             table_row(name, rows, partial(ours, index, learned))
 
 
-def sentences(data: Path, budget: int = 600) -> None:
-    """GraphRAG's sample, of sentences, with model-written questions and no examples."""
-    index = GraphIndex(read_graph(data / "graphrag", ReadOptions()))
-    lines = Path(__file__).with_name("carol_questions.jsonl").read_text("utf-8").splitlines()
-    rows, found, sizes = list(map(json.loads, lines)), 0, []
-    for row in rows:
-        text = written(show(index, row["question"], Bounds(context_tokens=budget)))
-        sizes.append(count_tokens(text))
-        if any(f" {folded(name)} " in f" {folded(text)} " for name in row["answer"]):
-            found += 1
-        else:
-            print(f"  Not shown: {row['question']}")
-    print(f"{found} of {len(rows)} answers are shown, in at most {max(sizes)} tokens.")
-
-
 def speed(_: Path, triples: int = 1_000_000, questions: int = 1000) -> None:
     """Time the choice of a question's edges, alone and with writing them within the budget."""
     with TemporaryDirectory() as name:
@@ -155,18 +139,20 @@ def speed(_: Path, triples: int = 1_000_000, questions: int = 1000) -> None:
     began = time.process_time()
     learned, _folds = learn(index, [Example(text, (answer,)) for text, answer in rows[:300]])
     print(f"Indexing and training on 300 examples take {time.process_time() - began:.1f} CPU s.")
-    selector = learned.selector(index)
 
-    def selected(text: str) -> Sequence[str]:
-        edges = [fact.edge for fact in selector.select(text, Bounds().max_edges).facts]
+    def selected(chooser: Learned, text: str) -> Sequence[str]:
+        edges = [
+            fact.edge for fact in chooser.selector(index).select(text, Bounds().max_edges).facts
+        ]
         return index.graph.names.take(index.graph.tails[edges[: Bounds().max_edges]])
 
     def fitted(bounds: Bounds, chooser: Learned | None, text: str) -> Sequence[str]:
         return show(index, text, bounds, chooser).graph.names
 
     for label, names_for in (
-        ("learned, linking and ranking", selected),
+        ("learned, linking and ranking", partial(selected, learned)),
         ("learned, written and fitted to the budget", partial(fitted, Bounds(), learned)),
+        ("no examples, linking and ranking", partial(selected, UNTRAINED)),
         ("no examples, written and fitted", partial(fitted, Bounds(), None)),
         ("neighbourhood", partial(fitted, Bounds("neighbourhood"), None)),
     ):
@@ -183,7 +169,7 @@ def speed(_: Path, triples: int = 1_000_000, questions: int = 1000) -> None:
         )
 
 
-PARTS = {part.__name__: part for part in (peers, sentences, speed)}
+PARTS = {part.__name__: part for part in (peers, speed)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from math import exp
 
 import numpy as np
@@ -81,12 +81,6 @@ def _unexplained(model: PathModel, question: Masked, steps: Path) -> list[str]:
     return [word for place, word in enumerate(question.said) if left >> place & 1]
 
 
-def link(model: PathModel, text: str, about: Sequence[int] = ()) -> Sequence[Mention]:
-    """Return a question's mentions, the strongest first. The last few questions' are kept."""
-    mentions = partial(model.index.linker.mentions, text, model.weights.ordinary, about)
-    return model.recent((link, text, *about), mentions)
-
-
 def read(
     model: PathModel, text: str, about: Sequence[int] = ()
 ) -> tuple[Sequence[Mention], Sequence[Reading]]:
@@ -95,7 +89,7 @@ def read(
     The last few are kept, since both selection and `direct` read each question.
     """
     text = unicodedata.normalize("NFC", text)
-    mentions = link(model, text, about)
+    mentions = model.index.linker.mentions(text, model.weights.ordinary, about)
     return mentions, model.recent((text, *about), lambda: _readings(model, text, mentions))
 
 

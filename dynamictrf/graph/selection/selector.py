@@ -16,7 +16,7 @@ from dynamictrf.graph.selection.features import LONGEST
 from dynamictrf.graph.selection.guesses import with_guesses
 from dynamictrf.graph.selection.part import Selection
 from dynamictrf.graph.selection.paths import PathModel, PathWeights
-from dynamictrf.graph.selection.readings import Reading, link, read
+from dynamictrf.graph.selection.readings import Reading, read
 from dynamictrf.graph.selection.relevance import (
     CROWD,
     NO_ORIGIN,
@@ -83,7 +83,8 @@ class Selector:
         paths are ranked too, even where the selector is sure.
         """
         text, weights = unicodedata.normalize("NFC", text), self.model.weights
-        words, mentions = placed_words(text), link(self.model, text, about)
+        words = placed_words(text)
+        mentions = self.index.linker.mentions(text, weights.ordinary, about)
         graph, labelled = self.index.graph, any(self.index.graph.relations)
         # With no examples, readings only tell how names constrain each other, or if `hops` is low.
         is_read = weights.known or (labelled and (hops < LONGEST or _has_several_names(mentions)))
