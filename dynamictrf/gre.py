@@ -6,6 +6,7 @@ accurate. The alternative is the paper's Graph Response Efficiency (GRE).
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -123,7 +124,7 @@ class Outcomes:
     def trfs(self) -> list[str]:
         return list(self.samples.columns)
 
-    @property
+    @cached_property
     def tasks(self) -> "pd.Series[str]":
         """Each row's task."""
         import pandas as pd
@@ -141,22 +142,25 @@ class Outcomes:
 
     def subset(self, ids: Collection[str]) -> "Outcomes":
         keep = list(ids)
+        rows = self.samples.index.get_indexer(keep)
         return replace(
             self,
             questions={id_: self.questions[id_] for id_ in keep},
             prior=self.prior and self.prior.subset(keep),
-            **{name: frame.loc[keep] for name, frame in self.frames.items()},
+            **{name: frame.take(rows) for name, frame in self.frames.items()},
         )
 
     def only(self, trfs: list[str]) -> "Outcomes":
+        if trfs == self.trfs and not self.prior:
+            return self
         frames = {name: frame[trfs] for name, frame in self.frames.items()}
         return replace(self, **frames, prior=self.prior and self.prior.only(trfs))
 
     def population(self) -> "Outcomes":
         """Keep the questions that were asked or, after an adaptive probe, their tasks' pools."""
-        asked = self.samples.sum(axis=1) > 0
-        if self.adaptive:
-            asked = self.tasks.isin(self.tasks[asked])
+        asked = self.samples.to_numpy().any(axis=1)
+        if self.adaptive and not asked.all():
+            asked = self.tasks.isin(self.tasks[asked]).to_numpy()
         return self if asked.all() else self.subset(list(self.samples.index[asked]))
 
     def complete(self, k: int = 1) -> "Outcomes":

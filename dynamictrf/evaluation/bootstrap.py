@@ -37,8 +37,9 @@ class Resampler:
         self._graph_of, distinct = pd.factorize(graphs)
         size = len(distinct)
         self._counts = np.ones((1 + RESAMPLES, size), dtype=np.uint8)
-        for resample in self._counts[1:]:
-            resample[:] = np.bincount(rng.integers(size, size=size), minlength=size)
+        for block in np.array_split(self._counts[1:], 20):  # All at once would take much memory.
+            drawn = rng.integers(size, size=block.shape) + size * np.arange(len(block))[:, None]
+            block[:] = np.bincount(drawn.ravel(), minlength=block.size).reshape(block.shape)
 
     def means(self, values: Array) -> Array:
         """Return the mean of each column of `values` as a statistic. NaN values are skipped."""

@@ -50,6 +50,7 @@ class Decision:
         task_of = dict(self.grid.questions[["question_id", "task"]].to_numpy())
         self.replies = evidence.answers.assign(task=evidence.answers["question_id"].map(task_of))
         self._comparisons: dict[tuple[str, str], pd.DataFrame] = {}
+        self._figures: dict[Scope, dict[str, float | None]] = {}
 
     @cached_property
     def outcome(self) -> Outcome:
@@ -132,12 +133,15 @@ class Decision:
 
     def figures(self, scope: Scope) -> dict[str, float | None]:
         """Return the recommended route's means, and the baseline's as `NAME_before`."""
+        if scope in self._figures:
+            return dict(self._figures[scope])
         found = figures(self.grid, self.task_rows(scope), RECOMMENDED, self.baseline)
         if found["accuracy"] is None:  # The baseline has no replies here.
             found = figures(self.grid, self.task_rows(scope), RECOMMENDED, None)
         if self.evidence.queued:
             found |= dict.fromkeys(["seconds", "seconds_before"])
-        return found
+        self._figures[scope] = found
+        return dict(found)
 
     def change(self, scope: Scope, figure: str) -> float:
         """Return the recommended route's figure less the baseline's, or NaN."""

@@ -4,6 +4,7 @@ import base64
 import shutil
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from importlib.resources import files
 
 import pandas as pd
@@ -52,6 +53,7 @@ def _within_budget(
         yield sample.heading, Markup(html)
 
 
+@cache
 def _templates() -> Environment:
     templates = Environment(
         loader=PackageLoader(__package__, ""),

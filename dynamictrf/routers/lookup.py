@@ -39,17 +39,18 @@ class LookupRouter:
     @classmethod
     def fit(cls, outcomes: Outcomes, settings: RouterSettings) -> Self:
         outcomes = filled(outcomes)
-        accuracy = outcomes.accuracy.groupby(outcomes.tasks).mean()
+        tasks, task_of = np.unique(outcomes.tasks.to_numpy(), return_inverse=True)
+        accuracy = outcomes.accuracy.groupby(task_of).mean()
 
         def costs(frame: "pd.DataFrame") -> Array:
-            means = frame.groupby(outcomes.tasks).mean().clip(lower=1)
+            means = np.maximum(frame.groupby(task_of).mean(), 1)
             # Geometric, so that the task with the longest replies does not decide for all others.
-            rows = np.vstack([means, np.exp(means.apply(np.log).mean())])
+            rows = np.vstack([means, np.exp(np.log(means).mean())])
             return np.asarray(np.where(np.isnan(rows), np.nanmax(rows, initial=1), rows))
 
         return cls(
             outcomes.trfs,
-            list(accuracy.index),
+            tasks.tolist(),
             # A TRF that was never asked counts as always wrong, and as the dearest.
             np.nan_to_num(np.vstack([accuracy, accuracy.mean()]), nan=0.0),
             costs(outcomes.tokens),

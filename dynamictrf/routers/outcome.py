@@ -9,6 +9,7 @@ alpha, without looking at the other questions in the batch.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -110,7 +111,8 @@ def predicted(outcomes: Outcomes) -> Outcomes:
 def filled(outcomes: Outcomes) -> Outcomes:
     """Fill the gaps with predictions, so that every TRF's mean is over the same questions."""
     outcomes = outcomes.population()
-    if not (_tried(outcomes) & outcomes.accuracy.isna()).any(axis=None):
+    gaps = np.isnan(outcomes.accuracy.to_numpy())
+    if not (gaps.any() and (gaps & _tried(outcomes).to_numpy()).any()):
         return outcomes
     expected = predicted(outcomes).frames
     return replace(
@@ -161,7 +163,7 @@ class OutcomeRouter:
     @classmethod
     def fit(cls, outcomes: Outcomes, settings: RouterSettings) -> Self:
         outcomes = outcomes.population()
-        outcomes = outcomes.only([trf for trf in outcomes.trfs if outcomes.samples[trf].any()])
+        outcomes = outcomes.only(list(compress(outcomes.trfs, outcomes.samples.to_numpy().any(0))))
         design = Design(list(outcomes.questions.values()))
         basis, features = design.basis, design.features
         billed = outcomes.bill is not None and not settings.uses_gre

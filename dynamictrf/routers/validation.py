@@ -3,12 +3,15 @@
 A graph's side is fixed, so it holds still as a probe grows.
 """
 
+from statistics import fmean
+
 import numpy as np
 import pandas as pd
 
 from dynamictrf.gre import Objective, Outcomes
 from dynamictrf.question import Question
 from dynamictrf.routers.base import Array, Router
+from dynamictrf.routers.outcome import task_rows
 
 
 def is_validation(question: Question, share: float) -> bool:
@@ -25,7 +28,7 @@ def split(outcomes: Outcomes, share: float) -> tuple[Outcomes, Outcomes]:
 
 def held_out_score(router: Router, held_out: Outcomes, objective: Objective) -> float | None:
     """Score a router on outcomes with no gaps. Return None if they can show nothing."""
-    if not (held_out.accuracy > 0).any(axis=None):
+    if not (held_out.accuracy.to_numpy() > 0).any():
         return None
     scores = router.scores(list(held_out.questions.values()))
     if not set(scores.columns) & set(held_out.trfs):
@@ -41,20 +44,25 @@ def mean_score(scores: pd.DataFrame, outcomes: Outcomes, objective: Objective) -
     other task.
     """
     choices = scores.reindex(columns=outcomes.trfs, fill_value=-np.inf).to_numpy().argmax(axis=1)
-    tasks, cost = outcomes.tasks, outcomes.cost(objective)
+    tasks, cost = task_rows(list(outcomes.questions.values())).values(), outcomes.cost(objective)
 
     def task_means(values: pd.DataFrame, never_asked: float) -> Array:
         """Return a row per task, with a column for each TRF and a last one for the choices."""
-        table = values.fillna(values.groupby(tasks).transform("mean")).fillna(never_asked)
-        chosen = table.to_numpy()[np.arange(len(choices)), choices]
-        return (
-            pd.DataFrame(np.column_stack([table, chosen]), tasks.index)
-            .groupby(tasks)
-            .mean()
-            .to_numpy()
-        )
+        means = []
+        for rows in tasks:
+            table = values.to_numpy(float)[rows]
+            table = np.where(np.isnan(table), _column_means(table, never_asked), table)
+            chosen = table[np.arange(len(rows)), choices[rows]]
+            means.append(_column_means(np.column_stack([table, chosen]), never_asked))
+        return np.array(means)
 
-    least = 0.5 / outcomes.samples.max(axis=1).groupby(tasks).sum().to_numpy(float)
+    samples = outcomes.samples.to_numpy().max(axis=1)
+    least = 0.5 / np.array([samples[rows].sum() for rows in tasks])
     accuracy = np.maximum(task_means(outcomes.accuracy, 0.0), least[:, None])
     by_task = objective.scores(accuracy, task_means(cost, float(np.nanmax(cost.to_numpy()))))
     return float(objective.overall(by_task[:, -1]))
+
+
+def _column_means(table: Array, empty: float) -> list[float]:
+    """Average each column's known values. The sums are exact, so that a tie stays a tie."""
+    return [fmean(column[~np.isnan(column)].tolist() or [empty]) for column in table.T]

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import fmean
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dynamictrf.console import progress
@@ -67,29 +67,31 @@ def _measure(
             cases.append((question, asked, unseen))
     if not cases:
         return []
-    rows = []
-    with progress("Charting the answers shown", len(points)) as advance:
-        for given, scale in points:
-            bounds = replace(
-                given,
-                max_edges=min(max(round(scale * given.max_edges), 2), MOST_EDGES),
-                context_tokens=max(round(scale * given.context_tokens), FEWEST_TOKENS),
-            )
-            tokens, shown, in_attributes = zip(*(_part(ws, *c, bounds) for c in cases), strict=True)
-            rows.append(
-                {
-                    "selection": bounds.select,
-                    "scale": scale,
-                    "max_edges": bounds.max_edges,
-                    "context_tokens": bounds.context_tokens,
-                    "questions": len(cases),
-                    "tokens": fmean(tokens),
-                    "shown": fmean(shown),
-                    "in_attributes": fmean(in_attributes),
-                }
-            )
+    limits = [
+        replace(
+            given,
+            max_edges=min(max(round(scale * given.max_edges), 2), MOST_EDGES),
+            context_tokens=max(round(scale * given.context_tokens), FEWEST_TOKENS),
+        )
+        for given, scale in points
+    ]
+    parts = []
+    with progress("Charting the answers shown", len(cases)) as advance:
+        for case in cases:  # A question's readings are kept only until a few others have been read.
+            parts.append([_part(ws, *case, bounds) for bounds in limits])
             advance(1)
-    return rows
+    means = np.mean(parts, axis=0).tolist()
+    return [
+        {
+            "selection": bounds.select,
+            "scale": scale,
+            "max_edges": bounds.max_edges,
+            "context_tokens": bounds.context_tokens,
+            "questions": len(cases),
+            **dict(zip(("tokens", "shown", "in_attributes"), found, strict=True)),
+        }
+        for bounds, (_, scale), found in zip(limits, points, means, strict=True)
+    ]
 
 
 def _part(
