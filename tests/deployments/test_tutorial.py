@@ -9,13 +9,34 @@ import socket
 import subprocess
 import sys
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
+
+
+def required_by(package, extras, seen):
+    """The names of all that a package needs, by its own metadata and by theirs."""
+    for need in map(Requirement, package.requires or ()):
+        applies = not need.marker or any(need.marker.evaluate({"extra": e}) for e in ["", *extras])
+        if applies and (key := (canonicalize_name(need.name), *sorted(need.extras))) not in seen:
+            seen.add(key)
+            required_by(metadata.distribution(need.name), need.extras, seen)
+    return {name for name, *_ in seen}
+
+
+def link(package, site):
+    """Install a package as links to our own copy, which spares unpacking and compiling it."""
+    for file in package.files:
+        if ".." not in file.parts and not (site / file).is_symlink() and file.locate().exists():
+            (site / file).parent.mkdir(parents=True, exist_ok=True)
+            (site / file).symlink_to(file.locate())
 
 
 @pytest.fixture
@@ -28,9 +49,13 @@ def environment(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     (wheel,) = tmp_path.glob("*.whl")
-    install = ["install", "--no-compile", "-c", ROOT / "constraints.txt", f"{wheel}[mcp]"]
+    (site,) = venv.glob("lib/*/site-packages")
+    (built,) = metadata.distributions(path=[str(wheel)])
+    for name in required_by(built, ["mcp"], set()):
+        link(metadata.distribution(name), site)
+    install = ["install", "--no-index", "-c", ROOT / "constraints.txt", f"{wheel}[mcp]"]
     subprocess.run([*pip, "--python", venv, *install], check=True, env=variables, cwd=tmp_path)
-    assert not list(venv.glob("lib/*/site-packages/torch"))
+    assert not (site / "torch").exists()
     own = {k: v for k, v in variables.items() if not k.startswith("PREFECT_API")}
     return own | {"PATH": f"{venv / 'bin'}:{own['PATH']}", "PREFECT_HOME": str(tmp_path / "home")}
 
