@@ -24,8 +24,9 @@ test: $(READY)
 	$(BIN)/pytest -q -n 2 --dist worksteal -m "not slow"
 
 # Real workers, a cluster, a browser and the built wheel. Needs Chromium on the PATH.
+# In the order of their names, the longest files (tests/deployments) start early.
 test-slow: $(READY)
-	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder -m slow
 
 # Random models: of the published sizes on a GPU, and small without one.
 test-gpu: $(READY)

@@ -1,15 +1,21 @@
 import gc
 import io
 import os
+import pickle
 import signal
 import sys
 import tempfile
-from contextlib import redirect_stderr, redirect_stdout
-from dataclasses import dataclass
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
+from dataclasses import dataclass, fields
+from pathlib import Path
 
+import certifi
 import pytest
 
 _HOME = tempfile.TemporaryDirectory(prefix="prefect-home-", ignore_cleanup_errors=True)
+# Each HTTP client reads the trusted certificates, which takes 35 ms for the usual bundle.
+_ONE_CERTIFICATE = Path(_HOME.name, "certificate.pem")
+_ONE_CERTIFICATE.write_text("".join(certifi.contents().partition("-----END CERTIFICATE-----")[:2]))
 os.environ.update(
     DO_NOT_TRACK="1",
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
@@ -18,6 +24,7 @@ os.environ.update(
     PREFECT_HOME=_HOME.name,
     DYNAMICTRF_CACHE=f"{_HOME.name}/cache",
     PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="CRITICAL",
+    PREFECT_API_SSL_CERT_FILE=str(_ONE_CERTIFICATE),
 )
 os.environ.pop("PREFECT_API_URL", None)
 os.environ.pop("PREFECT_API_AUTH_STRING", None)
@@ -30,10 +37,24 @@ for variable in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "GEMINI_API_KEY", "GOOGLE_
 
 # With PyTorch and Prefect loaded, a full collection walks millions of objects that never die.
 gc.set_threshold(100_000)
+# No test cuts the power, so none needs to wait for the disk. A bad descriptor still fails.
+os.fsync = os.fstat
 
 
 def pytest_collection_finish():
     gc.freeze()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Spare a test the certificates, unless it may download, and the next one its objects."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not item.get_closest_marker("slow"):
+            patch.setenv("SSL_CERT_FILE", str(_ONE_CERTIFICATE))
+        result = yield
+    gc.collect(1)
+    gc.freeze()  # A purchase ends by unfreezing everything.
+    return result
 
 
 @dataclass
@@ -44,16 +65,22 @@ class Ran:
 
 
 @pytest.fixture(scope="session")
-def prefect():
+def prefect(request):
     """One real server for all the tests that run flows."""
     from dynamictrf.server.connecting import using, wait_for_records
     from dynamictrf.server.launching import local_server
 
-    with (
-        local_server(ui=True) as server,
-        using(server),
-        pytest.MonkeyPatch.context() as patch,
-    ):
+    unused = ["REGISTER_BLOCKS_ON_START"]  # Saving a block registers its type.
+    if not any(item.get_closest_marker("slow") for item in request.session.items):
+        polling = ("SCHEDULER", "LATE_RUNS", "FOREMAN", "PAUSE_EXPIRATIONS", "TRIGGERS")
+        unused += [f"SERVICES_{service}_ENABLED" for service in polling]
+    with ExitStack() as stack:
+        with pytest.MonkeyPatch.context() as patch:
+            for name in unused:
+                patch.setenv(f"PREFECT_SERVER_{name}", "false")
+            server = stack.enter_context(local_server(ui=True))
+        stack.enter_context(using(server))
+        patch = stack.enter_context(pytest.MonkeyPatch.context())
         for name, value in server.client_variables.items():
             patch.setenv(name, value)
         yield server
@@ -67,8 +94,39 @@ def study(provider, tmp_path):
     return Study(provider, tmp_path)
 
 
+@pytest.fixture(scope="session")
+def _selectors():
+    return {}
+
+
 @pytest.fixture
-def workload(study):
+def shared_selectors(_selectors, monkeypatch):
+    """Train on the same graph and examples once in a session, and not once in each test's store."""
+    from dynamictrf.graph.selection import calibration
+
+    def learn_once(index, examples, folds, learn=calibration.learn):
+        parts = [getattr(index.graph, field.name) for field in fields(index.graph)]
+        graph = pickle.dumps([*parts, index.linker._aliases])
+        key = graph, tuple(examples), tuple(map(frozenset, folds))
+        if key not in _selectors:
+            _selectors[key] = learn(index, examples, folds)
+        return _selectors[key]
+
+    monkeypatch.setattr(calibration, "learn", learn_once)
+
+
+@pytest.fixture
+def brief_reports(monkeypatch):
+    """Leave out what takes half of a report's time: drawing its charts, and the learning curve."""
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    monkeypatch.setattr("dynamictrf.stages.reporting.learning_curve", lambda *_: pd.DataFrame())
+    monkeypatch.setattr(Figure, "savefig", lambda _, file, **__: file.write(b"<svg/>"))
+
+
+@pytest.fixture
+def workload(study, shared_selectors):
     from tests.support.workload import Workload
 
     return Workload(study)

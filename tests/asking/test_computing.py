@@ -16,7 +16,7 @@ BACKWARDS = query(["Team 20"], "~owns", "count")
 
 
 @pytest.fixture
-def estate(study):
+def estate(study, shared_selectors):
     return Estate(study.set(model=PRICES), teams=24)
 
 

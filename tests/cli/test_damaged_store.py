@@ -17,7 +17,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 from prefect import Task
 
 from dynamictrf.engine.loop import block_on
@@ -72,7 +71,6 @@ def without_prefect(monkeypatch):
     monkeypatch.setattr(AlertSender, "block", None)
     for name in ("show_table", "show_markdown", "show_text"):
         monkeypatch.setattr(f"dynamictrf.tasks.stages.{name}", lambda *_: None)
-    monkeypatch.setattr(Figure, "savefig", lambda _, file, **__: file.write(b"<svg/>"))  # for speed
     monkeypatch.setattr("dynamictrf.storage.replies._UNSAVED_PARTS", 1)
 
 
@@ -247,7 +245,7 @@ TURNS = range(int(os.environ.get("DAMAGE_TURNS", 1)))
 EXPECTED = "plugins.json index/ copies/ evaluations/ served.json runs/ pictures/"
 
 
-@pytest.mark.usefixtures("without_prefect")
+@pytest.mark.usefixtures("without_prefect", "brief_reports")
 @pytest.mark.parametrize("turn", TURNS)
 @pytest.mark.parametrize(
     ("build", "commands", "only", "expected"),

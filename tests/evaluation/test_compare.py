@@ -9,6 +9,8 @@ import pytest
 from dynamictrf.evaluation.comparison import conclude, paired
 from tests.evaluation.conftest import AMPLE
 
+pytestmark = pytest.mark.usefixtures("brief_reports")
+
 EVALUATION = {"questions": {"per_task": 12}, "k": 1, "mode": "routed"}
 PRICES = {"price_in": 0, "price_out": 10.0}
 

@@ -9,13 +9,16 @@ from dynamictrf.stages.evaluations import report_location
 
 
 @pytest.mark.slow
-def test_evaluate_reports_on_a_stopped_run_and_the_next_run_finishes_it(lab, cli, tmp_path):
+def test_evaluate_reports_on_a_stopped_run_and_the_next_run_finishes_it(
+    lab, cli, tmp_path, tmp_path_factory
+):
+    home = tmp_path_factory.getbasetemp() / "own-server"  # whose database is built only once
     sets = [{"name": "=1+1", "per_task": 3}]
     settings = {"baselines": ["graphdpr"], "questions": sets}
     ws = lab.trained(model={"max_calls": 60 + 30}, **settings)
 
     def evaluate():
-        environment = os.environ | {"PREFECT_HOME": str(tmp_path / "prefect"), "COLUMNS": "80"}
+        environment = os.environ | {"PREFECT_HOME": str(home), "COLUMNS": "80"}
         environment.pop("PREFECT_API_URL", None)
         command = [sys.executable, "-m", "dynamictrf", "evaluate", tmp_path / "acme.toml"]
         return subprocess.run(command, env=environment, capture_output=True, text=True)

@@ -8,6 +8,8 @@ from dynamictrf import grading
 from dynamictrf.stages import probing
 from dynamictrf.stages.results import results_table
 
+pytestmark = pytest.mark.usefixtures("brief_reports")
+
 
 @pytest.fixture
 def edit_grader(tmp_path, monkeypatch):

@@ -23,6 +23,8 @@ from tests.evaluation.conftest import AMPLE
 from tests.support.planted import tiny_encoder
 from tests.support.study import PRICES
 
+pytestmark = pytest.mark.usefixtures("brief_reports")
+
 DAMAGES = {
     "cut": lambda path: path.write_bytes(path.read_bytes()[: path.stat().st_size // 2]),
     "emptied": lambda path: path.write_bytes(b""),

@@ -102,6 +102,7 @@ def test_an_adaptive_probes_report_calls_its_preferences_predictions(lab):
     assert f"thin for alpha 0 ({gains[0]:.1%})" in report.verdict.notes[-1]
 
 
+@pytest.mark.usefixtures("brief_reports")
 def test_a_routed_evaluation_still_tells_of_a_trf_that_the_probe_cut_off(lab):
     def respond(call):
         cut = lab.known[call.text][1] == "matrix"
@@ -114,6 +115,7 @@ def test_a_routed_evaluation_still_tells_of_a_trf_that_the_probe_cut_off(lab):
     assert 'Most probe replies in "matrix" (100%) were cut off' in summary(ws)
 
 
+@pytest.mark.usefixtures("brief_reports")
 def test_a_verdict_of_the_first_release_is_still_printed(lab):
     ws = lab.trained()
     lab.evaluate(ws)

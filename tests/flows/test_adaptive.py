@@ -20,7 +20,7 @@ from tests.support.prefect_records import artifacts, latest_run, task_states
 from tests.support.provider import Answer
 from tests.support.study import PRICES, Study, eventually
 
-pytestmark = pytest.mark.usefixtures("prefect")
+pytestmark = pytest.mark.usefixtures("prefect", "brief_reports")
 
 CLOSE = {"set": (0.7, 10), "list": (0.7, 10), "matrix": (0.6, 150)}
 PLAIN = {"set": (0.1, 150), "list": (1.0, 5), "matrix": (0.1, 150)}

@@ -16,6 +16,8 @@ from tests.support.prefect_records import latest_run
 from tests.support.skilled import answer_with, train
 from tests.support.study import PRICES, eventually
 
+pytestmark = pytest.mark.usefixtures("brief_reports")
+
 MARKUP = "{{ 7 * 7 }} {% if x %} <b>&"
 
 

@@ -8,13 +8,13 @@ import pytest
 from tests.support.estate import Estate, asks_for_a_query, query
 from tests.support.study import PRICES
 
-pytestmark = pytest.mark.usefixtures("prefect")
+pytestmark = pytest.mark.usefixtures("prefect", "brief_reports")
 
 COUNT = "How many services does Team 20 own?"
 
 
 @pytest.fixture
-def estate(study):
+def estate(study, shared_selectors):
     return Estate(study.set(model=PRICES | {"max_calls": 5000}))
 
 

@@ -27,9 +27,11 @@ PRELOADED = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("prefect")
-@pytest.mark.parametrize("kills", [4, pytest.param(20, marks=pytest.mark.slow)])
-def test_each_kill_loses_at_most_the_calls_in_flight(study, provider, cli, tmp_path, kills):
+def test_each_kill_loses_at_most_the_calls_in_flight(study, provider, cli, tmp_path):
+    kills = 20
+
     def sized(study):
         return study.questions(per_task=2 * kills).set(probe={"shard_size": 24}, model=PRICES)
 

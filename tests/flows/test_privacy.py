@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import cloudpickle
@@ -47,16 +48,22 @@ def clinic(study, hook):
     )
 
 
-def tables_with(text):
-    wait_for_records(timeout_s=20)
-    with closing(sqlite3.connect(prefect_home() / "prefect.db")) as db:
-        tables = [
-            name for (name,) in db.execute("select name from sqlite_master where type='table'")
-        ]
-        return [t for t in tables if text in str(db.execute(f'select * from "{t}"').fetchall())]
+@pytest.fixture
+def tables_with():
+    since = datetime.now(UTC)  # The task runs of an earlier test's killed process never end.
+
+    def search(text):
+        wait_for_records(timeout_s=20, since=since)
+        with closing(sqlite3.connect(prefect_home() / "prefect.db")) as db:
+            tables = [t for (t,) in db.execute("select name from sqlite_master where type='table'")]
+            return [t for t in tables if text in str(db.execute(f'select * from "{t}"').fetchall())]
+
+    return search
 
 
-def test_a_whole_run_shows_no_name_and_no_picture_and_escapes_labels(clinic, provider, cli):
+def test_a_whole_run_shows_no_name_and_no_picture_and_escapes_labels(
+    clinic, provider, cli, tables_with
+):
     provider.responder = lambda call: Answer("Gout Zyx1", 4)
     ran = cli("run", clinic.file)
     assert ran.status == 0, ran.err
@@ -70,7 +77,7 @@ def test_a_whole_run_shows_no_name_and_no_picture_and_escapes_labels(clinic, pro
 @pytest.mark.parametrize("words", ["Invalid input", "Incorrect API key provided, invalid_api_key"])
 @pytest.mark.slow
 def test_a_providers_error_that_quotes_its_input_reaches_only_the_user(
-    clinic, provider, cli, hook, words
+    clinic, provider, cli, hook, tables_with, words
 ):
     provider.fault = lambda call: Http(400, {"error": {"message": f"{words}: Ann Zyx3"}})
     ran = cli("probe", clinic.set(probe={"trfs": ["triples"]}).file)
@@ -82,7 +89,7 @@ def test_a_providers_error_that_quotes_its_input_reaches_only_the_user(
 
 
 @pytest.mark.slow
-def test_a_plugins_error_reaches_a_python_caller_but_not_a_calling_flow(clinic, hook):
+def test_a_plugins_error_reaches_a_python_caller_but_not_a_calling_flow(clinic, hook, tables_with):
     plugin = 'def fail(graph):\n    raise KeyError(list(graph))\nTEXTS = {"mine": fail}'
     clinic.file.with_name("mine.py").write_text(plugin)
     experiment = clinic.set(plugins=["mine.py"], probe={"trfs": ["mine"]}).experiment

@@ -69,6 +69,7 @@ def test_status_names_a_pilots_failure_by_the_shard_that_probe_takes(study, prov
     assert "Failed in" not in cli("status", study.file).out
 
 
+@pytest.mark.usefixtures("brief_reports")
 def test_a_prompt_that_always_fails_holds_up_training_only_once(study, provider, cli):
     provider.fault = lambda call: "context_length" if call.text == provider.calls[0].text else None
     report = study.ws.records.local / "report" / "report.html"

@@ -11,6 +11,8 @@ from tests.support.provider import Answer
 from tests.support.skilled import evaluate
 from tests.support.study import PRICES
 
+pytestmark = pytest.mark.usefixtures("brief_reports")
+
 
 def publish(study):
     study.buy()

@@ -130,6 +130,7 @@ def test_a_corrected_solver_changes_answers_and_grades_and_buys_nothing(plugged,
     assert after.accuracy.loc[[q.id for q in asked], "dashes"].tolist() == rights
 
 
+@pytest.mark.usefixtures("brief_reports")
 def test_results_follow_a_corrected_solver_and_outlive_a_changed_text(plugged, plugin, capsys):
     plugin(LEAVES.replace("lambda g: helper(g)", "lambda g: 2"))
     plugged.questions(tasks=["leaves"]).buy()

@@ -19,7 +19,7 @@ OWNER, COUNT = "Who owns Service 3?", "How many services does Team 20 own?"
 
 
 @pytest.fixture
-def estate(study):
+def estate(study, shared_selectors):
     return Estate(study.set(model=PRICES | {"max_calls": 5000}))
 
 
@@ -51,6 +51,7 @@ def test_look_ups_are_served_with_no_model_and_cut_counts_by_a_query(estate, cli
     assert set(rows["calls"][rows["trf"] == "direct"]) == {0}
 
 
+@pytest.mark.usefixtures("brief_reports")
 def test_direct_is_not_served_where_it_is_less_accurate_than_the_model(estate):
     # Some services have changed hands since the graph was made, and the model knows of that.
     estate.rows[:100:20] = [(text, "Team 0", task) for text, _, task in estate.rows[:100:20]]

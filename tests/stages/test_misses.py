@@ -50,6 +50,7 @@ def table(study, name):
     return pd.read_parquet(report_folder(study.ws).local / f"tables/{name}.parquet")
 
 
+@pytest.mark.usefixtures("brief_reports")
 def test_the_first_screen_says_what_selection_saved(reader):
     study = reader.study
     verdict = run(study)
@@ -84,6 +85,7 @@ def test_selection_that_reaches_further_is_a_gain_and_its_chart_costs_no_call(re
     assert not study.provider.calls and "Merged" not in capsys.readouterr().err
 
 
+@pytest.mark.usefixtures("brief_reports")
 def test_answers_beyond_the_neighbourhood_are_not_blamed_on_the_model(reader):
     verdict = run(three_steps(reader).questions(select="neighbourhood", max_edges=24))
     assert list(verdict.misses) == ["answer not shown"] and not verdict.selection
@@ -92,6 +94,7 @@ def test_answers_beyond_the_neighbourhood_are_not_blamed_on_the_model(reader):
     assert not any("chance" in warning for warning in verdict.warnings)
 
 
+@pytest.mark.usefixtures("brief_reports")
 def test_the_advice_gives_limits_that_do_show_the_answers(reader):
     text = "Which services does team {} own?"
     reader.triples = [(f"Service {n}", "owned by", f"Team {n % 55}") for n in range(330)]
@@ -104,6 +107,7 @@ def test_the_advice_gives_limits_that_do_show_the_answers(reader):
     assert "a count or a list was asked of a cut graph" in verdict.causes
 
 
+@pytest.mark.usefixtures("brief_reports")
 def test_export_has_every_answer_and_the_report_keeps_replies_as_text(reader, cli, tmp_path):
     study, reads = reader.study, reader.study.provider.responder
     study.provider.responder = lambda call: FORMULA if "Who owns" in call.text else reads(call)
@@ -140,6 +144,7 @@ def test_export_has_every_answer_and_the_report_keeps_replies_as_text(reader, cl
     assert "which is an input" in refused.err and questions.read_bytes() == before
 
 
+@pytest.mark.usefixtures("brief_reports")
 def test_a_model_that_misreads_is_advised_the_direct_route_which_buys_nothing(reader):
     study = reader.study
     study.provider.responder = lambda call: Answer("<answer>Vicky</answer>", 5)

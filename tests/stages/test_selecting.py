@@ -12,6 +12,8 @@ from tests.support.fleet import FLEET, fleet_examples
 from tests.support.prefect_records import artifacts, latest_run, task_states
 from tests.support.study import eventually
 
+pytestmark = pytest.mark.usefixtures("brief_reports")
+
 
 class Fleet:
     """An experiment on the fleet, with a model that is right if it is shown every answer."""

@@ -11,6 +11,8 @@ from dynamictrf.stages.versions import current_number, kept_folder
 from tests.support.skilled import answer_with, evaluate, run, train
 from tests.support.study import PRICES
 
+pytestmark = pytest.mark.usefixtures("brief_reports")
+
 
 @pytest.fixture
 def study(study):
