@@ -6,9 +6,9 @@ from functools import cached_property
 
 from dynamictrf.trfs.escaping import in_markup, visible
 from dynamictrf.trfs.names import Style
+from dynamictrf.trfs.pictures import NAMED
 from dynamictrf.trfs.shown import Graph, Link
 
-NAMED = "named"  # the class of such a source
 DPI = 96
 PAGE_PIXELS = 1024
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from PIL import Image
 from pygraphviz import AGraph, Edge
 
+from dynamictrf.trfs.pictures import NAMED
 from dynamictrf.trfs.pictures.edge_paths import EdgeRouter
 from dynamictrf.trfs.pictures.fonts import our_fonts
 from dynamictrf.trfs.pictures.geometry import (
@@ -21,7 +22,6 @@ from dynamictrf.trfs.pictures.geometry import (
     scale,
 )
 from dynamictrf.trfs.pictures.named_layout import lay_out_named
-from dynamictrf.trfs.pictures.named_source import NAMED
 
 _DIGIT_WIDTH = 0.64  # of the font size, in DejaVu Sans
 _ARC_GAP = 7.0
