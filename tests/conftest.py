@@ -41,6 +41,14 @@ gc.set_threshold(100_000)
 os.fsync = os.fstat
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Put the files with flows first, so that in `make test` only one worker starts a server."""
+    if not any(item.get_closest_marker("slow") for item in items):
+        with_flows = {item.path for item in items if "prefect" in item.fixturenames}
+        items.sort(key=lambda item: item.path not in with_flows)
+
+
 def pytest_collection_finish():
     gc.freeze()
 

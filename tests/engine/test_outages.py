@@ -131,8 +131,9 @@ def test_a_call_that_fills_the_context_by_itself_fails_alone(study, provider):
 
 def test_a_reply_longer_than_the_timeout_is_billed_once(study, provider):
     provider.responder, provider.writing_s = lambda call: "word " * 100, 3.0
-    study.set(probe={"k": 1}, model={**PRICES, "timeout_s": 2, "concurrency": 8})
-    assert study.buy() == len(provider.billed) == study.ws.spent().calls == 8
+    study.set(probe={"k": 1, "trfs": ["set"]}, model={**PRICES, "timeout_s": 2})
+    study.questions(per_task=1, tasks=["cycle"])
+    assert study.buy() == len(provider.billed) == study.ws.spent().calls == 1
     assert study.ws.spent().usd == pytest.approx(provider.spent(2.0, 10.0))
 
 

@@ -88,6 +88,7 @@ def test_graphdpr_quotes_its_own_samples_earlier_replies_and_runs_none_of_them(l
     assert not witness.exists()
 
 
+@pytest.mark.usefixtures("brief_reports")
 def test_routed_mode_asks_only_the_plain_trf_and_those_that_a_router_chose(lab):
     before = evaluating.planned_requests(lab.open(mode="routed"))
     ws = lab.trained(mode="routed")
@@ -183,6 +184,7 @@ def test_the_encoder_is_trained_again_for_other_alphas_only_when_asked(lab, tmp_
         varied(retrain_encoder=True)
 
 
+@pytest.mark.usefixtures("brief_reports")
 def test_a_pool_without_torch_leaves_out_an_encoder_that_was_not_chosen(lab, tmp_path, monkeypatch):
     encoder = {"kind": "encoder", "encoder": str(tiny_encoder(tmp_path / "tiny")), "epochs": 1}
     ws = lab.trained(router=encoder)

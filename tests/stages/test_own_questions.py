@@ -140,7 +140,8 @@ DAMAGE = [cut, Path.unlink, lambda file: file.write_bytes(b""), lambda f: f.writ
 @pytest.mark.parametrize("damage", DAMAGE)
 @pytest.mark.parametrize("suffix", ["jsonl", "json"])
 def test_a_damaged_stored_file_is_made_again(workload, damage, suffix):
-    ws = workload.study.ws
+    del workload.rows[24:]
+    ws = workload.save()
     questions = probe_questions(ws)
     files = list((ws.records.local / "questions").glob(f"*.{suffix}"))
     whole = [file.read_bytes() for file in files]
