@@ -26,12 +26,22 @@ SMALL = complete(3, "dot")
 ENDLESS = complete(90, "circo")  # minutes, with or without curves
 
 
+_earlier = set()
+
+
+@pytest.fixture(autouse=True)
+def _besides_earlier_workers():
+    """The client that earlier tests' asks share keeps its worker for a minute."""
+    _earlier.update(workers())
+
+
 def workers(parent=None):
     children = psutil.Process(parent).children()
     return [
         child
         for child in children
         if child.status() != "zombie" and "draw_worker" in str(child.cmdline())
+        if child not in _earlier
     ]
 
 
