@@ -193,7 +193,7 @@ def _hold_back_unnamed(first: _Reached, second: _Reached) -> None:
     unnamed = (second.unused == first.unused[second.parent]) & (second.origin != _MET)
     lead = np.maximum(second.scores - _UNNAMED, 0) * unnamed
     # They share the odds of their first steps, and keep a tenth of their lead to stay in order.
-    second.scores[:] -= np.minimum(0.9 * lead, np.log(max(np.count_nonzero(lead), 1)))
+    second.scores[:] -= np.minimum(0.9 * lead, np.log(np.count_nonzero(lead) or 1))
 
 
 def _together(scores: Floats, nodes: Ids) -> Floats:

@@ -59,7 +59,7 @@ def rank_sentences(
     rarities = zip(terms, indexed.rarities(terms), strict=True)
     worth = {term: _WORTH * rarity**_RARITY for term, rarity in rarities}
     edge_cost = 0 if any(graph.relations) else _BARE_EDGE
-    scored = []
+    scored: list[_Scored] = []
     for (edge, node, *_), title, text, rank in described:
         lag = _RANK * log1p(rank) + edge_cost * (edge is not None)
         scored += (
