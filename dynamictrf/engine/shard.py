@@ -323,7 +323,8 @@ class _CallLoop:
                 written, reply.input_tokens * bool(ready.png_digest)
             )
         connection.token_pace.refund(tokens)
-        numbered, seconds = list(zip(samples, replies, strict=True)), time.monotonic() - sent_at
+        numbered = list(zip(samples, replies, strict=True))
+        seconds = time.monotonic() - sent_at - replies[0].loading_s
         event = connection.recorder.settlement(
             entry, ready.request, numbered, ready.png_digest, seconds
         )

@@ -4,7 +4,7 @@ import json
 import re
 from base64 import b64encode
 from collections.abc import Collection, MutableMapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
@@ -104,6 +104,7 @@ class Reply:
     cached_tokens: int = 0  # of the input, read from the provider's prompt cache
     cache_write_tokens: int = 0  # of the input, written to it
     tier: str = ""  # the provider's service tier, which can change the price
+    loading_s: float = field(default=0.0, compare=False)  # spent waiting for the weights to load
 
 
 class Fault(Enum):

@@ -2,9 +2,11 @@
 
 import asyncio
 import gc
+import time
 from collections import deque
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dynamictrf.errors import UserError, require_extra
@@ -26,16 +28,19 @@ class LocalReasoner:
         self._waiting: deque[WaitingCall] = deque()
         self._open: set[Future[list[Reply]]] = set()
         self._worker: Worker | None = None
+        self._loaded_at = 0.0
 
     async def ask(self, message: Message, samples: int) -> list[Reply]:
         future: Future[list[Reply]] = Future()
+        asked_at = time.monotonic()
         self._open.add(future)
         self._waiting.append((message, samples, future))
         self._thread.submit(self._serve)
         try:
-            return await asyncio.wrap_future(future)
+            replies = await asyncio.wrap_future(future)
         finally:
             self._open.discard(future)
+        return [replace(r, loading_s=max(0.0, self._loaded_at - asked_at)) for r in replies]
 
     async def close(self) -> None:
         """Cancel every call, and give the memory back: the router may be trained next."""
@@ -65,4 +70,6 @@ class LocalReasoner:
         require_extra("torch", "A local model")
         from dynamictrf.providers.local.worker import Worker
 
-        return Worker(self._model)
+        worker = Worker(self._model)
+        self._loaded_at = time.monotonic()
+        return worker

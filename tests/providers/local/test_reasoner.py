@@ -363,3 +363,15 @@ def test_the_feature_folder_spares_a_later_run_the_encoder(tiny, tmp_path, monke
     with passes() as shapes:
         assert ask(model, PICTURES) == first
     assert len(shapes["Idefics3VisionEmbeddings"]) == 1
+
+
+def test_only_the_first_reply_tells_of_waiting_for_the_weights(tiny):
+    async def twice():
+        reasoner = LocalReasoner(local(tiny("llama")))
+        try:
+            return [(await reasoner.ask(TEXTS[0], 1))[0].loading_s for _ in range(2)]
+        finally:
+            await reasoner.close()
+
+    first, second = asyncio.run(twice())
+    assert first > second == 0
