@@ -105,19 +105,28 @@ class Outcomes:
         cls, questions: Mapping[str, Question], rows: "pd.DataFrame", trfs: Collection[str]
     ) -> "Outcomes":
         """Average rows of `question_id`, `trf`, `correct`, `tokens` and maybe `bill`."""
-        measured = [name for name in ("correct", "tokens", "bill") if name in rows]
-        groups = rows.astype(dict.fromkeys(measured, float)).groupby(["question_id", "trf"])
+        import pandas as pd
 
-        def wide(values: "pd.Series[Any]") -> "pd.DataFrame":
-            table = values.unstack().reindex(index=list(questions), columns=list(trfs))
-            return table.astype(float).rename_axis(index="question_id", columns="trf")
+        index = pd.Index(list(questions), name="question_id")
+        columns = pd.Index(list(trfs), name="trf")
+        row = index.get_indexer(pd.Index(rows["question_id"]))
+        column = columns.get_indexer(pd.Index(rows["trf"]))
+        kept, shape = (row >= 0) & (column >= 0), (len(index), len(columns))
+        cells = (row * len(columns) + column)[kept]
 
+        def wide(name: str) -> "pd.DataFrame":
+            means = pd.Series(rows[name].astype(float).to_numpy()[kept]).groupby(cells).mean()
+            table = np.full(shape, np.nan)
+            table.flat[means.index] = means.to_numpy()
+            return pd.DataFrame(table, index, columns)
+
+        samples = np.bincount(cells, minlength=len(index) * len(columns)).reshape(shape)
         return cls(
             questions,
-            wide(groups.size()).fillna(0).astype(int),
-            wide(groups["correct"].mean()),
-            wide(groups["tokens"].mean()),
-            bill=wide(groups["bill"].mean()) if "bill" in rows else None,
+            pd.DataFrame(samples, index, columns),
+            wide("correct"),
+            wide("tokens"),
+            bill=wide("bill") if "bill" in rows else None,
         )
 
     @property
@@ -141,8 +150,10 @@ class Outcomes:
         return counted
 
     def subset(self, ids: Collection[str]) -> "Outcomes":
+        import pandas as pd
+
         keep = list(ids)
-        rows = self.samples.index.get_indexer(keep)
+        rows = self.samples.index.get_indexer(pd.Index(keep))
         return replace(
             self,
             questions={id_: self.questions[id_] for id_ in keep},
@@ -158,7 +169,7 @@ class Outcomes:
 
     def population(self) -> "Outcomes":
         """Keep the questions that were asked or, after an adaptive probe, their tasks' pools."""
-        asked = self.samples.to_numpy().any(axis=1)
+        asked = self.samples.to_numpy().sum(axis=1) > 0
         if self.adaptive and not asked.all():
             asked = self.tasks.isin(self.tasks[asked]).to_numpy()
         return self if asked.all() else self.subset(list(self.samples.index[asked]))

@@ -163,7 +163,7 @@ class OutcomeRouter:
     @classmethod
     def fit(cls, outcomes: Outcomes, settings: RouterSettings) -> Self:
         outcomes = outcomes.population()
-        outcomes = outcomes.only(list(compress(outcomes.trfs, outcomes.samples.to_numpy().any(0))))
+        outcomes = outcomes.only(list(compress(outcomes.trfs, outcomes.samples.to_numpy().sum(0))))
         design = Design(list(outcomes.questions.values()))
         basis, features = design.basis, design.features
         billed = outcomes.bill is not None and not settings.uses_gre
