@@ -46,8 +46,12 @@ def deploy(cli, study, **tables):
 
 
 def sign_in(page, address):
+    """Open the printed address, and wait for the menu, which shows once the secret is checked.
+
+    Prefect's UI forgets the secret if the page is left during that check.
+    """
     page.goto(address)
-    page.wait_for_url("**/v2/runs?*")
+    page.get_by_role("link", name="Deployments").first.wait_for()
 
 
 def visit(page, address, *texts):
