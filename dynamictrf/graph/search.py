@@ -1,6 +1,6 @@
 """Searching a column of texts by their words, ranked with BM25."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Self
@@ -111,15 +111,20 @@ class WordIndex:
                 scores += np.where(self.texts[span][at] == texts, self.weights[span][at], 0)
         return scores
 
-    def rarities(self, terms: Iterable[str]) -> list[float]:
-        """Return each stem's inverse document frequency."""
-        holders = np.array([span.stop - span.start for span in self._spans(terms)])
-        return list(_rarity(holders, self.count).tolist())
+    def bounds(self, hashes: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Return where the entries of each hashed stem start and stop."""
+        first, last = (self.terms.searchsorted(hashes, side) for side in ("left", "right"))
+        return self.starts[first], self.starts[last]
 
     def _spans(self, terms: Iterable[str]) -> list[slice]:
-        wanted = hashed(terms)
-        first, last = (self.terms.searchsorted(wanted, side) for side in ("left", "right"))
-        return list(map(slice, self.starts[first].tolist(), self.starts[last].tolist()))
+        starts, stops = self.bounds(hashed(terms))
+        return list(map(slice, starts.tolist(), stops.tolist()))
+
+
+def rarities(hashes: NDArray[np.uint64], indexes: Sequence[WordIndex]) -> NDArray[np.float64]:
+    """Return each hashed stem's inverse document frequency in the texts of all these indexes."""
+    holders = [stops - starts for starts, stops in (index.bounds(hashes) for index in indexes)]
+    return _rarity(np.sum(holders, axis=0), sum(index.count for index in indexes))
 
 
 def _rarity(holders: NDArray[np.int64], count: int) -> NDArray[np.float64]:

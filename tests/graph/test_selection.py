@@ -116,6 +116,23 @@ def test_a_sentence_that_repeats_another_comes_after_one_that_adds_something():
     assert [fact.sentence for fact in facts if fact.sentence] == [said[0], said[2], said[1]]
 
 
+def test_a_sentence_with_rare_words_comes_before_a_shorter_one_with_common_words():
+    graph = Graph.from_triples([("Ida", "", f"Guest {n}") for n in range(200)], directed=False)
+    vague, telling = "Ida bakes fine local food.", "Ida bakes plum and quince tarts."
+    nodes = [None, vague, telling, *["A guest likes fine local food."] * 198]
+    graph = replace(graph, attributes={DESCRIPTION: Texts(nodes)})
+    facts = Selector(GraphIndex(graph)).select("What does Ida bake?", 80).facts
+    assert [fact.sentence for fact in facts if fact.sentence] == [telling, vague]
+
+
+@pytest.mark.parametrize("text", ["...", "It is.", "She sings. She sings."])
+def test_a_description_with_no_word_of_the_question_is_still_shown(text):
+    graph = Graph.from_triples([("It", "", f"Guest {n}") for n in range(200)], directed=False)
+    graph = replace(graph, attributes={DESCRIPTION: Texts([text, *[None] * 200])})
+    part = Selector(GraphIndex(graph)).select("Who?", 80, about=[0]).part(80)
+    assert part.node_descriptions == {0: text}
+
+
 def test_a_named_relations_list_is_whole_before_its_films_other_edges():
     starred = {(f"Film {n}", "starred_actors", "Ida Hale") for n in range(30)}
     rows = [*sorted(starred), *((f"Film {n}", "has_tags", "ida hale") for n in range(20))]

@@ -1,28 +1,34 @@
 """Ranking the sentences of descriptions by their relevance to a question."""
 
-import heapq
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from math import log, log1p
 from textwrap import wrap
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from dynamictrf.graph.graph import DESCRIPTION
 from dynamictrf.graph.index import GraphIndex
-from dynamictrf.graph.names import words
-from dynamictrf.graph.search import search_terms
-from dynamictrf.graph.selection.relevance import Fact
+from dynamictrf.graph.names import hashed, words
+from dynamictrf.graph.search import WordIndex, rarities, search_terms
+from dynamictrf.graph.selection.relevance import Fact, Floats
 
-# A sentence gains the worth of each of the question's words that it has, and loses these.
-_RANK = 0.2  # for each e-fold of its edge's or node's rank, and of its place in the description
-_LENGTH = 1.0  # for each e-fold of its length, with its title
+# A sentence gains the worth of each of the question's words that it has.
+_WORTH, _RARITY = 1.4, 0.6  # a word's worth, as a factor and a power of its BM25 rarity
+_NEARBY = 0.4  # the share of that worth which the other sentences of its description get
+# It gains by its news: its other words that no better sentence has, each weighed by its rarity.
+_NEWS = 1.5  # for each e-fold of their weight
+_NEWS_RARITY, _LEAST_NEWS = 4.0, 0.1  # the power of a rarity, and the weight of no news
+# It loses these.
+_LENGTH = 3.5  # for each e-fold of its length, with its title
+_PLACE = 0.9  # for each e-fold of its place in the description
+_RANK = 0.1  # for each e-fold of its edge's or node's rank
 _BARE_EDGE = 1.5  # if its edge has no label, and so takes tokens that say little
-_REPEATED = 2.0  # if better sentences have said all of its other words
-_NEARBY = 0.25  # the share of a word's worth that the other sentences of its description get
-_WORTH, _RARITY = 2.0, 0.6  # a word's worth, as a factor and a power of its BM25 rarity
 _FRAME = 30  # characters that a TRF writes around a description
-_MOST_VARIED = 30  # sentences that are checked for repeating; a default budget holds fewer
+_MOST_VARIED = 30  # sentences whose words stop being news; a default budget holds fewer
 MOST_EDGES, MOST_NODES = 40, 40  # whose descriptions are read
 _SENTENCE_END = re.compile(
     r"(?:(?<=[.!?])|(?<=[.!?][\"”]))(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)(?<!Mrs\.)"
@@ -31,10 +37,11 @@ _SENTENCE_END = re.compile(
 _LONGEST_SENTENCE = 400
 
 
-class _Scored(NamedTuple):
-    score: float
-    fact: Fact
-    said: frozenset[str]  # its stems
+class _Sentence(NamedTuple):
+    number: int  # its place in the description
+    text: str
+    stems: NDArray[np.uint64]  # hashed, and with its title's, which every sentence is about
+    cost: float  # what it loses by its length and its place
 
 
 def rank_sentences(
@@ -44,75 +51,75 @@ def rank_sentences(
 
     Both lists have their best first, and an earlier one's sentences have a head start.
     """
-    graph, indexed = index.graph, index.edge_descriptions or index.node_descriptions
-    if indexed is None:
+    graph = index.graph
+    if not (indexes := [i for i in (index.edge_descriptions, index.node_descriptions) if i]):
         return []
     edges, nodes = edges[:MOST_EDGES], nodes[:MOST_NODES]
-    described: list[tuple[Fact, str, str, int]] = []
+    described: list[tuple[int | None, int | None, str, str, int]] = []
     if (column := graph.edge_attributes.get(DESCRIPTION)) is not None:
         rows = enumerate(zip(edges, graph.triples(edges), column.take(edges), strict=True))
-        described += ((Fact(edge), " ".join(ends), text, n) for n, (edge, ends, text) in rows)
+        described += ((edge, None, " ".join(ends), text, n) for n, (edge, ends, text) in rows)
     if (column := graph.attributes.get(DESCRIPTION)) is not None:
         named = enumerate(zip(nodes, graph.names.take(nodes), column.take(nodes), strict=True))
-        described += ((Fact(None, node), name, text, n) for n, (node, name, text) in named)
+        described += ((None, node, name, text, n) for n, (node, name, text) in named)
 
-    rarities = zip(terms, indexed.rarities(terms), strict=True)
-    worth = {term: _WORTH * rarity**_RARITY for term, rarity in rarities}
     edge_cost = 0 if any(graph.relations) else _BARE_EDGE
-    scored: list[_Scored] = []
-    for (edge, node, *_), title, text, rank in described:
+    facts, split, owners, costs = [], [], [], []
+    for owner, (edge, node, title, text, rank) in enumerate(described):
         lag = _RANK * log1p(rank) + edge_cost * (edge is not None)
-        scored += (
-            _Scored(fit - lag, Fact(edge, node, number, sentence), said)
-            for number, (fit, sentence, said) in enumerate(_fits(title, text, worth))
-        )
-    return list(_without_repeating(scored, frozenset(terms)))
+        for sentence in _split(title, text):
+            facts.append(Fact(edge, node, sentence.number, sentence.text))
+            split.append(sentence.stems)
+            owners.append(owner)
+            costs.append(sentence.cost + lag)
+    if not facts:
+        return []
+    order = _best_first(split, np.array(owners), np.array(costs), hashed(terms), indexes)
+    return [facts[at] for at in order]
 
 
-def _fits(
-    title: str, text: str, worth: Mapping[str, float]
-) -> Iterator[tuple[float, str, frozenset[str]]]:
-    """Yield how well each sentence of a description fits some stems, with its own stems.
+def _best_first(
+    split: Sequence[NDArray[np.uint64]],
+    owners: NDArray[np.int64],
+    costs: Floats,
+    asked: NDArray[np.uint64],
+    indexes: Sequence[WordIndex],
+) -> list[int]:
+    """Order sentences, given each one's stems, description and cost, so that each adds the most."""
+    stems, said = np.unique(np.concatenate(split), return_inverse=True)
+    sizes = np.array([len(one) for one in split])
+    sentence, ends = np.arange(len(split)).repeat(sizes), sizes.cumsum()
+    rarity, is_asked = rarities(stems, indexes), np.isin(stems, asked)
 
-    A stem counts in full in the sentence or in the title, which every sentence is about. It counts
-    in part where only another sentence has it.
-    """
-    split = _split(title, text)
-    found = [(term, w) for term, w in worth.items() if any(term in said for _, said, _ in split)]
-    for sentence, said, cost in split:
-        fit = sum([w if term in said else _NEARBY * w for term, w in found])
-        yield fit - cost, sentence, said
+    hits = is_asked[said]
+    rows, columns = sentence[hits], (is_asked.cumsum() - 1)[said[hits]]
+    nearby = np.zeros((owners[-1] + 1, np.count_nonzero(is_asked)))
+    nearby[owners[rows], columns] = _NEARBY
+    shares = nearby[owners]
+    shares[rows, columns] = 1
+    fits = shares @ (_WORTH * rarity[is_asked] ** _RARITY) - costs
+
+    news, order = (rarity / rarity.max(initial=1e-9)) ** _NEWS_RARITY * ~is_asked, []
+    for _ in range(min(len(split), _MOST_VARIED)):
+        scores = fits + _NEWS * np.log(_LEAST_NEWS + np.bincount(sentence, news[said], len(split)))
+        order.append(best := int(scores.argmax()))
+        news[said[ends[best] - sizes[best] : ends[best]]] = 0
+        fits[best] = scores[best] = -np.inf
+    return [*order, *np.argsort(-scores, kind="stable")[: len(split) - len(order)].tolist()]
 
 
 @lru_cache(maxsize=2048)
-def _split(title: str, text: str) -> list[tuple[str, frozenset[str], float]]:
-    """Return each sentence, its stems with the title's, and what it loses by length and place."""
+def _split(title: str, text: str) -> list[_Sentence]:
+    """Return a description's sentences, with what is known of them before any question."""
     return [
-        (
+        _Sentence(
+            number,
             sentence,
-            frozenset(search_terms(words(f"{title} {sentence}"))),
-            _LENGTH * log(len(title) + len(sentence) + _FRAME) + _RANK * log1p(number),
+            hashed(search_terms(words(f"{title} {sentence}"))),
+            _LENGTH * log(len(title) + len(sentence) + _FRAME) + _PLACE * log1p(number),
         )
         for number, sentence in enumerate(sentences(text))
     ]
-
-
-def _without_repeating(scored: Sequence[_Scored], asked: frozenset[str]) -> Iterator[Fact]:
-    """Yield the sentences by maximal marginal relevance: each loses by what earlier ones said."""
-    waiting = sorted((-one.score, at) for at, one in enumerate(scored))
-    told: set[str] = set()
-    for _ in range(min(len(waiting), _MOST_VARIED)):
-        while True:  # Scores only fall, so one that stays first when it is updated is the best.
-            score, fact, said = scored[at := waiting[0][1]]
-            own = said - asked
-            score -= _REPEATED * len(own & told) / max(len(own), 1)
-            heapq.heapreplace(waiting, (-score, at))
-            if waiting[0][1] == at:
-                break
-        heapq.heappop(waiting)
-        told |= own
-        yield fact
-    yield from (scored[at].fact for _, at in sorted(waiting))
 
 
 def sentences(text: str) -> list[str]:
