@@ -71,19 +71,24 @@ class OpenGraph:
                 if options not in self._readings:
                     source = self._read(options)
                     self._readings[options] = source, source.version
-        source, tried = self._readings[options]
-        if not (source.version and source.version.is_regular):
-            return source
-        edited = FileVersion.of(source.version.path, options) != tried
         waited = time.monotonic() - (self._following_since or time.monotonic())
-        if edited and _reading.acquire(timeout=max(0, _LONGEST_WAIT_S - waited)):
+        patience = max(0, _LONGEST_WAIT_S - waited)
+        if not self.is_read(options) and _reading.acquire(timeout=patience):
             self._following_since = time.monotonic()
             try:
-                self._follow(source.version.path, options)
+                self._follow(options)
             finally:
                 self._following_since = None
                 _reading.release()
         return self._readings[options][0]
+
+    def is_read(self, options: ReadOptions) -> bool:
+        """Tell whether `source` has nothing new to read, and so returns at once."""
+        if options not in self._readings:
+            return False
+        source, tried = self._readings[options]
+        followed = source.version if source.version and source.version.is_regular else None
+        return followed is None or FileVersion.of(followed.path, options) == tried
 
     def _read(self, options: ReadOptions) -> GraphSource:
         given = self._given
@@ -91,11 +96,11 @@ class OpenGraph:
             return GraphSource(FileVersion.of(given, options, saves_index=True), options).indexed()
         return GraphSource(given, options).indexed()
 
-    def _follow(self, path: Path, options: ReadOptions) -> None:
+    def _follow(self, options: ReadOptions) -> None:
         """Read the file as it is now, or leave a warning on the reading before."""
         source, tried = self._readings[options]
-        now = FileVersion.of(path, options, saves_index=True)
-        if now == tried or source.version is None:
+        assert source.version
+        if (now := FileVersion.of(source.version.path, options, saves_index=True)) == tried:
             return
         try:
             if 0 <= (age := time.time() - now.modified_at) < _QUIET_S:

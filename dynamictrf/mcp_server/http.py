@@ -1,7 +1,10 @@
 """Serving over HTTP: MCP at /mcp, and plain JSON at /context."""
 
+import gc
 import socket
+import sys
 from functools import partial
+from typing import Any
 
 import orjson
 import uvicorn
@@ -20,8 +23,9 @@ from dynamictrf.mcp_server.service import Served, Service
 from dynamictrf.mcp_server.tools import Budget, QuestionText, mcp_server
 
 MOST_BYTES = 100_000  # in a request's body
-# Threads gain no speed. The second keeps one slow question from holding up all others.
+# While one thread reads an edited graph, the other answers from the version before.
 _THREADS = 2
+_SHARES_PORTS = sys.platform == "linux"  # Other systems give every connection to one socket.
 
 
 class ContextRequest(BaseModel):
@@ -36,12 +40,12 @@ class ContextRequest(BaseModel):
 
 def serve(served: Served, access: Access, port: int, workers: int) -> None:
     """Serve until interrupted. With port 0, the system chooses one."""
-    with _listening(access, port) as listener:
-        port = listener.getsockname()[1]
+    with _listening(access, port, shared=False) as unused:  # A shared port would hide a clash.
+        port = unused.getsockname()[1]
+    with _listening(access, port, shared=_SHARES_PORTS and workers > 1) as listener:
         service = Service(served)  # This reports a fault once, and saves the index for workers.
-        one = partial(http_app, service, access, port)
         config = uvicorn.Config(
-            one if workers == 1 else partial(_worker_app, served, access, port),
+            partial(_worker_app, service if workers == 1 else served, access, port),
             factory=True,
             workers=workers,
             ws="none",
@@ -57,7 +61,8 @@ def serve(served: Served, access: Access, port: int, workers: int) -> None:
         if workers == 1:
             uvicorn.Server(config).run([listener])
         else:
-            Multiprocess(config, [listener]).run()
+            own: list[Any] = [_OwnListener(access, port)] if _SHARES_PORTS else []
+            Multiprocess(config, [listener, *own]).run()
 
 
 def http_app(service: Service, access: Access, port: int) -> ASGIApp:
@@ -72,9 +77,9 @@ def http_app(service: Service, access: Access, port: int) -> ASGIApp:
                 if len(body) > MOST_BYTES:
                     return error(413, f"The request is over the limit of {MOST_BYTES:,} bytes.")
             asked = ContextRequest.model_validate_json(body)
-            found = await to_thread.run_sync(
-                service.context, asked.question, asked.max_tokens, asked.about, limiter=threads
-            )
+            make = partial(service.context, asked.question, asked.max_tokens, asked.about)
+            quick = service.is_up_to_date  # Only reading files is worth the cost of a thread.
+            found = make() if quick else await to_thread.run_sync(make, limiter=threads)
         except ValidationError as invalid:
             return error(400, _cause(invalid))
         except (ExpectedError, ClientDisconnect) as fault:
@@ -92,14 +97,32 @@ def http_app(service: Service, access: Access, port: int) -> ASGIApp:
     return Guard(app, access, port)
 
 
-def _worker_app(served: Served, access: Access, port: int) -> ASGIApp:
-    return http_app(Service(served), access, port)
+def _worker_app(served: Served | Service, access: Access, port: int) -> ASGIApp:
+    """Return the app for a process that does nothing but serve it."""
+    app = http_app(served if isinstance(served, Service) else Service(served), access, port)
+    gc.set_threshold(20_000)  # A context makes many objects, and frees nearly all by itself.
+    return app
 
 
-def _listening(access: Access, port: int) -> socket.socket:
+class _OwnListener:
+    """Becomes a new listening socket in each worker that it is sent to.
+
+    Linux spreads connections evenly over a port's sockets. From one socket, the worker that wakes
+    first takes a client's whole pool of connections, and the others stay idle.
+    """
+
+    def __init__(self, access: Access, port: int) -> None:
+        self._listen = partial(_listening, access, port, shared=True)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._listen, ()
+
+
+def _listening(access: Access, port: int, *, shared: bool) -> socket.socket:
     family = socket.AF_INET6 if access.address.version == 6 else socket.AF_INET
+    address = str(access.address), port
     try:
-        listener = socket.create_server((str(access.address), port), family=family, backlog=2048)
+        listener = socket.create_server(address, family=family, backlog=2048, reuse_port=shared)
     except OSError as fault:
         raise UserError(
             f"Cannot listen on {access.url_host}:{port}: {fault.strerror}. Choose another port."

@@ -58,6 +58,11 @@ class Service:
         self._made = cached(recent, lock=threading.Lock())(_bounded_context)
         self._cached_for: tuple[Contexts, GraphSource] | None = None
 
+    @property
+    def is_up_to_date(self) -> bool:
+        """Whether a request can be answered without reading the graph or the experiment again."""
+        return not self._is_check_due and self._contexts.has_read(self._graph)
+
     def context(
         self, question: str, max_tokens: int | None = None, about: Sequence[str] | None = None
     ) -> Context:
@@ -89,12 +94,16 @@ class Service:
 
     def _current(self) -> Contexts:
         """Open the experiment again now and then, to find an edit or a newly published version."""
-        if self._served.experiment:
-            with self._checking:
-                if time.monotonic() - self._checked_at > _CHECK_EVERY_S:
-                    self._reopen()
-                    self._checked_at = time.monotonic()
+        with self._checking:
+            if self._is_check_due:
+                self._reopen()
+                self._checked_at = time.monotonic()
         return self._contexts
+
+    @property
+    def _is_check_due(self) -> bool:
+        since = time.monotonic() - self._checked_at
+        return bool(self._served.experiment) and since > _CHECK_EVERY_S
 
     def _reopen(self) -> None:
         try:

@@ -4,8 +4,10 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import httpx
+import psutil
 import pytest
 from starlette.testclient import TestClient
 
@@ -39,6 +41,25 @@ def test_the_command_serves_mcp_and_plain_json_on_loopback(films, workers):
             server.send_signal(signal.SIGINT)
         assert b"Traceback" not in server.stderr.read()
     assert reply.json() == json.loads(json.dumps(vars(dynamictrf.context(films, **ALIEN))))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux spreads a port's connections.")
+def test_a_pool_of_connections_is_spread_over_the_workers(films):
+    command = [sys.executable, "-m", "dynamictrf", "mcp", films, "--http", "0", "--workers", "2"]
+    with psutil.Popen(command, stderr=subprocess.PIPE) as server, ExitStack() as pool:
+        pool.callback(server.send_signal, signal.SIGINT)
+        port = int(re.search(rb":(\d+)/mcp", server.stderr.readline())[1])
+
+        def held(status):
+            sockets = (child.net_connections() for child in server.children())
+            return sorted(sum(one.status == status for one in own) for own in sockets)[-2:]
+
+        eventually(lambda: held("LISTEN") == [2, 2], seconds=120)  # the shared one, and its own
+        for _ in range(120):
+            pool.enter_context(socket.create_connection(("127.0.0.1", port)))
+        eventually(lambda: sum(held("ESTABLISHED")) == 120, seconds=120)
+        assert min(held("ESTABLISHED")) >= 15
 
 
 def test_a_bad_request_gets_its_cause_and_the_server_goes_on(films):
@@ -108,9 +129,9 @@ def test_with_a_token_every_request_needs_it(films, monkeypatch):
 
 
 def test_the_command_names_what_keeps_it_from_starting(cli, films):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
+    with socket.create_server(("127.0.0.1", 0), reuse_port=True) as taken:
         for arguments, cause in [
-            ((films, "--http", taken.getsockname()[1]), "Choose another port"),
+            ((films, "--http", taken.getsockname()[1], "--workers", 2), "Choose another port"),
             ((films, "--host", "127.0.0.1"), "go with --http"),
             ((films, "--max-tokens", 0), "too small"),
             ((films.with_name("gone.tsv"), "--http", 0), "No such file"),
