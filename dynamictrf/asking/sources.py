@@ -63,9 +63,7 @@ class GraphSource:
         """The graph as a probe reads it, with its indexes. Those of a large file are saved."""
 
         def build() -> GraphIndex:
-            index = GraphIndex(self.as_written.labelled)
-            index.linker.names = self._names
-            return index
+            return GraphIndex(self.as_written.labelled, self._names)
 
         return (
             saved_index(self.version, build) if self.version and self.version.is_large else build()

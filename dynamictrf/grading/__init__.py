@@ -46,6 +46,7 @@ GRADING_CODE = (
     "problems/*.py",
     "graph/comparing.py",
     "graph/names.py",
+    "graph/parsed_queries.py",
     "graph/query.py",
     "graph/search.py",
     "graph/written_queries.py",

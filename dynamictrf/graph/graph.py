@@ -50,6 +50,11 @@ class Texts(Sequence[str]):
         for start in range(0, len(self), _BATCH):
             yield from self[start : start + _BATCH]
 
+    def encoded(self) -> Iterator[bytes]:
+        """Yield the texts in UTF-8, which is how the array holds them."""
+        for start in range(0, len(self), _BATCH):
+            yield from self.array[start : start + _BATCH].cast(pa.large_binary()).to_pylist()
+
     def at(self, positions: Sequence[int] | NDArray[Any]) -> "Texts":
         """Return the column of the texts at these positions."""
         return Texts(self.array.take(in_arrow(np.asarray(positions, np.int64))))
@@ -72,13 +77,20 @@ class Texts(Sequence[str]):
 def first_seen(values: NDArray[Any]) -> tuple[Ids, NDArray[Any]]:
     """Number distinct values in order of appearance. Return each one's number, and first rows."""
     order = _stable_order(values)
-    ordered, opens = values[order], np.ones(len(values), bool)
-    np.not_equal(ordered[1:], ordered[:-1], out=opens[1:])
+    opens = opens_a_run(values[order])
     firsts, is_first = order[opens], np.zeros(len(values), bool)
     is_first[firsts] = True
     numbers, codes = is_first.cumsum(dtype=np.int32)[firsts] - 1, np.empty(len(values), np.int32)
     codes[order] = numbers[opens.cumsum(dtype=np.int32) - 1]
     return codes, np.flatnonzero(is_first)
+
+
+def opens_a_run(ordered: NDArray[Any]) -> NDArray[np.bool_]:
+    """Mark each value that differs from the one before it."""
+    opens = np.empty(len(ordered), bool)
+    opens[:1] = True
+    np.not_equal(ordered[1:], ordered[:-1], out=opens[1:])
+    return opens
 
 
 def plain_weight(weight: float) -> float:

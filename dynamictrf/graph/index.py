@@ -25,15 +25,14 @@ _WORDING_ROOM = 150_000  # results times relations, since a result may have a nu
 class GraphIndex:
     """Build it once for any number of questions. Each index is made when it is first needed."""
 
-    def __init__(self, graph: Graph, aliases: Iterable[tuple[str, int]] = ()) -> None:
-        """`aliases` are further names for nodes, beside those in the nodes' attributes."""
-        self.graph, self.linker = graph, Linker(graph, aliases)
+    def __init__(self, graph: Graph, names: NodeNames | None = None) -> None:
+        """`names` is the index of the graph's names, if there is one already."""
+        self.graph, self.linker = graph, Linker(graph, names=names)
 
     def with_aliases(self, aliases: Iterable[tuple[str, int]]) -> Self:
         """Return an index that links these further names too, and shares the rest with this one."""
         other = copy(self)
-        other.linker, other.cached = Linker(self.graph, aliases), Memo(_MOST_CACHED)
-        other.linker.names = self.names
+        other.linker, other.cached = Linker(self.graph, aliases, self.names), Memo(_MOST_CACHED)
         return other
 
     @cached_property

@@ -93,9 +93,11 @@ def subjects(mentions: Sequence[Mention]) -> list[Mention]:
 class Linker:
     """Finds the mentions of a graph's nodes. Its indexes are built when they are first needed."""
 
-    def __init__(self, graph: Graph, aliases: Iterable[tuple[str, int]] = ()) -> None:
-        """`aliases` are further names for nodes, beside those in the nodes' attributes."""
-        self.graph, self.names = graph, NodeNames(graph.names)
+    def __init__(
+        self, graph: Graph, aliases: Iterable[tuple[str, int]] = (), names: NodeNames | None = None
+    ) -> None:
+        """`aliases` are further names for nodes, and `names` an index of theirs to reuse."""
+        self.graph, self.names = graph, names or NodeNames(graph.names)
         self._aliases = list(aliases)
         said = (word for relation in graph.relations for word in relation_words(relation))
         self.relation_stems = frozenset(stems(said))

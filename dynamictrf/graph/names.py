@@ -125,8 +125,8 @@ def fold_all(texts: Texts) -> Texts:
 
 def hashed(keys: Iterable[str]) -> NDArray[np.uint64]:
     """Return a 64-bit hash of each text, the same in every process."""
-    encoded = (key.encode(errors="replace") for key in keys)
-    return np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64)
+    utf8 = keys.encoded() if isinstance(keys, Texts) else [k.encode(errors="replace") for k in keys]
+    return np.fromiter(map(xxh3_64_intdigest, utf8), np.uint64)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dynamictrf.graph.graph import Adjacency, Graph, Ids
+from dynamictrf.graph.graph import Adjacency, Graph, Ids, opens_a_run
 
 Positions = NDArray[np.int64]
 
@@ -102,17 +102,10 @@ def distinct(ids: NDArray[Any]) -> NDArray[Any]:
         return ids
     ordered = ids.copy()
     ordered.sort()
-    return ordered[_opens_a_run(ordered)]
+    return ordered[opens_a_run(ordered)]
 
 
 def firsts(ids: NDArray[Any]) -> Positions:
     """Return where each distinct id first stands, in the order of the ids."""
     order = ids.argsort(kind="stable")
-    return order[_opens_a_run(ids[order])] if len(ids) > 1 else order
-
-
-def _opens_a_run(ordered: NDArray[Any]) -> NDArray[np.bool_]:
-    opens = np.empty(len(ordered), bool)
-    opens[0] = True
-    np.not_equal(ordered[1:], ordered[:-1], out=opens[1:])
-    return opens
+    return order[opens_a_run(ids[order])] if len(ids) > 1 else order

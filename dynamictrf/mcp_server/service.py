@@ -15,9 +15,9 @@ from dynamictrf.asking.named import NamedQuestion
 from dynamictrf.asking.sources import GraphSource
 from dynamictrf.console import notice
 from dynamictrf.errors import ExpectedError
+from dynamictrf.graph.parsed_queries import read_query
 from dynamictrf.graph.query import answer_of, run
 from dynamictrf.graph.schema import Schema
-from dynamictrf.graph.written_queries import read_query
 
 MOST_NAMES, MOST_CHARACTERS = 200, 10_000  # in one answer
 _CACHED_TOKENS, _ENTRY_TOKENS = 2_000_000, 200  # about 25 MB in all, and one entry's overhead

@@ -12,7 +12,7 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import BaseModel, BeforeValidator, Field
 
 from dynamictrf.errors import ExpectedError
-from dynamictrf.graph.written_queries import WrittenQuery
+from dynamictrf.graph.parsed_queries import WrittenQuery
 from dynamictrf.mcp_server.service import QueryAnswer, Service
 
 MOST_QUESTION_CHARACTERS, MOST_TOKENS = 4000, 25_000

@@ -20,10 +20,10 @@ _GARBLED = re.compile("Ã[\u00a0-\u00bf]")  # a letter of UTF-8, read as Windows
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     """Read a file, and unpack it if it is gzipped. `limit` bounds its size before and after."""
     try:
-        if path.stat().st_size > limit:
+        if (size := path.stat().st_size) > limit:
             raise too_large(path, limit)
         with path.open("rb") as file:
-            data = _read_at_most(file, limit, too_large(path, limit))
+            data = _read_at_most(file, limit, too_large(path, limit), size)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
     if not data.startswith(b"\x1f\x8b"):
@@ -89,8 +89,10 @@ def too_large(path: Path, limit: int, *, unpacked: bool = False) -> UserError:
     return UserError(f"{path} {size} the limit of {limit / 1e6:,g} MB. Pass a part of it.")
 
 
-def _read_at_most(file: io.BufferedIOBase, limit: int, refusal: UserError) -> bytes:
-    content = io.BytesIO()
+def _read_at_most(file: io.BufferedIOBase, limit: int, refusal: UserError, size: int = 0) -> bytes:
+    """Read a file to its end. The `size` bytes that it is known to have are read without a copy."""
+    content = io.BytesIO(file.read(size))
+    content.seek(0, io.SEEK_END)
     while chunk := file.read(_CHUNK):
         if content.tell() + len(chunk) > limit:
             raise refusal

@@ -20,7 +20,7 @@ from dynamictrf.graph.linking import subjects
 from dynamictrf.graph.names import folded
 from dynamictrf.graph.query import Aggregate, Follow, Query, Result, answer_of, run
 from dynamictrf.graph.schema import MOST_RELATIONS, Schema
-from dynamictrf.graph.written_queries import MOST_CHARACTERS, read_query, step_name, written
+from dynamictrf.graph.written_queries import MOST_CHARACTERS, step_name, written
 from dynamictrf.question import Question
 from dynamictrf.trfs.escaping import quoted
 from dynamictrf.trfs.prompts import Prompt
@@ -145,6 +145,8 @@ class Querying:
 
     def _outcome(self, reply: str) -> Computed | Failed:
         """Read the query in a reply, and run it."""
+        from dynamictrf.graph.parsed_queries import read_query  # pydantic is slow to import.
+
         text = _query_text(reply)
         if re.search(rf'"result"\s*:\s*"{_NO_QUERY}"', text):
             return Failed("The model says that no query can answer the question.", final=True)

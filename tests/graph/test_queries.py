@@ -9,8 +9,9 @@ from dynamictrf.graph import query as queries
 from dynamictrf.graph.comparing import QueryError
 from dynamictrf.graph.graph import Graph, Texts
 from dynamictrf.graph.index import GraphIndex
+from dynamictrf.graph.parsed_queries import read_query
 from dynamictrf.graph.query import answer_of, run
-from dynamictrf.graph.written_queries import read_query, written
+from dynamictrf.graph.written_queries import written
 
 SHOPS = [
     *((shop, "sells", item) for shop, item in ("Ax", "Ay", "Bx", "Cx", "Cz")),
