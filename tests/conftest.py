@@ -61,7 +61,7 @@ def pytest_runtest_protocol(item):
             patch.setenv("SSL_CERT_FILE", str(_ONE_CERTIFICATE))
         result = yield
     gc.collect(1)
-    gc.freeze()  # A purchase ends by unfreezing everything.
+    gc.freeze()
     return result
 
 

@@ -34,6 +34,7 @@ _GATHER_S = 0.002  # Asks that arrive within this time are bought together.
 _SPARE = 8  # groups or shards of asks beyond `concurrency`, for those that draw, seal or wait
 _LOOK_UPS = 4  # at once, so that they leave threads for the journals
 _KEPT_CLIENTS = 16
+_FROZEN_BY_PYTHON = 1000  # objects, at most; Python 3.12 starts with some
 
 
 class Client:
@@ -42,6 +43,8 @@ class Client:
     It connects when a call is to be sent. `share` is the number of clients that divide the model's
     limits between them. One that `stays_open` keeps its connection for a while between uses.
     """
+
+    _may_freeze = True  # until it is seen that the program freezes objects itself
 
     def __init__(
         self, ws: Workspace, api_key: str | None = None, share: int = 1, *, stays_open: bool = False
@@ -53,6 +56,7 @@ class Client:
         self._connection: Connection | None = None
         self._environment: dict[str, str] = {}  # as it was when the connection was made
         self._users = 0
+        self._froze = False
         self._unused = asyncio.Event()
         self._closer: asyncio.TimerHandle | None = None
         self._groups: dict[AskGroup, asyncio.Task[None]] = {}
@@ -133,7 +137,7 @@ class Client:
         """Close the connection, unless it is in use. Call it on the engine's loop."""
         if self._connection and not self._users:
             connection, self._connection = self._connection, None
-            if not self._stays_open:
+            if self._froze:
                 gc.unfreeze()
             await connection.close()
 
@@ -234,7 +238,7 @@ class Client:
             connection = Connection(self.ws.experiment, self._api_key, self._share, shards)
             self._connection, self._environment = connection, dict(os.environ)
             if not self._stays_open:
-                gc.freeze()  # Collections would otherwise walk every module and prompt.
+                self._freeze()
         self._users += 1
         self._unused.clear()
         try:
@@ -244,6 +248,16 @@ class Client:
             if not self._users:
                 self._unused.set()
                 await self._rest(connection)
+
+    def _freeze(self) -> None:
+        """Keep garbage collections from walking every module and prompt while calls go out.
+
+        Unfreezing takes in all objects, so a program that has frozen its own is left alone.
+        """
+        Client._may_freeze = Client._may_freeze and gc.get_freeze_count() < _FROZEN_BY_PYTHON
+        self._froze = Client._may_freeze
+        if self._froze:
+            gc.freeze()
 
     async def _rest(self, connection: Connection) -> None:
         """Close a connection that nobody uses, now or once it has been idle for a while."""

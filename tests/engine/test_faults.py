@@ -1,6 +1,7 @@
 """The provider's faults, through both real SDKs."""
 
 import errno
+import gc
 import os
 import random
 import socket
@@ -269,3 +270,10 @@ def test_a_full_disk_stops_the_spending(study, provider, monkeypatch):
     study.buy()
     assert len(study.replies()) == 24
     assert len(provider.billed) <= 24 + 4
+
+
+def test_buying_leaves_the_programs_frozen_objects_frozen(study):
+    frozen = [[]]
+    gc.freeze()
+    study.set(probe={"k": 1}).buy()
+    assert not any(found is frozen for found in gc.get_objects())
