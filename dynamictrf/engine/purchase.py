@@ -122,6 +122,7 @@ class Purchase:
             shard = Shard(
                 *(planned.shard, requests, allowance, self._worst_case, journal),
                 *(frozenset(failed), planned.last_try, self.waits_for_server),
+                unspent_usd=self._claimant.unspent_usd,
             )
             if self.listener:
                 top_up = partial(self._claimant.top_up, journal)

@@ -11,7 +11,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
 
-from dynamictrf.console import counted
+from dynamictrf.console import counted, notice
 from dynamictrf.digest import digest_bytes
 from dynamictrf.engine import journaling
 from dynamictrf.engine.budget import Allowance, Amount, WorstCase
@@ -26,7 +26,8 @@ from dynamictrf.engine.requests import (
     unwritable,
 )
 from dynamictrf.errors import StoppedError, UserError
-from dynamictrf.providers.base import CallError, Fault, Message
+from dynamictrf.providers.base import CallError, Fault, Message, Reply
+from dynamictrf.providers.tokens import count_pieces
 from dynamictrf.storage.ledger import Account
 from dynamictrf.trfs.pictures.drawing import DrawError
 
@@ -87,6 +88,8 @@ class _CallLoop:
         self._allowance = Allowance(shard.allowance, shard.top_up)
         self._entries = itertools.count()
         self._out_of_money = False
+        self._spent_usd = 0.0
+        self._streamed_usd: dict[object, float] = {}  # so far, by each call in flight
         self._failed_in_a_row = 0
         self._given_up: list[str] = []  # a reason for each call
 
@@ -173,8 +176,25 @@ class _CallLoop:
             connection.stop(unwritable(connection.store.root, error))
             return None
         cache = connection.model.caches_prompt(prompt.text, bool(png), len(request.samples))
-        message = Message(prompt.text, png, prompt.schema, cache)
+        metered = self._shard.unspent_usd is not None and not connection.model.official
+        meter = partial(self._meter, prompt.text) if metered else None
+        message = Message(prompt.text, png, prompt.schema, cache, meter)
         return _Prepared(request, message, digest_bytes(png) if png else None)
+
+    def _meter(self, prompt: str, written: int) -> None:
+        """Hang up on a stream past `max_tokens`, once those in flight have used up the budget.
+
+        Hanging up any sooner would hide the cost of a reply that the server goes on billing.
+        """
+        model = self._connection.model
+        if written <= (model.max_tokens or written):
+            return
+        reply = Reply("", count_pieces(prompt), written, 0, "length", "")
+        self._streamed_usd[asyncio.current_task()] = model.cost(reply.input_tokens, written)
+        if self._spent_usd + sum(self._streamed_usd.values()) >= (self._shard.unspent_usd or 0):
+            self._out_of_money = True
+            notice("The server ignores max_tokens, so a reply was broken off at budget_usd.")
+            raise CallError(Fault.TRANSIENT, "It overran.", maybe_billed=True, reply=reply)
 
     async def _call(self, ready: _Prepared, samples: Sequence[int]) -> None:
         """Make one call, with retries. No layer below this one retries."""
@@ -297,6 +317,8 @@ class _CallLoop:
             raise
         finally:
             self._allowance.settle(worst, cost)
+            self._spent_usd += cost.usd
+            self._streamed_usd.pop(asyncio.current_task(), None)
 
     async def _ask(
         self, entry: int, ready: _Prepared, samples: Sequence[int], tokens: int

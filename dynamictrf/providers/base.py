@@ -3,7 +3,7 @@
 import json
 import re
 from base64 import b64encode
-from collections.abc import Collection, MutableMapping, Sequence
+from collections.abc import Callable, Collection, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -85,6 +85,8 @@ class Message:
     png: bytes | None = None
     schema: str | None = None  # a JSON schema, as JSON text, that the reply must follow
     cache: bool = False  # whether to ask the provider to cache the prompt, for its other samples
+    # Is told how many tokens an unfinished stream has brought, and raises `CallError` to end it.
+    meter: Callable[[int], None] | None = field(default=None, compare=False)
 
     @cached_property
     def png_base64(self) -> str:

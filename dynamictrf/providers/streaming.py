@@ -26,6 +26,8 @@ _LONGEST_EVENT_BYTES = 200  # of those that end a stream
 # Only a stream that never ends reaches these.
 LONGEST_STREAM_S = 6 * 3600
 _MOST_BYTES = 256 * 2**20
+# The text that one event adds to a chat completion or to its thought.
+_WRITTEN = re.compile(rb'(?m)^data:.*?"(?:content|reasoning\w*)": ?"((?:[^"\\]|\\.)++)')
 
 
 class StreamingReasoner(ABC):
@@ -106,9 +108,13 @@ async def receive(
     on_data: OnData,
     failures: Failures,
     last_event: re.Pattern[bytes] | None = None,
+    meter: Callable[[int], None] | None = None,
 ) -> bytes:
-    """Read a response's body, up to its `last_event` if it has one."""
-    body = bytearray()
+    """Read a response's body, up to its `last_event` if it has one.
+
+    Until then, `meter` is given the fewest tokens that it can hold: one for each event or word.
+    """
+    body, metered, written = bytearray(), 0, 0
     async for chunk in chunks:
         unsearched = max(0, len(body) - _LONGEST_EVENT_BYTES)
         body += chunk
@@ -117,6 +123,11 @@ async def receive(
             raise failures.endless()
         if last_event and (end := last_event.search(body, unsearched)):
             return bytes(body[: end.end()])
+        if meter and (lines_end := body.rfind(b"\n", unsearched)) > metered:
+            texts = _WRITTEN.findall(body, metered, lines_end)
+            written += sum(len(text.split()) or 1 for text in texts)
+            metered = lines_end
+            meter(written)
     return bytes(body)
 
 

@@ -10,7 +10,7 @@ import pytest
 from dynamictrf import ask_many
 from dynamictrf.errors import CapError, UserError
 from dynamictrf.settings import load_experiment
-from tests.support.provider import Answer
+from tests.support.provider import Answer, Stream
 from tests.support.study import PRICES, Study
 
 
@@ -184,6 +184,20 @@ def test_the_cap_holds_while_such_a_servers_replies_grow(study, provider):
     study.questions(per_task=10).set(model={**PRICES, "budget_usd": 0.2, "concurrency": 16})
     buy_to_the_cap(study)
     assert 0.1 < provider.spent(2.0, 10.0) <= 0.2
+
+
+@pytest.mark.parametrize(("first", "field"), [(0, "content"), (4, "content"), (4, "reasoning")])
+def test_replies_that_never_end_are_broken_off_at_the_cap(study, provider, capsys, first, field):
+    events = [{"choices": [{"delta": {field: "word " * 50}}]}] * 100  # for $0.05
+    endless = Stream(events, seconds=1, then="hang")
+    provider.fault = lambda call: endless if call.number >= first else None
+    study.set(model={**PRICES, "budget_usd": 0.03, "concurrency": 4, "timeout_s": 5})
+    buy_to_the_cap(study)
+    assert "broken off at budget_usd" in capsys.readouterr().err
+    assert 0.03 <= study.ws.spent().usd < 0.033
+    calls = len(provider.calls)
+    buy_to_the_cap(study)
+    assert len(provider.calls) == calls and (first or calls == 1)
 
 
 def test_a_server_that_ignores_stream_options_costs_one_call_once(study, provider):
