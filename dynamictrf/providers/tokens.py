@@ -37,11 +37,13 @@ def left_by_cut(context: int) -> tuple[int, ...]:
     return context // 2 + 2, context // 2 + 3, context
 
 
+def too_few_for(text: str, input_tokens: int) -> bool:
+    """Return whether a server's count is too low for the whole of a long text."""
+    return input_tokens >= _SMALLEST_CUT and count_pieces(text) > _PIECES_PER_TOKEN * input_tokens
+
+
 def prompt_was_cut(text: str, input_tokens: int) -> bool:
     """Return whether the count is too low for the text, and is what a round context leaves."""
     contexts = (2 * input_tokens - 4, 2 * input_tokens - 6, input_tokens)
-    return (
-        input_tokens >= _SMALLEST_CUT
-        and any(context % 1024 == 0 or context % 1000 == 0 for context in contexts)
-        and count_pieces(text) > _PIECES_PER_TOKEN * input_tokens
-    )
+    is_round = any(context % 1024 == 0 or context % 1000 == 0 for context in contexts)
+    return is_round and too_few_for(text, input_tokens)

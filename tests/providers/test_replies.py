@@ -224,6 +224,7 @@ def read_as(prompt_tokens, **more):
         (EDGES, read_as(2048), 2048),
         (EDGES, read_as(1502), 3000),
         (EDGES, read_as(2050), None),
+        (EDGES, read_as(2252, system_fingerprint="fp_ollama"), 4500),
     ],
     ids=[
         "by its context",
@@ -231,6 +232,7 @@ def read_as(prompt_tokens, **more):
         "an old release",
         "an odd context",
         "at a gateway",
+        "a context that is not round",
     ],
 )
 def test_a_prompt_that_ollama_cut_fails_and_names_the_cure(openai, text, answer, context):

@@ -21,7 +21,13 @@ from dynamictrf.providers.base import (
 from dynamictrf.providers.openai.connection import HttpConnection
 from dynamictrf.providers.opening import Key
 from dynamictrf.providers.sampling import NEUTRAL, too_narrow
-from dynamictrf.providers.tokens import count_pieces, fewest_tokens, left_by_cut, prompt_was_cut
+from dynamictrf.providers.tokens import (
+    count_pieces,
+    fewest_tokens,
+    left_by_cut,
+    prompt_was_cut,
+    too_few_for,
+)
 from dynamictrf.settings.model import Model
 
 # Ollama drops a reply once one token has come over 30 times in a row.
@@ -135,14 +141,14 @@ async def refuse_if_cut(
 
     A count that looks like a cut may be chance, with an unusual tokenizer, so more must agree.
     """
-    read = reply.input_tokens
-    if not prompt_was_cut(message.text, read):
+    read, ollama = reply.input_tokens, completion.get("system_fingerprint") == "fp_ollama"
+    is_round = prompt_was_cut(message.text, read)
+    if not (is_round or (ollama and too_few_for(message.text, read))):
         return
     if contexts := await _ollama_contexts(connection):
         cut = any(read in left_by_cut(context) for context in contexts)
     else:
-        ollama = completion.get("system_fingerprint") == "fp_ollama"
-        cut = ollama or fewest_tokens(message.text) > read
+        cut = is_round and (ollama or fewest_tokens(message.text) > read)
     if cut:
         raise CallError(
             Fault.PROMPT,
