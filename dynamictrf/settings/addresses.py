@@ -3,18 +3,20 @@
 import posixpath
 import re
 import time
-from contextlib import suppress
 from functools import lru_cache
+from typing import Any
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 _THIS_MACHINE = {"localhost", "127.0.0.1", "::1", "0.0.0.0", "::"}
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-# Programs that listen on this machine in order to pass requests on to another.
-_FORWARDERS = re.compile(
-    r"(?:(?:auto)?ssh\w*|[ps]link|dbclient|kubectl|oc|k9s|kubefwd|socat|ncat|stunnel\d?|cloudflared|"
-    r"ngrok|frp[cs]|chisel|tsh|session-manager|fly(?:ctl)?|code|cursor|litellm)\b"
+# Programs that run a model themselves, by the name of their process.
+_MODEL_SERVERS = re.compile(
+    r"ollama|llama[-_]?(?:server|file|box)|vllm|sglang|lm[- ]?studio|llmster|koboldcpp|mistralrs|"
+    r"text-generation|local-?ai",
+    re.IGNORECASE,
 )
+_OLLAMA_PORT = 11434
 
 
 def checked_address(url: str) -> str:
@@ -42,29 +44,48 @@ def is_loopback(url: str) -> bool:
         return False
     if getproxies().keys() & {parts.scheme, "all"} and not proxy_bypass(parts.netloc):
         return False
-    return not _is_forwarded(parts.port or _DEFAULT_PORTS[parts.scheme], int(time.monotonic()))
+    return _ends_here(parts.port or _DEFAULT_PORTS[parts.scheme], int(time.monotonic()))
 
 
 @lru_cache(maxsize=16)
-def _is_forwarded(port: int, _second: int) -> bool:
-    """Tell whether a tunnel or a gateway listens on a port. It looks at most once a second.
+def _ends_here(port: int, _second: int) -> bool:
+    """Tell whether whatever listens on a port is taken for a model. It looks once a second at most.
 
-    Another user's sockets cannot be seen, so such a program counts if its arguments have the port.
+    Another user's socket names no process, so a model server must have been started on that port.
     """
     import psutil
 
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if not _FORWARDERS.match(process.name()):
-                continue
-            try:
-                listening = (c for c in process.net_connections("tcp") if c.status == "LISTEN")
-                if any(connection.laddr.port == port for connection in listening):
-                    return True
-            except psutil.AccessDenied:
-                if re.search(rf"(?<![\d.]){port}(?!\d)", " ".join(process.cmdline())):
-                    return True
-    return False
+    try:
+        sockets = psutil.net_connections("tcp")
+        listeners = {s.pid for s in sockets if s.status == "LISTEN" and s.laddr[1:] == (port,)}
+        if None in listeners:
+            running = (p.info for p in psutil.process_iter(["name", "cmdline"]))
+            return any(_serves_on(port, p["name"] or "", p["cmdline"] or []) for p in running)
+        calling_out = {s.pid for s in sockets if s.raddr and not _is_inward(s, port)}
+        return all(
+            _MODEL_SERVERS.match(p.name()) or (_is_python(p.cmdline()) and p.pid not in calling_out)
+            for p in map(psutil.Process, listeners)
+        )
+    except psutil.Error:
+        return False
+
+
+def _serves_on(port: int, name: str, arguments: list[str]) -> bool:
+    """Tell whether a process is a model server that was started on this port."""
+    has_port = re.search(rf"--port[ =]{port}\b", " ".join(arguments))
+    is_default = name == "ollama" and port == _OLLAMA_PORT
+    return bool(_MODEL_SERVERS.match(name) and (has_port or is_default))
+
+
+def _is_inward(socket: Any, port: int) -> bool:
+    """Tell whether a connection is a client's of this port, or has both ends at one address."""
+    return bool(socket.laddr.port == port or socket.laddr.ip == socket.raddr.ip)
+
+
+def _is_python(arguments: list[str]) -> bool:
+    """Tell whether a command runs Python, as most other model servers do, and not LiteLLM."""
+    program = posixpath.basename(arguments[0]).lower() if arguments else ""
+    return program.startswith("python") and not any("litellm" in word for word in arguments[1:4])
 
 
 @lru_cache(maxsize=256)

@@ -71,16 +71,32 @@ def test_names_go_only_to_this_machine_or_where_the_experiment_allows(
 
 LISTENER = """import socket, sys
 with socket.create_server(("127.0.0.1", 0)) as server:
+    if "tunnel" in sys.argv:  # A second loopback address stands in for another machine.
+        far = socket.create_server(("127.0.0.2", 0))
+        link = socket.create_connection(far.getsockname(), source_address=("127.0.0.1", 0))
     print(server.getsockname()[1], flush=True)
     sys.stdin.read()
 """
 
 
-@pytest.mark.parametrize(("program", "sent"), [("ssh", False), ("kubectl", False), ("vllm", True)])
-def test_a_tunnels_port_is_not_this_machine(study, graph_file, tmp_path, program, sent):
+@pytest.mark.parametrize(
+    ("command", "sent"),
+    [
+        *((name, False) for name in ("ssh", "docker-proxy", "nginx", "unheard-of")),
+        ("python3 tunnel", False),
+        ("python3 litellm", False),
+        ("python3", True),
+        ("vllm", True),
+        ("ollama tunnel", True),
+    ],
+)
+def test_a_port_is_this_machine_only_if_a_model_server_has_it(
+    study, graph_file, tmp_path, command, sent
+):
+    program, *arguments = command.split()
     (stand_in := tmp_path / program).symlink_to(sys.executable)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([stand_in, "-c", LISTENER], **pipes) as listener:
+    with subprocess.Popen([stand_in, "-c", LISTENER, *arguments], **pipes) as listener:
         study.set(model={"base_url": f"http://localhost:{int(listener.stdout.readline())}/v1"})
         with nullcontext() if sent else pytest.raises(UserError, match="--no-names"):
             assert "Acme" in ask(graph_file(PEOPLE), WHERE, study.file, dry_run=True).prompt
