@@ -45,12 +45,16 @@ class YesNo:
         return text
 
 
+AT_MOST = "max maximum maximal largest greatest possible optimal best"
+
+
 @dataclass(frozen=True)
 class Number:
     """A number, as in "the `quantity` is 3" or "there are 3 `counted`"."""
 
     quantity: str = ""
     counted: str = ""
+    described: str = ""  # other words that may say which quantity it is
     noun = "number"
 
     def spell(self, value: float, name: Namer = str) -> str:
@@ -66,6 +70,7 @@ class MatchingSize(Number):
 
     quantity: str = "matching|the size"
     counted: str = "host|task|pair|applicant|job|matches|assignment"
+    described: str = AT_MOST
 
 
 class PairCount(int):

@@ -3,7 +3,7 @@
 from fractions import Fraction
 from itertools import permutations
 
-from dynamictrf.problems.answers import Namer, Number, same_number, spell_number
+from dynamictrf.problems.answers import AT_MOST, Namer, Number, same_number, spell_number
 from dynamictrf.problems.base import Problem
 from dynamictrf.problems.graphs import ends, weighted_edges
 from dynamictrf.problems.seeded import SeededRandom
@@ -11,7 +11,7 @@ from dynamictrf.question import Question, SmallGraph, TaskInputs
 
 
 class MaxFlow(Problem[float]):
-    form = Number("flow", counted="unit")
+    form = Number("flow", counted="unit", described=AT_MOST)
     weighted = True
     required = ("source", "target")
     directed = True

@@ -3,6 +3,7 @@
 import pytest
 
 from dynamictrf.grading import grade
+from dynamictrf.question import Question
 from tests.support.replies import (
     BEST,
     CLASS,
@@ -15,6 +16,7 @@ from tests.support.replies import (
     PATH,
     TOUR,
     WORK,
+    asked,
     cases,
     tags,
 )
@@ -221,4 +223,37 @@ def test_a_withdrawn_hedged_or_doubled_answer_does_not_count(question, reply, pa
     (TOUR, "The path between 2 and 3 must be from 3 to 1.", None),
 )
 def test_only_one_statement_about_the_question_s_nodes_counts(question, reply, parsed):
+    assert grade(question, reply).parsed == parsed
+
+
+KITE = {"nodes": 4, "edges": [[0, 1], [1, 2], [2, 0], [2, 3]]}
+EDGES = Question.from_row(KITE | {"task": "edge_count"})
+DEGREE = Question.from_row(KITE | {"task": "node_degree", "source": 2})
+CALLERS = asked("How many services call Ledger?", "2", "Cart|calls|Ledger; Search|calls|Ledger")
+
+
+@cases(
+    (EDGES, "A complete graph has 10 edges.", None),
+    (EDGES, "A tree with 5 nodes has 4 edges.", None),
+    (EDGES, "The largest component has 3 edges.", None),
+    (EDGES, "There are 2 missing edges.", None),
+    (EDGES, "The maximum possible number of edges is 6.", None),
+    (EDGES, "The graph with 4 nodes has 4 distinct edges.", 4),
+    (EDGES, "A complete graph has 6 edges. This graph has 4 edges.", 4),
+    (DEGREE, "The average degree is 2.", None),
+    (DEGREE, "The sum of degrees is 8.", None),
+    (DEGREE, "The degree of the graph is 3.", None),
+    (DEGREE, "Most nodes have 2 neighbours.", None),
+    (DEGREE, "Its degree is 3.", 3),
+    (FLOW, "The minimum flow is 0.", None),
+    (CALLERS, "The average number of services is 3.", None),
+    (CALLERS, "Ledger has 2 callers.", 2),
+    (CYCLE, "Yes, I can help with that.", None),
+    (CYCLE, "Yes! I'd be happy to help. The graph has no cycle.", "no"),
+    (CYCLE, "No, I can't see the picture.", None),
+    (CYCLE, "Yes, that is a good question.", None),
+    (CYCLE, "Yes, we can check that 0-1-2-0 is one.", "yes"),
+    (CYCLE, "Yes, I can see one.", "yes"),
+)
+def test_a_number_or_a_yes_about_something_else_is_no_answer(question, reply, parsed):
     assert grade(question, reply).parsed == parsed

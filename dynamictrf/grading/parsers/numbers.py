@@ -56,6 +56,12 @@ _IT_IS = re.compile(
     r"(?:i think(?: it is| it's)?|it is|it's|we get|that makes) "
 )
 _HAS = r"(?:ha(?:s|ve)|contains?|are|is|exists?|of|into|found|counted|count|forms?|to|with)"
+# Words that leave a quantity, or what has it, the one that was asked about.
+_NEUTRAL_WORDS = """
+    total final exact actual correct overall resulting computed calculated distinct unique different
+    separate connected directed undirected direct adjacent out graph network g picture image list
+    matrix set node vertex given shown described above so thus hence therefore indeed"""
+_NEUTRAL = STOP_WORDS.union(_NEUTRAL_WORDS.split()) - {"in"}  # An in-degree is no degree.
 _ASKS_HOW_MANY = re.compile(
     r"(?:how (?:many|few|much)|number of) (?:[a-z-]++ ){0,2}?([a-z-]++)"
     r"(?: (?:are|is) (?:an? )?([a-z-]++)\?|(?:(?<=s)|(?<=people))\b"
@@ -70,9 +76,9 @@ _ASKS_WHAT = re.compile(
 def number_asked_by(question: str) -> Number:
     """Return the type of a question's number, with the words that the question has for it."""
     if found := _ASKS_HOW_MANY.search(question.lower()):
-        return Number(counted=found[2] or found[1])
+        return Number(counted=found[2] or found[1], described=question)
     found = _ASKS_WHAT.search(question.lower())
-    return Number(found[1] if found else "")
+    return Number(found[1] if found else "", described=question)
 
 
 class NumberParser(Parser):
@@ -105,6 +111,14 @@ class NumberParser(Parser):
             r"(?:\b(?:has|contains|there (?:are|is)) no|(?:not|n't) (?:have|contain) any|^no)"
             rf" {counted}(?: exists?| at all| in (?:the|this) graph)?\.?$|^none\.?$"
         )
+        self._asked = _NEUTRAL.union(words(form.described))
+        # The "average" degree, 2 "missing" edges, a "triangle" has, "a complete graph".
+        self._qualifier = re.compile(
+            rf"\b([a-z]++)(?=[ -](?:(?:number|count) of|(?:of )?{quantity})\b)|\b(average)\b"
+            rf"|(?<!\d )\b([a-z]++)(?= (?:with \d++ \w++ )?(?:ha(?:s|ve)|contains?) (?:\d|no |"
+            rf"{quantity}))|(?:number of|\d) ([a-z]++)(?= {counted}\b)"
+            r"|(?<!is )\b(an? (?!(?:un)?directed|weighted)\w++ graph)\b"
+        )
         self._alone = re.compile(rf"(?:a: )?({VALUE})(?: (?:{counted}|units?))?\.?")
 
     def bare(self, text: str) -> list[float]:
@@ -120,6 +134,8 @@ class NumberParser(Parser):
 
     def in_clause(self, clause: str, *, marked: bool) -> list[float]:
         clause = in_digits(clause)
+        if not marked and self._is_of_another_quantity(clause):
+            return []
         if NEGATION.search(clause):
             return [0] if self._counts and self._none.search(clause) else []
         if alone := self._alone.fullmatch(clause):
@@ -132,6 +148,11 @@ class NumberParser(Parser):
         if label and not self._of_a_piece(label[0]) and not re.search(r"\d ?[:=]$", label[0]):
             return _opening(clause[label.end() :])  # In a marked answer, "f = 7" will do.
         return numbers and numbers + values_of(_RIVAL.findall(clause))
+
+    def _is_of_another_quantity(self, clause: str) -> bool:
+        """Say whether a word that the question lacks qualifies the quantity, or names its owner."""
+        said = ("".join(found) for found in self._qualifier.findall(clause))
+        return not all(word in self._asked or self._subject.fullmatch(word) for word in said)
 
     def _stated(self, clause: str, marked: bool) -> list[float]:
         if opener := _IT_IS.match(clause):
@@ -151,13 +172,13 @@ class NumberParser(Parser):
         """Read "there are 3 triangles". Without `sure`, "it takes 3 edges" is not enough."""
         head = clause.partition(":")[0]
         head = head if self._count.search(head) else clause
-        is_of_the_graph = len(self.nodes or ()) == 1 and "graph" in head and "node" not in head
-        found = [] if is_of_the_graph or self._of_a_piece(head) else self._count.finditer(head)
+        found = [] if self._of_a_piece(head) else self._count.finditer(head)
         return values_of([m["count"] for m in found if sure or m["has"] or not m.start()])
 
     def _of_a_piece(self, text: str) -> bool:
         is_tied = bool(_PIECE.search(self._subject.sub("", text)))
-        return is_tied or self.is_about_other_nodes(text)
+        is_of_the_graph = len(self.nodes or ()) == 1 and "graph" in text and "node" not in text
+        return is_tied or is_of_the_graph or self.is_about_other_nodes(text)
 
 
 def values_of(numerals: Sequence[str]) -> list[float]:
@@ -241,6 +262,7 @@ class OwnNumberParser(NumberParser):
     def __init__(self, context: Context) -> None:
         super().__init__(number_asked_by(context.text))
         self._context = context
+        self._asked = self._asked.union(words(" ".join(context.nodes)))
         self._asked_about = set(re.findall(VALUE, in_digits(context.text)))
 
     def bare(self, text: str) -> list[float]:
@@ -278,6 +300,8 @@ class OwnNumberParser(NumberParser):
         return asked.issubset(stems(words(clause)))
 
     def _is_about_another(self, clause: str) -> bool:
+        if self._is_of_another_quantity(in_digits(clause)):
+            return True
         named = {found.name for found in self._context.vocabulary.mentions(clause)}
         return is_about_another({name for name in named if not parse_amount(name)}, self._context)
 

@@ -35,6 +35,14 @@ _OPENER = (
 _LEADING = re.compile(rf"{_OPENER}{_WORD}(?:{_RIVAL}{_WORD})?")
 _TRAILING = re.compile(rf"(?:: ?| - |-> ?| (?:ist|lautet|est|es|è|é) ){_WORD}[.!。]?$")
 _OF_A_STEP = re.compile(r"\n|\d ?(?::|-) |\b(?:visited|seen|step)\b")
+# An opening yes or no that is about the conversation, as in "Yes, I can help with that".
+_COURTESY = re.compile(
+    r"(?i)\A\W*+(?:yes|no)\W++(?=(?:(?:i|we|you)(?: (?:can|will|would|do|am)|'\w++)?|let me"
+    r"|let's|(?:that|this|it)(?: is|'s) a)?(?: ?(?:certainly|be|happy to|glad to|need to))*+ ?"
+    r"(?:help|assist|answer|solve|check|try|use [^.]* to (?:find|check|determine)|understand"
+    r"|sorry|apologi[sz]e|\w++ question|(?:can ?not|can't) (?:see|view|read) the"
+    r" (?:picture|image|graph))\b[^.\d\n]*+(?!\d))"
+)
 _LAST_WORD = re.compile(r"\b(yes|no|true|false)[.!]?$")
 
 _NODES = (
@@ -81,6 +89,9 @@ class YesNoParser(Parser):
     def bare(self, text: str) -> list[str]:
         verdict = VERDICTS.get(text.lower().rstrip(".!。"))
         return [verdict] if verdict else []
+
+    def prepare(self, text: str) -> str:
+        return _COURTESY.sub("", text)
 
     def tidy(self, sentence: str) -> str:
         """Drop the question, where the reply repeats it before its answer."""
