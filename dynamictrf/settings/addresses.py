@@ -3,8 +3,8 @@
 import posixpath
 import re
 import time
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -51,21 +51,21 @@ def is_loopback(url: str) -> bool:
 def _ends_here(port: int, _second: int) -> bool:
     """Tell whether whatever listens on a port is taken for a model. It looks once a second at most.
 
-    Another user's socket names no process, so a model server must have been started on that port.
+    Where the system does not name the listener, as for another user's socket or on macOS, a model
+    server must have been started on that port.
     """
     import psutil
 
-    try:
+    listeners: set[int | None] = {None}
+    with suppress(psutil.AccessDenied):
         sockets = psutil.net_connections("tcp")
         listeners = {s.pid for s in sockets if s.status == "LISTEN" and s.laddr[1:] == (port,)}
+    try:
         if None in listeners:
             running = (p.info for p in psutil.process_iter(["name", "cmdline"]))
             return any(_serves_on(port, p["name"] or "", p["cmdline"] or []) for p in running)
-        calling_out = {s.pid for s in sockets if s.raddr and not _is_inward(s, port)}
-        return all(
-            _MODEL_SERVERS.match(p.name()) or (_is_python(p.cmdline()) and p.pid not in calling_out)
-            for p in map(psutil.Process, listeners)
-        )
+        programs = map(psutil.Process, listeners)
+        return all(_MODEL_SERVERS.match(p.name()) or _is_python(p.cmdline()) for p in programs)
     except psutil.Error:
         return False
 
@@ -75,11 +75,6 @@ def _serves_on(port: int, name: str, arguments: list[str]) -> bool:
     has_port = re.search(rf"--port[ =]{port}\b", " ".join(arguments))
     is_default = name == "ollama" and port == _OLLAMA_PORT
     return bool(_MODEL_SERVERS.match(name) and (has_port or is_default))
-
-
-def _is_inward(socket: Any, port: int) -> bool:
-    """Tell whether a connection is a client's of this port, or has both ends at one address."""
-    return bool(socket.laddr.port == port or socket.laddr.ip == socket.raddr.ip)
 
 
 def _is_python(arguments: list[str]) -> bool:

@@ -4,10 +4,13 @@ import re
 import subprocess
 import sys
 from contextlib import nullcontext
+from unittest.mock import Mock
 
+import psutil
 import pytest
 
 from dynamictrf import UserError, ask, routed_messages
+from dynamictrf.server.launching import free_port
 from dynamictrf.stages.probing import probe_outcomes
 from dynamictrf.stages.questions import probe_questions
 from dynamictrf.stages.training import publish, train
@@ -71,9 +74,6 @@ def test_names_go_only_to_this_machine_or_where_the_experiment_allows(
 
 LISTENER = """import socket, sys
 with socket.create_server(("127.0.0.1", 0)) as server:
-    if "tunnel" in sys.argv:  # A second loopback address stands in for another machine.
-        far = socket.create_server(("127.0.0.2", 0))
-        link = socket.create_connection(far.getsockname(), source_address=("127.0.0.1", 0))
     print(server.getsockname()[1], flush=True)
     sys.stdin.read()
 """
@@ -83,11 +83,10 @@ with socket.create_server(("127.0.0.1", 0)) as server:
     ("command", "sent"),
     [
         *((name, False) for name in ("ssh", "docker-proxy", "nginx", "unheard-of")),
-        ("python3 tunnel", False),
         ("python3 litellm", False),
         ("python3", True),
         ("vllm", True),
-        ("ollama tunnel", True),
+        ("ollama", True),
     ],
 )
 def test_a_port_is_this_machine_only_if_a_model_server_has_it(
@@ -98,6 +97,20 @@ def test_a_port_is_this_machine_only_if_a_model_server_has_it(
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([stand_in, "-c", LISTENER, *arguments], **pipes) as listener:
         study.set(model={"base_url": f"http://localhost:{int(listener.stdout.readline())}/v1"})
+        with nullcontext() if sent else pytest.raises(UserError, match="--no-names"):
+            assert "Acme" in ask(graph_file(PEOPLE), WHERE, study.file, dry_run=True).prompt
+
+
+@pytest.mark.parametrize(("program", "sent"), [("llama-server", True), ("socat", False)])
+def test_where_sockets_cannot_be_listed_the_port_must_be_in_a_servers_arguments(
+    study, graph_file, tmp_path, monkeypatch, program, sent
+):
+    monkeypatch.setattr("psutil.net_connections", Mock(side_effect=psutil.AccessDenied))
+    (stand_in := tmp_path / program).symlink_to(sys.executable)
+    study.set(model={"base_url": f"http://localhost:{(port := free_port())}/v1"})
+    command = [stand_in, "-c", LISTENER, "--port", str(port)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        server.stdout.readline()
         with nullcontext() if sent else pytest.raises(UserError, match="--no-names"):
             assert "Acme" in ask(graph_file(PEOPLE), WHERE, study.file, dry_run=True).prompt
 
