@@ -53,6 +53,19 @@ def test_the_relevant_sentence_of_a_long_description_is_kept():
     assert "born near the salt marshes" in text
 
 
+@pytest.mark.parametrize(
+    ("bounds", "row"),
+    [
+        ({}, "About the nodes:\nIda: Yes."),
+        ({"attributes": ("notes",)}, "Ida: notes = Yes."),
+        ({"select": "neighbourhood"}, "Ida: description = Yes."),
+    ],
+)
+def test_a_cut_part_spares_the_key_of_descriptions_that_stand_alone(bounds, row):
+    [text] = written(described(100, "Yes."), "Where was Ida born?", **bounds)
+    assert row in text
+
+
 @pytest.mark.parametrize("bounds", [{"max_edges": 20}, {"context_tokens": 200}])
 def test_a_cut_list_says_how_many_there_are(bounds):
     [text] = written(RURIA, "Who lives in Ruria?", **bounds)

@@ -18,13 +18,13 @@ from dynamictrf.graph.selection.relevance import Fact, Floats
 
 # A sentence gains the worth of each of the question's words that it has.
 _WORTH, _RARITY = 1.4, 0.6  # a word's worth, as a factor and a power of its BM25 rarity
-_NEARBY = 0.4  # the share of that worth which the other sentences of its description get
+_NEARBY = 0.3  # the share of that worth which the other sentences of its description get
 # It gains by its news: its other words that no better sentence has, each weighed by its rarity.
-_NEWS = 1.5  # for each e-fold of their weight
+_NEWS = 1.75  # for each e-fold of their weight
 _NEWS_RARITY, _LEAST_NEWS = 4.0, 0.1  # the power of a rarity, and the weight of no news
 # It loses these.
-_LENGTH = 3.5  # for each e-fold of its length, with its title
-_PLACE = 0.9  # for each e-fold of its place in the description
+_LENGTH = 4.0  # for each e-fold of its length, with its title
+_PLACE = 2.2  # if it comes late in the description; the second loses a third, the third a half
 _RANK = 0.1  # for each e-fold of its edge's or node's rank
 _BARE_EDGE = 1.5  # if its edge has no label, and so takes tokens that say little
 _FRAME = 30  # characters that a TRF writes around a description
@@ -116,7 +116,7 @@ def _split(title: str, text: str) -> list[_Sentence]:
             number,
             sentence,
             hashed(search_terms(words(f"{title} {sentence}"))),
-            _LENGTH * log(len(title) + len(sentence) + _FRAME) + _PLACE * log1p(number),
+            _LENGTH * log(len(title) + len(sentence) + _FRAME) + _PLACE * number / (number + 2),
         )
         for number, sentence in enumerate(sentences(text))
     ]

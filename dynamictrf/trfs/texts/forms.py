@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
+from dynamictrf.graph.graph import DESCRIPTION
 from dynamictrf.trfs.escaping import plain, quoted
 from dynamictrf.trfs.shown import Arc, Graph, Link
 from dynamictrf.trfs.texts import notations
@@ -118,10 +119,14 @@ def attribute_list(graph: Graph, words: Templates, none: str) -> str:
     if not graph.attributes:
         return ""
     names = _names(graph, none)
+    described = [(names[node], values) for node, values in graph.described() if values]
+    # Only a part that was cut to a budget spares the key, since stored prompts of others have it.
+    if graph.partial and all(list(values) == [DESCRIPTION] for _, values in described):
+        rows = [f"{name}: {plain(values[DESCRIPTION])}" for name, values in described]
+        return "\n" + words["descriptions"].format(rows="\n".join(rows))
     rows = [
-        f"{names[node]}: " + "; ".join(f"{plain(key)} = {plain(values[key])}" for key in values)
-        for node, values in graph.described()
-        if values
+        f"{name}: " + "; ".join(f"{plain(key)} = {plain(values[key])}" for key in values)
+        for name, values in described
     ]
     return "\n" + words["attributes"].format(rows="\n".join(rows))
 
