@@ -5,7 +5,7 @@ import json
 import random
 import re
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import pytest
 
@@ -61,10 +61,7 @@ def test_graphrags_sample_shows_its_answers_in_600_tokens_with_no_examples():
             assert found.tokens <= 600
             yield any(re.search(rf"\b{re.escape(a)}", found.text, re.I) for a in row["answer"])
 
-    first, second, held_out = (
-        sum(shown(f"carol_questions{n}")) for n in ("", "_second", "_held_out")
-    )
-    print(
-        f"Of 30 each: {first} and {second} of the tuning sets, and {held_out} of the held-out one"
-    )
-    assert first >= 27
+    tuning, held_out = (list(shown(f"carol_questions{name}")) for name in ("", "_held_out"))
+    for name, found in (("tuning", tuning), ("held out", held_out)):
+        print(f"{name}: {sum(found)} of {len(found)}")
+    assert mean(tuning) >= 0.89 and mean(held_out) >= 0.9
