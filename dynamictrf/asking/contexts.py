@@ -114,9 +114,9 @@ class Contexts:
         """Return the latest reading of a graph."""
         return source_of(graph, options_for(graph, self._options, self._probed), only_index=True)
 
-    def has_read(self, graph: OpenGraph) -> bool:
-        """Tell whether the latest reading of a graph is at hand."""
-        return graph.is_read(options_for(graph, self._options, self._probed))
+    def unchanged(self, graph: OpenGraph) -> GraphSource | None:
+        """Return the latest reading of a graph, or None if its file must be read again."""
+        return graph.unchanged(options_for(graph, self._options, self._probed))
 
     def of(self, graph: Any, question: str, max_tokens: int | None = None, **cells: Any) -> Context:
         """Return a question's context. `cells` are its own `about` and `hops`."""

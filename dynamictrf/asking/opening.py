@@ -71,9 +71,10 @@ class OpenGraph:
                 if options not in self._readings:
                     source = self._read(options)
                     self._readings[options] = source, source.version
+        if unchanged := self.unchanged(options):
+            return unchanged
         waited = time.monotonic() - (self._following_since or time.monotonic())
-        patience = max(0, _LONGEST_WAIT_S - waited)
-        if not self.is_read(options) and _reading.acquire(timeout=patience):
+        if _reading.acquire(timeout=max(0, _LONGEST_WAIT_S - waited)):
             self._following_since = time.monotonic()
             try:
                 self._follow(options)
@@ -82,13 +83,12 @@ class OpenGraph:
                 _reading.release()
         return self._readings[options][0]
 
-    def is_read(self, options: ReadOptions) -> bool:
-        """Tell whether `source` has nothing new to read, and so returns at once."""
-        if options not in self._readings:
-            return False
-        source, tried = self._readings[options]
-        followed = source.version if source.version and source.version.is_regular else None
-        return followed is None or FileVersion.of(followed.path, options) == tried
+    def unchanged(self, options: ReadOptions) -> GraphSource | None:
+        """Return what `source` would, or None if that takes reading the file."""
+        source, tried = self._readings.get(options, (None, None))
+        if source and source.version and source.version.is_regular:
+            return source if FileVersion.of(source.version.path, options) == tried else None
+        return source
 
     def _read(self, options: ReadOptions) -> GraphSource:
         given = self._given

@@ -77,9 +77,10 @@ def http_app(service: Service, access: Access, port: int) -> ASGIApp:
                 if len(body) > MOST_BYTES:
                     return error(413, f"The request is over the limit of {MOST_BYTES:,} bytes.")
             asked = ContextRequest.model_validate_json(body)
-            make = partial(service.context, asked.question, asked.max_tokens, asked.about)
-            quick = service.is_up_to_date  # Only reading files is worth the cost of a thread.
-            found = make() if quick else await to_thread.run_sync(make, limiter=threads)
+            arguments = asked.question, asked.max_tokens, asked.about
+            # Only reading a file is worth the cost of a thread.
+            if not (found := service.context_at_once(*arguments)):
+                found = await to_thread.run_sync(service.context, *arguments, limiter=threads)
         except ValidationError as invalid:
             return error(400, _cause(invalid))
         except (ExpectedError, ClientDisconnect) as fault:

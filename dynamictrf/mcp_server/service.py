@@ -58,23 +58,20 @@ class Service:
         self._made = cached(recent, lock=threading.Lock())(_bounded_context)
         self._cached_for: tuple[Contexts, GraphSource] | None = None
 
-    @property
-    def is_up_to_date(self) -> bool:
-        """Whether a request can be answered without reading the graph or the experiment again."""
-        return not self._is_check_due and self._contexts.has_read(self._graph)
-
     def context(
         self, question: str, max_tokens: int | None = None, about: Sequence[str] | None = None
     ) -> Context:
         """Return a question's context, from the cache if it was asked lately."""
-        budget = self._served.max_tokens if max_tokens is None else max_tokens
-        cells = {"about": list(about)} if about else {}
         source = (contexts := self._current()).source(self._graph)
-        if self._cached_for != (contexts, source):  # The entries would keep an old graph alive.
-            self._cached_for = contexts, source
-            self._made.cache_clear()
-        found = self._made(contexts, contexts.named(source, question, budget, **cells))
-        return replace(found, notes=(*self._warnings, *source.warnings, *found.notes))
+        return self._context(contexts, source, question, max_tokens, about)
+
+    def context_at_once(
+        self, question: str, max_tokens: int | None, about: Sequence[str] | None
+    ) -> Context | None:
+        """Do as `context` does, or return None if the graph or the experiment must be read."""
+        contexts = self._contexts
+        source = None if self._is_check_due else contexts.unchanged(self._graph)
+        return self._context(contexts, source, question, max_tokens, about) if source else None
 
     def schema(self, question: str = "") -> str:
         """Return the graph's relations and attributes, with examples."""
@@ -91,6 +88,22 @@ class Service:
         result = run(index, query)
         answer = _bounded(every := answer_of(index, query, result))
         return QueryAnswer(answer, len(result.nodes), len(answer) == len(every), source.warnings)
+
+    def _context(
+        self,
+        contexts: Contexts,
+        source: GraphSource,
+        question: str,
+        max_tokens: int | None,
+        about: Sequence[str] | None,
+    ) -> Context:
+        budget = self._served.max_tokens if max_tokens is None else max_tokens
+        cells = {"about": list(about)} if about else {}
+        if self._cached_for != (contexts, source):  # The entries would keep an old graph alive.
+            self._cached_for = contexts, source
+            self._made.cache_clear()
+        found = self._made(contexts, contexts.named(source, question, budget, **cells))
+        return replace(found, notes=(*self._warnings, *source.warnings, *found.notes))
 
     def _current(self) -> Contexts:
         """Open the experiment again now and then, to find an edit or a newly published version."""
