@@ -76,7 +76,11 @@ def recommend(
     """
     plain, objective = plain_trf(probe.trfs), Objective.of(settings)
     pooled, tasks = _pooled(probe, held_out), {}
-    if questions := list(pooled.questions.values()):
+    questions = list(pooled.questions.values())
+    otherwise = _with_computed(Advice(plain), questions, pooled, held_out, routes, LEAST_GRAPHS)
+    # One selector answers every task, so a task needs fewer answers once all of them have passed.
+    least = LEAST_GRAPHS if otherwise.direct is None else _FEWEST
+    if questions:
         design, rng = Design(questions), np.random.default_rng(0)
         fits = design.posteriors(pooled, list(design.rows), objective, MAX_ROUNDS)
         asked = pooled.samples.to_numpy() > 0
@@ -103,8 +107,7 @@ def recommend(
             if advice.accuracy is not None:  # Half a miss keeps it short of certainty.
                 advice = replace(advice, accuracy=(graphs * advice.accuracy + 0.5) / (graphs + 1))
             its, advice = [questions[row] for row in rows], replace(advice, graphs=graphs)
-            tasks[task] = _with_computed(advice, its, pooled, held_out, routes)
-    otherwise = _with_computed(Advice(plain), questions, pooled, held_out, routes)
+            tasks[task] = _with_computed(advice, its, pooled, held_out, routes, least)
     return Recommendation(tasks, otherwise, settings.goal, held_out is not None)
 
 
@@ -114,8 +117,12 @@ def _with_computed(
     pooled: Outcomes,
     held_out: Outcomes | None,
     routes: Routes,
+    least: int,
 ) -> Advice:
-    """Put `query` and then `direct` in front of a route, each for the questions that suit it."""
+    """Put `query` and then `direct` in front of a route, each for the questions that suit it.
+
+    `direct` must have answered `least` distinct questions.
+    """
     routed = [q for q in questions if not advice.router or q.id in routes[advice.router]]
 
     def accuracy(rival: Advice, asked: Sequence[Question]) -> Array:
@@ -129,13 +136,13 @@ def _with_computed(
         advice = replace(advice, queries=bool(len(gains) < _FEWEST or gains.mean() >= 0))
     if DIRECT in pooled.trfs and held_out:
         answered = [question for question in routed if question.direct is not None]
-        direct = _direct_accuracy(answered, accuracy(advice, answered), held_out)
+        direct = _direct_accuracy(answered, accuracy(advice, answered), held_out, least)
         advice = replace(advice, direct=direct)
     return advice
 
 
 def _direct_accuracy(
-    answered: Sequence[Question], theirs: Array, held_out: Outcomes
+    answered: Sequence[Question], theirs: Array, held_out: Outcomes, least: int
 ) -> float | None:
     """Return the accuracy of the direct answers, or None unless it is as high as `theirs`.
 
@@ -146,7 +153,7 @@ def _direct_accuracy(
     graphs = pd.Series([question.graph_id for question in answered], dtype=str)
     gains = pd.Series(ours - theirs).groupby(graphs).mean().dropna()
     tested = np.array([q.id in held_out.questions for q in answered], bool) & ~np.isnan(theirs)
-    if len(gains) < LEAST_GRAPHS or graphs[tested].nunique() < _FEWEST:
+    if len(gains) < least or graphs[tested].nunique() < _FEWEST:
         return None
     # A Bayesian bootstrap, with half a lost question and half a won one as its prior.
     values, counts = np.unique(gains, return_counts=True)

@@ -1,15 +1,21 @@
 """The default objective, and a small run of the simulation of what is served."""
 
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks.routers import served
-from dynamictrf.gre import Objective, bill
+from dynamictrf.gre import Objective, Outcomes, bill
 from dynamictrf.routers.base import choose, fit_router, load_router
 from dynamictrf.routers.recommending import recommend
 from dynamictrf.settings.model import Model
 from dynamictrf.settings.router import RouterSettings
 from tests.support import planted
+from tests.support.replies import own
+
+ROUTES = ["triples", "direct"]
 
 
 @pytest.mark.parametrize(
@@ -56,6 +62,31 @@ def test_of_two_trfs_that_are_always_right_the_cheaper_is_recommended(third):
     advice = recommend(probe, None, {}, RouterSettings(), {}).advice("cycle")
 
     assert advice.trf == "list" and advice.accuracy > 0.97
+
+
+@pytest.mark.parametrize(
+    ("others", "own_right", "is_served"), [(15, 15, True), (0, 15, False), (60, 4, False)]
+)
+def test_a_small_task_gets_direct_on_its_own_lead_once_all_tasks_together_pass(
+    others, own_right, is_served
+):
+    def question(task, number, right):
+        asked = own(f"Who owns {task} {number}?", "Ann", [(f"{task} {number}", "Ann")])
+        return replace(asked, task=task, direct=("Ann" if right else "Bo",))
+
+    asked = [question("small", n, n < own_right) for n in range(15)]
+    asked += [question("other", n, True) for n in range(others)]
+    by_id = {question.id: question for question in asked}
+    rows = pd.DataFrame({"question_id": list(by_id), "trf": "triples", "tokens": 5})
+    rows["correct"] = rows.index % 3 == 0
+    probe, held_out = (
+        Outcomes.from_samples({i: by_id[i] for i in part["question_id"]}, part, ROUTES)
+        for part in (rows[::2], rows[1::2])
+    )
+
+    advice = recommend(probe, held_out, {}, RouterSettings(), {}).advice("small")
+
+    assert (advice.direct is not None) == is_served
 
 
 def test_in_simulated_worlds_the_served_route_is_safe_and_keeps_the_gain():
