@@ -1,8 +1,7 @@
 """Labelling an example: finding the paths that lead from its question's names to its answer."""
 
 import unicodedata
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +28,7 @@ _LEAST_FIT = 0.5
 _NEARLY_AS_GOOD = 0.35
 _MOST_TRIED = 14  # paths from one name
 _LONGEST_LIST, _MOST_REACHED = 200, 30_000
+_TOO_WIDE = 3  # nodes for each answer, past which a path's F1 is below `_LEAST_FIT`
 _RIVAL_EFFORT = 24
 
 _Fitting = dict[tuple[Path, tuple[Narrowing, ...]], float]
@@ -84,7 +84,7 @@ def _label(models: Sequence[PathModel], example: Example) -> Labelled | None:
             break
         model, others = models[_is_answer(mention, answers)], other_names(mentions, mention)
         question = masked(index, words, mention, others)
-        fitting = dict(_fitting(model, mention, others, question, answers, example.any_will_do))
+        fitting = _fitting(model, mention, others, question, answers, example.any_will_do)
         if (fit := max(fitting.values(), default=0)) >= (best[0] + 0.1 if best else _LEAST_FIT):
             best = fit, mention, fitting
     if best is None:
@@ -117,8 +117,8 @@ def _fitting(
     question: Masked,
     answers: Ids,
     any_will_do: bool,
-) -> Iterator[tuple[tuple[Path, tuple[Narrowing, ...]], float]]:
-    """Yield the paths that reach the answer, each with its F1, or its precision if any will do."""
+) -> _Fitting:
+    """Return the paths that reach the answer, each with its F1, or its precision if any will do."""
     steps = model.index.steps
 
     def fit(path: Path, way: tuple[Narrowing, ...]) -> float:
@@ -128,22 +128,27 @@ def _fitting(
             right / len(nodes) if any_will_do else 2 * right / (len(nodes) + len(answers))
         )
 
-    reaching = _reaching(
+    reaching, narrow = _reaching(
         steps, np.array(subject.nodes, np.int32), answers, model.index.graph.directed
     )
-    fits = {path: fit(path, ()) for path in reaching}
-    yield from (((path, ()), value) for path, value in fits.items())
+    fits: _Fitting = {(path, ()): fit(path, ()) for path in reaching}
     if others and max(fits.values(), default=1) < 1:
         for path in sorted(reaching, key=len)[:5]:
             for way in model.narrowings(subject.nodes, path, others, question):
-                if (value := fit(path, way)) > fits[path]:
-                    yield (path, way), value
+                if (value := fit(path, way)) > fits[path, ()]:
+                    fits[path, way] = value
+    if max(fits.values(), default=1) < _LEAST_FIT:  # Ways through a hub may crowd out the rest.
+        fits |= {(path, ()): fit(path, ()) for path in narrow if path not in reaching}
+    return fits
 
 
-def _reaching(steps: Steps, start: Ids, answers: Ids, directed: bool) -> list[Path]:
+def _reaching(
+    steps: Steps, start: Ids, answers: Ids, directed: bool
+) -> tuple[list[Path], list[Path]]:
     """Return the paths that reach the most of some answers, the narrowest first.
 
     It goes two steps forwards from the start and one back from each answer, until they meet.
+    The second list leaves out the paths whose last step takes a list too long to fit the answers.
     """
     base = steps.count + 1  # A path is a number in this base, with a digit for each step.
     nodes, paths = start, np.zeros(len(start), np.int64)
@@ -158,18 +163,27 @@ def _reaching(steps: Steps, start: Ids, answers: Ids, directed: bool) -> list[Pa
         nodes = steps.adjacency.neighbours[ranges(steps.starts[lists], sizes)]
         levels.append((nodes, paths))
     nodes, paths = map(np.concatenate, zip(*levels, strict=True))
-    width = dict(
-        zip(*(part.tolist() for part in np.unique(paths, return_counts=True)), strict=True)
-    )
+    openings, widths = np.unique(paths, return_counts=True)
 
-    hits: Counter[int] = Counter()
+    found, wide = [], []
     for answer in answers[:: max(1, len(answers) // 3)][:3, None]:
-        for step in steps.available(answer).tolist():
-            before = np.sort(steps.follow(answer, step, MOST_CROSSED).far)
-            last = (step ^ directed) + 1
-            hits.update((distinct(paths[is_among(nodes, before)]) * base + last).tolist())
-    ranked = sorted(
-        hits, key=lambda path: (-hits[path], path >= base**2, width[path // base], path)
-    )
-    digits = ([path // base**2, path // base % base, path % base] for path in ranked[:_MOST_TRIED])
-    return [tuple(digit - 1 for digit in path if digit) for path in digits]
+        lists = steps.lists_of(answer)
+        sizes = np.minimum(steps.starts[lists + 1] - steps.starts[lists], MOST_CROSSED)
+        before = steps.adjacency.neighbours[ranges(steps.starts[lists], sizes)]
+        lasts = (steps.keys[lists] % steps.count ^ directed).repeat(sizes)
+        rows = np.flatnonzero(np.isin(nodes, before))
+        rows = rows[nodes[rows].argsort()]
+        at, end = (nodes[rows].searchsorted(before, side) for side in ("left", "right"))
+        whole = paths[rows[ranges(at, end - at)]] * base + (lasts + 1).repeat(end - at)
+        is_wide = steps.sizes(before, lasts)[1] > _TOO_WIDE * len(answers)
+        found.append(distinct(whole))
+        wide.append(whole[is_wide.repeat(end - at)])
+    codes, hits = np.unique(np.concatenate(found), return_counts=True)
+    width = widths[openings.searchsorted(codes // base)]
+    ranked = codes[np.lexsort((width, codes >= base**2, -hits))]
+
+    def first(codes: NDArray[np.int64]) -> list[Path]:
+        digits = codes[:_MOST_TRIED, None] // [base**2, base, 1] % base
+        return [tuple(digit - 1 for digit in path if digit) for path in digits.tolist()]
+
+    return first(ranked), first(ranked[~is_among(ranked, np.sort(np.concatenate(wide)))])
