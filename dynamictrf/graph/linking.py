@@ -60,6 +60,10 @@ class Mention:
     fit: Fit
     strength: float  # how much it looks like a name, and not like ordinary words
 
+    @property
+    def places(self) -> range:
+        return range(self.start, self.end)
+
     def overlaps(self, other: "Mention") -> bool:
         return self == other or (self.start < other.end and other.start < self.end)
 
@@ -76,8 +80,9 @@ def subjects(mentions: Sequence[Mention]) -> list[Mention]:
     is kept, unless they are equally good readings of the same words.
     """
     kept: list[Mention] = []
+    covering: dict[int, Mention] = {}  # the strongest that is kept, for each character
     for mention in sorted(mentions, key=lambda mention: -mention.strength):
-        rivals = [other for other in kept if other.overlaps(mention)]
+        rivals = [covering[at] for at in mention.places if at in covering]
         if rivals:
             same = all((r.start, r.end) == (mention.start, mention.end) for r in rivals)
             wanted = same and mention.strength > rivals[0].strength - 0.3
@@ -87,6 +92,7 @@ def subjects(mentions: Sequence[Mention]) -> list[Mention]:
             wanted = mention.strength >= least
         if wanted:
             kept.append(mention)
+            covering.update((at, mention) for at in mention.places if not rivals)
     return sorted(kept, key=lambda mention: mention.start)
 
 

@@ -23,6 +23,7 @@ from dynamictrf.mcp_server.service import Served, Service
 from dynamictrf.mcp_server.tools import Budget, QuestionText, mcp_server
 
 MOST_BYTES = 100_000  # in a request's body
+_SHORT_BYTES = 500  # The time to link a question grows with its length.
 # While one thread reads an edited graph, the other answers from the version before.
 _THREADS = 2
 _SHARES_PORTS = sys.platform == "linux"  # Other systems give every connection to one socket.
@@ -78,8 +79,8 @@ def http_app(service: Service, access: Access, port: int) -> ASGIApp:
                     return error(413, f"The request is over the limit of {MOST_BYTES:,} bytes.")
             asked = ContextRequest.model_validate_json(body)
             arguments = asked.question, asked.max_tokens, asked.about
-            # Only reading a file is worth the cost of a thread.
-            if not (found := service.context_at_once(*arguments)):
+            # Only a long request, or reading a file, is worth the cost of a thread.
+            if len(body) > _SHORT_BYTES or not (found := service.context_at_once(*arguments)):
                 found = await to_thread.run_sync(service.context, *arguments, limiter=threads)
         except ValidationError as invalid:
             return error(400, _cause(invalid))

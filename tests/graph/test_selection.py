@@ -213,3 +213,21 @@ def test_descriptions_are_searched_and_cut_to_their_relevant_sentences():
     assert best("Who mended a harpsichord?") == {150: "This guest mends the harpsichord."}
     assert best("Where was Ida born?") == {0: "She was born near the salt marshes."}
     assert not selector.select("What is a zeppelin?", 80).facts
+
+
+def test_an_answers_path_is_found_among_many_ways_through_a_hub():
+    rows = [("Acme", "buys", "Mill"), ("Mill", "uses", "Farm"), ("Farm", "grows", "Oats")]
+    rows += [("Acme", f"in{n}", "Hub") for n in range(5)]
+    rows += [("Hub", f"out{n}", end) for n in range(5) for end in ("Oats", *"VWXYZ")]
+    index = GraphIndex(Graph.from_triples(rows))
+    [found] = label(index, [Example("What is grown for Acme?", ("Oats",))])
+    [path] = found.paths[:, :3] // 2
+    assert [index.graph.relations[relation] for relation in path] == ["buys", "uses", "grows"]
+
+
+def test_a_question_that_is_a_long_list_of_names_starts_from_the_first_that_fit():
+    names = [f"Ship {n}" for n in range(400)]
+    selector = Selector(GraphIndex(Graph.from_triples((name, "at", "Sea") for name in names)))
+    part, triples = shown(selector, f"Where are {', '.join(names)}?")
+    assert {head for head, _, _ in triples} == set(names[:80])
+    assert not part.complete

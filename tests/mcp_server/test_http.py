@@ -86,6 +86,13 @@ def test_a_bad_request_gets_its_cause_and_the_server_goes_on(films):
     assert client.post("/context", json=ALIEN).json()["about"] == ["Alien"]
 
 
+def test_a_long_question_is_answered_as_a_short_one_is(films):
+    long = {"question": ALIEN["question"] + " " * 3900}
+    with client_of(films) as client:
+        replies = [client.post("/context", json=body).json() for body in (ALIEN, long)]
+    assert replies[0]["triples"] == replies[1]["triples"] != []
+
+
 def test_a_typed_clients_null_and_whole_float_are_taken(films):
     client = client_of(films)
     plain = client.post("/context", json=ALIEN | {"max_tokens": 200})

@@ -126,7 +126,8 @@ class Selector:
         searched = index.node_descriptions or index.edge_descriptions or not about
         found = search_nodes(index, terms, MOST_NODES) if searched else {}
         weak = [m for m in mentions[:_MOST_FOUND] if not any(map(m.overlaps, named))]
-        said = [w.text for w in words if not any(m.start <= w.start < m.end for m in named)]
+        covered = {at for mention in named for at in mention.places}
+        said = [word.text for word in words if word.start not in covered]
         spoken = index.relation_words.spoken(said, stems(said))
         starts = _starts(named, found, weak, max_edges)
         ranked = rank_edges(index, starts, spoken, terms, max_edges, hops)
@@ -175,8 +176,9 @@ def _starts(
     best = max(found.values(), default=1)
     for node, score in islice(found.items(), _MOST_FOUND):
         starts.append(Start(node, 2 * (score / best - 1) - 2 * bool(named), node))
-    linked = {n: next(filter(m.overlaps, named)).nodes[0] for m in named for n in m.nodes}
-    starts += (Start(node, 0.0, origin) for node, origin in islice(linked.items(), most))
+    linked = {node: mention for mention in named for node in mention.nodes}
+    for node, mention in islice(linked.items(), most):
+        starts.append(Start(node, 0.0, next(filter(mention.overlaps, named)).nodes[0]))
     return list({start.node: start for start in starts}.values())
 
 
