@@ -231,3 +231,29 @@ def test_a_question_that_is_a_long_list_of_names_starts_from_the_first_that_fit(
     part, triples = shown(selector, f"Where are {', '.join(names)}?")
     assert {head for head, _, _ in triples} == set(names[:80])
     assert not part.complete
+
+
+def told(rows):
+    """Return a selector for edges that are sentences, given as two ends and the text."""
+    graph = Graph.from_triples([(head, "", tail) for head, tail, _ in rows])
+    texts = Texts([text for *_, text in rows])
+    return Selector(GraphIndex(replace(graph, edge_attributes={DESCRIPTION: texts})))
+
+
+def test_a_named_nodes_sentence_comes_before_others_that_have_the_words_of_its_name():
+    pairs = [(f"Plant {(n + 1) % 20}", f"Unit {n}") for n in range(300)]
+    selector = told([(plant, unit, f"{plant} inspects {unit}.") for plant, unit in pairs])
+    facts = selector.select("Who inspects Unit 17 now?", 80).facts
+    assert facts[0].sentence == "Plant 18 inspects Unit 17."
+
+
+def test_a_part_is_complete_only_with_all_the_sentences_of_its_edges():
+    rows = [("Ida", f"Guest {n}", f"They met in {1900 + n}. It rained.") for n in range(60)]
+    selection = told(rows).select("When did Ida meet each of them?", 80)
+    whole = selection.part(80)
+    assert whole.complete
+    assert whole.edge_descriptions == {n: text for n, (*_, text) in enumerate(rows)}
+
+    selection = told(rows[:1]).select("When did Ida meet a guest?", 80)
+    cut = selection.part(80, lambda part: len(part.edge_descriptions[0]) / 20)
+    assert (cut.edges, cut.complete) == ((0,), False)

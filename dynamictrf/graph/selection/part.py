@@ -17,6 +17,7 @@ from dynamictrf.question import SmallGraph
 
 _MOST_CUT_LISTS = 5
 _MOST_INTERPOLATED = 5
+_MOST_AT_FIRST = 1000  # facts that are written to see if they fit
 _FULL, _AIM = 0.98, 0.995  # shares of the budget: near enough to stop, and to aim for
 
 
@@ -40,7 +41,7 @@ class Part:
     node_descriptions: Mapping[int, str]  # only their relevant sentences
     edge_descriptions: Mapping[int, str]
     cut_lists: tuple[CutList, ...]
-    complete: bool  # false if edges that the question may need were left out
+    complete: bool  # false if edges or sentences that the question may need were left out
 
     def shown(self, graph: Graph, attributes: Sequence[str] = ()) -> SmallGraph:
         """Return it as a question shows it, in an order that hints at no answer."""
@@ -87,8 +88,8 @@ class Selection:
 
         Writing a part is dear, so the search interpolates. If that is slow, it bisects.
         """
-        best, count, tries = None, len(facts), 0
-        (few, least), (many, most) = (0, 0.0), (count + 1, inf)
+        best, count, tries = None, min(len(facts), _MOST_AT_FIRST), 0
+        (few, least), (many, most) = (0, 0.0), (len(facts) + 1, inf)
         while few + 1 < many and least < _FULL:
             if (share := fill(part := self._part_of(facts[:count], kept))) <= 1:
                 best, few, least = part, count, share
@@ -96,6 +97,7 @@ class Selection:
                 many, most = count, share
             tries += 1
             onward = (_AIM - least) / (most - least) if tries < _MOST_INTERPOLATED else 0.5
+            onward = 1 if most == inf else onward
             count = min(max(few + int((many - few) * onward), few + 1), many - 1)
         return best
 
@@ -116,7 +118,13 @@ class Selection:
         about = tuple(node for node in self.about if node in nodes)
         complete = self.needed is not None and self.needed.issubset(edges)
         cut = () if complete else self._cut_lists(edges)
+        complete = complete and not self._lacks_sentences(facts)
         return Part(about, nodes, tuple(edges), by_node, by_edge, cut, complete)
+
+    def _lacks_sentences(self, facts: Sequence[Fact]) -> bool:
+        """Tell whether the answer may be in a sentence of a needed edge or node that was cut."""
+        cut = () if self.sure else {fact for fact in self.facts if fact.sentence}.difference(facts)
+        return any(fact.edge in (self.needed or ()) or fact.node in self.about for fact in cut)
 
     def _cut_lists(self, edges: Sequence[int]) -> tuple[CutList, ...]:
         """Return the lists that look whole and are not: the linked nodes', and other long ones."""

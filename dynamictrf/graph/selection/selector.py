@@ -102,7 +102,7 @@ class Selector:
             return replace(wide, needed=None) if too_far else wide
         nodes, terms = _nodes(likely.readings[0].mentions), search_terms(w.text for w in words)
         facts = [*map(Fact, likely.edges[:max_edges])]
-        facts += rank_sentences(self.index, likely.edges, nodes, terms)
+        facts += rank_sentences(self.index, likely.edges[:max_edges], nodes, terms)
         # A guess may lack a step, so its part is never called complete.
         needed = frozenset(likely.edges) if likely.is_whole and sure else None
         return Selection(self.index, nodes, facts, needed, likely.readings, sure=True)
@@ -135,7 +135,8 @@ class Selector:
         labelled = any(index.graph.relations)
         paths = likely if labelled else _Likely([], [])  # Without labels, every path is alike.
         edges = _merged(ranked, paths.readings, max_edges)
-        sentences = rank_sentences(index, edges, list(dict.fromkeys([*about, *found])), terms)
+        nodes = list(dict.fromkeys([*about, *found]))
+        sentences = rank_sentences(index, edges, nodes, terms, about)
         if labelled or not index.edge_descriptions:
             facts = _in_turn([*map(Fact, edges)], sentences)
         else:  # An edge with no label says nothing without its description.

@@ -1,7 +1,7 @@
 """Ranking the sentences of descriptions by their relevance to a question."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from math import log, log1p
 from textwrap import wrap
@@ -22,6 +22,7 @@ _NEARBY = 0.3  # the share of that worth which the other sentences of its descri
 # It gains by its news: its other words that no better sentence has, each weighed by its rarity.
 _NEWS = 1.75  # for each e-fold of their weight
 _NEWS_RARITY, _LEAST_NEWS = 4.0, 0.1  # the power of a rarity, and the weight of no news
+_NAMED = 6.0  # is shared among a named node's edges, since others may have the name's words too
 # It loses these.
 _LENGTH = 4.0  # for each e-fold of its length, with its title
 _PLACE = 2.2  # if it comes late in the description; the second loses a third, the third a half
@@ -29,7 +30,7 @@ _RANK = 0.1  # for each e-fold of its edge's or node's rank
 _BARE_EDGE = 1.5  # if its edge has no label, and so takes tokens that say little
 _FRAME = 30  # characters that a TRF writes around a description
 _MOST_VARIED = 30  # sentences whose words stop being news; a default budget holds fewer
-MOST_EDGES, MOST_NODES = 40, 40  # whose descriptions are read
+MOST_EDGES, MOST_NODES = 40, 40  # whose sentences are ranked; further edges' texts follow whole
 _SENTENCE_END = re.compile(
     r"(?:(?<=[.!?])|(?<=[.!?][\"”]))(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)(?<!Mrs\.)"
     r"\s+(?=[\"'“‘(]?[A-ZÀ-Þ])|(?<=[。！？\n])"
@@ -45,37 +46,48 @@ class _Sentence(NamedTuple):
 
 
 def rank_sentences(
-    index: GraphIndex, edges: Sequence[int], nodes: Sequence[int], terms: Sequence[str]
+    index: GraphIndex,
+    edges: Sequence[int],
+    nodes: Sequence[int],
+    terms: Sequence[str],
+    about: Collection[int] = (),
 ) -> list[Fact]:
     """Split the descriptions of the leading edges and nodes into sentences, and rank them.
 
-    Both lists have their best first, and an earlier one's sentences have a head start.
+    Both lists have their best first, and an earlier one's sentences have a head start. So have
+    those on the edges of the nodes that the question is `about`.
     """
     graph = index.graph
     if not (indexes := [i for i in (index.edge_descriptions, index.node_descriptions) if i]):
         return []
-    edges, nodes = edges[:MOST_EDGES], nodes[:MOST_NODES]
+    edges, further, nodes = edges[:MOST_EDGES], edges[MOST_EDGES:], nodes[:MOST_NODES]
+    rest: list[Fact] = []
     described: list[tuple[int | None, int | None, str, str, int]] = []
     if (column := graph.edge_attributes.get(DESCRIPTION)) is not None:
         rows = enumerate(zip(edges, graph.triples(edges), column.take(edges), strict=True))
-        described += ((edge, None, " ".join(ends), text, n) for n, (edge, ends, text) in rows)
+        described += ((edge, None, " ".join(names), text, n) for n, (edge, names, text) in rows)
+        texts = zip(further, column.take(further), strict=True)
+        rest += (Fact(edge, None, 0, text) for edge, text in texts if text)
     if (column := graph.attributes.get(DESCRIPTION)) is not None:
         named = enumerate(zip(nodes, graph.names.take(nodes), column.take(nodes), strict=True))
         described += ((None, node, name, text, n) for n, (node, name, text) in named)
 
     edge_cost = 0 if any(graph.relations) else _BARE_EDGE
+    leads = {node: _NAMED / max(graph.adjacency.degree(node), 1) for node in about}
     facts, split, owners, costs = [], [], [], []
     for owner, (edge, node, title, text, rank) in enumerate(described):
         lag = _RANK * log1p(rank) + edge_cost * (edge is not None)
+        if edge is not None:
+            lag -= max(leads.get(graph.heads[edge], 0), leads.get(graph.tails[edge], 0))
         for sentence in _split(title, text):
             facts.append(Fact(edge, node, sentence.number, sentence.text))
             split.append(sentence.stems)
             owners.append(owner)
             costs.append(sentence.cost + lag)
     if not facts:
-        return []
+        return rest
     order = _best_first(split, np.array(owners), np.array(costs), hashed(terms), indexes)
-    return [facts[at] for at in order]
+    return [*(facts[at] for at in order), *rest]
 
 
 def _best_first(
