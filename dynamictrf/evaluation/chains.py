@@ -12,9 +12,11 @@ def fold_chains(replies: pd.DataFrame) -> pd.DataFrame:
 
     It counts as cut off if any of them was. A chain that lacks a reply gives no answer.
     """
-    replies = replies.astype(dict.fromkeys(_SUMMED, float))
+    replies = replies.astype(dict.fromkeys(_SUMMED, float)).reset_index(drop=True)
     for last, steps in CHAINS.items():
         in_chain = replies["trf"].isin([step.label for step in steps])
+        if not in_chain.any():
+            continue
         calls = replies[in_chain].set_index(["question_id", "sample"])
         chains = calls.assign(cut=calls["finish"] == "length").groupby(level=[0, 1])
         answers = calls[(calls["trf"] == last) & (chains["trf"].transform("size") == len(steps))]

@@ -32,6 +32,8 @@ def broken_trfs(replies: pd.DataFrame, where: str = "") -> Iterator[str]:
         ),
     }
     for fault, (hit, way_out) in kinds.items():
+        if not hit.any():
+            continue
         places = [
             place for trf, rows in replies.groupby("trf") for place in _places(trf, rows, hit)
         ]
@@ -43,8 +45,8 @@ def broken_trfs(replies: pd.DataFrame, where: str = "") -> Iterator[str]:
 
 def _places(trf: object, rows: pd.DataFrame, hit: "pd.Series[bool]") -> Iterator[str]:
     hit = hit[rows.index]
-    tasks = hit.groupby(rows["task"]).agg(["mean", "size"]).query("size >= @_FEWEST_REPLIES")
-    bad = tasks["mean"][tasks["mean"] > _MOST]
+    tasks = hit.groupby(rows["task"]).agg(["mean", "size"])
+    bad = tasks["mean"][(tasks["mean"] > _MOST) & (tasks["size"] >= _FEWEST_REPLIES)]
     if hit.mean() > _MOST:
         yield f"{named(str(trf))} ({hit.mean():.0%})"
     else:

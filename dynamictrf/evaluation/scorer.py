@@ -120,15 +120,19 @@ class Scorer:
         """Return the paired difference in any measure or, if `relative`, its share of `against`."""
         means, graphs = [], []
         for task in self.tasks_of(scope):
-            frame = self.result_grid.measures[measure].loc[self.rows[task], [method, against]]
-            if (both := frame.notna().all(axis=1)).any():
-                means.append(
-                    self._resamplers[task].means(frame.where(both, axis=0).to_numpy(float))
-                )
-                graphs.append(self._resamplers[task].graphs(both.to_numpy()))
+            values = self._values(measure, task, [method, against])
+            if (both := np.asarray(~np.isnan(values).any(axis=1))).any():
+                values[~both] = nan
+                means.append(self._resamplers[task].means(values))
+                graphs.append(self._resamplers[task].graphs(both))
         ours, theirs = np.mean(means, axis=0) if means else np.full((2, 1), nan)
         base = np.where(theirs > 0, theirs, nan) if relative else 1
         return estimate((ours - theirs) / base, graphs)
+
+    def _values(self, measure: str, scope: Scope, methods: Sequence[str]) -> Array:
+        """Return a copy of one task's rows of a measure, with a column per method."""
+        frame = self.result_grid.measures[measure]
+        return np.column_stack([frame[name].to_numpy(float) for name in methods])[self.rows[scope]]
 
     def _scores(
         self, methods: Sequence[str], *, paired: bool
@@ -153,12 +157,7 @@ class Scorer:
     def _task_scores(
         self, scope: Scope, methods: Sequence[str], *, paired: bool
     ) -> dict[str, _Score]:
-        correct, tokens = (
-            self.result_grid.measures[measure]
-            .loc[self.rows[scope], list(methods)]
-            .to_numpy(copy=True)
-            for measure in ("correct", "tokens")
-        )
+        correct, tokens = (self._values(name, scope, methods) for name in ("correct", "tokens"))
         if paired:
             gaps = np.isnan(correct).any(axis=1)
             correct[gaps] = tokens[gaps] = nan
