@@ -66,8 +66,6 @@ def ask(
     options: "ReadOptions",
 ) -> None:
     """Answer a question about your own graph, and check the answer where a solver can."""
-    import atexit
-    import gc
     import json
     from dataclasses import asdict
 
@@ -75,8 +73,7 @@ def ask(
     from dynamictrf.errors import UserError
     from dynamictrf.readers.graphs.listing import no_collection
 
-    # A cached ask is mostly imports, which leave no garbage to look for, then or at exit.
-    atexit.register(gc.freeze)
+    # A cached ask is mostly imports, which leave no garbage to look for.
     with no_collection():
         from dynamictrf.asking import api
         from dynamictrf.asking.answer import record, report

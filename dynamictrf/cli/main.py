@@ -1,5 +1,7 @@
 """The `dynamictrf` command: its table of commands, and how errors become exit statuses."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -68,6 +70,7 @@ for group in (app, questions.app, gitqa.app):
 def main() -> None:
     """Run the command that the arguments name, and exit with its status."""
     turn_telemetry_off()
+    atexit.register(gc.freeze)  # Python's last collections would walk every imported module.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that a terminal cannot spell
     try:
