@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from itertools import combinations
 
 import psutil
@@ -14,6 +15,7 @@ from PIL import Image, ImageChops, ImageDraw, ImageFont
 from dynamictrf.trfs.names import Style
 from dynamictrf.trfs.pictures.drawing import Drawer, DrawError, draw
 from dynamictrf.trfs.pictures.fonts import font_folder
+from dynamictrf.trfs.pictures.rendering import lay_out, to_png
 from dynamictrf.trfs.pictures.source import Picture, named_picture
 
 
@@ -23,6 +25,8 @@ def complete(nodes, layout):
 
 
 SMALL = complete(3, "dot")
+# It takes milliseconds, even in a new worker, where version 2 would first import matplotlib.
+QUICK = replace(complete(4, "dot"), version=1)
 ENDLESS = complete(90, "circo")  # minutes, with or without curves
 
 
@@ -105,21 +109,36 @@ def test_a_pool_starts_lazily_reuses_its_processes_and_replaces_a_dead_one():
 
 def test_an_endless_layout_is_stopped_and_the_pool_goes_on():
     async def run():
-        drawer = Drawer(workers=1, timeout_s=1.5)
+        drawer = Drawer(workers=1, timeout_s=0.5)
         with pytest.raises(
-            DrawError, match=r"circo, even with straight edges: it took over 1\.5 s"
+            DrawError, match=r"circo, even with straight edges: it took over 0\.5 s"
         ):
             await drawer.draw(ENDLESS)
         assert not workers()
-        assert is_png(await drawer.draw(SMALL))
+        assert is_png(await drawer.draw(QUICK))
         await drawer.close()
 
     asyncio.run(run())
 
 
 def test_a_picture_too_slow_to_route_is_drawn_with_straight_edges():
-    """Routing these 2,400 edges takes half a minute, and drawing them straight about a second."""
-    assert is_png(draw(complete(70, "twopi"), timeout_s=5))
+    async def run():
+        drawer = Drawer(workers=1, timeout_s=2)
+        routed = await drawer.draw(QUICK)
+        workers()[0].suspend()  # So the next attempt passes its limit on any machine.
+        drawn = await drawer.draw(QUICK)
+        await drawer.close()
+        return routed, drawn
+
+    routed, drawn = asyncio.run(run())
+    assert routed != drawn == to_png(lay_out(QUICK.source, QUICK.engine, straight=True))
+
+
+@pytest.mark.parametrize(("version", "nodes"), [(1, 20), (2, 70)])
+def test_straight_edges_are_not_routed_round_the_nodes_of_a_crowded_picture(version, nodes):
+    """Routing the 2,400 edges of the second would take half a minute."""
+    graph = lay_out(complete(nodes, "twopi").source, "twopi", straight=True, version=version)
+    assert graph.graph_attr["splines"] == "line" and all(e.attr["pos"] for e in graph.edges())
 
 
 def test_cancelling_ends_the_layout_and_the_next_picture_is_the_right_one():
