@@ -7,10 +7,12 @@ import sys
 import tempfile
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, fields
+from functools import cache, partial
 from pathlib import Path
 
 import certifi
 import pytest
+import typer.main
 
 _HOME = tempfile.TemporaryDirectory(prefix="prefect-home-", ignore_cleanup_errors=True)
 # Each HTTP client reads the trusted certificates, which takes 35 ms for the usual bundle.
@@ -38,7 +40,9 @@ for variable in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "GEMINI_API_KEY", "GOOGLE_
 # With PyTorch and Prefect loaded, a full collection walks millions of objects that never die.
 gc.set_threshold(100_000)
 # No test cuts the power, so none needs to wait for the disk. A bad descriptor still fails.
-os.fsync = os.fstat
+os.fsync, os.O_DSYNC = os.fstat, 0
+# Typer builds every command's parser again for each call, which takes 25 ms.
+typer.main.get_command = cache(typer.main.get_command)
 
 
 @pytest.hookimpl(trylast=True)
@@ -81,6 +85,7 @@ def prefect(request):
     unused = ["REGISTER_BLOCKS_ON_START"]  # Saving a block registers its type.
     if not any(item.get_closest_marker("slow") for item in request.session.items):
         polling = ("SCHEDULER", "LATE_RUNS", "FOREMAN", "PAUSE_EXPIRATIONS", "TRIGGERS")
+        polling += ("CANCELLATION_CLEANUP", "CLEANUP_RECONCILER", "REPOSSESSOR")
         unused += [f"SERVICES_{service}_ENABLED" for service in polling]
     with ExitStack() as stack:
         with pytest.MonkeyPatch.context() as patch:
@@ -93,6 +98,17 @@ def prefect(request):
             patch.setenv(name, value)
         yield server
         wait_for_records(timeout_s=2)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_drawing_process():
+    """A purchase would start one for each core, at half a second each, for a few pictures."""
+    from dynamictrf.trfs.pictures.drawing import Drawer
+
+    with pytest.MonkeyPatch.context() as patch:
+        for module in ("engine.connection", "gita.building"):
+            patch.setattr(f"dynamictrf.{module}.Drawer", partial(Drawer, workers=1))
+        yield
 
 
 @pytest.fixture

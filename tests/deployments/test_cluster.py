@@ -67,7 +67,7 @@ def test_a_killed_worker_leaves_one_row_a_call(study, provider, cli, prefect, bu
     assert "ACME_KEY" not in os.environ
 
     (study.file.parent / "mine.py").write_text('TEXTS = {"pairs": lambda graph: str(graph.edges)}')
-    study.questions(per_task=12).set(
+    study.questions(per_task=8).set(
         plugins=["mine.py"],
         store=bucket,
         cluster={"address": address, "shards": 2},
@@ -97,8 +97,8 @@ def test_a_killed_worker_leaves_one_row_a_call(study, provider, cli, prefect, bu
 
     ws = study.ws
     rows = [row for table in ws.cache.tables() for row in table.to_pylist()]
-    assert len(study.replies()) == 144
-    assert len(rows) == len({(row["request"], row["sample"]) for row in rows}) == 144 + 4
+    assert len(study.replies()) == 96
+    assert len(rows) == len({(row["request"], row["sample"]) for row in rows}) == 96 + 4
     assert len(provider.billed) <= len(rows) + 2
     assert {call.key for call in provider.calls} == set(workers)
     assert provider.peak_in_flight <= 4

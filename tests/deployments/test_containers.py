@@ -27,7 +27,7 @@ def on(study, kind, **pools):
     name = f"{kind}-{uuid.uuid4().hex[:6]}"
     source = str(study.file.parent) if kind == "docker" else "acme-claim"
     mounts = {f'"{study.file.parent}"': source}
-    usual = {"cpu": name, "gpu": f"{name}-gpu", "cpu_type": kind, "gpu_type": kind}
+    usual = {"cpu": f"{kind}-cpu", "gpu": f"{kind}-gpu", "cpu_type": kind, "gpu_type": kind}
     return study.set(
         name=name,
         pools=usual | {"image": "acme/trf:cpu", "mounts": mounts} | pools,
@@ -89,7 +89,9 @@ def test_the_docker_training_job_has_our_image_and_gpus_and_no_key(study, cli):
 
 
 def test_a_pool_keeps_its_own_image_volume_and_secret(study, cli):
-    on(study, "kubernetes", image=None, mounts={}).set(model={"api_key_env": "ACME_KEY"})
+    name = "their-own"
+    on(study, "kubernetes", cpu=name, gpu=name, image=None, mounts={})
+    study.set(model={"api_key_env": "ACME_KEY"})
     template = KubernetesWorker.get_default_base_job_template()
     template["variables"]["properties"]["image"]["default"] = "their/image"
     spec = template["job_configuration"]["job_manifest"]["spec"]["template"]["spec"]
@@ -100,7 +102,6 @@ def test_a_pool_keeps_its_own_image_volume_and_secret(study, cli):
     }
     spec["containers"][0] |= own
     spec["securityContext"] = {"runAsUser": 4321}
-    name = study.set(pools={"gpu": study.experiment.pools.cpu}).experiment.pools.cpu
     with get_client(sync_client=True) as client:
         client.create_work_pool(
             WorkPoolCreate(name=name, type="kubernetes", base_job_template=template)

@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from urllib.parse import urljoin
 
@@ -23,7 +24,7 @@ from tests.support.prefect_records import artifacts, ended, latest_run, runs, ta
 from tests.support.study import PRICES, eventually
 
 pytestmark = pytest.mark.slow
-LONG = {"seconds": 400, "every": 1}
+LONG = {"seconds": 400, "every": 0.5}
 
 
 @contextmanager
@@ -84,7 +85,8 @@ def test_a_worker_with_another_plugin_says_so_before_it_buys(study, cli, cpu_wor
 
 
 def test_a_schedule_starts_a_rebuild_that_trains_on_the_gpu_pool(study, cli, prefect, cpu_worker):
-    schedule = {"cron": "* * * * *", "mode": "grow", "grow_by": 1}
+    soon = (time.gmtime().tm_sec + 12) % 60  # A sixth field is the second of each minute.
+    schedule = {"cron": f"* * * * * {soon}", "mode": "grow", "grow_by": 1}
     first = deploy(cli, with_a_plugin(study), name="weekly", schedule=schedule)
     eventually(lambda: study.provider.calls, **LONG)
     rebuild = runs("rebuild", "weekly")[-1]  # The next minute's may have been cancelled since.

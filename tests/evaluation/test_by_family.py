@@ -1,8 +1,10 @@
 import pandas as pd
+import pytest
 
 from dynamictrf.stages.evaluations import report_folder
 
 
+@pytest.mark.usefixtures("brief_reports")
 def test_the_report_breaks_accuracy_down_by_family(lab):
     ws = lab.trained(questions={"per_task": 4, "families": ["tree", "grid"]})
     lab.evaluate(ws)

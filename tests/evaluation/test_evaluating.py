@@ -1,11 +1,11 @@
 """The evaluation against a loopback model, through the real engine and store."""
 
 import json
+import sys
 
 import pandas as pd
 import pytest
 
-from dynamictrf import errors
 from dynamictrf.engine.requests import count_calls
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError
@@ -188,7 +188,7 @@ def test_the_encoder_is_trained_again_for_other_alphas_only_when_asked(lab, tmp_
 def test_a_pool_without_torch_leaves_out_an_encoder_that_was_not_chosen(lab, tmp_path, monkeypatch):
     encoder = {"kind": "encoder", "encoder": str(tiny_encoder(tmp_path / "tiny")), "epochs": 1}
     ws = lab.trained(router=encoder)
-    monkeypatch.setitem(errors._MODULES, "torch", ("not_installed",))
+    monkeypatch.setitem(sys.modules, "peft", None)  # as if that part of the extra were missing
     with pytest.raises(UserError, match="needs the 'torch' extra"):
         lab.evaluate(ws)
 

@@ -48,6 +48,7 @@ def test_a_router_that_counts_seconds_takes_the_quick_trf_over_the_brief_one(lab
     assert chance["accuracy"].notna().all() and chance[["tokens", "gre"]].isna().all(axis=None)
 
 
+@pytest.mark.usefixtures("brief_reports")
 def test_the_history_keeps_milliseconds_apart_from_tokens(lab, cli):
     lab.evaluate(lab.trained(router={"tokens": "seconds"}))
     versions = table(lab.evaluate(lab.trained(router={"tokens": "total"})), "versions")
@@ -90,6 +91,7 @@ def test_the_report_follows_accuracy_tokens_and_cost_across_versions(lab):
     assert "by version" in (report_folder(ws).local / "report.html").read_text()
 
 
+@pytest.mark.usefixtures("brief_reports")
 def test_an_adaptive_probes_report_calls_its_preferences_predictions(lab):
     ws = lab.trained(probe={"plan": "adaptive", "calls": 30}, router={"alpha": 0.5})
 

@@ -67,11 +67,10 @@ def test_each_kill_loses_at_most_the_calls_in_flight(study, provider, cli, tmp_p
 @pytest.mark.parametrize(
     "ending", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)]
 )
-def test_a_command_with_its_own_server_ends_cleanly(study, provider, ending, tmp_path_factory):
+@pytest.mark.usefixtures("prefect")  # Only for its database, which takes six seconds to build.
+def test_a_command_with_its_own_server_ends_cleanly(study, provider, ending):
     provider.fault = lambda call: "hang" if call.number >= 10 else None
-    home = tmp_path_factory.getbasetemp() / "own-server"
-    env = os.environ | {"PREFECT_HOME": str(home)}
-    env.pop("PREFECT_API_URL", None)
+    env = {name: value for name, value in os.environ.items() if name != "PREFECT_API_URL"}
     command = [sys.executable, "-m", "dynamictrf", "run", study.file]
     with subprocess.Popen(
         command, env=env, stderr=subprocess.PIPE, text=True, start_new_session=True

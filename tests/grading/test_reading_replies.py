@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from dynamictrf.grading import grade
 from dynamictrf.problems import PROBLEMS
 from dynamictrf.question import KnownAnswer, Question, SmallGraph, TaskInputs
-from tests.support.replies import CLASS, GNN, assert_has_a_verdict, texts_of
+from tests.support.replies import CLASS, GNN, PATH, assert_has_a_verdict, texts_of
 from tests.support.shared import public_data
 
 WEIGHTED = ((0, 1, 1), (1, 3, 2), (0, 2, 2), (2, 3, 1), (0, 4, 1), (4, 3, 9))
@@ -21,12 +21,6 @@ CONNECTED = Question(
     KnownAnswer.of("yes"),
 )
 CYCLE = Question("cycle", SmallGraph(4, ((0, 1), (1, 2))), known=KnownAnswer.of("no"))
-PATH = Question(
-    "shortest_path",
-    SmallGraph(5, WEIGHTED),
-    TaskInputs(source=0, target=3),
-    KnownAnswer.of("0->1->3"),
-)
 FLOW = Question(
     "max_flow", SmallGraph(5, WEIGHTED), TaskInputs(source=0, target=3), KnownAnswer.of("3")
 )

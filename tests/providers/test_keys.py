@@ -1,3 +1,4 @@
+import io
 import logging
 import traceback
 
@@ -86,14 +87,28 @@ def test_a_mangled_key_is_refused_without_being_shown(key):
     assert KEY not in str(raised.value)
 
 
+@pytest.fixture
+def log():
+    """All that any library logs, from the level INFO up."""
+    root, handler = logging.getLogger(), logging.StreamHandler(io.StringIO())
+    level, loggers = root.level, root.manager.loggerDict.values()
+    tops = [root, *(each for each in loggers if not getattr(each, "propagate", True))]
+    root.setLevel(logging.INFO)
+    for logger in tops:
+        logger.addHandler(handler)
+    yield handler.stream
+    for logger in tops:
+        logger.removeHandler(handler)
+    root.setLevel(level)
+
+
 @pytest.mark.parametrize(
     "answer", ["bad_key", Http(200, f"<p>{KEY}</p>"), Http(500, {"error": "x" * 290 + KEY})]
 )
-def test_a_key_that_the_server_echoes_is_in_no_error_or_log(api, answer, caplog):
-    caplog.set_level(logging.INFO)
+def test_a_key_that_the_server_echoes_is_in_no_error_or_log(api, answer, log):
     with pytest.raises(CallError) as raised:
         api.answering(answer).ask(key=KEY)
-    assert KEY[:8] not in "".join(traceback.format_exception(raised.value)) + caplog.text
+    assert KEY[:8] not in "".join(traceback.format_exception(raised.value)) + log.getvalue()
 
 
 def test_a_key_that_the_server_echoes_is_in_no_reply(api):

@@ -1,6 +1,7 @@
 """The adaptive planner, on planted outcomes."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -17,11 +18,15 @@ POOL, NEW = planted.questions(400), planted.questions(100, seed=1)
 NODES = np.array([question.nodes for question in POOL])
 
 
+@cache
+def earlier_router(law):
+    return fit_router("outcome", planted.outcomes(POOL, law, 5, 99), RouterSettings())
+
+
 def replay(law, seed=0, prior=None, record=None, **settings):
     record = record or planted.outcomes(POOL, law, seed=seed)
     if prior:
-        earlier = fit_router("outcome", planted.outcomes(POOL, prior, 5, 99), RouterSettings())
-        prior = earlier.expected(record.questions, record.trfs)
+        prior = earlier_router(prior).expected(record.questions, record.trfs)
     planner = ProbePlanner(POOL, RouterSettings(**{"seed": seed, "alpha": 0.5} | settings), k=1)
     return Replay(planner, record, record.tokens.to_numpy(), prior)
 
@@ -122,12 +127,17 @@ def test_a_prior_is_trusted_as_far_as_the_replies_agree_with_it():
     def reversed_(question):
         return dict(zip(sloped(question), reversed(sloped(question).values()), strict=True))
 
-    def score(prior, calls):
-        runs = [replay(sloped, seed, prior) for seed in range(4)]
-        return np.mean([planted.true_gre(r.router(r.calls(calls)), NEW, sloped) for r in runs])
+    def scores(prior, *budgets):
+        """A smaller budget buys the start of a larger one's calls."""
+        found = []
+        for run in (replay(sloped, seed, prior) for seed in range(4)):
+            calls = run.calls(max(budgets))
+            found.append([planted.true_gre(run.router(calls[:n]), NEW, sloped) for n in budgets])
+        return np.mean(found, axis=0)
 
-    assert score(sloped, 120) > score(None, 120) + 0.5
-    assert score(reversed_, 400) > score(None, 400) - 1
+    early, late = scores(None, 120, 400)
+    assert scores(sloped, 120) > early + 0.5
+    assert scores(reversed_, 400) > late - 1
 
 
 def test_the_gain_left_falls_and_the_trained_routers_are_fair_to_all_trfs():
