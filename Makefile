@@ -11,17 +11,20 @@ unexport PYTHONDONTWRITEBYTECODE
 
 install: $(READY)
 
+# pip would compile on one core. Some packages ship files that are for a newer Python only.
 $(READY): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -c constraints.txt torch
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[torch,dask,mcp,retrievers,dev]"
+	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt torch
+	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e ".[torch,dask,mcp,retrievers,dev]"
+	$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
 	touch $@
 
 demo: $(READY)
 	$(BIN)/dynamictrf demo
 
+# On two cores, the third worker runs while another waits for a timeout or a retry.
 test: $(READY)
-	$(BIN)/pytest -q -n 2 --dist worksteal -m "not slow"
+	$(BIN)/pytest -q -n 3 --dist worksteal -m "not slow"
 
 # Real workers, a cluster, a browser and the built wheel. Needs Chromium on the PATH.
 # In the order of their names, the longest files (tests/deployments) start early.
