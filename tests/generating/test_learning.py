@@ -12,6 +12,7 @@ from dynamictrf.graph.selection.learned import Learned
 from dynamictrf.trfs.showing import show
 
 WIDE = "triples@wide"
+VERBS = "audits funds insures ships tests imports stores rents grades"
 
 
 @pytest.fixture(scope="module")
@@ -65,3 +66,16 @@ def test_direct_answers_a_generated_wording(index, learned):
 )
 def test_direct_declines_known_words_in_a_new_order(index, learned, text):
     assert learned.direct(index, text).answer is None
+
+
+def test_an_unnamed_first_step_is_guessed_where_the_named_one_leads_to_many_relations():
+    trades = [f"{verb} {ware} for" for verb in VERBS.split() for ware in ("steel", "glass", "tea")]
+    triples = [(f"Person {n}", "works for", f"Firm {n % 40}") for n in range(80)]
+    triples += [(f"Person {n}", "reports to", f"Person {(n + 33) % 80}") for n in range(80)]
+    triples += [(f"Firm {n}", t, f"Client {n} {t[:9]}") for n in range(40) for t in trades]
+    index = GraphIndex(Graph.from_triples(triples))
+    examples = [Example(q.text, q.answers, generated=True) for q in generate(index, 100, 0)]
+
+    shown = show(index, "Where does Person 3's manager work?", Bounds(), learn(index, examples)[0])
+
+    assert "Firm 36" in shown.graph.names

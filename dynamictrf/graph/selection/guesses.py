@@ -39,7 +39,7 @@ _WEIGHTS = {
     "nearer words first": 0.5,
 }
 _TRUST = {True: 0.9, False: 0.1}  # in the learned readings, by whether the best one is familiar
-_EFFORT = 24
+_EFFORT, _BREADTH = 32, 12  # A first step may be unnamed too, as in "X's manager".
 _UNLIKELY = 0.002
 
 
@@ -68,7 +68,7 @@ def _guesses(reading: Reading) -> list[tuple[Path, float]]:
     """Return the likely paths from a reading's subject, each with its probability."""
     model, question = reading.model, reading.question
     untrained = model.index.cached(_guesses, lambda: PathModel(model.index, PathWeights()))
-    paths = untrained.search(question, reading.subject.nodes, _EFFORT)
+    paths = untrained.search(question, reading.subject.nodes, _EFFORT, _BREADTH)
     scores = _features(model, question, paths) @ np.array(list(_WEIGHTS.values()))
     chances = np.exp(scores - np.logaddexp.reduce(scores))
     return [(as_path(paths[row]), chances[row]) for row in np.flatnonzero(chances > _UNLIKELY)]

@@ -174,8 +174,13 @@ class PathModel:
             (max(two, three + float(middle.max())) + to_end, three + to_end),
         )
 
-    def search(self, question: Masked, start: Sequence[int], effort: int) -> Paths:
-        """Return paths that exist from `start`, extending the `effort` most promising ones."""
+    def search(
+        self, question: Masked, start: Sequence[int], effort: int, breadth: int = 0
+    ) -> Paths:
+        """Return paths that exist from `start`, extending the `effort` most promising ones.
+
+        Those include the best `breadth` first steps, however little they promise.
+        """
         steps, directed = self.index.steps, self.index.graph.directed
         gains = self.once(PathModel._find_gains, question)
         extended: list[list[int]] = []  # each as a row, with a `NONE` where its next step goes
@@ -197,9 +202,11 @@ class PathModel:
             best = max(best, score + max(ended, default=-inf))
             if taken + 1 < LONGEST:
                 gained = gains.of(following, gains.going_on[taken], back)
-                for at in sorted(range(len(gained)), key=gained.__getitem__, reverse=True)[:effort]:
+                ranked = sorted(range(len(gained)), key=gained.__getitem__, reverse=True)[:effort]
+                for rank, at in enumerate(ranked):
                     longer, so_far = (*path, following[at]), score + gained[at]
-                    heapq.heappush(waiting, (-so_far - gains.ahead[taken], longer, so_far, nodes))
+                    hope = inf if not taken and rank < breadth else so_far + gains.ahead[taken]
+                    heapq.heappush(waiting, (-hope, longer, so_far, nodes))
         found = np.array(extended).repeat([len(following) for following in onward], axis=0)
         found[np.arange(len(found)), (found == NONE).argmax(axis=1)] = [*chain(*onward)]
         return found
