@@ -85,7 +85,7 @@ def test_a_worker_with_another_plugin_says_so_before_it_buys(study, cli, cpu_wor
 
 
 def test_a_schedule_starts_a_rebuild_that_trains_on_the_gpu_pool(study, cli, prefect, cpu_worker):
-    soon = (time.gmtime().tm_sec + 12) % 60  # A sixth field is the second of each minute.
+    soon = (time.gmtime().tm_sec + 18) % 60  # A sixth field is the second of each minute.
     schedule = {"cron": f"* * * * * {soon}", "mode": "grow", "grow_by": 1}
     first = deploy(cli, with_a_plugin(study), name="weekly", schedule=schedule)
     eventually(lambda: study.provider.calls, **LONG)
