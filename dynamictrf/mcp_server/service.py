@@ -52,7 +52,8 @@ class Service:
         self._served = served
         self._contexts = Contexts(opened_experiment(served.experiment), served.flags)
         self._graph = self._contexts.open(served.graph)
-        self._checked_at, self._checking = time.monotonic(), threading.Lock()
+        self._checked_at = self._turned_away_at = time.monotonic()
+        self._checking = threading.Lock()
         self._warnings: tuple[str, ...] = ()
         recent = LRUCache[Any, Context](_CACHED_TOKENS, lambda found: found.tokens + _ENTRY_TOKENS)
         self._made = cached(recent, lock=threading.Lock())(_bounded_context)
@@ -68,9 +69,14 @@ class Service:
     def context_at_once(
         self, question: str, max_tokens: int | None, about: Sequence[str] | None
     ) -> Context | None:
-        """Do as `context` does, or return None if the graph or the experiment must be read."""
-        contexts = self._contexts
-        source = None if self._is_check_due else contexts.unchanged(self._graph)
+        """Do as `context` does, or return None if the graph or the experiment must be read.
+
+        Only one request is turned away to check the experiment. The others go on meanwhile.
+        """
+        if self._is_check_due(max(self._checked_at, self._turned_away_at)):
+            self._turned_away_at = time.monotonic()
+            return None
+        source = (contexts := self._contexts).unchanged(self._graph)
         return self._context(contexts, source, question, max_tokens, about) if source else None
 
     def schema(self, question: str = "") -> str:
@@ -108,15 +114,13 @@ class Service:
     def _current(self) -> Contexts:
         """Open the experiment again now and then, to find an edit or a newly published version."""
         with self._checking:
-            if self._is_check_due:
+            if self._is_check_due(self._checked_at):
                 self._reopen()
                 self._checked_at = time.monotonic()
         return self._contexts
 
-    @property
-    def _is_check_due(self) -> bool:
-        since = time.monotonic() - self._checked_at
-        return bool(self._served.experiment) and since > _CHECK_EVERY_S
+    def _is_check_due(self, last: float) -> bool:
+        return bool(self._served.experiment) and time.monotonic() - last > _CHECK_EVERY_S
 
     def _reopen(self) -> None:
         try:
