@@ -3,8 +3,10 @@
 import fcntl
 import signal
 import stat
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -15,6 +17,7 @@ LARGE_BYTES = 500_000
 _CLOSERS = (b"\n", b"\r", b"}", b"]", b">")  # what the last line of a whole text may end with
 _PACKED = (b"\x1f\x8b", b"PK")  # gzip and xlsx, whose readers notice a missing end
 _ENDING_BYTES = 64
+_SETTLED_S = 5  # After this long, any further edit gives a file another timestamp.
 
 
 class _Stamp(NamedTuple):
@@ -129,8 +132,14 @@ def _has_a_writer(descriptor: int) -> bool:
 def _stamp(path: Path) -> _Stamp:
     with suppress(OSError):
         if stat.S_ISREG((status := path.stat()).st_mode):
-            with path.open("rb", buffering=0) as file:
-                file.seek(status.st_size - _ENDING_BYTES if status.st_size > LARGE_BYTES else 0)
-                ending = file.read(min(status.st_size, LARGE_BYTES))
-            return _Stamp(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, ending)
+            settled = time.time() - status.st_ctime > _SETTLED_S
+            read = _with_ending if settled else _with_ending.__wrapped__
+            return read(_Stamp(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     return _Stamp(path)
+
+
+@lru_cache(maxsize=8)
+def _with_ending(stamp: _Stamp) -> _Stamp:
+    with stamp.path.open("rb", buffering=0) as file:
+        file.seek(stamp.size - _ENDING_BYTES if stamp.size > LARGE_BYTES else 0)
+        return stamp._replace(ending=file.read(min(stamp.size, LARGE_BYTES)))

@@ -34,7 +34,7 @@ class Bounds:
         changes = {name: value for name, value in changes.items() if value}
         if "attributes" in changes:
             changes["attributes"] = tuple(dict.fromkeys(changes["attributes"]))
-        return replace(self, **changes)
+        return replace(self, **changes) if changes else self
 
     def allow_all_of(self, graph: Graph) -> bool:
         """Tell whether a graph has few enough edges and nodes to be shown whole."""

@@ -43,7 +43,7 @@ class GraphIndex:
     @cached_property
     def by_wording(self) -> Memo:
         """What was worked out from questions with their names masked, so that others share it."""
-        return Memo(_WORDING_ROOM // max(len(self.graph.relations), 10) + 64)
+        return Memo(_WORDING_ROOM // max(len(self.graph.relations), 30) + 64)
 
     @property
     def names(self) -> NodeNames:

@@ -151,12 +151,7 @@ class Linker:
         """Add the runs of words that are a name but for spacing, number or a typo."""
         said, index = list(map(compact, question.said)), self.spellings
         longest = min(self.names.longest + 2, _LONGEST_LOOSE)
-        runs = [
-            (start, end, "".join(said[start:end]))
-            for start in range(len(said))
-            for end in range(start + 1, min(len(said), start + longest) + 1)
-            if question.may_be_loose(start, end)
-        ]
+        runs = [(start, end, "".join(said[start:end])) for start, end in question.loose(longest)]
         forms: list[tuple[int, int, str, Fit]] = [(*run, "spelling") for run in runs]
         forms += ((*run[:2], form, "plural") for run in runs for form in other_forms(run[2]))
         for number, nodes in index.equal([form[2] for form in forms]):
@@ -245,11 +240,12 @@ class _Wording:
         ]
         return inside[0], inside[-1] + 1
 
-    def may_be_loose(self, start: int, end: int) -> bool:
-        """Tell whether a run has a word worth looking up, and is no piece of an exact name."""
-        first, last = self._exact[start]
-        inside = first <= start and end <= last and end - start < last - first
-        return not inside and any(self._is_name_like[start:end])
+    def loose(self, longest: int) -> Iterator[tuple[int, int]]:
+        """Yield the runs that have a word worth looking up, and are no piece of an exact name."""
+        count, name_like = len(self.said), [*self._is_name_like, True]
+        for start, (first, last) in enumerate(self._exact):
+            shortest = max(name_like.index(True, start) + 1, last + (start > first))
+            yield from ((start, end) for end in range(shortest, min(count, start + longest) + 1))
 
     def may_be_mistyped(self, start: int, end: int) -> bool:
         """Tell whether a run has a name-like word beyond those of one exact name."""

@@ -13,6 +13,7 @@ from dynamictrf.question import Edge, Question, SmallGraph
 OWN_TASK = "own"
 # The most characters shown of a description. GraphRAG writes pages about a main character.
 _LONG_DESCRIPTION, _SHORT_DESCRIPTION, _EDGE_DESCRIPTION = 2000, 400, 1000
+_NO_TEXT = blake2b(digest_size=8)  # Copying it is quicker than making another.
 
 _Values = tuple[tuple[tuple[str, str], ...], ...]
 
@@ -142,7 +143,8 @@ def _in_hash_order(names: Mapping[int, str]) -> tuple[int, ...]:
 
 def name_hash(text: str) -> bytes:
     """Return eight bytes to sort by. Stored prompts depend on them, so they must not change."""
-    return blake2b(text.encode(errors="replace"), digest_size=8).digest()
+    (hasher := _NO_TEXT.copy()).update(text.encode(errors="replace"))
+    return hasher.digest()
 
 
 def _shortened(text: str, most: int) -> str:

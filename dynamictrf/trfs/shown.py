@@ -91,14 +91,16 @@ class Graph:
     @cached_property
     def links(self) -> tuple[Link, ...]:
         """The edges, with their labels and details."""
-        relations = self.relations or (None,) * len(self.edges)
-        details = self.details or [(relation, "") for relation in relations]
-        return tuple(
-            Link(
-                u, v, (w if w % 1 else int(w)) if self.weighted else None, relation or None, *parts
-            )
-            for (u, v, w), relation, parts in zip(self.edges, relations, details, strict=False)
+        if not self.edges:
+            return ()
+        tails, heads, weights = zip(*self.edges, strict=True)
+        shown = [w if w % 1 else int(w) for w in weights] if self.weighted else repeat(None)
+        relations = self.relations or (None,) * len(tails)
+        labels, details = (
+            zip(*self.details, strict=True) if self.details else (relations, repeat(""))
         )
+        columns = tails, heads, shown, [text or None for text in relations], labels, details
+        return tuple(map(Link._make, zip(*columns, strict=False)))
 
     @cached_property
     def leaving(self) -> list[list[Link]]:

@@ -26,12 +26,12 @@ from dynamictrf.graph.selection.features import (
     Paths,
     shared_features,
 )
-from dynamictrf.graph.steps import distinct
+from dynamictrf.graph.steps import distinct, firsts
 
 Path = tuple[int, ...]  # its steps
 
 MOST_CROSSED = 20_000  # edges in one step of a path that is tried
-_MOST_RECENT = 16
+_MOST_RECENT, _MOST_KEPT = 16, 400  # questions, and scores for one wording
 _SAMPLED = 150  # edges that tell which steps can come next
 _MARGIN = 9.0  # A path that scores this far below the best is not looked for.
 
@@ -94,6 +94,18 @@ class _Gains(NamedTuple):
         return found
 
 
+@dataclass
+class _Scored:
+    """The sorted `codes` of the paths that were scored for one wording, and their scores."""
+
+    so_far: tuple[NDArray[np.int64], NDArray[np.float64]]
+
+    @classmethod
+    def none(cls, *_: object) -> Self:
+        """Start with only a code above all others, at which a search ends."""
+        return cls((np.array([np.iinfo(np.int64).max]), np.zeros(1)))
+
+
 class PathModel:
     """Learned weights, applied to one graph."""
 
@@ -152,6 +164,20 @@ class PathModel:
         shared = shared_features(question, paths, question.words_not_in(self.weights.known))
         by_words = self.once(PathModel._score_columns, question)[self.columns.of(paths)].sum(axis=1)
         return np.asarray(by_words + shared @ self._shared)
+
+    def kept_scores(self, question: Masked, paths: Paths) -> NDArray[np.float64]:
+        """Do as `scores` does, and keep the scores for other questions that are worded alike."""
+        kept, wanted = self.once(_Scored.none, question), codes(paths, len(self.columns.steps))
+        known, scores = kept.so_far
+        at = known.searchsorted(wanted)
+        if (known[at] == wanted).all():
+            return scores[at]
+        found = self.scores(question, paths).round(9)  # The last bits vary with the other paths.
+        if len(known) + len(wanted) < _MOST_KEPT:
+            known = np.concatenate([known, wanted])
+            first = firsts(known)
+            kept.so_far = known[first], np.concatenate([scores, found])[first]
+        return found
 
     def _find_gains(self, question: Masked) -> _Gains:
         at, spoken, weight = self.columns, question.spoken, self.weights.shared

@@ -12,9 +12,9 @@ from dynamictrf.graph.linking import Mention, subjects
 from dynamictrf.graph.names import STOP_WORDS, placed_words
 from dynamictrf.graph.query import Query, Result, run
 from dynamictrf.graph.selection.features import (
-    LONGEST,
     NONE,
     Masked,
+    Paths,
     explained,
     masked,
     other_names,
@@ -128,7 +128,7 @@ def _paths(
     paths = model.search(question, subject.nodes, _EFFORT)
     if not len(paths):
         return
-    best, total, tried = model.once(_ranked, question, paths.tobytes())
+    best, total, tried = _ranked(model, question, paths)
     ways: list[tuple[Path, tuple[Narrowing, ...], float]] = [(p, (), score) for p, score in best]
     narrowed = [
         (path, way)
@@ -146,14 +146,13 @@ def _paths(
 
 
 def _ranked(
-    model: PathModel, question: Masked, found: bytes
+    model: PathModel, question: Masked, paths: Paths
 ) -> tuple[list[tuple[Path, float]], float, list[Path]]:
-    """Rank the paths that a search found, given as their array's bytes.
+    """Rank the paths that a search found.
 
     Return the best with their scores, the log of the summed odds, and those worth narrowing.
     """
-    paths = np.frombuffer(found, np.int64).reshape(-1, LONGEST + 1)
-    scores = model.scores(question, np.concatenate([paths, model.lacking(paths)]))
+    scores = model.kept_scores(question, np.concatenate([paths, model.lacking(paths)]))
     order = np.argsort(-scores[: len(paths)], kind="stable")
     ranked, peak = paths[order], scores.max()
     best = [*map(as_path, ranked[:_MOST_READINGS])]
