@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, sparse
+from threadpoolctl import threadpool_limits
 
 from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.selection.features import (
@@ -160,5 +161,6 @@ def _solve(
         return everything - right + float(pull @ (weights - prior)) / 2, gradient
 
     options = {"maxiter": _ITERATIONS, "ftol": 1e-5}
-    found = optimize.minimize(loss, prior, jac=True, method="L-BFGS-B", options=options).x  # type: ignore[call-overload]
+    with threadpool_limits(1, "blas"):  # Further threads would spin between these small products.
+        found = optimize.minimize(loss, prior, jac=True, method="L-BFGS-B", options=options).x  # type: ignore[call-overload]
     return found[:count], found[count:]
