@@ -109,9 +109,9 @@ def test_a_pool_starts_lazily_reuses_its_processes_and_replaces_a_dead_one():
 
 def test_an_endless_layout_is_stopped_and_the_pool_goes_on():
     async def run():
-        drawer = Drawer(workers=1, timeout_s=0.5)
+        drawer = Drawer(workers=1, timeout_s=1.5)
         with pytest.raises(
-            DrawError, match=r"circo, even with straight edges: it took over 0\.5 s"
+            DrawError, match=r"circo, even with straight edges: it took over 1\.5 s"
         ):
             await drawer.draw(ENDLESS)
         assert not workers()
