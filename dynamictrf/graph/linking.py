@@ -62,6 +62,7 @@ class Mention:
 
     @property
     def places(self) -> range:
+        """The offsets of the characters that it covers."""
         return range(self.start, self.end)
 
     def overlaps(self, other: "Mention") -> bool:

@@ -103,6 +103,7 @@ class Service:
         max_tokens: int | None,
         about: Sequence[str] | None,
     ) -> Context:
+        """Return a question's context from one reading of the graph, with any warnings."""
         budget = self._served.max_tokens if max_tokens is None else max_tokens
         cells = {"about": list(about)} if about else {}
         if self._cached_for != (contexts, source):  # The entries would keep an old graph alive.
@@ -120,6 +121,7 @@ class Service:
         return self._contexts
 
     def _is_check_due(self, last: float) -> bool:
+        """Tell whether it is time to look for a changed experiment, given the last look's time."""
         return bool(self._served.experiment) and time.monotonic() - last > _CHECK_EVERY_S
 
     def _reopen(self) -> None:
