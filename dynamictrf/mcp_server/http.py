@@ -1,6 +1,7 @@
 """Serving over HTTP: MCP at /mcp, and plain JSON at /context."""
 
 import gc
+import signal
 import socket
 import sys
 from functools import partial
@@ -63,7 +64,7 @@ def serve(served: Served, access: Access, port: int, workers: int) -> None:
             uvicorn.Server(config).run([listener])
         else:
             own: list[Any] = [_OwnListener(access, port)] if _SHARES_PORTS else []
-            Multiprocess(config, [listener, *own]).run()
+            _Workers(config, [listener, *own]).run()
 
 
 def http_app(service: Service, access: Access, port: int) -> ASGIApp:
@@ -104,6 +105,29 @@ def _worker_app(served: Served | Service, access: Access, port: int) -> ASGIApp:
     app = http_app(served if isinstance(served, Service) else Service(served), access, port)
     gc.set_threshold(20_000)  # A context makes many objects, and frees nearly all by itself.
     return app
+
+
+class _Workers(Multiprocess):
+    """Supervises the workers, and then passes on the signal that stopped them, as `Server` does."""
+
+    _stopped_by: signal.Signals | None = None
+
+    def handle_int(self) -> None:
+        self._stopped_by = signal.SIGINT
+        super().handle_int()
+
+    def handle_term(self) -> None:
+        self._stopped_by = signal.SIGTERM
+        super().handle_term()
+
+    def run(self) -> None:
+        super().run()
+        if self._stopped_by is None:
+            raise ExpectedError("A worker could not start. Its error is printed above.")
+        if self._stopped_by == signal.SIGINT:
+            raise KeyboardInterrupt
+        signal.signal(self._stopped_by, signal.SIG_DFL)
+        signal.raise_signal(self._stopped_by)
 
 
 class _OwnListener:

@@ -40,6 +40,7 @@ def test_the_command_serves_mcp_and_plain_json_on_loopback(films, workers):
         finally:
             server.send_signal(signal.SIGINT)
         assert b"Traceback" not in server.stderr.read()
+    assert server.returncode == 130
     assert reply.json() == json.loads(json.dumps(vars(dynamictrf.context(films, **ALIEN))))
 
 
@@ -48,7 +49,7 @@ def test_the_command_serves_mcp_and_plain_json_on_loopback(films, workers):
 def test_a_pool_of_connections_is_spread_over_the_workers(films):
     command = [sys.executable, "-m", "dynamictrf", "mcp", films, "--http", "0", "--workers", "2"]
     with psutil.Popen(command, stderr=subprocess.PIPE) as server, ExitStack() as pool:
-        pool.callback(server.send_signal, signal.SIGINT)
+        pool.callback(server.terminate)
         port = int(re.search(rb":(\d+)/mcp", server.stderr.readline())[1])
 
         def held(status):
@@ -60,6 +61,7 @@ def test_a_pool_of_connections_is_spread_over_the_workers(films):
             pool.enter_context(socket.create_connection(("127.0.0.1", port)))
         eventually(lambda: sum(held("ESTABLISHED")) == 120, seconds=120)
         assert min(held("ESTABLISHED")) >= 15
+    assert server.returncode == -signal.SIGTERM
 
 
 def test_a_bad_request_gets_its_cause_and_the_server_goes_on(films):
