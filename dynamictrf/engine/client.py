@@ -15,6 +15,7 @@ import threading
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from typing import ClassVar
 
 from dynamictrf.engine.asks import Ask, AskGroup, Bought
 from dynamictrf.engine.batch import buy_in_batches, collect_batches
@@ -45,6 +46,7 @@ class Client:
     """
 
     _may_freeze = True  # until it is seen that the program freezes objects itself
+    _freezing: ClassVar[set["Client"]] = set()  # The last of them to disconnect unfreezes.
 
     def __init__(
         self, ws: Workspace, api_key: str | None = None, share: int = 1, *, stays_open: bool = False
@@ -56,7 +58,6 @@ class Client:
         self._connection: Connection | None = None
         self._environment: dict[str, str] = {}  # as it was when the connection was made
         self._users = 0
-        self._froze = False
         self._unused = asyncio.Event()
         self._closer: asyncio.TimerHandle | None = None
         self._groups: dict[AskGroup, asyncio.Task[None]] = {}
@@ -137,8 +138,7 @@ class Client:
         """Close the connection, unless it is in use. Call it on the engine's loop."""
         if self._connection and not self._users:
             connection, self._connection = self._connection, None
-            if self._froze:
-                gc.unfreeze()
+            self._unfreeze()
             await connection.close()
 
     async def _check_weights(self) -> None:
@@ -254,10 +254,16 @@ class Client:
 
         Unfreezing takes in all objects, so a program that has frozen its own is left alone.
         """
-        Client._may_freeze = Client._may_freeze and gc.get_freeze_count() < _FROZEN_BY_PYTHON
-        self._froze = Client._may_freeze
-        if self._froze:
+        if Client._may_freeze and not Client._freezing:
+            Client._may_freeze = gc.get_freeze_count() < _FROZEN_BY_PYTHON
+        if Client._may_freeze:
+            Client._freezing.add(self)
             gc.freeze()
+
+    def _unfreeze(self) -> None:
+        if Client._freezing == {self}:
+            gc.unfreeze()
+        Client._freezing.discard(self)
 
     async def _rest(self, connection: Connection) -> None:
         """Close a connection that nobody uses, now or once it has been idle for a while."""

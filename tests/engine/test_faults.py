@@ -5,6 +5,8 @@ import gc
 import os
 import random
 import socket
+import subprocess
+import sys
 import time
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -18,7 +20,7 @@ from dynamictrf.errors import QuotaError, StoppedError, UserError
 from dynamictrf.stages.status import status
 from dynamictrf.storage.journal import JournalWriter, replies_in
 from tests.support.provider import Answer, Http, rate_limit
-from tests.support.study import PRICES
+from tests.support.study import PRICES, Study
 
 
 @pytest.fixture(autouse=True, params=["openai", "gemini"])
@@ -277,3 +279,37 @@ def test_buying_leaves_the_programs_frozen_objects_frozen(study):
     gc.freeze()
     study.set(probe={"k": 1}).buy()
     assert not any(found is frozen for found in gc.get_objects())
+
+
+TWO_BUYERS = """
+import asyncio, gc, sys
+from dynamictrf.engine.client import buy_directly
+from dynamictrf.engine.workspace import Workspace
+from dynamictrf.settings import load_experiment
+from dynamictrf.stages.probing import probe_requests
+
+async def most_frozen(*files):
+    spaces = [Workspace(load_experiment(file)) for file in files]
+    buying = asyncio.gather(*(buy_directly(ws, probe_requests(ws), "probe") for ws in spaces))
+    most = 0
+    while not (await asyncio.wait([buying], timeout=0.02))[0]:
+        most = max(most, gc.get_freeze_count())
+    await buying
+    return most
+
+print(asyncio.run(most_frozen(*sys.argv[1:3])), asyncio.run(most_frozen(sys.argv[3])))
+print(gc.get_freeze_count())
+"""
+
+
+@pytest.mark.parametrize("dialect", ["openai"], indirect=True)
+def test_two_buyers_at_once_leave_later_ones_free_to_freeze(provider, tmp_path):
+    provider.latency_s = 0.3
+    files = [
+        Study(provider, tmp_path, name).set(store=name, probe={"k": 1}).file
+        for name in ("one", "two", "three")
+    ]
+    printed = subprocess.check_output([sys.executable, "-c", TWO_BUYERS, *files], timeout=120)
+    together, later, at_the_end = map(int, printed.split())
+    assert provider.peak_in_flight > 4  # Each buyer alone sends at most four.
+    assert min(together, later) > 10_000 and at_the_end < 1000
