@@ -77,7 +77,11 @@ class WorstCase:
 
     def usd(self, prompt: Prompt, *, batch: bool = False) -> float | None:
         """Return the most that one call can cost, or None if the model is unpriced."""
-        return self.model.worst_cost(*self._tokens(prompt, self._picture_bound), batch=batch)
+        return self.model.worst_cost(*self.most_tokens(prompt), batch=batch)
+
+    def most_tokens(self, prompt: Prompt) -> tuple[int, int]:
+        """Return the input and output tokens that one call is reserved for."""
+        return self._tokens(prompt, self._picture_bound)
 
     def _tokens(self, prompt: Prompt, picture: int) -> tuple[int, int]:
         # No tokenizer makes more tokens than the text has bytes. `extra` can hold a system prompt.
@@ -120,6 +124,16 @@ def at_the_cap(model: Model, spent: Spend, left: int, short: str, *, of_calls: b
     )
 
 
+def broken_off(model: Model) -> CapError:
+    """Make the error for a stop at a reply that outgrew what the budget had free."""
+    return CapError(
+        f"Stopped at budget_usd: the server ignores max_tokens = {model.max_tokens}, and a longer "
+        "reply was broken off, since the budget did not cover it beside the other calls.\n"
+        "Everything else is saved. To go on, try the other model.max_tokens_field, or raise "
+        "max_tokens or budget_usd, and run the same command again."
+    )
+
+
 class Allowance:
     """The part of the caps that one shard may spend. `top_up` tries to add to it."""
 
@@ -128,23 +142,34 @@ class Allowance:
         self._open = 0
         self._settled = asyncio.Event()
 
-    async def reserve(self, worst_case: Callable[[], Amount]) -> Amount | None:
+    async def reserve(self, worst_case: Callable[[], Amount], *, top_up: bool) -> Amount | None:
         """Reserve a call's worst case, waiting for open calls to settle. None if it cannot.
 
         The worst case is taken again after each wait, since a reply may have changed it.
         """
         while not self._left.covers(worst := worst_case()):
             self._settled.clear()
-            topped_up = self._top_up is not None and await asyncio.to_thread(self._top_up, worst)
-            if topped_up:
-                self._left += worst
-            elif not self._left.covers(worst):
+            if not (top_up and await self._add(worst)) and not self._left.covers(worst):
                 if not self._open:
                     return None
                 await self._settled.wait()
         self._left -= worst
         self._open += 1
         return worst
+
+    async def extend(self, more: Amount) -> bool:
+        """Add to an open call's reservation without waiting for others, and say if it could."""
+        while not self._left.covers(more):
+            if not await self._add(Amount(0, more.usd - self._left.usd)):
+                return False
+        self._left -= more
+        return True
+
+    async def _add(self, more: Amount) -> bool:
+        """Claim more of the caps for this shard, and say whether they covered it."""
+        if added := self._top_up is not None and await asyncio.to_thread(self._top_up, more):
+            self._left += more
+        return added
 
     def settle(self, worst: Amount, actual: Amount) -> None:
         """Replace a reservation by what the call really cost."""

@@ -50,7 +50,6 @@ class Claimant:
         self._batches: dict[str, OpenBatches] = {}
         self._waiting_since = math.inf
         self._told = False
-        self.unspent_usd: float | None = None  # of the budget, at the last look
 
     def look(self, ignoring: str = "") -> Reserved:
         """Read what is reserved now, apart from the claim named."""
@@ -65,7 +64,6 @@ class Claimant:
                     allowances[claim.journal.id] += Amount(claim.allowed_calls, claim.allowed_usd)
             accounts = ws.cap.accounts()
             available = remaining(model, Spend.total(a.spend for a in accounts.values()))
-            self.unspent_usd = None if model.budget_usd is None else available.usd
             for journal, allowed in allowances.items():
                 spent = accounts[journal].spend if journal in accounts else Spend()
                 unspent = allowed - Amount(spent.calls, spent.usd)

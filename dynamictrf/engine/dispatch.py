@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dynamictrf.engine.connection import GRACE_S
@@ -72,6 +72,8 @@ class Dispatcher:
             shard = await asyncio.to_thread(purchase.next_shard, free)
             if not shard or self._aborted.done():
                 break
+            if self._workers.remote:
+                shard = replace(shard, top_up=None)
             self._running[asyncio.create_task(self._workers.run(shard))] = shard
         if not self._running:
             if self._fatal or not purchase.waiting:

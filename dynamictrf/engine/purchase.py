@@ -9,7 +9,7 @@ failed for a retryable cause.
 import math
 from collections import Counter, deque
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from dynamictrf.console import counted
@@ -122,11 +122,8 @@ class Purchase:
             shard = Shard(
                 *(planned.shard, requests, allowance, self._worst_case, journal),
                 *(frozenset(failed), planned.last_try, self.waits_for_server),
-                unspent_usd=self._claimant.unspent_usd,
+                *(self.listener, partial(self._claimant.top_up, journal)),
             )
-            if self.listener:
-                top_up = partial(self._claimant.top_up, journal)
-                shard = replace(shard, listener=self.listener, top_up=top_up)
             if planned.last_try:
                 self._retryable -= calls_of(requests)
             self._running[journal.id], self._wave_started = shard, True

@@ -120,9 +120,9 @@ class Shard:
     failed_before: frozenset[str] = frozenset()  # the keys of requests that earlier runs gave up
     last_try: bool = False  # Its calls were given up in this run, and get one attempt more.
     waits_for_server: bool = False  # through an outage, even if it has never answered
-    unspent_usd: float | None = None  # of the whole budget, as the shard starts
     listener: Listener | None = None
-    top_up: Callable[[Amount], bool] | None = None  # Tries to add to the allowance, and blocks.
+    # Tries to add to the allowance, and blocks. A shard on a cluster has none.
+    top_up: Callable[[Amount], bool] | None = None
 
 
 class ShardFailedError(StoppedError):

@@ -6,16 +6,17 @@ import math
 import random
 import time
 from collections import deque
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
 
-from dynamictrf.console import counted, notice
+from dynamictrf.console import counted
 from dynamictrf.digest import digest_bytes
 from dynamictrf.engine import journaling
-from dynamictrf.engine.budget import Allowance, Amount, WorstCase
+from dynamictrf.engine.budget import Allowance, Amount, WorstCase, broken_off
 from dynamictrf.engine.connection import Connection
+from dynamictrf.engine.metering import Reservation
 from dynamictrf.engine.requests import (
     Request,
     Shard,
@@ -26,8 +27,7 @@ from dynamictrf.engine.requests import (
     unwritable,
 )
 from dynamictrf.errors import StoppedError, UserError
-from dynamictrf.providers.base import CallError, Fault, Message, Reply
-from dynamictrf.providers.tokens import count_pieces
+from dynamictrf.providers.base import METER, CallError, Fault, Message
 from dynamictrf.storage.ledger import Account
 from dynamictrf.trfs.pictures.drawing import DrawError
 
@@ -88,8 +88,6 @@ class _CallLoop:
         self._allowance = Allowance(shard.allowance, shard.top_up)
         self._entries = itertools.count()
         self._out_of_money = False
-        self._spent_usd = 0.0
-        self._streamed_usd: dict[object, float] = {}  # so far, by each call in flight
         self._failed_in_a_row = 0
         self._given_up: list[str] = []  # a reason for each call
 
@@ -176,25 +174,8 @@ class _CallLoop:
             connection.stop(unwritable(connection.store.root, error))
             return None
         cache = connection.model.caches_prompt(prompt.text, bool(png), len(request.samples))
-        metered = self._shard.unspent_usd is not None and not connection.model.official
-        meter = partial(self._meter, prompt.text) if metered else None
-        message = Message(prompt.text, png, prompt.schema, cache, meter)
+        message = Message(prompt.text, png, prompt.schema, cache)
         return _Prepared(request, message, digest_bytes(png) if png else None)
-
-    def _meter(self, prompt: str, written: int) -> None:
-        """Hang up on a stream past `max_tokens`, once those in flight have used up the budget.
-
-        Hanging up any sooner would hide the cost of a reply that the server goes on billing.
-        """
-        model = self._connection.model
-        if written <= (model.max_tokens or written):
-            return
-        reply = Reply("", count_pieces(prompt), written, 0, "length", "")
-        self._streamed_usd[asyncio.current_task()] = model.cost(reply.input_tokens, written)
-        if self._spent_usd + sum(self._streamed_usd.values()) >= (self._shard.unspent_usd or 0):
-            self._out_of_money = True
-            notice("The server ignores max_tokens, so a reply was broken off at budget_usd.")
-            raise CallError(Fault.TRANSIENT, "It overran.", maybe_billed=True, reply=reply)
 
     async def _call(self, ready: _Prepared, samples: Sequence[int]) -> None:
         """Make one call, with retries. No layer below this one retries."""
@@ -287,15 +268,25 @@ class _CallLoop:
         if self._halted or (listener and not any(listener.wants((key, n)) for n in samples)):
             return
         worst = await self._allowance.reserve(
-            lambda: Amount(calls, calls * ready.worst_usd(connection.worst_case))
+            lambda: Amount(calls, calls * ready.worst_usd(connection.worst_case)),
+            top_up=listener is not None,
         )
         if worst is None:
             self._out_of_money = True
             return
-        usd = worst.usd if connection.model.priced else None
-        cost, entry = worst, next(self._entries)
+        model, entry = connection.model, next(self._entries)
+        cost: Amount | None = None  # If it stays unknown, the call counts at its reservation.
+
+        def record(usd: float | None) -> Awaitable[None]:
+            return self._write(journaling.reservation(entry, calls, usd))
+
+        held = Reservation(
+            worst, self._allowance, connection.worst_case, ready.request.prompt, record
+        )
+        if model.budget_usd is not None and not model.official:
+            METER.set(held.meter)
         try:
-            await self._write(journaling.reservation(entry, calls, usd))
+            await record(worst.usd if model.priced else None)
             if connection.stopped.is_set():
                 cost = Amount()
                 await self._write(journaling.release(entry))
@@ -304,7 +295,7 @@ class _CallLoop:
             tries.first_sent = min(tries.first_sent, time.monotonic())
             cost = await self._ask(entry, ready, samples, tokens)
         except CallError as error:
-            if cause := stops_the_run(error):
+            if cause := broken_off(model) if held.broken_off else stops_the_run(error):
                 connection.stop(cause)
             if error.reply:
                 loss = connection.recorder.loss(entry, error.reply)
@@ -316,9 +307,7 @@ class _CallLoop:
                 await self._write(journaling.release(entry))
             raise
         finally:
-            self._allowance.settle(worst, cost)
-            self._spent_usd += cost.usd
-            self._streamed_usd.pop(asyncio.current_task(), None)
+            self._allowance.settle(held.amount, held.amount if cost is None else cost)
 
     async def _ask(
         self, entry: int, ready: _Prepared, samples: Sequence[int], tokens: int

@@ -3,7 +3,8 @@
 import json
 import re
 from base64 import b64encode
-from collections.abc import Callable, Collection, MutableMapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, MutableMapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -16,6 +17,12 @@ from dynamictrf.settings.model import plain_name
 
 Document = dict[str, Any]
 ServerFacts = MutableMapping[str, Any]  # what was learned about a server, kept between runs
+
+# Set for a call under a budget. It is given the text of each event of the call's stream as that
+# arrives, and raises `CallError` to hang up.
+METER: ContextVar[Callable[[Sequence[str]], Awaitable[None]] | None] = ContextVar(
+    "meter", default=None
+)
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -85,8 +92,6 @@ class Message:
     png: bytes | None = None
     schema: str | None = None  # a JSON schema, as JSON text, that the reply must follow
     cache: bool = False  # whether to ask the provider to cache the prompt, for its other samples
-    # Is told how many tokens an unfinished stream has brought, and raises `CallError` to end it.
-    meter: Callable[[int], None] | None = field(default=None, compare=False)
 
     @cached_property
     def png_base64(self) -> str:

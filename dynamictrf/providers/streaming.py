@@ -13,7 +13,7 @@ import aiohttp
 import httpx2
 
 from dynamictrf.console import notice
-from dynamictrf.providers.base import Message, Reply, ServerFacts, parse
+from dynamictrf.providers.base import METER, Message, Reply, ServerFacts, parse
 from dynamictrf.providers.failures import Failures, MaybeStreamingError, Rejection, retry_after
 from dynamictrf.providers.opening import Key
 from dynamictrf.settings.model import Model
@@ -26,8 +26,10 @@ _LONGEST_EVENT_BYTES = 200  # of those that end a stream
 # Only a stream that never ends reaches these.
 LONGEST_STREAM_S = 6 * 3600
 _MOST_BYTES = 256 * 2**20
-# The text that one event adds to a chat completion or to its thought.
-_WRITTEN = re.compile(rb'(?m)^data:.*?"(?:content|reasoning\w*)": ?"((?:[^"\\]|\\.)++)')
+# The text that one event adds to a reply or to its thought, under any provider's name for it.
+_WRITTEN = re.compile(
+    rb'(?m)^data:.*?"(?:content|reasoning\w*|text|thinking)": ?("(?:[^"\\\n]|\\.)++")'
+)
 
 
 class StreamingReasoner(ABC):
@@ -108,13 +110,12 @@ async def receive(
     on_data: OnData,
     failures: Failures,
     last_event: re.Pattern[bytes] | None = None,
-    meter: Callable[[int], None] | None = None,
 ) -> bytes:
     """Read a response's body, up to its `last_event` if it has one.
 
-    Until then, `meter` is given the fewest tokens that it can hold: one for each event or word.
+    Until then, the call's meter is given the text of each whole event.
     """
-    body, metered, written = bytearray(), 0, 0
+    body, meter, metered = bytearray(), METER.get(), 0
     async for chunk in chunks:
         unsearched = max(0, len(body) - _LONGEST_EVENT_BYTES)
         body += chunk
@@ -124,10 +125,8 @@ async def receive(
         if last_event and (end := last_event.search(body, unsearched)):
             return bytes(body[: end.end()])
         if meter and (lines_end := body.rfind(b"\n", unsearched)) > metered:
-            texts = _WRITTEN.findall(body, metered, lines_end)
-            written += sum(len(text.split()) or 1 for text in texts)
+            await meter([parse(text) for text in _WRITTEN.findall(body, metered, lines_end)])
             metered = lines_end
-            meter(written)
     return bytes(body)
 
 

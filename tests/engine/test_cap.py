@@ -1,5 +1,6 @@
 """The cap holds through renamed files, late prices and dear calls."""
 
+import asyncio
 import json
 import shutil
 from contextlib import suppress
@@ -8,8 +9,11 @@ from pathlib import Path
 import pytest
 
 from dynamictrf import ask_many
+from dynamictrf.engine.client import Client
+from dynamictrf.engine.purchase import Purchase
 from dynamictrf.errors import CapError, UserError
 from dynamictrf.settings import load_experiment
+from dynamictrf.stages.probing import probe_requests
 from tests.support.provider import Answer, Stream
 from tests.support.study import PRICES, Study
 
@@ -186,18 +190,63 @@ def test_the_cap_holds_while_such_a_servers_replies_grow(study, provider):
     assert 0.1 < provider.spent(2.0, 10.0) <= 0.2
 
 
-@pytest.mark.parametrize(("first", "field"), [(0, "content"), (4, "content"), (4, "reasoning")])
-def test_replies_that_never_end_are_broken_off_at_the_cap(study, provider, capsys, first, field):
-    events = [{"choices": [{"delta": {field: "word " * 50}}]}] * 100  # for $0.05
-    endless = Stream(events, seconds=1, then="hang")
-    provider.fault = lambda call: endless if call.number >= first else None
-    study.set(model={**PRICES, "budget_usd": 0.03, "concurrency": 4, "timeout_s": 5})
-    buy_to_the_cap(study)
-    assert "broken off at budget_usd" in capsys.readouterr().err
-    assert 0.03 <= study.ws.spent().usd < 0.033
+EVENTS = {
+    "content": ("openai", lambda text: {"choices": [{"delta": {"content": text}}]}),
+    "reasoning": ("openai", lambda text: {"choices": [{"delta": {"reasoning": text}}]}),
+    "thinking": ("anthropic", lambda text: {"type": "delta", "delta": {"thinking": text}}),
+    "parts": ("gemini", lambda text: {"candidates": [{"content": {"parts": [{"text": text}]}}]}),
+}
+BUDGET = 0.016
+
+
+def never_end(study, provider, first, field, burst):
+    """Make the replies after the `first` endless: `burst` tokens, and then a hundred a second.
+
+    Return a function that gives the server's whole bill.
+    """
+    dialect, event = EVENTS[field]
+    streams = []
+
+    def fault(call):
+        if call.number >= first:
+            streams.append(Stream([event(" word" * burst), *[event(" word")] * 3000], seconds=30))
+            return streams[-1]
+
+    def bill():
+        written = sum(burst + len(stream.sent) - 1 for stream in streams)
+        return provider.spent(2, 10) + (len(streams) * 100 * 2 + written * 10) / 1e6
+
+    provider.fault = fault
+    study.speak(dialect, **PRICES, budget_usd=BUDGET, concurrency=4)
+    return bill
+
+
+@pytest.mark.parametrize(
+    ("first", "field", "burst"), [(0, "content", 1250), *((4, field, 210) for field in EVENTS)]
+)
+def test_replies_that_never_end_are_broken_off_within_the_cap(study, provider, first, field, burst):
+    bill = never_end(study, provider, first, field, burst)
+    with pytest.raises(CapError, match="ignores max_tokens = 200"):
+        study.buy()
     calls = len(provider.calls)
     buy_to_the_cap(study)
     assert len(provider.calls) == calls and (first or calls == 1)
+    assert 0.6 * BUDGET < bill() <= study.ws.spent().usd <= BUDGET
+
+
+def test_shards_side_by_side_share_the_budget_for_replies_that_never_end(study, provider):
+    bill = never_end(study.set(probe={"shard_size": 1}), provider, 4, "content", 210)
+    client, purchase = Client(study.ws), Purchase(study.ws, probe_requests(study.ws), "probe")
+    with pytest.raises(CapError):
+        asyncio.run(client.buy(purchase, client.workers(4)))
+    assert len(provider.calls) > 5 and bill() <= study.ws.spent().usd <= BUDGET
+
+
+def test_a_long_reply_that_the_budget_covers_is_kept_at_its_real_cost(study, provider):
+    provider.cap_fields, provider.writing_s = (), 0.2
+    provider.responder = lambda call: Answer("yes " * 400, output_tokens=400)
+    assert study.set(model={**PRICES, "budget_usd": 0.2}).buy() == 8
+    assert study.ws.spent().usd == pytest.approx(provider.spent(2.0, 10.0))
 
 
 def test_a_server_that_ignores_stream_options_costs_one_call_once(study, provider):

@@ -31,6 +31,7 @@ class Stream:
     events: list
     seconds: float = 0.0  # over which they are spread
     then: str = "end"  # end | drop | hang
+    sent: list = field(default_factory=list)  # the lines so far, where they are spread
 
     async def send(self, request):
         lines = [_event(event) for event in self.events]
@@ -41,6 +42,7 @@ class Stream:
         for line in lines:
             await asyncio.sleep(self.seconds / len(lines))
             await response.write(line)
+            self.sent.append(line)
         if self.then != "end":
             await asyncio.sleep(3600 if self.then == "hang" else 0.2)
             request.transport.abort()

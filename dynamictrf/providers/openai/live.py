@@ -103,7 +103,7 @@ class OpenAIReasoner(StreamingReasoner):
         fields = request_body(self._model, message)
         if self._checks_sampling:
             fields = served.sampling_overrides | fields
-        body = await self._post(_STREAMING | fields if stream else fields, message, on_data)
+        body = await self._post(_STREAMING | fields if stream else fields, on_data)
         chunks = events(body)
         completion = join_chunks(chunks, self._failures) if chunks else parse(body)
         if not self._official and isinstance(completion, dict):
@@ -124,12 +124,12 @@ class OpenAIReasoner(StreamingReasoner):
             self._facts.setdefault(weights_fact(self._model), served.weights)
         return reply
 
-    async def _post(self, fields: Document, message: Message, on_data: OnData) -> bytes:
+    async def _post(self, fields: Document, on_data: OnData) -> bytes:
         """Send a request and return its response's body, or raise the server's error."""
         with classified(self._failures):
             async with await self._connection.post(orjson.dumps(fields)) as response:
                 chunks = response.content.iter_any()
-                body = await receive(chunks, on_data, self._failures, _LAST_EVENT, message.meter)
+                body = await receive(chunks, on_data, self._failures, _LAST_EVENT)
                 if not response.content.is_eof():
                     await drain(chunks)
         if not 200 <= response.status < 300:
