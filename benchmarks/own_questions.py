@@ -1,8 +1,8 @@
 """Preparing own questions on a graph of a million triples, against networkx's `ego_graph`.
 
-python -m benchmarks.own_questions [--triples N] [--questions 1000 10000]
+python -m benchmarks.own_questions [--triples N] [--questions 1000 10000] [--setups NAME...]
 
-Each size runs in its own process, from the files to the stored, split questions.
+Each setup and size runs in its own process, from the files to the stored, split questions.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import csv
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +18,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 PEER_QUESTIONS = 20
+# Each setup's selection and routes. The default routes have `direct`, which trains the selector.
+SETUPS = {
+    "neighbourhood": ("neighbourhood", {"trfs": ["triples"]}),
+    "neighbourhood+direct": ("neighbourhood", {}),
+    "learned": ("learned", {}),
+}
 
 
 def write_graph(folder: Path, triples: int, questions: int) -> None:
@@ -38,7 +45,7 @@ def write_graph(folder: Path, triples: int, questions: int) -> None:
         )
 
 
-def ours(folder: Path, count: int) -> str:
+def ours(setup: str, folder: Path, count: int) -> str:
     from dynamictrf.engine.workspace import Workspace
     from dynamictrf.settings import Experiment
     from dynamictrf.stages.coverage import coverage
@@ -46,10 +53,11 @@ def ours(folder: Path, count: int) -> str:
 
     rows = (folder / "all.csv").read_text().splitlines(keepends=True)[:count]
     (folder / "q.csv").write_text("question,answer\n" + "".join(rows))
+    select, routes = SETUPS[setup]
     settings = {
-        "store": f"store-{count}",
+        "store": f"store-{setup}-{count}",
         "model": {"provider": "openai", "name": "unused"},
-        "probe": {"questions": {"file": "q.csv", "graph": "kb.tsv", "select": "neighbourhood"}},
+        "probe": {"questions": {"file": "q.csv", "graph": "kb.tsv", "select": select}, **routes},
     }
     seconds = []
     for _ in ("made", "read back"):
@@ -60,7 +68,7 @@ def ours(folder: Path, count: int) -> str:
     found = coverage(questions, []) or {}
     stored = sum((ws.records / "questions").files().values())
     return (
-        f"| dynamictrf | {len(questions):,} | {seconds[0]:.1f} | {peak_mb():,.0f} | "
+        f"| {setup} | {len(questions):,} | {seconds[0]:.1f} | {peak_mb():,.0f} | "
         f"{found['median_edges']} | {found['share']:.1%} | {stored / 1e6:.1f} | {seconds[1]:.1f} |"
     )
 
@@ -91,6 +99,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--triples", type=int, default=1_000_000)
     parser.add_argument("--questions", type=int, nargs="+", default=[1000, 10_000])
+    parser.add_argument("--setups", nargs="+", choices=SETUPS, default=SETUPS)
     parser.add_argument("--no-peer", action="store_true")
     options = parser.parse_args()
     pool = ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
@@ -101,7 +110,7 @@ def main() -> None:
             "| | questions | CPU s | peak MB | median edges | inside | stored MB | read back, s |"
         )
         print("| --- " * 8 + "|")
-        runs = [(ours, count) for count in options.questions]
+        runs = [(partial(ours, setup), n) for setup in options.setups for n in options.questions]
         for run, count in runs + [(peer, PEER_QUESTIONS)] * (not options.no_peer):
             print(pool.submit(run, folder, count).result(), flush=True)
 

@@ -92,9 +92,12 @@ def keys_of(question: Question, asked: Asked | None) -> frozenset[str]:
     """
     if asked is None:
         return frozenset([question.graph_id])
-    linked = subjects(asked.index.linker.mentions(question.text or "", about=asked.about))
-    best = max(linked, key=lambda mention: mention.strength).nodes if linked else ()
-    names, answers = asked.index.graph.names.take(best), map(folded, question.known.values or ())
+    linked_to = asked.index.cached(keys_of, dict[tuple[str, tuple[int, ...]], tuple[int, ...]])
+    if (wording := (question.text or "", asked.about)) not in linked_to:
+        linked = subjects(asked.index.linker.mentions(wording[0], about=asked.about))
+        linked_to[wording] = max(linked, key=lambda m: m.strength).nodes if linked else ()
+    names = asked.index.graph.names.take(linked_to[wording])
+    answers = map(folded, question.known.values or ())
     by_links = digest({"about": sorted(names), "answers": sorted(answers)})[:16]
     return frozenset([question.graph_id, by_links])
 

@@ -175,9 +175,10 @@ def _reaching(
         rows = rows[nodes[rows].argsort()]
         at, end = (nodes[rows].searchsorted(before, side) for side in ("left", "right"))
         whole = paths[rows[ranges(at, end - at)]] * base + (lasts + 1).repeat(end - at)
-        is_wide = steps.sizes(before, lasts)[1] > _TOO_WIDE * len(answers)
+        met = end > at
+        is_wide = steps.sizes(before[met], lasts[met])[1] > _TOO_WIDE * len(answers)
         found.append(distinct(whole))
-        wide.append(whole[is_wide.repeat(end - at)])
+        wide.append(whole[is_wide.repeat((end - at)[met])])
     codes, hits = np.unique(np.concatenate(found), return_counts=True)
     width = widths[openings.searchsorted(codes // base)]
     ranked = codes[np.lexsort((width, codes >= base**2, -hits))]

@@ -14,8 +14,10 @@ import numpy as np
 
 from dynamictrf.graph.graph import Graph
 from dynamictrf.graph.names import STOP_WORDS
+from dynamictrf.graph.search import is_among
 from dynamictrf.graph.selection.features import OTHER, SUBJECT, Masked
 from dynamictrf.graph.selection.paths import Path, PathModel
+from dynamictrf.graph.steps import distinct
 
 _CIRCUMSTANCES = frozenset({"where", "when", "why", "how"})
 _ASKING = _CIRCUMSTANCES | {"who", "whom", "whose", "what", "which"}
@@ -83,7 +85,7 @@ def _asking_place(said: Sequence[str]) -> int:
 
 def joins_one_kind(graph: Graph, label: int) -> bool:
     """Tell whether a relation's heads are often its tails too, as with `reports_to`."""
-    rows = graph.labels == label
-    heads, tails = np.unique(graph.heads[rows]), np.unique(graph.tails[rows])
-    both = len(np.intersect1d(heads, tails, assume_unique=True))
+    rows = np.flatnonzero(graph.labels == label)
+    heads, tails = distinct(graph.heads[rows]), distinct(graph.tails[rows])
+    both = int(is_among(heads, tails).sum())
     return both > _LEAST_AT_BOTH_ENDS * sqrt(len(heads) * len(tails))
