@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
@@ -25,6 +26,10 @@ _RARE = re.compile(
     r"|[\u0530-\u058f\u0700-\u07ff\u0a00-\u0dff\u0e80-\u1fff\uac00-\ud7af]"
 )
 _WORD = re.compile(r"\s*\S+|\s+")  # Neither pattern looks beyond a word and the spaces before it.
+_LONG_WORD = re.compile(
+    r"\b[^\W\d_]{4,}\b"
+)  # Shorter ones and identifiers are seldom undercounted.
+_REPEAT_VARIANCE = 0.4  # of a word's count, for each of its letters
 _MARGIN = 0.03  # for a small vocabulary
 _WIDE_MARGIN = 0.3  # for each byte past a character's first
 
@@ -33,19 +38,26 @@ _WIDE_MARGIN = 0.3  # for each byte past a character's first
 def count_tokens(text: str) -> int:
     """Estimate a text's tokens with no tokenizer, a little above what common ones count.
 
-    Each digit is a token, and so is each byte of a character outside ASCII but its first. A short
-    text gets a larger margin, since a few rare names can be all of it.
+    Each digit is a token, and so is each byte of a character outside ASCII but its first. The
+    margin grows like a standard deviation: errors on different words partly cancel, while those on
+    a repeated name add up.
     """
-    tokens: float = sum(map(_word_tokens, _WORD.findall(text)))
+    tokens, shared = 0.0, 0
+    for word, times in Counter(_WORD.findall(text)).items():
+        each, letters = _measure(word)
+        tokens += times * each
+        shared += times * (times - 1) * letters
     if not text.isascii():
         wide = [len(c.encode(errors="replace")) - 1 for c in text if c > "\x7f"]
         tokens += (1 + _WIDE_MARGIN) * sum(wide) - sum(map(bool, wide))
-    return math.ceil((1 + _MARGIN) * tokens + math.sqrt(tokens) / 2)
+    return math.ceil((1 + _MARGIN) * tokens + math.sqrt(tokens / 2 + _REPEAT_VARIANCE * shared))
 
 
 @lru_cache(maxsize=32_768)
-def _word_tokens(word: str) -> int:
-    return len(_TOKEN.findall(word)) + len(_RARE.findall(word))
+def _measure(word: str) -> tuple[int, int]:
+    """Return a word's tokens, and the number of its letters whose count is in doubt."""
+    tokens = len(_TOKEN.findall(word)) + len(_RARE.findall(word))
+    return tokens, sum(map(len, _LONG_WORD.findall(word)))
 
 
 def token_counter(tokenizer: Path | None) -> TokenCounter:

@@ -110,6 +110,7 @@ def test_the_estimate_is_above_the_count_of_a_small_vocabulary(model):
         *("부산 해운대", "Trần Hưng Đạo", "Жүсіпбек Аймауытов", "דוד בן גוריון", "齋藤龍興"),
         *("Oluwaseun Adeyemi", "Eyjafjallajökull", "kube-apiserver", "Tyrannosaurus rex"),
         *("Mäkelä Väinö", "Apichatpong Weerasethakul", "თბილისი", "திருவள்ளுவர்", "libgcrypt20"),
+        *("Akira Kurosawa", "takashi shimura", "Baltasar Kormákur", "Une chambre en ville"),
     ):
         graph = open_graph([("Hub", "has", f"{name} {chr(65 + n)}") for n in range(26)])
         for budget in (150, 600):
