@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import sqlite3
 from dataclasses import replace
 
@@ -66,6 +67,44 @@ def where(place, comparison, value):
 )
 def test_values_are_compared_as_numbers_dates_or_names(shops, query, answer):
     assert asked(shops, **query)[0] == answer
+
+
+def holding(*values):
+    """Return a graph in which each node, from A on, has one of these values."""
+    return GraphIndex(Graph.from_triples(zip("ABC", "vvv", values, strict=False)))
+
+
+@pytest.mark.parametrize(
+    ("smaller", "larger"),
+    [
+        ("2020-01-01", "3. Mai 2021"),
+        ("$900 million", "$1.2 billion"),
+        ("5%", "12%"),
+        ("2024-03-07 09:00", "2024-03-07 17:00"),
+        ("2024-03-01T01:00:00Z", "2024-02-29T23:00:00-05:00"),
+    ],
+)
+def test_the_extremes_of_dates_times_and_amounts_are_found(smaller, larger):
+    index = holding(smaller, larger)
+    assert [asked(index, result=end, by="v")[0] for end in ("min", "max")] == [["A"], ["B"]]
+    assert asked(index, steps=[{"where": "v", "is": ">", "value": smaller}])[0] == ["B"]
+
+
+def test_a_day_holds_all_of_its_times():
+    index = holding("2024-03-07T00:30:00", "2024-03-07T23:59:59", "2024-03-08T00:00:01")
+    assert asked(index, steps=[{"where": "v", "is": "=", "value": "2024-03-07"}])[0] == ["A", "B"]
+
+
+@pytest.mark.parametrize("other", ["1.200.000", "1h 30m", "500+", "c. 1900", "3.1.4", "2 hours"])
+def test_a_value_that_cannot_be_put_in_order_is_named_and_not_skipped(other):
+    for query in ({"result": "max", "by": "v"}, {"steps": [{"where": "v", "is": ">", "value": 1}]}):
+        with pytest.raises(QueryError, match=re.escape(other)):
+            asked(holding("95", other), **query)
+
+
+@pytest.mark.parametrize("codes", [("007", "7"), ("9007199254740993", "9007199254740992")])
+def test_a_code_equals_only_itself(codes):
+    assert asked(holding(*codes), steps=[{"where": "v", "is": "=", "value": codes[0]}])[0] == ["A"]
 
 
 def test_an_answer_comes_with_the_edges_that_support_it(shops):
