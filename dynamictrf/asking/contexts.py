@@ -150,8 +150,10 @@ class Contexts:
                 f"A budget of {bounds.context_tokens:,} tokens is too small for one edge as {trf}. "
                 "Give a larger one."
             )
+        lacking = named.unanswerable(shown)
         notes = (
             *named.index.graph.notes,
+            lacking,
             *named.notes(shown, "--max-tokens"),
             self._stale,
         )
@@ -163,7 +165,7 @@ class Contexts:
             trf=trf,
             about=shown.about_names,
             triples=_triples(shown),
-            complete=shown.complete,
+            complete=shown.complete and not lacking,
             answer=direct.answer if direct else None,
             notes=tuple(filter(None, notes)),
         )

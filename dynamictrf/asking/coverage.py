@@ -14,10 +14,10 @@ from dynamictrf.asking.subgraphs import first_side
 from dynamictrf.asking.tasks import TASKS
 from dynamictrf.asking.vocabulary import COMMON, ENDS, TRAVELLERS
 from dynamictrf.errors import UserError
-from dynamictrf.graph.graph import Texts
 from dynamictrf.graph.names import words
 from dynamictrf.readers.graphs import SimpleGraph
 from dynamictrf.readers.graphs.headings import words as heading_words
+from dynamictrf.readers.graphs.lapsed import DENIES, switched_off
 from dynamictrf.readers.text import quoted
 
 Quantity = Literal["cost", "time", "distance", "capacity", "rate", "plain", "unknown"]
@@ -25,7 +25,10 @@ Quantity = Literal["cost", "time", "distance", "capacity", "rate", "plain", "unk
 # What a column of weights holds, by the words of its heading. The first that fits counts.
 _QUANTITIES: dict[Quantity, re.Pattern[str]] = {
     "capacity": re.compile(r"cap(acity)?|bandwidth|throughput|flow"),
-    "rate": re.compile(r"(max)?speed|velocity|per|kmh|kph|mph|h|rate|rating|score|quality|limit"),
+    "rate": re.compile(
+        r"(max)?speed|velocity|per|kmh|kph|mph|h|rate|rating|score|quality|limit|pct|percent"
+    ),
+    "unknown": re.compile(r"depart(ure)?|arrival|start|end|saved|savings?"),
     "cost": re.compile(
         r"costs?|prices?|fares?|tolls?|fees?|dollars?|usd|eur(os?)?|gbp|kosten|preis|prix"
     ),
@@ -42,15 +45,7 @@ _ONE_KIND = re.compile(
 )
 # These tasks take every edge to be a constraint or an option, unless asked by their own names.
 _TECHNICAL_NAMES = {"topological_sort": "topo", "matching": "matching"}
-_DENIES = re.compile(
-    r"no|not|never|closed|blocked|broken|down|denied|deny|forbidden|disabled|inactive|cancell?ed"
-)
-# Headings of a column that can say that a row is no edge, or the opposite of one.
-_SWITCH = re.compile(
-    rf"{_DENIES.pattern}|open|up|active|enabled|available|allowed|exists?|present|connected|linked"
-    r"|deleted|removed|status|sign"
-)
-_SWITCH_VALUES = {"0", "1", "-1", "+1", "true", "false", "yes", "no", "y", "n", "+", "-", ""}
+_UNIT = re.compile(r"(?i)(.*[ _])?(units?|uom|currency|einheit|währung)")
 _NAMES_EACH_EDGE = frozenset({"name", "title", "ref", "key", "id"})
 _STEM = 5
 
@@ -81,30 +76,32 @@ def turns_on_labels(intent: Intent, graph: SimpleGraph) -> bool:
         return False
     return (
         (not graph.arrow and _TECHNICAL_NAMES.get(intent.task, "") not in text)
-        or any(map(_DENIES.fullmatch, (word for kind in kinds for word in heading_words(kind))))
+        or any(map(DENIES.fullmatch, (word for kind in kinds for word in heading_words(kind))))
         or any(found["noun"] not in COMMON for p in TRAVELLERS for found in re.finditer(p, text))
     )
 
 
-def _refuse_switched_edges(intent: Intent, source: GraphSource) -> None:
-    """Refuse a question that a column such as `open`, with yes and no, could change."""
+def _refuse_switched_edges(intent: Intent, graph: SimpleGraph, source: GraphSource) -> None:
+    """Refuse a question that a column such as `open` or `valid_until` could change."""
     if intent.chosen or intent.task == "node_count":
         return
     said = {_stem(kind[0]) for kind in _ONE_KIND.finditer(intent.text.casefold())}
-    for column, cells in source.listing.values.items():
-        if any(_SWITCH.fullmatch(word) or _stem(word) in said for word in heading_words(column)):
-            values = {cell.casefold().removesuffix(".0") for cell in Texts.of(cells).distinct()[0]}
-            if len(values) > 1 and values <= _SWITCH_VALUES:
-                raise UserError(
-                    f"The answer may turn on the column {quoted(column)}, which a solver cannot "
-                    "read. Nothing was bought.\nRemove the rows that are no edges, or pass "
-                    f"--task {intent.task} to count every row."
-                )
+    named = (
+        column
+        for column, cells in source.listing.values.items()
+        if said.intersection(map(_stem, heading_words(column))) and switched_off(cells).any()
+    )
+    for column in (*graph.switches, *named):
+        raise UserError(
+            f"The answer may turn on the column {quoted(column)}, which a solver cannot "
+            "read. Nothing was bought.\nRemove the rows that are no edges, or pass "
+            f"--task {intent.task} to count every row, or --task free for no check."
+        )
 
 
 def require_label_column(intent: Intent, graph: SimpleGraph, source: GraphSource) -> None:
     """Refuse a question that turns on a column which the reader did not take as labels."""
-    _refuse_switched_edges(intent, source)
+    _refuse_switched_edges(intent, graph, source)
     if graph.label_column or source.options.relation:
         return
     for column in source.text_columns:
@@ -163,6 +160,12 @@ def weight_misfit(intent: Intent, graph: SimpleGraph, source: GraphSource) -> st
     if not column or not intent.weighted or intent.chosen:
         return None
     held = quantity(column)
+    for unit in filter(_UNIT.fullmatch, source.text_columns):
+        if len(set(source.listing.values[unit]) - {""}) > 1:
+            raise UserError(
+                f"{quoted(column)} is in several units, by the column {quoted(unit)}. "
+                "Nothing was bought.\nConvert the values to one."
+            )
     if intent.task != "max_flow" and held in ("rate", "capacity") and asked in ("time", "best"):
         return (
             f"The least total {quoted(column)} is not what the question asks for, so the answer "

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dynamictrf.asking.sources import GraphSource
+from dynamictrf.asking.unshown import why_unanswerable
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError, unknown
 from dynamictrf.graph.bounds import (
@@ -95,6 +96,11 @@ class NamedQuestion:
             hint = f" Did you mean {quoted(found)}?" if found else ""
             raise NoNodeError(f"{error}{hint}") from None
         return replace(question, task=self.task)
+
+    def unanswerable(self, shown: SmallGraph) -> str | None:
+        """Return which of the file's values the question needs, if its part leaves them out."""
+        graph, attributes = self.index.graph, self.bounds.attributes
+        return why_unanswerable(graph, self.text, shown.about_names, attributes)
 
     def notes(self, shown: SmallGraph, tokens_flag: str = "--context-tokens") -> list[str]:
         """Say which nodes were matched, and how much of the graph a part is."""

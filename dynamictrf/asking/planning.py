@@ -21,6 +21,7 @@ from dynamictrf.asking.plan import AskArguments, Plan
 from dynamictrf.asking.posing import PosedQuestion, pose_free, pose_known
 from dynamictrf.asking.sources import GraphSource
 from dynamictrf.asking.tasks import FREE, askable
+from dynamictrf.asking.unshown import why_unanswerable
 from dynamictrf.errors import UserError, unknown
 from dynamictrf.graph.bounds import NoNodeError
 from dynamictrf.graph.names import folded
@@ -66,7 +67,8 @@ class Planner:
 
         model = ws.experiment.model if ws else None
         allowed = model.send_names if model else None
-        own = bool(self._probed and self._probed.has_own and allowed is not False)
+        self._is_probed = bool(self._probed and self._probed.has_own)
+        own = self._is_probed and allowed is not False
         if allowed is None:  # The caller's own client may be anywhere.
             allowed = bool(model and recipient == "experiment" and model.on_this_machine)
         # Whether every free question has names, and whether one that needs them may.
@@ -130,6 +132,9 @@ class Planner:
                 "To allow names for good, set send_names = true under [model]."
             )
         if intent.problem is OWN:
+            if self._stops_without_names and not intent.doubt:
+                about = [mention.text for mention in intent.mentions]
+                _refuse(why_unanswerable(graph.labelled, intent.text, about))
             posed = pose_free(intent, graph)
         else:
             posed = pose_known(intent, graph, source, arguments.labels)
@@ -204,9 +209,19 @@ class Planner:
         except NoNodeError as error:  # A query needs no node to start from.
             question, refusal = Question(named.task, NOTHING, named.text), str(error)
         question = replace(question, asked=named.text + intent.legend)
-        notes = (*named.index.graph.notes, *filter(None, [intent.doubt]))
+        lacking = named.unanswerable(question.graph)
+        # With attributes chosen, or a probe that measured such prompts, the user knows best.
+        if not (arguments.attribute or arguments.trf in COMPUTED or self._is_probed):
+            _refuse(lacking)
+        notes = (*named.index.graph.notes, *filter(None, [intent.doubt, lacking]))
         names = question.graph.names or ()
         return PosedQuestion(question, OWN, names, named.text, notes, named=named, refusal=refusal)
+
+
+def _refuse(lacking: str | None) -> None:
+    """Stop before the call if the prompt lacks what its question needs."""
+    if lacking:
+        raise UserError(f"{lacking}\nNothing was bought. --no-names asks about the bare graph.")
 
 
 def _text(arguments: AskArguments) -> str:

@@ -17,6 +17,7 @@ from dynamictrf.problems import OWN, Problem
 from dynamictrf.problems.graphs import weighted_edges
 from dynamictrf.question import Edge, Question, SmallGraph, TaskInputs
 from dynamictrf.readers.graphs import SimpleGraph
+from dynamictrf.readers.graphs.headings import is_passive
 from dynamictrf.readers.labels import read_labels
 from dynamictrf.readers.text import quoted, some
 
@@ -86,9 +87,10 @@ def pose_free(intent: Intent, graph: SimpleGraph) -> PosedQuestion:
             f"checked. If it asks just that, pass --task {intent.resembles}."
         )
     edges = shown.edges(graph, weighted=graph.weights is not None, loops=True)
-    question = Question(
-        FREE, SmallGraph(len(shown.nodes), edges, directed=graph.directed), text + intent.legend
-    )
+    text += intent.legend
+    if graph.role:
+        text += f' An edge from u to v means "u {graph.role} v".'
+    question = Question(FREE, SmallGraph(len(shown.nodes), edges, directed=graph.directed), text)
     return PosedQuestion(
         question, OWN, shown.names(graph), intent.text, (*graph.notes, *notes), graph.arrow
     )
@@ -220,6 +222,11 @@ def _alternatives(
         flags = ["with --undirected", "with --directed"]
         doubt = "The file does not say whether its edges are one-way"
         yield Alternative(posed_on(other), doubt, flags[graph.directed], flags[other.directed])
+    roles, options = source.listing.roles, source.options
+    if graph.role and roles and is_passive(roles[1]) and options.directed is None:
+        doubt = f"An edge may run to the node under {quoted(roles[1])}, or from it"
+        turned = posed_on(source.graph(intent, reverse=True))
+        yield Alternative(turned, doubt, "with --directed", "with --reverse")
     if graph.duplicates:
         doubt = "The file has rows that repeat exactly"
         merged = "if they are one edge (--parallel min)"

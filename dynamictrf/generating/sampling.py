@@ -101,8 +101,10 @@ class _Sampler:
             found = self._with_condition(found) if len(found.answers) > 1 else None
         if not found or (kind == "count" and len(found.answers) == 1):
             return None
-        nodes = [*found.named, *found.answers]
-        return found if all(is_nameable(self._index, node) for node in nodes) else None
+        index, nodes = self._index, [*found.named, *found.answers]
+        if index.graph.lapsed is not None and run(index, found.query).takes_lapsed(index):
+            return None
+        return found if all(is_nameable(index, node) for node in nodes) else None
 
     def _walk(self, sample: Sample, step: int, length: int) -> Sample | None:
         """Take `step`, and then random ones. Only a second step that turns back skips the start."""

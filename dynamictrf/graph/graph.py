@@ -145,6 +145,9 @@ class Graph:
     direction_stated: bool = True  # false where `directed` is only assumed
     labels_stated: bool = True  # false where the one label says what every arrow means
     counts: Ids | None = None  # how often the file lists each edge; None if each only once
+    lapsed: NDArray[np.bool_] | None = None  # the edges that are switched off or have ended
+    # The edges' columns that no prompt has, each with whether it holds numbers.
+    unshown: Mapping[str, bool] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # what the reader assumed, merged or skipped, for the user
 
     @classmethod

@@ -16,6 +16,7 @@ from dynamictrf.graph.steps import Crossing, distinct, firsts
 
 MOST_EDGES = 5_000_000  # that one step may cross
 MOST_SECONDS = 5.0
+LAPSED = "The query counts edges that are switched off or have ended, which it cannot tell apart."
 
 Aggregate = Literal["list", "count", "exists", "max", "min", "commonest"]
 # Where a node's value is: at the far end of a step, in an attribute, or (None) in its own name.
@@ -85,6 +86,11 @@ class Result:
         edges, ranks = self.support(self.nodes, np.arange(len(self.nodes)))
         ordered = edges[ranks.argsort(kind="stable")]
         return np.asarray(ordered[np.sort(firsts(ordered))])
+
+    def takes_lapsed(self, index: GraphIndex) -> bool:
+        """Tell whether it rests on an edge that the file marks as switched off, or as ended."""
+        lapsed = index.graph.lapsed
+        return lapsed is not None and bool(lapsed[self.edges].any())
 
     def support(self, nodes: Ids, ranks: Ranks) -> tuple[Ids, Ranks]:
         """Walk back from some of the nodes. An edge takes the best rank of those that it serves."""

@@ -16,7 +16,7 @@ from dynamictrf.asking.sources import GraphSource
 from dynamictrf.console import notice
 from dynamictrf.errors import ExpectedError
 from dynamictrf.graph.parsed_queries import read_query
-from dynamictrf.graph.query import answer_of, run
+from dynamictrf.graph.query import LAPSED, answer_of, run
 from dynamictrf.graph.schema import Schema
 
 MOST_NAMES, MOST_CHARACTERS = 200, 10_000  # in one answer
@@ -93,7 +93,8 @@ class Service:
         query = read_query(index := source.graph_index, written)
         result = run(index, query)
         answer = _bounded(every := answer_of(index, query, result))
-        return QueryAnswer(answer, len(result.nodes), len(answer) == len(every), source.warnings)
+        notes = (*source.warnings, *[LAPSED] * result.takes_lapsed(index))
+        return QueryAnswer(answer, len(result.nodes), len(answer) == len(every), notes)
 
     def _context(
         self,

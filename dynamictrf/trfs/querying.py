@@ -18,7 +18,7 @@ from dynamictrf.graph.graph import Ids
 from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.linking import subjects
 from dynamictrf.graph.names import folded
-from dynamictrf.graph.query import Aggregate, Follow, Query, Result, answer_of, run
+from dynamictrf.graph.query import LAPSED, Aggregate, Follow, Query, Result, answer_of, run
 from dynamictrf.graph.schema import MOST_RELATIONS, Schema
 from dynamictrf.graph.written_queries import MOST_CHARACTERS, step_name, written
 from dynamictrf.question import Question
@@ -104,7 +104,7 @@ class Failed:
     """A reply that gave no answer, and why."""
 
     cause: str
-    final: bool = False  # The model says that no query can answer, so it is not asked again.
+    final: bool = False  # No query can answer, so the model is not asked for another.
 
 
 class Querying:
@@ -162,6 +162,8 @@ class Querying:
             cause = "The query has no steps, so it finds only what it starts from."
         if cause:
             return Failed(cause)
+        if result.takes_lapsed(self.index):
+            return Failed(LAPSED, final=True)
         return Computed.of(self.index, query, result)
 
     def _why_empty(self, query: Query) -> str | None:

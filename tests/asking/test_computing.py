@@ -169,3 +169,16 @@ def test_direct_by_hand_answers_with_no_model_or_leaves_it_to_the_next_route(est
 def test_direct_alone_is_refused(estate):
     with pytest.raises(UserError, match="needs another route"):
         _ = estate.study.set(probe={"trfs": ["direct"]}).experiment
+
+
+def test_a_query_that_counts_an_edge_which_has_ended_leaves_it_to_the_model(study, graph_file):
+    graph = graph_file("head,relation,tail,until\nA,owns,x,\nA,owns,y,2020-01-01\nB,owns,z,\n")
+
+    def count(team):
+        study.provider.responder = lambda call: (
+            query([team], "owns", "count") if asks_for_a_query(call) else "<answer>1</answer>"
+        )
+        answer = ask(graph, f"How many things does {team} own?", study.file, trf="query")
+        return answer.answer, answer.model_calls
+
+    assert [count("A"), count("B")] == [("1", 2), ("1", 1)]

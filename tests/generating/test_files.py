@@ -154,3 +154,15 @@ def test_many_real_questions_teach_too(cli, workload):
     assert not any(question.is_generated for question in evaluated.questions)
     assert 50 < len(evaluated.questions) < 150
     assert len(probe_set(ws).questions) == 320 - len(evaluated.questions)
+
+
+def test_no_question_rests_on_an_edge_that_has_ended(cli, tmp_path):
+    rows = [f"Person {n},lives_in,Town {n % 4}," for n in range(12)]
+    rows += ["Ida,lives_in,Town 0,2020-01-01", "Ida,lives_in,Town 1,"]
+    graph, out = tmp_path / "people.csv", tmp_path / "made.jsonl"
+    graph.write_text("\n".join(["head,relation,tail,valid_until", *rows]))
+    assert cli("questions", "graph", graph, "-o", out).status == 0
+    about = [
+        row for row in rows_of(out) if "Ida" in [*row["question"][:-1].split(), *row["answer"]]
+    ]
+    assert about and not any("Town 0" in (*row["answer"], row["question"][-7:-1]) for row in about)

@@ -1,6 +1,8 @@
 import json
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pytest
 
 from dynamictrf.graph.graph import Graph
@@ -10,6 +12,7 @@ from dynamictrf.graph.selection.labels import Example
 from dynamictrf.graph.selection.learned import Learned
 from tests.support.fleet import FLEET, fleet_examples
 
+NAMES = ("Ivy", "Cole", "Grace", "Holden", "Barnaby", "Lysander")
 TWINS = [
     ("Swift (tug)", "p1", "Yard 1"),
     ("Swift (ferry)", "p1", "Yard 2"),
@@ -54,6 +57,21 @@ def test_a_question_that_may_ask_something_else_is_declined(answer, text, cause)
     found = answer(text)
     assert found.answer is None
     assert any(part in found.declined for part in cause.split("|"))
+
+
+def test_a_name_that_is_only_like_a_nodes_may_be_another_and_is_declined():
+    people = [
+        *((f"{a} {b}", f"Yard {len(a)}") for a in NAMES for b in NAMES),
+        ("Eric Lund", "Oslo"),
+    ]
+    index = GraphIndex(Graph.from_triples((who, "lives_in", where) for who, where in people))
+    examples = [Example(f"Where does {who} live?", (where,)) for who, where in people[:-1]]
+    selector = learn(index, examples)[0]
+    assert selector.direct(index, "Where does Eric Lund live?").answer == ["Oslo"]
+    assert "graph lacks" in selector.direct(index, "Where does Erica Lund live?").declined
+
+    moved = GraphIndex(replace(index.graph, lapsed=np.arange(len(people)) == len(people) - 1))
+    assert "has ended" in selector.direct(moved, "Where does Eric Lund live?").declined
 
 
 def test_it_declines_where_held_out_examples_show_it_to_be_often_wrong():

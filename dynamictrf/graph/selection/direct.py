@@ -143,6 +143,10 @@ def objection(weights: DirectWeights, reading: Reading) -> str | None:
         return f"no example uses {words!r} so with the path of its best reading"
     if tense := min(tenses(question) - _tenses_of(weights, model, steps), default=None):
         return f"no example asks for what its best reading finds in the {tense} tense"
+    if any(mention.fit == "typo" for mention in reading.mentions):
+        return "its name is only like a node's, and may be one that the graph lacks"
+    if reading.result.takes_lapsed(model.index):
+        return "its path takes an edge that is switched off or has ended"
     first = reading.result.trail[0]
     if isinstance(first, Crossing) and len(set(first.near.tolist())) > 1:
         return "its name fits several nodes"
@@ -175,7 +179,7 @@ def evidence(weights: DirectWeights, found: Sequence[Reading]) -> list[float]:
         1.0,
         math.log(probability / (1 - probability)),
         sum(pair not in weights.pairs for pair in pairs) / len(pairs),
-        any(mention.fit in ("typo", "partial") for mention in best.mentions),
+        any(mention.fit == "partial" for mention in best.mentions),
         single and len(best.result.nodes) > 1,
     ]
 

@@ -7,6 +7,7 @@ from dynamictrf.graph import kernels as pc
 from dynamictrf.graph.graph import DESCRIPTION, Texts
 from dynamictrf.readers.graphs.headings import (
     is_description,
+    is_index,
     is_time,
     is_timekeeping,
     is_weight,
@@ -14,6 +15,7 @@ from dynamictrf.readers.graphs.headings import (
 )
 from dynamictrf.readers.graphs.listing import Listing, ReadOptions
 from dynamictrf.readers.graphs.weights import DATE, TIMESTAMP, YEAR, named_values, sample
+from dynamictrf.readers.numbers import is_number
 from dynamictrf.readers.text import some
 
 _MONTH = r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b"
@@ -52,6 +54,22 @@ def unshown_note(listing: Listing, shown: Collection[str | None]) -> list[str]:
     ]
     advice = "To show one, head it `description`, or pass --relation."
     return [f"The edges' {some(unshown)} will not be shown. {advice}"] if unshown else []
+
+
+def unshown_columns(
+    listing: Listing, options: ReadOptions, shown: Collection[str | None]
+) -> dict[str, bool]:
+    """Return the columns that no prompt will have, each with whether it holds numbers.
+
+    A user who has chosen the weights, or the labels, has left the others out on purpose.
+    """
+    numeric = {
+        name: all(map(is_number, filled))
+        for name, cells in listing.values.items()
+        if name not in shown and not is_index(name) and len(set(filled := sample(cells))) > 1
+    }
+    chosen = {True: options.weight, False: options.relation}
+    return {name: numbers for name, numbers in numeric.items() if not chosen[numbers]}
 
 
 def node_attributes(listing: Listing) -> dict[str, Texts]:

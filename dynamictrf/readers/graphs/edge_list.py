@@ -30,6 +30,7 @@ _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE
 _YES_NO = dict.fromkeys(("yes", "y", "true", "t", "x", "1"), True) | dict.fromkeys(
     ("no", "n", "false", "f", "0", ""), False
 )
+_NO_YES = {word: not meaning for word, meaning in _YES_NO.items()}
 # Columns that say of each row whether it is one-way.
 _ONE_WAY = {
     "type": {"directed": True, "undirected": False, "mutual": False},
@@ -37,8 +38,10 @@ _ONE_WAY = {
     | dict.fromkeys(("two-way", "two way", "twoway", "undirected", "both", "<->"), False),
     "oneway": _YES_NO,
     "directed": _YES_NO,
-    "twoway": {word: not meaning for word, meaning in _YES_NO.items()},
-    "bidirectional": {word: not meaning for word, meaning in _YES_NO.items()},
+    "twoway": _NO_YES,
+    "bidirectional": _NO_YES,
+    "mutual": _NO_YES,
+    "reciprocal": _NO_YES,
 }
 
 

@@ -106,16 +106,20 @@ def _bare_triples(
         return None
     if len(header) < 3 or is_index(header[0]) or is_weight(header[2]):
         return None
-    if header[0] != "column 1" and (twin_ends(header) or _label_comes_last(header)):
+    if header[0] != "column 1" and (
+        twin_ends(header) or _label_comes_last(header) or is_common_heading(header[1])
+    ):
         return None
     indexed = _is_serial(body) and not _is_numeric(body, 2)
     return (0, 2) if not indexed and are_triples(body) else None
 
 
 def _label_comes_last(header: Sequence[str]) -> bool:
-    """Tell whether three headings are such as `person,film,role`."""
+    """Tell whether three headings are such as `person,film,role` or `user,friend,status`."""
     return label_rank(header[1]) is None and (
-        label_rank(header[2]) is not None or is_description(header[2])
+        label_rank(header[2]) is not None
+        or is_description(header[2])
+        or list(map(is_common_heading, header[:3])) == [True, True, False]
     )
 
 

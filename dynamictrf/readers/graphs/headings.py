@@ -30,6 +30,11 @@ _PLACES = frozenset(
     {"from", "source", "origin", "start", "von", "quelle", "de", "da", "desde", "van"}
     | {"origine", "origen", "origem"}
 )
+_VERB = re.compile(
+    r"(call|follow|cite|own|manage|use|like|eat|feed|block|contain|extend|inherit|trigger)s"
+    r"|(?!(friends?|married|connected|adjacent|related|next) )\w+ (by|to|of|from)"
+)
+_AN_END = re.compile(r"to|target|tgt|dst|dest(ination)?|sink|o|obj(ect)?|t|tail|head")
 # Words for the part that a node plays towards another. Beside one, edges run from left to right.
 _ROLE = re.compile(
     r"from|to|source|target|src|dst|dest(ination)?|origin|parent|child|manager|boss|supervisor"
@@ -38,8 +43,7 @@ _ROLE = re.compile(
     r"|loser|predator|prey|client|server|caller|callee|sender|receiver|recipient|follower"
     r"|following|leader|referrer|upstream|downstream|dependent|subsidiary|acquirer|regulator"
     r"|(super|sub)(class|type)|base|derived|hyp(er|o)nym|broader|narrower|next|previous"
-    r"|(call|follow|cite|own|manage|use|like|eat|feed|block|contain|extend|inherit|trigger)s"
-    r"|(?!(friends?|married|connected|adjacent|related|next) )\w+ (by|to|of|from)"
+    rf"|{_VERB.pattern}"
 )
 # One verb in two forms: caller and callee, importer and imported, citing and cited.
 _DOER, _DONE_TO = re.compile(r"(\w{3,})(?:er|or|ing)"), re.compile(r"(\w{3,})(?:ee|ed)")
@@ -160,6 +164,26 @@ def are_roles(start: str, end: str) -> bool:
 def are_places(start: str, end: str) -> bool:
     """Tell whether two headings only say where an edge starts and ends, as From and To do."""
     return not _PLACES.isdisjoint(_own_words(start, end))
+
+
+def role_label(start: str, end: str) -> str | None:
+    """Return what an edge says under two roles: "has manager" for `employee,manager`.
+
+    Headings such as From and To say no more than the arrow does.
+    """
+    one, other = _own_words(start, end)
+    if are_places(start, end) or any(map(_AN_END.fullmatch, [other, *one.split()])):
+        return None
+    if _VERB.fullmatch(other):
+        return other
+    if not other or _KIND_OF_NODE.fullmatch(other):
+        return None if _VERB.fullmatch(one) else f"is {one} of"
+    return f"has {other}"
+
+
+def is_passive(heading: str) -> bool:
+    """Tell whether a heading is such as `called by`, whose node may be where the edge starts."""
+    return len(said := words(heading)) > 1 and said[-1] in ("by", "from") and said[0][-2:] == "ed"
 
 
 def _own_words(one: str, other: str) -> tuple[str, str]:

@@ -12,8 +12,21 @@ from dynamictrf.console import counted
 from dynamictrf.errors import UserError
 from dynamictrf.graph.graph import DESCRIPTION, Graph, Ids, Texts, first_seen, plain_weight
 from dynamictrf.readers.graphs import arrows
-from dynamictrf.readers.graphs.details import as_prose, edge_details, node_attributes, unshown_note
-from dynamictrf.readers.graphs.headings import are_places, is_distance, is_predicate, is_route_cost
+from dynamictrf.readers.graphs.details import (
+    as_prose,
+    edge_details,
+    node_attributes,
+    unshown_columns,
+    unshown_note,
+)
+from dynamictrf.readers.graphs.headings import (
+    are_places,
+    is_distance,
+    is_predicate,
+    is_route_cost,
+    role_label,
+)
+from dynamictrf.readers.graphs.lapsed import lapsed_rows
 from dynamictrf.readers.graphs.listing import Listing, ReadOptions, cleaned
 from dynamictrf.readers.graphs.relations import choose_relations
 from dynamictrf.readers.graphs.weights import choose_weights
@@ -62,6 +75,7 @@ class SimpleGraph:
     weight_name: str | None
     label_column: str | None  # the heading or attribute that the edges' labels come from
     arrow: str | None  # an edge (u, v) in words, such as "depends on", if the file tells
+    switches: tuple[str, ...]  # the columns by which some rows are switched off or have ended
     _listing: Listing = field(repr=False)
     _turned: bool
     _weights: Weights | None = field(repr=False)
@@ -93,6 +107,12 @@ class SimpleGraph:
     @property
     def has_relations(self) -> bool:
         return bool(self.relation_names)
+
+    @property
+    def role(self) -> str | None:
+        """What the headings say of every edge, such as "has manager", if they name roles."""
+        whole = self.labelled
+        return None if whole.labels_stated or self.arrow else whole.relations[0] or None
 
     @cached_property
     def edges(self) -> tuple[tuple[int, int], ...]:
@@ -200,7 +220,11 @@ def merge(
     one_way = directed or (stated is None and is_predicate(relation or ""))
     shown_arrow = (arrows.TURNED[meaning] if reverse else meaning) if meaning and one_way else None
     if labels is None:
+        if directed and listing.roles and not (meaning or reverse):
+            shown_arrow = role_label(*listing.roles)
         relations, labels = Texts([shown_arrow or ""]), np.zeros(len(listing.ends), np.int32)
+    lapsed = lapsed_rows(listing, details.values(), labels)
+    details |= {name: name for name in lapsed if name not in (relation, *details.values())}
     columns = {key: Texts.of(listing.values[column]) for key, column in details.items()}
     if DESCRIPTION in columns:
         columns[DESCRIPTION] = as_prose(columns[DESCRIPTION])
@@ -226,6 +250,8 @@ def merge(
         direction_stated=stated is not None,
         labels_stated=bool(relation),
         counts=merged.counts() if repeats else None,
+        lapsed=np.any([*lapsed.values()], axis=0)[rows] if lapsed else None,
+        unshown=unshown_columns(listing, options, [relation, name, *details.values()]),
         notes=(
             *notes,
             *unshown_note(listing, [relation, *details.values()]),
@@ -241,9 +267,8 @@ def merge(
         notes += _arrow_notes(u, v, arrow, in_order and not reverse)
     if doubts:
         name, weights = None, None
-    return SimpleGraph(
-        graph, directed, name, relation, arrow, listing, turned, weights, options.parallel, notes
-    )
+    told = name, relation, arrow, tuple(lapsed)
+    return SimpleGraph(graph, directed, *told, listing, turned, weights, options.parallel, notes)
 
 
 def _direction(

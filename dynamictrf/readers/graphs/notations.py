@@ -12,8 +12,8 @@ from dynamictrf.readers.graphs.listing import Listing
 from dynamictrf.readers.text import quoted
 
 _LONGEST_LINE = 100_000
-_ARROW = re.compile(r"(<->|↔|-->|->|→|--| - )")
-_ONE_WAY = ("-->", "->", "→")
+_ARROW = re.compile(r"(<-->|<->|↔|-->|->|→|<--|<-|←|--| - )")
+_FORWARDS, _BACKWARDS = ("-->", "->", "→"), ("<--", "<-", "←")
 _WEIGHT = re.compile(r"(.*\S) ?[:,] ?(-?[\d.]+)")
 _TUPLE = re.compile(r"\(([^(),]+),([^(),]+)(?:,([^(),]+))?\)")
 _TUPLES = re.compile(rf"\[ ?(?:{_TUPLE.pattern}[, ]*)*\]?|{_TUPLE.pattern},?\]?|\]")
@@ -96,7 +96,8 @@ def _arrows(line: str) -> Edges:
     parts = _ARROW.split(weighted[1] if weighted else line.rstrip(";"))
     names = (name.strip(' "') for name in parts[::2])
     for (u, v), arrow in zip(pairwise(names), parts[1::2], strict=True):
-        yield u, v, {"weight": weighted[2]} if weighted else {}, arrow in _ONE_WAY
+        ends = (v, u) if arrow in _BACKWARDS else (u, v)
+        yield *ends, {"weight": weighted[2]} if weighted else {}, arrow in _FORWARDS + _BACKWARDS
 
 
 def _tuples(line: str) -> Edges:
