@@ -12,7 +12,7 @@ from dynamictrf.errors import UserError
 TokenCounter = Callable[[str], int]
 
 # One match is one token, so a word in a sentence takes fewer than a name or an identifier.
-# Stored prompts are cut by this count, so neither pattern may change.
+# Stored prompts are cut by this count, so a change to it buys their replies again.
 _TOKEN = re.compile(
     r" [a-z]{1,8}(?![a-z]*\))|[A-Z][a-z]{1,3}|(?<=[(_])[a-z]{1,3}|[a-z]{1,4}|[A-Z]{1,2}"
     r"|\n *| {2,}| (?=[\d\x80-\U0010ffff])|\"[,:]|->|[^ ]"
@@ -26,9 +26,18 @@ _RARE = re.compile(
     r"|[\u0530-\u058f\u0700-\u07ff\u0a00-\u0dff\u0e80-\u1fff\uac00-\ud7af]"
 )
 _WORD = re.compile(r"\s*\S+|\s+")  # Neither pattern looks beyond a word and the spaces before it.
-_LONG_WORD = re.compile(
-    r"\b[^\W\d_]{4,}\b"
-)  # Shorter ones and identifiers are seldom undercounted.
+_LOWER_CASE_WORD = re.compile(r" [a-z][^\W\d_]*\b")
+# Words that other languages lack. Each shows that some of its line's words are English.
+_ENGLISH = frozenset(
+    re.findall(
+        r"\w+",
+        "the and of to with that for by from at as are it its his her him he she they their who "
+        "has have had this which but not or when into be",
+    )
+)
+_WORDS_FOR_EACH_ENGLISH = 8
+_FOREIGN_LETTERS = 2  # in a token of another language
+_LONG_WORD = re.compile(r"\b[^\W\d_]{4,}\b")  # Other words are seldom undercounted.
 _REPEAT_VARIANCE = 0.4  # of a word's count, for each of its letters
 _MARGIN = 0.03  # for a small vocabulary
 _WIDE_MARGIN = 0.3  # for each byte past a character's first
@@ -42,7 +51,7 @@ def count_tokens(text: str) -> int:
     margin grows like a standard deviation: errors on different words partly cancel, while those on
     a repeated name add up.
     """
-    tokens, shared = 0.0, 0
+    tokens, shared = sum(map(_more_if_foreign, text.split("\n"))), 0
     for word, times in Counter(_WORD.findall(text)).items():
         each, letters = _measure(word)
         tokens += times * each
@@ -58,6 +67,18 @@ def _measure(word: str) -> tuple[int, int]:
     """Return a word's tokens, and the number of its letters whose count is in doubt."""
     tokens = len(_TOKEN.findall(word)) + len(_RARE.findall(word))
     return tokens, sum(map(len, _LONG_WORD.findall(word)))
+
+
+def _more_if_foreign(line: str) -> float:
+    """Return the further tokens that a line takes, as far as its words may not be English."""
+    if len(words := _LOWER_CASE_WORD.findall(line)) < 2:  # One may be a relation's name.
+        return 0.0
+    english = sum(map(_ENGLISH.__contains__, line.split()))
+    foreign = len(words) - 1 - _WORDS_FOR_EACH_ENGLISH * english
+    if foreign <= 0:
+        return 0.0
+    more = sum(max(0, (len(word) - 1) / _FOREIGN_LETTERS - _measure(word)[0]) for word in words)
+    return more * foreign / len(words)
 
 
 def token_counter(tokenizer: Path | None) -> TokenCounter:

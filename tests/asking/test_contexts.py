@@ -120,6 +120,21 @@ def test_the_estimate_is_above_the_count_of_a_small_vocabulary(model):
     assert not over
 
 
+PROSE = {
+    "Dutch": "De oude molen staat naast de rivier, en de eigenaar verkoopt meel aan de bakkers.",
+    "Finnish": "Vanha mylly seisoo joen rannalla, ja sen omistaja myy jauhoja leipureille.",
+    "Indonesian": "Penggilingan tua itu berdiri di samping sungai, dan pemiliknya menjual tepung.",
+    "Swahili": "Kinu cha zamani kiko kando ya mto, na mmiliki wake huuza unga kwa waokaji.",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sentence", PROSE.values(), ids=PROSE)
+def test_the_estimate_is_above_the_count_for_prose_in_other_languages(sentence):
+    tokenizer = Tokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+    assert len(tokenizer.encode(sentence)) <= count_tokens(sentence)
+
+
 def test_the_experiments_tokenizer_counts_the_budget(workload, study):
     by_byte = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer = Tokenizer(models.BPE({c: n for n, c in enumerate(by_byte.alphabet())}, []))
