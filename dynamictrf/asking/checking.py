@@ -25,8 +25,9 @@ from dynamictrf.problems.graphs import path_weight, step_weights
 from dynamictrf.problems.tsp import closed
 from dynamictrf.question import Question
 from dynamictrf.readers.own_questions import outside_of
-from dynamictrf.trfs.computed import is_aggregate, needs_whole_graph
+from dynamictrf.trfs.computed import is_aggregate
 from dynamictrf.trfs.escaping import in_markup, in_mermaid, quoted, tagless
+from dynamictrf.trfs.evidence import is_cut_aggregate
 
 _NODE = r"\d{1,9}(?!\d|\.\d)"
 _PLAINLY_NODES = re.compile(
@@ -177,7 +178,9 @@ def _was_cut(posed: PosedQuestion, expected: Question) -> bool:
     outside = outside_of(posed.question.graph, known, posed.named.index)
     lacking = len(outside) == len(known) if expected.known.match == "any" else bool(outside)
     if is_aggregate(posed.question):  # A count may be the name of some node.
-        return needs_whole_graph(posed.question)
+        return not posed.question.nodes or is_cut_aggregate(
+            replace(posed.question, known=expected.known)
+        )
     return lacking
 
 

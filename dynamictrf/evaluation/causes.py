@@ -9,10 +9,11 @@ import pandas as pd
 from dynamictrf.evaluation.methods import NO_GRAPH, STEPS
 from dynamictrf.grading import answer_kind
 from dynamictrf.graph.names import folded
-from dynamictrf.question import Question, SmallGraph
+from dynamictrf.question import Question
 from dynamictrf.readers.own_questions import shown_names
 from dynamictrf.routers.recommendation import DEFAULT_TRF
 from dynamictrf.trfs.computed import is_aggregate
+from dynamictrf.trfs.evidence import is_cut_aggregate, shows_count, shows_verdict
 
 NO_NODE = "no node found"
 NOT_SHOWN = "answer not shown"
@@ -65,9 +66,11 @@ def lacks_answer(question: Question) -> bool:
         return not named
     if graph.complete:
         return False
-    known = [folded(answer) for answer in question.known.values or ()]
     if kind == "yes_no":
-        return known == ["yes"] and not _joins_its_subjects(graph)
+        return not shows_verdict(question)
+    if kind == "number" and shows_count(question):  # It may be a count in another language.
+        return False
+    known = [folded(answer) for answer in question.known.values or ()]
     items = (*(graph.attributes or ()), *(graph.edge_attributes or ()))
     texts = [*(value for item in items for _, value in item), *filter(None, graph.relations or ())]
     words = f" {' '.join(map(folded, texts))} "
@@ -82,18 +85,3 @@ def named_answer_is_shown(question: Question) -> bool | None:
     if not question.known.outside:
         return found or None
     return found and question.known.match == "any"
-
-
-def is_cut_aggregate(question: Question) -> bool:
-    """Tell whether it asks for a count, a total or an extreme, of a part that lacks edges."""
-    return not question.graph.complete and is_aggregate(question)
-
-
-def _joins_its_subjects(graph: SmallGraph) -> bool:
-    """Tell whether the part's edges connect all the nodes that the question names."""
-    about = graph.about or ()
-    reached, before = set(about[:1]), -1
-    while len(reached) > before:
-        before = len(reached)
-        reached |= {end for u, v, *_ in graph.edges if {u, v} & reached for end in (u, v)}
-    return reached.issuperset(about)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from dynamictrf.console import counted, printable
 from dynamictrf.evaluation import causes
-from dynamictrf.evaluation.causes import CAUSES, is_cut_aggregate
+from dynamictrf.evaluation.causes import CAUSES
 from dynamictrf.evaluation.faults import routed_replies
 from dynamictrf.evaluation.methods import NEIGHBOURHOOD, NO_GRAPH
 from dynamictrf.evaluation.result_grid import Evidence, ResultGrid, right_answer
@@ -14,6 +14,7 @@ from dynamictrf.evaluation.scorer import task_title
 from dynamictrf.evaluation.table import Cell, ReportTable
 from dynamictrf.question import Question
 from dynamictrf.trfs.computed import DIRECT, QUERY
+from dynamictrf.trfs.evidence import is_cut_aggregate
 
 MOST_LISTED = 100
 _LONGEST_CELL = 300

@@ -13,8 +13,9 @@ COMPUTED = (DIRECT, QUERY)
 RETRY, READING = "query-retry", "query-read"
 FOLLOW_UPS = (RETRY, READING)
 
+COUNTING = "how many|number of|count"
 _AGGREGATE = re.compile(
-    r"\b(?:how many|(?:number|count|sum) of|count|total|average|most|least|fewest|commonest|"
+    rf"\b(?:{COUNTING}|sum of|total|average|most|least|fewest|commonest|"
     r"(?:larg|bigg|small|high|low|old|new|young|lat|earli|long|short|busi)est)\b"
 )
 

@@ -7,6 +7,7 @@ import re
 import pandas as pd
 import pytest
 
+from dynamictrf import ask_many
 from dynamictrf.stages.evaluations import report_folder
 from dynamictrf.stages.results import summary
 from tests.support.provider import Answer
@@ -105,6 +106,22 @@ def test_the_advice_gives_limits_that_do_show_the_answers(reader):
     assert list(verdict.misses) == ["answer not shown"]
     assert "With max_edges = 12 and context_tokens = 6000, 100% of" in verdict.causes
     assert "a count or a list was asked of a cut graph" in verdict.causes
+
+
+@pytest.mark.usefixtures("brief_reports")
+@pytest.mark.parametrize(("max_edges", "cause"), [(10, "the model"), (4, "answer not shown")])
+def test_a_missed_count_is_the_models_if_each_counted_edge_was_shown(reader, max_edges, cause):
+    reader.triples = [(f"Service {n}", "owned by", f"Team {n % 55}") for n in range(330)]
+    reader.triples += [(f"Service {n}", "calls", f"Service {(n + 1) % 330}") for n in range(330)]
+    study = ask_instead(reader, "How many services does team {} own?", lambda _: "6")
+    study.provider.responder = lambda call: Answer("<answer>5</answer>", 5)
+    run(study.questions(max_edges=max_edges))
+    causes = table(study, "causes").set_index("method").loc[["triples", "neighbourhood"]]
+    assert causes[cause].tolist() == causes["answers"].tolist()
+
+    row = {"question": reader.rows[0][0], "answer": 6}
+    [answer] = ask_many(reader.folder / "map.csv", [row], study.file)
+    assert (answer.complete, answer.correct) == (False, False if cause == "the model" else None)
 
 
 @pytest.mark.usefixtures("brief_reports")

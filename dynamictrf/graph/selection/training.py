@@ -163,7 +163,7 @@ class _Block:
         right, wanted = _softmax(scores[self._right] + self._credit, self._right_sizes)
         error[self._right] -= wanted
         to_words, to_columns, to_shared = self._back
-        return everything - right, to_words @ (to_columns @ error), to_shared @ error
+        return everything - right, to_words @ (to_columns @ error), np.asarray(to_shared @ error)
 
 
 def _ones(columns: NDArray[Any], lengths: Ints, width: int) -> sparse.csr_array:
