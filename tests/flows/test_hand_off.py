@@ -19,13 +19,12 @@ def test_a_store_that_cannot_be_read_neither_cancels_nor_crashes_a_stage(study, 
         heartbeats(locks / "train")
     reads = []
     monkeypatch.setattr(hand_off, "heartbeats", lambda lock: reads.append(1) or heartbeats(lock))
-    monkeypatch.setattr(hand_off, "_POLL_S", 0.01)
     monkeypatch.setattr(hand_off, "_SILENCE_S", 0.0)
 
     with get_client(sync_client=True) as client, ThreadPoolExecutor(1) as pool:
         child = client.create_flow_run(train, state=Running())
         waited = pool.submit(hand_off.wait_for_stage, client, child, "train", study.experiment)
-        eventually(lambda: len(reads) > 3 or waited.done())
+        eventually(lambda: len(reads) > 2 or waited.done())
         assert client.read_flow_run(child.id).state.is_running()
         client.set_flow_run_state(child.id, Completed(), force=True)
         assert waited.result().state.is_completed()

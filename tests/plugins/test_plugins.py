@@ -262,8 +262,7 @@ def test_each_kind_of_result_is_graded_in_its_form(plugin, capfd):
     assert capfd.readouterr().out == ""
 
 
-def test_whatever_gives_no_question_is_named_with_its_cause(plugin, monkeypatch, capsys):
-    monkeypatch.setattr("dynamictrf.problems.generation._ATTEMPTS", 20)
+def test_whatever_gives_no_question_is_named_with_its_cause(plugin, capsys):
     file = plugin(
         "def cuts(g):\n    return set(nx.articulation_points(g))\n"
         "PROBLEMS = {'cuts': problem('Q', cuts, directed=True), 'one': problem('Q', lambda g: 1)}\n"
