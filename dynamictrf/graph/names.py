@@ -66,7 +66,13 @@ class Word(NamedTuple):
 
 def words(text: str) -> list[str]:
     """Split a text into words, in lower case and without accents, punctuation or possessives."""
-    return [word for word in _WORD.findall(_plain(text)) if word]
+    found: list[str] = []
+    for piece in _plain(text).split():
+        if piece.isascii() and piece.isalnum():  # Most are, and the pattern is far slower.
+            found.append(piece)
+        else:
+            found += filter(None, _WORD.findall(piece))
+    return found
 
 
 @lru_cache(maxsize=16)  # Linking, reading and ranking each split the same question.

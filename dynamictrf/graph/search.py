@@ -11,7 +11,7 @@ from Stemmer import Stemmer
 
 from dynamictrf.graph import kernels as pc
 from dynamictrf.graph.graph import Ids, Texts
-from dynamictrf.graph.names import STOP_WORDS, fold_all, hashed
+from dynamictrf.graph.names import STOP_WORDS, fold_all, hashed, words
 
 _SATURATION, _LENGTH_PENALTY = 1.2, 0.6  # BM25's k1 and b
 _UNTELLING = STOP_WORDS | {
@@ -53,6 +53,14 @@ def stems(said: Iterable[str]) -> list[str]:
 def search_terms(said: Iterable[str]) -> list[str]:
     """Return the distinct stems of the words that are worth searching for."""
     return list(dict.fromkeys(stems(word for word in said if word not in _UNTELLING)))
+
+
+def hashed_terms(texts: Sequence[str]) -> list[NDArray[np.uint64]]:
+    """Return the hashed `search_terms` of each text. A word that recurs is stemmed only once."""
+    said = [[word for word in words(text) if word not in _UNTELLING] for text in texts]
+    vocabulary = list(set().union(*said))
+    hashes = dict(zip(vocabulary, hashed(stems(vocabulary)).tolist(), strict=True))
+    return [np.fromiter(dict.fromkeys(map(hashes.get, one)), np.uint64) for one in said]
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from dynamictrf.graph.graph import DESCRIPTION, Graph, plain_weight
+from dynamictrf.graph.graph import DESCRIPTION, Graph, Texts, plain_weight
 from dynamictrf.question import Edge, Question, SmallGraph
 
 OWN_TASK = "own"
@@ -84,10 +84,8 @@ class Subgraph:
             edges = [(u, v, weight) for (u, v), weight in zip(pairs, weights, strict=True)]
         relations = tuple(graph.relations[label] or None for label in graph.labels[rows].tolist())
         values = self._node_values(graph, attributes, node_descriptions)
-        columns = {key: column.take(rows) for key, column in graph.edge_attributes.items()}
-        if DESCRIPTION in columns and edge_descriptions is not None:
-            columns[DESCRIPTION] = [edge_descriptions.get(edge, "") for edge in self.edges]
-        elif DESCRIPTION in columns:
+        columns = _columns(graph.edge_attributes, self.edges, edge_descriptions)
+        if DESCRIPTION in columns and edge_descriptions is None:
             columns[DESCRIPTION] = [_shortened(t, _EDGE_DESCRIPTION) for t in columns[DESCRIPTION]]
         details = _by_item(columns, len(rows))
         return SmallGraph(
@@ -107,17 +105,28 @@ class Subgraph:
     ) -> _Values:
         """Return each node's attributes. A description is whole only if it is asked for."""
         keys = [key for key in dict.fromkeys([*attributes, DESCRIPTION]) if key in graph.attributes]
-        columns = {key: graph.attributes[key].take(self.nodes) for key in keys}
-        shortens = DESCRIPTION in columns and DESCRIPTION not in attributes
-        if shortens and descriptions is not None:
-            columns[DESCRIPTION] = [descriptions.get(node, "") for node in self.nodes]
-        elif shortens:
+        shortens = DESCRIPTION in keys and DESCRIPTION not in attributes
+        given = descriptions if shortens else None
+        columns = _columns({key: graph.attributes[key] for key in keys}, self.nodes, given)
+        if shortens and given is None:
             central = self.nodes if self.cut is None else self.about
             columns[DESCRIPTION] = [
                 _shortened(text, _LONG_DESCRIPTION if node in central else _SHORT_DESCRIPTION)
                 for node, text in zip(self.nodes, columns[DESCRIPTION], strict=True)
             ]
         return _by_item(columns, len(self.nodes))
+
+
+def _columns(
+    columns: Mapping[str, Texts], items: Sequence[int], descriptions: Mapping[int, str] | None
+) -> dict[str, list[str]]:
+    """Return some nodes' or edges' values. The graph's descriptions are read if none are given."""
+    return {
+        key: [descriptions.get(item, "") for item in items]
+        if key == DESCRIPTION and descriptions is not None
+        else column.take(items)
+        for key, column in columns.items()
+    }
 
 
 def _by_item(columns: Mapping[str, Sequence[str]], count: int) -> _Values:

@@ -80,7 +80,7 @@ def http_app(service: Service, access: Access, port: int) -> ASGIApp:
                     return error(413, f"The request is over the limit of {MOST_BYTES:,} bytes.")
             asked = ContextRequest.model_validate_json(body)
             arguments = asked.question, asked.max_tokens, asked.about
-            # Only a long request, or reading a file, is worth the cost of a thread.
+            # Only a long request, or one that may take long, is worth the cost of a thread.
             if len(body) > _SHORT_BYTES or not (found := service.context_at_once(*arguments)):
                 found = await to_thread.run_sync(service.context, *arguments, limiter=threads)
         except ValidationError as invalid:

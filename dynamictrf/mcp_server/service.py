@@ -15,12 +15,14 @@ from dynamictrf.asking.named import NamedQuestion
 from dynamictrf.asking.sources import GraphSource
 from dynamictrf.console import notice
 from dynamictrf.errors import ExpectedError
+from dynamictrf.graph.graph import DESCRIPTION, Graph
 from dynamictrf.graph.parsed_queries import read_query
 from dynamictrf.graph.query import LAPSED, answer_of, run
 from dynamictrf.graph.schema import Schema
 
 MOST_NAMES, MOST_CHARACTERS = 200, 10_000  # in one answer
 _CACHED_TOKENS, _ENTRY_TOKENS = 2_000_000, 200  # about 25 MB in all, and one entry's overhead
+_LONG_DESCRIPTION = 2000  # bytes
 _CHECK_EVERY_S = 0.2  # Looking for a new version costs more than making a context.
 
 
@@ -69,15 +71,18 @@ class Service:
     def context_at_once(
         self, question: str, max_tokens: int | None, about: Sequence[str] | None
     ) -> Context | None:
-        """Do as `context` does, or return None if the graph or the experiment must be read.
+        """Do as `context` does, or return None if that may take long.
 
-        Only one request is turned away to check the experiment. The others go on meanwhile.
+        It may if the graph or the experiment must be read, or if the descriptions are long. Only
+        one request is turned away to check the experiment. The others go on meanwhile.
         """
         if self._is_check_due(max(self._checked_at, self._turned_away_at)):
             self._turned_away_at = time.monotonic()
             return None
         source = (contexts := self._contexts).unchanged(self._graph)
-        return self._context(contexts, source, question, max_tokens, about) if source else None
+        if not source or _has_long_descriptions(source.graph_index.graph):
+            return None
+        return self._context(contexts, source, question, max_tokens, about)
 
     def schema(self, question: str = "") -> str:
         """Return the graph's relations and attributes, with examples."""
@@ -135,6 +140,12 @@ class Service:
             if warnings != self._warnings:
                 notice(warnings[0])
             self._warnings = warnings
+
+
+def _has_long_descriptions(graph: Graph) -> bool:
+    """Tell whether the mean description of a node, or of an edge, takes long to rank."""
+    columns = graph.attributes.get(DESCRIPTION), graph.edge_attributes.get(DESCRIPTION)
+    return any(texts.array.nbytes > _LONG_DESCRIPTION * len(texts) for texts in columns if texts)
 
 
 def _bounded_context(contexts: Contexts, named: NamedQuestion) -> Context:

@@ -8,6 +8,7 @@ from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.selection.labels import Example, label
 from dynamictrf.graph.selection.paths import PathWeights
 from dynamictrf.graph.selection.selector import Selector
+from dynamictrf.graph.selection.sentences import sentences
 from dynamictrf.graph.selection.training import fit
 from tests.support.fleet import FLEET, fleet_examples
 from tests.support.worded_graph import WordedGraph
@@ -213,6 +214,13 @@ def test_descriptions_are_searched_and_cut_to_their_relevant_sentences():
     assert best("Who mended a harpsichord?") == {150: "This guest mends the harpsichord."}
     assert best("Where was Ida born?") == {0: "She was born near the salt marshes."}
     assert not selector.select("What is a zeppelin?", 80).facts
+
+
+def test_a_description_is_split_at_its_sentences_and_not_at_its_initials():
+    expected = ["Dr. Ida B. Hale met Mrs. Moor at 3.5 p.m. sharp.", '"Is it so?"', "Élise nods!"]
+    expected += ["(So it is.) it seems", "雨です。", "はい"]
+    text = "{} {}  {} {}\n{}{}".format(*expected)
+    assert sentences(text) == expected
 
 
 def test_an_answers_path_is_found_among_many_ways_through_a_hub():

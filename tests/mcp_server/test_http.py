@@ -7,6 +7,7 @@ import sys
 from contextlib import ExitStack
 
 import httpx
+import networkx as nx
 import psutil
 import pytest
 from starlette.testclient import TestClient
@@ -62,6 +63,19 @@ def test_a_pool_of_connections_is_spread_over_the_workers(films):
         eventually(lambda: sum(held("ESTABLISHED")) == 120, seconds=120)
         assert min(held("ESTABLISHED")) >= 15
     assert server.returncode == -signal.SIGTERM
+
+
+@pytest.mark.parametrize(("sentences", "at_once"), [(3, True), (700, False)])
+def test_long_descriptions_are_ranked_off_the_event_loop(tmp_path, sentences, at_once):
+    story = " ".join(f"Ida sold barrel number {n} today." for n in range(sentences))
+    graph = nx.path_graph(["Ida", "Bo", "Cy"])
+    nx.set_node_attributes(graph, story, "description")
+    nx.write_graphml(graph, file := tmp_path / "inn.graphml")
+    asked = {"question": "What did Ida sell?", "max_tokens": 150}
+    found = Service(Served(file, None, None, {})).context_at_once(**asked, about=None)
+    assert (found is not None) == at_once
+    served = client_of(file).post("/context", json=asked).json()["text"]
+    assert served == dynamictrf.context(file, **asked).text and "Ida sold barrel" in served
 
 
 def test_a_bad_request_gets_its_cause_and_the_server_goes_on(films):

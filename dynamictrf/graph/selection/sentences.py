@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from math import log, log1p
 from textwrap import wrap
 from typing import NamedTuple
@@ -12,8 +13,8 @@ from numpy.typing import NDArray
 
 from dynamictrf.graph.graph import DESCRIPTION
 from dynamictrf.graph.index import GraphIndex
-from dynamictrf.graph.names import hashed, words
-from dynamictrf.graph.search import WordIndex, rarities, search_terms
+from dynamictrf.graph.names import hashed
+from dynamictrf.graph.search import WordIndex, hashed_terms, rarities
 from dynamictrf.graph.selection.relevance import Fact, Floats
 
 # A sentence gains the worth of each of the question's words that it has.
@@ -31,9 +32,9 @@ _BARE_EDGE = 1.5  # if its edge has no label, and so takes tokens that say littl
 _FRAME = 30  # characters that a TRF writes around a description
 _MOST_VARIED = 30  # sentences whose words stop being news; a default budget holds fewer
 MOST_EDGES, MOST_NODES = 40, 40  # whose sentences are ranked; further edges' texts follow whole
-_SENTENCE_END = re.compile(
-    r"(?:(?<=[.!?])|(?<=[.!?][\"”]))(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)(?<!Mrs\.)"
-    r"\s+(?=[\"'“‘(]?[A-ZÀ-Þ])|(?<=[。！？\n])"
+_SENTENCE_END = re.compile(  # Opening with one set of characters lets `re` skip all the others.
+    r"[.!?\"”。！？\n](?:(?<=[。！？\n])|(?:(?<=[.!?])|(?<=[.!?][\"”]))"
+    r"(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)(?<!Mrs\.)(?=\s+[\"'“‘(]?[A-ZÀ-Þ]))"
 )
 _LONGEST_SENTENCE = 400
 
@@ -123,20 +124,23 @@ def _best_first(
 @lru_cache(maxsize=2048)
 def _split(title: str, text: str) -> list[_Sentence]:
     """Return a description's sentences, with what is known of them before any question."""
+    split = sentences(text)
+    terms = hashed_terms([f"{title} {sentence}" for sentence in split])
     return [
         _Sentence(
             number,
             sentence,
-            hashed(search_terms(words(f"{title} {sentence}"))),
+            terms[number],
             _LENGTH * log(len(title) + len(sentence) + _FRAME) + _PLACE * number / (number + 2),
         )
-        for number, sentence in enumerate(sentences(text))
+        for number, sentence in enumerate(split)
     ]
 
 
 def sentences(text: str) -> list[str]:
     """Split a description into sentences, and a very long one into pieces."""
-    return [p for sentence in _SENTENCE_END.split(text) for p in _pieces(sentence.strip()) if p]
+    ends = [0, *(end.end() for end in _SENTENCE_END.finditer(text)), len(text)]
+    return [p for start, end in pairwise(ends) for p in _pieces(text[start:end].strip()) if p]
 
 
 def _pieces(sentence: str) -> list[str]:
