@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cache
 
 from dynamictrf.console import counted, notice
 from dynamictrf.engine.requests import Request
@@ -38,6 +39,12 @@ def failure(
     return {"event": "failure", "failure": asdict(record), "retryable": retryable}
 
 
+@cache
+def _tell_of_missing_price(experiment: str, endpoint: str, setting: str) -> None:
+    """Name the setting once for each experiment and endpoint, for live calls and batches alike."""
+    notice(f"The provider caches prompts. Set model.{setting} to count them at their real price.")
+
+
 @dataclass(frozen=True)
 class ReplyRecorder:
     """Turns replies into settlements, at the live price or at that of a `batch`."""
@@ -54,6 +61,8 @@ class ReplyRecorder:
     def _cost(self, reply: Reply) -> float | None:
         written = reply.output_tokens + reply.reasoning_tokens
         cached = reply.cached_tokens, reply.cache_write_tokens
+        if any(cached) and (setting := self.model.unpriced_cache_setting(*cached)):
+            _tell_of_missing_price(self.experiment, self.endpoint, setting)
         usd: float | None = self.model.cost(
             reply.input_tokens, written, *cached, tier=reply.tier, batch=self.batch
         )

@@ -12,7 +12,6 @@ from weakref import WeakKeyDictionary
 import aiohttp
 import httpx2
 
-from dynamictrf.console import notice
 from dynamictrf.providers.base import METER, Message, Reply, ServerFacts, parse
 from dynamictrf.providers.failures import Failures, MaybeStreamingError, Rejection, retry_after
 from dynamictrf.providers.opening import Key
@@ -43,7 +42,6 @@ class StreamingReasoner(ABC):
         self._facts = {} if facts is None else facts
         self._streams = None if model.stream else False  # None until a call has shown it
         self._cache_written: WeakKeyDictionary[Message, asyncio.Event] = WeakKeyDictionary()
-        self._told_of_prices = False
 
     @abstractmethod
     async def _send(self, message: Message, on_data: OnData, *, stream: bool) -> Reply:
@@ -61,7 +59,6 @@ class StreamingReasoner(ABC):
             reply = await self._ask(message, written.set)
         finally:
             written.set()
-        self._tell_of_missing_price(reply)
         return [reply]
 
     async def _ask(self, message: Message, on_data: OnData) -> Reply:
@@ -95,14 +92,6 @@ class StreamingReasoner(ABC):
         except TimeoutError as error:
             endless = timeout.when() == deadline
             raise self._failures.endless() if endless else self._failures.silent(error) from None
-
-    def _tell_of_missing_price(self, reply: Reply) -> None:
-        counts = reply.cached_tokens, reply.cache_write_tokens
-        if self._told_of_prices or not any(counts):
-            return
-        if setting := self._model.unpriced_cache_setting(*counts):
-            self._told_of_prices = True
-            notice(f"The provider caches prompts. Set model.{setting}, or they count at price_in.")
 
 
 async def receive(

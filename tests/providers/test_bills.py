@@ -3,8 +3,9 @@
 import pytest
 
 from dynamictrf.errors import StoppedError
+from dynamictrf.stages.probing import probe_requests
 from tests.support.provider import Answer
-from tests.support.study import PRICES
+from tests.support.study import PRICES, buy_in_batches
 
 
 @pytest.fixture(autouse=True)
@@ -12,7 +13,7 @@ def speaking(api, study):
     study.speak(api.kind, **PRICES, concurrency=24, budget_usd=1)
 
 
-def test_cached_input_is_settled_at_its_own_prices(api, study, server):
+def test_cached_input_is_settled_at_its_own_prices(api, study, server, capsys):
     written = 0 if api.kind == "gemini" else 30
     server.responder = lambda call: Answer(
         "yes", input_tokens=100, cached_tokens=call.number % 2 * 64, cache_write_tokens=written
@@ -21,6 +22,19 @@ def test_cached_input_is_settled_at_its_own_prices(api, study, server):
     bill = server.spent(2.0, 10.0, 0.2, 2.5)
     assert study.ws.spent().usd == pytest.approx(bill)
     assert study.replies()["cost_usd"].sum() == pytest.approx(bill)
+    assert "price_cache" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("batch", [False, True], ids=["live", "batch"])
+def test_a_missing_price_for_cached_input_is_pointed_out_once(api, study, server, capsys, batch):
+    written = 0 if api.kind == "gemini" else 30
+    server.responder = lambda call: Answer(
+        "yes", input_tokens=100, cached_tokens=64, cache_write_tokens=written
+    )
+    ws = study.set(model={"batch": batch}).ws
+    buy_in_batches(ws, probe_requests(ws)) if batch else study.buy()
+    assert {call.batch is not None for call in server.calls} == {batch}
+    assert capsys.readouterr().err.count("Set model.price_cache") == 1
 
 
 @pytest.mark.parametrize("api", ["openai"], indirect=True)

@@ -3,6 +3,7 @@ import pytest
 from dynamictrf.providers.base import CallError, Fault, Reply
 from dynamictrf.settings.model import Model
 from tests.support.provider import Answer, Http, Stream
+from tests.support.study import PRICES
 
 
 def completion(usage=None, finish="stop", **message):
@@ -94,13 +95,25 @@ def test_a_fault_of_geminis_service_is_not_kept_as_a_refusal(gemini, reason, fau
     assert (error.fault, error.reply.input_tokens, reason in str(error)) == (fault, 9, True)
 
 
-def test_the_service_tier_is_read(api):
-    answer = {
-        "openai": Http(200, completion().body | {"service_tier": "priority"}),
-        "gemini": generation(candidatesTokenCount=3, serviceTier="priority"),
-        "anthropic": claude_message(service_tier="priority"),
-    }[api.kind]
-    assert api.answering(answer).ask().tier == "priority"
+@pytest.mark.parametrize(
+    ("api", "field", "tier", "factor"),
+    [
+        ("openai", "service_tier", "priority", 2.5),
+        ("gemini", "serviceTier", "priority", 2.5),
+        ("anthropic", "service_tier", "priority", 2.5),
+        ("anthropic", "speed", "fast", 6),
+    ],
+    indirect=["api"],
+)
+def test_the_ledger_counts_a_reply_at_the_tier_that_served_it(api, study, field, tier, factor):
+    answers = {
+        "openai": Http(200, completion().body | {field: tier}),
+        "gemini": generation(candidatesTokenCount=3, **{field: tier}),
+        "anthropic": claude_message(output_tokens=3, **{field: tier}),
+    }
+    api.answering(answers[api.kind])
+    calls = study.speak(api.kind, **PRICES, stream=False).set(probe={"k": 1}).buy()
+    assert study.ws.spent().usd == pytest.approx(factor * calls * (9 * 2 + 3 * 10) / 1e6)
 
 
 def test_geminis_thoughts_are_not_part_of_the_text(gemini):
@@ -189,7 +202,7 @@ def test_thinking_is_split_off_wherever_a_server_puts_it(
     )
 
 
-def test_cached_input_is_part_of_the_input_and_has_its_own_prices(api, capsys):
+def test_cached_input_is_part_of_the_input_and_has_its_own_prices(api):
     written = 0 if api.kind == "gemini" else 300
     api.server.responder = lambda call: Answer(
         "yes", 5, input_tokens=1000, cached_tokens=600, cache_write_tokens=written
@@ -201,10 +214,6 @@ def test_cached_input_is_part_of_the_input_and_has_its_own_prices(api, capsys):
     model = Model(**api.server.settings(api.kind, **prices))
     assert model.cost(*counts) == pytest.approx(api.server.spent(*prices.values()))
     assert model.worst_cost(1000, 5) == pytest.approx(model.cost(1000, 5, 0, 1000))
-    assert "price_cache" not in capsys.readouterr().err
-
-    api.ask_in_turn(2, price_in=2, price_out=10)
-    assert capsys.readouterr().err.count("Set model.price_cache") == 1
 
 
 EDGES = " ".join(f"({u}, {v})" for u in range(40) for v in range(u))  # over 4,096 tokens anywhere
