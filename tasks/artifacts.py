@@ -27,6 +27,7 @@ from dynamictrf.evaluation.table import markdown_text
 from dynamictrf.tasks.privacy import http_statuses, is_private
 
 _MOST_ROWS = 200
+_MARKUP = re.compile(r"<|\][(:]")
 # The packages whose notices report only on the run itself. Those of others may quote a user's file.
 _LOGGED_WHEN_PRIVATE = ("flows", "tasks", "storage")
 
@@ -59,7 +60,16 @@ def show_table(experiment: str, name: str, table: pd.DataFrame, description: str
     if len(table) > _MOST_ROWS:
         description += f" The first {_MOST_ROWS} of {len(table):,} rows."
     rows = json.loads(table.head(_MOST_ROWS).to_json(orient="records"))
+    rows = [{column: _inert(cell) for column, cell in row.items()} for row in rows]
     create_table_artifact(rows, key=_key(experiment, name), description=markdown_text(description))
+
+
+def _inert(cell: object) -> object:
+    """Escape a cell that holds a tag, a link or an image, which Prefect's older UI would render.
+
+    Other cells stay as they are, because its newer UI would show the backslashes.
+    """
+    return markdown_text(cell) if isinstance(cell, str) and _MARKUP.search(cell) else cell
 
 
 def show_failures(experiment: str, name: str, table: pd.DataFrame) -> None:

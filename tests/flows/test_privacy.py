@@ -67,11 +67,12 @@ def test_a_whole_run_shows_no_name_and_no_picture_and_escapes_labels(
     provider.responder = lambda call: Answer("Gout Zyx1", 4)
     ran = cli("run", clinic.file)
     assert ran.status == 0, ran.err
-    assert tables_with("Zyx") == []
     flows = ("rebuild", "train", "evaluate")
     shown = {k: v for flow in flows for k, v in artifacts(latest_run(flow, "clinic")).items()}
-    assert "base64" not in str(shown) and "clinic-probe-spend" in shown
-    assert not any(LABEL in shown[f"clinic-{name}"] for name in ("version", "verdict"))
+    pictures = [key for key, text in shown.items() if "base64" in text]
+    unescaped = [key for key, text in shown.items() if LABEL in text]
+    assert (tables_with("Zyx"), pictures, unescaped) == ([], [], [])
+    assert {"clinic-probe-spend", "clinic-version", "clinic-verdict"} <= shown.keys()
 
 
 @pytest.mark.parametrize("words", ["Invalid input", "Incorrect API key provided, invalid_api_key"])
@@ -82,10 +83,9 @@ def test_a_providers_error_that_quotes_its_input_reaches_only_the_user(
     provider.fault = lambda call: Http(400, {"error": {"message": f"{words}: Ann Zyx3"}})
     ran = cli("probe", clinic.set(probe={"trfs": ["triples"]}).file)
     assert ran.status and "Ann Zyx3" in ran.err
-    assert "Ann Zyx3" in cli("status", clinic.file).out
-    assert tables_with("Zyx") == []
-    (alert,) = hook.messages
-    assert "HTTP 400" in alert["body"] and "Zyx" not in json.dumps(alert)
+    tables, (alert,) = tables_with("Zyx"), hook.messages
+    assert ("Zyx" in json.dumps(alert), tables) == (False, [])
+    assert "HTTP 400" in alert["body"] and "Ann Zyx3" in cli("status", clinic.file).out
 
 
 @pytest.mark.slow
