@@ -1,4 +1,5 @@
 import copy
+import csv
 import json
 import re
 import subprocess
@@ -253,18 +254,26 @@ def test_a_name_in_another_spelling_is_numbered_and_not_sent(graph_file, name, t
     assert "far from node 0" in route.prompt
 
 
+@pytest.fixture
+def owning(tmp_path):
+    def save(*names):
+        rows = [("head", "relation", "tail"), *(("Ann", "owns", name) for name in names)]
+        with (path := tmp_path / "owns.csv").open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows(rows)
+        return path
+
+    return save
+
+
 @pytest.mark.parametrize("trf", ["triples", "json", "gml", "graphml", "mermaid"])
 @pytest.mark.parametrize("name", ["List<T>", "R & D", 'the "new" one', "C:\\témp"])
-def test_a_name_that_the_model_copies_comes_back_without_its_escapes(trf, name):
-    rows = [("Ann", "owns", f"Zq {name}!")]
-    messages = routed_messages(rows, "What does Ann own?", names=True, trf=trf)
+def test_a_name_that_the_model_copies_comes_back_without_its_escapes(owning, trf, name):
+    messages = routed_messages(owning(f"Zq {name}!"), "What does Ann own?", names=True, trf=trf)
     copied = re.search(r"Zq[^!]*!", messages.route.prompt)[0]
     assert messages.read(f"<answer>{copied}</answer>").answer == f"Zq {name}!"
 
 
-def test_quotes_around_a_copied_name_go_unless_they_hold_a_list_together():
-    messages = routed_messages(
-        [("Ann", "owns", "List<T>"), ("Ann", "owns", "a, b")], "What?", names=True
-    )
+def test_quotes_around_a_copied_name_go_unless_they_hold_a_list_together(owning):
+    messages = routed_messages(owning("List<T>", "a, b"), "What?", names=True)
     assert messages.read(r'<answer>"List\u003cT>"</answer>').answer == "List<T>"
     assert messages.read(r'<answer>"a, b", "List\u003cT>"</answer>').answer == '"a, b", List<T>'

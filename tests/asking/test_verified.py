@@ -6,8 +6,25 @@ from dynamictrf import UserError, ask, ask_many
 
 CHAIN = "web,auth\nauth,db\n"
 ROADS = "from,to,name\nMill,Inn,High St\nMill,Inn,Low Rd\nMill,Farm,Lane\n"
+ROLES = ["caller,callee", "parent,child", "src,dst", "sender,receiver"]
 SPEEDS = "from,to,{}\nA,B,100\nB,C,100\nA,C,5\n"
 UNDIRECTED = {"directed": False}
+
+
+@pytest.mark.parametrize(
+    ("text", "question", "right"),
+    [
+        *((f"{roles}\n{CHAIN}", "Can db reach web?", "no") for roles in ROLES),
+        ("from,to\na,b\nb,a\n", "Is there a cycle?", "yes"),
+        (f"caller,callee\n{CHAIN}", "How many nodes are there?", "3"),
+    ],
+    ids=[*ROLES, "cycle", "count"],
+)
+def test_headings_that_name_two_roles_decide_what_is_verified(
+    answered, graph_file, text, question, right
+):
+    answer = answered(graph_file(text), question, right)
+    assert (answer.right_answer, answer.verified) == (right, True)
 
 
 @pytest.mark.parametrize(
@@ -32,7 +49,7 @@ def test_two_readings_with_different_answers_are_both_given_and_neither_verified
 ):
     for reply in replies.split():
         answer = answered(graph_file(text), question, reply, trf="set")
-        assert (answer.correct, answer.checked_by) == (None, None)
+        assert answer.correct is None and answer.checked_by is None
         assert both in answer.right_answer and both in " ".join(answer.notes)
 
 
@@ -72,7 +89,7 @@ def test_a_rows_answer_is_not_overruled_by_a_solver_that_guessed(
         provider.responder = lambda call, reply=reply: f"<answer>{reply}</answer>"
         file, rows = study.set(model={"revision": reply}).file, [{"question": question}]
         (answer,) = ask_many(graph_file(CHAIN), [rows[0] | {"answer": known}], file)
-        assert (answer.correct, answer.checked_by) == (reply == right, "answer")
+        assert answer.correct is (reply == right) and answer.checked_by == "answer"
 
 
 @pytest.mark.parametrize(
@@ -166,6 +183,17 @@ def test_a_question_that_labels_could_decide_is_not_left_to_a_solver(
 ):
     text = "source,relation,target\nAnn,{},Bo\nAnn,{},Cy\n".format(*labels.split())
     assert ask(graph_file(text), question, dry_run=True, directed=False).task == task
+
+
+@pytest.mark.parametrize("flags", [{}, {"names": True}], ids=["default", "names"])
+@pytest.mark.parametrize(
+    ("question", "reply"), [("Are Ann and Cy friends?", "yes"), ("Who are Ann's friends?", "1, 2")]
+)
+def test_an_enemy_is_never_a_verified_friend(answered, graph_file, question, reply, flags):
+    path = graph_file("source,relation,target\nAnn,likes,Bo\nAnn,hates,Cy\n")
+    answer = answered(path, question, reply, **flags)
+    assert not answer.verified
+    assert "hates" in answer.prompt
 
 
 def test_a_column_that_may_be_the_labels_is_not_ignored(graph_file):

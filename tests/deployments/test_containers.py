@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from pathlib import Path
 
 import pytest
 from docker.types import HostConfig
@@ -17,6 +19,7 @@ from prefect_docker.worker import DockerWorker
 from prefect_kubernetes.worker import KubernetesWorker
 
 from dynamictrf.deployments.deploy import ensure_pool
+from dynamictrf.settings.operations import GPU_POOL_VARIABLE
 
 pytestmark = pytest.mark.usefixtures("prefect")
 KEY = "sk-a-key-that-must-stay-out"
@@ -65,7 +68,7 @@ def test_the_kubernetes_training_job_has_our_image_and_a_gpu_and_no_key(study, c
         ).status == 0, ran.err
     spec, train = pod(study, "train")
     assert (train["image"], train["resources"]["limits"]) == ("acme/trf:gpu", {"nvidia.com/gpu": 1})
-    assert spec["securityContext"]["runAsUser"] == os.getuid()
+    assert spec.get("securityContext", {}).get("runAsUser") == os.getuid()
     (volume,) = spec["volumes"]
     assert volume["persistentVolumeClaim"] == {"claimName": "acme-claim"}
     assert train["volumeMounts"] == [{"name": volume["name"], "mountPath": str(study.file.parent)}]
@@ -73,6 +76,8 @@ def test_the_kubernetes_training_job_has_our_image_and_a_gpu_and_no_key(study, c
     assert (rebuild["image"], rebuild["resources"]["limits"]) == ("acme/trf:cpu", {})
     assert rebuild["envFrom"] == [{"secretRef": {"name": "acme-keys"}}]
     assert {"name": "DO_NOT_TRACK", "value": "1"} in rebuild["env"]
+    needs_its_gpu = {"name": GPU_POOL_VARIABLE, "value": "1"}
+    assert needs_its_gpu in train["env"] and needs_its_gpu not in rebuild["env"]
 
 
 def test_the_docker_training_job_has_our_image_and_gpus_and_no_key(study, cli):
@@ -82,10 +87,18 @@ def test_the_docker_training_job_has_our_image_and_gpus_and_no_key(study, cli):
     train, folder = job(study, "train"), study.file.parent
     assert (train.image, train.volumes) == ("acme/trf:cpu", [f"{folder}:{folder}"])
     user = f"{os.getuid()}:{os.getgid()}"
-    assert train.container_create_kwargs.pop("user") == user
+    assert train.container_create_kwargs.pop("user", "root") == user
     (request,) = HostConfig("1.44", **train.container_create_kwargs)["DeviceRequests"]
     assert (request["Count"], request["Capabilities"]) == (2, [["gpu"]])
     assert job(study, "evaluate").container_create_kwargs == {"user": user}
+
+
+@pytest.mark.parametrize("target", ["cpu", "gpu"])
+def test_neither_image_runs_as_root(target):
+    stages = (Path(__file__).parents[2] / "Dockerfile").read_text().split("\nFROM ")
+    (stage,) = [stage for stage in stages if stage.startswith(f"base AS {target}")]
+    user = ["root", *re.findall(r"(?m)^USER (\w+)", stage)][-1]
+    assert user not in ("root", "0")
 
 
 def test_a_pool_keeps_its_own_image_volume_and_secret(study, cli):

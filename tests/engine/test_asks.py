@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 
 import pytest
 
+from dynamictrf import ask_many
 from dynamictrf.engine import connection
 from dynamictrf.engine.asks import Bought
 from dynamictrf.engine.client import Client, client_for
@@ -197,34 +198,46 @@ def test_a_call_in_another_experiments_open_batch_is_not_bought_again(study, pro
     assert len(study.replies()) == len(provider.billed) == 32
 
 
+def own_questions(study):
+    """Probe some of 20 questions in batches. Return the graph's file and the questions'."""
+    graph, rows = (study.file.with_name(name) for name in ("kg.csv", "q.csv"))
+    graph.write_text("head,relation,tail\n" + "".join(f"P{n},owns,T{n}\n" for n in range(20)))
+    rows.write_text("question,answer\n" + "".join(f"What does P{n} own?,T{n}\n" for n in range(20)))
+    probe = {"questions": {"file": rows.name, "graph": graph.name}, "trfs": ["triples"], "k": 1}
+    study.set(evaluation=None, probe=probe, model={"batch": True})
+    return graph, rows
+
+
 @pytest.mark.parametrize("owner", ["acme", "other"])
 @pytest.mark.parametrize("being_collected", [False, True])
 def test_an_ask_or_a_pilot_never_buys_what_an_open_batch_holds(
     study, provider, tmp_path, owner, being_collected
 ):
-    batching = Study(provider, tmp_path, owner).set(model={"batch": True, "max_attempts": 1}).ws
+    graph, rows = own_questions(study)
+    batching = Study(provider, tmp_path, owner).set(probe=None, evaluation=None)
+    batching = batching.set(**study.settings).set(model={"max_attempts": 1}).ws
     held = probe_requests(batching)
     provider.batches.fault = lambda step: Http(503) if step == "poll" else None
     with pytest.raises(StoppedError):
         buy_in_batches(batching, held)
     provider.batches.fault, provider.batches.held = lambda step: None, True
-    ws = study.set(model={"batch": True}).ws
-    asked = [held[0].only([0]), request(ws, 0)]
+    study.set()
     with ThreadPoolExecutor() as pool:
         if being_collected:
             pool.submit(buy_in_batches, batching, held)
-            eventually(ws.store.claims.live)
+            eventually(batching.store.claims.live)
         try:
-            in_batch, new = client_for(ws).submit(asked)
-            assert new.result(60).paid
-            assert f"open batch of the experiment {owner}" in str(in_batch.exception(60))
-            with pytest.raises(StoppedError, match="holds 24 calls"):
+            answers = ask_many(graph, rows, study.file)
+            assert sum(call.batch is None for call in provider.calls) == 20 - len(held)
+            refusal = f"open batch of the experiment {owner}"
+            assert sum(refusal in (answer.error or "") for answer in answers) == len(held)
+            with pytest.raises(StoppedError, match=f"holds {len(held)} calls"):
                 study.buy()
         finally:
             provider.batches.held = False
     collect_batches(batching, held)
-    assert not client_for(ws).submit(asked)[0].result().paid
-    assert len(provider.billed) == 24 + 1
+    assert all(answer.cached for answer in ask_many(graph, rows, study.file))
+    assert len(provider.billed) == 20
 
 
 def test_dependent_calls_are_awaited_one_after_another_and_cached(study, provider):

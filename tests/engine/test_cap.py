@@ -6,6 +6,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+import networkx as nx
 import pytest
 
 from dynamictrf import ask_many
@@ -76,8 +77,7 @@ def first(study, provider, cli, tmp_path):
 
 
 def ask_to_the_cap(file):
-    rows = [(f"n{n}", "next", f"n{n + 1}") for n in range(6)]
-    ask_many(rows, [f"Is there a path from n0 to n{n}?" for n in range(1, 7)], file)
+    ask_many(nx.path_graph(7), [f"Is there a path from 0 to {n}?" for n in range(1, 7)], file)
 
 
 def test_the_file_that_init_writes_keeps_its_cap_when_renamed(first, provider):
@@ -145,6 +145,15 @@ def test_an_unpriced_call_that_left_no_reply_counts_at_its_worst(study, provider
     with suppress(CapError):
         study.set(model={"max_calls": 1, "max_attempts": 1}).buy()
     assert study.set(model=PRICES).ws.spent().usd >= 200 * 10 / 1e6
+
+
+def test_the_cap_holds_where_a_picture_costs_25_500_tokens(study, provider):
+    provider.latency_s = 0.3
+    provider.responder = lambda call: Answer("yes", input_tokens=25_600)
+    study.set(model={**PRICES, "budget_usd": 0.2, "concurrency": 16})
+    questions = [f"Is there a path from 0 to {n}?" for n in range(1, 9)]
+    ask_many(nx.path_graph(9), questions, study.file, trf="dot")
+    assert 0.1 < provider.spent(2.0, 10.0) <= 0.2
 
 
 def test_a_picture_whose_worst_case_passes_the_budget_waits_for_the_users_word(study, provider):
@@ -251,5 +260,5 @@ def test_a_long_reply_that_the_budget_covers_is_kept_at_its_real_cost(study, pro
 
 def test_a_server_that_ignores_stream_options_costs_one_call_once(study, provider):
     provider.streams = "uncounted"
-    assert study.set(model={"concurrency": 16}).buy() == 8 + 1
-    assert study.set(name="other", probe={"k": 2}).buy() == 8
+    first = study.set(model={"concurrency": 16}).buy()
+    assert (first, study.set(name="other", probe={"k": 2}).buy()) == (8 + 1, 8)

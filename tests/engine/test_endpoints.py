@@ -15,6 +15,7 @@ from dynamictrf.settings import load_experiment
 from dynamictrf.stages.probing import probe_requests
 from dynamictrf.storage.replies import SCHEMA
 from tests.support.provider import Provider
+from tests.support.skilled import answer_with, run
 from tests.support.study import Study
 
 
@@ -44,10 +45,23 @@ def test_two_experiments_at_two_endpoints_each_get_their_own(study, elsewhere, t
     other = Study(elsewhere, tmp_path, "other").set(probe={"k": 1})
     assert [study.buy(), other.buy(), study.buy(), other.buy()] == [8, 8, 0, 0]
     assert (said(study), said(other)) == ({"<answer>yes</answer>"}, {"<answer>no</answer>"})
+
+
+def test_so_do_their_asks(study, elsewhere, tmp_path):
+    other = Study(elsewhere, tmp_path, "other")
     (graph := tmp_path / "g.csv").write_text("from,to\na,b\nb,c\n")
     for cached in (False, True):
         answers = [ask(graph, "Is there a cycle?", s.file, trf="set") for s in (study, other)]
         assert [(a.correct, a.cached) for a in answers] == [(False, cached), (True, cached)]
+
+
+@pytest.mark.usefixtures("brief_reports")
+def test_compare_scores_each_endpoint_on_its_own_replies(study, elsewhere, tmp_path, cli):
+    other = Study(elsewhere, tmp_path, "other").set(probe={"k": 1})
+    run(answer_with(study, set=(1, 9), list=(1, 9)))
+    run(answer_with(other, set=(0, 9), list=(0, 9)))
+    found = json.loads(cli("compare", study.file, other.file, "--json").out)
+    assert [found["overall"]["accuracy"][side]["value"] for side in "ab"] == [1, 0]
 
 
 def test_setting_replies_aside_leaves_another_endpoints(study, elsewhere, tmp_path, cli):

@@ -41,9 +41,12 @@ def test_every_way_round_the_cap_is_refused_by_name(run_with, provider, tmp_path
     assert provider.calls == [] and not (tmp_path / "elsewhere").exists()
 
 
-def test_a_stages_own_deployment_refuses_too(run_with, provider):
-    with pytest.raises(UserError, match=r"model\.max_calls"):
-        run_with(probe, model={"max_calls": 7})
+@pytest.mark.parametrize(
+    "raised", [{"max_calls": 7}, {"budget_usd": 100, "max_calls": None}], ids=["calls", "dollars"]
+)
+def test_a_stages_own_deployment_refuses_too(run_with, provider, raised):
+    with pytest.raises(UserError, match=rf"model\.{next(iter(raised))}"):
+        run_with(probe, model=raised)
     assert provider.calls == []
 
 

@@ -5,11 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import networkx as nx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dynamictrf import grading
+from dynamictrf import grading, routed_messages
 from dynamictrf.grading import answer_kind, grade, read_answer
 from dynamictrf.question import KnownAnswer, Question, SmallGraph
 from tests.support.replies import asked
@@ -172,10 +173,12 @@ OWNS = "Checkout|calls|Ledger; Payments|owns|Checkout; Risk|owns|Search; Ledger|
 )  # fmt: skip
 def test_yes_and_no_are_read_in_other_languages(yes, no):
     own = asked("Ruft Checkout Ledger auf?", "Ja", OWNS)
-    for question in (TRIANGLE, own):
-        for shape in ("<answer>{}</answer>", "{}"):
-            assert grade(question, shape.format(yes)).outcome == "right"
-            assert grade(question, shape.format(no)).outcome == "wrong"
+    triangle = routed_messages(nx.cycle_graph(3), "Is there a cycle?")
+    for shape in ("<answer>{}</answer>", "{}"):
+        replies = shape.format(yes), shape.format(no)
+        read = [(answer.answer, answer.correct) for answer in map(triangle.read, replies)]
+        assert read == [("yes", True), ("no", False)]
+        assert [grade(own, reply).outcome for reply in replies] == ["right", "wrong"]
     assert grade(TRIANGLE, "<answer>Ja oder Nein</answer>").outcome == "unreadable"
 
 

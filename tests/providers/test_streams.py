@@ -157,10 +157,23 @@ def test_a_server_that_stops_counting_its_streams_is_asked_whole(openai, server)
     assert openai.ask_at_once([Message("A")], facts)[0].finish == "stop"
 
 
+@pytest.mark.parametrize(("trf", "cached"), [("set", False), ("dot", True)])
+def test_claudes_samples_wait_for_the_first_only_where_it_writes_the_cache(
+    study, server, trf, cached
+):
+    server.latency_s = 0.2
+    study.speak("anthropic").questions(per_task=1, tasks=["cycle"])
+    study.set(probe={"trfs": [trf], "k": 4}).buy()
+    first, *others = server.calls
+    assert [call.at - first.at >= 0.2 for call in others] == [cached] * 3
+    assert ("cache_control" in first.parts[-1]) == cached
+
+
+@pytest.mark.parametrize("api", ["openai", "gemini"], indirect=True)
 @pytest.mark.parametrize("cache", [False, True])
 def test_samples_of_a_cached_prompt_wait_until_the_first_has_begun(api, server, cache):
     server.latency_s = 0.2
     api.ask_at_once([Message("Long.", cache=cache)] * 4, {"streams": True})
     first, *others = server.calls
     assert [call.at - first.at >= 0.2 for call in others] == [cache] * 3
-    assert ("cache_control" in first.parts[-1]) == (cache and api.kind == "anthropic")
+    assert "cache_control" not in first.parts[-1]

@@ -253,7 +253,8 @@ def test_headings_that_name_two_roles_make_edges_one_way(read, header):
 )
 def test_other_headings_leave_the_direction_open(read, header):
     graph = read(f"{header}\nweb,auth\nauth,db\n")
-    assert (graph.names, graph.directed, graph.direction_stated) == (("web", "auth", "db"), 0, 0)
+    assert graph.names == ("web", "auth", "db")
+    assert not graph.directed and not graph.direction_stated
 
 
 def test_a_format_or_a_comment_outranks_the_headings(read):

@@ -23,8 +23,11 @@ def test_a_request_needs_the_secret_which_only_its_owner_can_read(prefect):
     assert list_runs(prefect, auth=("dynamictrf", "")).status_code == 401
     assert list_runs(prefect, auth=tuple(prefect.secret.split(":"))).status_code == 200
     assert prefect.secret.split(":")[1] not in httpx.get(prefect.sign_in_url).text
-    for file in (secret_file(prefect.port), prefect_home() / "prefect.db"):
-        assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    assert stat.filemode(secret_file(prefect.port).stat().st_mode) == "-rw-------"
+
+
+def test_only_its_owner_can_read_the_database(prefect):
+    assert stat.filemode((prefect_home() / "prefect.db").stat().st_mode) == "-rw-------"
 
 
 def test_other_origins_are_refused_even_with_the_secret(prefect):

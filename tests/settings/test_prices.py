@@ -3,6 +3,8 @@ import pytest
 from pydantic import ValidationError
 
 from dynamictrf.engine.budget import WorstCase
+from dynamictrf.providers.base import Message
+from dynamictrf.providers.openai.wire import request_body
 from dynamictrf.settings.model import Model
 from dynamictrf.trfs.pictures.source import Picture
 from dynamictrf.trfs.prompts import Prompt
@@ -87,6 +89,8 @@ def test_a_service_tier_changes_the_bill_and_is_within_the_worst_case(chosen, re
 
 
 def test_cached_tokens_have_the_lists_prices():
+    luna = model("gpt-5.6-luna", price_in=1, price_out=2)
+    assert luna.cost(1000, 0, 0, 1000) == pytest.approx(1.25 / 1000)
     assert claude("claude-haiku-4-5").cost(3000, 0, 1000, 1000) == pytest.approx(2.35 / 1000)
     for_an_hour = claude("claude-haiku-4-5", extra={"cache_control": {"ttl": "1h"}})
     assert for_an_hour.cost(1000, 0, 0, 1000) == pytest.approx(2 / 1000)
@@ -111,10 +115,13 @@ def test_a_cache_write_is_paid_for_only_where_it_saves(chosen, text, samples, ca
 
 
 def test_automatic_writes_are_turned_off_only_where_they_cost_and_the_file_is_silent():
-    assert model("gpt-5.6-luna").avoids_cache_writes
-    assert not model("gpt-5.6-luna", extra={"prompt_cache_key": "a"}).avoids_cache_writes
-    assert not model("gpt-5.6-luna", **GATEWAY).avoids_cache_writes
-    assert not model("gpt-4o").avoids_cache_writes
+    def options(chosen):
+        return request_body(chosen, Message(LONG)).get("prompt_cache_options")
+
+    assert options(model("gpt-5.6-luna")) == {"mode": "explicit"}
+    assert options(model("gpt-5.6-luna", extra={"prompt_cache_key": "a"})) is None
+    assert options(model("gpt-5.6-luna", **GATEWAY)) is None
+    assert options(model("gpt-4o")) is None
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,13 @@
 import itertools
 import multiprocessing
 import shutil
+from contextlib import nullcontext
 
+import networkx as nx
 import pandas as pd
 import pytest
 
-from dynamictrf.engine.client import client_for
+from dynamictrf import StoppedError, ask
 from dynamictrf.errors import CapError
 from dynamictrf.storage.folder import Folder
 from dynamictrf.storage.index import FULL_PART_EVENTS
@@ -15,7 +17,6 @@ from dynamictrf.storage.journal import JournalName
 from dynamictrf.storage.ledger import Spend
 from dynamictrf.storage.merging import MERGE_AT, merge_small_parts
 from dynamictrf.storage.store import Store
-from tests.engine.test_asks import request
 from tests.support.study import PRICES
 
 
@@ -64,19 +65,22 @@ def files(place):
 
 
 def test_single_asks_leave_few_files_and_keep_their_replies_and_their_cap(study, provider):
-    provider.fault = lambda call: "context_length" if call.text == "Q3?" else None
-    ws = study.set(model={**PRICES, "max_calls": 29}).ws
-    futures = []
-    for number in range(31):
-        futures += client_for(ws).submit([request(ws, number)])
-        futures[-1].exception()
-    assert isinstance(futures[-1].exception(), CapError)
-    assert len(files(ws.store.root.local)) < 2 * MERGE_AT
-    assert len(pd.read_parquet(ws.store.root.local / "replies")) == len(provider.billed) == 29
+    def ask_about(nodes):
+        return ask(nx.path_graph(nodes), "Is there a cycle?", study.file)
+
+    provider.fault = lambda call: "context_length" if call.number == 3 else None
+    store = study.set(model={**PRICES, "max_calls": 29}).file.with_name("store")
+    for nodes in range(2, 32):
+        with pytest.raises(StoppedError) if nodes == 5 else nullcontext():
+            ask_about(nodes)
+    with pytest.raises(CapError):
+        ask_about(32)
+    assert len(files(store)) < 2 * MERGE_AT
+    assert len(pd.read_parquet(store / "replies")) == len(provider.billed) == 29
     fresh = study.ws
     assert fresh.spent().usd == pytest.approx(provider.spent(2, 10))
     assert sum(len(account.failures) for account in fresh.ledger.accounts().values()) == 1
-    assert len(fresh.missing(request(ws, number) for number in range(30))) == 1
+    assert all(ask_about(nodes).cached for nodes in range(2, 32) if nodes != 5)
 
 
 @pytest.mark.parametrize("killed", [False, True])

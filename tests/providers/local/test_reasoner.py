@@ -220,6 +220,7 @@ def test_logits_that_are_not_numbers_stop_the_run_and_give_no_reply(tiny, kind, 
 
     with register_module_forward_hook(overflow):
         (error,) = ask(local(tiny(kind), temperature=temperature), TEXTS[:1])
+    assert isinstance(error, CallError), f"The model replied: {error}"
     assert (error.fault, "NaN" in str(error)) == (Fault.SETUP, True)
 
 
