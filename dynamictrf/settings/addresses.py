@@ -3,20 +3,12 @@
 import posixpath
 import re
 import time
-from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 _THIS_MACHINE = {"localhost", "127.0.0.1", "::1", "0.0.0.0", "::"}
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-# Programs that run a model themselves, by the name of their process.
-_MODEL_SERVERS = re.compile(
-    r"ollama|llama[-_]?(?:server|file|box)|vllm|sglang|lm[- ]?studio|llmster|koboldcpp|mistralrs|"
-    r"text-generation|local-?ai",
-    re.IGNORECASE,
-)
-_OLLAMA_PORT = 11434
 
 
 def checked_address(url: str) -> str:
@@ -44,43 +36,9 @@ def is_loopback(url: str) -> bool:
         return False
     if getproxies().keys() & {parts.scheme, "all"} and not proxy_bypass(parts.netloc):
         return False
-    return _ends_here(parts.port or _DEFAULT_PORTS[parts.scheme], int(time.monotonic()))
+    from dynamictrf.settings.listeners import ends_here  # Only this needs psutil.
 
-
-@lru_cache(maxsize=16)
-def _ends_here(port: int, _second: int) -> bool:
-    """Tell whether whatever listens on a port is taken for a model. It looks once a second at most.
-
-    Where the system does not name the listener, as for another user's socket or on macOS, a model
-    server must have been started on that port.
-    """
-    import psutil
-
-    listeners: set[int | None] = {None}
-    with suppress(psutil.AccessDenied):
-        sockets = psutil.net_connections("tcp")
-        listeners = {s.pid for s in sockets if s.status == "LISTEN" and s.laddr[1:] == (port,)}
-    try:
-        if None in listeners:
-            running = (p.info for p in psutil.process_iter(["name", "cmdline"]))
-            return any(_serves_on(port, p["name"] or "", p["cmdline"] or []) for p in running)
-        programs = map(psutil.Process, listeners)
-        return all(_MODEL_SERVERS.match(p.name()) or _is_python(p.cmdline()) for p in programs)
-    except psutil.Error:
-        return False
-
-
-def _serves_on(port: int, name: str, arguments: list[str]) -> bool:
-    """Tell whether a process is a model server that was started on this port."""
-    has_port = re.search(rf"--port[ =]{port}\b", " ".join(arguments))
-    is_default = name == "ollama" and port == _OLLAMA_PORT
-    return bool(_MODEL_SERVERS.match(name) and (has_port or is_default))
-
-
-def _is_python(arguments: list[str]) -> bool:
-    """Tell whether a command runs Python, as most other model servers do, and not LiteLLM."""
-    program = posixpath.basename(arguments[0]).lower() if arguments else ""
-    return program.startswith("python") and not any("litellm" in word for word in arguments[1:4])
+    return ends_here(parts.port or _DEFAULT_PORTS[parts.scheme], int(time.monotonic()))
 
 
 @lru_cache(maxsize=256)

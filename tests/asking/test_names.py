@@ -81,22 +81,20 @@ with socket.create_server(("127.0.0.1", 0)) as server:
 
 
 @pytest.mark.parametrize(
-    ("command", "sent"),
+    ("program", "sent"),
     [
         *((name, False) for name in ("ssh", "docker-proxy", "nginx", "unheard-of")),
-        ("python3 litellm", False),
         ("python3", True),
         ("vllm", True),
         ("ollama", True),
     ],
 )
 def test_a_port_is_this_machine_only_if_a_model_server_has_it(
-    study, graph_file, tmp_path, command, sent
+    study, graph_file, tmp_path, program, sent
 ):
-    program, *arguments = command.split()
     (stand_in := tmp_path / program).symlink_to(sys.executable)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([stand_in, "-c", LISTENER, *arguments], **pipes) as listener:
+    with subprocess.Popen([stand_in, "-c", LISTENER], **pipes) as listener:
         study.set(model={"base_url": f"http://localhost:{int(listener.stdout.readline())}/v1"})
         with nullcontext() if sent else pytest.raises(UserError, match="--no-names"):
             assert "Acme" in ask(graph_file(PEOPLE), WHERE, study.file, dry_run=True).prompt
