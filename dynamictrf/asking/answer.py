@@ -92,7 +92,7 @@ def _outcome(answer: Answer) -> Iterator[tuple[str, str]]:
         more = ["... (--json has more)"] * (len(answer.support) > _EDGES_SHOWN)
         yield "Edges", "\n".join([*edges, *more]) or "None."
     if answer.correct is None and answer.reason:
-        yield "Check", f"Not the model's mistake: {answer.reason}."
+        yield "Check", f"Not graded: {answer.reason}."
         yield "Right", answer.right_answer or ""
     elif answer.correct is None and answer.right_answer:
         yield "Check", "Unverified: the file can be read in two ways, with different answers."

@@ -10,11 +10,13 @@ from dynamictrf.asking.answer import Answer
 from dynamictrf.asking.posing import Alternative, PosedQuestion
 from dynamictrf.console import counted
 from dynamictrf.grading import (
+    Grade,
     answer_kind,
     answer_text,
     grade,
     grade_answer,
     known_answer,
+    may_be_foreign,
     read_answer,
 )
 from dynamictrf.problems import OWN
@@ -136,7 +138,7 @@ def _checked_by_solver(answer: Answer, posed: PosedQuestion, reply: str, finish:
     if split or (disagreeing and verdict.correct):
         notes = (_doubt(posed, other) for other in split if other not in disagreeing)
         return replace(answer, right_answer=right, notes=(*answer.notes, *notes))
-    return _judged(answer, "solver", None if verdict.correct else verdict.reason, right)
+    return _graded(answer, "solver", verdict, right)
 
 
 def _checked_by_labels(answer: Answer, posed: PosedQuestion, reply: str, finish: str) -> Answer:
@@ -166,8 +168,7 @@ def _checked_by_user(
     if not verdict.correct and _was_cut(posed, expected):
         why = "the part that the model saw lacks edges that the answer needs"
         return replace(answer, reason=why, right_answer=known_answer(expected))
-    reason = None if verdict.correct else verdict.reason
-    return _judged(answer, "answer", reason, known_answer(expected))
+    return _graded(answer, "answer", verdict, known_answer(expected))
 
 
 def _was_cut(posed: PosedQuestion, expected: Question) -> bool:
@@ -193,6 +194,14 @@ def _is_expected(posed: PosedQuestion, question: Question) -> bool | None:
     if answer_kind(posed.expected) == "number" and (size := _size(posed, question, value)):
         text = size.removeprefix("total ").split()[0]
     return grade_answer(posed.expected, text).correct
+
+
+def _graded(answer: Answer, by: str, verdict: Grade, right: str | None) -> Answer:
+    """Add a grade to an answer, unless the reply may be right in words that cannot be read."""
+    if may_be_foreign(verdict, answer.reply or ""):
+        why = f"{verdict.reason} in words that are known, and it may be in another language"
+        return replace(answer, reason=why, right_answer=right)
+    return _judged(answer, by, None if verdict.correct else verdict.reason, right)
 
 
 def _judged(answer: Answer, by: str, reason: str | None, right: str | None) -> Answer:

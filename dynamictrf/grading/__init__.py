@@ -18,6 +18,7 @@ from dynamictrf.grading.parse import abstains, own_parser, parse, parser_about
 from dynamictrf.grading.parsers.base import DENIED, Parser
 from dynamictrf.grading.parsers.names import Either, Unsure
 from dynamictrf.grading.passages import without_boxes
+from dynamictrf.graph.names import STOP_WORDS, words
 from dynamictrf.problems import problem_of
 from dynamictrf.problems.answers import Namer
 from dynamictrf.question import Question
@@ -33,6 +34,7 @@ __all__ = [
     "grade_computed",
     "grader_digest",
     "known_answer",
+    "may_be_foreign",
     "parse_answer",
     "read_answer",
     "reference_rules",
@@ -55,6 +57,7 @@ GRADING_CODE = (
     "trfs/querying.py",
     "values.py",
 )
+_SEVERAL = "the reply gives more than one answer"
 _OWN_NOUNS = {
     "yes_no": "yes or no",
     "number": "number",
@@ -110,7 +113,7 @@ def _graded(question: Question, reply: str, found: Extracted, name: Namer, cut_o
         if isinstance(value, Either):  # Right only where any of the names will do.
             value = list(value)
             if fault or question.known.match != "any":
-                value, outcome, reason = None, "unreadable", "the reply gives more than one answer"
+                value, outcome, reason = None, "unreadable", _SEVERAL
         elif isinstance(value, Unsure):  # It is a name only if it is the right one.
             value = None
             if fault:
@@ -129,7 +132,7 @@ def _why_unread(
     if cut_off and not found.tagged:
         return "cut_off", "the reply was cut off before it gave an answer"
     if values:
-        return "unreadable", "the reply gives more than one answer"
+        return "unreadable", _SEVERAL
     if not reply.strip():
         return "unreadable", "the reply is empty"
     if abstains(found.text):
@@ -164,6 +167,13 @@ def read_answer(question: Question, reply: str, *, finish: str = "stop") -> Any 
 def parse_answer(question: Question, text: str) -> Any | None:
     """Return the value of a text that holds only an answer, such as a cell of a question file."""
     return _only(parse(Extracted(text.strip(), True, True), _parser(question)))
+
+
+def may_be_foreign(verdict: Grade, reply: str) -> bool:
+    """Tell whether a reply went unread in words that may be right in another language."""
+    said = [word for word in words(answer_text(reply)) if not word.isdigit()]
+    is_english = 5 * sum(word in STOP_WORDS for word in said) >= len(said)
+    return verdict.outcome == "unreadable" and verdict.reason != _SEVERAL and not is_english
 
 
 def answer_text(reply: str) -> str:

@@ -26,7 +26,7 @@ def test_a_mistyped_name_is_linked_and_an_ordinary_word_is_not():
 
 
 def test_a_part_that_lacks_edges_is_not_complete_and_names_the_flag():
-    answer = route("Who starred in Ben-Hur?")
+    answer = route("Who starred in Ben-Hur?", context_tokens=3000)
     assert not answer.complete and "--max-edges shows more" in " ".join(answer.notes)
     assert "--context-tokens" in str(route("Who starred in Ben-Hur?", context_tokens=99).notes)
 

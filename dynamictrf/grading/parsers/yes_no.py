@@ -12,12 +12,13 @@ from dynamictrf.problems.answers import YesNo
 _YES = """
     yes true yeah yep ja jawohl oui sí si sì sim tak ano da igen kyllä evet ya ndiyo
     có vrai wahr verdadero verdadeiro vero да так ναι نعم بله כן हाँ हां হ্যাঁ ใช่ 是
-    是的 对 對 有 存在 はい 예 네"""
+    是的 对 對 有 存在 はい 예 네 áno taip jah jā haan"""
 _NO = """
     no false nope nein non não nao nee nej nei nie ne nu nem ei hayır tidak hapana
     không faux falsch falso нет ні не όχι لا خیر نه לא नहीं না ไม่ ไม่ใช่ 否 不 不是 没有
-    沒有 不存在 いいえ 아니요 아니오"""
+    沒有 不存在 いいえ 아니요 아니오 nē nahi nahin"""
 VERDICTS = dict.fromkeys(_YES.split(), "yes") | dict.fromkeys(_NO.split(), "no")
+_LETTERS = {"y": "yes", "n": "no"}  # only as the whole answer
 
 _RIVAL = r"(?:/|,? (?:or|and|oder|ou|o|или) |或|, (?:wait|actually),? )"
 # The "no" of "no other way" is not a verdict.
@@ -87,7 +88,8 @@ class YesNoParser(Parser):
         self._restated = re.compile(rf"^[^?]*\b{thing if form.subject else ''}[^?]*\? ")
 
     def bare(self, text: str) -> list[str]:
-        verdict = VERDICTS.get(text.lower().rstrip(".!。"))
+        word = text.lower().rstrip(".!。")
+        verdict = VERDICTS.get(word) or _LETTERS.get(word)
         return [verdict] if verdict else []
 
     def prepare(self, text: str) -> str:
