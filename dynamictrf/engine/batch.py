@@ -97,7 +97,7 @@ class _BatchLoop:
         picture_cache = PictureCache(ws.store.pictures, ws.experiment.probe.draw_timeout_s)
         service = open_batch_service(self._model, api_key)
         self._tracker = BatchTracker(ws, service, batches)
-        worst_case = WorstCase.of(self._model, ws.cache.index())
+        worst_case = WorstCase.of(self._model, ws.cache.index(), ws.store)
         self._packer = Packer(worst_case, service, picture_cache, self._places)
         # An empty claim tells other runs that this one's batches are worth waiting for.
         running = JournalName.new(ws.experiment.name, ws.cache.name)
@@ -183,9 +183,8 @@ class _BatchLoop:
         available = Amount(
             min(reserved.available.calls, self._queue_limit - queued), reserved.available.usd
         )
-        self._packer = replace(
-            self._packer, worst_case=WorstCase.of(self._model, self._ws.cache.index())
-        )
+        worst_case = WorstCase.of(self._model, self._ws.cache.index(), self._ws.store)
+        self._packer = replace(self._packer, worst_case=worst_case)
         chosen = self._packer.affordable(without(unsent, reserved.calls), available)
         self._waiting = not chosen and self._claimant.worth_waiting(reserved, unsent)
         return chosen, self._packer.worst(chosen)

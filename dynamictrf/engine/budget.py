@@ -10,6 +10,8 @@ from dynamictrf.errors import CapError
 from dynamictrf.settings.model import Model
 from dynamictrf.storage.index import Summary
 from dynamictrf.storage.ledger import Spend
+from dynamictrf.storage.store import Store
+from dynamictrf.tokens import count_tokens
 from dynamictrf.trfs.prompts import Prompt
 
 _CHAT_FRAME_TOKENS = 32
@@ -20,6 +22,9 @@ _DEAREST_PICTURE_MODEL, _DEAREST_PICTURE_TOKENS = "4o-mini", 48_169
 _PICTURE_SPREAD, _FOUR_TILES, _PICTURE_MARGIN = 6, 26_000, 1.5
 # A server that ignores `max_tokens` is allowed this many times its largest excess so far.
 _OVERRUN_SPREAD = 4
+# A gateway that adds text to prompts is allowed this many times the most that it has added.
+_ADDED_SPREAD = 2
+ADDED_FACT = "added_tokens"  # that most, among what the store knows of a server
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,11 @@ def is_capped(model: Model) -> bool:
     return model.budget_usd is not None or model.max_calls is not None
 
 
+def is_watched(model: Model) -> bool:
+    """Tell whether a budget rests on a server that may bill more tokens than it was asked for."""
+    return model.budget_usd is not None and not (model.official or model.local)
+
+
 def remaining(model: Model, spent: Spend) -> Amount:
     """Return what the caps still allow."""
     return Amount(
@@ -58,17 +68,28 @@ class WorstCase:
     model: Model
     most_written: int = 0
     most_read_with_picture: int = 0
+    most_added: int | None = None  # to a text's own tokens; None until one has been measured
 
     @classmethod
-    def of(cls, model: Model, cached: Summary) -> "WorstCase":
-        return cls(model, cached.most_written, cached.most_read_with_picture)
+    def of(cls, model: Model, cached: Summary, store: Store) -> "WorstCase":
+        added = store.server_facts(model).get(ADDED_FACT) if is_watched(model) else None
+        return cls(model, cached.most_written, cached.most_read_with_picture, added)
 
-    def raised(self, written: int, read_with_picture: int) -> "WorstCase":
+    def raised(self, written: int, read_with_picture: int, added: int | None) -> "WorstCase":
         """Take a reply's token counts into account."""
-        if written <= self.most_written and read_with_picture <= self.most_read_with_picture:
-            return self
-        most_read = max(self.most_read_with_picture, read_with_picture)
-        return WorstCase(self.model, max(self.most_written, written), most_read)
+        higher = WorstCase(
+            self.model,
+            max(self.most_written, written),
+            max(self.most_read_with_picture, read_with_picture),
+            self.most_added if added is None else max(self.most_added or 0, added),
+        )
+        return self if higher == self else higher
+
+    def added_to(self, prompt: Prompt, read: int) -> int | None:
+        """Estimate how many of the tokens that a watched server read were not the prompt's own."""
+        if prompt.picture or not is_watched(self.model):
+            return None
+        return max(0, read - count_tokens(self._sent(prompt)) - _CHAT_FRAME_TOKENS)
 
     def tokens(self, prompt: Prompt) -> tuple[int, int]:
         """Return the input and output tokens to set aside under a limit of tokens a minute."""
@@ -84,11 +105,15 @@ class WorstCase:
         return self._tokens(prompt, self._picture_bound)
 
     def _tokens(self, prompt: Prompt, picture: int) -> tuple[int, int]:
-        # No tokenizer makes more tokens than the text has bytes. `extra` can hold a system prompt.
-        sent = f"{prompt.text}{prompt.schema or ''}{self.model.extra or ''}"
-        read = len(sent.encode()) + _CHAT_FRAME_TOKENS + (picture if prompt.picture else 0)
+        # No tokenizer makes more tokens than the text has bytes.
+        read = len(self._sent(prompt).encode()) + _CHAT_FRAME_TOKENS
+        read += (picture if prompt.picture else 0) + _ADDED_SPREAD * (self.most_added or 0)
         limit = self.model.max_tokens or self.most_written
         return read, limit + _OVERRUN_SPREAD * max(0, self.most_written - limit)
+
+    def _sent(self, prompt: Prompt) -> str:
+        """Return all of a call's text. `extra` can hold a system prompt."""
+        return f"{prompt.text}{prompt.schema or ''}{self.model.extra or ''}"
 
     @property
     def _picture_bound(self) -> int:

@@ -3,15 +3,17 @@
 import asyncio
 from contextlib import suppress
 
-from dynamictrf.engine.budget import WorstCase
+from dynamictrf.engine.budget import ADDED_FACT, WorstCase, is_watched
 from dynamictrf.engine.journaling import GroupCommit, ReplyRecorder
 from dynamictrf.engine.limits import Breaker, Outage, Pace, Slots
 from dynamictrf.errors import ExpectedError, StoppedError
+from dynamictrf.providers.base import Reply
 from dynamictrf.providers.opening import check_model, open_reasoner
 from dynamictrf.settings import Experiment
 from dynamictrf.storage.store import Pictures, Store
 from dynamictrf.trfs.pictures.drawing import Drawer
 from dynamictrf.trfs.pictures.source import Picture
+from dynamictrf.trfs.prompts import Prompt
 
 GRACE_S = 1.5  # for the calls in flight, after Ctrl-C
 # The shards of a run that send at once. More would all end together, and leave the slots idle
@@ -69,19 +71,39 @@ class Connection:
         self.ledger = self.store.ledger(experiment.name)
         self.commits = GroupCommit()
         self.recorder = ReplyRecorder(experiment.name, model, model.endpoint)
-        self.reasoner = open_reasoner(model, api_key, self.store.server_facts(model))
+        self.facts = self.store.server_facts(model)
+        self.reasoner = open_reasoner(model, api_key, self.facts)
         self.picture_cache = PictureCache(self.store.pictures, experiment.probe.draw_timeout_s)
         self.slots = Slots(max(1, model.concurrency // share))
         self.turns = asyncio.Semaphore(sending_shards)
         self.request_pace = Pace(model.requests_per_minute and model.requests_per_minute / share)
         self.token_pace = Pace(model.tokens_per_minute and model.tokens_per_minute / share)
         self.worst_case = WorstCase(model)  # It rises with each reply that shows more.
+        self.first_call = asyncio.Lock()  # Held by the one call that an untried server may have.
         self.breaker = Breaker(max(1, model.concurrency // share))
         self.outage = Outage(model)
         self.answered_at = 0.0  # when the latest call to be answered was sent
         self.stopped = asyncio.Event()
         self.cause: ExpectedError | None = None
         self.calls: set[asyncio.Task[None]] = set()
+
+    def is_untried(self, prompt: Prompt) -> bool:
+        """Tell whether the budget needs a first reply, to show what the server bills for a call.
+
+        A picture's reply does not show what the server adds to a text.
+        """
+        seen = self.worst_case
+        input_known = prompt.picture or seen.most_added is not None
+        output_known = seen.most_written or self.answered_at
+        return not (input_known and output_known) and is_watched(self.model)
+
+    def learn(self, prompt: Prompt, reply: Reply) -> None:
+        """Raise the worst case of later calls by a reply's token counts."""
+        written, read = reply.output_tokens + reply.reasoning_tokens, reply.input_tokens
+        added = self.worst_case.added_to(prompt, read)
+        self.worst_case = self.worst_case.raised(written, read * bool(prompt.picture), added)
+        if added is not None:
+            self.facts[ADDED_FACT] = self.worst_case.most_added
 
     def stop(self, cause: ExpectedError | None = None) -> None:
         """Send nothing more. Calls in flight are paid for, so they finish and are saved."""

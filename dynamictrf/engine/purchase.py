@@ -93,7 +93,7 @@ class Purchase:
         self._wave: deque[_Planned] = deque()
         self._running: dict[str, Shard] = {}
         self._spent = Spend()  # by the shards that have finished
-        self._worst_case = WorstCase.of(self._model, ws.cache.index())
+        self._worst_case = WorstCase.of(self._model, ws.cache.index(), ws.store)
         earlier = (f for account in ws.ledger.accounts().values() for f in account.failures)
         self._failed_at = {f.request: f.at for f in sorted(earlier, key=lambda f: f.at)}
         self._shards_without_reply = 0
@@ -147,7 +147,7 @@ class Purchase:
             self._shards_without_reply = (
                 0 if account.spend.replies else self._shards_without_reply + fresh
             )
-            self._worst_case = WorstCase.of(self._model, self.ws.cache.index())
+            self._worst_case = WorstCase.of(self._model, self.ws.cache.index(), self.ws.store)
             self._warnings.tell(account)
 
     def release(self) -> None:

@@ -14,7 +14,7 @@ from functools import partial
 from dynamictrf.console import counted
 from dynamictrf.digest import digest_bytes
 from dynamictrf.engine import journaling
-from dynamictrf.engine.budget import Allowance, Amount, WorstCase, broken_off
+from dynamictrf.engine.budget import Allowance, Amount, WorstCase, broken_off, is_watched
 from dynamictrf.engine.connection import Connection
 from dynamictrf.engine.metering import Reservation
 from dynamictrf.engine.requests import (
@@ -94,7 +94,7 @@ class _CallLoop:
     async def run(self) -> None:
         connection, known = self._connection, self._shard.worst_case
         connection.worst_case = connection.worst_case.raised(
-            known.most_written, known.most_read_with_picture
+            known.most_written, known.most_read_with_picture, known.most_added
         )
         try:
             async with asyncio.TaskGroup() as group:
@@ -179,11 +179,14 @@ class _CallLoop:
 
     async def _call(self, ready: _Prepared, samples: Sequence[int]) -> None:
         """Make one call, with retries. No layer below this one retries."""
-        tries = _Tries()
+        tries, is_untried = _Tries(), partial(self._connection.is_untried, ready.request.prompt)
         while True:
             try:
-                await self._attempt(ready, samples, tries)
-                return
+                if is_untried():
+                    async with self._connection.first_call:
+                        if is_untried():
+                            return await self._attempt(ready, samples, tries)
+                return await self._attempt(ready, samples, tries)
             except OSError as error:
                 self._connection.stop(unwritable(self._connection.store.root, error))
                 return
@@ -283,7 +286,7 @@ class _CallLoop:
         held = Reservation(
             worst, self._allowance, connection.worst_case, ready.request.prompt, record
         )
-        if model.budget_usd is not None and not model.official:
+        if is_watched(model):
             METER.set(held.meter)
         try:
             await record(worst.usd if model.priced else None)
@@ -328,11 +331,8 @@ class _CallLoop:
         connection.slots.succeeded()
         connection.breaker.succeeded()
         for reply in replies:
-            written = reply.output_tokens + reply.reasoning_tokens
-            tokens -= reply.input_tokens + written
-            connection.worst_case = connection.worst_case.raised(
-                written, reply.input_tokens * bool(ready.png_digest)
-            )
+            tokens -= reply.input_tokens + reply.output_tokens + reply.reasoning_tokens
+            connection.learn(ready.request.prompt, reply)
         connection.token_pace.refund(tokens)
         numbered = list(zip(samples, replies, strict=True))
         seconds = time.monotonic() - sent_at - replies[0].loading_s

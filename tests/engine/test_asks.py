@@ -56,7 +56,8 @@ def test_one_purchase_serves_every_thread_and_loop(study, provider, cap):
 
 
 def test_a_cap_costs_no_concurrency_while_there_is_room_under_it(study, provider):
-    study.set(model={**PRICES, "max_calls": 12, "budget_usd": 0.026, "concurrency": 12})
+    study.set(model={**PRICES, "max_calls": 13, "budget_usd": 0.026, "concurrency": 12})
+    ask_all(study, [12])  # A new server's first call goes alone.
     provider.fault, ws, futures = lambda call: "hang", study.ws, []
     for number in range(12):  # one by one, so that each has an allowance of its own
         futures += client_for(ws).submit([request(ws, number)])

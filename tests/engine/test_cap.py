@@ -218,7 +218,7 @@ def never_end(study, provider, first, field, burst):
 
     def fault(call):
         if call.number >= first:
-            streams.append(Stream([event(" word" * burst), *[event(" word")] * 3000], seconds=30))
+            streams.append(Stream([event(" up" * burst), *[event(" up")] * 3000], seconds=30))
             return streams[-1]
 
     def bill():

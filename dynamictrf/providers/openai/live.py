@@ -25,8 +25,7 @@ from dynamictrf.settings.model import Model
 
 _STREAMING = {"stream": True, "stream_options": {"include_usage": True}}
 _LAST_EVENT = re.compile(rb"\ndata: ?\[DONE\]")
-# Under a budget, the trial also shows whether the server obeys `max_tokens`, so it gets longer.
-_TRIAL_SILENCE_S, _BUDGETED_TRIAL_SILENCE_S = 1.0, 5.0
+_TRIAL_SILENCE_S = 1.0
 _UNTOLD = servers.ServedModel()
 
 
@@ -42,7 +41,7 @@ class OpenAIReasoner(StreamingReasoner):
         if self._counts is False:
             self._streams = False
         self._trial_over: asyncio.Event | None = None
-        self._trial_active_at, self._trial_overran = 0.0, False
+        self._trial_active_at = 0.0
         self._checks_sampling = not self._official and model.temperature != 0
         self._lookup: asyncio.Task[servers.ServedModel | None] | None = None
         self._repeats = RepeatWatch()
@@ -62,9 +61,6 @@ class OpenAIReasoner(StreamingReasoner):
             if self._trial_over is None:
                 return await self._ask_as_trial(message, on_data)
             await self._wait_for_trial(self._trial_over)
-            if self._trial_overran and self._model.budget_usd is not None:
-                # It was reserved for a reply of `max_tokens`. Its next attempt is reserved anew.
-                raise CallError(Fault.TRANSIENT, "Not sent, since the server ignores max_tokens.")
             if self._counts is None:
                 return await self._send_with_timeout(message, on_data, stream=False)
         return await super()._ask(message, on_data)
@@ -78,22 +74,15 @@ class OpenAIReasoner(StreamingReasoner):
             self._trial_active_at = now()
             on_data()
 
-        reply: Reply | None = None
         try:
-            return (reply := await super()._ask(message, note_data))
-        except CallError as error:
-            reply = error.reply
-            raise
+            return await super()._ask(message, note_data)
         finally:
-            written = reply.output_tokens + reply.reasoning_tokens if reply else 0
-            self._trial_overran = written > (self._model.max_tokens or written)
             self._trial_over = None
             over.set()
 
     async def _wait_for_trial(self, over: asyncio.Event) -> None:
         now = asyncio.get_running_loop().time
-        silence = _TRIAL_SILENCE_S if self._model.budget_usd is None else _BUDGETED_TRIAL_SILENCE_S
-        while not over.is_set() and now() < (until := self._trial_active_at + silence):
+        while not over.is_set() and now() < (until := self._trial_active_at + _TRIAL_SILENCE_S):
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(until):
                     await over.wait()
