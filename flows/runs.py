@@ -61,7 +61,10 @@ class ConnectedFlow(Flow[P, R]):
 
 def experiment_flow(function: Callable[P, R]) -> Flow[P, R]:
     """Make a flow of a function whose first parameter is `experiment`."""
-    return ConnectedFlow(function, name=function.__name__, flow_run_name=_run_name)
+    # Prefect saves a failed run's error in its result storage, whatever `persist_result` says. As
+    # JSON that is the message alone, where a pickle would hold the concealed error too.
+    unsaved: dict[str, Any] = {"persist_result": False, "result_serializer": "json"}
+    return ConnectedFlow(function, name=function.__name__, flow_run_name=_run_name, **unsaved)
 
 
 def is_deployed() -> bool:
