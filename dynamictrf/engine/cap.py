@@ -102,10 +102,12 @@ class Cap:
             return set()
         others = [name for name in store.experiments() if store.has_ledger(name)]
         beside = experiments_in(Path(experiment.named_after).parent) if others else {}
+        # A file of the old name that asks another model is a new one, in a renamed file's place.
+        alike = {name: other for name, other in beside.items() if _asks_alike(experiment, other)}
         found = {
             name
             for name in others
-            if (_is_copy(experiment, beside[name]) if name in beside else self._same_model(name))
+            if (_is_copy(experiment, alike[name]) if name in alike else self._same_model(name))
         }
         linked = (other for name in found for other in (store.records(name) / _SHARED).names())
         return found.union(linked) - {experiment.name}
@@ -159,11 +161,12 @@ class Cap:
         return usd, max(0, unpriced - others)
 
 
+def _asks_alike(one: Experiment, other: Experiment) -> bool:
+    """Tell whether two files name one model at one address."""
+    return (one.model.name, one.model.address) == (other.model.name, other.model.address)
+
+
 def _is_copy(one: Experiment, other: Experiment) -> bool:
-    """Tell whether two files ask one model the same questions, though maybe more of them."""
-
-    def asked(experiment: Experiment) -> object:
-        model, questions = experiment.model, experiment.probe.questions
-        return model.name, model.address, questions.model_dump(exclude={"per_task"})
-
-    return asked(one) == asked(other)
+    """Tell whether two files have the same probe questions, though maybe more of them."""
+    first, second = (each.probe.questions.model_dump(exclude={"per_task"}) for each in (one, other))
+    return first == second
