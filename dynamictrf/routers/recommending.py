@@ -26,7 +26,7 @@ from dynamictrf.routers.outcome import Design, enough_questions, task_rows
 from dynamictrf.routers.recommendation import Advice, Recommendation, plain_trf
 from dynamictrf.routers.regression import MAX_ROUNDS, SPREAD
 from dynamictrf.settings.router import LIGHT_KINDS, RouterSettings
-from dynamictrf.trfs.computed import DIRECT, QUERY, needs_whole_graph, with_a_model
+from dynamictrf.trfs.computed import DIRECT, QUERY, is_aggregate, needs_whole_graph, with_a_model
 
 Routes = Mapping[str, Mapping[str, str]]  # by kind of router, each question's route but `direct`
 
@@ -133,7 +133,12 @@ def _with_computed(
     if QUERY in pooled.trfs:
         cut = list(filter(needs_whole_graph, routed))
         gains = pd.Series(accuracy(Advice(QUERY), cut) - accuracy(advice, cut)).dropna()
-        advice = replace(advice, queries=bool(len(gains) < _FEWEST or gains.mean() >= 0))
+        # Without enough of those, it must not be mostly wrong on the counts that are shown whole.
+        others = pd.Series(accuracy(Advice(QUERY), list(filter(is_aggregate, routed)))).dropna()
+        is_sound = len(others) < _FEWEST or others.mean() >= 0.5
+        advice = replace(
+            advice, queries=bool(is_sound if len(gains) < _FEWEST else gains.mean() >= 0)
+        )
     if DIRECT in pooled.trfs and held_out:
         answered = [question for question in routed if question.direct is not None]
         direct = _direct_accuracy(answered, accuracy(advice, answered), held_out, least)
@@ -222,7 +227,9 @@ class _Estimates:
             accuracy[:, at] += _shift_into_interval(gain, right[at] - right[0], graphs)
         # A routed evaluation asks a TRF only where a router sends it, which is no fair sample.
         answered = (~np.isnan(right)).sum(axis=1)
-        keep = np.flatnonzero(answered >= 0.9 * answered[0])
+        # A router that sends them all as one TRF does has no evidence for its other choices.
+        distinct = [columns.index(its) == at for at, its in enumerate(columns)]
+        keep = np.flatnonzero((answered >= 0.9 * answered[0]) & distinct)
         candidates = [self.candidates[at] for at in keep]
         return _Estimates(candidates, accuracy[:, keep], self.cost[:, keep])
 

@@ -89,6 +89,34 @@ def test_a_small_task_gets_direct_on_its_own_lead_once_all_tasks_together_pass(
     assert (advice.direct is not None) == is_served
 
 
+def test_a_router_that_left_the_plain_trf_on_no_held_out_question_is_not_served():
+    def law(question):
+        return {"set": (question.nodes <= 12, 9), "list": (question.nodes > 12, 9)}
+
+    asked = planted.questions(120, tasks=["cycle"])
+    held_out = [question for question in asked[60:] if question.nodes <= 12]
+    routes = {"outcome": {q.id: "list" if q.nodes > 12 else "set" for q in asked}}
+    probe, small, both = (
+        planted.outcomes(some, law) for some in (asked[:60], held_out, asked[60:])
+    )
+
+    advised = (recommend(probe, tested, routes, RouterSettings(), {}) for tested in (small, both))
+
+    assert [each.advice("cycle").trf for each in advised] == ["set", None]
+
+
+@pytest.mark.parametrize("is_right", [True, False])
+def test_queries_that_are_wrong_on_whole_counts_are_not_given_the_cut_ones(is_right):
+    asked = [own(f"How many does Team {n} own?", "1", [(f"Team {n}", "x")]) for n in range(30)]
+    rows = [(q.id, "triples", True) for q in asked] + [(q.id, "query", is_right) for q in asked]
+    table = pd.DataFrame(rows, columns=["question_id", "trf", "correct"]).assign(tokens=5)
+    probe = Outcomes.from_samples({q.id: q for q in asked}, table, ["triples", "query"])
+
+    advice = recommend(probe, None, {}, RouterSettings(), {}).advice(asked[0].task)
+
+    assert advice.queries == is_right
+
+
 def test_in_simulated_worlds_the_served_route_is_safe_and_keeps_the_gain():
     figures = served.summary(range(8), (20, 500))
 
