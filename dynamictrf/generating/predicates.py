@@ -63,6 +63,10 @@ _AGENTS = dict(
         "sold:seller supervised:supervisor supplied:supplier taught:teacher written:writer"
     )
 )
+_MUTUAL = _word_set(
+    "adjacent borders coauthor colleague connected cousin friend friends married neighbor "
+    "neighbour partner related sibling siblings similar spouse synonym"
+)
 _MODALS = _word_set("can cannot could may might must should will")
 _SEPARATORS = re.compile(r"[\s_-]+|(?<=[a-z])(?=[A-Z])")
 _NAMESPACE = re.compile(r"^\S*[/#:.](?=[^\W\d]\S*$)")
@@ -116,6 +120,11 @@ def predicates(relations: Sequence[str], *, directed: bool) -> list[Predicate]:
         _of_noun(f'"{relation}"') if alike[predicate] > 1 and relation else predicate
         for relation, predicate in zip(relations, read, strict=True)
     ]
+
+
+def is_mutual(relation: str) -> bool:
+    """Tell whether a relation's name, such as `married_to`, is true of both ends alike."""
+    return not _MUTUAL.isdisjoint(name_words(relation))
 
 
 def plural_of(noun: str) -> str:

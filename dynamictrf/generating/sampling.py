@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 import pyarrow.compute as pc
 
+from dynamictrf.generating.predicates import is_mutual
 from dynamictrf.graph.graph import Ids
 from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.names import folded
@@ -123,6 +124,8 @@ class _Sampler:
             passed = {sample.start}.union(*sample.reached)
             if not (fits and passed.isdisjoint(ends)) or (taken == 2 and turns_back):
                 return None
+            if self._has_two_readings(nodes, step, found):
+                return None
             steps, reached = (*sample.steps, Follow(step, others)), (*sample.reached, ends)
             sample = replace(sample, steps=steps, reached=reached, answers=ends)
         return sample
@@ -132,7 +135,7 @@ class _Sampler:
         index, nodes = self._index, np.array(sample.answers, np.int32)
         step = self._some_step(nodes)
         crossing = index.steps.follow(nodes, step, MOST_EDGES)
-        if not crossing.whole:
+        if not crossing.whole or self._has_two_readings(nodes, step, crossing.far.tolist()):
             return None
         other = self.random.choice(sorted(set(crossing.far.tolist()), key=self._rank.__getitem__))
         condition: Intersect | Compare
@@ -150,6 +153,14 @@ class _Sampler:
         if not narrows or other in (sample.start, *sample.answers):
             return None
         return replace(sample, condition=condition, answers=answers)
+
+    def _has_two_readings(self, nodes: Ids, step: int, found: list[int]) -> bool:
+        """Tell whether a relation such as `friend_of`, listed one way, finds more the other way."""
+        graph = self._index.graph
+        if not (graph.directed and is_mutual(graph.relations[step // 2])):
+            return False
+        back = self._index.steps.follow(nodes, step ^ 1, _MOST_CROSSED)
+        return not set(found).issuperset(back.far.tolist())
 
     def _some_step(self, nodes: Ids) -> int:
         available: list[int] = self._index.steps.available(nodes).tolist()

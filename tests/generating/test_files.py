@@ -166,3 +166,14 @@ def test_no_question_rests_on_an_edge_that_has_ended(cli, tmp_path):
         row for row in rows_of(out) if "Ida" in [*row["question"][:-1].split(), *row["answer"]]
     ]
     assert about and not any("Town 0" in (*row["answer"], row["question"][-7:-1]) for row in about)
+
+
+def test_a_persons_friends_are_those_on_either_side_of_their_rows(cli, tmp_path):
+    pairs = [(f"Person {n}", f"Person {(n - 1) // 3}") for n in range(1, 30)]
+    graph, out = tmp_path / "people.tsv", tmp_path / "made.jsonl"
+    graph.write_text("".join(f"{one}\tfriend_of\t{other}\n" for one, other in pairs))
+    assert cli("questions", "graph", graph, "-o", out).status == 0
+    single = [row for row in rows_of(out) if row["difficulty"] == "one step"]
+    named = [re.search(r"Person \d+", row["question"])[0] for row in single]
+    friends = [sorted(nx.Graph(pairs)[name]) for name in named]
+    assert single and [row["answer"] for row in single] == friends
