@@ -27,11 +27,11 @@ def evaluated_answers(calls: Calls, replies: pd.DataFrame) -> pd.DataFrame:
 
 
 def priced(ws: Workspace, replies: pd.DataFrame) -> pd.DataFrame:
-    """Give today's prices to the replies that were bought with none."""
+    """Price the replies as live calls at today's prices, which is what routing goes by."""
     written = replies["output_tokens"] + replies["reasoning_tokens"]
     if (usd := ws.experiment.model.cost(replies["input_tokens"], written)) is None:
         return replies
-    return replies.assign(cost_usd=replies["cost_usd"].astype(float).fillna(usd))
+    return replies.assign(cost_usd=usd)
 
 
 def answers_table(ws: Workspace) -> pd.DataFrame:

@@ -57,6 +57,14 @@ def test_a_short_reply_to_a_long_prompt_is_no_saving(study, priced):
     assert verdict.tasks[0]["input_tokens"] > verdict.tasks[0]["input_tokens_before"]
 
 
+def test_the_verdicts_dollars_follow_a_corrected_price(study):
+    answer_with(study, set=(1, 100), list=(1, 100), matrix=(1, 100))
+    run(study)
+    [row] = run(study.set(model={"price_in": 1, "price_out": 500})).tasks
+
+    assert row["usd_per_1000"] == pytest.approx((row["input_tokens"] + 100 * 500) / 1000)
+
+
 def test_each_task_is_served_its_own_route_and_an_unknown_one_the_plain_trf(study):
     def on(task):
         return lambda question: (0.95 if question.task == task else 0.5, 20)
