@@ -210,3 +210,26 @@ def test_distinct_rdf_terms_are_never_merged(read):
 def test_faulty_rdf_is_refused_with_its_cause(read, text, message):
     with pytest.raises(UserError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize("header", ["V1,V2,V3", "_c0,_c1,_c2", "Column1,Column2,Column3"])
+def test_a_header_that_only_numbers_the_columns_is_read_as_none_would_be(header, tmp_path):
+    for rows, expected in (
+        ("Ann,knows,Bo\nBo,likes,Cy", [("Ann", "knows", "Bo"), ("Bo", "likes", "Cy")]),
+        ("Ann,Bo,4\nBo,Cy,5", [("Ann", "", "Bo"), ("Bo", "", "Cy")]),
+    ):
+        (file := tmp_path / "graph.csv").write_text(f"{header}\n{rows}\n")
+        assert read_graph(file, ReadOptions()).triples([0, 1]) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a.name,b.name\nweb.prod,auth.prod\nauth.prod,db.prod",
+        "Person,relates,Other\nAnn,knows,Bo\nBo,likes,Cy",
+    ],
+)
+def test_a_header_that_is_spelled_like_its_rows_is_not_taken_for_an_edge(text, tmp_path):
+    (file := tmp_path / "graph.csv").write_text(text)
+    with pytest.raises(UserError, match="--header"):
+        read_graph(file, ReadOptions())

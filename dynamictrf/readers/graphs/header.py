@@ -106,12 +106,17 @@ def _bare_triples(
         return None
     if len(header) < 3 or is_index(header[0]) or is_weight(header[2]):
         return None
-    if header[0] != "column 1" and (
+    if not _only_numbers_columns(header) and (
         twin_ends(header) or _label_comes_last(header) or is_common_heading(header[1])
     ):
         return None
     indexed = _is_serial(body) and not _is_numeric(body, 2)
     return (0, 2) if not indexed and are_triples(body) else None
+
+
+def _only_numbers_columns(header: Sequence[str]) -> bool:
+    """Tell whether a header is made up, by us or by a tool: `V1,V2,V3` or `_c0,_c1,_c2`."""
+    return len({heading.rstrip("0123456789") for heading in header}) == 1
 
 
 def _label_comes_last(header: Sequence[str]) -> bool:
@@ -201,7 +206,7 @@ def _is_header(table: Table) -> bool:
 def _is_data(row: Sequence[str], body: Rows) -> bool:
     """Tell whether a row reads as "Ann likes Bo", has a weight, or has signs as others do."""
     if [cell.lstrip('"')[:1].isupper() for cell in row] == [True, False, True]:
-        return True
+        return not _is_heading(row[0])
     if len(row) == 3 and is_number(row[2]) and not any(map(_is_heading, row)):
         return True
     letters = all(len(cell) == 1 for each in (row, *body) for cell in each[:1])
@@ -212,8 +217,9 @@ def _is_data(row: Sequence[str], body: Rows) -> bool:
 
 
 def _is_heading(cell: str) -> bool:
-    """Tell whether a cell is a common heading, as "task" is and "task 1" is not."""
-    return is_common_heading(cell) and not any(map(str.isdigit, cell))
+    """Tell whether a cell is a common heading, as "task" and `a.name` are and "task 1" is not."""
+    is_property = cell.endswith((".name", ".id", ".title", ".label", ".email"))
+    return is_property or (is_common_heading(cell) and not any(map(str.isdigit, cell)))
 
 
 def _may_be_counts(first: Sequence[str], body: Rows) -> bool:

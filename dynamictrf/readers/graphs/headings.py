@@ -302,7 +302,7 @@ def twin_ends(header: Sequence[str]) -> tuple[int, int] | None:
     """Find columns such as `node1, node2` or `City A, City B`, which could as well be two nodes."""
     split = [words(heading) for heading in header[:100]]
     for u, parts in enumerate(split):
-        second = {"1": "2", "a": "b"}.get(parts[-1]) if len(parts) > 1 else None
+        second = {"0": "1", "1": "2", "a": "b"}.get(parts[-1]) if len(parts) > 1 else None
         if second and (twin := [*parts[:-1], second]) in split:
             return u, split.index(twin)
     return None
