@@ -46,6 +46,11 @@ def test_a_question_about_a_column_that_is_not_shown_stops_and_names_the_flag(
     assert value in answered(graph, question, value, **{flag: column}).prompt
 
 
+def test_another_column_of_text_does_not_take_the_place_of_the_roles(graph_file):
+    graph = graph_file("employee,manager,department\nAnn,Bo,Sales\nCy,Ann,Legal\n")
+    assert '(Ann, has manager, Bo) "department Sales"' in context(graph, "Who leads Ann?").text
+
+
 def test_a_question_about_an_attribute_stops_until_that_is_shown(answered, provider):
     graph = nx.DiGraph([("web", "db"), ("Team A", "web")])
     nx.set_node_attributes(graph, {"web": "Storefront", "db": "Platform"}, "team")

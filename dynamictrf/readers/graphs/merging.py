@@ -24,6 +24,7 @@ from dynamictrf.readers.graphs.headings import (
     is_distance,
     is_predicate,
     is_route_cost,
+    label_rank,
     role_label,
 )
 from dynamictrf.readers.graphs.lapsed import lapsed_rows
@@ -195,6 +196,11 @@ def merge(
     """
     details = edge_details(listing, options)
     relation = choose_relations(listing, options, details)
+    role = role_label(*listing.roles) if listing.roles else None
+    is_told = options.relation or listing.relation or listing.arrow
+    if role and relation and not is_told and label_rank(relation) is None:
+        # Beside `employee,manager`, a column such as `department` is not what the edge means.
+        details, relation = details | {relation: relation}, None
     relations, labels = cleaned(listing.values[relation]) if relation else (Texts([]), None)
     meaning = arrows.meaning(listing, relations)
     stated, said = _direction(listing, options, bool(meaning), any(relations))
@@ -220,8 +226,8 @@ def merge(
     one_way = directed or (stated is None and is_predicate(relation or ""))
     shown_arrow = (arrows.TURNED[meaning] if reverse else meaning) if meaning and one_way else None
     if labels is None:
-        if directed and listing.roles and not (meaning or reverse):
-            shown_arrow = role_label(*listing.roles)
+        if directed and not (meaning or reverse):
+            shown_arrow = role
         relations, labels = Texts([shown_arrow or ""]), np.zeros(len(listing.ends), np.int32)
     lapsed = lapsed_rows(listing, details.values(), labels)
     details |= {name: name for name in lapsed if name not in (relation, *details.values())}
