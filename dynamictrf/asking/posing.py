@@ -17,7 +17,7 @@ from dynamictrf.problems import OWN, Problem
 from dynamictrf.problems.graphs import weighted_edges
 from dynamictrf.question import Edge, Question, SmallGraph, TaskInputs
 from dynamictrf.readers.graphs import SimpleGraph
-from dynamictrf.readers.graphs.headings import is_passive
+from dynamictrf.readers.graphs.headings import is_passive, says_comes_first
 from dynamictrf.readers.labels import read_labels
 from dynamictrf.readers.text import quoted, some
 
@@ -222,9 +222,7 @@ def _alternatives(
         flags = ["with --undirected", "with --directed"]
         doubt = "The file does not say whether its edges are one-way"
         yield Alternative(posed_on(other), doubt, flags[graph.directed], flags[other.directed])
-    roles, options = source.listing.roles, source.options
-    if graph.role and roles and is_passive(roles[1]) and options.directed is None:
-        doubt = f"An edge may run to the node under {quoted(roles[1])}, or from it"
+    if source.options.directed is None and (doubt := _doubt_of_arrows(intent, graph, source)):
         turned = posed_on(source.graph(intent, reverse=True))
         yield Alternative(turned, doubt, "with --directed", "with --reverse")
     if graph.duplicates:
@@ -238,6 +236,25 @@ def _alternatives(
             doubt = f"Nothing says that {quoted(column)} is a length to add up"
             unweighted = posed_on(source.graph(intent, weight="none"))
             yield Alternative(unweighted, doubt, f'with --weight "{column}"', "with --weight none")
+
+
+def _doubt_of_arrows(intent: Intent, graph: SimpleGraph, source: GraphSource) -> str | None:
+    """Say why the arrows may be meant the other way round, or return None.
+
+    A bare arrow puts its start first. One that says "calls" may as well put its end first, unless
+    the question asks for a topological order by that name.
+    """
+    roles = source.listing.roles
+    if graph.role and roles and is_passive(roles[1]):
+        return f"An edge may run to the node under {quoted(roles[1])}, or from it"
+    by_name = intent.chosen or "topo" in intent.text.lower()
+    settled = by_name or graph.arrow or source.options.reverse
+    labels = [graph.role] if graph.role else graph.relation_names
+    if intent.problem.graph_kind != "order" or settled or len(labels) != 1:
+        return None
+    if says_comes_first(labels[0]):
+        return None
+    return f"The file does not say which end of a {quoted(labels[0])} edge comes first"
 
 
 def _other_direction(intent: Intent, graph: SimpleGraph, source: GraphSource) -> SimpleGraph | None:

@@ -1,6 +1,6 @@
 import pytest
 
-from dynamictrf import UserError, ask
+from dynamictrf import UserError, ask, routed_messages
 
 CHAIN = "service,depends on\nweb,gateway\ngateway,orders\norders,postgres\n"
 BACKWARDS = "prerequisite,course\npostgres,orders\norders,gateway\ngateway,web\n"
@@ -115,3 +115,42 @@ def test_with_names_each_arrow_is_labelled_with_its_meaning(graph_file):
     ):
         flags = {"names": True, "reverse": reverse, "dry_run": True}
         assert edge in ask(graph_file(CHAIN), "What breaks if orders fails?", **flags).prompt
+
+
+BUILD = "In what order should I build them?"
+
+
+def judged(graph_file, text, question, **flags):
+    """Return whether web-first and db-first are called right."""
+    messages = routed_messages(graph_file(text), question, **flags)
+    number = messages.route.nodes.index
+    orders = (("web", "auth", "db"), ("db", "auth", "web"))
+    replies = ("->".join(str(number(name)) for name in order) for order in orders)
+    return tuple(messages.read(f"<answer>{reply}</answer>").correct for reply in replies)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"{heading}\nweb,auth\nauth,db\n" for heading in ("caller,callee", "importer,imported")),
+        "service,uses\nweb,auth\nauth,db\n",
+        "head,relation,tail\nweb,includes,auth\nauth,includes,db\n",
+    ],
+)
+def test_an_order_is_unverified_where_the_edges_may_put_either_end_first(graph_file, text):
+    assert judged(graph_file, text, BUILD) == (None, None)
+    assert judged(graph_file, text, BUILD, reverse=True) == (False, True)
+    assert judged(graph_file, text, BUILD, directed=True) == (True, False)
+    assert judged(graph_file, text, "Give a topological order.") == (True, False)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"{heading}\nweb,auth\nauth,db\n" for heading in ("from,to", "before,after")),
+        *(f"{heading}\nweb,auth\nauth,db\n" for heading in ("parent,child", "task,blocks")),
+        "head,relation,tail\nweb,runs_before,auth\nauth,runs_before,db\n",
+    ],
+)
+def test_an_order_follows_arrows_that_are_bare_or_say_what_comes_first(graph_file, text):
+    assert judged(graph_file, text, BUILD) == (True, False)

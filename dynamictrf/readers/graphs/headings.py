@@ -84,6 +84,11 @@ _EARLIER = re.compile(
     r"depends( on)?|dependenc(y|ies)|deps|prereq(uisite)?s?|requires|needs|predecessors?"
     r"|blocked by|(comes |runs )?after"
 )
+# What an edge says where its start comes first, as a label or as `role_label` words it.
+_LEADS_TO = re.compile(
+    r"has (after|later|next|successor|child|downstream|blocked)|(\w+ )?before|precedes|next|then"
+    r"|followed by|leads to|(block|trigger|feed|enable|unlock)s|(is )?prereq\w* (of|for)"
+)
 _WEIGHTS = re.compile(
     r"weights?|w|dist(ance)?|costs?|cap(acity)?|len(gth)?|value|price|fare|toll|time|duration|km"
     r"|miles|minutes|hours|latency|bandwidth|gewicht|entfernung|distanz|kosten|poids|peso"
@@ -179,6 +184,11 @@ def role_label(start: str, end: str) -> str | None:
     if not other or _KIND_OF_NODE.fullmatch(other):
         return None if _VERB.fullmatch(one) else f"is {one} of"
     return f"has {other}"
+
+
+def says_comes_first(label: str) -> bool:
+    """Tell whether an edge's label, such as `precedes`, puts its start before its end."""
+    return _LEADS_TO.fullmatch(" ".join(words(label))) is not None
 
 
 def is_passive(heading: str) -> bool:
