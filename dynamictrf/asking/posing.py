@@ -222,9 +222,9 @@ def _alternatives(
         flags = ["with --undirected", "with --directed"]
         doubt = "The file does not say whether its edges are one-way"
         yield Alternative(posed_on(other), doubt, flags[graph.directed], flags[other.directed])
-    if source.options.directed is None and (doubt := _doubt_of_arrows(intent, graph, source)):
+    if source.options.directed is None and (unsure := _doubt_of_arrows(intent, graph, source)):
         turned = posed_on(source.graph(intent, reverse=True))
-        yield Alternative(turned, doubt, "with --directed", "with --reverse")
+        yield Alternative(turned, unsure, "with --directed", "with --reverse")
     if graph.duplicates:
         doubt = "The file has rows that repeat exactly"
         merged = "if they are one edge (--parallel min)"
