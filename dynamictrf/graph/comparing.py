@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal
@@ -18,6 +18,11 @@ Comparison = Literal["<", "<=", "=", "!=", ">=", ">"]
 Span = tuple[float, float, str]
 _MOST_PARSED = 50_000  # distinct values that are not plain numbers
 _CODE = re.compile(r"0\d+|\d{16,}")  # As numbers, 007 would equal 7, and long ids each other.
+_OF_VERSIONS = re.compile(r"(?i)(version|semver|firmware|release)s?([ _]?(no|number))?$")
+_VERSION = re.compile(r"[vV]?\d{1,9}(\.\d{1,9})*")
+_OF_AMOUNTS = re.compile(r"(?i)price|cost|amount|fee|fare|rat(e|ing)|score|weight|height|length")
+_POINT = re.compile(r"\d\.\d")
+_GROUPED = re.compile(r"[^\d.]*[1-9]\d{0,2}\.\d{3}\D*")  # 1.200 is 1200 in much of Europe.
 _DAY_S = 86_400
 _ALL_DAY = (_DAY_S - 1) / _DAY_S
 
@@ -26,12 +31,73 @@ class QueryError(UserError):
     """A query is malformed, names what the graph lacks, or passes a limit."""
 
 
-def satisfying(texts: Sequence[str], comparison: Comparison, value: str) -> NDArray[np.bool_]:
-    """Tell for each text whether it compares so with the value.
+def satisfying(
+    texts: Sequence[str], comparison: Comparison, value: str, heading: str = ""
+) -> NDArray[np.bool_]:
+    """Tell for each text whether it compares so with the value. `heading` says what they are.
 
     A year or a month is a span of dates, so 1990-06-01 is in 1990, and not after it. Where the
     value is neither a number nor a date, only equality is defined, and it is that of names.
     """
+    return _on_each_reading(
+        texts, [value], heading, lambda read: _satisfying(read[1:], comparison, read[0])
+    )
+
+
+def extreme(texts: Sequence[str], *, largest: bool, heading: str = "") -> NDArray[np.bool_]:
+    """Tell for each text whether it is the largest, or the smallest, number or date."""
+
+    def find(read: Sequence[str]) -> NDArray[np.bool_]:
+        values = _spans(read, [], ordered=True)[0] * (1 if largest else -1)
+        return np.asarray(values == np.nanmax(values, initial=-np.inf))
+
+    return _on_each_reading(texts, [], heading, find)
+
+
+def _on_each_reading(
+    texts: Sequence[str],
+    given: Sequence[str],
+    heading: str,
+    find: Callable[[Sequence[str]], NDArray[np.bool_]],
+) -> NDArray[np.bool_]:
+    """Call `find` with the query's values and then the texts, and refuse if a point is in doubt.
+
+    A point may also part a version's numbers, or thousands. That matters if the result differs.
+    """
+    both = [*given, *texts]
+    dotted = list(filter(_POINT.search, texts))
+    if _OF_VERSIONS.search(heading) and (ranks := _version_ranks(both)):
+        return find(ranks)
+    found = find(both)
+    # Decimals are padded with zeros to one length, or not at all.
+    places = {len(text.partition(".")[2]) for text in dotted}
+    padded = (text for text in dotted if re.search(r"\.[1-9]0$", text))
+    if 1 in places and (odd := next(padded, None)) and not _OF_AMOUNTS.search(heading):
+        ranks = _version_ranks(both)
+        if ranks and (find(ranks) != found).any():
+            raise QueryError(f"The value {odd!r} may be a decimal or a version, and that matters.")
+    if dotted and all(map(_GROUPED.fullmatch, dotted)):
+        whole = any(re.fullmatch(r"\D*[1-9]\d{0,2}\D*", text) for text in texts)
+        large = any(re.search(r"(?<![\d.])\d{4}|,\d{3}", value) for value in given)
+        grouped = [text.replace(".", "") if _GROUPED.fullmatch(text) else text for text in both]
+        if (whole or large) and (find(grouped) != found).any():
+            raise QueryError(f"The value {dotted[0]!r} may be a fraction or over a thousand.")
+    return found
+
+
+def _version_ranks(texts: Sequence[str]) -> list[str] | None:
+    """Replace each version by its rank, or return None if a text with digits is no version."""
+    numbered = {text for text in texts if any(map(str.isdigit, text))}
+    if not all(_VERSION.fullmatch(text) and not parse_date(text) for text in numbered):
+        return None
+    parts = {
+        text: tuple(map(int, re.sub(r"^[vV]|(\.0+)+$", "", text).split("."))) for text in numbered
+    }
+    ranks = {version: str(rank) for rank, version in enumerate(sorted(set(parts.values())), 1)}
+    return [ranks[parts[text]] if text in parts else text for text in texts]
+
+
+def _satisfying(texts: Sequence[str], comparison: Comparison, value: str) -> NDArray[np.bool_]:
     orders = comparison not in ("=", "!=")
     if _span(value) is None or (_CODE.fullmatch(value) and not orders):
         if orders:
@@ -50,12 +116,6 @@ def satisfying(texts: Sequence[str], comparison: Comparison, value: str) -> NDAr
         ">=": ~before,
     }
     return np.asarray(known & results.get(comparison, after))
-
-
-def extreme(texts: Sequence[str], *, largest: bool) -> NDArray[np.bool_]:
-    """Tell for each text whether it is the largest, or the smallest, number or date."""
-    values = _spans(texts, [], ordered=True)[0] * (1 if largest else -1)
-    return np.asarray(values == np.nanmax(values, initial=-np.inf))
 
 
 def _spans(texts: Sequence[str], given: Sequence[str], *, ordered: bool) -> NDArray[np.float64]:

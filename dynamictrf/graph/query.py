@@ -182,17 +182,25 @@ class _Run:
                     nodes, whole = nodes[~is_among(nodes, other.nodes)], whole and other.whole
                 case Compare(of, comparison, value):
                     values, texts, at = self._values(nodes, of)
-                    nodes = self._keep(
-                        values.where(satisfying(texts, comparison, value)[at]), of, trail
-                    )
+                    fits = satisfying(texts, comparison, value, self._heading(of, trail))
+                    nodes = self._keep(values.where(fits[at]), of, trail)
         if query.aggregate in ("max", "min"):
             values, texts, at = self._values(nodes, query.by)
-            kept = values.where(extreme(texts, largest=query.aggregate == "max")[at])
-            nodes = self._keep(kept, query.by, trail)
+            heading = self._heading(query.by, trail)
+            fits = extreme(texts, largest=query.aggregate == "max", heading=heading)
+            nodes = self._keep(values.where(fits[at]), query.by, trail)
         elif query.aggregate == "commonest" and len(nodes):
             counts = np.unique(reached[is_among(reached, nodes)], return_counts=True)[1]
             nodes = nodes[counts == counts.max()]
         return Result(nodes, tuple(trail), whole and all(passed.whole for passed in trail))
+
+    def _heading(self, of: ValueOf, trail: list["Crossing | Result | _Values"]) -> str:
+        """Return the relation or attribute that holds some values, or that led to them."""
+        graph = self.index.graph
+        if of is not None:
+            return graph.relations[of // 2] if isinstance(of, int) else of
+        taken = [step.edges[0] for step in trail if isinstance(step, Crossing) and len(step.edges)]
+        return graph.relations[int(graph.labels[taken[-1]])] if taken else ""
 
     def _values(self, nodes: Ids, of: ValueOf) -> tuple[Crossing, list[str], Ids]:
         """Return a row for each value of these nodes, the distinct values, and each row's one."""

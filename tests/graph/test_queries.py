@@ -189,3 +189,46 @@ def test_random_queries_agree_with_sqlite():
         assert asked(index, **query, result=result, by="size")[0] == expected, query
         answered += expected not in ([], ["0"])
     assert answered > 300
+
+
+def valued(relation, *values):
+    return GraphIndex(Graph.from_triples(zip("ABC", [relation] * 3, values, strict=False)))
+
+
+@pytest.mark.parametrize(
+    ("relation", "smaller", "larger"),
+    [
+        ("version", "1.9", "1.10"),
+        ("pythonVersion", "3.9", "3.11"),
+        ("has_version", "v1.2.9", "v1.2.10"),
+        ("price", "1.10", "1.9"),
+        ("v", "1.10", "1.25"),
+        ("v", "0.125", "2"),
+        ("v", "1.200", "3.400"),
+        ("release", "9.12.1999", "1.10.2001"),
+    ],
+)
+def test_versions_are_ordered_by_their_parts_and_decimals_by_value(relation, smaller, larger):
+    index = valued(relation, smaller, larger)
+    assert asked(index, result="max", by=relation)[0] == ["B"]
+    assert asked(index, steps=[{"follow": relation}], result="max", by="name")[0] == [larger]
+    assert asked(index, steps=[{"where": relation, "is": ">", "value": smaller}])[0] == ["B"]
+
+
+def test_a_version_equals_no_other_that_is_the_same_decimal():
+    step = {"where": "version", "is": "=", "value": "1.10"}
+    assert asked(valued("version", "1.1", "1.10"), steps=[step])[0] == ["B"]
+
+
+@pytest.mark.parametrize(
+    ("values", "bound"),
+    [
+        (("1.10", "1.9"), "1.5"),
+        (("1.200", "950"), "1000"),
+        (("1.200 €", "950 €"), "100"),
+        (("1.200", "3.400"), "2000"),
+    ],
+)
+def test_a_point_with_two_readings_is_refused_where_they_differ(values, bound):
+    with pytest.raises(QueryError, match=re.escape(f"{values[0]!r} may be")):
+        asked(valued("v", *values), steps=[{"where": "v", "is": ">", "value": bound}])
