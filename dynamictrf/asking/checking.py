@@ -117,7 +117,8 @@ def _doubt(posed: PosedQuestion, other: Alternative) -> str:
 
 
 def _both(posed: PosedQuestion, other: Alternative) -> str:
-    first, second = (_right(posed, each) or "none" for each in (posed.question, other.question))
+    first = _right(posed, posed.question) or "none"
+    second = _right(replace(posed, names=other.names or posed.names), other.question) or "none"
     return f"{first} {other.assumed}, and {second} {other.other}"
 
 

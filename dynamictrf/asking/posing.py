@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from dynamictrf.asking import subgraphs
 from dynamictrf.asking.coverage import column_was_chosen, direction_misfit, quantity
+from dynamictrf.asking.doubted_rows import Doubted, doubted_rows
 from dynamictrf.asking.intent import Intent
 from dynamictrf.asking.named import NamedQuestion
 from dynamictrf.asking.sources import GraphSource
@@ -28,10 +29,11 @@ _CLASS_ATTRIBUTES = ("class", "category", "community", "group", "club", "value")
 class Alternative:
     """The same question on another reading of a file that can be read in two ways."""
 
-    question: Question  # with the same node numbers
+    question: Question  # with the same node numbers, unless it has `names`
     doubt: str  # what the file leaves open
     assumed: str  # the reading that the prompt shows, as in "with --undirected"
     other: str
+    names: tuple[str, ...] | None = None  # of its nodes, if it lacks one
 
 
 @dataclass(frozen=True)
@@ -229,6 +231,8 @@ def _alternatives(
         doubt = "The file has rows that repeat exactly"
         merged = "if they are one edge (--parallel min)"
         yield Alternative(posed_on(graph, repeats=True), doubt, merged, "if each is an edge")
+    for doubted in doubted_rows(intent, graph, source.listing):
+        yield _without(doubted, posed_on(graph), graph, shown)
     column = graph.weight_name
     if column and intent.weighted and intent.task != "max_flow":
         adds_up = quantity(column) not in ("unknown", "rate", "capacity")
@@ -236,6 +240,23 @@ def _alternatives(
             doubt = f"Nothing says that {quoted(column)} is a length to add up"
             unweighted = posed_on(source.graph(intent, weight="none"))
             yield Alternative(unweighted, doubt, f'with --weight "{column}"', "with --weight none")
+
+
+def _without(
+    doubted: Doubted, question: Question, graph: SimpleGraph, shown: Numbering
+) -> Alternative:
+    """Take the doubted edges out of a question, and their node too if it is about all nodes."""
+    pairs = set(doubted.pairs)
+    if not (graph.directed and question.directed):
+        pairs |= {(v, u) for u, v in pairs}
+    edges = [e for e in question.edges if (shown.nodes[e[0]], shown.nodes[e[1]]) not in pairs]
+    if doubted.node is None or question.inputs != TaskInputs():
+        return Alternative(question.with_graph(edges=tuple(edges)), *doubted[2:])
+    kept = Numbering([node for node in shown.nodes if node != doubted.node])
+    gap = shown.nodes.index(doubted.node)
+    edges = [cast("Edge", (u - (u > gap), v - (v > gap), *weight)) for u, v, *weight in edges]
+    fewer = question.with_graph(nodes=len(kept.nodes), edges=tuple(edges))
+    return Alternative(fewer, *doubted[2:], names=kept.names(graph))
 
 
 def _doubt_of_arrows(intent: Intent, graph: SimpleGraph, source: GraphSource) -> str | None:

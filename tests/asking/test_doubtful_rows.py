@@ -65,3 +65,66 @@ def test_weights_in_several_units_are_not_added_up(graph_file):
 def test_a_time_that_is_no_duration_is_not_added_up(answered, graph_file, column):
     graph = graph_file(f"from,to,{column}\nA,B,90\nB,C,90\nA,C,5\n")
     assert answered(graph, "What is the fastest way from A to C?", "0->1->2").correct is None
+
+
+@pytest.mark.parametrize(
+    "text", ["X,Y\nA,B\nB,C\n", "a,b\nC,D\nD,E\n", "L2,L3\nsw-1,gw-1\nsw-2,gw-1\n"]
+)
+def test_a_first_row_that_is_unlike_the_others_is_not_taken_for_an_edge(graph_file, text):
+    with pytest.raises(UserError, match="--header or --no-header"):
+        ask(graph_file(text), "How many nodes are there?", dry_run=True)
+
+
+@pytest.mark.parametrize("first", ["app,db", "hosts,db", "db,table"])
+def test_a_first_row_that_may_be_a_header_verifies_only_what_it_cannot_change(
+    answered, graph_file, first
+):
+    graph = graph_file(f"{first}\nweb,db\napi,db\n")
+    nodes = answered(graph, "How many nodes are there?", "4")
+    assert (nodes.correct, nodes.right_answer) == (None, "4 with --no-header, and 3 with --header")
+    assert answered(graph, "How many edges are there?", "3").correct is None
+    assert answered(graph, "How many nodes are there?", "4", header=False).verified
+    assert answered(graph, "How many connected components are there?", "1").verified
+    only_there = first.replace("db", "").strip(",")
+    assert answered(graph, f"Are {only_there} and db adjacent?", "yes").verified
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A,B\nC,D\n",
+        "Ann,Bo\nCy,Bo\nDi,Bo\n",
+        "web,db\napi,db\ncron,db\n",
+        "app,db\nweb,app\ndb,disk\n",
+        "TP53,MDM2\nBRCA1,BARD1\n",
+        "a@x.org,b@x.org\nc.d@y.org,e-f@y.org\n",
+    ],
+)
+def test_a_plain_list_with_no_header_is_counted_whole(answered, graph_file, text):
+    assert answered(graph_file(text), "How many nodes are there?", "4").verified
+
+
+@pytest.mark.parametrize(
+    ("text", "question"),
+    [
+        ("from,to,capacity\nA,B,5\nB,C,0\n", "Can water flow from A to C?"),
+        ("from,to,km,speed\nA,B,5,50\nB,C,2,0.0\n", "Can I get from A to C?"),
+        ("source,target,rating\nA,B,10\nA,C,-10\n", "Are A and C friends?"),
+        ("A,B,1\nA,C,-1\n", "Are A and C friends?"),
+    ],
+)
+def test_an_edge_that_its_value_may_deny_verifies_nothing_that_rests_on_it(
+    answered, graph_file, text, question
+):
+    graph = graph_file(text)
+    answer = answered(graph, question, "yes")
+    assert answer.correct is None
+    assert answer.right_answer == f"yes with --task {answer.task}, and no without those rows"
+    assert answered(graph, question, "yes", task=answer.task).verified
+    assert answered(graph, question.replace(" C", " B"), "yes").verified
+    assert answered(graph, "How many edges are there?", "2").verified
+
+
+def test_a_pipe_of_no_capacity_beside_an_open_one_leaves_the_way_open(answered, graph_file):
+    graph = graph_file("from,to,capacity\nA,B,5\nA,B,0\nB,A,0\n")
+    assert answered(graph, "Can I get from A to B?", "yes").verified

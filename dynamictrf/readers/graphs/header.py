@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dynamictrf.errors import UserError
+from dynamictrf.graph.graph import Texts
 from dynamictrf.readers.graphs.headings import (
     find_column,
     is_common_heading,
@@ -14,12 +15,13 @@ from dynamictrf.readers.graphs.headings import (
     is_weight,
     label_rank,
     lists_dependencies,
+    may_head_a_column,
     named_ends,
     triple_ends,
     twin_ends,
     words,
 )
-from dynamictrf.readers.graphs.listing import ReadOptions
+from dynamictrf.readers.graphs.listing import Listing, ReadOptions
 from dynamictrf.readers.graphs.relations import are_triples
 from dynamictrf.readers.graphs.task_lists import Rows, task_column
 from dynamictrf.readers.graphs.weights import DATE
@@ -209,11 +211,44 @@ def _is_data(row: Sequence[str], body: Rows) -> bool:
         return not _is_heading(row[0])
     if len(row) == 3 and is_number(row[2]) and not any(map(_is_heading, row)):
         return True
-    letters = all(len(cell) == 1 for each in (row, *body) for cell in each[:1])
-    below = " ".join(cell for each in body for cell in each[: len(row)])
-    signs = (r"\d", "[@/]", r"\w\.\w")
-    cells = "" if any(map(_is_heading, row)) else " ".join(row)
-    return letters or any(re.search(sign, cells) and re.search(sign, below) for sign in signs)
+    below = {cell for each in body for cell in each[: len(row)]}
+    if all(len(cell) == 1 for each in (row, *body) for cell in each[:1]):
+        # `A,B` above `C,D` starts the alphabet, and `X,Y` is no part of it.
+        letters = [ord(cell) for cell in below if len(cell) == 1]
+        return any(map(is_number, row)) or any(abs(ord(row[0]) - n) <= 2 for n in letters)
+    shapes = set(map(_shape, below))
+    signed = (cell for cell in row if re.search(r"[\d@/]|\w\.\w", cell))
+    return not any(map(_is_heading, row)) and any(_shape(cell) in shapes for cell in signed)
+
+
+def _shape(cell: str) -> str:
+    """Reduce a name to its kinds of character: `n1` and `host17` are alike, and `10.0.0.1` not."""
+    if sign := re.search("@|/.*/", cell):
+        return sign[0][0]
+    plain = re.sub(r"[\W_]+", ".", re.sub(r"\d+", "0", re.sub(r"[^\W\d_]+", "a", cell)))
+    return "".join(sorted(set(plain)))
+
+
+def doubtful_heading(listing: Listing) -> int | None:
+    """Return the node that may be only a heading, though the first row was read as an edge.
+
+    In `app,db` above `web,db`, one name comes again. The other does not, and is a word for a kind
+    of node, or alone in being written in lower case.
+    """
+    first, later = listing.pairs[:1].ravel().tolist(), listing.pairs[1:_SAMPLE].ravel().tolist()
+    if listing.header_ruled_out or not later:
+        return None
+    if any(
+        is_number(cells[0]) or cells[0] in cells[1:_SAMPLE] for cells in listing.values.values()
+    ):
+        return None
+    cases = {name[:1].islower() for name in Texts.of(listing.names).take(later)}
+    for node in first:
+        name = listing.names[node]
+        is_odd = name.isalpha() and name.islower() and cases == {False}
+        if (is_odd or may_head_a_column(name)) and node not in listing.pairs[1:]:
+            return int(node)
+    return None
 
 
 def _is_heading(cell: str) -> bool:

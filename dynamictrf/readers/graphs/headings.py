@@ -55,6 +55,13 @@ _KIND_OF_NODE = re.compile(
     r"|component|module|package|file|function|page|paper|product|item|actor|movie|film|course"
     r"|country|place|location|airport|device|gene|protein|word|term|node|vertex|entity|city"
 )
+# Nouns that head a column of nodes too, but are often a node's own name.
+_KIND_OR_NAME = re.compile(
+    r"app(lication)?|db|database|host|gateway|router|switch|cluster|queue|topic|table|view|schema"
+    r"|repo(sitory)?|project|library|class|process|domain|site|group|role|tag|category|type|key"
+    r"|value|id|label|first|second|left|right|town|station|stop|region|state|room|drug|disease"
+    r"|artist|song|album|book|player|club|school|skill|org(ani[sz]ation)?|col(umn)?|field"
+)
 # Ends only beside a relation, where a head is the start and not an arrow's tip.
 _TRIPLE_ENDS = (
     ("subject", "object"), ("subj", "obj"), ("sub", "obj"), ("head", "tail"),
@@ -152,6 +159,12 @@ def is_common_heading(cell: str) -> bool:
     """Tell whether a cell is a noun such as `user` or `manager`, which heads a column of nodes."""
     gist = " ".join(word for word in words(cell) if word not in ("id", "name"))
     return bool(_KIND_OF_NODE.fullmatch(gist) or _ROLE.fullmatch(gist) or names_a_task(gist))
+
+
+def may_head_a_column(name: str) -> bool:
+    """Tell whether a node's name, such as `app` or `hosts`, could as well be a heading."""
+    nouns = {name.casefold(), name.casefold().removesuffix("s")} if name.isalpha() else ()
+    return any(_KIND_OR_NAME.fullmatch(noun) or is_common_heading(noun) for noun in nouns)
 
 
 def are_roles(start: str, end: str) -> bool:

@@ -154,6 +154,11 @@ class SimpleGraph:
         merged = " and ".join(counted(count, noun) for noun, count in repeats.items() if count)
         return (*self._notes, f"Merged {merged}.") if merged else tuple(self._notes)
 
+    def pairs_of(self, rows: NDArray[np.bool_]) -> set[tuple[int, int]]:
+        """Return the pairs that the marked rows of the file join, each as `edges` has it."""
+        merged = self._merged
+        return {(u, v) for u, v in self._pairs[merged.edge[rows[merged.rows]]].tolist()}
+
     def turned_round(self) -> "SimpleGraph":
         """Return the graph with every arrow reversed."""
         arrow = self.arrow and arrows.TURNED.get(self.arrow)
