@@ -46,6 +46,12 @@ class SmallGraph:
         """The names of the nodes that the question was linked to."""
         return tuple(self.names[node] for node in self.about or ()) if self.names else ()
 
+    def triples(self) -> tuple[tuple[str, str, str], ...]:
+        """Return the edges of a graph with names. A missing relation is the empty text."""
+        names, relations = self.names or (), self.relations or [None] * len(self.edges)
+        pairs = zip(self.edges, relations, strict=True)
+        return tuple((names[edge[0]], relation or "", names[edge[1]]) for edge, relation in pairs)
+
     @property
     def complete(self) -> bool:
         """Whether it has every edge that the question may need."""

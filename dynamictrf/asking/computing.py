@@ -32,6 +32,9 @@ def with_result(answer: Answer, posed: PosedQuestion, computed: Computed) -> Ans
         query=written(index, computed.query),
         support=tuple(index.graph.triples(computed.support.tolist())),
     )
+    if posed.named.lacks_chains(answer.support, answer.about):
+        note = "A query takes a fixed number of steps, and the question's chains may be longer."
+        answer = replace(answer, complete=False, notes=(*answer.notes, note))
     if posed.expected is None:
         return answer
     verdict = grade_computed(posed.expected, values)

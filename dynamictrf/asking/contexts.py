@@ -164,8 +164,8 @@ class Contexts:
             tokens=tokens,
             trf=trf,
             about=shown.about_names,
-            triples=_triples(shown),
-            complete=shown.complete and not lacking,
+            triples=shown.triples(),
+            complete=named.is_complete(shown) and not lacking,
             answer=direct.answer if direct else None,
             notes=tuple(filter(None, notes)),
         )
@@ -230,9 +230,3 @@ def _own_tokenizer(opened: "OpenExperiment") -> Path | None:
     from dynamictrf.providers.local.files import tokenizer_file
 
     return tokenizer_file(model.name)
-
-
-def _triples(shown: SmallGraph) -> tuple[tuple[str, str, str], ...]:
-    names, relations = shown.names or (), shown.relations or [None] * len(shown.edges)
-    pairs = zip(shown.edges, relations, strict=True)
-    return tuple((names[edge[0]], relation or "", names[edge[1]]) for edge, relation in pairs)

@@ -1,14 +1,13 @@
 """Posing a question in the user's own words and names, with the part of its graph to show."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dynamictrf.asking.sources import GraphSource
-from dynamictrf.asking.unshown import why_unanswerable
 from dynamictrf.console import counted
 from dynamictrf.errors import UserError, unknown
 from dynamictrf.graph.bounds import (
@@ -20,6 +19,7 @@ from dynamictrf.graph.bounds import (
     NoNodeError,
     Select,
 )
+from dynamictrf.graph.chains import chain_edges
 from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.selection.learned import UNTRAINED, Learned
 from dynamictrf.graph.subgraph import OWN_TASK
@@ -28,6 +28,7 @@ from dynamictrf.readers.aliases import with_aliases
 from dynamictrf.readers.own_cells import is_unset
 from dynamictrf.readers.own_questions import about_of, hops_of
 from dynamictrf.readers.text import quoted, some
+from dynamictrf.readers.unshown import why_unanswerable
 from dynamictrf.trfs.prompts import Presenter
 from dynamictrf.trfs.showing import Routes, show
 
@@ -102,6 +103,21 @@ class NamedQuestion:
         graph, attributes = self.index.graph, self.bounds.attributes
         return why_unanswerable(graph, self.text, shown.about_names, attributes)
 
+    def lacks_chains(self, edges: Iterable[tuple[str, str, str]], about: Iterable[str]) -> bool:
+        """Tell whether the question follows chains of any length that go on past some edges."""
+        nodes = [node for name in about for node in self.index.names.called(name)]
+        needed, whole = chain_edges(self.index, self.text, nodes)
+        return not whole or bool(needed and not set(edges) >= {*self.index.graph.triples(needed)})
+
+    def is_complete(self, shown: SmallGraph) -> bool:
+        """Tell whether a part has every edge that the question may need.
+
+        A neighbourhood is cut without regard to the question, so its chains are checked here.
+        """
+        if shown.cut is None or not shown.complete or self.bounds.select != "neighbourhood":
+            return shown.complete
+        return not self.lacks_chains(shown.triples(), shown.about_names)
+
     def notes(self, shown: SmallGraph, tokens_flag: str = "--context-tokens") -> list[str]:
         """Say which nodes were matched, and how much of the graph a part is."""
         if shown.cut is None:
@@ -111,7 +127,9 @@ class NamedQuestion:
         if bounds.select == "neighbourhood":
             hops = counted(bounds.hops or NEIGHBOURHOOD_HOPS, "hop")
             cut = " Some edges of the crowded ones are left out: --max-edges shows more."
-            return [f"{note}those within {hops} of the question's nodes.{cut * bool(shown.cut)}"]
+            if not shown.cut:
+                cut = " Its chains go on: --hops shows more." * (not self.is_complete(shown))
+            return [f"{note}those within {hops} of the question's nodes.{cut}"]
         about = some(shown.about_names) if shown.about else "the question's words"
         note += f"{counted(len(shown.edges), 'edge')}, chosen from {about}."
         if not shown.complete:

@@ -134,5 +134,5 @@ class Plan:
             question=self.arguments.question,
             names_sent=graph.names is not None,
             about=graph.about_names,
-            complete=graph.complete or not reads,
+            complete=not (reads and posed.named) or posed.named.is_complete(graph),
         )

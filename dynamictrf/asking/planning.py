@@ -21,7 +21,6 @@ from dynamictrf.asking.plan import AskArguments, Plan
 from dynamictrf.asking.posing import PosedQuestion, pose_free, pose_known
 from dynamictrf.asking.sources import GraphSource
 from dynamictrf.asking.tasks import FREE, askable
-from dynamictrf.asking.unshown import why_unanswerable
 from dynamictrf.errors import UserError, unknown
 from dynamictrf.graph.bounds import NoNodeError
 from dynamictrf.graph.names import folded
@@ -31,6 +30,7 @@ from dynamictrf.question import KnownAnswer, Question
 from dynamictrf.readers.graphs import ReadOptions, SimpleGraph
 from dynamictrf.readers.own_cells import answers_of, text_of
 from dynamictrf.readers.own_questions import NOTHING
+from dynamictrf.readers.unshown import why_unanswerable
 from dynamictrf.trfs.computed import COMPUTED, QUERY, is_aggregate, showing_the_graph
 from dynamictrf.trfs.escaping import quoted as escaped
 from dynamictrf.trfs.names import parse_trf

@@ -26,6 +26,8 @@ from dynamictrf.readers.graphs.listing import no_collection
 from dynamictrf.readers.held_out import sampled_family
 from dynamictrf.readers.own_questions import Asked, Graphs, OwnOptions, OwnRows, graph_path
 from dynamictrf.readers.question_files import has_own_questions, read_questions
+from dynamictrf.readers.text import quoted
+from dynamictrf.readers.unshown import why_unanswerable
 from dynamictrf.settings.questions import (
     DEFAULT_PER_TASK,
     HELD_OUT,
@@ -279,6 +281,7 @@ def _own_file(ws: Workspace, spec: QuestionSet, seed: int) -> OwnFile | None:
 
     def make() -> Made:
         sources = {name: source(name) for name in read().sources()}
+        _refuse_unanswerable(file, questions, read().asked)
         return list({question.id: question for question in questions}.values()), sources
 
     found = with_plugins(ws, stored.get(make, source))
@@ -286,6 +289,30 @@ def _own_file(ws: Workspace, spec: QuestionSet, seed: int) -> OwnFile | None:
     version = digest({"rows": stored.name, "graphs": stored.sources, "aliases": aliases})
     kept.files[key] = OwnFile(file, options, found, version, read)
     return kept.files[key]
+
+
+def _refuse_unanswerable(file: Path, questions: list[Question], rows: dict[str, Asked]) -> None:
+    """Stop if a question names a column or an attribute that its prompt would lack.
+
+    A user who has chosen attributes has left the others out on purpose, as in `ask`.
+    """
+    lacking = [
+        (question.text or "", why)
+        for question in questions
+        if (row := rows.get(question.id)) and not (question.is_generated or row.bounds.attributes)
+        if (
+            why := why_unanswerable(
+                row.index.graph, question.text or "", question.graph.about_names
+            )
+        )
+    ]
+    if lacking:
+        (text, why), others = lacking[0], len(lacking) - 1
+        raise UserError(
+            f"{file}: {quoted(text)}{f' (and {others:,} more)' * bool(others)}: {why}\n"
+            "Nothing was bought. In a question set, such a flag is written as in "
+            'attributes = ["owner"] or read = { weight = "km" }. Or remove the row.'
+        )
 
 
 def _make(spec: QuestionSet, seed: int, version: int, tables: Tables) -> list[Question]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from dynamictrf.graph.chains import asks_for_chains
 from dynamictrf.graph.names import folded, words
 from dynamictrf.graph.search import search_terms
 from dynamictrf.question import Question
@@ -50,9 +51,10 @@ def needs_whole_graph(question: Question) -> bool:
     """Tell whether a question asks for an aggregate or a list of which its part has only some.
 
     A named node's cut list is asked for if the words name its relation, or it is all that is shown.
+    A query takes a fixed number of steps, so it is no help with chains of any length.
     """
     graph = question.graph
-    if graph.complete and graph.nodes:
+    if (graph.complete and graph.nodes) or asks_for_chains(question.text or "", graph.about_names):
         return False
     said = set(search_terms(words(question.text or "")))
     return is_aggregate(question) or any(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache, cached_property
 
 from dynamictrf.graph.bounds import NEIGHBOURHOOD_HOPS, Bounds, NoNodeError
+from dynamictrf.graph.chains import chain_edges
 from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.linking import subjects
 from dynamictrf.graph.selection.features import LONGEST
@@ -121,6 +122,7 @@ class _Parts:
         selection = self._selector.select(
             self._text, bounds.max_edges, bounds.hops or LONGEST, about=self._about, widen=widen
         )
+        selection = self._with_chains(selection)
         if selection.sure:
             return selection
         if self._is_small:
@@ -139,6 +141,18 @@ class _Parts:
             needed = frozenset([*(selection.needed or ()), *around.edges]) if known else None
             return replace(_followed_by(selection, around.edges), needed=needed)
         return selection
+
+    def _with_chains(self, selection: Selection) -> Selection:
+        """Add the edges that a question about chains of any length needs, first if all fit."""
+        edges, whole = chain_edges(self._index, self._text, selection.about)
+        if whole and not edges:
+            return selection
+        known = whole and selection.needed is not None
+        needed = frozenset([*(selection.needed or ()), *edges]) if known else None
+        chains = [*map(Fact, edges[: self._bounds.max_edges] * (self._bounds.hops is None))]
+        leads = len(edges) <= self._bounds.max_edges and not selection.sure
+        facts = [*chains, *selection.facts] if leads else [*selection.facts, *chains]
+        return replace(selection, facts=list(dict.fromkeys(facts)), needed=needed)
 
 
 def _followed_by(selection: Selection, edges: Sequence[int]) -> Selection:

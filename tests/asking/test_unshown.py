@@ -63,3 +63,16 @@ def test_a_question_about_an_attribute_stops_until_that_is_shown(answered, provi
 
 def test_a_question_that_needs_no_such_column_is_asked(answered, graph_file):
     assert answered(graph_file(MET), "Whom did Ann meet?", "Bo; Cy").answer == "Bo; Cy"
+
+
+def test_a_probe_stops_before_it_buys_a_question_about_a_column_that_is_not_shown(
+    study, provider, graph_file
+):
+    rows = "question,answer\nWhom did Ann pay?,Bo; Cy\nHow much did Ann pay Cy?,70\n"
+    files = {"file": str(graph_file(rows, "q.csv")), "graph": str(graph_file(PAID))}
+    study.set(probe={"questions": files, "trfs": ["triples"]}, evaluation=None)
+    with pytest.raises(UserError, match=r'How much did Ann pay Cy.*--weight "amount"'):
+        study.buy()
+    assert not provider.calls
+    study.questions(read={"weight": "amount"}).buy()
+    assert provider.calls and all("70" in call.text for call in provider.calls)

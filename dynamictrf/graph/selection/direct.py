@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from dynamictrf.graph.chains import asks_for_chains
 from dynamictrf.graph.query import Query
 from dynamictrf.graph.selection.features import OTHER, SUBJECT, Masked, explained
 from dynamictrf.graph.selection.paths import Path, PathModel
@@ -147,6 +148,10 @@ def objection(weights: DirectWeights, reading: Reading) -> str | None:
         return "its name is only like a node's, and may be one that the graph lacks"
     if reading.result.takes_lapsed(model.index):
         return "its path takes an edge that is switched off or has ended"
+    if asks_for_chains(" ".join(question.said)) and (
+        reading.path[-1] in model.index.steps.available(reading.result.nodes)
+    ):
+        return "it asks for chains of any length, and they go on past its best reading"
     first = reading.result.trail[0]
     if isinstance(first, Crossing) and len(set(first.near.tolist())) > 1:
         return "its name fits several nodes"
