@@ -17,7 +17,7 @@ from dynamictrf.errors import UserError
 from dynamictrf.graph.names import words
 from dynamictrf.readers.graphs import SimpleGraph
 from dynamictrf.readers.graphs.headings import words as heading_words
-from dynamictrf.readers.graphs.lapsed import DENIES, switched_off
+from dynamictrf.readers.graphs.lapsed import DENIES, affirms, switched_off
 from dynamictrf.readers.text import quoted
 
 Quantity = Literal["cost", "time", "distance", "capacity", "rate", "plain", "unknown"]
@@ -26,18 +26,20 @@ Quantity = Literal["cost", "time", "distance", "capacity", "rate", "plain", "unk
 _QUANTITIES: dict[Quantity, re.Pattern[str]] = {
     "capacity": re.compile(r"cap(acity)?|bandwidth|throughput|flow"),
     "rate": re.compile(
-        r"(max)?speed|velocity|per|kmh|kph|mph|h|rate|rating|score|quality|limit|pct|percent"
+        r"(max)?speed|velocity|per|kmh|kph|mph|rate|rating|score|quality|limit|pct|percent"
     ),
     "unknown": re.compile(r"depart(ure)?|arrival|start|end|saved|savings?"),
     "cost": re.compile(
         r"costs?|prices?|fares?|tolls?|fees?|dollars?|usd|eur(os?)?|gbp|kosten|preis|prix"
     ),
     "time": re.compile(
-        r"time|minute[sn]?|mins?|hours?|hrs?|seconds?|secs?|ms|days?|duration|latency|delay|dauer"
+        r"time|minute[sn]?|mins?|hours?|hrs?|h|seconds?|secs?|ms|days?|duration|latency|delay|dauer"
     ),
     "distance": re.compile(r"dist(an[cz]e?)?|len(gth)?|km|miles?|met(er|re)s|entfernung|länge"),
     "plain": re.compile(r"weights?|w|value|label|column|gewicht|poids|peso"),
 }
+# These say that a value is that of the whole edge, so they make it no rate or time of day.
+_OF_ONE_EDGE = re.compile(r"\bper (trip|ride|ticket|leg|edge|hop|link|person|seat)\b|end to end")
 # Words of the phrasings that speak of one kind of edge, and not of edges in general.
 _ONE_KIND = re.compile(
     r"friends?|roads?|streets?|pipes?|lines?|flights?|fly|driv(e|ing)|walk(ing)?|ride|sail"
@@ -45,9 +47,22 @@ _ONE_KIND = re.compile(
 )
 # These tasks take every edge to be a constraint or an option, unless asked by their own names.
 _TECHNICAL_NAMES = {"topological_sort": "topo", "matching": "matching"}
-_UNIT = re.compile(r"(?i)(.*[ _])?(units?|uom|currency|einheit|währung)")
+_UNIT = re.compile(r"(?i)(.*[ _])?(?:units?|uom)|.*(?:currency|einheit|währung)")
 _NAMES_EACH_EDGE = frozenset({"name", "title", "ref", "key", "id"})
 _STEM = 5
+
+
+def kinds_of_edge(graph: SimpleGraph) -> tuple[str, ...]:
+    """Return the edges' labels, or none if every edge has one that says nothing of its kind."""
+    labels = graph.relation_names
+    idle = len(labels) == 1 and (affirms(labels[0]) or _holds_units(graph.label_column or ""))
+    return () if idle else labels
+
+
+def _holds_units(column: str) -> bool:
+    """Tell whether a heading is such as `unit` or `distance_unit`. A `business_unit` is none."""
+    found = _UNIT.fullmatch(column)
+    return bool(found and (not found[1] or quantity(found[1]) != "unknown"))
 
 
 def turns_on_labels(intent: Intent, graph: SimpleGraph) -> bool:
@@ -55,7 +70,7 @@ def turns_on_labels(intent: Intent, graph: SimpleGraph) -> bool:
 
     A solver cannot tell Ann's friends from her rivals, or a road from a ferry.
     """
-    labels = graph.relation_names
+    labels = kinds_of_edge(graph)
     if not labels or intent.chosen or intent.gloss or "labels" in intent.problem.required:
         return False
     text = " ".join(words(without(intent.text, intent.mentions)))
@@ -160,7 +175,7 @@ def weight_misfit(intent: Intent, graph: SimpleGraph, source: GraphSource) -> st
     if not column or not intent.weighted or intent.chosen:
         return None
     held = quantity(column)
-    for unit in filter(_UNIT.fullmatch, source.text_columns):
+    for unit in filter(_holds_units, source.text_columns):
         if len(set(source.listing.values[unit]) - {""}) > 1:
             raise UserError(
                 f"{quoted(column)} is in several units, by the column {quoted(unit)}. "
@@ -197,7 +212,7 @@ def column_was_chosen(intent: Intent, column: str, source: GraphSource) -> bool:
 
 def quantity(column: str) -> Quantity:
     """Return what a column of weights holds, as far as its heading tells."""
-    said = heading_words(column)
+    said = _OF_ONE_EDGE.sub(" ", " ".join(heading_words(column))).replace("km h", "kmh").split()
     fits = (name for name, pattern in _QUANTITIES.items() if any(map(pattern.fullmatch, said)))
     return next(fits, "unknown")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from dynamictrf.asking import subgraphs
-from dynamictrf.asking.coverage import column_was_chosen, direction_misfit, quantity
+from dynamictrf.asking.coverage import column_was_chosen, direction_misfit, kinds_of_edge, quantity
 from dynamictrf.asking.doubted_rows import Doubted, doubted_rows
 from dynamictrf.asking.intent import Intent
 from dynamictrf.asking.named import NamedQuestion
@@ -270,7 +270,7 @@ def _doubt_of_arrows(intent: Intent, graph: SimpleGraph, source: GraphSource) ->
         return f"An edge may run to the node under {quoted(roles[1])}, or from it"
     by_name = intent.chosen or "topo" in intent.text.lower()
     settled = by_name or graph.arrow or source.options.reverse
-    labels = [graph.role] if graph.role else graph.relation_names
+    labels = [graph.role] if graph.role else kinds_of_edge(graph)
     if intent.problem.graph_kind != "order" or settled or len(labels) != 1:
         return None
     if says_comes_first(labels[0]):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from dynamictrf.asking.graph_files import FileVersion
 from dynamictrf.asking.saved_indexes import saved_index
 from dynamictrf.asking.tasks import FREE
+from dynamictrf.graph.graph import DESCRIPTION
 from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.names import NodeNames
 from dynamictrf.problems import OWN, PROBLEMS
@@ -19,6 +20,8 @@ from dynamictrf.readers.graphs import (
     merge,
 )
 from dynamictrf.readers.graphs.headings import is_index, may_be_labels, words
+from dynamictrf.readers.graphs.relations import is_text
+from dynamictrf.readers.graphs.weights import sample
 from dynamictrf.readers.numbers import is_number
 from dynamictrf.readers.text import some
 
@@ -87,7 +90,11 @@ class GraphSource:
     @cached_property
     def text_columns(self) -> list[str]:
         """The headings of the columns that may hold the edges' labels."""
-        return [n for n in self.listing.values if n not in self._numeric and may_be_labels(n)]
+        return [
+            name
+            for name, cells in self.listing.values.items()
+            if name not in self._numeric and may_be_labels(name) and is_text(name, sample(cells))
+        ]
 
     @cached_property
     def _numeric(self) -> list[str]:
@@ -154,7 +161,12 @@ class GraphSource:
         """The graph's labels and descriptions, as a message names them. Empty if it has none."""
         graph = self._merged(self.options, False, False, False, ())
         parts = [f"the edges' labels ({some(graph.relation_names, 3)})"] * graph.has_relations
-        return " and ".join(parts + ["the descriptions"] * graph.labelled.has_descriptions)
+        whole = graph.labelled
+        if DESCRIPTION in (*whole.attributes, *whole.edge_attributes):
+            parts.append("the descriptions")
+        elif whole.edge_attributes:
+            parts.append(f"the edges' values under {some(whole.edge_attributes, 3)}")
+        return " and ".join(parts)
 
     @property
     def as_written(self) -> SimpleGraph:

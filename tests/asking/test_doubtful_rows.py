@@ -128,3 +128,46 @@ def test_an_edge_that_its_value_may_deny_verifies_nothing_that_rests_on_it(
 def test_a_pipe_of_no_capacity_beside_an_open_one_leaves_the_way_open(answered, graph_file):
     graph = graph_file("from,to,capacity\nA,B,5\nA,B,0\nB,A,0\n")
     assert answered(graph, "Can I get from A to B?", "yes").verified
+
+
+@pytest.mark.parametrize(
+    ("heading", "first", "second"),
+    [
+        ("state", "OK", "TX"),
+        ("no_of_tolls", "1", "0"),
+        ("up_hill", "1", "0"),
+        ("business_unit", "East", "West"),
+        ("Type", "Undirected", "Undirected"),
+    ],
+)
+def test_a_column_that_only_looks_like_a_switch_or_a_unit_stops_no_path(
+    answered, graph_file, heading, first, second
+):
+    graph = graph_file(f"from,to,km,{heading}\nA,B,1,{first}\nB,C,2,{second}\n")
+    assert answered(graph, "How far is C from A?", "0->1->2").verified
+
+
+@pytest.mark.parametrize(
+    ("heading", "value"), [("Type", "Undirected"), ("status", "open"), ("unit", "km")]
+)
+def test_a_value_that_names_no_kind_of_edge_leaves_every_edge_a_road(
+    answered, graph_file, heading, value
+):
+    graph = graph_file(f"source,target,km,{heading}\nA,B,1,{value}\nB,C,2,{value}\n")
+    assert answered(graph, "How many roads meet at B?", "2").verified
+
+
+@pytest.mark.parametrize(
+    ("column", "best"),
+    [("cost_per_trip", "cheapest"), ("time_h", "fastest"), ("end_to_end_latency", "fastest")],
+)
+def test_a_value_of_the_whole_edge_is_added_up(answered, graph_file, column, best):
+    graph = graph_file(f"from,to,{column}\nA,B,1\nB,C,1\nA,C,5\n")
+    assert answered(graph, f"What is the {best} way from A to C?", "0->1->2").verified
+
+
+@pytest.mark.parametrize("header", ["input,output", "cause,effect", "task,successor"])
+def test_an_order_is_verified_where_the_headings_say_what_comes_first(answered, graph_file, header):
+    graph = graph_file(f"{header}\nmix,bake\nbake,eat\n")
+    assert answered(graph, "In what order should I do the tasks?", "0->1->2").verified
+    assert answered(graph, "Can eat reach mix?", "no").verified

@@ -43,6 +43,7 @@ _ROLE = re.compile(
     r"|loser|predator|prey|client|server|caller|callee|sender|receiver|recipient|follower"
     r"|following|leader|referrer|upstream|downstream|dependent|subsidiary|acquirer|regulator"
     r"|(super|sub)(class|type)|base|derived|hyp(er|o)nym|broader|narrower|next|previous"
+    r"|successor"
     rf"|{_VERB.pattern}"
 )
 # One verb in two forms: caller and callee, importer and imported, citing and cited.
@@ -93,7 +94,8 @@ _EARLIER = re.compile(
 )
 # What an edge says where its start comes first, as a label or as `role_label` words it.
 _LEADS_TO = re.compile(
-    r"has (after|later|next|successor|child|downstream|blocked)|(\w+ )?before|precedes|next|then"
+    r"has (after|later|next|successor|child|downstream|blocked|output|effect|consumer|descendant)"
+    r"|(\w+ )?before|precedes|next|then"
     r"|followed by|leads to|(block|trigger|feed|enable|unlock)s|(is )?prereq\w* (of|for)"
 )
 _WEIGHTS = re.compile(

@@ -24,6 +24,9 @@ _AFFIRMS = re.compile(
     r"open|up|ok|(is ?)?active|enabled|available|allow(ed)?|accept(ed)?|approved|confirmed|exists?"
     r"|present|current|valid|live|in service|operational|passable|connected|linked|aktiv|offen"
 )
+# "No" for a number, and words that describe the noun after them, as in `up_hill` or `live_music`.
+_NO_SWITCH = re.compile(r"\bno( of\b|$)|\b(up|down|live|drop) (?!(at|on|date|since|until|to)\b)")
+_ANY_EDGE = re.compile(r"edge|link(s to)?|connection|connects( to)?|arc|default")
 _STATE = re.compile(r"status|state|action|sign|zustand")
 _YES = frozenset({"1", "+1", "+", "true", "yes", "y"})
 _NO = frozenset({"0", "-1", "-", "false", "no", "n", ""})
@@ -35,7 +38,8 @@ def lapsed_rows(listing: Listing, dates: Collection[str], labels: Ids) -> dict[s
     """Return the rows that each column switches off or ends. `dates` are the columns of dates."""
     found = {}
     for heading, cells in listing.values.items():
-        said = [*words(heading), " ".join(words(heading))]
+        telling = _NO_SWITCH.sub("", " ".join(words(heading)))
+        said = [*telling.split(), telling]
         denies = any(map(DENIES.fullmatch, said))
         if heading in dates:
             rows = _ended(cells, labels) if denies or any(map(_ENDS.fullmatch, said)) else None
@@ -60,11 +64,23 @@ def switched_off(cells: Sequence[str], on: Collection[str] = _YES, worded: bool 
     values = [cell.casefold().removesuffix(".0") for cell in distinct]
     if set(values) <= _YES | _NO:
         is_on = np.array([value in on for value in values], bool)
-    elif worded and any(map(_AFFIRMS.fullmatch, values)):
+    elif worded and any(map(_AFFIRMS.fullmatch, values)) and not _are_us_states(values):
         is_on = np.array([not value or bool(_AFFIRMS.fullmatch(value)) for value in values])
     else:
         is_on = np.ones(len(values), bool)
     return np.asarray(~is_on[codes] & is_on.any())
+
+
+def _are_us_states(values: Collection[str]) -> bool:
+    """Tell whether "OK" stands among codes such as TX, and not beside NO, KO or NG."""
+    codes = set(values) - {""}
+    return all(len(code) == 2 for code in codes) and codes.isdisjoint({"up", "no", "ko", "ng"})
+
+
+def affirms(label: str) -> bool:
+    """Tell whether a label only says that its edge is there, as `open` and `link` do."""
+    said = " ".join(words(label))
+    return bool(_AFFIRMS.fullmatch(said) or _ANY_EDGE.fullmatch(said))
 
 
 def _ended(cells: Sequence[str], labels: Ids) -> Rows:

@@ -26,14 +26,15 @@ def choose_relations(
     if listing.relation:
         return listing.relation
     others = [name for name in listing.values if name not in details.values()]
-    texts = [name for name in others if _is_text(name, sample(listing.values[name]))]
+    texts = [name for name in others if is_text(name, sample(listing.values[name]))]
     if named := [name for name in texts if label_rank(name) is not None]:
         return min(named, key=lambda name: label_rank(name) or 0)
     others = list(filter(may_be_labels, texts))
     return others[0] if len(others) == 1 and DESCRIPTION not in details else None
 
 
-def _is_text(heading: str, cells: Sequence[str]) -> bool:
+def is_text(heading: str, cells: Sequence[str]) -> bool:
+    """Tell whether a column has words, other than those of Gephi's `Type` for a direction."""
     directions = _DIRECTIONS if heading.casefold() == "type" else ()
     return not all(is_number(cell) or cell in directions for cell in cells)
 
