@@ -28,7 +28,7 @@ _QUANTITIES: dict[Quantity, re.Pattern[str]] = {
     "rate": re.compile(
         r"(max)?speed|velocity|per|kmh|kph|mph|rate|rating|score|quality|limit|pct|percent"
     ),
-    "unknown": re.compile(r"depart(ure)?|arrival|start|end|saved|savings?"),
+    "unknown": re.compile(r"depart(ure)?|arrival|start|end|saved|savings?|discount|rebate|profit"),
     "cost": re.compile(
         r"costs?|prices?|fares?|tolls?|fees?|dollars?|usd|eur(os?)?|gbp|kosten|preis|prix"
     ),

@@ -68,7 +68,14 @@ def test_a_time_that_is_no_duration_is_not_added_up(answered, graph_file, column
 
 
 @pytest.mark.parametrize(
-    "text", ["X,Y\nA,B\nB,C\n", "a,b\nC,D\nD,E\n", "L2,L3\nsw-1,gw-1\nsw-2,gw-1\n"]
+    "text",
+    [
+        "X,Y\nA,B\nB,C\n",
+        "a,b\nC,D\nD,E\n",
+        "id1,id3\nu1,u2\nu2,u3\n",
+        "app,db,port\nweb,db,1\napi,db,2\n",
+        "L2,L3\nsw-1,gw-1\nsw-2,gw-1\n",
+    ],
 )
 def test_a_first_row_that_is_unlike_the_others_is_not_taken_for_an_edge(graph_file, text):
     with pytest.raises(UserError, match="--header or --no-header"):
@@ -110,6 +117,9 @@ def test_a_plain_list_with_no_header_is_counted_whole(answered, graph_file, text
         ("from,to,capacity\nA,B,5\nB,C,0\n", "Can water flow from A to C?"),
         ("from,to,km,speed\nA,B,5,50\nB,C,2,0.0\n", "Can I get from A to C?"),
         ("source,target,rating\nA,B,10\nA,C,-10\n", "Are A and C friends?"),
+        ("from,to,flights\nA,B,5\nB,C,0\n", "Can I fly from A to C?"),
+        ("from,to,km\nA,B,5\nB,C,inf\n", "Can I get from A to C?"),
+        ("source,target,weight\nA,B,1\nA,C,0\n", "Are A and C friends?"),
         ("A,B,1\nA,C,-1\n", "Are A and C friends?"),
     ],
 )
@@ -171,3 +181,20 @@ def test_an_order_is_verified_where_the_headings_say_what_comes_first(answered, 
     graph = graph_file(f"{header}\nmix,bake\nbake,eat\n")
     assert answered(graph, "In what order should I do the tasks?", "0->1->2").verified
     assert answered(graph, "Can eat reach mix?", "no").verified
+
+
+@pytest.mark.parametrize(
+    ("header", "verified"),
+    [
+        ("person,rival", False),
+        ("employee,manager", False),
+        ("user_id,friend_id", True),
+        ("from,to", True),
+    ],
+)
+def test_a_tie_that_its_heading_names_otherwise_is_no_verified_friendship(
+    answered, graph_file, header, verified
+):
+    graph, flags = graph_file(f"{header}\nAnn,Bo\nCy,Bo\n"), {"header": True, "directed": False}
+    assert answered(graph, "Are Ann and Bo friends?", "yes", **flags).verified == verified
+    assert answered(graph, "Are Ann and Bo adjacent?", "yes", **flags).verified

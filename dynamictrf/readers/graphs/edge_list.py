@@ -103,6 +103,7 @@ def read_edge_list(table: Table, options: ReadOptions) -> Listing:
         two_way=np.flatnonzero(~one_way),
         lines=table.lines,
         header=layout.header,
+        headings=headings,
         header_ruled_out=layout.start > layout.titles or options.header is False,
         semicolons=table.separator == ";",
         notes=notes,

@@ -190,6 +190,7 @@ def _is_header(table: Table) -> bool:
     # In "service,database", one heading may be a node's name. In a triple, "eats" is no heading.
     ends = zip(first[: 2 if len(first) == 2 else 1], again, strict=False)
     heading = any(_is_heading(cell) for cell, seen in ends if not seen)
+    heading |= any(cell in worded for cell in first[2:]) and not all(again[:2])
     if any(again[:2]) and not titled:
         if any(map(is_weight, worded)) or not (heading or _may_be_counts(first, body)):
             return any(map(is_weight, worded))
@@ -216,6 +217,9 @@ def _is_data(row: Sequence[str], body: Rows) -> bool:
         # `A,B` above `C,D` starts the alphabet, and `X,Y` is no part of it.
         letters = [ord(cell) for cell in below if len(cell) == 1]
         return any(map(is_number, row)) or any(abs(ord(row[0]) - n) <= 2 for n in letters)
+    stems = {cell.rstrip("0123456789_ ") for cell in row}
+    if all(may_head_a_column(s) and not any(c.startswith(s) for c in below) for s in stems):
+        return False  # `id1,id3` above `u1,u2`
     shapes = set(map(_shape, below))
     signed = (cell for cell in row if re.search(r"[\d@/]|\w\.\w", cell))
     return not any(map(_is_heading, row)) and any(_shape(cell) in shapes for cell in signed)

@@ -69,6 +69,7 @@ class Listing:
     labels_are_arrows: bool = True  # whether labels make the edges one-way, if nothing else tells
     multigraph: bool = False  # whether rows that are alike are known to be separate edges
     roles: tuple[str, str] | None = None  # headings that make edges one-way, such as from and to
+    headings: tuple[str, ...] = ()  # those of a table's two ends
     header_ruled_out: bool = True  # false where only a guess made a table's first row an edge
 
     @cached_property
