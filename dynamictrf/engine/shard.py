@@ -270,6 +270,7 @@ class _CallLoop:
         listener, key = self._shard.listener, ready.request.key
         if self._halted or (listener and not any(listener.wants((key, n)) for n in samples)):
             return
+        lost = await self._lost_calls() if connection.is_untried(ready.request.prompt) else 0
         worst = await self._allowance.reserve(
             lambda: Amount(calls, calls * ready.worst_usd(connection.worst_case)),
             top_up=listener is not None,
@@ -297,10 +298,16 @@ class _CallLoop:
             tries.alone = connection.slots.single
             tries.first_sent = min(tries.first_sent, time.monotonic())
             cost = await self._ask(entry, ready, samples, tokens)
+            # Calls that were lost before a server's first reply were reserved as low as this one.
+            if (unreserved := lost * (cost.usd - worst.usd)) > 0:
+                cost += Amount(0, unreserved)
+                await self._write(journaling.reservation(next(self._entries), 0, unreserved))
         except CallError as error:
             if cause := broken_off(model) if held.broken_off else stops_the_run(error):
                 connection.stop(cause)
             if error.reply:
+                if not held.broken_off:
+                    connection.learn(ready.request.prompt, error.reply)
                 loss = connection.recorder.loss(entry, error.reply)
                 await self._write(loss)
                 cost = Amount(1, loss["usd"] or 0.0)
@@ -348,6 +355,10 @@ class _CallLoop:
             for row in event["replies"]:
                 listener.answered(row)
         return Amount(len(samples), event["usd"] or 0.0)
+
+    async def _lost_calls(self) -> int:
+        """Count the experiment's calls whose outcome is unknown."""
+        return (await asyncio.to_thread(self._connection.ledger.spent)).unsettled_calls
 
     async def _give_up(
         self, request: Request, samples: Sequence[int], reason: str, *, retryable: bool = False

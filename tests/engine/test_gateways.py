@@ -47,3 +47,26 @@ def test_after_its_first_reply_a_server_gets_calls_at_once(gateway, provider):
     provider.responder, provider.latency_s = lambda call: "yes", 0.3
     assert gateway.buy() == 32
     assert provider.peak_in_flight > 8
+
+
+def test_calls_that_were_lost_before_the_first_reply_count_with_what_it_shows(gateway, provider):
+    provider.fault = lambda call: "drop" if call.number < 4 else None
+    with pytest.raises(CapError):
+        gateway.buy()
+    assert provider.spent(2.0, 10.0) <= 0.5
+    assert gateway.ws.spent().usd == pytest.approx(provider.spent(2.0, 10.0), abs=0.005)
+
+
+def test_replies_that_are_unfit_to_keep_show_what_it_adds_too(gateway, provider):
+    provider.fault = lambda call: "interrupted"
+    with pytest.raises(CapError):
+        gateway.buy()
+    assert 0.35 < provider.spent(2.0, 10.0) <= 0.5
+
+
+def test_a_first_picture_goes_alone_where_only_unbudgeted_text_was_bought(gateway, provider):
+    assert gateway.questions(per_task=1).set(model={"budget_usd": None}).buy() == 4
+    gateway.set(model={"budget_usd": 0.5, "max_image_tokens": 1000}, probe={"k": 8})
+    with pytest.raises(CapError):
+        gateway.set(probe={"trfs": ["dot"]}).buy()
+    assert provider.spent(2.0, 10.0) <= 0.5

@@ -34,7 +34,11 @@ def stream(study, budget, texts):
 
 
 @pytest.mark.parametrize(
-    ("text", "tokens"), [(" word", 1), ("word " * 20, 20), ("0->1->2->3->4 ", 9), ("道路 ", 3)]
+    ("text", "tokens"),
+    [
+        *[(" word", 1), ("word " * 20, 20), ("0->1->2->3->4 ", 9), ("道路 ", 3)],
+        *[("0,1," * 15, 60), ("道路" * 30, 60)],
+    ],
 )
 def test_an_endless_stream_is_charged_for_all_that_it_wrote_and_within_the_budget(
     study, text, tokens
@@ -44,5 +48,6 @@ def test_an_endless_stream_is_charged_for_all_that_it_wrote_and_within_the_budge
     assert sums == sorted(sums) and 0.09 < error.reply.output_tokens * 10 / 1e6 < sums[-1] <= 0.1
 
 
-def test_a_stream_that_keeps_to_max_tokens_is_left_alone_at_the_very_cap(study):
-    assert stream(study, 0.0021, [" Xqzjv"] * 200) == ([], 200, None)
+@pytest.mark.parametrize("texts", [[" Xqzjv"] * 200, ["de no"] * 200, [*" node" * 200]])
+def test_a_stream_that_keeps_to_max_tokens_is_left_alone_at_the_very_cap(study, texts):
+    assert stream(study, 0.0021, texts) == ([], len(texts), None)
