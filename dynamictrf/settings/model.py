@@ -223,7 +223,7 @@ class Model(Section):
         if (prices := self.prices) is None:
             return None
         factor = prices.factor(tier.lower() or self._requested_tier, batch=batch)
-        return prices.cost(input_tokens, output_tokens, cached, cache_written) * factor
+        return prices.cost(input_tokens, output_tokens, cached, cache_written, batch) * factor
 
     def worst_cost(
         self, input_tokens: int, output_tokens: int, *, batch: bool = False
@@ -235,7 +235,7 @@ class Model(Section):
         if self.service.project_tiers and self._requested_tier in ("", "auto"):
             tiers += ["priority"] * (self.official or "priority" in prices.tiers)
         caching = (0, 0), (input_tokens, 0), (0, input_tokens)
-        usd: float = max(prices.cost(input_tokens, output_tokens, *use) for use in caching)
+        usd: float = max(prices.cost(input_tokens, output_tokens, *use, batch) for use in caching)
         return usd * max(prices.factor(tier, batch=batch) for tier in tiers)
 
     def caches_prompt(self, text: str, picture: bool, samples: int) -> bool:

@@ -4,12 +4,11 @@ Only the list that is installed with that package is read. Nothing is fetched.
 """
 
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time
 from functools import lru_cache
 from typing import Any
 
-_BATCH_FACTOR = 0.5
 _USUAL_WRITE_FACTOR = 1.25  # of the input price, for a model that the list does not have
 # What a faster service tier may multiply the bill by, where the list does not say.
 _DEAREST_TIERS = {"priority": 2.5, "fast": 6.0, "ultrafast": 6.0}
@@ -27,8 +26,11 @@ class Rates:
 
     def scaled(self, new: "Rates", old: "Rates") -> "Rates":
         """Raise each rate in the proportion of `new` to `old`."""
-        rates = zip(astuple(self), astuple(new), astuple(old), strict=True)
+        rates = zip(*(vars(each).values() for each in (self, new, old)), strict=True)
         return Rates(*(rate * after / before if before else rate for rate, after, before in rates))
+
+
+_WHOLE, _HALF = Rates(1.0, 1.0, 1.0, 1.0), Rates(0.5, 0.5, 0.5, 0.5)
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,13 @@ class Prices:
     long_prompts: tuple[tuple[int, Rates], ...]  # the rates above so many input tokens, ascending
     tiers: Mapping[str, float]  # what each known service tier multiplies the bill by
     listed: bool = True  # whether the list has the model
+    batch: Rates = _HALF  # what the batch service multiplies each rate by
 
-    def cost(self, read: Any, written: Any, cached: Any, cache_written: Any) -> Any:
+    def cost(self, read: Any, written: Any, cached: Any, cache_written: Any, batch: bool) -> Any:
         """Return the dollars for one call, or for each call in columns of token counts."""
 
         def at(rates: Rates) -> Any:
+            rates = rates.scaled(self.batch, _WHOLE) if batch else rates
             fresh = (read - cached - cache_written) * rates.input
             cache = cached * rates.cached + cache_written * rates.cache_write
             return (fresh + cache + written * rates.output) / 1e6
@@ -54,8 +58,8 @@ class Prices:
         return usd
 
     def factor(self, tier: str, *, batch: bool) -> float:
-        """Return what a service tier, or the batch service, multiplies the standard bill by."""
-        return _BATCH_FACTOR if batch else self.tiers.get(tier, _DEAREST_TIERS.get(tier, 1.0))
+        """Return what a service tier multiplies the standard bill by. A batch has no tier."""
+        return 1.0 if batch else self.tiers.get(tier, _DEAREST_TIERS.get(tier, 1.0))
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,10 @@ def _completed(given: GivenPrices, listed: Prices, *, discounts: bool) -> Prices
     # A file's own prices may be those of a cheap tier already, so they are never lowered.
     least = 0.0 if given.input is None and given.output is None else 1.0
     tiers = {tier: max(factor, least) for tier, factor in listed.tiers.items()}
-    return Prices(rates, tuple(steps), tiers, listed.listed)
+    # Cached input that counts at the full price gets the batch's discount on that.
+    undiscounted = given.cached is None and not discounts
+    batch = replace(listed.batch, cached=listed.batch.input) if undiscounted else listed.batch
+    return Prices(rates, tuple(steps), tiers, listed.listed, batch)
 
 
 def _first(given: float | None, otherwise: float) -> float:
@@ -123,14 +130,17 @@ def _listed(maker: str | None, name: str, day: date) -> Prices | None:
     if (model := next(filter(None, (p.find_model(name) for p in makers)), None)) is None:
         return None
     standard = model.get_prices(when)
-    base, tiers = _rates(standard, 0), {}
+    base, tiers, batch = _rates(standard, 0), {}, _HALF
     for variant in model.price_variants or () if base.input and base.output else ():
+        factors = _WHOLE.scaled(_rates(model.get_prices(when, variant.when), 0), base)
         if tier := variant.when.get("service_tier") or variant.when.get("speed"):
-            rates = _rates(model.get_prices(when, variant.when), 0)
-            tiers[tier] = max(rates.input / base.input, rates.output / base.output)
+            tiers[tier] = max(factors.input, factors.output)
+        elif variant.when.get("processing") == "batch":
+            batch = Rates(*(max(factor, _HALF.input) for factor in vars(factors).values()))
     tiered = (getattr(price, "tiers", ()) for price in (standard.input_mtok, standard.output_mtok))
     starts = sorted({step.start for steps in tiered for step in steps})
-    return Prices(base, tuple((start, _rates(standard, start + 1)) for start in starts), tiers)
+    steps = tuple((start, _rates(standard, start + 1)) for start in starts)
+    return Prices(base, steps, tiers, batch=batch)
 
 
 def _rates(listed: Any, prompt_tokens: int) -> Rates:

@@ -137,3 +137,9 @@ def test_automatic_writes_are_turned_off_only_where_they_cost_and_the_file_is_si
 def test_the_worst_case_covers_a_larger_picture_than_any_measured(chosen, measured, tokens):
     prompt = Prompt("Why?", Picture("graph{0--1}", "dot"))
     assert WorstCase(chosen, 0, measured).usd(prompt) >= chosen.cost(tokens, 100)
+
+
+def test_a_batch_pays_the_lists_price_for_cached_input_where_that_is_not_halved():
+    chosen = model("gpt-4o")
+    assert chosen.cost(M, M, batch=True) == pytest.approx(1.25 + 5)
+    assert chosen.cost(M, 0, cached=M, batch=True) == pytest.approx(1.25)
