@@ -2,6 +2,8 @@
 
 import re
 
+from dynamictrf.tokens import count_tokens
+
 _PIECE = re.compile(r"[^\W\d]+|\d{1,3}|[^\w\s]+| (?=\d)")
 _PIECES_PER_TOKEN = 1.3  # It is near 0.9 for a whole prompt, and a cut at least doubles it.
 _SMALLEST_CUT = 512
@@ -38,8 +40,14 @@ def left_by_cut(context: int) -> tuple[int, ...]:
 
 
 def too_few_for(text: str, input_tokens: int) -> bool:
-    """Return whether a server's count is too low for the whole of a long text."""
-    return input_tokens >= _SMALLEST_CUT and count_pieces(text) > _PIECES_PER_TOKEN * input_tokens
+    """Return whether a server's count is too low for the whole of a long text.
+
+    Long numbers, names and Chinese have few pieces, so under half a high estimate is too low too.
+    """
+    return input_tokens >= _SMALLEST_CUT and (
+        count_pieces(text) > _PIECES_PER_TOKEN * input_tokens
+        or count_tokens(text) > 2 * input_tokens
+    )
 
 
 def prompt_was_cut(text: str, input_tokens: int) -> bool:

@@ -234,6 +234,8 @@ def read_as(prompt_tokens, **more):
         (EDGES, read_as(1502), 3000),
         (EDGES, read_as(2050), None),
         (EDGES, read_as(2252, system_fingerprint="fp_ollama"), 4500),
+        (" ".join(f"({n}, {n + 1})" for n in range(100, 530)), read_as(2050), 4096),
+        ("北京有一条道路通往上海。\n" * 500, read_as(2050), 4096),
     ],
     ids=[
         "by its context",
@@ -242,6 +244,8 @@ def read_as(prompt_tokens, **more):
         "an odd context",
         "at a gateway",
         "a context that is not round",
+        "a token for each digit",
+        "no spaces",
     ],
 )
 def test_a_prompt_that_ollama_cut_fails_and_names_the_cure(openai, text, answer, context):
