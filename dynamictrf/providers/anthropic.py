@@ -71,7 +71,7 @@ _STATUSES = {
     "timeout_error": 504,
     "overloaded_error": 529,
 }
-_LAST_EVENT = re.compile(rb'"type": ?"message_stop".*\n')
+_LAST_EVENT = re.compile(rb'"type": ?"message_stop"[^}]*\}.*\n')
 _BATCHES = "/v1/messages/batches"
 
 
@@ -140,7 +140,7 @@ def _join_events(stream: list[Any], failures: Failures) -> Document:
     for place, event in enumerate(stream):
         if not isinstance(event, dict):
             raise failures.garbled(as_text(event))
-        if "error" in event:
+        if event.get("error") or event.get("type") == "error":
             raise failures.rejected(rejection(None, event), begun=place > 0)
         message = as_dict(event.get("message")) or message
         delta = as_dict(event.get("delta") or event.get("content_block"))

@@ -21,18 +21,19 @@ _GATEWAY_FAILURES = (502, 504, 520, 524)  # The model behind the gateway may hav
 _UNAVAILABLE = (502, 503, 529)
 
 _NO_QUOTA = re.compile(
-    r"insufficient_quota|billing_not_active|billing_hard_limit|perday|per day|\b[rt]pd\b"
-    r"|limit: 0\b|budget_exceeded|budget has been exceeded|spend_limit_reached"
-    r"|specified (?:\w+ )?api usage limits|credit balance is too low|spending (?:cap|limit)"
-    r"|credits? (?:\w+ ){0,2}(?:depleted|exhausted)|insufficient[ _](?:balance|credit|fund)"
-    r"|(?:out of|all available) credits"
+    r"insufficient[ _](?:quota|balance|credit|fund)|billing[ _](?:not_active|hard.limit)|arrearage"
+    r"|budget_exceeded|exceededbudget|budget has been exceeded|spend(?:ing)?[ _](?:cap|limit)"
+    r"|api usage limit|key limit exceeded|(?:out of|no|all available) credits"
+    r"|credits? (?:\w+ ){0,3}(?:depleted|exhausted|too low|used up|run out)"
 )
+# A limit that does not lift within the run. Outside a 429, these words may be an echoed prompt's.
+_LONG_LIMIT = re.compile(r"per ?day|\b[rt]pd\b|limit: 0\b|(?:daily|weekly|monthly) (?:\w+ )?limit")
 _NO_ACCOUNT = re.compile(
-    r"(?:account|organization|project|workspace|consumer)\b.{0,60}?"
-    r"(?:\b(?:is|been|was) |_)(?:disabled|deactivated|suspended|archived)"
+    r"(?:account|your access|organization|project|workspace|consumer)\b.{0,60}?"
+    r"(?:\b(?:is|been|was) |_)(?:disabled|deactivated|suspended|archived|terminated|not active)"
 )
 # OpenAI, when a reasoning model's thinking uses up the cap before any text.
-_CAP_REACHED = re.compile(r"output limit was reached")
+_CAP_REACHED = re.compile(r"(?:output limit|max_\w*tokens) was reached")
 # OpenRouter's credit held by calls in flight, and a full batch queue: both clear by themselves.
 _BUSY = re.compile(r"openrouter_in_flight_budget|token_limit_exceeded")
 _CROWDED = re.compile(r"context size has been exceeded")  # llama.cpp, of all its slots together
@@ -255,7 +256,8 @@ class Failures:
                 f"{name} takes no pictures. Set model.name to a multimodal model, "
                 'or keep to text with probe.trfs = ["set", "list", "matrix"].'
             )
-        if status == 402 or (status < 500 and _NO_QUOTA.search(text)):
+        used_up = _NO_QUOTA.search(text) or (status == 429 and _LONG_LIMIT.search(text))
+        if status == 402 or (status < 500 and used_up):
             return Fault.QUOTA, (
                 "The account's quota, budget or daily limit is used up. "
                 "Add credit or wait for it to reset, then run again."

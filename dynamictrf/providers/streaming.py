@@ -5,6 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import groupby
 from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -25,6 +26,7 @@ _LONGEST_EVENT_BYTES = 200  # of those that end a stream
 # Only a stream that never ends reaches these.
 LONGEST_STREAM_S = 6 * 3600
 _MOST_BYTES = 256 * 2**20
+_OBJECT = re.compile(rb"data:\s*\{")
 # The text that one event adds to a reply or to its thought, under any provider's name for it.
 _WRITTEN = re.compile(
     rb'(?m)^data:.*?"(?:content|reasoning\w*|text|thinking)": ?("(?:[^"\\\n]|\\.)++")'
@@ -134,9 +136,16 @@ def events(body: bytes) -> list[Any]:
     object that cannot be parsed is returned as its text.
     """
     lines = body.removeprefix(b"\xef\xbb\xbf").splitlines()
-    data = [line[5:] for line in lines if line.startswith((b"data: {", b"data:{"))]
+    data = [line[5:] for line in lines if _OBJECT.match(line)]
     parsed = parse(b"[%b]" % b",".join(data))  # One call is much faster than one for each.
-    return parsed if isinstance(parsed, list) else [parse(datum) for datum in data]
+    if isinstance(parsed, list):
+        return parsed
+    # An event's data may go on over several lines, up to an empty one.
+    whole = (
+        b"".join(line[5:] for line in event if line.startswith(b"data:")).strip()
+        for _, event in groupby(lines, bool)
+    )
+    return [parse(datum) for datum in whole if datum.startswith(b"{")]
 
 
 def connect_timeout_s(model: Model) -> float:

@@ -194,6 +194,21 @@ def test_a_proxy_that_opens_no_tunnel_has_forwarded_nothing(api, answer, fault, 
         (429, "Your project has exceeded its monthly spending cap.", "quota", "credit"),
         (403, "Your team has used all available credits.", "quota", "credit"),
         (400, "Insufficient Balance", "quota", "credit"),
+        (
+            400,
+            "You have reached your specified workspace-level API usage limits.",
+            "quota",
+            "reset",
+        ),
+        (429, "Your billing account has exceeded its monthly spend cap.", "quota", "credit"),
+        (429, "You have no credits remaining.", "quota", "credit"),
+        (429, "Your prepaid credit balance has run out.", "quota", "credit"),
+        (429, "You have reached your weekly usage limit.", "quota", "reset"),
+        (403, "Key limit exceeded (total limit).", "quota", "credit"),
+        (400, "ExceededBudget: User=ann over budget.", "quota", "budget"),
+        (400, "Billing hard limit has been reached", "quota", "credit"),
+        (429, "Your account is not active.", "setup", "account"),
+        (429, "Your access was terminated.", "setup", "account"),
         (400, "anthropic-workspace-id is required", "setup", "ANTHROPIC_CUSTOM_HEADERS"),
         (400, "This organization has been disabled.", "setup", "account"),
         (429, "Your account is suspended.", "setup", "account"),
@@ -204,8 +219,16 @@ def test_a_limit_of_the_account_stops_the_run_at_once(api, status, said, fault, 
     assert (error.fault.value, says in str(error), len(api.server.calls)) == (fault, True, 1)
 
 
-def test_thinking_that_fills_the_cap_fails_one_call_and_is_not_sent_again(openai):
-    said = "Could not finish the message because max_tokens or model output limit was reached."
+def test_an_echoed_prompt_is_not_taken_for_a_daily_limit(openai):
+    error = failure(openai.answering(openai_error(400, "Bad input: Ann, earns per day, 500")))
+    assert error.fault is Fault.PROMPT
+
+
+@pytest.mark.parametrize(
+    "cap", ["max_tokens or model output limit", "max_tokens", "max_completion_tokens"]
+)
+def test_thinking_that_fills_the_cap_fails_one_call_and_is_not_sent_again(openai, cap):
+    said = f"Could not finish the message because {cap} was reached."
     error = failure(openai.answering(openai_error(400, said)))
     assert (error.fault, error.maybe_billed, len(openai.server.calls)) == (Fault.PROMPT, True, 1)
 

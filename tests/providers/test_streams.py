@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from dynamictrf.providers import streaming
@@ -85,6 +87,30 @@ def test_stray_lines_in_a_stream_lose_no_reply(api, stray):
 @pytest.mark.parametrize("after", [{"choices": [], "cost": "0"}, {"error": "Closed."}, '{"cut'])
 def test_data_after_the_last_event_is_ignored(api, after):
     assert api.answering(Stream([*events(api), after])).ask().text == LONG.text
+
+
+def over_lines(event):
+    lines = json.dumps(event, indent=1).splitlines()
+    return "".join(f"data: {line}\n" for line in lines).encode() + b"\n"
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [over_lines, lambda event: f" {json.dumps(event)}", lambda event: event | {"error": None}],
+)
+def test_an_event_may_be_spelt_in_other_ways(api, spell):
+    stream = [spell(event) if isinstance(event, dict) else event for event in events(api)]
+    assert api.answering(Stream(stream)).ask().text == LONG.text
+
+
+@pytest.mark.parametrize("api", ["openai", "gemini"], indirect=True)
+@pytest.mark.parametrize(
+    "last", [{"error": {"message": "Closed."}}, {"usage": {"prompt_tokens": 0}}]
+)
+def test_an_error_or_empty_counts_after_a_whole_reply_lose_nothing(api, last):
+    stream = [event for event in events(api) if event != "[DONE]"]
+    reply = api.answering(Stream([*stream, last])).ask()
+    assert (reply.text, reply.output_tokens) == (LONG.text, 200)
 
 
 def test_a_connection_left_open_after_the_last_event_loses_nothing(openai):

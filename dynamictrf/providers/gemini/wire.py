@@ -116,6 +116,8 @@ def join_chunks(chunks: list[Any], failures: Failures) -> Document:
         if not isinstance(chunk, dict):
             raise failures.garbled(as_text(chunk))
         if error := as_dict(chunk.get("error")):
+            if as_text(reason) in _FINISHES:  # The reply was whole before it.
+                break
             status = as_count(error.get("code")) or 500
             raise failures.rejected(rejection(status, chunk), begun=place > 0)
         whole |= chunk

@@ -163,9 +163,12 @@ def join_chunks(chunks: list[Any], failures: Failures) -> Document:
         if not isinstance(chunk, dict):
             raise failures.garbled(as_text(chunk))
         if chunk.get("error"):
+            if as_text(reason) in _FINISHES and usage:  # The reply was whole before it.
+                break
             said = rejection(_status_inside(chunk) or 500, chunk)
             raise failures.rejected(said, begun=bool(texts))
-        usage = chunk.get("usage") or usage
+        if (counts := chunk.get("usage")) and (not usage or as_dict(counts).get("prompt_tokens")):
+            usage = counts
         choices = chunk.get("choices")
         if choices and isinstance(choices, list) and isinstance(choice := choices[0], dict):
             reason = choice.get("finish_reason") or reason
