@@ -29,8 +29,8 @@ _FRIENDLY = re.compile(r"(?i)(?<![a-z])friend")
 _OTHER_TIE = re.compile(
     r"(?i)enem(y|ies)|rival|foe|opponent|competitor|blocked|spouse|married|sibling|colleague"
 )
-_ZERO = re.compile(r"0[0.,]*( ?[^\d.,]+)?")
-_NEGATIVE = re.compile(r"[-−–] ?[\d.,]+\D*")
+_ZERO = re.compile(r"(?:0[0.,]*|[.,]0+)(?:[eE][-+]?\d+)?[^\d.,]*")
+_NEGATIVE = re.compile(r"[-−–] ?[\d.,]+.*")
 _NOT_POSITIVE = re.compile(f"{_NEGATIVE.pattern}|{_ZERO.pattern}")
 _ENDLESS = re.compile(r"(?i)inf(inity)?|∞")
 

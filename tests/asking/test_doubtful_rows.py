@@ -72,6 +72,7 @@ def test_a_time_that_is_no_duration_is_not_added_up(answered, graph_file, column
     [
         "X,Y\nA,B\nB,C\n",
         "a,b\nC,D\nD,E\n",
+        "app,db,notes\nweb,db,new\napi,db,old\n",
         "id1,id3\nu1,u2\nu2,u3\n",
         "app,db,port\nweb,db,1\napi,db,2\n",
         "L2,L3\nsw-1,gw-1\nsw-2,gw-1\n",
@@ -82,7 +83,7 @@ def test_a_first_row_that_is_unlike_the_others_is_not_taken_for_an_edge(graph_fi
         ask(graph_file(text), "How many nodes are there?", dry_run=True)
 
 
-@pytest.mark.parametrize("first", ["app,db", "hosts,db", "db,table"])
+@pytest.mark.parametrize("first", ["app,db", "app,db,", "hosts,db", "db,table"])
 def test_a_first_row_that_may_be_a_header_verifies_only_what_it_cannot_change(
     answered, graph_file, first
 ):
@@ -115,8 +116,8 @@ def test_a_plain_list_with_no_header_is_counted_whole(answered, graph_file, text
     ("text", "question"),
     [
         ("from,to,capacity\nA,B,5\nB,C,0\n", "Can water flow from A to C?"),
-        ("from,to,km,speed\nA,B,5,50\nB,C,2,0.0\n", "Can I get from A to C?"),
-        ("source,target,rating\nA,B,10\nA,C,-10\n", "Are A and C friends?"),
+        ("from,to,km,speed\nA,B,5,50\nB,C,2,0.0E+00\n", "Can I get from A to C?"),
+        ("source,target,rating\nA,B,10\nA,C,-1E+01\n", "Are A and C friends?"),
         ("from,to,flights\nA,B,5\nB,C,0\n", "Can I fly from A to C?"),
         ("from,to,km\nA,B,5\nB,C,inf\n", "Can I get from A to C?"),
         ("source,target,weight\nA,B,1\nA,C,0\n", "Are A and C friends?"),

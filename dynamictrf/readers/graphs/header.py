@@ -15,6 +15,7 @@ from dynamictrf.readers.graphs.headings import (
     is_weight,
     label_rank,
     lists_dependencies,
+    may_be_labels,
     may_head_a_column,
     named_ends,
     triple_ends,
@@ -190,7 +191,10 @@ def _is_header(table: Table) -> bool:
     # In "service,database", one heading may be a node's name. In a triple, "eats" is no heading.
     ends = zip(first[: 2 if len(first) == 2 else 1], again, strict=False)
     heading = any(_is_heading(cell) for cell, seen in ends if not seen)
-    heading |= any(cell in worded for cell in first[2:]) and not all(again[:2])
+    # So may one in "app,db,port" or "app,db,notes", where a later column has a heading too.
+    later = [cell for cell in first[2:] if cell]
+    heading |= any(cell in worded for cell in later) and not all(again[:2])
+    heading |= may_head_a_column(first[0]) and not (again[0] or all(map(may_be_labels, later)))
     if any(again[:2]) and not titled:
         if any(map(is_weight, worded)) or not (heading or _may_be_counts(first, body)):
             return any(map(is_weight, worded))
@@ -243,7 +247,8 @@ def doubtful_heading(listing: Listing) -> int | None:
     if listing.header_ruled_out or not later:
         return None
     if any(
-        is_number(cells[0]) or cells[0] in cells[1:_SAMPLE] for cells in listing.values.values()
+        is_number(cells[0]) or cells[0] in filter(None, cells[1:_SAMPLE])
+        for cells in listing.values.values()
     ):
         return None
     cases = {name[:1].islower() for name in Texts.of(listing.names).take(later)}
