@@ -48,8 +48,8 @@ def test_a_question_that_needs_names_stops_before_a_call_to_another_machine(
     ("model", "sent"),
     [
         ({}, True),
-        ({"base_url": "http://localhost:8000/v1"}, True),
-        ({"base_url": "http://[::1]:8000/v1"}, True),
+        ({"base_url": "http://localhost:PORT/v1"}, True),
+        ({"base_url": "http://[::1]:PORT/v1"}, True),
         ({"base_url": "https://models.example/v1", "send_names": True}, True),
         ({"base_url": "https://models.example/v1"}, False),
         ({"base_url": "http://127.0.0.1.example/v1"}, False),
@@ -63,8 +63,10 @@ def test_a_question_that_needs_names_stops_before_a_call_to_another_machine(
     ],
 )
 def test_names_go_only_to_this_machine_or_where_the_experiment_allows(
-    study, graph_file, model, sent
+    study, provider, graph_file, model, sent
 ):
+    if address := model.get("base_url"):
+        model = model | {"base_url": address.replace("PORT", provider.url.rpartition(":")[2])}
     arguments = graph_file(PEOPLE), WHERE, study.set(model=model).file
     if sent:
         assert "Bo, works at, Acme" in ask(*arguments, dry_run=True, trf="triples").prompt
