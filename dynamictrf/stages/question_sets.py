@@ -15,6 +15,7 @@ from dynamictrf.digest import digest
 from dynamictrf.engine.workspace import Workspace
 from dynamictrf.errors import UserError, unknown
 from dynamictrf.graph.bounds import CONTEXT_TOKENS, NEIGHBOURHOOD_HOPS, Select
+from dynamictrf.graph.index import GraphIndex
 from dynamictrf.graph.selection.learned import Learned
 from dynamictrf.plugins.tables import Tables
 from dynamictrf.problems import PROBLEMS
@@ -36,6 +37,7 @@ from dynamictrf.settings.questions import (
     QuestionSet,
 )
 from dynamictrf.stages.stored_questions import Made, StoredQuestions, file_digest
+from dynamictrf.trfs.computed import is_aggregate
 from dynamictrf.trfs.querying import Solved
 
 # Raised when a file's rows come to mean something else, so that stored copies are read anew.
@@ -291,6 +293,13 @@ def _own_file(ws: Workspace, spec: QuestionSet, seed: int) -> OwnFile | None:
     return kept.files[key]
 
 
+def _lacks(question: Question, index: GraphIndex) -> str | None:
+    """Say what a row's prompt would lack. An answer that is a node needs no attribute's value."""
+    is_a_node = all(map(index.names.called, question.known.values or ()))
+    spared = index.graph.attributes if is_a_node and not is_aggregate(question) else ()
+    return why_unanswerable(index.graph, question.text or "", question.graph.about_names, spared)
+
+
 def _refuse_unanswerable(file: Path, questions: list[Question], rows: dict[str, Asked]) -> None:
     """Stop if a question names a column or an attribute that its prompt would lack.
 
@@ -300,11 +309,7 @@ def _refuse_unanswerable(file: Path, questions: list[Question], rows: dict[str, 
         (question.text or "", why)
         for question in questions
         if (row := rows.get(question.id)) and not (question.is_generated or row.bounds.attributes)
-        if (
-            why := why_unanswerable(
-                row.index.graph, question.text or "", question.graph.about_names
-            )
-        )
+        if (why := _lacks(question, row.index))
     ]
     if lacking:
         (text, why), others = lacking[0], len(lacking) - 1

@@ -1,5 +1,7 @@
 """No prompt is bought that lacks what its question asks for, if the file has it."""
 
+from contextlib import nullcontext
+
 import networkx as nx
 import pytest
 
@@ -76,3 +78,19 @@ def test_a_probe_stops_before_it_buys_a_question_about_a_column_that_is_not_show
     assert not provider.calls
     study.questions(read={"weight": "amount"}).buy()
     assert provider.calls and all("70" in call.text for call in provider.calls)
+
+
+@pytest.mark.parametrize(
+    ("row", "stops"),
+    [("In which country is Lyon?,France", False), ("What is the country code of Lyon?,FR", True)],
+)
+def test_a_probe_goes_on_where_the_answer_is_a_node_and_only_a_word_is_an_attributes(
+    study, provider, graph_file, row, stops
+):
+    graph = graph_file('digraph { Lyon [country="FR"]; Lyon -> France [label="located in"] }')
+    rows = f"question,answer\n{row}\nWhat lies in France?,Lyon\n"
+    files = {"file": str(graph_file(rows, "q.csv")), "graph": str(graph)}
+    study.set(probe={"questions": files, "trfs": ["triples"]}, evaluation=None)
+    with pytest.raises(UserError, match="--attribute") if stops else nullcontext():
+        study.buy()
+    assert bool(provider.calls) != stops
