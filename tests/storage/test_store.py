@@ -95,8 +95,10 @@ def test_a_store_of_format_1_opens_whole_and_its_replies_still_hit(tmp_path):
 
 @pytest.mark.parametrize("read_again", [False, True])
 def test_a_store_with_own_questions_and_version_2_pictures_opens_and_hits(
-    cli, tmp_path, read_again
+    cli, tmp_path, monkeypatch, read_again
 ):
+    # The stored address is no server of this test's, so its port is not tried.
+    monkeypatch.setattr("dynamictrf.settings.model.is_loopback", lambda url: True)
     shutil.copytree(Path(__file__).parent / "pictures-2", tmp_path, dirs_exist_ok=True)
     if read_again:
         shutil.rmtree(tmp_path / "store/experiments/own/questions")
