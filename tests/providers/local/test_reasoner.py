@@ -54,6 +54,17 @@ def passes():
         yield shapes
 
 
+def never_ending(name):
+    """Rule out the end token. Sampling has no seed, so a reply could end before it is watched."""
+    config = hf.AutoConfig.from_pretrained(name)
+
+    def forbid(module, _, output):
+        if isinstance(module, torch.nn.Linear) and module.out_features == config.vocab_size:
+            output[..., config.eos_token_id] = -1e4
+
+    return register_module_forward_hook(forbid)
+
+
 def stock_replies(name, kind, messages, splitting=False, max_tokens=12):
     """transformers' own greedy generation, one prompt at a time."""
     loader = hf.AutoModelForCausalLM if kind in TEXT_KINDS else hf.AutoModelForImageTextToText
@@ -139,7 +150,7 @@ def test_a_prompt_joins_replies_that_are_under_way_and_changes_none(tiny, kind):
 def test_the_batch_follows_free_memory(tiny, monkeypatch):
     def widest(spare):
         monkeypatch.setattr(worker, "spare_memory", lambda _: spare)
-        with passes() as shapes:
+        with passes() as shapes, never_ending(tiny("llama")):
             (replies,) = ask(local(tiny("llama"), temperature=1), TEXTS[:1], samples=50)
         assert len(replies) == 50
         return max(shape[0] for shape in shapes["LlamaDecoderLayer"])
@@ -218,7 +229,7 @@ def test_logits_that_are_not_numbers_stop_the_run_and_give_no_reply(tiny, kind, 
         if isinstance(module, torch.nn.Embedding) and next(passes_made) >= 2:
             output.fill_(torch.nan)
 
-    with register_module_forward_hook(overflow):
+    with never_ending(tiny(kind)), register_module_forward_hook(overflow):
         (error,) = ask(local(tiny(kind), temperature=temperature), TEXTS[:1])
     assert isinstance(error, CallError), f"The model replied: {error}"
     assert (error.fault, "NaN" in str(error)) == (Fault.SETUP, True)
