@@ -162,8 +162,8 @@ def costs(result_grid: ResultGrid) -> ReportTable:
     ]
     data = means.loc[[method for group in groups for method in group]]
     note = (
-        "Mean tokens for one answer, over all the evaluation questions. Dollars are at the prices "
-        "paid, or for a reply that was bought with no price set, at today's."
+        "Mean tokens for one answer, over all the evaluation questions. Dollars are at today's "
+        "prices for live calls or, where no price is set, at those paid."
     )
     head = ["", "input", "visible output", "reasoning", "$ for 1,000 answers"]
     return ReportTable("cost", "Cost", note, head, blocks, data.rename_axis("method").reset_index())
