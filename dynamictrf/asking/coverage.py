@@ -65,6 +65,12 @@ def _holds_units(column: str) -> bool:
     return bool(found and (not found[1] or quantity(found[1]) != "unknown"))
 
 
+def is_asked_by_name(intent: Intent) -> bool:
+    """Tell whether the question uses its task's technical name, or the task needs none."""
+    text = " ".join(words(without(intent.text, intent.mentions)))
+    return _TECHNICAL_NAMES.get(intent.task, "") in text
+
+
 def turns_on_labels(intent: Intent, graph: SimpleGraph) -> bool:
     """Tell whether the edges' labels could change the answer to a known problem.
 
@@ -90,7 +96,7 @@ def turns_on_labels(intent: Intent, graph: SimpleGraph) -> bool:
     if len(kinds) < 2 or intent.task == "node_count":
         return False
     return (
-        (not graph.arrow and _TECHNICAL_NAMES.get(intent.task, "") not in text)
+        not (graph.arrow or is_asked_by_name(intent))
         or any(map(DENIES.fullmatch, (word for kind in kinds for word in heading_words(kind))))
         or any(found["noun"] not in COMMON for p in TRAVELLERS for found in re.finditer(p, text))
     )

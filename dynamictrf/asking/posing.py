@@ -5,7 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from dynamictrf.asking import subgraphs
-from dynamictrf.asking.coverage import column_was_chosen, direction_misfit, kinds_of_edge, quantity
+from dynamictrf.asking.coverage import (
+    column_was_chosen,
+    direction_misfit,
+    is_asked_by_name,
+    kinds_of_edge,
+    quantity,
+)
 from dynamictrf.asking.doubted_rows import Doubted, doubted_rows
 from dynamictrf.asking.intent import Intent
 from dynamictrf.asking.named import NamedQuestion
@@ -268,7 +274,7 @@ def _doubt_of_arrows(intent: Intent, graph: SimpleGraph, source: GraphSource) ->
     roles = source.listing.roles
     if graph.role and roles and is_passive(roles[1]):
         return f"An edge may run to the node under {quoted(roles[1])}, or from it"
-    by_name = intent.chosen or "topo" in intent.text.lower()
+    by_name = intent.chosen or is_asked_by_name(intent)
     settled = by_name or graph.arrow or source.options.reverse
     labels = [graph.role] if graph.role else kinds_of_edge(graph)
     if intent.problem.graph_kind != "order" or settled or len(labels) != 1:

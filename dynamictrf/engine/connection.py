@@ -93,9 +93,8 @@ class Connection:
         A picture's reply does not show what the server adds to a text.
         """
         seen = self.worst_case
-        input_known = (
-            prompt.picture and seen.most_read_with_picture
-        ) or seen.most_added is not None
+        picture_known = prompt.picture and seen.most_read_with_picture
+        input_known = picture_known or seen.most_added is not None
         output_known = seen.most_written or self.answered_at
         return not (input_known and output_known) and is_watched(self.model)
 
